@@ -1,0 +1,1 @@
+"""Incidents, routes, silences, the outbox and the watchdog."""

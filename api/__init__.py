@@ -1,0 +1,1 @@
+"""REST resources and their OpenAPI document."""

@@ -1,0 +1,1 @@
+"""HTML views and Plotly figures."""

@@ -1,0 +1,1 @@
+"""Diagnosis as pure functions: no Django, no network and no clock."""

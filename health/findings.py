@@ -1,0 +1,67 @@
+"""A finding: what is wrong with one object, why, and what to do."""
+
+from datetime import datetime
+from enum import StrEnum
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from health.objects.meta import Ref
+from health.remedy import remedy_steps
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return SEVERITY_RANKS[self]
+
+    @property
+    def is_alarm(self) -> bool:
+        return self is not Severity.INFO
+
+
+SEVERITY_RANKS = {Severity.INFO: 1, Severity.WARNING: 2, Severity.CRITICAL: 3}
+
+
+def finding_id(cluster: str, rule: str, subject: Ref) -> str:
+    return blake2b("\0".join((cluster, rule, *subject)).encode(), digest_size=10).hexdigest()
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    rule: str
+    cause: str
+    severity: Severity
+    kind: str
+    namespace: str
+    name: str
+    node: str = ""
+    since: datetime
+    summary: str
+    evidence: tuple[str, ...] = ()
+    # One step a line; see `health.remedy`.
+    remedy: str = ""
+    caused_by: str | None = None
+    # The top owner, such as the Deployment or the CronJob.
+    workload_kind: str = ""
+    workload_name: str = ""
+    labels: dict[str, str] = {}
+    # What the rule wants to know again next time, when the events behind it may have expired.
+    facts: dict[str, str] = {}
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.namespace, self.name)
+
+    @property
+    def commands(self) -> list[str]:
+        return [step.text for step in remedy_steps(self.remedy) if step.is_command]
+
+    @property
+    def is_past_event(self) -> bool:
+        """It happened and is over, so it can't recover."""
+        return self.rule == "pod-evicted" or (self.rule, self.cause) == ("node-down", "vanished")

@@ -1,0 +1,100 @@
+"""A container's settings and its reported state."""
+
+from msgspec.structs import force_setattr
+
+from health.objects.meta import Fields, ResourceList, Time
+from health.objects.sharing import share_fields
+
+# With these reasons the message is the program's own last output, which may hold its secrets.
+PROGRAM_EXITS = frozenset({"", "Completed", "Error", "OOMKilled"})
+
+
+class Resources(Fields, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class ExecAction(Fields, frozen=True):
+    """Only its presence is kept: the command may hold secrets."""
+
+
+class PortAction(Fields, frozen=True):
+    port: int | str = 0
+
+
+class Probe(Fields, frozen=True):
+    exec: ExecAction | None = None
+    http_get: PortAction | None = None
+    tcp_socket: PortAction | None = None
+    grpc: PortAction | None = None
+    initial_delay_seconds: int = 0
+    period_seconds: int = 10
+    timeout_seconds: int = 1
+    failure_threshold: int = 3
+    termination_grace_period_seconds: int | None = None
+
+    @property
+    def mechanism(self) -> str:
+        actions = {"exec": self.exec, "http": self.http_get, "tcp": self.tcp_socket, "grpc": self.grpc}
+        return next((name for name, action in actions.items() if action is not None), "unknown")
+
+
+class ContainerPort(Fields, frozen=True):
+    host_port: int = 0
+
+
+class Container(Fields, frozen=True):
+    name: str = ""
+    image: str = ""
+    resources: Resources = Resources()
+    restart_policy: str = ""
+    ports: tuple[ContainerPort, ...] = ()
+    liveness_probe: Probe | None = None
+    readiness_probe: Probe | None = None
+    startup_probe: Probe | None = None
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        by_type = {"liveness": self.liveness_probe, "readiness": self.readiness_probe, "startup": self.startup_probe}
+        return {probe_type: probe for probe_type, probe in by_type.items() if probe}
+
+
+class Waiting(Fields, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Running(Fields, frozen=True):
+    started_at: Time | None = None
+
+
+class Terminated(Fields, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    message: str = ""
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+    def __post_init__(self) -> None:
+        if self.message and self.reason in PROGRAM_EXITS:
+            force_setattr(self, "message", "")
+
+
+class ContainerState(Fields, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Fields, frozen=True):
+    name: str = ""
+    ready: bool = False
+    started: bool | None = None
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
+
+    def __post_init__(self) -> None:
+        share_fields(self, "resources", "allocated_resources")

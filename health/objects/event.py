@@ -1,0 +1,72 @@
+"""The Event, in the shape of core/v1."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from health.objects.meta import Fields, KubeObject, Ref, Time
+
+
+class InvolvedObject(Fields, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    field_path: str = ""
+
+
+class EventSource(Fields, frozen=True):
+    component: str = ""
+    host: str = ""
+
+
+class EventSeries(Fields, frozen=True):
+    count: int = 0
+    last_observed_time: Time | None = None
+
+
+class Event(KubeObject, frozen=True):
+    kind: ClassVar[str] = "Event"
+    involved_object: InvolvedObject = InvolvedObject()
+    type: str = ""
+    reason: str = ""
+    action: str = ""
+    message: str = ""
+    source: EventSource = EventSource()
+    reporting_component: str = ""
+    reporting_instance: str = ""
+    count: int = 0
+    series: EventSeries | None = None
+    first_timestamp: Time | None = None
+    last_timestamp: Time | None = None
+    event_time: Time | None = None
+
+    @property
+    def about(self) -> Ref:
+        involved = self.involved_object
+        return Ref(involved.kind, "" if involved.kind == "Node" else involved.namespace, involved.name)
+
+    @property
+    def reporter(self) -> str:
+        return self.source.component or self.reporting_component
+
+    @property
+    def reporting_node(self) -> str:
+        """The node on whose clock the event was written; empty for the control plane's events."""
+        return self.source.host or (self.reporting_instance if self.reporter == "kubelet" else "")
+
+    @property
+    def container(self) -> str:
+        return self.involved_object.field_path.partition("{")[2].removesuffix("}")
+
+    @property
+    def occurrences(self) -> int:
+        return (self.series.count if self.series else 0) or self.count or 1
+
+    @property
+    def first_seen(self) -> datetime | None:
+        return self.first_timestamp or self.event_time or self.metadata.creation_timestamp
+
+    @property
+    def last_seen(self) -> datetime | None:
+        latest = self.series.last_observed_time if self.series else None
+        return latest or self.last_timestamp or self.event_time or self.metadata.creation_timestamp

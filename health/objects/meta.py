@@ -1,0 +1,163 @@
+"""What all kinds have in common."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Annotated, ClassVar, NamedTuple
+
+from msgspec import Meta, Struct, field
+
+Time = Annotated[datetime, Meta(tz=True)]
+# The API writes quantities as strings; hand-written YAML has plain numbers.
+Quantity = str | int | float
+ResourceList = dict[str, Quantity]
+
+
+class Fields(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """A part of an object, read from the API's camelCase JSON."""
+
+
+def object_key(namespace: str | None, name: str) -> str:
+    """`namespace/name`, or the name alone for a cluster-wide object."""
+    return f"{namespace}/{name}" if namespace else name
+
+
+class Ref(NamedTuple):
+    """Names an object, which need not exist any more. The namespace is empty for nodes and clusters."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        return object_key(self.namespace, self.name)
+
+    @property
+    def ref(self) -> "Ref":
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.key}"
+
+
+class Annotations(Fields, frozen=True):
+    ignored_rules: str = field(default="", name="kubevitals/ignore")
+    mirror: str = field(default="", name="kubernetes.io/config.mirror")
+    deletion_cost: str = field(default="", name="controller.kubernetes.io/pod-deletion-cost")
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    kured_reboot: str = field(default="", name="weave.works/kured-reboot-in-progress")
+
+
+class OwnerReference(Fields, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Fields, frozen=True):
+    name: Annotated[str, Meta(min_length=1)]
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: dict[str, str] = {}
+    annotations: Annotations = Annotations()
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+
+class Condition(Fields, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+    last_heartbeat_time: Time | None = None
+
+    @property
+    def is_true(self) -> bool:
+        return self.status == "True"
+
+
+def find_condition(conditions: Iterable[Condition], condition_type: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == condition_type:
+            return condition
+    return None
+
+
+class Requirement(Fields, frozen=True):
+    """One expression of a label selector or a node selector."""
+
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+            case "Gt" | "Lt" if value is not None and len(self.values) == 1:
+                try:
+                    difference = int(value) - int(self.values[0])
+                except ValueError:
+                    return False
+                return difference > 0 if self.operator == "Gt" else difference < 0
+        return False
+
+
+class LabelSelector(Fields, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(
+            requirement.matches(labels) for requirement in self.match_expressions
+        )
+
+
+class KubeObject(Fields, frozen=True):
+    kind: ClassVar[str]
+    metadata: Metadata
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def key(self) -> str:
+        return object_key(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.metadata.namespace, self.metadata.name)
+
+    @property
+    def is_terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def controller(self) -> Ref | None:
+        for owner in self.metadata.owner_references:
+            if owner.controller:
+                return Ref(owner.kind, self.metadata.namespace, owner.name)
+        return None

@@ -1,0 +1,85 @@
+"""The Node and the Lease that carries its heartbeat."""
+
+from typing import ClassVar
+
+from msgspec import field
+
+from health.objects.meta import Condition, Fields, KubeObject, Metadata, ResourceList, Time, find_condition
+from health.objects.placement import Taint
+
+NODE_LEASE_NAMESPACE = "kube-node-lease"
+CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
+OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service"
+
+
+class NodeSpec(Fields, frozen=True):
+    unschedulable: bool = False
+    provider_id: str = field(default="", name="providerID")
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeInfo(Fields, frozen=True):
+    boot_id: str = field(default="", name="bootID")
+    kubelet_version: str = ""
+    container_runtime_version: str = ""
+    kernel_version: str = ""
+    os_image: str = ""
+    operating_system: str = ""
+    architecture: str = ""
+
+
+class AttachedVolume(Fields, frozen=True):
+    name: str = ""
+
+
+class NodeStatus(Fields, frozen=True):
+    capacity: ResourceList = {}
+    allocatable: ResourceList = {}
+    conditions: tuple[Condition, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+    volumes_attached: tuple[AttachedVolume, ...] = ()
+
+
+class Node(KubeObject, frozen=True):
+    kind: ClassVar[str] = "Node"
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    def condition(self, condition_type: str) -> Condition | None:
+        return find_condition(self.status.conditions, condition_type)
+
+    def taint(self, key: str) -> Taint | None:
+        for taint in self.spec.taints:
+            if taint.key == key:
+                return taint
+        return None
+
+    @property
+    def ready_status(self) -> str:
+        """`True`, `False` or `Unknown`; empty if the node has never reported."""
+        ready = self.condition("Ready")
+        return ready.status if ready else ""
+
+    @property
+    def zone(self) -> str:
+        labels = self.metadata.labels
+        return labels.get("topology.kubernetes.io/zone") or labels.get("failure-domain.beta.kubernetes.io/zone", "")
+
+
+class FieldManager(Fields, frozen=True):
+    time: Time | None = None
+
+
+class LeaseMetadata(Metadata, frozen=True):
+    managed_fields: tuple[FieldManager, ...] = ()
+
+
+class LeaseSpec(Fields, frozen=True):
+    renew_time: Time | None = None
+    lease_duration_seconds: int | None = None
+
+
+class Lease(KubeObject, frozen=True):
+    kind: ClassVar[str] = "Lease"
+    metadata: LeaseMetadata
+    spec: LeaseSpec = LeaseSpec()

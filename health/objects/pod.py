@@ -1,0 +1,157 @@
+"""The Pod."""
+
+from typing import ClassVar
+
+from msgspec.structs import force_setattr
+
+from health.objects.container import Container, ContainerStatus, Resources
+from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, find_condition
+from health.objects.placement import Affinity, Toleration, TopologySpread
+from health.objects.sharing import share_fields
+
+CRITICAL_PRIORITY = 2_000_000_000
+# Once true, these say nothing that the container statuses don't.
+START_UP_CONDITIONS = frozenset({"Initialized", "PodReadyToStartContainers"})
+
+
+class ClaimSource(Fields, frozen=True):
+    claim_name: str = ""
+
+
+class LocalSource(Fields, frozen=True):
+    """Only its presence is kept."""
+
+
+class Volume(Fields, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: LocalSource | None = None
+    empty_dir: LocalSource | None = None
+    host_path: LocalSource | None = None
+
+    @property
+    def holds_data(self) -> bool:
+        return bool(self.persistent_volume_claim or self.ephemeral or self.empty_dir or self.host_path)
+
+
+class NamedEntry(Fields, frozen=True):
+    name: str = ""
+
+
+class PodSpec(Fields, frozen=True):
+    node_name: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: ResourceList = {}
+    restart_policy: str = "Always"
+    termination_grace_period_seconds: int = 30
+    priority: int | None = None
+    priority_class_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[TopologySpread, ...] = ()
+    scheduling_gates: tuple[NamedEntry, ...] = ()
+    resource_claims: tuple[NamedEntry, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "volumes", tuple([volume for volume in self.volumes if volume.holds_data]))
+        share_fields(self, "containers", "init_containers", "node_selector", "affinity", "tolerations", "volumes")
+
+
+class PodStatus(Fields, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    qos_class: str = ""
+    start_time: Time | None = None
+    nominated_node_name: str = ""
+    resize: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+    def __post_init__(self) -> None:
+        telling = [c for c in self.conditions if c.type not in START_UP_CONDITIONS or c.status != "True"]
+        force_setattr(self, "conditions", tuple(telling))
+
+
+class Pod(KubeObject, frozen=True):
+    kind: ClassVar[str] = "Pod"
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def __post_init__(self) -> None:
+        share_fields(self.metadata, "labels", "annotations", "owner_references")
+
+    def condition(self, condition_type: str) -> Condition | None:
+        return find_condition(self.status.conditions, condition_type)
+
+    @property
+    def node(self) -> str:
+        return self.spec.node_name
+
+    @property
+    def is_ready(self) -> bool:
+        ready = self.condition("Ready")
+        return ready is not None and ready.status == "True"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_mirror(self) -> bool:
+        return bool(self.metadata.annotations.mirror)
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.controller is not None and self.controller.kind == "DaemonSet"
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.spec.init_containers + self.spec.containers
+
+    @property
+    def all_statuses(self) -> tuple[ContainerStatus, ...]:
+        return self.status.init_container_statuses + self.status.container_statuses
+
+    @property
+    def restarts(self) -> int:
+        return sum([status.restart_count for status in self.all_statuses])
+
+    @property
+    def claim_names(self) -> list[str]:
+        return [v.persistent_volume_claim.claim_name for v in self.spec.volumes if v.persistent_volume_claim]
+
+    @property
+    def is_settled(self) -> bool:
+        """Running, Ready and never restarted, with no resize or disruption under way: as most pods are."""
+        status = self.status
+        if status.phase != "Running" or status.resize or self.is_terminating or self.restarts:
+            return False
+        for condition in status.conditions:
+            if condition.type in ("DisruptionTarget", "PodResizePending", "PodResizeInProgress"):
+                return False
+        return self.is_ready
+
+    @property
+    def display_status(self) -> str:
+        """One word, close to the STATUS column of `kubectl get pods`."""
+        if self.is_terminating:
+            return "Terminating"
+        if self.status.reason:
+            return self.status.reason
+        if self.status.phase == "Succeeded":
+            return "Completed"
+        for status in self.all_statuses:
+            waiting, terminated = status.state.waiting, status.state.terminated
+            if waiting and waiting.reason:
+                return waiting.reason
+            if terminated and terminated.exit_code:
+                return terminated.reason or "Error"
+        return self.status.phase or "Unknown"

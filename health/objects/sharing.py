@@ -1,0 +1,22 @@
+"""Replicas repeat most of their fields. Keeping one copy of each halves the memory of a large cluster."""
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct, msgpack
+from msgspec.structs import force_setattr
+
+POOL_SIZE = 20_000
+
+_pools: defaultdict[str, dict[bytes, Any]] = defaultdict(dict)
+
+
+def share_fields(struct: Struct, *names: str) -> None:
+    """Point each named field at an equal value that was seen before, if there is one."""
+    for name in names:
+        value = getattr(struct, name)
+        if value:
+            pool = _pools[name]
+            if len(pool) > POOL_SIZE:
+                pool.clear()
+            force_setattr(struct, name, pool.setdefault(msgpack.encode(value), value))

@@ -1,0 +1,24 @@
+"""The VolumeAttachment, which ties a disk to one node."""
+
+from typing import ClassVar
+
+from health.objects.meta import Fields, KubeObject
+
+
+class AttachmentSource(Fields, frozen=True):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(Fields, frozen=True):
+    node_name: str = ""
+    source: AttachmentSource = AttachmentSource()
+
+
+class AttachmentStatus(Fields, frozen=True):
+    attached: bool = False
+
+
+class VolumeAttachment(KubeObject, frozen=True):
+    kind: ClassVar[str] = "VolumeAttachment"
+    spec: AttachmentSpec = AttachmentSpec()
+    status: AttachmentStatus = AttachmentStatus()

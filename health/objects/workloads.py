@@ -1,0 +1,139 @@
+"""The controllers that own pods, and the budgets and quotas that limit them."""
+
+from typing import ClassVar
+
+from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, ResourceList, find_condition
+
+
+class RollingUpdate(Fields, frozen=True):
+    max_surge: int | str = "25%"
+    max_unavailable: int | str = "25%"
+
+
+class Strategy(Fields, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class WorkloadSpec(Fields, frozen=True):
+    replicas: int = 1
+    selector: LabelSelector | None = None
+    strategy: Strategy | None = None
+    min_ready_seconds: int = 0
+    progress_deadline_seconds: int = 600
+    paused: bool = False
+    pod_management_policy: str = ""
+    backoff_limit: int = 6
+
+
+class WorkloadStatus(Fields, frozen=True):
+    observed_generation: int = 0
+    replicas: int = 0
+    ready_replicas: int = 0
+    available_replicas: int | None = None
+    updated_replicas: int = 0
+    desired_number_scheduled: int = 0
+    number_available: int = 0
+    active: int = 0
+    failed: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Workload(KubeObject, frozen=True):
+    """The kinds below share one shape; each fills in its own part of it."""
+
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    def condition(self, condition_type: str) -> Condition | None:
+        return find_condition(self.status.conditions, condition_type)
+
+    @property
+    def desired(self) -> int:
+        return self.spec.replicas
+
+    @property
+    def available(self) -> int:
+        return self.status.available_replicas or 0
+
+
+class Deployment(Workload, frozen=True):
+    kind: ClassVar[str] = "Deployment"
+
+    @property
+    def surge_ceiling(self) -> int:
+        """The most pods a rollout means to have at once. Terminating pods come on top."""
+        strategy = self.spec.strategy or Strategy()
+        if strategy.type == "Recreate":
+            return self.desired
+        surge = str(strategy.rolling_update.max_surge)
+        amount = int(surge.removesuffix("%")) if surge.removesuffix("%").isdecimal() else 0
+        return self.desired + (-(-self.desired * amount // 100) if surge.endswith("%") else amount)
+
+
+class ReplicaSet(Workload, frozen=True):
+    kind: ClassVar[str] = "ReplicaSet"
+
+
+class StatefulSet(Workload, frozen=True):
+    kind: ClassVar[str] = "StatefulSet"
+
+    @property
+    def available(self) -> int:
+        # StatefulSets report no availableReplicas before 1.22.
+        available = self.status.available_replicas
+        return self.status.ready_replicas if available is None else available
+
+
+class DaemonSet(Workload, frozen=True):
+    kind: ClassVar[str] = "DaemonSet"
+
+    @property
+    def desired(self) -> int:
+        return self.status.desired_number_scheduled
+
+    @property
+    def available(self) -> int:
+        return self.status.number_available
+
+
+class Job(Workload, frozen=True):
+    kind: ClassVar[str] = "Job"
+
+    @property
+    def desired(self) -> int:
+        return self.status.active
+
+    @property
+    def available(self) -> int:
+        return self.status.active
+
+
+class BudgetSpec(Fields, frozen=True):
+    selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class BudgetStatus(Fields, frozen=True):
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+    expected_pods: int = 0
+
+
+class PodDisruptionBudget(KubeObject, frozen=True):
+    kind: ClassVar[str] = "PodDisruptionBudget"
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
+
+
+class QuotaStatus(Fields, frozen=True):
+    hard: ResourceList = {}
+    used: ResourceList = {}
+
+
+class ResourceQuota(KubeObject, frozen=True):
+    kind: ClassVar[str] = "ResourceQuota"
+    status: QuotaStatus = QuotaStatus()

@@ -1,0 +1,1 @@
+"""The rules. Each module holds one, and `catalogue` lists them."""

@@ -1,0 +1,143 @@
+"""What a rule is made of, and what it is given."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+from msgspec import Struct
+
+from health.durations import parse_duration
+from health.findings import Finding, Severity, finding_id
+from health.objects.meta import Ref
+from health.policy import Policy
+from health.remedy import Command
+from health.snapshot import Snapshot
+
+
+class Thresholds(Struct, frozen=True):
+    """A rule's numbers. Declare each as `name: Annotated[timedelta | float | int, "what it means"] = default`."""
+
+    rule: ClassVar[str]
+
+    @classmethod
+    def configured(cls, overrides: Mapping[str, str | float]) -> Self:
+        defaults = cls()
+        return cls(**{name: _read_like(getattr(defaults, name), value) for name, value in overrides.items()})
+
+
+def _read_like(default: object, value: str | float) -> object:
+    if isinstance(default, timedelta):
+        return parse_duration(value)
+    if isinstance(value, str) or not 0 <= value < 10**9:
+        raise ValueError(f"{value!r} is not a number from 0 up")
+    return value
+
+
+class Subject(Protocol):
+    @property
+    def ref(self) -> Ref: ...
+
+
+S = TypeVar("S", bound=Subject)
+L = TypeVar("L", bound=Thresholds)
+
+
+class Undecided(Enum):
+    """The data can't tell. An open finding stays as it is, and none opens."""
+
+    UNDECIDED = "undecided"
+
+
+UNDECIDED = Undecided.UNDECIDED
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """Its texts give times, never ages: a text that changes is stored again as a new version."""
+
+    cause: str
+    severity: Severity
+    # None if the cluster doesn't say: then it is when the finding was first seen.
+    since: datetime | None
+    summary: str
+    evidence: Sequence[str]
+    remedy: Sequence[str]
+    node: str = ""
+    # The (rule, object) of each finding that could explain this one. The first that is open becomes `caused_by`.
+    roots: Sequence[tuple[str, Ref]] = ()
+    # Only needed if the object is not in the snapshot.
+    workload: Ref | None = None
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+class Context:
+    """All that a rule may look at."""
+
+    def __init__(self, snapshot: Snapshot, now: datetime, policy: Policy) -> None:
+        self.snapshot = snapshot
+        # On the API server's clock.
+        self.now = now
+        self.policy = policy
+        self.cluster = Ref("Cluster", "", snapshot.cluster or "cluster")
+        self.findings: dict[tuple[str, Ref], Finding] = {}
+        self.not_checked: list[str] = []
+        self._earlier = {(finding.rule, finding.ref): finding for finding in snapshot.open_findings.values()}
+        self._thresholds: dict[tuple[type, str], Any] = {}
+
+    def thresholds(self, of: type[L], namespace: str = "") -> L:
+        key = (of, namespace if namespace in self.policy.namespaces else "")
+        if key not in self._thresholds:
+            self._thresholds[key] = of.configured(self.policy.thresholds(of.rule, namespace))
+        thresholds: L = self._thresholds[key]
+        return thresholds
+
+    def earlier(self, rule: str, subject: Ref) -> Finding | None:
+        """The finding as the poll before left it, if it was open."""
+        return self._earlier.get((rule, subject))
+
+    def all_earlier(self, rule: str) -> list[Finding]:
+        return [finding for finding in self._earlier.values() if finding.rule == rule]
+
+    def found(self, rule: str, subject: Ref) -> Finding | None:
+        """What a rule that stands earlier in the catalogue has just found."""
+        return self.findings.get((rule, subject))
+
+    def id_of(self, rule: str, subject: Ref) -> str:
+        return finding_id(self.snapshot.cluster, rule, subject)
+
+    def cannot_check(self, what: str) -> None:
+        if what not in self.not_checked:
+            self.not_checked.append(what)
+
+    def kubectl(self, *arguments: str, namespace: str = "") -> Command:
+        context = ("--context", self.snapshot.context) if self.snapshot.context else ()
+        return Command.of("kubectl", *context, *(("-n", namespace) if namespace else ()), *arguments)
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """How the manual and the API describe one cause."""
+
+    severity: str
+    meaning: str
+    action: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Generic[S]):
+    id: str
+    # The kinds of object it reports on, and when, for the manual.
+    applies_to: str
+    when: str
+    # In the order in which they are tried.
+    causes: Mapping[str, Cause]
+    thresholds: type[Thresholds] = Thresholds
+    # Without any of these kinds the rule is off, and its open findings stay.
+    needs: tuple[str, ...]
+    # The objects worth judging. Runs at every poll, so it draws on the snapshot's indexes.
+    candidates: Callable[[Context], Iterable[S]]
+    judge: Callable[[S, Context], Verdict | Undecided | None]
+    # Advice that takes a pass over the whole cluster. Polls refresh it only now and then.
+    costly: bool = False

@@ -1,0 +1,1 @@
+"""Wiring: settings, URLs, the Celery app and the command line."""

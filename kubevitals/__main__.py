@@ -1,0 +1,3 @@
+from kubevitals.cli import main
+
+main()

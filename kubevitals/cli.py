@@ -1,0 +1,64 @@
+"""The `kubevitals` command."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from health.errors import InputError
+from health.text import one_line
+
+# Only the chosen command's module is imported: an offline check must not pay for Django.
+COMMANDS = {
+    "run": "start the web server, a worker and beat together",
+    "check": "diagnose a cluster or a dump once, with no database",
+    "whatif": "predict a scale-down, an eviction, a drain or a node loss",
+    "web": "start the web server",
+    "worker": "start a Celery worker",
+    "beat": "start the Celery scheduler",
+    "migrate": "create or upgrade the database",
+    "token": "manage API tokens",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see '{self.prog} --help')")
+
+
+def main() -> NoReturn:
+    try:
+        code = dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"kubevitals: {one_line(str(error))}", file=sys.stderr)
+        code = 2
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    sys.exit(code)
+
+
+def dispatch(argv: list[str]) -> int:
+    if argv[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"kubevitals {version('kubevitals')}")
+        return 0
+    parser = Parser(prog="kubevitals", description="Why Kubernetes nodes and pods are in trouble, and what to do.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {name: subparsers.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()}
+    if not argv or argv[0] not in COMMANDS:
+        parser.parse_args(argv[:1] or ["--help"])
+    command = import_module(f"kubevitals.commands.{argv[0]}")
+    command.add_arguments(parsers[argv[0]])
+    # A command with no subcommands takes options between its paths, as kubectl does.
+    parse = (
+        parsers[argv[0]].parse_intermixed_args if getattr(command, "INTERMIXED", False) else parsers[argv[0]].parse_args
+    )
+    code: int = command.run(parse(argv[1:]))
+    return code

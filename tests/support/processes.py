@@ -1,0 +1,72 @@
+"""Find, start and stop the real servers that tests use. All of them listen on loopback only."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+# `.ci/run` installs into .servers. Debian keeps PostgreSQL's server programs off the PATH.
+EXTRA_FOLDERS = [ROOT / ".servers/bin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+
+
+def program(name):
+    """Its path. Skips the test if it isn't installed."""
+    path = shutil.which(name, path=os.pathsep.join([*map(str, EXTRA_FOLDERS), os.environ["PATH"]]))
+    if path is None:
+        pytest.skip(f"{name} is not installed; .ci/run installs it")
+    return path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        return True
+    return False
+
+
+def eventually(check, timeout=90, what=None):
+    """The first true result of `check`. The timeout only ends a test that would hang; it measures nothing."""
+    deadline = time.monotonic() + timeout
+    while True:
+        if result := check():
+            return result
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what or check}")
+        time.sleep(0.2)
+
+
+class Process:
+    def __init__(self, argv, log, **options):
+        self.argv, self.log, self.options = [str(argument) for argument in argv], Path(log), options
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self.popen = subprocess.Popen(
+                self.argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT, **self.options
+            )
+
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    def stop(self, timeout=30):
+        self.popen.terminate()
+        try:
+            self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()

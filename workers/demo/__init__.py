@@ -1,0 +1,1 @@
+"""The demo: incidents recorded on a real kubelet, replayed through the same store and rules."""

@@ -1,0 +1,38 @@
+"""Read the recordings. Each file maps the time of a capture to the objects that `kubectl get -A` then returned."""
+
+import lzma
+import re
+from datetime import datetime, timedelta
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+
+from health.changes import KindUpdate
+from health.objects.decode import convert_object
+from health.objects.kinds import KINDS
+
+SUFFIX = ".json.xz"
+_TIMESTAMP = re.compile(r'(?<=")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?=(\.\d+)?Z")')
+
+Items = list[dict[str, Any]]
+
+
+def scenario_names() -> list[str]:
+    names = (entry.name for entry in files("workers.demo").iterdir())
+    return sorted(name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX))
+
+
+def read_recording(scenario: str, shift: timedelta = timedelta()) -> dict[datetime, Items]:
+    text = lzma.decompress(files("workers.demo").joinpath(scenario + SUFFIX).read_bytes()).decode()
+    if shift:
+        text = _TIMESTAMP.sub(lambda found: f"{datetime.fromisoformat(found[0]) + shift:%Y-%m-%dT%H:%M:%S}", text)
+    return msgspec.json.decode(text, type=dict[datetime, Items])
+
+
+def as_updates(items: Items) -> list[KindUpdate]:
+    """A capture, as if each kind had just been listed."""
+    return [
+        KindUpdate(kind, [convert_object(object_type, item) for item in items if item["kind"] == kind])
+        for kind, object_type in KINDS.items()
+    ]
