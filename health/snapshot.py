@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from health.findings import Finding
-from health.heartbeat import Heartbeat, heartbeat_of
+from health.heartbeat import SKEW_NOISE, Heartbeat, heartbeat_of
 from health.history import History
 from health.ledger import Ledger
 from health.objects.event import Event
@@ -15,6 +17,7 @@ from health.objects.meta import KubeObject, Ref
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
+from health.pod_groups import PodGroups
 from health.readings import NodeReadings
 from health.resources import NodeLoad, load_of
 
@@ -49,6 +52,7 @@ class Snapshot:
         self.nodes: Mapping[str, Node] = self._objects["Node"]
         self.pods: Mapping[str, Pod] = self._objects["Pod"]
         self.unsettled_pods: dict[str, Pod] = {}
+        self.pod_groups = PodGroups()
         self._pods_by_node: defaultdict[str, dict[str, Pod]] = defaultdict(dict)
         self._by_controller: defaultdict[Ref, dict[str, Any]] = defaultdict(dict)
         self._events_by_object: defaultdict[Ref, dict[str, Event]] = defaultdict(dict)
@@ -64,13 +68,15 @@ class Snapshot:
         if isinstance(obj, Pod):
             self._pods_by_node[obj.node][key] = obj
             self._loads.pop(obj.node, None)
-            if not obj.is_settled:
+            settled = obj.is_settled
+            self.pod_groups.add(key, obj, settled=settled)
+            if not settled:
                 self.unsettled_pods[key] = obj
         elif isinstance(obj, Event):
             self._events_by_object[obj.about][key] = obj
             self._events_by_reason[obj.reason][key] = obj
         elif isinstance(obj, Lease) and obj.namespace == NODE_LEASE_NAMESPACE and (beat := heartbeat_of(obj)):
-            self.heartbeats[obj.name] = beat
+            self.heartbeats[obj.name] = _with_steady_skew(beat, self.heartbeats.get(obj.name))
 
     def remove(self, kind: str, key: str) -> None:
         obj = self._objects[kind].pop(key, None)
@@ -82,6 +88,7 @@ class Snapshot:
             _unindex(self._pods_by_node, obj.node, key)
             self._loads.pop(obj.node, None)
             self.unsettled_pods.pop(key, None)
+            self.pod_groups.discard(key)
         elif isinstance(obj, Event):
             _unindex(self._events_by_object, obj.about, key)
             _unindex(self._events_by_reason, obj.reason, key)
@@ -163,6 +170,13 @@ class Snapshot:
 
     def last_seen(self, event: Event) -> datetime | None:
         return event.last_seen and self.server_time(event.reporting_node, event.last_seen)
+
+
+def _with_steady_skew(beat: Heartbeat, before: Heartbeat | None) -> Heartbeat:
+    """Measured skew wobbles by a second, which would reword every finding that gives a time from that node."""
+    if before and beat.skew_seconds and abs(beat.skew_seconds - before.skew_seconds) <= SKEW_NOISE.total_seconds():
+        return replace(beat, skew_seconds=before.skew_seconds)
+    return beat
 
 
 def _unindex(index: dict[Key, dict[str, Any]], group: Key, key: str) -> None:

@@ -98,3 +98,12 @@ class ContainerStatus(Fields, frozen=True):
 
     def __post_init__(self) -> None:
         share_fields(self, "resources", "allocated_resources")
+
+    @property
+    def last_run(self) -> Terminated | None:
+        """The latest run that has ended."""
+        return self.state.terminated or self.last_state.terminated
+
+    @property
+    def running_since(self) -> Time | None:
+        return self.state.running.started_at if self.state.running else None

@@ -91,6 +91,10 @@ class Pod(KubeObject, frozen=True):
     def condition(self, condition_type: str) -> Condition | None:
         return find_condition(self.status.conditions, condition_type)
 
+    def container(self, name: str) -> Container:
+        """An empty one if the spec has none of that name, as in a trimmed dump."""
+        return next((container for container in self.all_containers if container.name == name), Container(name=name))
+
     @property
     def node(self) -> str:
         return self.spec.node_name

@@ -15,6 +15,10 @@ class Strategy(Fields, frozen=True):
     rolling_update: RollingUpdate = RollingUpdate()
 
 
+class Ordinals(Fields, frozen=True):
+    start: int = 0
+
+
 class WorkloadSpec(Fields, frozen=True):
     replicas: int = 1
     selector: LabelSelector | None = None
@@ -23,6 +27,7 @@ class WorkloadSpec(Fields, frozen=True):
     progress_deadline_seconds: int = 600
     paused: bool = False
     pod_management_policy: str = ""
+    ordinals: Ordinals = Ordinals()
     backoff_limit: int = 6
 
 
@@ -83,6 +88,12 @@ class StatefulSet(Workload, frozen=True):
         # StatefulSets report no availableReplicas before 1.22.
         available = self.status.available_replicas
         return self.status.ready_replicas if available is None else available
+
+    def wants(self, pod_name: str) -> bool:
+        """Whether it would create a pod of this name again."""
+        ordinal = pod_name.rpartition("-")[2]
+        in_range = not ordinal.isdecimal() or 0 <= int(ordinal) - self.spec.ordinals.start < self.desired
+        return in_range and not self.is_terminating
 
 
 class DaemonSet(Workload, frozen=True):

@@ -1,0 +1,138 @@
+"""When the kubelet killed a container for failing a probe. The container's status alone never says so."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from health.objects.container import ContainerStatus, Terminated
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.probe_failures import failed_probe
+from health.rules.pod_evidence import earlier_on, latest_event, once_per_poll, server_time
+from health.rules.rule import Context
+
+# The kubelet writes this many events about a pod, and then one in five minutes.
+EVENT_BURST = 25
+# A clean exit on SIGTERM, death by SIGKILL, death by SIGTERM.
+STOPPED_ON_REQUEST = (0, 137, 143)
+NEVER_A_PROBE = ("OOMKilled", "StartError", "ContainerCannotRun", "Unknown", "ContainerStatusUnknown")
+# An event and the exit it announces are stamped separately.
+STAMP_SLACK = timedelta(seconds=2)
+_KILL = re.compile(r"[Cc]ontainer (\S+) failed (liveness|startup) probe")
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeKills:
+    """Times are on the API server's clock."""
+
+    container: str
+    probe: str
+    latest: datetime
+    previous: datetime | None = None
+    # Whether the container's last exit was one of these kills, and if so with which code.
+    exit_code: int | None = None
+    # None if it has expired, or if `latest` is known from the exit alone.
+    event: Event | None = None
+
+    def as_facts(self) -> dict[str, str]:
+        return {
+            "container": self.container,
+            "probe": self.probe,
+            "killed_at": self.latest.isoformat(),
+            "killed_before_at": self.previous.isoformat() if self.previous else "",
+            "exit_code": "" if self.exit_code is None else str(self.exit_code),
+        }
+
+
+@once_per_poll
+def killed_pod_keys(context: Context) -> list[str]:
+    return [event.about.key for event in context.snapshot.events_with_reason("Killing") if " probe" in event.message]
+
+
+def announced_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
+    """As far as `Killing` events tell."""
+    kills = {
+        event.name: (event, match[2])
+        for event in context.snapshot.events_about(pod)
+        if event.reason == "Killing" and (match := _KILL.search(event.message)) and match[1] == status.name
+    }
+    event = latest_event([event for event, _ in kills.values()], context)
+    latest = event and context.snapshot.last_seen(event)
+    if event is None or latest is None:
+        return None
+    before = [context.snapshot.last_seen(other) for other, _ in kills.values() if other is not event]
+    before.append(_kill_before(event, latest, pod, status, context))
+    return ProbeKills(status.name, kills[event.name][1], latest, max(filter(None, before), default=None), event=event)
+
+
+def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
+    """Adds what the last poll knew, and exits that came after the kubelet had stopped writing events."""
+    kills, remembered = announced_kills(pod, status, context), _remembered_kills(pod, status, context)
+    if remembered and (kills is None or kills.latest <= remembered.latest + STAMP_SLACK):
+        kills = remembered
+    run = status.last_run
+    ended = run and server_time(pod, run.finished_at, context)
+    if run is None or ended is None or run.reason in NEVER_A_PROBE:
+        return kills
+    began = server_time(pod, run.started_at, context) or ended
+    if kills and began < kills.latest:
+        explained = ended >= (kills.previous or kills.latest) - STAMP_SLACK
+        exit_code = run.exit_code if explained else None
+        return ProbeKills(status.name, kills.probe, kills.latest, kills.previous, exit_code, kills.event)
+    probe = _unannounced_killer(pod, status, run, began, kills, remembered, context)
+    if probe:
+        return ProbeKills(status.name, probe, ended, kills.latest if kills else None, run.exit_code)
+    return kills and ProbeKills(status.name, kills.probe, kills.latest, kills.previous, event=kills.event)
+
+
+def _kill_before(
+    event: Event, latest: datetime, pod: Pod, status: ContainerStatus, context: Context
+) -> datetime | None:
+    """An event keeps only its first and last time. The run that the last kill ended began after the one before."""
+    first = context.snapshot.first_seen(event)
+    if event.occurrences < 2 or first is None:
+        return None
+    if event.occurrences == 2:
+        return first
+    starts = (status.running_since, status.last_run.started_at if status.last_run else None)
+    for start in starts:
+        if (began := server_time(pod, start, context)) and first <= began < latest:
+            return began
+    return latest - (latest - first) / (event.occurrences - 1)
+
+
+def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
+    earlier = earlier_on("probe-failing", pod, context)
+    if earlier is None or earlier.facts.get("container") != status.name or "killed_at" not in earlier.facts:
+        return None
+    facts = earlier.facts
+    return ProbeKills(
+        status.name,
+        facts["probe"],
+        datetime.fromisoformat(facts["killed_at"]),
+        datetime.fromisoformat(facts["killed_before_at"]) if facts["killed_before_at"] else None,
+        int(facts["exit_code"]) if facts["exit_code"] else None,
+    )
+
+
+def _unannounced_killer(
+    pod: Pod,
+    status: ContainerStatus,
+    run: Terminated,
+    began: datetime,
+    kills: ProbeKills | None,
+    remembered: ProbeKills | None,
+    context: Context,
+) -> str | None:
+    """The probe that most likely ended a run for which there is no `Killing` event."""
+    if run.exit_code not in (*STOPPED_ON_REQUEST, remembered.exit_code if remembered else None):
+        return None
+    events = context.snapshot.events_about(pod)
+    throttled = sum(event.occurrences for event in events) >= EVENT_BURST
+    if kills and (throttled or (remembered and remembered.previous)):
+        return kills.probe
+    for event in events if throttled else ():
+        is_liveness = failed_probe(event) == "liveness" and event.container in ("", status.name)
+        if is_liveness and (context.snapshot.last_seen(event) or began) > began:
+            return "liveness"
+    return None
