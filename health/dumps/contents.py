@@ -1,0 +1,79 @@
+"""Sort the documents of a dump into objects and readings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+
+from msgspec import UNSET, Raw
+
+from health.dumps.documents import Document
+from health.dumps.kind_detection import kind_of, qualified_kind
+from health.dumps.limits import MalformedError
+from health.dumps.new_events import decode_event
+from health.dumps.saved_readings import SavedReadings
+from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.kinds import KINDS
+from health.objects.meta import KubeObject
+
+
+class Contents:
+    def __init__(self) -> None:
+        # A kind is here if the input has one of it, or a list that says there is none.
+        self.objects: defaultdict[str, dict[str, KubeObject]] = defaultdict(dict)
+        self.unreadable: Counter[str] = Counter()
+        self.first_unreadable = ""
+        self.readings = SavedReadings()
+
+    def add(self, document: Document, path: PurePath, on_progress: Callable[[float], None]) -> bool:
+        """Whether the document comes from Kubernetes, even if it holds nothing that we read."""
+        envelope = document.envelope
+        kind = envelope.kind if isinstance(envelope.kind, str) else ""
+        if kind == "Status" and envelope.message:
+            raise MalformedError(f"it holds an error from the API server: {envelope.message}", document.line())
+        if envelope.items is UNSET:
+            if not kind and self.readings.add_kubelet_answer(document, path):
+                return True
+            return self._add_items([Raw(document.json)], "", path, lambda done: None)
+        item_kind = ""
+        if kind.endswith("List") and kind != "List":
+            item_kind = qualified_kind(kind.removesuffix("List"), envelope.api_version)
+        if item_kind in KINDS:
+            self.objects.setdefault(item_kind, {})
+        return self._add_items(envelope.items or [], item_kind, path, on_progress) or kind.endswith("List")
+
+    def _add_items(
+        self, items: list[Raw], list_kind: str, path: PurePath, on_progress: Callable[[float], None]
+    ) -> bool:
+        strangers = 0
+        for index, item in enumerate(items):
+            kind = list_kind or kind_of(item)
+            if kind in KINDS:
+                try:
+                    self._keep_newest(decode_event(item) if kind == "Event" else decode_object(KINDS[kind], item))
+                except UnreadableObjectError as error:
+                    self.unreadable[kind] += 1
+                    self.first_unreadable = self.first_unreadable or f"{path}, item {index + 1}: {error}"
+            elif kind:
+                self.readings.add_metrics(kind, item)
+            else:
+                strangers += 1
+            if index % 256 == 0:
+                on_progress(index / len(items))
+        if 0 < strangers < len(items):
+            self.unreadable["item"] += strangers
+        return strangers < len(items)
+
+    def _keep_newest(self, obj: KubeObject) -> None:
+        known = self.objects[obj.kind]
+        other = known.get(obj.key)
+        if other is None or _recency(obj) >= _recency(other):
+            known[obj.key] = obj
+
+    def of_kind(self, kind: str) -> Iterable[KubeObject]:
+        return self.objects.get(kind, {}).values()
+
+
+def _recency(obj: KubeObject) -> tuple[float, int, str]:
+    # Resource versions are numbers of any length.
+    created, version = obj.metadata.creation_timestamp, obj.metadata.resource_version
+    return created.timestamp() if created else 0, len(version), version

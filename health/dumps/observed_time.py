@@ -1,0 +1,100 @@
+"""When a dump was taken, as far as its contents tell."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from statistics import median_low
+
+from health.dumps.contents import Contents
+from health.heartbeat import Heartbeat, heartbeat_of
+from health.objects.event import Event
+from health.objects.meta import KubeObject
+from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
+from health.objects.pod import Pod
+from health.text import format_duration, some_of
+
+# Kubernetes calls a silent node Unknown within a minute. So one that it doesn't has a Lease no older than that,
+# and a status no older than the five minutes between reports more.
+LEASE_AGE = timedelta(minutes=1)
+STATUS_AGE = timedelta(minutes=6)
+# An API server renews a Lease of its own every ten seconds.
+API_SERVER_LEASE_AGE = timedelta(seconds=15)
+CONTROL_PLANE_LEASES = ("apiserver-", "kube-apiserver-", "kube-controller-manager", "kube-scheduler")
+SERVER = ""
+# Go writes a missing time as the year 1, and some tools write "never" as 9999.
+PLAUSIBLE_YEARS = range(2000, 3000)
+
+
+def newest_observation(contents: Contents, *, several_files: bool) -> tuple[datetime | None, list[str]]:
+    """The time, and notes on what was left out of it. Deadlines don't count, nor do clocks that run ahead."""
+    leases = [lease for lease in contents.of_kind("Lease") if isinstance(lease, Lease)]
+    beats = {lease.name: heartbeat_of(lease) for lease in leases if lease.namespace == NODE_LEASE_NAMESPACE}
+    newest: dict[str, datetime] = {}
+    for objects in contents.objects.values():
+        for obj in objects.values():
+            for clock, moment in _times_in(obj):
+                if moment and moment.year in PLAUSIBLE_YEARS and (clock not in newest or moment > newest[clock]):
+                    newest[clock] = moment
+    # Where the server stamped a node's Lease, that stamp is as new as anything the node wrote, and can be trusted.
+    stamped = {node for node, beat in beats.items() if beat and beat.skew_seconds}
+    ahead = _clocks_ahead(contents, beats, newest.get(SERVER))
+    moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in stamped], default=None)
+    notes = [f"the clock of {some_of(ahead)} seems to run ahead, so its times may be off"] if ahead else []
+    listed_at = max(filter(None, map(_api_server_renewal, leases)), default=None)
+    if several_files and moment and listed_at and moment - listed_at > API_SERVER_LEASE_AGE:
+        # Otherwise a bundle that took a minute to collect would show every node as silent.
+        lag = format_duration(moment - listed_at)
+        return listed_at, [*notes, f"the Leases were saved {lag} before the newest object, so the time is theirs"]
+    return moment, notes
+
+
+def _api_server_renewal(lease: Lease) -> datetime | None:
+    is_api_servers = lease.namespace == "kube-system" and lease.name.startswith(CONTROL_PLANE_LEASES[:2])
+    renewed = lease.spec.renew_time
+    return renewed if is_api_servers and renewed and renewed.year in PLAUSIBLE_YEARS else None
+
+
+def _clocks_ahead(contents: Contents, beats: dict[str, Heartbeat | None], server: datetime | None) -> set[str]:
+    """The nodes that claim a time later than most other live nodes, and the server, allow."""
+    claims = {name: (beat.at, LEASE_AGE) for name, beat in beats.items() if beat}
+    live = set(claims) if not contents.objects.get("Node") else set()
+    for node in contents.of_kind("Node"):
+        if isinstance(node, Node) and (ready := node.condition("Ready")) and ready.status != "Unknown":
+            live.add(node.name)
+            if ready.last_heartbeat_time:
+                claims.setdefault(node.name, (ready.last_heartbeat_time, STATUS_AGE))
+    claims = {name: claim for name, claim in claims.items() if claim[0].year in PLAUSIBLE_YEARS}
+    bounds = [at + age for name, (at, age) in claims.items() if name in live]
+    if not bounds:
+        return set()
+    latest = max(median_low(bounds), server + LEASE_AGE) if server else median_low(bounds)
+    return {name for name, (at, _) in claims.items() if at > latest}
+
+
+def _times_in(obj: KubeObject) -> Iterator[tuple[str, datetime | None]]:
+    """Each with the node on whose clock it was written."""
+    metadata = obj.metadata
+    yield SERVER, metadata.creation_timestamp
+    deadline, grace = metadata.deletion_timestamp, metadata.deletion_grace_period_seconds
+    if deadline and grace is not None and deadline.year in PLAUSIBLE_YEARS and 0 <= grace < 10**9:
+        yield SERVER, deadline - timedelta(seconds=grace)
+    if isinstance(obj, Pod):
+        for condition in obj.status.conditions:
+            yield obj.node, condition.last_transition_time
+        for status in obj.all_statuses:
+            state = status.state
+            yield obj.node, state.running.started_at if state.running else None
+            for ended in (state.terminated, status.last_state.terminated):
+                yield obj.node, ended.finished_at if ended else None
+    elif isinstance(obj, Node):
+        for condition in obj.status.conditions:
+            yield obj.name, condition.last_heartbeat_time
+            yield SERVER if condition.status == "Unknown" else obj.name, condition.last_transition_time
+        yield from ((SERVER, taint.time_added) for taint in obj.spec.taints)
+    elif isinstance(obj, Event):
+        yield obj.reporting_node, obj.last_seen
+    elif isinstance(obj, Lease) and (beat := heartbeat_of(obj)):
+        # Other Leases are renewed by pods, on the clock of a node that they don't name.
+        if beat.server_stamped or (obj.namespace == "kube-system" and obj.name.startswith(CONTROL_PLANE_LEASES)):
+            yield SERVER, beat.at
+        elif obj.namespace == NODE_LEASE_NAMESPACE:
+            yield obj.name, beat.at

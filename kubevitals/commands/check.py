@@ -1,0 +1,88 @@
+"""`kubevitals check`: diagnose once, with no database."""
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from health.diagnosis import diagnose
+from health.findings import Finding, Severity
+from health.snapshot import Snapshot
+from health.text import count_of, format_time
+from kubevitals.commands.findings_table import FindingsTable, count_by_severity
+from kubevitals.commands.output import Screen, print_json
+from kubevitals.commands.source import PATHS_HELP, Source, add_source_options, read_source
+
+INTERMIXED = True
+NEVER = "never"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=PATHS_HELP)
+    parser.add_argument(
+        "--fail-on",
+        choices=[*map(str, Severity), NEVER],
+        default="warning",
+        help="exit 1 if a finding is at least this severe (default: warning)",
+    )
+    parser.add_argument("--all", action="store_true", help="in the table, show every finding in full")
+    add_source_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source = read_source(arguments, arguments.paths)
+    diagnosis = diagnose(source.snapshot, source.now, source.policy)
+    findings, not_checked = diagnosis.findings, [*diagnosis.not_checked, *source.notes]
+    if arguments.output == "json":
+        print_json(_report(source, findings, not_checked))
+    else:
+        _print_table(source, findings, not_checked, show_all=arguments.all)
+    if arguments.fail_on == NEVER:
+        return 0
+    return int(any(finding.severity.rank >= Severity(arguments.fail_on).rank for finding in findings))
+
+
+def _report(source: Source, findings: Sequence[Finding], not_checked: list[str]) -> dict[str, object]:
+    snapshot = source.snapshot
+    return {
+        "as_of": source.now,
+        "findings": [_finding_fields(finding) for finding in findings],
+        "evictions": [
+            asdict(eviction) | {"node": eviction.node or None}
+            for eviction in sorted(snapshot.ledger.entries(), key=lambda eviction: (eviction.at, eviction.ref))
+        ],
+        "nodes": [{"name": name, "requests": _requests_on(name, snapshot)} for name in sorted(snapshot.nodes)],
+        "not_checked": not_checked,
+    }
+
+
+def _finding_fields(finding: Finding) -> dict[str, object]:
+    fields = {name: value for name, value in asdict(finding).items() if name not in ("labels", "facts")}
+    return fields | {name: fields[name] or None for name in ("namespace", "node", "workload_kind", "workload_name")}
+
+
+def _requests_on(node: str, snapshot: Snapshot) -> dict[str, int | None]:
+    """Null, not zero, if the pods are unknown."""
+    requests, is_known = snapshot.load_on(node).requests, snapshot.knows("Pod")
+    return {
+        "cpu_millicores": requests.get("cpu", 0) if is_known else None,
+        "memory_bytes": requests.get("memory", 0) if is_known else None,
+    }
+
+
+def _print_table(source: Source, findings: Sequence[Finding], not_checked: list[str], *, show_all: bool) -> None:
+    screen, snapshot = Screen(), source.snapshot
+    size = f"{count_of(len(snapshot.nodes), 'node')} and {count_of(len(snapshot.pods), 'pod')}"
+    cluster = f"{snapshot.cluster}: " if snapshot.cluster else ""
+    screen.text(f"{cluster}{size} as of {format_time(source.now)}", style="heading")
+    FindingsTable(screen, findings, show_all=show_all).print()
+    evictions = Counter(eviction.cause for eviction in snapshot.ledger.entries())
+    screen.section("Evictions", [f"{cause}: {count_of(count, 'pod')}" for cause, count in evictions.most_common()])
+    screen.section("Not checked", not_checked)
+    screen.blank()
+    if findings:
+        hint = "" if show_all else " Add --all to see each in full."
+        screen.text(f"{count_of(len(findings), 'finding')}: {count_by_severity(findings)}.{hint}", style="heading")
+    else:
+        screen.text("No findings in what could be checked." if not_checked else "No findings.", style="heading")

@@ -1,0 +1,87 @@
+"""Findings for a terminal: worst first, with symptoms under their root."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from health.findings import Finding, Severity
+from health.remedy import remedy_steps
+from health.text import count_of, format_time, some_of
+from kubevitals.commands.output import Screen
+
+# Of findings with the same root, rule, cause and severity, this many are shown in full. The rest are only named.
+SHOWN_ALIKE = 3
+SEVERITY_COLUMN = 10
+
+
+def count_by_severity(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(f"{counts[severity]:,} {severity}" for severity in reversed(Severity) if counts[severity])
+
+
+class FindingsTable:
+    def __init__(self, screen: Screen, findings: Sequence[Finding], *, show_all: bool) -> None:
+        self.screen = screen
+        self.show_all = show_all
+        self.by_root: defaultdict[str | None, list[Finding]] = defaultdict(list)
+        roots = {finding.id: finding.caused_by for finding in findings}
+        for finding in findings:
+            self.by_root[finding.caused_by if _has_top(finding.id, roots) else None].append(finding)
+
+    def print(self, root: str | None = None, depth: int = 0) -> None:
+        groups: defaultdict[tuple[object, ...], list[Finding]] = defaultdict(list)
+        for finding in sorted(self.by_root.get(root, ()), key=lambda finding: -self._worst_under(finding)):
+            groups[finding.rule, finding.cause, finding.severity, self._worst_under(finding)].append(finding)
+        for alike in groups.values():
+            shown = alike if self.show_all or len(alike) <= SHOWN_ALIKE + 1 else alike[:SHOWN_ALIKE]
+            for finding in shown:
+                self._print_finding(finding, depth)
+                self.print(finding.id, depth + 1)
+            if rest := alike[len(shown) :]:
+                self._print_rest(rest, depth)
+
+    def _worst_under(self, finding: Finding) -> int:
+        """A root is as urgent as its worst symptom."""
+        return max([finding.severity.rank, *map(self._worst_under, self.by_root.get(finding.id, ()))])
+
+    def _print_heading(self, finding: Finding, subject: str, depth: int) -> int:
+        """Returns the indent of what follows."""
+        lead = ("  " + "    " * (depth - 1) + "> " if depth else "") + finding.severity.upper().ljust(SEVERITY_COLUMN)
+        self.screen.blank()
+        self.screen.text(f"{subject}  {finding.rule}: {finding.cause}", lead=lead, style=finding.severity)
+        return len(lead)
+
+    def _print_finding(self, finding: Finding, depth: int) -> None:
+        screen = self.screen
+        indent = self._print_heading(finding, str(finding.ref), depth)
+        screen.text(finding.summary, indent=indent)
+        if not finding.severity.is_alarm and not self.show_all:
+            return
+        on_node = f", on {finding.node}" if finding.node and finding.kind != "Node" else ""
+        screen.text(f"Since {format_time(finding.since)}{on_node}", indent=indent, style="quiet")
+        for line in finding.evidence:
+            screen.text(line, indent=indent, lead="- ")
+        if finding.remedy:
+            screen.text("What to do:", indent=indent, style="heading")
+        for step in remedy_steps(finding.remedy):
+            if step.is_command:
+                screen.command(step.text, indent=indent + 2)
+            else:
+                screen.text(step.text, indent=indent + 2)
+
+    def _print_rest(self, rest: Sequence[Finding], depth: int) -> None:
+        indent = self._print_heading(rest[0], f"{len(rest):,} more", depth)
+        symptoms = sum(len(self.by_root.get(finding.id, ())) for finding in rest)
+        names = some_of((finding.ref.key for finding in rest), 20)
+        self.screen.text(f"{names}, with {count_of(symptoms, 'symptom')}" if symptoms else names, indent=indent)
+
+
+def _has_top(finding_id: str, roots: dict[str, str | None]) -> bool:
+    """False for findings that blame each other, which would otherwise be shown under nothing."""
+    seen = set()
+    current: str | None = finding_id
+    while current is not None:
+        if current in seen or current not in roots:
+            return False
+        seen.add(current)
+        current = roots[current]
+    return True

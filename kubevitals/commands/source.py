@@ -1,0 +1,87 @@
+"""Where `check` and `whatif` get their cluster from: dumps, or the live cluster."""
+
+import argparse
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from health.dumps.observed_time import PLAUSIBLE_YEARS
+from health.dumps.reader import read_dump
+from health.errors import InputError
+from health.policy import Policy
+from health.snapshot import Snapshot
+from health.text import one_line
+from store.config_file import load_config
+
+PATHS_HELP = "dump files or folders, or - for standard input (default: the live cluster)"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    snapshot: Snapshot
+    now: datetime
+    policy: Policy
+    notes: list[str]
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kubeconfig", metavar="FILE", help="default: as kubectl finds it")
+    parser.add_argument("--context", help="the kubeconfig context; with dumps, the name to use in remedies")
+    parser.add_argument("--at", type=_parse_time, metavar="TIME", help="for dumps (default: their newest observation)")
+    parser.add_argument("-o", "--output", choices=("table", "json"), default="table")
+
+
+def read_source(arguments: argparse.Namespace, paths: Sequence[str]) -> Source:
+    config = load_config()
+    if not paths:
+        if arguments.at:
+            raise InputError("--at needs a dump: the live cluster can only be read as it is now")
+        from workers.live import read_cluster
+
+        snapshot, now = read_cluster(arguments.kubeconfig, arguments.context, config)
+        return Source(snapshot, now, config.policy_for(snapshot.cluster), [])
+    if arguments.kubeconfig:
+        raise InputError("give either dump files or --kubeconfig, not both")
+    progress = ProgressLine()
+    try:
+        context = arguments.context or ""
+        dump = read_dump(paths, now=datetime.now(UTC), at=arguments.at, context=context, progress=progress.show)
+    finally:
+        progress.clear()
+    return Source(dump.snapshot, dump.at, config.policy_for(dump.snapshot.cluster), dump.notes)
+
+
+class ProgressLine:
+    """On standard error, once a read has taken a while. A terminal gets one line that is redrawn, a log few lines."""
+
+    def __init__(self) -> None:
+        self.is_terminal = sys.stderr.isatty()
+        self.is_drawn = False
+        self.due = time.monotonic() + (1 if self.is_terminal else 10)
+
+    def show(self, name: str, done: str) -> None:
+        if time.monotonic() < self.due:
+            return
+        self.due = time.monotonic() + (0.2 if self.is_terminal else 10)
+        text = f"Reading {one_line(name)[-55:]}: {done}"
+        sys.stderr.write(f"\r{text}\x1b[K" if self.is_terminal else f"{text}\n")
+        sys.stderr.flush()
+        self.is_drawn = self.is_terminal
+
+    def clear(self) -> None:
+        if self.is_drawn:
+            sys.stderr.write("\r\x1b[K")
+            sys.stderr.flush()
+
+
+def _parse_time(text: str) -> datetime:
+    """A time with no zone is UTC, as all of Kubernetes' are."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+    except ValueError:
+        moment = None
+    if moment is None or moment.year not in PLAUSIBLE_YEARS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 2030-01-31T03:15:00Z")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
