@@ -8,7 +8,8 @@ run: .venv/.installed
 	@exec $(BIN)/kubevitals run $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --postgres
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

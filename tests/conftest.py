@@ -1,7 +1,9 @@
 import pytest
+from django.db import connections
 from hypothesis import HealthCheck, settings
 
 from tests.support.control_plane import ControlPlane
+from tests.support.data_servers import Postgres, Redis
 from tests.support.lab import Lab
 
 settings.register_profile(
@@ -36,3 +38,43 @@ def lab(control_plane):
     yield lab
     lab.close()
     lab.clear()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres("fsync=off")
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def redis(tmp_path):
+    server = Redis(tmp_path)
+    yield server
+    server.process.kill()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run only the database tests, on PostgreSQL")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--postgres"):
+        on_database = [
+            item for item in items if "_django_db_helper" in item.fixturenames or item.get_closest_marker("django_db")
+        ]
+        items[:] = [item for item in on_database if not item.get_closest_marker("one_database")]
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if request.config.getoption("--postgres"):
+        port = request.getfixturevalue("postgres").port
+        connections.settings["default"] |= {
+            "ENGINE": "django.db.backends.postgresql",
+            "OPTIONS": {},
+            "USER": "kubevitals",
+        }
+        connections.settings["default"] |= {"HOST": "127.0.0.1", "PORT": port, "NAME": "postgres"}
+        connections.settings["default"]["TEST"]["NAME"] = "tests"
+        del connections["default"]

@@ -1,0 +1,1 @@
+"""REST resources for mail, silences and acknowledgements."""

@@ -1,0 +1,1 @@
+"""Pages for mail, silences and acknowledgements."""

@@ -1,0 +1,108 @@
+"""Django's settings. Users set environment variables and `kubevitals.yaml`, never this file."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import django_stubs_ext
+
+from kubevitals import environment, rest_settings
+from kubevitals.mail_settings import mail_settings
+
+# Lets generic Django classes take their type parameters at run time.
+django_stubs_ext.monkeypatch()
+
+PACKAGE = Path(__file__).parent
+# A wheel carries templates and static files inside the package; a checkout has them beside it.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+DATA_DIR = environment.data_folder()
+# `kubevitals run` sets this for its children.
+DEMO = os.environ.get("KUBEVITALS_DEMO") == "1"
+SECRET_KEY = environment.secret_key(DATA_DIR)
+
+_base_url = environment.url_variable("KUBEVITALS_BASE_URL", "http", "https", example="https://kubevitals.example.com")
+BASE_URL = _base_url.geturl().rstrip("/") if _base_url else "http://127.0.0.1:8000"
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([_base_url.hostname] if _base_url else [])]
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "store",
+    "alerts",
+    "api",
+    "dashboard",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "kubevitals.urls"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "fleet"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+DATABASES = {"default": environment.database(DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+_plotly = find_spec("plotly")
+STATIC_URL = "static/"
+STATICFILES_DIRS: list[Path | tuple[str, Path]] = [ASSETS / "static"]
+if _plotly and _plotly.origin:
+    STATICFILES_DIRS.append(("plotly", Path(_plotly.origin).parent / "package_data"))
+# Served straight from the packages, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = True
+
+_redis_url = environment.url_variable("REDIS_URL", "redis", "rediss", example="redis://host:6379/0")
+REDIS_URL = os.environ["REDIS_URL"] if _redis_url else ""
+
+ALERT_TO = environment.addresses("KUBEVITALS_ALERT_TO")
+globals().update(mail_settings(DATA_DIR))
+
+REST_FRAMEWORK = rest_settings.REST_FRAMEWORK
+SPECTACULAR_SETTINGS = rest_settings.SPECTACULAR_SETTINGS
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "workers": {"level": "INFO"},
+        "alerts": {"level": "INFO"},
+        # Its warnings are the 4xx answers, whose paths can hold a sign-in link.
+        "django.request": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,106 @@
+"""A worker's in-memory copy of one stored cluster."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db.models import Q
+
+from health.history import History
+from health.ledger import REMEMBERED_FOR, Ledger
+from health.objects.decode import decode_object
+from health.objects.kinds import KINDS
+from health.readings import NodeReadings
+from health.resources import NodeLoad
+from health.snapshot import Snapshot
+from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
+from store.models.findings import OPEN
+from store.models.versions import CURRENT
+from store.rows import TABLES, NodeStanding
+
+# Beyond this, retention may have removed rows that catching up would need.
+LONGEST_CATCH_UP = timedelta(minutes=30)
+ROWS_AT_ONCE = 2000
+
+
+class Mirror:
+    """The database is the only truth: after any failure, drop the mirror and load another."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster_id = cluster.pk
+        self.snapshot = Snapshot(cluster.name)
+        # The `polled_at` that this copy reflects.
+        self.generation: datetime | None = None
+        self.node_standings: dict[str, NodeStanding] = {}
+        self.opened_at: dict[str, datetime] = {}
+        self.stored_history = "{}"
+
+
+def caught_up(mirror: Mirror | None, cluster: Cluster) -> Mirror:
+    """`mirror` with what other workers have stored since, or a new one. The caller holds the cluster's claim."""
+    if mirror is None or not _can_catch_up(mirror, cluster):
+        mirror = Mirror(cluster)
+    snapshot = mirror.snapshot
+    snapshot.context = cluster.context
+    snapshot.server_version = cluster.server_version
+    snapshot.api_back_at = cluster.api_back_at
+    if cluster.polled_at is not None and mirror.generation != cluster.polled_at:
+        _load_objects(mirror)
+        _load_findings(mirror)
+        _load_recent_past(mirror, cluster.polled_at + timedelta(seconds=cluster.clock_offset_seconds))
+        mirror.generation = cluster.polled_at
+    return mirror
+
+
+def _can_catch_up(mirror: Mirror, cluster: Cluster) -> bool:
+    if mirror.cluster_id != cluster.pk or mirror.generation is None or cluster.polled_at is None:
+        return False
+    return timedelta() <= cluster.polled_at - mirror.generation <= LONGEST_CATCH_UP
+
+
+def _new_since(mirror: Mirror) -> Q:
+    rows = CURRENT & Q(cluster=mirror.cluster_id)
+    return rows & Q(valid_from__gt=mirror.generation) if mirror.generation else rows
+
+
+def _load_objects(mirror: Mirror) -> None:
+    snapshot = mirror.snapshot
+    for table in dict.fromkeys(TABLES.values()):
+        versions = table._default_manager
+        if mirror.generation:
+            for key in versions.filter(cluster=mirror.cluster_id, valid_to__gt=mirror.generation).values_list("key"):
+                kind, _, object_key = key[0].partition("/")
+                snapshot.remove(kind, object_key)
+        for kind, body in versions.filter(_new_since(mirror)).values_list("kind", "body").iterator(ROWS_AT_ONCE):
+            snapshot.put(decode_object(KINDS[kind], body))
+    standings = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
+    for name, silent_since, load_json in standings:
+        load = msgspec.json.decode(load_json, type=NodeLoad) if load_json else None
+        mirror.node_standings[name] = NodeStanding(silent_since, load)
+
+
+def _load_findings(mirror: Mirror) -> None:
+    # `cluster-blind` is kept by `store.sight`, outside polls.
+    changed = FindingVersion.objects.filter(_new_since(mirror)).exclude(rule="cluster-blind")
+    versions: Iterable[FindingVersion] = (changed if mirror.generation else changed.filter(OPEN)).iterator(ROWS_AT_ONCE)
+    for version in versions:
+        if version.resolved_at is None:
+            mirror.snapshot.open_findings[version.finding_id] = version.as_finding()
+            mirror.opened_at[version.finding_id] = version.opened_at
+        else:
+            mirror.snapshot.open_findings.pop(version.finding_id, None)
+            mirror.opened_at.pop(version.finding_id, None)
+
+
+def _load_recent_past(mirror: Mirror, server_now: datetime) -> None:
+    snapshot = mirror.snapshot
+    evictions = EvictionRecord.objects.filter(cluster=mirror.cluster_id, at__gte=server_now - REMEMBERED_FOR)
+    snapshot.ledger = Ledger(record.as_eviction() for record in evictions)
+    history = ClusterMemory.objects.filter(cluster=mirror.cluster_id).values_list("history", flat=True).first()
+    mirror.stored_history = history or "{}"
+    snapshot.history = msgspec.json.decode(mirror.stored_history, type=History)
+    readings = NodeReading.objects.filter(cluster=mirror.cluster_id)
+    for node, body in (readings.filter(at__gt=mirror.generation) if mirror.generation else readings).values_list(
+        "node", "body"
+    ):
+        snapshot.readings[node] = msgspec.json.decode(body, type=NodeReadings)

@@ -1,0 +1,37 @@
+from store.models.access import AuditRecord, Profile, Role, SignInLink, Token
+from store.models.clusters import Cluster, ClusterMemory, Gap, NodeReading, Sample
+from store.models.findings import FindingVersion
+from store.models.ledgers import EvictionRecord, ProbeFailureRecord, TerminationRecord
+from store.models.versions import (
+    EventVersion,
+    NodeState,
+    NodeVersion,
+    ObjectVersion,
+    OtherVersion,
+    PodVersion,
+    WorkloadVersion,
+)
+
+__all__ = [
+    "AuditRecord",
+    "Cluster",
+    "ClusterMemory",
+    "EventVersion",
+    "EvictionRecord",
+    "FindingVersion",
+    "Gap",
+    "NodeReading",
+    "NodeState",
+    "NodeVersion",
+    "ObjectVersion",
+    "OtherVersion",
+    "PodVersion",
+    "ProbeFailureRecord",
+    "Profile",
+    "Role",
+    "Sample",
+    "SignInLink",
+    "TerminationRecord",
+    "Token",
+    "WorkloadVersion",
+]

@@ -1,0 +1,136 @@
+"""A watched cluster, and what is kept about it as a whole."""
+
+from django.db import models
+from django.utils import timezone
+
+
+class Cluster(models.Model):
+    name = models.TextField()
+    # Demo and real clusters are never shown together, and demo clusters are never polled or mailed.
+    demo = models.BooleanField(default=False)
+    context = models.TextField(default="")
+    watched_since = models.DateTimeField(default=timezone.now)
+    # Set while it is no longer configured. Its history stays until that expires.
+    removed_at = models.DateTimeField(null=True)
+
+    # The last stored poll. It only ever grows, so it also serves as the generation of the cluster's versions.
+    polled_at = models.DateTimeField(null=True)
+    poll_seconds = models.FloatField(null=True)
+    attempted_at = models.DateTimeField(null=True)
+    progress_at = models.DateTimeField(null=True)
+    failures = models.IntegerField(default=0)
+    error_cause = models.TextField(default="")
+    error = models.TextField(default="")
+    retry_at = models.DateTimeField(null=True)
+    claim = models.TextField(default="")
+    claimed_until = models.DateTimeField(null=True)
+
+    # Tells a cluster from one rebuilt under its name.
+    identity = models.TextField(default="")
+    server_version = models.TextField(default="")
+    # The API server's clock minus ours.
+    clock_offset_seconds = models.FloatField(default=0)
+    api_back_at = models.DateTimeField(null=True)
+    # The resourceVersion to resume each kind's watch from.
+    cursors = models.JSONField(default=dict)
+    # Kinds that could not be read, each with the reason.
+    missing = models.JSONField(default=dict)
+    not_checked = models.JSONField(default=list)
+    advice_refreshed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "demo"], name="cluster_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ClusterMemory(models.Model):
+    """The large parts of a cluster's state, apart so that lists of clusters don't load them."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="memory")
+    # `health.history.History`, as JSON.
+    history = models.TextField(default="{}")
+    # The latest heartbeat of each node; see `store.heartbeats`.
+    heartbeats = models.BinaryField(default=b"")
+
+    def __str__(self) -> str:
+        return f"memory of cluster {self.cluster_id}"
+
+
+class NodeReading(models.Model):
+    """A node's latest usage and kubelet figures. They change all the time, so they have no history."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    node = models.TextField()
+    at = models.DateTimeField()
+    # `health.readings.NodeReadings`, as JSON.
+    body = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "node"], name="reading_node")]
+
+    def __str__(self) -> str:
+        return self.node
+
+
+class Gap(models.Model):
+    """A time in which pods may have come and gone unseen."""
+
+    class Reason(models.TextChoices):
+        NOT_POLLED = "not-polled", "The cluster was not polled"
+        RELISTED = "relisted", "The API server no longer had the changes"
+        REBUILT = "rebuilt", "The cluster was rebuilt or restored"
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+    reason = models.TextField(choices=Reason)
+
+    def __str__(self) -> str:
+        return f"{self.reason} from {self.start} to {self.end}"
+
+
+class Sample(models.Model):
+    """The peak of each figure over `seconds` from `at`. Null is unknown, which is not zero."""
+
+    FIGURES = (
+        "nodes",
+        "nodes_down",
+        "pods",
+        "pods_pending",
+        "pods_terminating",
+        "pods_stuck",
+        "critical",
+        "warning",
+        "lease_age_median",
+        "lease_age_max",
+        "cpu_requests",
+        "cpu_allocatable",
+        "memory_requests",
+        "memory_allocatable",
+    )
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    at = models.DateTimeField()
+    seconds = models.IntegerField()
+    nodes = models.IntegerField(null=True)
+    nodes_down = models.IntegerField(null=True)
+    pods = models.IntegerField(null=True)
+    pods_pending = models.IntegerField(null=True)
+    pods_terminating = models.IntegerField(null=True)
+    pods_stuck = models.IntegerField(null=True)
+    critical = models.IntegerField(null=True)
+    warning = models.IntegerField(null=True)
+    lease_age_median = models.IntegerField(null=True)
+    lease_age_max = models.IntegerField(null=True)
+    cpu_requests = models.BigIntegerField(null=True)
+    cpu_allocatable = models.BigIntegerField(null=True)
+    memory_requests = models.BigIntegerField(null=True)
+    memory_allocatable = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "at"], name="sample_time")]
+
+    def __str__(self) -> str:
+        return f"sample at {self.at}"

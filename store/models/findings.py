@@ -1,0 +1,65 @@
+"""Findings and their timelines."""
+
+from django.db import models
+from django.db.models import Q
+
+from health.findings import Finding, Severity
+from store.models.versions import CURRENT, Versioned
+
+OPEN = Q(resolved_at__isnull=True)
+
+
+class FindingVersion(Versioned):
+    """One state of a finding. Being resolved is a state too, so the versions of one id are its whole timeline."""
+
+    finding_id = models.TextField()
+    rule = models.TextField()
+    cause = models.TextField()
+    severity = models.TextField(choices=[(severity.value, severity.value) for severity in Severity])
+    severity_rank = models.SmallIntegerField()
+    node = models.TextField()
+    workload_kind = models.TextField()
+    workload_name = models.TextField()
+    # When the trouble began, on the cluster's clock.
+    since = models.DateTimeField()
+    # When we last opened it and when we saw it end, on our clock.
+    opened_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+    summary = models.TextField()
+    evidence = models.JSONField()
+    remedy = models.TextField()
+    caused_by = models.TextField()
+    facts = models.JSONField()
+
+    class Meta(Versioned.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["finding_id", "cluster"], condition=CURRENT, name="finding_current")
+        ]
+        indexes = [
+            *Versioned.Meta.indexes,
+            models.Index(fields=["finding_id", "valid_from"], name="finding_timeline"),
+            models.Index(fields=["cluster", "severity_rank"], condition=CURRENT & OPEN, name="finding_open"),
+            models.Index(fields=["caused_by"], name="finding_root"),
+            models.Index(fields=["name"], name="finding_object"),
+        ]
+
+    def as_finding(self) -> Finding:
+        return Finding(
+            id=self.finding_id,
+            rule=self.rule,
+            cause=self.cause,
+            severity=Severity(self.severity),
+            kind=self.kind,
+            namespace=self.namespace,
+            name=self.name,
+            node=self.node,
+            since=self.since,
+            summary=self.summary,
+            evidence=tuple(self.evidence),
+            remedy=self.remedy,
+            caused_by=self.caused_by or None,
+            workload_kind=self.workload_kind,
+            workload_name=self.workload_name,
+            labels=self.labels,
+            facts=self.facts,
+        )

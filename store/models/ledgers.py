@@ -1,0 +1,66 @@
+"""Things that happened to pods. They outlive the pods and the events that told of them."""
+
+from django.db import models
+
+from health.ledger import Eviction
+from store.models.clusters import Cluster
+
+
+class PodRecord(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    # On the cluster's clock.
+    at = models.DateTimeField()
+    # The poll that first saw it, on our clock.
+    recorded_at = models.DateTimeField()
+    namespace = models.TextField()
+    name = models.TextField()
+    uid = models.TextField()
+    node = models.TextField()
+    workload_kind = models.TextField()
+    workload_name = models.TextField()
+
+    class Meta:
+        abstract = True
+        indexes = [
+            models.Index(fields=["cluster", "at"], name="%(class)s_time"),
+            models.Index(fields=["name"], name="%(class)s_pod"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name} at {self.at}"
+
+
+class EvictionRecord(PodRecord):
+    eviction_id = models.TextField()
+    cause = models.TextField()
+    reason = models.TextField()
+    message = models.TextField()
+
+    class Meta(PodRecord.Meta):
+        constraints = [models.UniqueConstraint(fields=["cluster", "eviction_id"], name="eviction_once")]
+
+    def as_eviction(self) -> Eviction:
+        fields = {name: getattr(self, name) for name in Eviction.__struct_fields__ if name != "id"}
+        return Eviction(id=self.eviction_id, **fields)
+
+
+class ProbeFailureRecord(PodRecord):
+    container = models.TextField()
+    probe = models.TextField()
+    # Failures since the record before. A lower bound: the kubelet drops events beyond 25 a pod.
+    count = models.BigIntegerField()
+    message = models.TextField()
+
+    class Meta(PodRecord.Meta):
+        pass
+
+
+class TerminationRecord(PodRecord):
+    requested_at = models.DateTimeField()
+    seconds = models.FloatField()
+    grace_seconds = models.BigIntegerField()
+    kubelet_version = models.TextField()
+    runtime_version = models.TextField()
+
+    class Meta(PodRecord.Meta):
+        pass

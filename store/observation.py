@@ -1,0 +1,29 @@
+"""What one poll of a cluster saw."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from health.changes import KindUpdate
+from health.heartbeat import Heartbeat
+from health.readings import NodeReadings
+
+
+@dataclass(slots=True, kw_only=True)
+class Observation:
+    # The same moment on the API server's clock and on ours.
+    server_time: datetime
+    our_time: datetime
+    updates: list[KindUpdate]
+    heartbeats: dict[str, Heartbeat]
+    cursors: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, int] = field(default_factory=dict)
+    # Why Nodes or Pods were refused, if they were.
+    refusal: str = ""
+    identity: str = ""
+    server_version: str = ""
+    # A `Gap.Reason`, if pods may have come and gone unseen since the poll before.
+    gap: str = ""
+    # Only the nodes whose readings changed.
+    readings: dict[str, NodeReadings] = field(default_factory=dict)
+    seconds: float = 0

@@ -1,0 +1,122 @@
+"""Who is looking, at which clusters, and as of when."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+from django.conf import settings
+from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
+
+from health.objects.meta import Ref
+from store.access import Viewer
+from store.models import (
+    Cluster,
+    EvictionRecord,
+    FindingVersion,
+    NodeVersion,
+    ObjectVersion,
+    PodVersion,
+    ProbeFailureRecord,
+    TerminationRecord,
+    WorkloadVersion,
+)
+from store.models.findings import OPEN
+from store.models.ledgers import PodRecord
+from store.models.versions import CURRENT, Versioned
+from store.rows import TABLES
+
+M = TypeVar("M", bound=Model)
+V = TypeVar("V", bound=Versioned)
+R = TypeVar("R", bound=PodRecord)
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Rows come without their cluster joined in: look it up with `cluster_of`."""
+
+    viewer: Viewer
+    # None for now.
+    at: datetime | None = None
+    # Empty for all that the viewer may see.
+    cluster_names: Collection[str] = ()
+
+    @property
+    def moment(self) -> datetime:
+        return self.at or timezone.now()
+
+    @cached_property
+    def clusters(self) -> dict[int, Cluster]:
+        """By id, in the order of their names. Includes those that are no longer configured."""
+        clusters = Cluster.objects.filter(demo=settings.DEMO).order_by("name")
+        if self.viewer.clusters is not None:
+            clusters = clusters.filter(name__in=self.viewer.clusters)
+        return {c.pk: c for c in clusters if not self.cluster_names or c.name in self.cluster_names}
+
+    def narrowed_to(self, *cluster_names: str) -> "Viewpoint":
+        return replace(self, cluster_names=cluster_names)
+
+    def cluster_of(self, row: Versioned | PodRecord) -> Cluster:
+        return self.clusters[row.cluster_id]
+
+    def is_watched(self, cluster: Cluster) -> bool:
+        return cluster.removed_at is None or (self.at is not None and self.at < cluster.removed_at)
+
+    def rows(self, table: type[M]) -> QuerySet[M]:
+        """Every row of the visible clusters, whatever its time."""
+        return table._default_manager.filter(cluster__in=list(self.clusters))
+
+    def versions(self, table: type[V]) -> QuerySet[V]:
+        """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
+        shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
+        valid = CURRENT if self.at is None else Q(valid_from__lte=self.at) & (CURRENT | Q(valid_to__gt=self.at))
+        return table._default_manager.filter(valid, cluster__in=shown)
+
+    def past_versions(self, table: type[V]) -> QuerySet[V]:
+        """Every state up to this time, oldest first."""
+        rows = self.rows(table).order_by("valid_from", "pk")
+        return rows.filter(valid_from__lte=self.at) if self.at else rows
+
+    def records(self, table: type[R]) -> QuerySet[R]:
+        rows = self.rows(table).order_by("-at", "-pk")
+        return rows.filter(recorded_at__lte=self.at) if self.at else rows
+
+    def last_known(self, ref: Ref) -> ObjectVersion | None:
+        """The object at this time or, if it has gone, its last state. Narrow to one cluster first."""
+        return self.past_versions(TABLES[ref.kind]).filter(key=str(ref)).last()
+
+    def has_gone(self, version: Versioned) -> bool:
+        """For a row from `last_known`."""
+        return version.valid_to is not None and (self.at is None or version.valid_to <= self.at)
+
+    def nodes(self) -> QuerySet[NodeVersion]:
+        return self.versions(NodeVersion).order_by("key", "cluster")
+
+    def pods(self) -> QuerySet[PodVersion]:
+        return self.versions(PodVersion).order_by("key", "cluster")
+
+    def workloads(self) -> QuerySet[WorkloadVersion]:
+        """Leaves out the ReplicaSets that only stand between a Deployment and its pods."""
+        return (
+            self.versions(WorkloadVersion)
+            .exclude(kind="ReplicaSet", owner_kind="Deployment")
+            .order_by("key", "cluster")
+        )
+
+    def findings(self) -> QuerySet[FindingVersion]:
+        """Open and resolved, worst first."""
+        return self.versions(FindingVersion).order_by("-severity_rank", "since", "finding_id")
+
+    def open_findings(self) -> QuerySet[FindingVersion]:
+        return self.findings().filter(OPEN)
+
+    def evictions(self) -> QuerySet[EvictionRecord]:
+        return self.records(EvictionRecord)
+
+    def probe_failures(self) -> QuerySet[ProbeFailureRecord]:
+        return self.records(ProbeFailureRecord)
+
+    def terminations(self) -> QuerySet[TerminationRecord]:
+        return self.records(TerminationRecord)

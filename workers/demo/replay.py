@@ -1,0 +1,52 @@
+"""Store each recording as a demo cluster, shifted so that its worst moment is now."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+
+from health.heartbeat import heartbeat_of
+from health.objects.node import NODE_LEASE_NAMESPACE, Lease
+from health.policy import Policy
+from store.claims import Claim
+from store.mirror import caught_up
+from store.models import Cluster
+from store.observation import Observation
+from store.recording import record_poll
+from workers.demo.recordings import as_updates, read_recording, scenario_names
+
+# These recordings go on to a recovery, which would leave nothing open to look at.
+STOP_AT = {
+    "graceful-shutdown": datetime(2026, 12, 25, 5, 48, 8, tzinfo=UTC),
+    "node-loss": datetime(2026, 12, 25, 5, 43, 45, tzinfo=UTC),
+    "runtime-frozen": datetime(2026, 12, 25, 5, 55, 44, tzinfo=UTC),
+    "scale-down": datetime(2026, 12, 25, 5, 31, 27, tzinfo=UTC),
+    "terminations": datetime(2026, 12, 25, 5, 29, 51, tzinfo=UTC),
+}
+
+
+@transaction.atomic
+def replay_demo(now: datetime, scenarios: list[str] | None = None) -> None:
+    Cluster.objects.filter(demo=True).delete()
+    for scenario in scenarios or scenario_names():
+        end = STOP_AT.get(scenario) or max(read_recording(scenario))
+        replay_scenario(scenario, now.replace(microsecond=0) - end, until=now)
+
+
+def replay_scenario(scenario: str, shift: timedelta, until: datetime) -> Cluster:
+    captures = {at: items for at, items in read_recording(scenario, shift).items() if at <= until}
+    cluster = Cluster.objects.create(name=scenario, context=scenario, demo=True, watched_since=min(captures))
+    mirror = None
+    for at, items in captures.items():
+        updates = {update.kind: update for update in as_updates(items)}
+        leases = [obj for obj in updates.pop("Lease").listed or () if isinstance(obj, Lease)]
+        beats = {lease.name: heartbeat_of(lease) for lease in leases if lease.namespace == NODE_LEASE_NAMESPACE}
+        seen = Observation(
+            server_time=at,
+            our_time=at,
+            updates=list(updates.values()),
+            heartbeats={name: beat for name, beat in beats.items() if beat},
+        )
+        mirror = caught_up(mirror, cluster)
+        record_poll(Claim(cluster), mirror, seen, Policy())
+        cluster.refresh_from_db()
+    return cluster
