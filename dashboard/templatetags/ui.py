@@ -1,0 +1,63 @@
+"""Icons, badges, times and navigation, for any page."""
+
+from datetime import datetime
+
+from django import template
+from django.conf import settings
+from django.template import RequestContext
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from health.text import format_duration, format_time
+
+register = template.Library()
+
+TONES_WITH_ICONS = ("critical", "warning", "info", "healthy", "unknown", "past")
+NO_VALUE = "\N{EN DASH}"
+
+
+@register.simple_tag
+def is_demo() -> bool:
+    return bool(settings.DEMO)
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.simple_tag
+def badge(tone: str, label: str = "") -> str:
+    """A severity is a tone. Each tone has its own icon, so that colour is never the only sign."""
+    sign = icon(tone) if tone in TONES_WITH_ICONS else ""
+    return format_html('<span class="badge {}">{}{}</span>', tone, sign, label or tone.capitalize())
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    """The browser turns it into local time, and keeps UTC for hovering."""
+    if not moment:
+        return NO_VALUE
+    return format_html(
+        '<time data-local datetime="{0}" title="{1}">{1}</time>', moment.isoformat(), format_time(moment)
+    )
+
+
+@register.filter
+def ago(moment: datetime | None, now: datetime | None = None) -> str:
+    """`3 min ago` or `in 3 min`."""
+    if not moment:
+        return NO_VALUE
+    elapsed = (now or timezone.now()) - moment
+    text = ("{} ago" if elapsed.total_seconds() > -1 else "in {}").format(format_duration(elapsed))
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), format_time(moment), text)
+
+
+@register.simple_tag(takes_context=True)
+def nav_item(context: RequestContext, url_name: str, label: str, icon_name: str) -> str:
+    path, here = reverse(url_name), context.request.path
+    is_current = here == path or (url_name != "fleet" and here.startswith(path))
+    current = format_html(' aria-current="{}"', "page") if is_current else ""
+    return format_html('<li><a href="{}"{}>{}{}</a></li>', path, current, icon(icon_name), label)
