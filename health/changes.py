@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from health.eviction_traces import eviction_of_event, eviction_of_pod
+from health.eviction_traces import announced_eviction_of, eviction_of_event, eviction_of_pod
 from health.ledger import Eviction
 from health.objects.event import Event
 from health.objects.kinds import KINDS
@@ -136,6 +136,8 @@ class _Absorber:
         if pod.key not in self.snapshot.unsettled_pods and not gone:
             return
         self._enter(eviction_of_pod(pod, self.snapshot, self.now, gone=gone))
+        if (gone or pod.is_terminating) and not (old and old.is_terminating):
+            self._enter(announced_eviction_of(pod, self.snapshot, self.now))
         if old and not deletion_requested_at(pod) and (requested_at := deletion_requested_at(old)):
             self.snapshot.history.deletion_requests[pod.uid] = requested_at
 
@@ -169,7 +171,9 @@ class _Absorber:
             return
         key = event.about.key
         pod = self.departed_pods.get(key) or self.snapshot.pods.get(key)
-        self._enter(eviction_of_event(event, pod, self.snapshot, self.now), self.snapshot.first_seen(event))
+        # An event that grows reports something new. One seen for the first time may sum up what is known.
+        earliest = None if old else self.snapshot.first_seen(event)
+        self._enter(eviction_of_event(event, pod, self.snapshot, self.now), earliest)
         if failures := new_probe_failures(old, event, self.snapshot, self.now, first_poll=self.first_poll):
             self.delta.probe_failures.append(failures)
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from health.ledger import Eviction
+from health.ledger import SAME_EVICTION, Eviction
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.snapshot import Snapshot
@@ -26,6 +26,8 @@ ADMISSION_REASONS = frozenset(
     }
 )
 EVICTION_API_CALLERS = frozenset({"ScaleDown", "EvictedByVPA", "Descheduled"})
+# Their events come before the attempt, which a budget or a later change can still stop.
+ANNOUNCED_CAUSES = ("api", "taint")
 
 
 def eviction_of_pod(pod: Pod, snapshot: Snapshot, now: datetime, *, gone: bool = False) -> Eviction | None:
@@ -59,12 +61,20 @@ def eviction_of_event(event: Event, pod: Pod | None, snapshot: Snapshot, now: da
     uid = event.involved_object.uid
     if pod and not _is_about(event, pod, at):
         pod = None
-    # These are announced before the attempt, which a budget or a later change can still stop.
-    if cause in ("api", "taint") and pod and not pod.is_terminating and snapshot.pods.get(pod.key) is pod:
+    if cause in ANNOUNCED_CAUSES and pod and not pod.is_terminating and snapshot.pods.get(pod.key) is pod:
         return None
     node = event.reporting_node or (event.message.rpartition(" on node ")[2] if " on node " in event.message else "")
     about = event.about
     return _entry(about.namespace, about.name, pod, snapshot, cause, at, event.reason, event.message, uid, node)
+
+
+def announced_eviction_of(pod: Pod, snapshot: Snapshot, now: datetime) -> Eviction | None:
+    """For a pod whose deletion has just begun. Before 1.26 an event from the poll before is its only trace."""
+    for event in snapshot.events_about(pod):
+        at, cause = snapshot.last_seen(event) or now, _event_cause(event)
+        if cause in ANNOUNCED_CAUSES and now - at <= SAME_EVICTION and _is_about(event, pod, at):
+            return _entry(pod.namespace, pod.name, pod, snapshot, cause, at, event.reason, event.message)
+    return None
 
 
 def _is_about(event: Event, pod: Pod, at: datetime) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
 from health.findings import Finding, Severity
-from health.objects.container import ContainerStatus
+from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.probe_failures import failed_probe
@@ -141,9 +141,9 @@ def _unreadiness(pod: Pod, status: ContainerStatus, limits: ProbeFailingThreshol
     container = pod.container(status.name)
     if status.ready or started is None or (status.started is False and container.startup_probe):
         return None
-    probe = container.readiness_probe
-    if probe is None:
+    if container.readiness_probe is None and not _failures(pod, status.name, "readiness", context):
         return None
+    probe = container.readiness_probe or Probe()
     since = readiness_changed_at(pod, context) or started
     if since <= started:
         since = _probed_from(pod, status, started, context)

@@ -1,7 +1,7 @@
 """When the kubelet killed a container for failing a probe. The container's status alone never says so."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from health.objects.container import ContainerStatus, Terminated
@@ -31,8 +31,6 @@ class ProbeKills:
     previous: datetime | None = None
     # Whether the container's last exit was one of these kills, and if so with which code.
     exit_code: int | None = None
-    # None if it has expired, or if `latest` is known from the exit alone.
-    event: Event | None = None
 
     def as_facts(self) -> dict[str, str]:
         return {
@@ -57,12 +55,12 @@ def announced_kills(pod: Pod, status: ContainerStatus, context: Context) -> Prob
         if event.reason == "Killing" and (match := _KILL.search(event.message)) and match[1] == status.name
     }
     event = latest_event([event for event, _ in kills.values()], context)
-    latest = event and context.snapshot.last_seen(event)
+    latest = context.snapshot.last_seen(event) if event else None
     if event is None or latest is None:
         return None
     before = [context.snapshot.last_seen(other) for other, _ in kills.values() if other is not event]
     before.append(_kill_before(event, latest, pod, status, context))
-    return ProbeKills(status.name, kills[event.name][1], latest, max(filter(None, before), default=None), event=event)
+    return ProbeKills(status.name, kills[event.name][1], latest, max(filter(None, before), default=None))
 
 
 def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
@@ -71,18 +69,18 @@ def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKil
     if remembered and (kills is None or kills.latest <= remembered.latest + STAMP_SLACK):
         kills = remembered
     run = status.last_run
-    ended = run and server_time(pod, run.finished_at, context)
+    ended = server_time(pod, run.finished_at, context) if run else None
     if run is None or ended is None or run.reason in NEVER_A_PROBE:
         return kills
     began = server_time(pod, run.started_at, context) or ended
     if kills and began < kills.latest:
-        explained = ended >= (kills.previous or kills.latest) - STAMP_SLACK
-        exit_code = run.exit_code if explained else None
-        return ProbeKills(status.name, kills.probe, kills.latest, kills.previous, exit_code, kills.event)
+        # The status lags, so the exit it shows may be from the kill before.
+        explained = kills.previous is not None or ended >= kills.latest - STAMP_SLACK
+        return replace(kills, exit_code=run.exit_code if explained else None)
     probe = _unannounced_killer(pod, status, run, began, kills, remembered, context)
     if probe:
         return ProbeKills(status.name, probe, ended, kills.latest if kills else None, run.exit_code)
-    return kills and ProbeKills(status.name, kills.probe, kills.latest, kills.previous, event=kills.event)
+    return kills and replace(kills, exit_code=None)
 
 
 def _kill_before(

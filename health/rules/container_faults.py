@@ -1,0 +1,155 @@
+"""Why one container does not start or stay up, from its status and the wording of its runtime."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar
+
+from health.objects.container import ContainerStatus, Terminated
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.quantity import MIB, amounts_of
+from health.rules.pod_evidence import earlier_on, latest_event, server_time
+from health.rules.probe_kills import probe_kills
+from health.rules.rule import Context, Thresholds
+
+
+class ContainerFailingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "container-failing"
+    recent: Annotated[timedelta, "How long a failure counts after the container exits."] = timedelta(minutes=10)
+    crashes: Annotated[int, "How many restarts in a row make a crash loop."] = 2
+    least_memory_mib: Annotated[float, "A failing container with a lower memory limit is too small to run."] = 12
+
+
+PULL_ERRORS = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+)
+START_ERRORS = (
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "RunContainerError",
+    "PreCreateHookError",
+    "PreStartHookError",
+    "PostStartHookError",
+    "StartError",
+    "ContainerCannotRun",
+)
+# The node or its runtime went away under the container.
+LOST = ("Unknown", "ContainerStatusUnknown")
+_TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
+_DECRYPTION = re.compile(
+    r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    cause: str
+    status: ContainerStatus
+    since: datetime | None = None
+    # What the runtime said.
+    message: str = ""
+
+
+def memory_limit(pod: Pod, container: str) -> int | None:
+    own = amounts_of(pod.container(container).resources.limits).get("memory")
+    return own or (amounts_of(pod.spec.resources.limits).get("memory") if pod.spec.resources else None)
+
+
+def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context) -> Fault | None:
+    fault = _cannot_start(pod, status, limits, context) or _cannot_stay_up(pod, status, limits, context)
+    if fault and fault.cause in ("oom-killed", "start-error") and _is_too_small(pod, fault, limits):
+        return Fault("memory-limit-too-low", status, fault.since, fault.message)
+    return fault
+
+
+def _cannot_start(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    waiting = status.state.waiting
+    if waiting is None or pod.is_finished:
+        return None
+    events = context.snapshot.events_about(pod)
+    earlier = earlier_on(limits.rule, pod, context)
+    # A back-off message may drop the error, and the events that held it expire.
+    known = earlier.facts if earlier and earlier.facts["container"] == status.name else {}
+    if waiting.reason in PULL_ERRORS or waiting.reason in START_ERRORS:
+        errors = [e for e in events if e.reason == "Failed" and e.container in ("", status.name) and _is_telling(e)]
+        error = latest_event(errors, context)
+        message = waiting.message or waiting.reason
+        if waiting.reason == "ImagePullBackOff" and "ErrImagePull" not in message:
+            message = error.message if error else known.get("message") or message
+        cause = "image-pull" if waiting.reason in PULL_ERRORS else "start-error"
+        return Fault("image-decryption" if _DECRYPTION.search(message) else cause, status, message=message)
+    if waiting.reason not in ("ContainerCreating", "PodInitializing") or _has_sandbox(pod):
+        return None
+    # The sandbox shares the pod's memory limit, so it can fail before any container is tried.
+    failures = [e for e in events if e.reason == "FailedCreatePodSandBox" and "network" not in e.message]
+    failure = latest_event([e for e in failures if _TOO_LITTLE_MEMORY.search(e.message)] or failures, context)
+    fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.get("message", ""))
+    return fault if fault.message and memory_limit(pod, status.name) and _is_too_small(pod, fault, limits) else None
+
+
+def _cannot_stay_up(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    run = status.last_run
+    backing_off = status.state.waiting is not None and status.state.waiting.reason == "CrashLoopBackOff"
+    ended = server_time(pod, run.finished_at, context) if run else None
+    is_recent = ended is not None and context.now - ended <= limits.recent
+    if not ((backing_off and not pod.is_finished) or is_recent) or (run and _has_completed(pod, status, run)):
+        return None
+    if run and run.reason == "OOMKilled":
+        return Fault("oom-killed", status, ended)
+    if run and run.reason in START_ERRORS:
+        is_mended = status.state.running is not None
+        return None if is_mended else Fault("start-error", status, ended, run.message or run.reason)
+    kills = probe_kills(pod, status, context)
+    if kills and (run is None or kills.exit_code is not None):
+        return None
+    if backing_off or (run and run.reason not in LOST and _is_looping(pod, status, run, limits, context)):
+        return Fault("crash-loop", status, ended)
+    return None
+
+
+def _has_completed(pod: Pod, status: ContainerStatus, run: Terminated) -> bool:
+    """It exited with 0 and is not meant to run again."""
+    is_init = status in pod.status.init_container_statuses
+    policy = pod.container(status.name).restart_policy or ("OnFailure" if is_init else pod.spec.restart_policy)
+    return run.exit_code == 0 and policy != "Always"
+
+
+def _is_looping(
+    pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
+) -> bool:
+    if pod.is_finished:
+        return False
+    earlier = earlier_on(limits.rule, pod, context)
+    # The count is for the pod's whole life. A long last run shows that the restarts before it were another matter.
+    was_brief = run.started_at is None or run.finished_at is None or run.finished_at - run.started_at <= limits.recent
+    was_failing = earlier is not None and earlier.facts["container"] == status.name
+    return was_brief and (status.restart_count >= limits.crashes or was_failing)
+
+
+def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) -> bool:
+    if _TOO_LITTLE_MEMORY.search(fault.message):
+        return True
+    waiting = fault.status.state.waiting
+    is_misconfigured = (waiting and waiting.reason == "CreateContainerConfigError") or "exec: " in fault.message
+    limit = memory_limit(pod, fault.status.name)
+    return not is_misconfigured and limit is not None and limit < limits.least_memory_mib * MIB
+
+
+def _has_sandbox(pod: Pod) -> bool:
+    return any(status.state.running or status.state.terminated for status in pod.all_statuses)
+
+
+def _is_telling(event: Event) -> bool:
+    """The kubelet follows each failed pull with bare `Error: ErrImagePull` and `Error: ImagePullBackOff` events."""
+    return event.message.removeprefix("Error: ") not in PULL_ERRORS

@@ -1,0 +1,41 @@
+"""`static-pod-unprotected`."""
+
+from health.findings import Severity
+from health.objects.pod import CRITICAL_PRIORITY, Pod
+from health.rules.rule import Cause, Context, Rule, Verdict
+
+CAUSES = {
+    "no-priority": Cause(
+        "info",
+        "A static pod without a critical priority is stopped with the ordinary pods when its node shuts down.",
+        "In its manifest on the node, set both `priorityClassName: system-node-critical` and `priority: 2000001000`. "
+        "The kubelet reads only the number.",
+    ),
+}
+
+
+def judge(pod: Pod, context: Context) -> Verdict | None:
+    priority = pod.spec.priority or 0
+    if not pod.is_mirror or priority >= CRITICAL_PRIORITY:
+        return None
+    return Verdict(
+        cause="no-priority",
+        severity=Severity.INFO,
+        since=pod.metadata.creation_timestamp,
+        summary=f"Static pod {pod.key} has no critical priority, so it is among the first to stop at shutdown",
+        evidence=[f"Its priority is {priority}; critical pods have {CRITICAL_PRIORITY:,} or more."],
+        remedy=[CAUSES["no-priority"].action],
+        node=pod.node,
+    )
+
+
+STATIC_POD_UNPROTECTED = Rule[Pod](
+    id="static-pod-unprotected",
+    applies_to="Pod",
+    when="A mirror pod has no critical priority.",
+    causes=CAUSES,
+    needs=("Pod",),
+    candidates=lambda context: context.snapshot.pod_groups.without_workload.values(),
+    judge=judge,
+    costly=True,
+)
