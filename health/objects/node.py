@@ -1,5 +1,6 @@
 """The Node and the Lease that carries its heartbeat."""
 
+import re
 from typing import ClassVar
 
 from msgspec import field
@@ -10,6 +11,15 @@ from health.objects.placement import Taint
 NODE_LEASE_NAMESPACE = "kube-node-lease"
 CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service"
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
+
+_VERSION = re.compile(r"v?1\.(\d{1,3})(?!\d)", re.ASCII)
+
+
+def minor_version(version: str) -> int | None:
+    """34 for `v1.34.3-eks-1a2b3c`."""
+    match = _VERSION.match(version)
+    return int(match[1]) if match else None
 
 
 class NodeSpec(Fields, frozen=True):
@@ -57,8 +67,26 @@ class Node(KubeObject, frozen=True):
     @property
     def ready_status(self) -> str:
         """`True`, `False` or `Unknown`; empty if the node has never reported."""
+        # Asked of every node at every poll, and the kubelet lists Ready last.
+        for condition in reversed(self.status.conditions):
+            if condition.type == "Ready":
+                return condition.status
+        return ""
+
+    def has(self, condition_type: str) -> bool:
+        condition = self.condition(condition_type)
+        return condition is not None and condition.is_true
+
+    @property
+    def is_shutting_down(self) -> bool:
+        """A graceful shutdown has no taint or reason of its own, only this message."""
         ready = self.condition("Ready")
-        return ready.status if ready else ""
+        return ready is not None and not ready.is_true and "node is shutting down" in ready.message
+
+    @property
+    def shutdown_taint(self) -> Taint | None:
+        """Out-of-service if it has both, since that is the one with consequences."""
+        return self.taint(OUT_OF_SERVICE_TAINT) or self.taint(CLOUD_SHUTDOWN_TAINT)
 
     @property
     def zone(self) -> str:
