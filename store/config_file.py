@@ -4,12 +4,8 @@ import logging
 import os
 from pathlib import Path
 
-import msgspec
-import yaml
-
-from health.durations import parse_duration
 from health.errors import InputError
-from store.config import Config, Duration
+from store.config import Config
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +23,16 @@ def load_config() -> Config:
     path = config_path()
     if path is None:
         return Config()
-    try:
-        return msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, Config, dec_hook=_decode_duration)
-    except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from error
+    # Only a file is worth the cost of importing YAML.
+    from store.config_text import read_config
+
+    return read_config(path)
 
 
 def current_config() -> Config:
     """For running services: follows edits to the file, and keeps the last good settings while it is wrong."""
     path = config_path()
-    modified = path.stat().st_mtime_ns if path and path.exists() else 0
+    modified = _modified(path)
     known = _last_good.get(path)
     if known is None or known[0] != modified:
         try:
@@ -50,5 +46,8 @@ def current_config() -> Config:
     return known[1]
 
 
-def _decode_duration(wanted: type, value: object) -> Duration:
-    return Duration(seconds=parse_duration(value).total_seconds())
+def _modified(path: Path | None) -> int:
+    try:
+        return path.stat().st_mtime_ns if path else 0
+    except OSError:
+        return 0

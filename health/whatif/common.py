@@ -1,0 +1,63 @@
+"""What the predictions share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Self
+
+from msgspec import Struct
+
+from health.errors import InputError
+from health.objects.node import Node
+from health.objects.pod import Pod
+from health.snapshot import Snapshot
+from health.text import some_of
+
+
+class PodOutcome(Struct, frozen=True):
+    namespace: str
+    name: str
+    node: str | None
+    why: str
+
+    @classmethod
+    def of(cls, pod: Pod, why: str) -> Self:
+        return cls(pod.namespace, pod.name, pod.node or None, why)
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
+    names = list(known)
+    if nearest := get_close_matches(name, names, n=1):
+        return InputError(f"there is no {what} {name!r}; did you mean {nearest[0]!r}?")
+    return InputError(f"there is no {what} {name!r}; " + (f"there are {some_of(names)}" if names else "there are none"))
+
+
+def require(snapshot: Snapshot, *kinds: str) -> None:
+    for kind in kinds:
+        if not snapshot.knows(kind):
+            raise InputError(f"this prediction needs the {kind}s: {snapshot.missing[kind]}")
+
+
+def node_named(snapshot: Snapshot, name: str) -> Node:
+    if name not in snapshot.nodes:
+        require(snapshot, "Node")
+        raise unknown_name("node", name, snapshot.nodes)
+    return snapshot.nodes[name]
+
+
+def nodes_in_zone(snapshot: Snapshot, zone: str) -> list[str]:
+    require(snapshot, "Node")
+    names = sorted(node.name for node in snapshot.nodes.values() if zone and node.zone == zone)
+    if not names:
+        raise unknown_name("zone", zone, {node.zone for node in snapshot.nodes.values()} - {""})
+    return names
+
+
+def is_active(pod: Pod) -> bool:
+    return not pod.is_finished and not pod.is_terminating
+
+
+def would_move(pod: Pod) -> bool:
+    """Whether it needs another node when its own goes. DaemonSet and static pods belong to their node."""
+    if not is_active(pod) or pod.metadata.annotations.mirror:
+        return False
+    return not any(owner.controller and owner.kind == "DaemonSet" for owner in pod.metadata.owner_references)
