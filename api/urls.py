@@ -1,3 +1,37 @@
-from django.urls import URLPattern
+from django.urls import include, path, re_path
 
-urlpatterns: list[URLPattern] = []
+from api import directory, liveness, metrics
+from api.resources import clusters, findings, ledgers, nodes, pods, workloads
+
+# A cluster's name may hold slashes. No other name does, so a path is read from its end.
+version_1 = [
+    path("", directory.Index.as_view(), name="api-index"),
+    path("schema/", directory.Schema.as_view(), name="api-schema"),
+    path("docs/", directory.Docs.as_view(), name="api-docs"),
+    path("clusters/", clusters.ClusterList.as_view(), name="api-clusters"),
+    path("clusters/<path:cluster>/", clusters.ClusterDetail.as_view(), name="api-cluster"),
+    path("gaps/", clusters.GapList.as_view(), name="api-gaps"),
+    path("findings/", findings.FindingList.as_view(), name="api-findings"),
+    path("findings/<str:id>/", findings.FindingDetail.as_view(), name="api-finding"),
+    path("nodes/", nodes.NodeList.as_view(), name="api-nodes"),
+    path("nodes/<path:cluster>/<str:name>/", nodes.NodeDetail.as_view(), name="api-node"),
+    path("pods/", pods.PodList.as_view(), name="api-pods"),
+    path("pods/<path:cluster>/<str:namespace>/<str:name>/", pods.PodDetail.as_view(), name="api-pod"),
+    path("workloads/", workloads.WorkloadList.as_view(), name="api-workloads"),
+    path(
+        "workloads/<path:cluster>/<str:kind>/<str:namespace>/<str:name>/",
+        workloads.WorkloadDetail.as_view(),
+        name="api-workload",
+    ),
+    path("evictions/", ledgers.EvictionList.as_view(), name="api-evictions"),
+    path("probe-failures/", ledgers.ProbeFailureList.as_view(), name="api-probe-failures"),
+    path("terminations/", ledgers.TerminationList.as_view(), name="api-terminations"),
+]
+
+urlpatterns = [
+    path("healthz", liveness.healthz, name="healthz"),
+    path("readyz", liveness.readyz, name="readyz"),
+    path("metrics", metrics.Metrics.as_view(), name="metrics"),
+    path("api/v1/", include(version_1)),
+    re_path(r"^api/", directory.Unknown.as_view(), name="api-unknown"),
+]

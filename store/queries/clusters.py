@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 
 from store.config_file import current_config
 from store.models import Cluster, Gap, NodeState
+from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
 
 SHORTEST_STALE = timedelta(seconds=60)
@@ -86,6 +87,11 @@ def cluster_statuses(viewpoint: Viewpoint) -> list[ClusterStatus]:
             )
         )
     return statuses
+
+
+def gaps_in(viewpoint: Viewpoint, time_range: TimeRange) -> QuerySet[Gap]:
+    """Newest first."""
+    return viewpoint.rows(Gap).filter(start__lt=time_range.end, end__gt=time_range.start).order_by("-start", "-pk")
 
 
 def _gaps_around(viewpoint: Viewpoint) -> dict[int, Gap]:

@@ -1,0 +1,65 @@
+"""Fields that several resources have."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from rest_framework import serializers
+
+from store.models import Gap, ObjectVersion
+from store.models.ledgers import PodRecord
+from store.models.versions import Versioned
+from store.queries.viewpoint import Viewpoint
+
+
+class TextOrNull(serializers.CharField):
+    """The store writes "none" as empty text, and JSON as null."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
+class Texts(serializers.ListField):
+    child = serializers.CharField()
+
+
+class Labels(serializers.DictField):
+    child = serializers.CharField(allow_blank=True)
+
+
+class Answer(serializers.Serializer[Any]):
+    @property
+    def viewpoint(self) -> Viewpoint:
+        viewpoint: Viewpoint = self.context["view"].viewpoint
+        return viewpoint
+
+
+class InCluster(Answer):
+    cluster = serializers.SerializerMethodField()
+
+    def get_cluster(self, row: Versioned | PodRecord | Gap) -> str:
+        return self.viewpoint.clusters[row.cluster_id].name
+
+
+class ObjectDetail(Answer):
+    gone_at = serializers.SerializerMethodField(help_text="Set if it was deleted. The rest is then its last state.")
+    object = serializers.SerializerMethodField(help_text="The fields that kubevitals keeps, in Kubernetes' shape.")
+
+    def get_gone_at(self, version: ObjectVersion) -> datetime | None:
+        return version.valid_to if self.viewpoint.has_gone(version) else None
+
+    def get_object(self, version: ObjectVersion) -> dict[str, Any]:
+        return msgspec.json.decode(version.body, type=dict[str, Any])
+
+
+class AmountsSerializer(serializers.Serializer[Any]):
+    cpu_millicores = serializers.IntegerField(allow_null=True)
+    memory_bytes = serializers.IntegerField(allow_null=True)
+
+    def to_representation(self, instance: object) -> dict[str, Any]:
+        """As the field `requests`, it gives the columns `cpu_requests` and `memory_requests`."""
+        cpu, memory = getattr(instance, f"cpu_{self.field_name}"), getattr(instance, f"memory_{self.field_name}")
+        return {"cpu_millicores": cpu, "memory_bytes": memory}

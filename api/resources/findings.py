@@ -1,0 +1,76 @@
+"""Findings, and each one's timeline."""
+
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from api.base import DetailView, ListView
+from api.resources.fields import Answer, InCluster, TextOrNull, Texts
+from health.findings import Severity
+from store.models import FindingVersion
+from store.queries.filters import FindingFilter
+
+LONGEST_TIMELINE = 200
+SEVERITIES = [severity.value for severity in Severity]
+
+
+class FindingSerializer(InCluster):
+    id = serializers.CharField(source="finding_id", help_text="The same for as long as cluster, rule and object are.")
+    rule = serializers.CharField()
+    cause = serializers.CharField()
+    severity = serializers.ChoiceField(SEVERITIES)
+    kind = serializers.CharField()
+    namespace = TextOrNull()
+    name = serializers.CharField()
+    node = TextOrNull()
+    since = serializers.DateTimeField(help_text="When the trouble began.")
+    summary = serializers.CharField()
+    evidence = Texts()
+    remedy = serializers.CharField(help_text="One step a line. A line that starts with `$ ` is a command.")
+    caused_by = TextOrNull(help_text="The id of the finding that explains this one.")
+    workload_kind = TextOrNull()
+    workload_name = TextOrNull()
+    opened_at = serializers.DateTimeField()
+    resolved_at = serializers.DateTimeField(allow_null=True)
+
+
+class FindingStateSerializer(Answer):
+    at = serializers.DateTimeField(source="valid_from")
+    state = serializers.SerializerMethodField(help_text="`open` or `resolved`.")
+    cause = serializers.CharField()
+    severity = serializers.ChoiceField(SEVERITIES)
+    summary = serializers.CharField()
+
+    def get_state(self, version: FindingVersion) -> str:
+        return "resolved" if version.resolved_at else "open"
+
+
+class FindingDetailSerializer(FindingSerializer):
+    commands = Texts(source="as_finding.commands", help_text="The remedy's commands alone.")
+    timeline = serializers.SerializerMethodField(help_text=f"Its last {LONGEST_TIMELINE} states, oldest first.")
+
+    @extend_schema_field(FindingStateSerializer(many=True))
+    def get_timeline(self, finding: FindingVersion) -> object:
+        states = self.viewpoint.past_versions(FindingVersion).filter(finding_id=finding.finding_id)
+        return FindingStateSerializer(list(states.reverse()[:LONGEST_TIMELINE])[::-1], many=True).data
+
+
+class FindingList(ListView):
+    """What is wrong, why, and what to do: open findings by default, worst first."""
+
+    serializer_class = FindingSerializer
+    filterset_class = FindingFilter
+
+    def rows(self) -> QuerySet[FindingVersion]:
+        return self.viewpoint.findings().defer("facts", "label_text")
+
+
+class FindingDetail(DetailView):
+    """One finding, open or resolved, with its timeline."""
+
+    serializer_class = FindingDetailSerializer
+
+    def find(self, path: Mapping[str, str]) -> FindingVersion | None:
+        return self.viewpoint.past_versions(FindingVersion).filter(finding_id=path["id"]).last()

@@ -1,0 +1,72 @@
+"""Things that happened to pods: evictions, probe failures and finished terminations."""
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from api.base import ListView
+from api.resources.fields import InCluster, TextOrNull
+from health.ledger import EVICTION_CAUSES
+from store.models import EvictionRecord, ProbeFailureRecord, TerminationRecord
+from store.queries.filters import PROBES, EvictionFilter, ProbeFailureFilter, TerminationFilter
+
+
+class RecordSerializer(InCluster):
+    at = serializers.DateTimeField()
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+    uid = serializers.CharField()
+    node = TextOrNull()
+    workload_kind = serializers.CharField()
+    workload_name = serializers.CharField()
+
+
+class EvictionSerializer(RecordSerializer):
+    id = serializers.CharField(source="eviction_id")
+    cause = serializers.ChoiceField(EVICTION_CAUSES)
+    reason = serializers.CharField()
+    message = serializers.CharField()
+
+
+class ProbeFailureSerializer(RecordSerializer):
+    container = serializers.CharField()
+    probe = serializers.ChoiceField(PROBES)
+    count = serializers.IntegerField(help_text="Failures since the record before; at least this many.")
+    message = serializers.CharField()
+
+
+class TerminationSerializer(RecordSerializer):
+    requested_at = serializers.DateTimeField()
+    seconds = serializers.FloatField(help_text="From the request to the pod's end.")
+    grace_seconds = serializers.IntegerField()
+    kubelet_version = TextOrNull()
+    runtime_version = TextOrNull()
+
+
+class EvictionList(ListView):
+    """One entry for each evicted pod, newest first, even if the pod has gone."""
+
+    serializer_class = EvictionSerializer
+    filterset_class = EvictionFilter
+
+    def rows(self) -> QuerySet[EvictionRecord]:
+        return self.viewpoint.evictions()
+
+
+class ProbeFailureList(ListView):
+    """Failed probes, newest first."""
+
+    serializer_class = ProbeFailureSerializer
+    filterset_class = ProbeFailureFilter
+
+    def rows(self) -> QuerySet[ProbeFailureRecord]:
+        return self.viewpoint.probe_failures()
+
+
+class TerminationList(ListView):
+    """Finished terminations, newest first. For those under way, see `pods/?terminating=true`."""
+
+    serializer_class = TerminationSerializer
+    filterset_class = TerminationFilter
+
+    def rows(self) -> QuerySet[TerminationRecord]:
+        return self.viewpoint.terminations()

@@ -1,0 +1,49 @@
+"""The controllers that own pods."""
+
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from api.base import DetailView, ListView
+from api.resources.fields import InCluster, Labels, ObjectDetail, TextOrNull
+from health.objects.meta import Ref
+from store.models import ObjectVersion, WorkloadVersion
+from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
+
+
+class WorkloadSerializer(InCluster):
+    kind = serializers.ChoiceField(WORKLOAD_KINDS)
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+    uid = TextOrNull()
+    desired = serializers.IntegerField()
+    available = serializers.IntegerField()
+    owner_kind = TextOrNull(help_text="Of its own controller, such as a Job's CronJob.")
+    owner_name = TextOrNull()
+    created_at = serializers.DateTimeField(allow_null=True)
+    labels = Labels()
+
+
+class WorkloadDetailSerializer(WorkloadSerializer, ObjectDetail):
+    pass
+
+
+class WorkloadList(ListView):
+    """Workloads, without the ReplicaSets of Deployments."""
+
+    serializer_class = WorkloadSerializer
+    filterset_class = WorkloadFilter
+
+    def rows(self) -> QuerySet[WorkloadVersion]:
+        return self.viewpoint.workloads().defer("body")
+
+
+class WorkloadDetail(DetailView):
+    """One workload, even if it has been deleted. The kind may be in any case."""
+
+    serializer_class = WorkloadDetailSerializer
+
+    def find(self, path: Mapping[str, str]) -> ObjectVersion | None:
+        kind = {kind.lower(): kind for kind in WORKLOAD_KINDS}.get(path["kind"].lower())
+        return self.viewpoint.last_known(Ref(kind, path["namespace"], path["name"])) if kind else None

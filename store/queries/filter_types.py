@@ -1,0 +1,180 @@
+"""The kinds of filter that lists are made of. Each refuses a value it can't use, rather than ignore it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import django_filters
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import F, OrderBy, Q, QuerySet
+
+from health.text import one_line
+from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
+from store.queries.selectors import parse_selector, selected_by
+
+LONGEST_VALUE = 4000
+MOST_VALUES = 100
+MOST_WORDS = 10
+LARGEST_NUMBER = 10**15
+
+Rows = QuerySet[Any]
+
+
+class StrictFilterSet(django_filters.FilterSet):  # type: ignore[misc]
+    def filtered(self) -> Rows:
+        """Raises `ParameterError` for the first wrong value, where `qs` would leave that filter out."""
+        for name, problems in self.errors.items():
+            raise ParameterError(name, problems[0])
+        rows: Rows = self.qs
+        return rows
+
+
+class RepeatableInput(forms.TextInput):
+    def value_from_datadict(self, data: Parameters, files: object, name: str) -> str:
+        given = data.getlist(name) if hasattr(data, "getlist") else [data.get(name, "")]
+        return ",".join(str(value) for value in given if value)
+
+
+class ParsedField(forms.CharField):
+    """Cleans to None if empty, else to what `parse` makes of the text."""
+
+    def __init__(self, *, parse: Callable[[str], object], **options: Any) -> None:
+        super().__init__(max_length=LONGEST_VALUE, **options)
+        self.parse = parse
+
+    def clean(self, value: object) -> object:
+        text = super().clean(value)
+        try:
+            return self.parse(text) if text else None
+        except ValueError as error:
+            raise ValidationError(str(error)) from error
+
+
+class ParsedFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = ParsedField
+    # The values it takes, if they are few; and whether it takes several, repeated or with commas between.
+    choices: Sequence[str] = ()
+    takes_many = False
+
+    def __init__(self, field_name: str | None = None, *, help_text: str, **options: Any) -> None:
+        widget = RepeatableInput if self.takes_many else forms.TextInput
+        super().__init__(field_name, help_text=help_text, parse=self.parse, widget=widget, **options)
+
+    def parse(self, text: str) -> object:
+        return self.chosen(text)
+
+    def chosen(self, text: str) -> str:
+        if self.choices and text not in self.choices:
+            raise ValueError(f"{one_line(text, 100)!r} is not one of {', '.join(self.choices)}")
+        return text
+
+
+class AnyOf(ParsedFilter):
+    takes_many = True
+
+    def __init__(self, field_name: str | None = None, *, choices: Sequence[str] = (), help_text: str) -> None:
+        self.choices = choices
+        super().__init__(field_name, lookup_expr="in", help_text=help_text)
+
+    def parse(self, text: str) -> list[str]:
+        if text.count(",") >= MOST_VALUES:
+            raise ValueError(f"it takes at most {MOST_VALUES} values")
+        return [self.chosen(value.strip()) for value in text.split(",") if value.strip()]
+
+
+class OneOf(ParsedFilter):
+    """Each choice stands for a condition."""
+
+    def __init__(self, conditions: dict[str, Q], *, default: str = "", help_text: str) -> None:
+        self.conditions, self.choices, self.default = conditions, tuple(conditions), default
+        super().__init__(help_text=help_text)
+
+    def filter(self, rows: Rows, choice: str | None) -> Rows:
+        return rows.filter(self.conditions.get(choice or self.default, Q()))
+
+
+class Whether(OneOf):
+    def __init__(self, condition: Q, *, help_text: str) -> None:
+        super().__init__({"true": condition, "false": ~condition}, help_text=help_text)
+
+    def parse(self, text: str) -> str:
+        return self.chosen({"1": "true", "0": "false"}.get(text, text.lower()))
+
+
+class AtLeast(ParsedFilter):
+    def __init__(self, field_name: str, *, help_text: str) -> None:
+        super().__init__(field_name, lookup_expr="gte", help_text=help_text)
+
+    def parse(self, text: str) -> float:
+        try:
+            if 0 <= float(text) <= LARGEST_NUMBER:
+                return float(text)
+        except ValueError:
+            pass
+        raise ValueError(f"{one_line(text, 100)!r} is not a number from 0 to {LARGEST_NUMBER}")
+
+
+class Time(ParsedFilter):
+    """With `or_unset`, a row that has no such time yet also passes."""
+
+    def __init__(self, field_name: str, lookup_expr: str, *, or_unset: bool = False, help_text: str) -> None:
+        self.unset = Q(**{f"{field_name}__isnull": True}) if or_unset else Q()
+        super().__init__(field_name, lookup_expr=lookup_expr, help_text=f"{help_text}: {TIME_FORMS}.")
+
+    def parse(self, text: str) -> object:
+        return parse_time(text)
+
+    def filter(self, rows: Rows, moment: object) -> Rows:
+        return rows.filter(Q(**{f"{self.field_name}__{self.lookup_expr}": moment}) | self.unset) if moment else rows
+
+
+class Selector(ParsedFilter):
+    takes_many = True
+
+    def __init__(self) -> None:
+        super().__init__(help_text="A Kubernetes label selector, such as `app=web,tier in (a,b),!canary`.")
+
+    def parse(self, text: str) -> Q:
+        return selected_by(parse_selector(text))
+
+    def filter(self, rows: Rows, condition: Q | None) -> Rows:
+        return rows.filter(condition or Q())
+
+
+class Search(ParsedFilter):
+    """Every word must be in some column. `names` are lower case in Kubernetes, which makes them cheaper to search."""
+
+    def __init__(self, *, names: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
+        self.lookups = [f"{column}__contains" for column in names] + [f"{column}__icontains" for column in texts]
+        columns = ", ".join(column.replace("_", " ") for column in (*names, *texts))
+        super().__init__(help_text=f"Words to find, in any case, in: {columns}.")
+
+    def parse(self, text: str) -> list[str]:
+        # A slash parts words too, so that `namespace/name` is found.
+        words = text.lower().replace("/", " ").split()
+        if len(words) > MOST_WORDS:
+            raise ValueError(f"it takes at most {MOST_WORDS} words")
+        return words
+
+    def filter(self, rows: Rows, words: list[str] | None) -> Rows:
+        return rows.filter(*(Q(*((lookup, word) for lookup in self.lookups), _connector=Q.OR) for word in words or ()))
+
+
+class Ordering(AnyOf):
+    """The list's own order breaks ties, so pages never overlap. Unknown values come last, either way."""
+
+    def __init__(self, *columns: str, **renamed: str) -> None:
+        self.columns = {column: column for column in columns} | renamed | {"cluster": "cluster__name"}
+        choices = [sign + name for name in self.columns for sign in ("", "-")]
+        super().__init__(choices=choices, help_text="What to sort by. A leading `-` puts the largest first.")
+
+    def filter(self, rows: Rows, names: list[str] | None) -> Rows:
+        if not names:
+            return rows
+        nullable = {field.name for field in rows.model._meta.fields if field.null}
+        terms: dict[str, OrderBy] = {}
+        for name in names:
+            column = self.columns[name.removeprefix("-")]
+            term = OrderBy(F(column), descending=name.startswith("-"), nulls_last=column in nullable or None)
+            terms.setdefault(column, term)
+        return rows.order_by(*terms.values(), *rows.query.order_by)
