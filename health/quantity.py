@@ -11,7 +11,7 @@ from health.objects.meta import Quantity, ResourceList
 Amounts = dict[str, int]
 
 KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
-# Kubernetes caps a quantity here, and so do the database's columns.
+# Kubernetes caps a binary quantity here. Amounts are capped too, for the database's columns.
 LARGEST = 2**63 - 1
 
 _GRAMMAR = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?\d{1,3}))?", re.ASCII)
@@ -32,7 +32,9 @@ def parse_quantity(quantity: Quantity) -> Fraction:
         raise QuantityError(f"{quantity!r} is not a quantity such as 250m, 2 or 512Mi")
     number, suffix, exponent = match.groups()
     value = Fraction(number) * _SUFFIXES[suffix or ""] * Fraction(10) ** int(exponent or 0)
-    magnitude = min(Fraction(math.ceil(abs(value) * 10**9), 10**9), Fraction(LARGEST))
+    magnitude = Fraction(math.ceil(abs(value) * 10**9), 10**9)
+    if suffix and suffix.endswith("i"):
+        magnitude = min(magnitude, Fraction(LARGEST))
     return -magnitude if value < 0 else magnitude
 
 

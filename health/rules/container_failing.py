@@ -13,12 +13,12 @@ from health.rules.pod_evidence import (
     exited_lately,
     logs,
     node_roots,
+    on_silent_node,
     pods_to_judge,
     server_time,
     shortened,
 )
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.rules.silence import is_silent
 from health.text import count_of, format_time
 
 SEVERITY = "warning; info for a Job's pod while retries remain"
@@ -85,7 +85,7 @@ def candidates(context: Context) -> list[Pod]:
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     if pod.is_terminating or pod.status.phase == "Succeeded" or _was_disrupted(pod):
         return None
-    if is_silent(pod.node, context):
+    if on_silent_node(pod, context):
         return UNDECIDED
     limits = context.thresholds(ContainerFailingThresholds, pod.namespace)
     owner = pod.controller

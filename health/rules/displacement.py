@@ -11,6 +11,7 @@ from health.resources import footprint
 from health.rules.pod_evidence import Root, node_roots, once_per_poll
 from health.rules.rule import Context
 from health.rules.silence import is_silent
+from health.whatif.needs import refusal
 
 NODE_RULES = ("node-down", "shutdown-taint", "node-pressure")
 
@@ -52,11 +53,11 @@ def terminating_in_the_way(pod: Pod, context: Context) -> list[Pod]:
     """The terminating pods that an unscheduled pod waits for."""
     if nominated := pod.status.nominated_node_name:
         return _terminating_by_node(context).get(nominated, [])
-    refusal = scheduler_refusal(pod)
+    said = scheduler_refusal(pod)
     # Replicas are alike, so one answer serves them all.
-    answers, key = _answers(context), (pod.controller or pod.ref, refusal)
+    answers, key = _answers(context), (pod.controller or pod.ref, said)
     if key not in answers:
-        answers[key] = _work_out_blockers(pod, refusal, context)
+        answers[key] = _work_out_blockers(pod, said, context)
     return answers[key]
 
 
@@ -80,15 +81,15 @@ def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
     }
 
 
-def _work_out_blockers(pod: Pod, refusal: str, context: Context) -> list[Pod]:
+def _work_out_blockers(pod: Pod, said: str, context: Context) -> list[Pod]:
     by_node, nodes = _terminating_by_node(context), context.snapshot.nodes
     siblings = terminating_by_workload(context).get(context.snapshot.top_owner(pod) or pod.ref, [])
-    siblings = [sibling for sibling in siblings if sibling.node in by_node and _may_run_on(pod, nodes[sibling.node])]
-    if "Insufficient" in refusal or "Too many pods" in refusal:
+    siblings = [sibling for sibling in siblings if sibling.node in by_node and not refusal(pod, nodes[sibling.node])]
+    if "Insufficient" in said or "Too many pods" in said:
         for name in dict.fromkeys([*sorted(sibling.node for sibling in siblings), *by_node]):
-            if _fits_only_without_terminating(pod, nodes[name], context) and _may_run_on(pod, nodes[name]):
+            if _fits_only_without_terminating(pod, nodes[name], context) and not refusal(pod, nodes[name]):
                 return [sibling for sibling in siblings if sibling.node == name] or by_node[name]
-    return siblings if "anti-affinity" in refusal or "free ports" in refusal else []
+    return siblings if "anti-affinity" in said or "free ports" in said else []
 
 
 def _fits_only_without_terminating(pod: Pod, node: Node, context: Context) -> bool:
@@ -99,20 +100,3 @@ def _fits_only_without_terminating(pod: Pod, node: Node, context: Context) -> bo
         if amount
     }
     return max(lacking.values()) > 0 and all(n <= load.terminating.get(name, 0) for name, n in lacking.items())
-
-
-def _may_run_on(pod: Pod, node: Node) -> bool:
-    labels = node.metadata.labels
-    for taint in node.spec.taints:
-        if taint.effect != "PreferNoSchedule" and not any(each.tolerates(taint) for each in pod.spec.tolerations):
-            return False
-    affinity = pod.spec.affinity.node_affinity if pod.spec.affinity else None
-    required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
-    return pod.spec.node_selector.items() <= labels.items() and (
-        required is None
-        or any(
-            all(each.matches(labels) for each in term.match_expressions)
-            and all(each.matches({"metadata.name": node.name}) for each in term.match_fields)
-            for term in required.node_selector_terms
-        )
-    )

@@ -6,10 +6,9 @@ from typing import Annotated, ClassVar
 from health.findings import Severity
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
-from health.rules.pod_evidence import earlier_on, logs, node_roots, pods_to_judge, server_time
+from health.rules.pod_evidence import earlier_on, logs, node_roots, on_silent_node, pods_to_judge, server_time
 from health.rules.probe_kills import ProbeKills, announced_kills, killed_pod_keys
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.rules.silence import is_silent
 from health.text import format_time
 
 
@@ -34,7 +33,7 @@ CAUSES = {
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     if pod.is_terminating or pod.is_finished:
         return None
-    if is_silent(pod.node, context):
+    if on_silent_node(pod, context):
         return UNDECIDED
     limits = context.thresholds(KillDelayedThresholds, pod.namespace)
     for status in pod.all_statuses:

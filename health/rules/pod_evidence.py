@@ -54,6 +54,19 @@ def _slowest_clock(context: Context) -> timedelta:
     return timedelta(seconds=-min([0, *[beat.skew_seconds for beat in context.snapshot.heartbeats.values()]]))
 
 
+def on_silent_node(pod: Pod, context: Context) -> bool:
+    """If so, the pod's status is stale."""
+    silences = _silences(context)
+    if pod.node not in silences:
+        silences[pod.node] = is_silent(pod.node, context)
+    return silences[pod.node]
+
+
+@once_per_poll
+def _silences(context: Context) -> dict[str, bool]:
+    return {}
+
+
 def earlier_on(rule: str, pod: Pod, context: Context) -> Finding | None:
     """The open finding, unless it was about an earlier pod of the same name."""
     earlier = context.earlier(rule, pod.ref)
@@ -70,7 +83,7 @@ def readiness_changed_at(pod: Pod, context: Context) -> datetime | None:
     if ready is None:
         return None
     # On a silent node it is the control plane that marks pods not ready, by its own clock.
-    if not ready.is_true and is_silent(pod.node, context):
+    if not ready.is_true and on_silent_node(pod, context):
         return ready.last_transition_time
     return server_time(pod, ready.last_transition_time, context)
 

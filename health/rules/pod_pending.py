@@ -16,11 +16,11 @@ from health.rules.pod_evidence import (
     event_line,
     latest_event,
     logs,
+    on_silent_node,
     once_per_poll,
     shortened,
 )
 from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.rules.silence import is_silent
 from health.text import format_time, some_of
 
 
@@ -94,7 +94,7 @@ def _waiting_since(pod: Pod, context: Context) -> datetime | None:
     """A pod that has at last got a node has its full time to start."""
     scheduled = pod.condition("PodScheduled")
     bound_at = scheduled.last_transition_time if scheduled and scheduled.is_true else None
-    if bound_at and bound_at == pod.status.start_time and not is_silent(pod.node, context):
+    if bound_at and bound_at == pod.status.start_time and not on_silent_node(pod, context):
         # It bypassed the scheduler, so the kubelet wrote both times.
         bound_at = context.snapshot.server_time(pod.node, bound_at)
     return max(filter(None, (bound_at, pod.metadata.creation_timestamp)), default=None)
@@ -115,7 +115,7 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
 
 def _wait_on_node(pod: Pod, context: Context) -> Wait:
     roots = [*alarms_on([pod.node], context, ["node-down"]), ("container-failing", pod.ref), ("probe-failing", pod.ref)]
-    if is_silent(pod.node, context):
+    if on_silent_node(pod, context):
         return Wait("not-starting", "its kubelet is silent", [], roots)
     if initialising := [status.name for status in pod.status.init_container_statuses if status.state.running]:
         name = initialising[-1]

@@ -10,9 +10,16 @@ from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
 from health.objects.pod import Pod
 from health.objects.workloads import StatefulSet
-from health.rules.pod_evidence import describe, earlier_on, event_line, latest_event, node_roots, shortened
+from health.rules.pod_evidence import (
+    describe,
+    earlier_on,
+    event_line,
+    latest_event,
+    node_roots,
+    on_silent_node,
+    shortened,
+)
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.rules.silence import is_silent
 from health.text import format_time, some_of
 
 
@@ -105,7 +112,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
 def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Context) -> str:
     node = context.snapshot.nodes.get(pod.node)
     gone = bool(pod.node) and node is None and context.snapshot.knows("Node")
-    silent = is_silent(pod.node, context)
+    silent = on_silent_node(pod, context)
     if pod.metadata.finalizers and _has_stopped(pod, status_is_stale=gone or silent):
         return "finalizer"
     if gone or silent:

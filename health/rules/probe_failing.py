@@ -18,13 +18,13 @@ from health.rules.pod_evidence import (
     latest_event,
     logs,
     node_roots,
+    on_silent_node,
     pods_to_judge,
     readiness_changed_at,
     server_time,
 )
 from health.rules.probe_kills import ProbeKills, killed_pod_keys, probe_kills
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.rules.silence import is_silent
 from health.text import count_of, format_time
 
 
@@ -85,7 +85,7 @@ def candidates(context: Context) -> list[Pod]:
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     if pod.is_terminating or pod.is_finished:
         return None
-    if is_silent(pod.node, context):
+    if on_silent_node(pod, context):
         return UNDECIDED
     limits = context.thresholds(ProbeFailingThresholds, pod.namespace)
     earlier = earlier_on(limits.rule, pod, context)

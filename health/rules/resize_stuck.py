@@ -7,9 +7,8 @@ from health.findings import Severity
 from health.objects.meta import Condition
 from health.objects.pod import Pod
 from health.quantity import amounts_of, format_amount
-from health.rules.pod_evidence import describe, earlier_on, server_time, shortened
+from health.rules.pod_evidence import describe, earlier_on, on_silent_node, server_time, shortened
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.rules.silence import is_silent
 
 
 class ResizeStuckThresholds(Thresholds, frozen=True):
@@ -45,7 +44,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     stuck = _stuck_condition(pod)
     if stuck is None:
         return None
-    if is_silent(pod.node, context):
+    if on_silent_node(pod, context):
         return UNDECIDED
     cause = stuck.reason.lower()
     earlier = earlier_on(ResizeStuckThresholds.rule, pod, context)

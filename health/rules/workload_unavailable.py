@@ -7,9 +7,16 @@ from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, StatefulSet, Workload
 from health.rules.displacement import alarms_on, displacing_alarms
-from health.rules.pod_evidence import Root, describe, latest_event, readiness_changed_at, server_time, shortened
+from health.rules.pod_evidence import (
+    Root,
+    describe,
+    latest_event,
+    on_silent_node,
+    readiness_changed_at,
+    server_time,
+    shortened,
+)
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.rules.silence import is_silent
 from health.terminations import deletion_requested_at
 from health.text import count_of, format_time, some_of
 
@@ -60,7 +67,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     pods = [pod for pod in context.snapshot.pods_of(workload.ref) if not pod.is_finished]
     pods.sort(key=lambda pod: pod.name)
     # The status trails the pods by minReadySeconds, or for as long as the controller is away.
-    ready = [pod for pod in pods if pod.is_ready and not pod.is_terminating and not is_silent(pod.node, context)]
+    ready = [pod for pod in pods if pod.is_ready and not pod.is_terminating and not on_silent_node(pod, context)]
     if workload.available or ready:
         return UNDECIDED if earlier and ready and all(_may_fail_again(pod, limits, context) for pod in ready) else None
     if not earlier and _is_first_rollout(workload, pods, limits, context):

@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.builders import ago, condition, event, findings_in, next_poll, pod, snapshot_of
+from tests.support.pod_builders import (
+    LIVE_NODE,
+    OF_WEB,
+    cases,
+    deployment,
+    finding_of,
+    live_node_at,
+    outcome,
+    terminating,
+)
+
+RULE = "pod-evicted"
+LOW_ON_MEMORY = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 12Mi. "
+
+
+def failed(reason, message, age=30):
+    return pod(
+        status={"phase": "Failed", "reason": reason, "message": message, "conditions": [], "startTime": ago(age)}
+    )
+
+
+def disrupted(reason, **metadata):
+    target = condition("DisruptionTarget", since=5, reason=reason)
+    return terminating(pod(status={"conditions": [target]}), -25, **metadata)
+
+
+CASES = {
+    "memory pressure": (failed("Evicted", LOW_ON_MEMORY), "node-pressure warning"),
+    "an hour ago": (failed("Evicted", LOW_ON_MEMORY, 3600), "node-pressure warning"),
+    "an older leftover": (failed("Evicted", LOW_ON_MEMORY, 3601), None),
+    "a full emptyDir": (failed("Evicted", 'Usage of EmptyDir volume "v" exceeds the limit'), "storage-limit warning"),
+    "no room": (failed("OutOfcpu", "Pod was rejected: Node didn't have enough resource"), "admission warning"),
+    "refused during a shutdown": (failed("NodeShutdown", "Pod was rejected"), "admission info"),
+    "a shutdown": (failed("Terminated", "terminated in response to imminent node shutdown."), "node-shutdown info"),
+    "preempted": (disrupted("PreemptionByScheduler"), "preemption info"),
+    "tainted away": (disrupted("DeletionByTaintManager"), "taint info"),
+    "drained": (disrupted("EvictionByEvictionAPI"), "api info"),
+    "collected": (disrupted("DeletionByPodGC"), "pod-gc info"),
+    "plainly deleted": (terminating(pod(), -25), None),
+    "out of time": (failed("DeadlineExceeded", "Pod was active on the node longer than the deadline"), None),
+}
+
+
+@pytest.mark.parametrize(("subject", "expected"), **cases(CASES))
+def test_cause_and_severity(subject, expected):
+    assert outcome(finding_of(RULE, subject)) == expected
+
+
+def test_it_outlives_the_pod_for_an_hour():
+    snapshot = snapshot_of(*LIVE_NODE, *deployment(), disrupted("EvictionByEvictionAPI", **OF_WEB))
+    before = findings_in(snapshot)[RULE, "web-1"]
+
+    after = next_poll(snapshot, *live_node_at(3000), seconds=3000)[RULE, "web-1"]
+
+    assert (after.node, after.workload_kind, after.workload_name) == ("worker-1", "Deployment", "web")
+    assert after == before
+    assert (RULE, "web-1") not in next_poll(snapshot, *live_node_at(3600), seconds=3600)
+
+
+def test_a_drain_of_its_successor_does_not_hide_a_pressure_eviction():
+    evicted = event(pod(), "Evicted", LOW_ON_MEMORY, 600)
+
+    finding = finding_of(RULE, evicted, disrupted("EvictionByEvictionAPI", uid="successor"))
+
+    assert finding.summary == "Pod shop/web-1 was evicted because worker-1 ran low on memory"

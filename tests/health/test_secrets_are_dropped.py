@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from health.objects.decode import decode_object, encode_object
+from health.objects.kinds import KINDS
+from tests.support.builders import manifest
+from tests.support.pod_builders import exited
+
+SECRET = "hunter2"
+CONTAINER = {
+    "name": "app",
+    "env": [{"name": "PASSWORD", "value": SECRET}],
+    "command": ["run", SECRET],
+    "args": [f"--token={SECRET}"],
+    "livenessProbe": {"exec": {"command": ["check", SECRET]}},
+    "readinessProbe": {"httpGet": {"port": 80, "path": f"/?key={SECRET}", "httpHeaders": [{"value": SECRET}]}},
+    "lifecycle": {"preStop": {"exec": {"command": [SECRET]}}},
+}
+SPEC = {"containers": [CONTAINER], "initContainers": [CONTAINER], "ephemeralContainers": [CONTAINER]}
+ANNOTATIONS = {"kubectl.kubernetes.io/last-applied-configuration": SECRET, "kubevitals/ignore": "probe-risk"}
+
+
+@pytest.mark.parametrize("odd_field", [pytest.param({}, id="well-formed"), pytest.param({"labels": None}, id="nulls")])
+@pytest.mark.parametrize("kind", KINDS)
+def test_env_commands_and_annotations_do_not_survive(kind, odd_field):
+    item = manifest(
+        kind,
+        "web",
+        "shop",
+        metadata={"annotations": ANNOTATIONS, **odd_field},
+        spec=SPEC | {"template": {"spec": SPEC}},
+        status={"containerStatuses": [{"name": "app", "lastState": exited(5, message=SECRET)}]},
+    )
+
+    decoded = decode_object(KINDS[kind], json.dumps(item))
+    stored = encode_object(decoded)
+
+    assert SECRET not in stored + repr(decoded)
+    assert "probe-risk" in stored
+    assert decode_object(KINDS[kind], stored) == decoded
