@@ -18,6 +18,7 @@ COMMANDS = {
     "worker": "start a Celery worker",
     "beat": "start the Celery scheduler",
     "migrate": "create or upgrade the database",
+    "mail": "send a test mail",
     "token": "manage API tokens",
 }
 

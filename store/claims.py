@@ -15,6 +15,8 @@ CLAIM_LENGTH = timedelta(seconds=15)
 RENEW_EVERY_SECONDS = 3
 # Short, so that a cluster which comes back is seen well inside the minute that makes it blind.
 LONGEST_BACKOFF = timedelta(seconds=20)
+BACKOFF_STEP = timedelta(seconds=5)
+LONGEST_RETRY_AFTER = timedelta(seconds=45)
 
 
 class ClaimLostError(Exception):
@@ -38,13 +40,16 @@ class Claim:
             cluster.save(update_fields=["claim", "claimed_until", "attempted_at"])
         return cls(cluster)
 
-    def renew(self, *, progress: bool = True) -> None:
-        """Cheap enough to call at every step. Progress also counts as not being blind."""
+    def renew(self, *, progress: bool) -> bool:
+        """Whether it was time to. Progress also counts as not being blind."""
         if time.monotonic() - self._renewed < RENEW_EVERY_SECONDS:
-            return
+            return False
         now = timezone.now()
-        self.update(claimed_until=now + CLAIM_LENGTH, **({"progress_at": now} if progress else {}))
+        # Polls that always get halfway and then fail are no progress.
+        counts = progress and not self.cluster.failures
+        self.update(claimed_until=now + CLAIM_LENGTH, **({"progress_at": now} if counts else {}))
         self._renewed = time.monotonic()
+        return True
 
     def update(self, **fields: object) -> None:
         """Inside a transaction this is the fence: it locks the row, and fails if the claim is no longer ours."""
@@ -52,7 +57,7 @@ class Claim:
             raise ClaimLostError(self.cluster.name)
 
     def fail(self, cause: str, error: str, retry_after: timedelta = timedelta()) -> None:
-        backoff = min(max(timedelta(seconds=5) * self.cluster.failures, retry_after), LONGEST_BACKOFF)
+        backoff = max(min(BACKOFF_STEP * self.cluster.failures, LONGEST_BACKOFF), min(retry_after, LONGEST_RETRY_AFTER))
         self._row().update(
             failures=F("failures") + 1,
             error_cause=cause,
@@ -69,5 +74,5 @@ class Claim:
 def is_due(now: datetime) -> Q:
     """Watched, unclaimed and not backing off. A wait longer than any we set means that our clock was put back."""
     claimed = Q(claimed_until__gt=now, claimed_until__lte=now + 2 * CLAIM_LENGTH)
-    backing_off = Q(retry_at__gt=now, retry_at__lte=now + 2 * LONGEST_BACKOFF)
+    backing_off = Q(retry_at__gt=now, retry_at__lte=now + 2 * LONGEST_RETRY_AFTER)
     return Q(demo=False, removed_at__isnull=True) & ~claimed & ~backing_off

@@ -6,6 +6,7 @@ from datetime import datetime
 from health.changes import KindUpdate
 from health.heartbeat import Heartbeat
 from health.readings import NodeReadings
+from health.snapshot import Snapshot
 
 
 @dataclass(slots=True, kw_only=True)
@@ -26,4 +27,12 @@ class Observation:
     gap: str = ""
     # Only the nodes whose readings changed.
     readings: dict[str, NodeReadings] = field(default_factory=dict)
+    # What else could not be checked.
+    notes: list[str] = field(default_factory=list)
     seconds: float = 0
+
+    def lay_over(self, snapshot: Snapshot) -> None:
+        """Everything but the objects, which `health.changes.absorb` takes in."""
+        snapshot.heartbeats, snapshot.missing, snapshot.unreadable = self.heartbeats, self.missing, self.unreadable
+        snapshot.server_version = self.server_version
+        snapshot.readings |= self.readings

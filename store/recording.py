@@ -27,7 +27,7 @@ SMALL_CLUSTER = 500
 
 
 def record_poll(
-    claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: Callable[[], None] = lambda: None
+    claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: Callable[[], object] = lambda: None
 ) -> None:
     """Releases the claim. If it raises, nothing was stored, and `mirror` must be dropped."""
     cluster, snapshot = claim.cluster, mirror.snapshot
@@ -35,15 +35,14 @@ def record_poll(
     at = max(seen.our_time, cluster.polled_at + timedelta(milliseconds=1)) if cluster.polled_at else seen.our_time
     gap = _gap_before(cluster, seen)
 
-    snapshot.heartbeats, snapshot.missing, snapshot.unreadable = seen.heartbeats, seen.missing, seen.unreadable
-    snapshot.server_version = seen.server_version
-    snapshot.readings |= seen.readings
+    seen.lay_over(snapshot)
     if cluster.polled_at and (cluster.error_cause == "unreachable" or gap):
         snapshot.api_back_at = seen.server_time
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll="Event" not in cluster.cursors)
     on_progress()
     refresh_advice = len(snapshot.pods) < SMALL_CLUSTER or not _is_recent(cluster.advice_refreshed_at, seen.our_time)
     diagnosis = diagnose(snapshot, seen.server_time, policy, skip_costly=not refresh_advice)
+    not_checked = diagnosis.not_checked + seen.notes
     on_progress()
 
     with transaction.atomic():
@@ -63,7 +62,7 @@ def record_poll(
             api_back_at=snapshot.api_back_at,
             cursors=seen.cursors,
             missing=seen.missing,
-            not_checked=diagnosis.not_checked if refresh_advice else _with_advice_notes(diagnosis.not_checked, cluster),
+            not_checked=not_checked if refresh_advice else _with_advice_notes(not_checked, cluster),
             advice_refreshed_at=seen.our_time if refresh_advice else cluster.advice_refreshed_at,
         )
         writing.write_objects(mirror, delta, Context(snapshot, seen.server_time, policy), at)

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
-from health.reservations import pool_of
 
 from health.findings import Finding
 from health.objects.decode import encode_object
@@ -15,6 +14,7 @@ from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.quantity import amounts_of
+from health.reservations import pool_of
 from health.resources import NodeLoad, footprint
 from health.snapshot import Snapshot
 from store.bulk import Row

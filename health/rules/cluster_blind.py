@@ -72,7 +72,7 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         limit, timedelta(minutes=1)
     )
     cause = polls.error_cause if polls.failures and still_trying else "not-polled"
-    evidence = [polls.error] if cause != "not-polled" else []
+    evidence = [polls.error] if polls.failures and still_trying else []
     if stalled or never_seen:
         last = polls.progress_at
         evidence.append(f"Last progress: {format_time(last)}." if last else "No poll has succeeded yet.")

@@ -1,0 +1,19 @@
+"""`kubevitals beat`: queues the polls and the other regular tasks."""
+
+from argparse import ArgumentParser, Namespace
+
+from kubevitals.startup import start_django
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(arguments: Namespace) -> int:
+    start_django()
+    from kubevitals.celery import app
+
+    # Tasks are queued by name, which spares beat the import of the Kubernetes client.
+    app.conf.include = []
+    app.start(["--quiet", "beat"])
+    return 0

@@ -1,0 +1,58 @@
+"""`kubevitals run`: the web server, a worker and beat together."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from health.text import some_of
+from kubevitals.commands.service_options import add_cluster_options, add_port_option, apply_cluster_options, listen
+from kubevitals.startup import start_django
+from kubevitals.supervisor import Child, supervise
+from store.config_file import current_config
+from workers.targets import Target, check_targets, has_anything_to_watch
+
+HOST = "127.0.0.1"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_cluster_options(parser)
+    add_port_option(parser)
+    parser.add_argument("--demo", action="store_true", help="show recorded incidents instead of a cluster")
+
+
+def run(arguments: Namespace) -> int:
+    apply_cluster_options(arguments)
+    config = current_config()
+    is_demo = arguments.demo or not has_anything_to_watch(config)
+    targets = [] if is_demo else check_targets(config)
+    # Bound here, so that a port in use is a clear error, and requests wait while the web server restarts.
+    with listen(HOST, arguments.port) as listener:
+        address = f"http://{HOST}:{listener.getsockname()[1]}"
+        os.environ["KUBEVITALS_BASE_URL"] = os.environ.get("KUBEVITALS_BASE_URL") or address
+        os.environ["KUBEVITALS_DEMO"] = "1" if is_demo else "0"
+        start_django(migrate=True)
+        _prepare(targets, asked_for_demo=arguments.demo)
+        connection.close()
+        web = Child("web", "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])
+        supervise([web, Child("worker"), Child("beat")])
+    return 0
+
+
+def _prepare(targets: list[Target], *, asked_for_demo: bool) -> None:
+    # These define models, which needs Django to be set up.
+    from store.access import create_sign_in_secret
+    from store.fleet import sync_clusters
+    from workers.demo.replay import replay_demo
+
+    if targets:
+        sync_clusters({target.name: target.context for target in targets})
+        print(f"Watching {some_of(target.name for target in targets)}.")
+    else:
+        replay_demo(timezone.now())
+        why = "Demo" if asked_for_demo else "No kubeconfig found, so this is the demo"
+        print(f"{why}: recorded incidents. No cluster is read and no mail is sent.")
+    print(f"Data is in {settings.DATA_DIR}. Ctrl-C stops everything. Sign in with this one-time link:")
+    print(f"\n    {settings.BASE_URL}/sign-in/{create_sign_in_secret()}/\n", flush=True)

@@ -1,0 +1,54 @@
+"""`kubevitals web`: gunicorn."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+from kubevitals.commands.service_options import add_port_option, listen
+from kubevitals.startup import start_django
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    add_port_option(parser)
+    parser.add_argument("--processes", type=int, default=2, help="default: %(default)s")
+    # A listening socket that `kubevitals run` passes down.
+    parser.add_argument("--fd", type=int, help=SUPPRESS)
+
+
+def run(arguments: Namespace) -> int:
+    start_django()
+    descriptor = arguments.fd if arguments.fd is not None else listen(arguments.host, arguments.port).detach()
+    WebServer(bind=f"fd://{descriptor}", workers=max(1, arguments.processes)).run()
+    return 0
+
+
+class WebServer(BaseApplication):  # type: ignore[misc]
+    def __init__(self, **options: object) -> None:
+        self.options = {
+            "worker_class": "gthread",
+            "threads": 4,
+            "preload_app": True,
+            "graceful_timeout": 3,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "post_worker_init": _start_watchdog,
+            **options,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from kubevitals.wsgi import application
+
+        return application
+
+
+def _start_watchdog(_worker: object) -> None:
+    from alerts.watchdog import start_watchdog
+
+    start_watchdog()

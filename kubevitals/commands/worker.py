@@ -1,0 +1,46 @@
+"""`kubevitals worker`: polls clusters and sends mail."""
+
+import resource
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from django.conf import settings
+
+from kubevitals.commands.service_options import add_cluster_options, apply_cluster_options
+from kubevitals.stall_guard import guard_against_stalls
+from kubevitals.startup import start_django
+from store.config_file import current_config
+from workers.targets import check_targets
+
+OPEN_FILES = 65536
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.add_argument("--queue", choices=["polls", "mail"], help="serve only this queue (default: both)")
+    parser.add_argument("--threads", type=int, default=32, help="tasks at once (default: %(default)s)")
+
+
+def run(arguments: Namespace) -> int:
+    apply_cluster_options(arguments)
+    start_django()
+    from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
+
+    queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]
+    if POLL_QUEUE in queues and not settings.DEMO:
+        check_targets(current_config())
+    _allow_many_connections()
+    guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0], expires=60))
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.start(
+        ["--quiet", "worker", f"--queues={','.join(queues)}", f"--concurrency={max(1, arguments.threads)}", *quiet]
+    )
+    return 0
+
+
+def _allow_many_connections() -> None:
+    """Each cluster keeps a dozen open, and the usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,163 @@
+"""One poll's reading of a cluster: every kind side by side, then the Leases. It touches no database."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import UTC, datetime
+
+import msgspec
+
+from health.heartbeat import Heartbeat, heartbeat_of
+from health.objects.kinds import API_PATHS, KINDS, NEEDED_KINDS
+from health.objects.meta import Fields
+from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
+from health.snapshot import Snapshot
+from store.observation import Observation
+from workers.connection import Connection
+from workers.errors import ClusterError
+from workers.kind_reader import FOLLOW_EVERY_SECONDS, KindReader, is_at_least
+from workers.pages import ListBody, decode_answer, list_pages
+
+# After a longer read, the kinds that finished first are out of date beside the Leases.
+STALE_AFTER_SECONDS = 5
+LEASE_PAGE_SIZE = 5000
+
+
+class Identity(Fields, frozen=True):
+    uid: str = ""
+
+
+class Namespace(Fields, frozen=True):
+    metadata: Identity = Identity()
+
+
+class ServerVersion(Fields, frozen=True):
+    git_version: str = ""
+
+
+class Collector:
+    """Raises `ClusterError` if Nodes or Pods can't be read. Any other kind that fails is reported as missing."""
+
+    def __init__(self, connection: Connection, snapshot: Snapshot, cursors: Mapping[str, str], identity: str) -> None:
+        self._connection = connection
+        self._snapshot = snapshot
+        self._cursors = dict(cursors)
+        self._identity = identity
+        self._readers: dict[str, KindReader] = {}
+        self._failures: dict[str, ClusterError] = {}
+
+    @property
+    def pages(self) -> int:
+        return sum([reader.pages for reader in list(self._readers.values())])
+
+    def collect(self) -> Observation:
+        started = time.monotonic()
+        version_at_start = self._current_version()
+        identity = self._read_identity()
+        rebuilt = self._is_rebuilt(version_at_start, identity)
+        if rebuilt:
+            self._cursors = {}
+        self._readers = {
+            kind: KindReader(
+                self._connection, object_type, self._cursors.get(kind, ""), self._snapshot.all(object_type)
+            )
+            for kind, object_type in KINDS.items()
+            if object_type is not Lease
+        }
+        self._read_kinds(version_at_start)
+        if time.monotonic() - started > STALE_AFTER_SECONDS:
+            self._read_kinds(self._current_version())
+        version = self._connection.get("/version")
+        heartbeats, server_time = self._read_leases(version.date)
+        readers = [reader for reader in self._readers.values() if reader.kind not in self._failures]
+        lost_pods = self._cursors and any(reader.lost_history for reader in readers if reader.kind in NEEDED_KINDS)
+        return Observation(
+            server_time=server_time,
+            our_time=datetime.now(UTC),
+            updates=[update for reader in readers for update in reader.updates],
+            heartbeats=heartbeats,
+            cursors=self._cursors | {reader.kind: reader.cursor for reader in readers},
+            missing={kind: _why_missing(kind, self._failures[kind]) for kind in KINDS if kind in self._failures},
+            unreadable=self._unreadable(readers),
+            refusal=" ".join(str(self._failures[kind]) for kind in NEEDED_KINDS if kind in self._failures),
+            identity=identity or self._identity,
+            server_version=decode_answer(version.body, ServerVersion).git_version,
+            gap="rebuilt" if rebuilt else "relisted" if lost_pods else "",
+            seconds=time.monotonic() - started,
+        )
+
+    def _current_version(self) -> str:
+        """Also makes sure that a dead cluster costs one request, not one for each kind."""
+        try:
+            answer = self._connection.get(API_PATHS[Node], limit=1)
+        except ClusterError as error:
+            if error.cause == "forbidden":
+                return ""
+            raise
+        return decode_answer(answer.body, ListBody[msgspec.Raw]).metadata.resource_version
+
+    def _read_identity(self) -> str:
+        try:
+            answer = self._connection.get(f"/api/v1/namespaces/{NODE_LEASE_NAMESPACE}")
+        except ClusterError as error:
+            if error.status in (403, 404):
+                return ""
+            raise
+        return decode_answer(answer.body, Namespace).metadata.uid
+
+    def _is_rebuilt(self, version: str, identity: str) -> bool:
+        """A watch from a version that the server has not reached would wait for it, and look quiet."""
+        cursor = self._cursors.get("Node", "")
+        went_back = cursor != version and is_at_least(cursor, version)
+        return went_back or bool(identity and self._identity and identity != self._identity)
+
+    def _read_kinds(self, version_at_start: str) -> None:
+        with ThreadPoolExecutor(len(self._readers), thread_name_prefix="kind") as pool:
+
+            def advance(kinds: list[str]) -> dict[str, Future[None]]:
+                return {k: pool.submit(self._advance, k, version_at_start) for k in kinds if k not in self._failures}
+
+            running = advance(list(self._readers))
+            # While one kind lists, the others must not fall out of the server's short history.
+            while wait(running.values(), timeout=FOLLOW_EVERY_SECONDS).not_done:
+                running |= advance([kind for kind, task in running.items() if task.done() and not task.exception()])
+        for task in running.values():
+            task.result()
+
+    def _advance(self, kind: str, version_at_start: str) -> None:
+        try:
+            self._readers[kind].advance(version_at_start)
+        except ClusterError as error:
+            self._note_failure(kind, error)
+
+    def _note_failure(self, kind: str, error: ClusterError) -> None:
+        if error.cause == "unauthorized" or (kind in NEEDED_KINDS and error.cause != "forbidden"):
+            raise error
+        self._failures[kind] = error
+
+    def _read_leases(self, fallback_time: datetime) -> tuple[dict[str, Heartbeat], datetime]:
+        try:
+            pages = list(list_pages(self._connection, Lease, LEASE_PAGE_SIZE))
+        except ClusterError as error:
+            self._note_failure(Lease.kind, error)
+            return {}, fallback_time
+        beats = {obj.name: heartbeat_of(obj) for page in pages for obj in page.objects if isinstance(obj, Lease)}
+        # All pages show the moment of the first.
+        return {name: beat for name, beat in beats.items() if beat}, pages[0].date
+
+    def _unreadable(self, readers: list[KindReader]) -> dict[str, int]:
+        """A skipped object stays unknown until its kind is listed again."""
+        counts = dict(self._snapshot.unreadable)
+        for reader in readers:
+            counts[reader.kind] = (
+                reader.unreadable if reader.pages else max(reader.unreadable, counts.get(reader.kind, 0))
+            )
+        return {kind: count for kind, count in counts.items() if count}
+
+
+def _why_missing(kind: str, error: ClusterError) -> str:
+    if error.cause == "forbidden":
+        return f"reading {kind}s is forbidden"
+    if error.status == 404:
+        return f"the cluster does not serve {kind}s"
+    return f"{kind}s could not be read ({str(error).removesuffix('.')})"

@@ -1,0 +1,132 @@
+"""Bring one kind up to date: list it once, then resume short watches."""
+
+import time
+from collections.abc import Mapping
+
+import msgspec
+
+from health.changes import Change, KindUpdate
+from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.event import Event
+from health.objects.kinds import API_PATHS
+from health.objects.meta import Fields, KubeObject
+from workers.connection import Connection, Status
+from workers.errors import ClusterError
+from workers.pages import decode_answer, list_pages
+
+WATCH_SECONDS = 1
+# A watch has no end-of-backlog mark. One that was silent this long before it ended had nothing more to send.
+QUIET_SECONDS = 0.4
+MOST_WATCHES = 20
+# A busy kind keeps only about 75 s of history, so a long list stops this often to follow the changes.
+FOLLOW_EVERY_SECONDS = 15
+LIST_ATTEMPTS = 3
+GONE = 410
+
+EVENT_SUBJECTS = frozenset({"Pod", "Node", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"})
+# The most numerous events, and each says only what the pod's status says too.
+ROUTINE_REASONS = frozenset({"Created", "Started", "SuccessfulCreate", "SuccessfulDelete"})
+
+
+class WatchLine(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class VersionMetadata(Fields, frozen=True):
+    resource_version: str = ""
+
+
+class Versioned(Fields, frozen=True):
+    metadata: VersionMetadata = VersionMetadata()
+
+
+def is_at_least(version: str, other: str) -> bool:
+    """Versions are opaque by contract, but numbers on every server we know. If not, this is never true."""
+    return version.isdecimal() and other.isdecimal() and int(version) >= int(other)
+
+
+class KindReader:
+    def __init__(
+        self, connection: Connection, object_type: type[KubeObject], cursor: str, known: Mapping[str, KubeObject]
+    ) -> None:
+        self.kind = object_type.kind
+        self.cursor = cursor
+        self.updates: list[KindUpdate] = []
+        self.unreadable = 0
+        self.pages = 0
+        # The server no longer had the changes since the cursor.
+        self.lost_history = False
+        self._connection = connection
+        self._type = object_type
+        self._known = known
+
+    def advance(self, version_at_start: str) -> None:
+        for attempts_left in reversed(range(LIST_ATTEMPTS)):
+            try:
+                if self.cursor:
+                    self._catch_up(version_at_start)
+                else:
+                    self._list()
+                return
+            except ClusterError as error:
+                if error.status != GONE or not attempts_left:
+                    raise
+                self.lost_history, self.cursor = True, ""
+
+    def _list(self) -> None:
+        objects: list[KubeObject] = []
+        followed: list[Change] = []
+        followed_at, self.unreadable = time.monotonic(), 0
+        for page in list_pages(self._connection, self._type):
+            self.pages += 1
+            self.cursor = self.cursor or page.version
+            self.unreadable += page.unreadable
+            objects += [self._known_copy(obj) for obj in page.objects if _is_wanted(obj)]
+            if time.monotonic() - followed_at > FOLLOW_EVERY_SECONDS:
+                self._watch_until_quiet(followed, "", most=3)
+                followed_at = time.monotonic()
+        self.updates.append(KindUpdate(self.kind, objects, followed))
+
+    def _known_copy(self, obj: KubeObject) -> KubeObject:
+        """Without this, a relist would hold the whole cluster in memory twice."""
+        known = self._known.get(obj.key)
+        return known if known == obj else obj
+
+    def _catch_up(self, version_at_start: str) -> None:
+        changes: list[Change] = []
+        self.updates.append(KindUpdate(self.kind, changes=changes))
+        self._watch_until_quiet(changes, version_at_start, MOST_WATCHES)
+
+    def _watch_until_quiet(self, changes: list[Change], version_at_start: str, most: int) -> None:
+        for _ in range(most):
+            heard_at = None
+            query: dict[str, str | int] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
+            for line in self._connection.lines(API_PATHS[self._type], resourceVersion=self.cursor, **query):
+                self._take(decode_answer(line, WatchLine), changes)
+                heard_at = time.monotonic()
+            is_quiet = heard_at is None or time.monotonic() - heard_at > QUIET_SECONDS
+            if is_quiet or is_at_least(self.cursor, version_at_start):
+                return
+
+    def _take(self, line: WatchLine, changes: list[Change]) -> None:
+        if line.type == "ERROR":
+            status = decode_answer(line.object, Status)
+            raise ClusterError("unreachable", f"The watch on {self.kind}s failed: {status.message}", status=status.code)
+        if line.type != "BOOKMARK":
+            try:
+                obj = decode_object(self._type, line.object)
+            except UnreadableObjectError:
+                self.unreadable += 1
+            else:
+                self.cursor = obj.metadata.resource_version or self.cursor
+                if _is_wanted(obj):
+                    changes.append(Change(obj, deleted=line.type == "DELETED"))
+                return
+        self.cursor = decode_answer(line.object, Versioned).metadata.resource_version or self.cursor
+
+
+def _is_wanted(obj: KubeObject) -> bool:
+    return not isinstance(obj, Event) or (
+        obj.involved_object.kind in EVENT_SUBJECTS and obj.reason not in ROUTINE_REASONS
+    )

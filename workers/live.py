@@ -1,0 +1,35 @@
+"""Read a live cluster once, for `check` and `whatif`."""
+
+from datetime import datetime
+
+from health.changes import absorb
+from health.errors import InputError
+from health.snapshot import Snapshot
+from store.config import Config
+from workers.errors import ClusterError
+from workers.session import Session, answering_nodes
+from workers.targets import target_for
+
+
+def read_cluster(
+    kubeconfig: str | None, context: str | None, config: Config, first_node: str = ""
+) -> tuple[Snapshot, datetime]:
+    """Only a few kubelets are asked, so `first_node` names the one that matters."""
+    target = target_for(context or "", config, kubeconfig or "")
+    target.endpoint()
+    snapshot, session = Snapshot(target.name, target.context), Session()
+    try:
+        seen = session.observe(target, snapshot, {}, "")
+        if seen.refusal:
+            raise ClusterError("forbidden", seen.refusal)
+        seen.lay_over(snapshot)
+        absorb(snapshot, seen.updates, seen.server_time, first_poll=True)
+        kubelets = sorted(answering_nodes(snapshot), key=lambda name: name != first_node)
+        connection = session.connect(target)
+        snapshot.readings = session.usage.read(connection, snapshot, kubelets if target.kubelet_stats else None)
+        snapshot.missing |= session.usage.problems
+    except ClusterError as error:
+        raise InputError(f"cluster {target.name} ({error.cause}): {error}") from error
+    finally:
+        session.close()
+    return snapshot, seen.server_time

@@ -1,0 +1,58 @@
+"""Decode the API's lists, one page at a time."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.kinds import API_PATHS
+from health.objects.meta import Fields, KubeObject
+from workers.connection import Connection
+from workers.errors import ClusterError
+
+T = TypeVar("T")
+
+PAGE_SIZE = 500
+
+
+class ListMetadata(Fields, frozen=True):
+    resource_version: str
+    continue_token: str = msgspec.field(default="", name="continue")
+
+
+class ListBody(msgspec.Struct, Generic[T]):
+    metadata: ListMetadata
+    items: list[T] | None = None
+
+
+class Page(NamedTuple):
+    objects: list[KubeObject]
+    unreadable: int
+    version: str
+    date: datetime
+
+
+def decode_answer(body: bytes | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except ValueError as error:
+        raise ClusterError("unreachable", f"The answer is not from a Kubernetes API, or is damaged: {error}") from error
+
+
+def list_pages(connection: Connection, object_type: type[KubeObject], size: int = PAGE_SIZE) -> Iterator[Page]:
+    query: dict[str, str] = {}
+    while True:
+        answer = connection.get(API_PATHS[object_type], patience=None, limit=size, **query)
+        body = decode_answer(answer.body, ListBody[msgspec.Raw])
+        objects, items = [], body.items or []
+        for item in items:
+            try:
+                objects.append(decode_object(object_type, item))
+            except UnreadableObjectError:
+                continue
+        yield Page(objects, len(items) - len(objects), body.metadata.resource_version, answer.date)
+        if not body.metadata.continue_token:
+            return
+        query = {"continue": body.metadata.continue_token}

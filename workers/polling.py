@@ -1,0 +1,86 @@
+"""Poll one cluster: claim it, read what changed, store it."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+
+from alerts.heartbeat import ping_after_good_poll
+from django.db import connection as database
+from django.utils import timezone
+
+from store.claims import Claim, ClaimLostError
+from store.config import Config
+from store.mirror import Mirror, caught_up
+from store.observation import Observation
+from store.recording import record_poll
+from store.sight import review_sight
+from workers.errors import ClusterError
+from workers.session import Session
+from workers.targets import Target
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Poller:
+    """One for each cluster in each worker process."""
+
+    session: Session = field(default_factory=Session)
+    mirror: Mirror | None = None
+    busy: threading.Lock = field(default_factory=threading.Lock)
+
+    def poll(self, cluster_id: int, target: Target, config: Config) -> bool:
+        """Whether a poll was stored. It does nothing if the cluster is being polled already, here or elsewhere."""
+        if not self.busy.acquire(blocking=False):
+            return False
+        try:
+            claim = Claim.take(cluster_id)
+            stored = claim is not None and self._poll(claim, target, config)
+        finally:
+            self.busy.release()
+        if claim and (claim.cluster.failures or not stored):
+            review_sight(config, timezone.now(), cluster_id)
+        if stored:
+            ping_after_good_poll()
+        return stored
+
+    def _poll(self, claim: Claim, target: Target, config: Config) -> bool:
+        cluster = claim.cluster
+        # Held back until the poll is stored: after an error it may be ahead of the database.
+        earlier, self.mirror = self.mirror, None
+        try:
+            mirror = caught_up(earlier, cluster)
+            try:
+                seen = self._observe(claim, target, mirror)
+            except ClusterError as error:
+                self.mirror = mirror
+                if str(error) != cluster.error:
+                    logger.warning("%s: %s", cluster.name, error)
+                claim.fail(error.cause, str(error), error.retry_after)
+                return False
+            record_poll(claim, mirror, seen, config.policy_for(cluster.name), lambda: claim.renew(progress=True))
+        except ClaimLostError:
+            logger.info("%s: another worker took over the poll", cluster.name)
+            return False
+        except Exception as error:
+            logger.exception("%s: the poll could not be stored", cluster.name)
+            database.close_if_unusable_or_obsolete()
+            claim.fail("not-polled", f"The poll could not be stored: {type(error).__name__}: {error}")
+            return False
+        self.mirror = mirror
+        if cluster.polled_at is None or (cluster.failures and not seen.refusal):
+            logger.info(
+                "%s: watching %d nodes and %d pods", cluster.name, len(mirror.snapshot.nodes), len(mirror.snapshot.pods)
+            )
+        return True
+
+    def _observe(self, claim: Claim, target: Target, mirror: Mirror) -> Observation:
+        """Reads on another thread, so that this one can keep the claim however long a request takes."""
+        cluster, pages = claim.cluster, 0
+        with ThreadPoolExecutor(1, thread_name_prefix="collect") as pool:
+            reading = pool.submit(self.session.observe, target, mirror.snapshot, cluster.cursors, cluster.identity)
+            while wait([reading], timeout=1).not_done:
+                if claim.renew(progress=self.session.pages_read() > pages):
+                    pages = self.session.pages_read()
+        return reading.result()

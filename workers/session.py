@@ -1,0 +1,68 @@
+"""What a worker keeps about one cluster between polls, to save time. None of it is needed to go on."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from health.errors import InputError
+from health.snapshot import Snapshot
+from store.observation import Observation
+from workers.collector import Collector
+from workers.connection import Connection
+from workers.errors import ClusterError
+from workers.targets import Target
+from workers.usage import UsageReader
+
+
+class Session:
+    def __init__(self) -> None:
+        self.usage = UsageReader()
+        self.pages_read: Callable[[], int] = lambda: 0
+        self._connection: Connection | None = None
+
+    def observe(self, target: Target, snapshot: Snapshot, cursors: Mapping[str, str], identity: str) -> Observation:
+        had_connection = self._connection is not None
+        try:
+            return self._observe(target, snapshot, cursors, identity)
+        except ClusterError as error:
+            # A token can be rotated before it says it expires, so fresh credentials get one try at once.
+            if error.status != 401 or not had_connection:
+                raise
+            return self._observe(target, snapshot, cursors, identity)
+
+    def connect(self, target: Target) -> Connection:
+        try:
+            endpoint = target.endpoint()
+        except InputError as error:
+            raise ClusterError("unauthorized", str(error)) from error
+        if self._connection is None or not self._connection.is_good_for(endpoint):
+            self.close()
+            self._connection = Connection(endpoint)
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _observe(self, target: Target, snapshot: Snapshot, cursors: Mapping[str, str], identity: str) -> Observation:
+        connection = self.connect(target)
+        collector = Collector(connection, snapshot, cursors, identity)
+        self.pages_read = lambda: collector.pages
+        kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
+        try:
+            with ThreadPoolExecutor(1, thread_name_prefix="usage") as pool:
+                readings = pool.submit(self.usage.read, connection, snapshot, kubelets)
+                seen = collector.collect()
+        except ClusterError as error:
+            if error.cause == "unauthorized":
+                self.close()
+            raise
+        finally:
+            self.pages_read = lambda: 0
+        seen.readings = readings.result()
+        seen.notes = list(self.usage.problems.values())
+        return seen
+
+
+def answering_nodes(snapshot: Snapshot) -> list[str]:
+    return [name for name, node in snapshot.nodes.items() if node.ready_status == "True"]

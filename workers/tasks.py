@@ -1,0 +1,62 @@
+"""Celery tasks. Each is only a nudge: the state is in the database, so a lost or repeated task does no harm."""
+
+import threading
+from collections import defaultdict
+
+from alerts.cycle import run_cycle
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from alerts import retention as alert_retention
+from store import retention
+from store.claims import is_due
+from store.config_file import current_config
+from store.fleet import sync_clusters
+from store.models import Cluster
+from workers.polling import Poller
+from workers.targets import watched_targets
+
+_pollers: defaultdict[str, Poller] = defaultdict(Poller)
+_pollers_lock = threading.Lock()
+
+
+@shared_task
+def queue_polls() -> None:
+    if settings.DEMO:
+        return
+    config = current_config()
+    ids = sync_clusters({target.name: target.context for target in watched_targets(config)})
+    with _pollers_lock:
+        for name in _pollers.keys() - ids.keys():
+            del _pollers[name]
+    # If the workers fall behind, tasks expire. This order lets the clusters take turns, with the dead ones last.
+    due = Cluster.objects.filter(is_due(timezone.now())).order_by("failures", "attempted_at")
+    for cluster_id, name in due.values_list("pk", "name"):
+        poll_cluster.apply_async((cluster_id, name), expires=config.poll_interval.total_seconds())
+
+
+@shared_task
+def poll_cluster(cluster_id: int, name: str) -> None:
+    config = current_config()
+    if target := next((target for target in watched_targets(config) if target.name == name), None):
+        with _pollers_lock:
+            poller = _pollers[name]
+        poller.poll(cluster_id, target, config)
+
+
+@shared_task
+def send_alerts() -> None:
+    run_cycle()
+
+
+@shared_task
+def delete_expired() -> None:
+    config, now = current_config(), timezone.now()
+    retention.delete_expired(config.retention, now)
+    alert_retention.delete_expired(config, now)
+
+
+@shared_task
+def prove_alive() -> None:
+    """Receiving it is all that matters; see `kubevitals.stall_guard`."""
