@@ -135,10 +135,16 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     elif stall:
         why = "its network can't be set up" if "network" in stall.message else STALLS[stall.reason]
     else:
-        silence = "no event says why" if pod.all_statuses else "the kubelet has not reported on it"
-        silence = "the node is down" if context.found("node-down", Ref("Node", "", pod.node)) else silence
-        why = (earlier.facts["why"] if earlier else "") or silence
+        why = (earlier.facts["why"] if earlier else "") or _without_events(pod, context)
     return Wait("not-starting", why, evidence, roots)
+
+
+def _without_events(pod: Pod, context: Context) -> str:
+    if context.found("node-down", Ref("Node", "", pod.node)):
+        return "the node is down"
+    if not pod.all_statuses:
+        return "the kubelet has not reported on it"
+    return "no event says why" if context.snapshot.knows("Event") else "its events, which may say why, were not read"
 
 
 def _behind(blockers: list[Pod], what: str, evidence: list[str], roots: list[Root], context: Context) -> Wait:
