@@ -146,16 +146,13 @@ def _after_change(past: NodePast, old: Node, new: Node, now: datetime) -> NodePa
 
 def _in_state(past: NodePast, node: Node, now: datetime) -> NodePast:
     is_ready = node.ready_status == "True"
-    if node.is_shutting_down:
-        began = past.shutdown_began_at or now
-    else:
-        # Only the node controller's overwriting leaves the shutdown in force: any other word is the kubelet's.
-        began = past.shutdown_began_at if node.ready_status == "Unknown" else None
+    # Only the node controller's overwriting leaves a shutdown in force: any other word is the kubelet's.
+    began = past.shutdown_began_at if node.is_shutting_down or node.ready_status == "Unknown" else None
     return replace(
         past,
         cordoned_at=past.cordoned_at if node.spec.unschedulable else None,
         shutdown_tainted_at=past.shutdown_tainted_at if node.shutdown_taint else None,
-        shutdown_began_at=began,
+        shutdown_began_at=began or (now if node.is_shutting_down else None),
         never_ready=not is_ready and not past.ready_losses and (past.never_ready or has_never_been_ready(node)),
     )
 

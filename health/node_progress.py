@@ -89,7 +89,7 @@ def _after_out_of_service(node: Node, pods: list[Pod]) -> list[str]:
         return ["Nothing is scheduled here until the out-of-service taint is removed by hand."]
     if not any(taint.key == OUT_OF_SERVICE_TAINT and taint.effect == "NoExecute" for taint in node.spec.taints):
         return ["The taint's effect is not NoExecute, so it only releases pods that are terminating already."]
-    return ["Within about 20 s of its not being Ready, Kubernetes force-deletes its pods and detaches their volumes."]
+    return ["While it is not Ready, Kubernetes force-deletes its pods within about 20 s and detaches their volumes."]
 
 
 def _evictions_to_come(node: Node, pods: list[Pod]) -> list[str]:

@@ -5,7 +5,6 @@ from typing import Annotated, ClassVar
 
 from health.findings import Severity
 from health.objects.meta import Ref
-from health.objects.node import Node
 from health.rules.node_traces import down_since, is_joining, planned_reason
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.rules.silence import is_api_just_back, is_silent, quiet_nodes
@@ -37,10 +36,10 @@ CAUSES = {
 }
 
 
-def mass_loss_roots(node: Node, context: Context) -> list[tuple[str, Ref]]:
-    """The loss that a silent node is part of, if any."""
+def mass_loss_roots(zone: str, context: Context) -> list[tuple[str, Ref]]:
+    """The loss that a silent node in this zone is part of, if any."""
     loss = context.found(ID, context.cluster)
-    is_part = loss is not None and (loss.cause == "cluster" or node.zone in loss.facts.get("zones", "").split())
+    is_part = loss is not None and (loss.cause == "cluster" or zone in loss.facts.get("zones", "").split())
     return [(ID, context.cluster)] if is_part else []
 
 
@@ -48,7 +47,11 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
     if is_api_just_back(context):
         return UNDECIDED
     limits, earlier = context.thresholds(MassLossThresholds), context.earlier(ID, cluster)
-    no_loss = None if context.snapshot.knows("Lease") else UNDECIDED
+    # Without Leases, nodes that only a Lease had given away can't be counted any more.
+    uncounted = not context.snapshot.knows("Lease") and any(
+        finding.cause == "lease-stale" for finding in context.all_earlier("node-down")
+    )
+    no_loss = UNDECIDED if uncounted else None
     quiet = [node for node in quiet_nodes(context) if node.ready_status]
     aside = {node.name for node in quiet if is_joining(node, context) or planned_reason(node, context)}
     silent = [node for node in quiet if node.name not in aside and is_silent(node.name, context)]

@@ -110,10 +110,7 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         return None
     silent = is_silent(node.name, context)
     if ready.is_true and not silent:
-        earlier = context.earlier("node-down", node.ref)
-        # Ready has said True all along, so only a heartbeat can clear what a missing heartbeat opened.
-        was_only_silent = earlier is not None and earlier.facts.get("ready") == "True"
-        return UNDECIDED if was_only_silent and not context.snapshot.knows("Lease") else None
+        return UNDECIDED if _may_still_be_silent(node, ready, context) else None
     if (silent and is_api_just_back(context)) or (not silent and _is_starting(node, ready, context)):
         return UNDECIDED
 
@@ -126,6 +123,9 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     elif cause == "not-ready" and (ready.message or ready.reason):
         summary += f": {ready.message or ready.reason}"
     facts = {"ready": ready.status, "silent": "yes" if silent else "", "shutdown": str(shutdown_at or "")}
+    facts["counted_from"] = str(lease_silent_since(node, context) or "")
+    if ready.is_true:
+        facts["reported"] = str(ready.last_heartbeat_time or "")
     return Verdict(
         cause=cause,
         severity=severity,
@@ -133,9 +133,17 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         summary=summary,
         evidence=_evidence(node, ready, silent, shutdown_at, context),
         remedy=_remedy(node, cause, severity, silent, context),
-        roots=mass_loss_roots(node, context) if silent and not planned else (),
+        roots=mass_loss_roots(node.zone, context) if silent and not planned else (),
         facts={name: value for name, value in facts.items() if value},
     )
+
+
+def _may_still_be_silent(node: Node, ready: Condition, context: Context) -> bool:
+    """If Ready has said True all along, only a sign of life can clear what the lack of one opened."""
+    earlier = context.earlier("node-down", node.ref)
+    if earlier is None or earlier.facts.get("ready") != "True" or context.snapshot.knows("Lease"):
+        return False
+    return earlier.facts.get("reported", "") == str(ready.last_heartbeat_time or "")
 
 
 def _is_starting(node: Node, ready: Condition, context: Context) -> bool:

@@ -74,8 +74,13 @@ CAUSES = {
 
 
 def candidates(context: Context) -> list[Node]:
-    snapshot = context.snapshot
-    names = {name for name, past in snapshot.history.nodes.items() if past.ready_losses or past.rebooted_at}
+    snapshot, limits = context.snapshot, context.thresholds(UnstableThresholds)
+    oldest = context.now - max(limits.flap_window, limits.rebooted_within)
+    names = {
+        name
+        for name, past in snapshot.history.nodes.items()
+        if (past.ready_losses and past.ready_losses[-1] >= oldest) or (past.rebooted_at and past.rebooted_at >= oldest)
+    }
     names.update(finding.name for finding in context.all_earlier(ID))
     for reason in ("NodeNotReady", *PROBLEM_EVENTS):
         about = [event.involved_object for event in snapshot.events_with_reason(reason)]

@@ -61,7 +61,11 @@ def lease_silent_since(node: Node, context: Context) -> datetime | None:
         return None
     back_at, earlier = context.snapshot.api_back_at, context.earlier("node-down", node.ref)
     # No kubelet could renew while the API server was away. That doesn't excuse one that was silent before.
-    if back_at is None or (earlier and earlier.facts.get("silent") and earlier.since < back_at):
+    if earlier and "counted_from" in earlier.facts:
+        counted_from = datetime.fromisoformat(earlier.facts["counted_from"])
+        if since <= counted_from:
+            return counted_from
+    if back_at is None:
         return since
     since = max(since, back_at)
     return since if context.now - since > limit and not is_api_just_back(context) else None

@@ -1,0 +1,33 @@
+import pytest
+
+from tests.support.builders import event, findings_in, next_poll, node, snapshot_of
+from tests.support.node_builders import outcome, watched
+
+RULE = "node-outdated"
+CASES = {
+    "same version": ("v1.34.1", {}, None),
+    "three behind": ("v1.34.1", {"kubeletVersion": "v1.31.9-eks-abc"}, None),
+    "four behind": ("v1.34.1", {"kubeletVersion": "v1.30.9+k3s1"}, "version-skew info"),
+    "two behind, before 1.28": ("v1.27.1", {"kubeletVersion": "v1.25.0"}, None),
+    "three behind, before 1.28": ("v1.27.1", {"kubeletVersion": "v1.24.0"}, "version-skew info"),
+    "ahead": ("v1.33.1", {}, "version-skew info"),
+    "server unknown": ("", {"kubeletVersion": "v1.20.0"}, None),
+    "kubelet unreadable": ("v1.34.1", {"kubeletVersion": "fake"}, None),
+    "docker": ("", {"containerRuntimeVersion": "docker://24.0.7"}, "docker-runtime info"),
+}
+
+
+@pytest.mark.parametrize(("server", "info", "expected"), CASES.values(), ids=CASES)
+def test_versions_are_checked_against_what_is_supported(server, info, expected):
+    snapshot = snapshot_of(node(status={"nodeInfo": info}))
+    snapshot.server_version = server
+
+    assert outcome(findings_in(snapshot), RULE) == expected
+
+
+def test_cgroup_v1_outlasts_its_event_until_a_reboot():
+    before, after = (node(status={"nodeInfo": {"bootID": boot}}) for boot in "ab")
+    snapshot = watched(before, event(before, "CgroupV1"))
+
+    assert outcome(next_poll(snapshot, before, seconds=30 * 86400), RULE) == "cgroup-v1 info"
+    assert outcome(next_poll(snapshot, after, seconds=31 * 86400), RULE) is None

@@ -1,0 +1,102 @@
+from datetime import timedelta
+
+import pytest
+
+from health.diagnosis import diagnose
+from health.heartbeat import Heartbeat, heartbeat_of
+from health.policy import Policy
+from health.rules.rule import Context
+from health.rules.silence import is_silent
+from tests.support.builders import NOW, ago, condition, lease, manifest, next_poll, node, pod, snapshot_of, typed
+from tests.support.node_builders import dumped_lease, judged, outcome, unreachable, watched
+
+RULE = "node-down"
+FIVE_SECONDS_AGO = NOW - timedelta(seconds=5)
+
+
+def controller(age):
+    return dumped_lease(age, "kube-controller-manager", "kube-system")
+
+
+def reporting(seconds_ago):
+    return node(status={"conditions": [condition("Ready", lastHeartbeatTime=ago(seconds_ago))]})
+
+
+HEARTBEATS = {
+    "clocks agree": (lease(), Heartbeat(FIVE_SECONDS_AGO)),
+    "3 s is noise": (lease(skew=3), Heartbeat(FIVE_SECONDS_AGO)),
+    "4 s is skew": (lease(skew=4), Heartbeat(FIVE_SECONDS_AGO, 4)),
+    "node behind": (lease(skew=-600), Heartbeat(FIVE_SECONDS_AGO, -600)),
+    "no stamp": (dumped_lease(5), Heartbeat(FIVE_SECONDS_AGO, server_stamped=False)),
+    "never renewed": (manifest("Lease", "worker-1", "kube-node-lease"), None),
+}
+
+
+@pytest.mark.parametrize(("item", "expected"), HEARTBEATS.values(), ids=HEARTBEATS)
+def test_a_heartbeat_is_on_the_servers_clock(item, expected):
+    assert heartbeat_of(typed(item)) == expected
+
+
+SILENCES = {
+    "clock ten minutes behind": ([node(), lease(skew=-600)], False),
+    "clock ten minutes ahead": ([node(), lease(skew=600)], False),
+    "clock ahead, and dead": ([reporting(-500), lease(age=40, skew=600)], True),
+    "status newer than the lease": ([reporting(10), lease(age=90)], False),
+    "status newer, but old too": ([reporting(31), lease(age=90)], True),
+    "unknown with a fresh lease": ([unreachable(), lease()], True),
+    "dump, clock ahead": ([node(), dumped_lease(-600)], False),
+    "dump, controller lets it be": ([node(), dumped_lease(600), controller(1)], False),
+    "dump, controller yet to act": ([node(), dumped_lease(120), controller(1)], True),
+    "dump, controller dead too": ([node(), dumped_lease(600), controller(590)], True),
+    "dump, nothing to go by": ([node(), dumped_lease(600)], True),
+    "dump, its pods lag alike": (
+        [node(), dumped_lease(605), pod(metadata={"creationTimestamp": ago(1000)}, status={"startTime": ago(1600)})],
+        False,
+    ),
+    "dump, its pods don't lag": (
+        [node(), dumped_lease(605), pod(metadata={"creationTimestamp": ago(1000)}, status={"startTime": ago(999)})],
+        True,
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "silent"), SILENCES.values(), ids=SILENCES)
+def test_silence_is_told_from_a_wrong_clock(items, silent):
+    assert is_silent("worker-1", Context(snapshot_of(*items), NOW, Policy())) is silent
+    assert (judged(RULE, *items) is not None) is silent
+
+
+def test_a_dump_says_which_clock_is_behind():
+    diagnosis = diagnose(snapshot_of(node(), dumped_lease(600), controller(1)), NOW, Policy())
+
+    assert any("clock" in line and "worker-1" in line for line in diagnosis.not_checked)
+
+
+def test_silence_counts_from_the_api_servers_return():
+    snapshot = watched(node(), lease())
+    snapshot.api_back_at = NOW + timedelta(seconds=300)
+
+    seen = [outcome(next_poll(snapshot, node(), lease(), seconds=300 + after), RULE) for after in (0, 30, 31, 60, 61)]
+
+    assert seen == [None, None, "lease-stale warning", "lease-stale warning", "lease-stale critical"]
+
+
+def test_the_api_servers_return_does_not_excuse_a_node_that_was_silent_before():
+    snapshot = watched(node(), lease(age=70))
+    snapshot.api_back_at = NOW + timedelta(seconds=300)
+
+    seen = {outcome(next_poll(snapshot, node(), lease(age=70), seconds=at), RULE) for at in (300, 331)}
+
+    assert seen == {"lease-stale critical"}
+
+
+def test_refused_leases_neither_open_nor_clear_a_finding():
+    others = [node("worker-2"), lease("worker-2"), lease(age=40)]
+    snapshot = watched(reporting(100), *others)
+    snapshot.missing["Lease"] = "Leases are refused"
+
+    blind = next_poll(snapshot, reporting(100), *others, seconds=100)
+    reported_since = next_poll(snapshot, reporting(-105), *others, seconds=110)
+
+    assert (outcome(blind, RULE), outcome(blind, RULE, "worker-2")) == ("lease-stale warning", None)
+    assert outcome(reported_since, RULE) is None
