@@ -36,7 +36,7 @@ SUMMARIES = {
 
 def candidates(context: Context) -> Collection[Node]:
     if context.snapshot.nodes and minor_version(context.snapshot.server_version) is None:
-        context.cannot_check("the API server's version is not known: version skew of kubelets was not judged")
+        context.cannot_check(f"{ID} could not judge version skew: the API server's version is not known")
     return context.snapshot.nodes.values()
 
 
