@@ -56,6 +56,13 @@ def redis(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="run only the database tests, on PostgreSQL")
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_collection_modifyitems(config, items):

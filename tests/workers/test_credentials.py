@@ -1,0 +1,181 @@
+"""Each way in which a kubeconfig can hold credentials, against a real API server."""
+
+import base64
+import json
+import shutil
+import socket
+import socketserver
+import sys
+import threading
+from contextlib import suppress
+
+import pytest
+
+from health.errors import InputError
+from store.config import Config
+from tests.support.polling import Watcher, open_alarms
+from tests.support.processes import free_port
+from workers import credentials, kubeconfig
+from workers.live import read_cluster
+
+
+def nodes_seen(path):
+    snapshot, _ = read_cluster(path and str(path), None, Config())
+    return list(snapshot.nodes)
+
+
+def plugin(folder, script):
+    path = folder / "plugin.py"
+    path.write_text(f"#!{sys.executable}\n{script}")
+    path.chmod(0o700)
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": str(path)}}
+
+
+def printing(status):
+    return f"print({json.dumps({'kind': 'ExecCredential', 'status': status})!r})"
+
+
+@pytest.fixture
+def api(lab):
+    lab.add_node("worker-1")
+    return lab.api
+
+
+@pytest.fixture
+def certificate(api):
+    issued = api.authority.issue_cert("operator", common_name="operator", organization_name="system:masters")
+    return issued.cert_chain_pems[0].bytes(), issued.private_key_pem.bytes()
+
+
+def test_a_client_certificate_given_as_data(api, certificate):
+    encoded = [base64.b64encode(pem).decode() for pem in certificate]
+    user = dict(zip(("client-certificate-data", "client-key-data"), encoded, strict=True))
+
+    assert nodes_seen(api.write_kubeconfig("certificate.conf", user=user)) == ["worker-1"]
+
+
+def test_a_token_file_relative_to_the_kubeconfig(api):
+    (api.folder / "token").write_text(api.tokens["admin"] + "\n")
+
+    assert nodes_seen(api.write_kubeconfig("file.conf", user={"tokenFile": "token"})) == ["worker-1"]
+
+
+def test_a_plugin_that_prints_a_certificate(api, certificate, tmp_path):
+    status = {"clientCertificateData": certificate[0].decode(), "clientKeyData": certificate[1].decode()}
+
+    assert nodes_seen(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, printing(status)))) == ["worker-1"]
+
+
+def test_in_cluster_credentials(api, tmp_path, monkeypatch):
+    shutil.copy(api.folder / "ca.crt", tmp_path)
+    (tmp_path / "token").write_text(api.tokens["admin"])
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api.port))
+
+    assert nodes_seen(None) == ["worker-1"]
+
+
+def test_proxy_url_is_used_with_its_login(api):
+    requests = []
+
+    def pipe(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
+
+    class Tunnel(socketserver.StreamRequestHandler):
+        def handle(self):
+            requests.append(b"".join(iter(self.rfile.readline, b"\r\n")))
+            with socket.create_connection(("127.0.0.1", api.port)) as upstream:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                threading.Thread(target=pipe, args=(upstream, self.connection), daemon=True).start()
+                pipe(self.connection, upstream)
+
+    class Server(socketserver.ThreadingTCPServer):
+        daemon_threads, request_queue_size = True, 64
+
+    with Server(("127.0.0.1", 0), Tunnel) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        proxy = {"proxy-url": f"http://ops:p%40ss@127.0.0.1:{server.server_address[1]}"}
+        seen = nodes_seen(api.write_kubeconfig("tunnel.conf", **proxy))
+        server.shutdown()
+
+    assert seen == ["worker-1"]
+    assert requests[0].startswith(b"CONNECT 127.0.0.1:%d" % api.port)
+    assert base64.b64encode(b"ops:p@ss") in requests[0]
+
+
+def test_a_server_certificate_from_another_authority_is_refused(api):
+    path = api.write_kubeconfig("untrusted.conf", **{"certificate-authority": None})
+
+    with pytest.raises(InputError, match=r"TLS failed.*certificate verify failed"):
+        nodes_seen(path)
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        pytest.param("import sys; sys.exit('run the login first')", "exited with 1: run the login first", id="fails"),
+        pytest.param("print('secret-token')", "printed no ExecCredential", id="prints-junk"),
+        pytest.param("import time; time.sleep(600)", "gave no answer", id="hangs"),
+        pytest.param(printing({"token": "secret-token"}), "answered 401", id="rejected"),
+        pytest.param(printing({"token": "secret-\ntoken"}), "HTTP can't carry", id="newline-in-token"),
+    ],
+)
+def test_a_bad_plugin_makes_the_cluster_blind_until_it_is_mended(db, api, tmp_path, monkeypatch, script, reason):
+    if "sleep" in script:
+        monkeypatch.setattr(credentials, "EXEC_TIMEOUT_SECONDS", 1)
+    watcher = Watcher(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, script)))
+
+    assert not watcher.poll()
+    assert open_alarms() == {("cluster-blind", "lab"): "unauthorized"}
+    assert reason in watcher.cluster.error
+    assert "secret-" not in watcher.cluster.error
+
+    monkeypatch.undo()
+    plugin(tmp_path, printing({"token": api.tokens["admin"]}))
+    assert watcher.poll()
+    assert open_alarms() == {}
+
+
+def test_a_token_that_was_rotated_early_is_fetched_again_within_the_poll(db, api, tmp_path):
+    accounts = "/api/v1/namespaces/default/serviceaccounts"
+    api.create(accounts, {"metadata": {"name": "short-lived"}})
+    first = api.create(f"{accounts}/short-lived/token", {"spec": {}})["status"]["token"]
+    watcher = Watcher(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, printing({"token": first}))))
+    watcher.poller.session.connect(watcher.target)
+
+    api.delete(f"{accounts}/short-lived")
+    plugin(tmp_path, printing({"token": api.tokens["admin"]}))
+
+    assert watcher.poll()
+    assert watcher.cluster.failures == 0
+
+
+def test_a_plugin_runs_again_only_when_its_token_expires(db, api, tmp_path):
+    runs = tmp_path / "runs"
+
+    def runs_in_two_polls(expiry):
+        runs.write_text("")
+        script = f"open({str(runs)!r}, 'a').write('x')\n" + printing(
+            {"token": api.tokens["admin"], "expirationTimestamp": expiry}
+        )
+        watcher = Watcher(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, script)))
+        assert [watcher.poll(), watcher.poll()] == [True, True]
+        return len(runs.read_text())
+
+    assert runs_in_two_polls("2099-01-01T00:00:00Z") == 1
+    assert runs_in_two_polls("2001-01-01T00:00:00Z") == 2
+
+
+def test_a_cluster_that_never_answered_is_blind_at_once_with_the_reason(db, api):
+    watcher = Watcher(api.write_kubeconfig("dead.conf", server=f"https://127.0.0.1:{free_port()}"))
+
+    assert not watcher.poll()
+
+    assert open_alarms() == {("cluster-blind", "lab"): "unreachable"}
+    assert "Connection refused" in watcher.cluster.error

@@ -1,0 +1,133 @@
+from django.db import connection
+
+from store.models import EvictionRecord, Gap, NodeVersion, PodVersion, ProbeFailureRecord, Sample, TerminationRecord
+from tests.support.lab import NODES, pods_path, stamp
+from tests.support.polling import Watcher, open_alarms, served_state, stored_state
+from tests.support.proxy import answer
+
+EVENTS = "/api/v1/namespaces/default/events"
+
+
+def test_later_polls_only_watch_and_every_request_is_a_get(db, lab, proxy):
+    lab.add_node("worker-1")
+    leaving = lab.add_pod("leaving", "worker-1")
+    watcher = Watcher(proxy.kubeconfig)
+    assert watcher.poll()
+    proxy.requests.clear()
+
+    lab.add_pod("arriving", "worker-1")
+    lab.remove_pod(leaving)
+    assert watcher.poll()
+
+    assert stored_state() == served_state(lab.api)
+    assert {method for method, _ in proxy.requests} == {"GET"}
+    listed = {path.partition("?")[0].rpartition("/")[2] for _, path in proxy.requests if "limit=5" in path}
+    assert listed == {"leases"}
+    assert not Gap.objects.exists()
+
+
+def test_a_pod_evicted_and_removed_between_polls_is_in_the_ledger_once(db, lab, control_plane):
+    lab.add_node("worker-1")
+    watcher = Watcher(control_plane.kubeconfig)
+    watcher.poll()
+
+    pod = lab.add_pod("brief", "worker-1")
+    lab.evict(pod)
+    lab.remove_pod(pod)
+    watcher.poll()
+    Watcher(control_plane.kubeconfig).poll()
+
+    assert list(EvictionRecord.objects.values_list("name", "node", "cause")) == [("brief", "worker-1", "api")]
+    assert TerminationRecord.objects.get().kubelet_version == "v1.34.3"
+    last_state = PodVersion.objects.get(name="brief")
+    assert last_state.valid_from == last_state.valid_to
+
+
+def test_heartbeats_make_no_new_version(db, lab, control_plane):
+    node = lab.add_node("worker-1")
+    watcher = Watcher(control_plane.kubeconfig)
+    watcher.poll()
+
+    posted_again = [node["status"]["conditions"][0] | {"lastHeartbeatTime": stamp(5)}]
+    lab.api.patch(f"{NODES}/worker-1/status", {"status": {"conditions": posted_again}})
+    lab.api.patch(f"{NODES}/worker-1", {"metadata": {"annotations": {"example.com/seen": "now"}}})
+    watcher.poll()
+
+    assert NodeVersion.objects.count() == 1
+    assert Sample.objects.get().nodes == 1
+
+
+def test_probe_failures_are_counted_by_what_each_event_adds(db, lab, control_plane):
+    lab.add_node("worker-1")
+    pod = lab.add_pod("web", "worker-1")
+    involved = {"kind": "Pod", "namespace": "default", "name": "web", "uid": pod["metadata"]["uid"]}
+    event = {"involvedObject": involved, "reason": "Unhealthy", "message": "Readiness probe failed: 500", "count": 3}
+    lab.api.create(EVENTS, {"metadata": {"name": "web.1"}, "lastTimestamp": stamp(), **event})
+    watcher = Watcher(control_plane.kubeconfig)
+    watcher.poll()
+
+    lab.api.patch(f"{EVENTS}/web.1", {"count": 5})
+    watcher.poll()
+    relisting = Watcher(control_plane.kubeconfig)
+    type(watcher.cluster).objects.update(cursors={})
+    relisting.poll()
+
+    assert list(ProbeFailureRecord.objects.order_by("pk").values_list("probe", "count")) == [
+        ("readiness", 3),
+        ("readiness", 2),
+    ]
+
+
+def test_env_values_commands_and_annotations_are_nowhere_in_the_database(db, lab, control_plane):
+    lab.add_node("worker-1")
+    container = {
+        "name": "app",
+        "image": "registry.example/telltale:1",
+        "command": ["serve", "--password=hunter2"],
+        "env": [{"name": "PASSWORD", "value": "hunter2"}],
+        "livenessProbe": {"exec": {"command": ["check", "hunter2"]}},
+    }
+    annotations = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
+    lab.add_pod("web", "worker-1", metadata={"annotations": annotations}, spec={"containers": [container]})
+
+    Watcher(control_plane.kubeconfig).poll()
+
+    with connection.cursor() as cursor:
+        tables = connection.introspection.table_names()
+        everything = repr([(cursor.execute(f'SELECT * FROM "{table}"'), cursor.fetchall())[1] for table in tables])
+    assert "telltale" in everything
+    assert "hunter2" not in everything
+
+
+def test_two_workers_taking_turns_each_catch_up_from_the_database(db, lab, control_plane):
+    lab.add_node("worker-1")
+    workers = [Watcher(control_plane.kubeconfig), Watcher(control_plane.kubeconfig)]
+    pod = lab.add_pod("pg-0", "worker-1")
+    workers[0].poll()
+
+    lab.remove_pod(pod)
+    lab.add_pod("pg-0", "worker-1", metadata={"labels": {"round": "2"}})
+    lab.taint("worker-1", {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute", "timeAdded": stamp(-600)})
+    workers[1].poll()
+    lab.api.patch(pods_path("default", "pg-0"), {"metadata": {"labels": {"round": "3"}}})
+    lab.taint("worker-1")
+    workers[0].poll()
+
+    assert stored_state() == served_state(lab.api)
+    assert PodVersion.objects.filter(valid_to=None).get().labels == {"round": "3"}
+    assert open_alarms() == {}
+
+
+def test_an_unreadable_object_is_counted_and_the_rest_is_stored(db, lab, proxy):
+    lab.add_node("worker-1")
+    lab.add_pod("fine", "worker-1")
+    pods = lab.api.get("/api/v1/pods")
+    pods["items"].append({"metadata": {"name": "odd", "namespace": "default"}, "spec": {"containers": "none"}})
+    proxy.inject(answer(200, pods), "/pods?limit")
+    watcher = Watcher(proxy.kubeconfig)
+
+    watcher.poll()
+    watcher.poll()
+
+    assert list(PodVersion.objects.values_list("name", flat=True)) == ["fine"]
+    assert "1 Pod could not be read and was skipped" in watcher.cluster.not_checked

@@ -1,0 +1,93 @@
+import os
+
+import pytest
+import yaml
+
+from health.errors import InputError
+from store.config import ClusterConfig, Config
+from workers.kubeconfig import read_kubeconfig
+from workers.targets import CONTEXTS_VARIABLE, PINNED_CONTEXT_VARIABLE, check_targets, watched_targets
+
+
+def write(path, *contexts, current=None, server="https://127.0.0.1:1"):
+    document = {
+        "current-context": current,
+        "clusters": [{"name": name, "cluster": {"server": server}} for name in contexts],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "shared"}} for name in contexts],
+    }
+    path.write_text(yaml.safe_dump(document))
+    return str(path)
+
+
+@pytest.fixture(autouse=True)
+def two_contexts(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", write(tmp_path / "config", "prod", "staging", current="prod"))
+    monkeypatch.setenv(PINNED_CONTEXT_VARIABLE, "")
+
+
+def test_of_several_files_the_first_to_set_a_value_wins(tmp_path, monkeypatch):
+    (tmp_path / "other").mkdir()
+    users = tmp_path / "other" / "users"
+    users.write_text("users: [{name: shared, user: {client-key: keys/me.pem}}]")
+    first = write(tmp_path / "first", "prod", current="prod", server="https://127.0.0.1:1")
+    second = write(tmp_path / "second", "prod", "edge", current="edge", server="https://127.0.0.1:2")
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join([str(tmp_path / "absent"), first, second, str(users)]))
+
+    merged = read_kubeconfig()
+
+    assert (merged.current_context, sorted(merged.contexts)) == ("prod", ["edge", "prod"])
+    assert merged.endpoint("prod").cluster["server"] == "https://127.0.0.1:1"
+    assert merged.endpoint("edge").user == {"client-key": str(tmp_path / "other/keys/me.pem")}
+
+
+@pytest.mark.parametrize(
+    ("flags", "configured", "expected"),
+    [
+        pytest.param("", [], [("prod", "prod")], id="the-current-context"),
+        pytest.param("", [{"name": "staging"}], [("staging", "staging")], id="a-name-that-is-a-context"),
+        pytest.param("", [{"name": "eu", "context": "prod"}], [("eu", "prod")], id="a-name-of-its-own"),
+        pytest.param(
+            "staging\nprod", [{"name": "eu", "context": "prod"}], [("staging", "staging"), ("eu", "prod")], id="flags"
+        ),
+    ],
+)
+def test_which_clusters_are_watched(monkeypatch, flags, configured, expected):
+    if flags:
+        monkeypatch.setenv(CONTEXTS_VARIABLE, flags)
+    config = Config(clusters=tuple(ClusterConfig(**entry) for entry in configured))
+
+    assert [(target.name, target.context) for target in check_targets(config)] == expected
+
+
+def test_switching_the_current_context_later_does_not_move_the_watch(tmp_path):
+    check_targets(Config())
+
+    write(tmp_path / "config", "prod", "staging", current="staging")
+
+    assert [target.name for target in watched_targets(Config())] == ["prod"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param("users:\n- name: a\n  user: {token: hunter2: [", "not valid YAML at line 3", id="broken-yaml"),
+        pytest.param("just text", "is not a kubeconfig", id="text"),
+        pytest.param("kind: Pod", "is not a kubeconfig", id="a-manifest"),
+        pytest.param("contexts: 3", "'contexts' is not a list", id="wrong-shape"),
+        pytest.param("", "no kubeconfig with a context", id="empty"),
+        pytest.param(
+            "contexts: [{name: a, context: {cluster: b}}]",
+            "no current context; give --context, one of a",
+            id="no-current",
+        ),
+        pytest.param("current-context: a\ncontexts: [{name: a, context: {cluster: b}}]", "no http", id="no-server"),
+        pytest.param("current-context: z\ncontexts: [{name: a}]", "no context 'z'.*it has a", id="unknown-context"),
+    ],
+)
+def test_a_wrong_kubeconfig_is_named_without_quoting_it(tmp_path, content, message):
+    (tmp_path / "config").write_text(content)
+
+    with pytest.raises(InputError, match=message) as raised:
+        check_targets(Config())
+
+    assert "hunter2" not in str(raised.value)
