@@ -1,0 +1,18 @@
+"""One decision, from start to end."""
+
+from collections.abc import Sequence
+
+from alerts.deciding.ending import end_incidents
+from alerts.deciding.grouping import regroup
+from alerts.deciding.state import Board, Entry
+from alerts.deciding.telling import tell
+from alerts.deciding.timing import Terms, rewind_timers
+
+
+def decide(boards: Sequence[Board], terms: Terms) -> list[Entry]:
+    """What to send now. The boards are left as they are to be stored along with it."""
+    for board in boards:
+        board.wake_at = board.wake_at_poll = None
+        rewind_timers(board, terms.now)
+        regroup(board, terms.settings, terms.now)
+    return tell(boards, terms) + end_incidents(boards, terms)

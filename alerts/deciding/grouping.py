@@ -1,0 +1,164 @@
+"""Give each alarm its incident: one for each root, workload or lone object."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from hashlib import blake2b
+
+from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
+from health.findings import Severity
+from store.config import AlertSettings
+
+# The ledger may still correct an eviction's time by a little. A later time is another eviction of that name.
+SAME_EVENT = timedelta(seconds=60)
+
+
+def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
+    _forget_the_recovered(board, settings, now)
+    alarms = sorted((alarm for alarm in board.alarms.values() if alarm.severity.is_alarm), key=board.precedence)
+    homes = _Homes(board, now)
+    # For each incident that was told, where its uppermost alarms would go if they were new.
+    pulled_to: defaultdict[str, set[str]] = defaultdict(set)
+    for alarm in alarms:
+        member = _enrol(board, alarm, now)
+        if member.gone_at:
+            continue
+        current = board.incidents.get(member.incident_id or "")
+        if current is None or not current.notices:
+            member.incident_id = homes.find(alarm)
+        elif not (roots := board.roots_of(alarm)):
+            pulled_to[current.id].add(current.id)
+        elif homes.of_member(roots[0]) != current.id:
+            pulled_to[current.id].add(homes.find(alarm))
+    _fold(board, pulled_to, settings, now)
+    _drop_empty_incidents(board)
+    for incident_id, live in board.alarms_by_incident().items():
+        _describe(board, board.incidents[incident_id], live, now)
+
+
+def key_of(alarm: Alarm) -> str:
+    if alarm.pool:
+        return f"{alarm.rule}/{alarm.pool}"
+    if alarm.workload_name and alarm.kind != "Node":
+        return f"{alarm.workload_kind}/{alarm.namespace}/{alarm.workload_name}"
+    # Two troubles of one node or cluster are two incidents, or a lasting small one would hide a new big one.
+    return str(alarm.ref) if alarm.namespace else alarm.id
+
+
+class _Homes:
+    def __init__(self, board: Board, now: datetime) -> None:
+        self.board, self.now = board, now
+        self.by_key = {incident.key: incident.id for incident in board.incidents.values()}
+
+    def of_member(self, alarm: Alarm) -> str | None:
+        member = self.board.members.get(alarm.id)
+        return member.incident_id if member else None
+
+    def find(self, alarm: Alarm) -> str:
+        """The incident of its nearest root that has one, else that of its uppermost root's key, opened if need be."""
+        roots = self.board.roots_of(alarm)
+        if found := next(filter(None, map(self.of_member, roots)), None):
+            return found
+        key = key_of(roots[-1] if roots else alarm)
+        if key not in self.by_key:
+            incident_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
+            opened_at = self.board.members[alarm.id].waiting_since
+            incident = Incident(incident_id, key, opened_at, alarm.id, alarm.rule, alarm.summary, alarm.severity)
+            self.board.incidents[incident_id], self.by_key[key] = incident, incident_id
+        return self.by_key[key]
+
+
+def _forget_the_recovered(board: Board, settings: AlertSettings, now: datetime) -> None:
+    """What has stayed away is news if it comes back, even while a straggler holds its old incident open."""
+    for member in list(board.members.values()):
+        alarm, incident = board.alarms.get(member.finding_id), board.incidents.get(member.incident_id or "")
+        is_open = alarm is not None and alarm.severity.is_alarm
+        if not is_open:
+            member.gone_at = member.gone_at or now
+        if member.is_event:
+            is_spent = incident is None and not is_open
+        else:
+            is_held_by_others = incident is not None and incident.quiet_since is None
+            is_spent = is_held_by_others and now - (member.gone_at or now) > settings.resolve_after
+        if is_spent:
+            del board.members[member.finding_id]
+    for incident in board.incidents.values():
+        if incident.quiet_since is None and now - (incident.rootless_since or now) > settings.resolve_after:
+            incident.key = ""
+
+
+def _enrol(board: Board, alarm: Alarm, now: datetime) -> Member:
+    member, began_at = board.members.get(alarm.id), min(alarm.began_at, now)
+    if member is None or (member.event_at and (not alarm.is_past_event or alarm.since - member.event_at > SAME_EVENT)):
+        member = board.members[alarm.id] = Member(alarm.id, None, began_at)
+    elif member.gone_at and not member.is_event:
+        member.gone_at, member.waiting_since = None, began_at
+    if alarm.is_past_event and not member.is_event:
+        member.event_version, member.event_at = alarm.version, alarm.since
+    if alarm.severity is Severity.CRITICAL and not member.has_been_critical:
+        member.has_been_critical = True
+        incident = board.incidents.get(member.incident_id or "")
+        # It got worse after its root recovered, so it is news: a node that is back with its out-of-service taint on.
+        if incident and incident.key != key_of(alarm) and not board.roots_of(alarm):
+            member.incident_id, member.waiting_since = None, now
+    return member
+
+
+def _fold(board: Board, pulled_to: dict[str, set[str]], settings: AlertSettings, now: datetime) -> None:
+    """An incident that was told, and turns out to be all symptoms of one root, hands what was told to that root.
+
+    Not if it is much older: a node that died last week must not keep today's zone outage from being mailed.
+    """
+    moved: dict[str, str] = {}
+    for source_id, targets in pulled_to.items():
+        source, target = board.incidents[source_id], board.incidents[_followed(moved, min(targets))]
+        if len(targets) > 1 or target is source or target.opened_at - source.opened_at > settings.fold_within:
+            continue
+        for recipient, notice in source.notices.items():
+            target.notices[recipient] = _joined(notice, target.notices.get(recipient, notice))
+        source.standing, source.ended_at, source.notices = Standing.FOLDED, now, {}
+        moved[source.id] = target.id
+    for member in board.members.values():
+        if member.incident_id in moved:
+            member.incident_id = _followed(moved, member.incident_id)
+
+
+def _followed(moved: dict[str, str], incident_id: str) -> str:
+    while incident_id in moved:
+        incident_id = moved[incident_id]
+    return incident_id
+
+
+def _joined(folded: Notice, kept: Notice) -> Notice:
+    return Notice(
+        at=max(folded.at, kept.at),
+        severity=max(folded.severity, kept.severity, key=lambda severity: severity.rank),
+        routes=sorted({*folded.routes, *kept.routes}),
+        lasting=folded.lasting or kept.lasting,
+        finding_id=kept.finding_id,
+        version=kept.version,
+        thread=list(dict.fromkeys(kept.thread + folded.thread)),
+    )
+
+
+def _drop_empty_incidents(board: Board) -> None:
+    """Those whose alarms all moved elsewhere before anyone was told."""
+    inhabited = {member.incident_id for member in board.members.values()}
+    for incident in list(board.incidents.values()):
+        if incident.id not in inhabited and not incident.notices and incident.ended_at is None:
+            del board.incidents[incident.id]
+
+
+def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime) -> None:
+    awaits_recovery = any(notice.lasting for notice in incident.notices.values())
+    holding = [alarm for alarm in live if not (awaits_recovery and alarm.is_past_event)]
+    incident.quiet_since = None if holding else incident.quiet_since or now
+    if not holding:
+        return
+    is_rooted = any(key_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
+    incident.rootless_since = None if is_rooted else incident.rootless_since or now
+    incident.severity, incident.alarm_count = worst(live), len(live)
+    # A root that has just recovered still names the incident while its symptoms follow.
+    named_by = board.members.get(incident.finding_id)
+    if named_by is None or named_by.gone_at is None or named_by.is_event:
+        lead = board.lead_of(live)
+        incident.finding_id, incident.rule, incident.title = lead.id, lead.rule, lead.summary

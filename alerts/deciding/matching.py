@@ -1,0 +1,81 @@
+"""Which findings a route or a silence is about."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from health.findings import Finding, Severity
+from store.config import AlertSettings, Match, Route
+from store.route_checks import as_tuple
+
+# A webhook's URL is a secret, so it goes by its route's name. No mail address can start like this.
+WEBHOOK = "webhook:"
+
+
+@dataclass(frozen=True, slots=True)
+class Matchers:
+    """A silence's. Each that is given must match. All but the cluster may hold `*`."""
+
+    cluster: str = ""
+    namespace: str = ""
+    name: str = ""
+    node: str = ""
+    rule: str = ""
+    severity: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def cover(self, cluster: str, finding: Finding) -> bool:
+        return (
+            self.cluster in ("", cluster)
+            and self.severity in ("", finding.severity)
+            and _fits(finding.namespace, self.namespace)
+            and _fits(finding.node, self.node)
+            and _fits(finding.rule, self.rule)
+            and (_fits(finding.name, self.name) or _fits(finding.workload_name, self.name))
+            and _has_labels(finding, self.labels)
+        )
+
+
+def is_silenced(silences: Iterable[Matchers], cluster: str, finding: Finding) -> bool:
+    return any(silence.cover(cluster, finding) for silence in silences)
+
+
+def all_routes(settings: AlertSettings, alert_to: Sequence[str]) -> list[Route]:
+    everything = [Route("KUBEVITALS_ALERT_TO", to=tuple(alert_to))] if alert_to else []
+    return [*everything, *settings.routes]
+
+
+def recipients_of(route: Route) -> list[str]:
+    return [*as_tuple(route.to), *([WEBHOOK + route.name] if route.webhook else [])]
+
+
+def all_recipients(routes: Iterable[Route]) -> list[str]:
+    return list(dict.fromkeys(recipient for route in routes for recipient in recipients_of(route)))
+
+
+def matches(match: Match, cluster: str, finding: Finding) -> bool:
+    if isinstance(match.severity, str):
+        is_severe_enough = finding.severity.rank >= Severity(match.severity).rank
+    else:
+        is_severe_enough = not match.severity or finding.severity in match.severity
+    return is_severe_enough and is_about(match, cluster, finding)
+
+
+def is_about(match: Match, cluster: str, finding: Finding) -> bool:
+    """Whatever its severity."""
+    return (
+        _fits(cluster, match.cluster)
+        and _fits(finding.namespace, match.namespace)
+        and _fits(finding.rule, match.rule)
+        and _has_labels(finding, match.labels)
+    )
+
+
+def _fits(value: str, patterns: str | tuple[str, ...]) -> bool:
+    return not patterns or (bool(value) and any(fnmatchcase(value, pattern) for pattern in as_tuple(patterns)))
+
+
+def _has_labels(finding: Finding, wanted: Mapping[str, str]) -> bool:
+    return not wanted or all(
+        key in finding.labels and fnmatchcase(finding.labels[key], pattern) for key, pattern in wanted.items()
+    )

@@ -1,0 +1,156 @@
+"""What a decision reads and changes. Times are on our own clock, except a finding's `since`."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from health.findings import Finding, Severity
+
+
+class Standing(StrEnum):
+    """Whether anyone has heard of an incident and, if not, why."""
+
+    WAITING = "waiting"
+    TOLD = "told"
+    SILENCED = "silenced"
+    NO_ROUTE = "no-route"
+    CLEARED = "cleared"
+    FOLDED = "folded"
+    CLUSTER_REMOVED = "cluster-removed"
+
+
+class Reason(StrEnum):
+    OPENED = "opened"
+    WORSE = "worse"
+    REPEAT = "repeat"
+    RESOLVED = "resolved"
+    # A node that was mailed as down has been deleted. That ends its incident, but it is no recovery.
+    VANISHED = "vanished"
+
+
+class Alarm(Finding, frozen=True, kw_only=True):
+    """An open finding without its evidence and remedy. It is advice only if it is some alarm's root."""
+
+    # The stored version, which has the rest.
+    version: int
+    began_at: datetime
+    # Set if the trouble is one that a whole node pool shares.
+    pool: str = ""
+
+
+class Member(Struct):
+    """An alarm's place in an incident. It stays a while after the alarm, so that one that flaps comes back to it."""
+
+    finding_id: str
+    # None for a past event that outlived its incident, and is remembered so as not to be mailed again.
+    incident_id: str | None
+    waiting_since: datetime
+    has_been_critical: bool = False
+    # When it cleared or, for a past event, when it had been dealt with.
+    gone_at: datetime | None = None
+    # Only for a past event, which must be told even if its finding goes.
+    event_version: int | None = None
+    event_at: datetime | None = None
+
+    @property
+    def is_event(self) -> bool:
+        return self.event_version is not None
+
+
+class Notice(Struct):
+    """What one recipient has been told of one incident."""
+
+    at: datetime
+    severity: Severity
+    routes: list[str]
+    # False while they have heard only of past events, which can't resolve.
+    lasting: bool
+    finding_id: str
+    version: int
+    # The Message-IDs that later mail refers to.
+    thread: list[str] = []
+
+
+class Incident(Struct):
+    id: str
+    # What new alarms find it by. Empty once that root has recovered and only stragglers are left.
+    key: str
+    opened_at: datetime
+    # Of its leading alarm.
+    finding_id: str
+    rule: str
+    title: str
+    severity: Severity
+    alarm_count: int = 0
+    standing: Standing = Standing.WAITING
+    rootless_since: datetime | None = None
+    quiet_since: datetime | None = None
+    ended_at: datetime | None = None
+    # By recipient.
+    notices: dict[str, Notice] = {}
+
+
+@dataclass
+class Board:
+    """One cluster's alarms and open incidents."""
+
+    cluster: str
+    polled_at: datetime | None
+    alarms: dict[str, Alarm]
+    members: dict[str, Member] = field(default_factory=dict)
+    incidents: dict[str, Incident] = field(default_factory=dict)
+    # The severity at which each incident was acknowledged.
+    acknowledged: dict[str, Severity] = field(default_factory=dict)
+    # When to decide again even if no finding changes: at a time, or once a poll from that time is stored.
+    wake_at: datetime | None = None
+    wake_at_poll: datetime | None = None
+
+    def wake(self, at: datetime) -> None:
+        self.wake_at = min(at, self.wake_at or at)
+
+    def has_poll_from(self, moment: datetime) -> bool:
+        return self.polled_at is not None and self.polled_at >= moment
+
+    def roots_of(self, alarm: Alarm) -> list[Alarm]:
+        """Nearest first."""
+        chain = [alarm]
+        while (root := self.alarms.get(chain[-1].caused_by or "")) and all(root is not link for link in chain):
+            chain.append(root)
+        return chain[1:]
+
+    def lead_of(self, alarms: list[Alarm]) -> Alarm:
+        return min(alarms, key=self.precedence)
+
+    def precedence(self, alarm: Alarm) -> tuple[int, int, bool, datetime, str]:
+        """Causes before symptoms, then the worst, then the first."""
+        return len(self.roots_of(alarm)), -alarm.severity.rank, alarm.is_past_event, alarm.since, alarm.name
+
+    def alarms_by_incident(self) -> dict[str, list[Alarm]]:
+        """Every open incident, with the alarms that are live in it."""
+        live: dict[str, list[Alarm]] = {i.id: [] for i in self.incidents.values() if i.ended_at is None}
+        for member in self.members.values():
+            if member.incident_id and member.gone_at is None:
+                live[member.incident_id].append(self.alarms[member.finding_id])
+        return live
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One incident, as one recipient is to hear of it now."""
+
+    recipient: str
+    reason: Reason
+    cluster: str
+    incident: Incident
+    notice: Notice
+    # The stored version of the finding to describe.
+    version: int
+    # The other alarms that this recipient's routes match, in order of precedence.
+    others: list[Alarm] = field(default_factory=list)
+    root: Alarm | None = None
+
+
+def worst(alarms: list[Alarm]) -> Severity:
+    return max({alarm.severity for alarm in alarms}, key=lambda severity: severity.rank)

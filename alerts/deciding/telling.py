@@ -1,0 +1,157 @@
+"""Who is due to hear of an open incident: for the first time, because it got worse, or as a reminder."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from alerts.deciding.matching import is_silenced, matches, recipients_of
+from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
+from alerts.deciding.timing import Onset, Terms, all_have_company
+from health.findings import Severity
+
+
+@dataclass(frozen=True, slots=True)
+class _Interest:
+    """The part of an incident that one recipient's routes match."""
+
+    board: Board
+    incident: Incident
+    recipient: str
+    alarms: list[Alarm]
+    routes: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _News:
+    interest: _Interest
+    reason: Reason
+    due_at: datetime
+    onset: Onset
+
+
+def tell(boards: Sequence[Board], terms: Terms) -> list[Entry]:
+    news: defaultdict[str, list[_News]] = defaultdict(list)
+    for board in boards:
+        for incident_id, live in board.alarms_by_incident().items():
+            for interest in _interests(board, board.incidents[incident_id], live, terms):
+                _follow_the_root(interest)
+                if item := _news_for(interest, terms):
+                    news[interest.recipient].append(item)
+    entries, untold = [], set()
+    for items in news.values():
+        going, staying = _split(items, terms)
+        entries += [_record(item, terms.now) for item in going]
+        untold |= {item.interest.incident.id for item in staying if item.reason is not Reason.REPEAT}
+    for board in boards:
+        _spend_events(board, untold, terms)
+    return entries
+
+
+def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms) -> Iterator[_Interest]:
+    """By recipient rather than by route, so that someone on two routes gets one mail."""
+    alarms: defaultdict[str, dict[str, Alarm]] = defaultdict(dict)
+    routes: defaultdict[str, list[str]] = defaultdict(list)
+    audible = [alarm for alarm in live if not is_silenced(terms.silences, board.cluster, alarm)]
+    for route in terms.routes:
+        if matched := {alarm.id: alarm for alarm in audible if matches(route.match, board.cluster, alarm)}:
+            for recipient in recipients_of(route):
+                alarms[recipient] |= matched
+                routes[recipient].append(route.name)
+    if incident.notices:
+        incident.standing = Standing.TOLD
+    elif live:
+        incident.standing = Standing.WAITING if alarms else Standing.NO_ROUTE if audible else Standing.SILENCED
+    for recipient, matched in alarms.items():
+        yield _Interest(board, incident, recipient, list(matched.values()), routes[recipient])
+
+
+def _follow_the_root(interest: _Interest) -> None:
+    """If what was mailed turns out to be a symptom, the closing mail names its cause."""
+    notice = interest.incident.notices.get(interest.recipient)
+    if notice and (told := interest.board.alarms.get(notice.finding_id)):
+        for root in interest.board.roots_of(told):
+            if not root.is_past_event and any(root is alarm for alarm in interest.alarms):
+                notice.finding_id, notice.version = root.id, root.version
+
+
+def _news_for(interest: _Interest, terms: Terms) -> _News | None:
+    board, settings = interest.board, terms.settings
+    notice = interest.incident.notices.get(interest.recipient)
+    unheard = [alarm for alarm in interest.alarms if notice is None or _is_worse(alarm, notice)]
+    if unheard:
+        first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
+        due_at, onset = _end_of_wait(board, first, terms), Onset(first.rule, first.since)
+        if notice is None:
+            return _News(interest, Reason.OPENED, due_at, onset)
+        if set(interest.routes) <= set(notice.routes):
+            due_at = max(due_at, notice.at + settings.follow_up_after)
+        return _News(interest, Reason.WORSE, due_at, onset)
+    is_critical = any(alarm.severity is Severity.CRITICAL and not alarm.is_past_event for alarm in interest.alarms)
+    is_acknowledged = board.acknowledged.get(interest.incident.id) is Severity.CRITICAL
+    if notice and is_critical and settings.repeat_every and not is_acknowledged:
+        return _News(interest, Reason.REPEAT, notice.at + settings.repeat_every, Onset("", notice.at))
+    return None
+
+
+def _is_worse(alarm: Alarm, notice: Notice) -> bool:
+    return alarm.severity.rank > notice.severity.rank or not (notice.lasting or alarm.is_past_event)
+
+
+def _end_of_wait(board: Board, alarm: Alarm, terms: Terms) -> datetime:
+    """A poll that is about to land is waited for: it may clear the alarm, or raise it and so save a follow-up."""
+    end = board.members[alarm.id].waiting_since + terms.settings.wait
+    if terms.now < end or not terms.settings.wait or board.has_poll_from(end - terms.poll_slack):
+        return end
+    return end + terms.poll_slack
+
+
+def _split(items: list[_News], terms: Terms) -> tuple[list[_News], list[_News]]:
+    """One recipient's news: what goes now, and what later."""
+    due = [item for item in items if item.due_at <= terms.now]
+    later = [item for item in items if item.due_at > terms.now]
+    for item in later:
+        item.interest.board.wake(item.due_at)
+    if not due:
+        return [], later
+    limit = min(item.due_at for item in due) + terms.settings.wait
+    soon = [item for item in later if item.reason is Reason.OPENED and item.due_at <= limit]
+    if not all_have_company([item.onset for item in due], [item.onset for item in soon], terms.settings.gather):
+        return due, later
+    next_due_at = min(item.due_at for item in soon)
+    for item in due:
+        item.interest.board.wake(next_due_at)
+    return [], items
+
+
+def _record(item: _News, now: datetime) -> Entry:
+    interest, board, incident = item.interest, item.interest.board, item.interest.incident
+    lead, *others = alarms = sorted(interest.alarms, key=board.precedence)
+    lasting = next((alarm for alarm in alarms if not alarm.is_past_event), None)
+    earlier = incident.notices.get(interest.recipient)
+    notice = incident.notices[interest.recipient] = Notice(
+        at=now,
+        severity=worst(alarms),
+        routes=interest.routes,
+        lasting=lasting is not None or (earlier is not None and earlier.lasting),
+        finding_id=(lasting or lead).id,
+        version=(lasting or lead).version,
+        thread=earlier.thread if earlier else [],
+    )
+    incident.standing = Standing.TOLD
+    # The next timers follow from what has just been told.
+    board.wake(now)
+    roots = board.roots_of(lead)
+    root = roots[-1] if roots else None
+    return Entry(interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root)
+
+
+def _spend_events(board: Board, untold: set[str], terms: Terms) -> None:
+    """A past event is dealt with once it has waited and nobody is still to hear of its incident."""
+    for member in board.members.values():
+        if member.is_event and member.gone_at is None and member.incident_id not in untold:
+            end = member.waiting_since + terms.settings.wait
+            is_told = bool(board.incidents[member.incident_id or ""].notices)
+            if is_told or end <= terms.now:
+                member.gone_at = end = terms.now
+            board.wake(end)

@@ -1,0 +1,54 @@
+"""What all parts of a decision share: the settings, the time, and the rule for sending things together."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from alerts.deciding.matching import Matchers
+from alerts.deciding.state import Board
+from store.config import AlertSettings, Route
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    now: datetime
+    settings: AlertSettings
+    routes: Sequence[Route]
+    silences: Sequence[Matchers]
+    poll_interval: timedelta
+
+    @property
+    def poll_slack(self) -> timedelta:
+        """A poll this near the end of a timer counts as having seen its end."""
+        return min(self.poll_interval / 2, timedelta(seconds=5))
+
+
+class Onset(NamedTuple):
+    rule: str
+    at: datetime
+
+
+def all_have_company(ready: Iterable[Onset], unready: Iterable[Onset], within: timedelta) -> bool:
+    """Whether each that is ready has a sibling, of its rule and from its moment, that is worth waiting for.
+
+    Nodes that die together are noticed over several polls, as their Leases were renewed at different times.
+    """
+    coming: defaultdict[str, set[datetime]] = defaultdict(set)
+    for onset in unready:
+        coming[onset.rule].add(onset.at)
+    return all(any(abs(at - onset.at) <= within for at in coming[onset.rule]) for onset in set(ready))
+
+
+def rewind_timers(board: Board, now: datetime) -> None:
+    """If our clock was put back, timers start again from now, instead of waiting for it to catch up."""
+    for member in board.members.values():
+        member.waiting_since = min(member.waiting_since, now)
+        member.gone_at = member.gone_at and min(member.gone_at, now)
+    for incident in board.incidents.values():
+        incident.opened_at = min(incident.opened_at, now)
+        incident.quiet_since = incident.quiet_since and min(incident.quiet_since, now)
+        incident.rootless_since = incident.rootless_since and min(incident.rootless_since, now)
+        for notice in incident.notices.values():
+            notice.at = min(notice.at, now)

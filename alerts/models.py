@@ -1,0 +1,188 @@
+"""Incidents, silences and the outbox. `alerts.deciding.state` explains the columns that it mirrors."""
+
+from dataclasses import fields
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Q
+
+from alerts.deciding.matching import WEBHOOK, Matchers
+from alerts.deciding.state import Standing
+from health.findings import Severity
+from store.models import Cluster
+
+STANDINGS = {
+    Standing.WAITING: "Waiting, in case it clears",
+    Standing.TOLD: "Handed to the outbox",
+    Standing.SILENCED: "Not sent: silenced",
+    Standing.NO_ROUTE: "Not sent: no route matches",
+    Standing.CLEARED: "Not sent: it cleared during the wait",
+    Standing.FOLDED: "Folded into its root's incident",
+    Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
+}
+
+
+class Pulse(models.Model):
+    """One row."""
+
+    # The last cycle that a worker ran, noted only now and then.
+    cycled_at = models.DateTimeField()
+    digest_on = models.DateField(null=True)
+
+    def __str__(self) -> str:
+        return f"last cycle at {self.cycled_at}"
+
+
+class Bookmark(models.Model):
+    """What a cluster's last decision rested on. While none of it changes there is nothing to decide."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
+    decided_at = models.DateTimeField()
+    findings_changed_at = models.DateTimeField(null=True)
+    # A digest of the settings, the silences in force and the cluster's `cluster-blind` version.
+    basis = models.TextField()
+    wake_at = models.DateTimeField(null=True)
+    wake_at_poll = models.DateTimeField(null=True)
+    has_blind_incident = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"cluster {self.cluster_id} decided at {self.decided_at}"
+
+
+class IncidentRecord(models.Model):
+    id = models.TextField(primary_key=True)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    key = models.TextField()
+    opened_at = models.DateTimeField()
+    finding_id = models.TextField()
+    rule = models.TextField()
+    title = models.TextField()
+    severity = models.TextField(choices=[(severity.value, severity.value) for severity in Severity])
+    alarm_count = models.IntegerField()
+    standing = models.TextField(choices=[(standing.value, label) for standing, label in STANDINGS.items()])
+    rootless_since = models.DateTimeField(null=True)
+    quiet_since = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    notices = models.JSONField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["cluster", "ended_at"], name="incident_open"),
+            models.Index(fields=["opened_at"], name="incident_time"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class MemberRecord(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    finding_id = models.TextField()
+    incident = models.ForeignKey(IncidentRecord, models.CASCADE, null=True, related_name="members")
+    waiting_since = models.DateTimeField()
+    has_been_critical = models.BooleanField()
+    gone_at = models.DateTimeField(null=True)
+    event_version = models.BigIntegerField(null=True)
+    event_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "finding_id"], name="member_once")]
+
+    def __str__(self) -> str:
+        return self.finding_id
+
+
+class Acknowledgement(models.Model):
+    """Someone is on it, so it is not repeated. One given to a warning does not cover it turning critical."""
+
+    incident = models.OneToOneField(IncidentRecord, models.CASCADE, primary_key=True, related_name="acknowledgement")
+    severity = models.TextField()
+    author = models.TextField()
+    at = models.DateTimeField()
+    comment = models.TextField()
+
+    def __str__(self) -> str:
+        return f"acknowledged by {self.author}"
+
+
+class Silence(models.Model):
+    # A name, or empty for all.
+    cluster = models.TextField(blank=True)
+    namespace = models.TextField(blank=True)
+    name = models.TextField(blank=True)
+    node = models.TextField(blank=True)
+    rule = models.TextField(blank=True)
+    severity = models.TextField(blank=True)
+    labels = models.JSONField(default=dict, blank=True)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(db_index=True)
+    author = models.TextField()
+    reason = models.TextField()
+    # Ended by hand. Unlike `ends_at`, this holds when our clock is put back.
+    is_cancelled = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        given = [f"{field.name}={value}" for field in fields(Matchers)[:-1] if (value := getattr(self, field.name))]
+        return ", ".join(given + [f"label {key}={value}" for key, value in self.labels.items()])
+
+    @property
+    def matchers(self) -> Matchers:
+        return Matchers(**{field.name: getattr(self, field.name) for field in fields(Matchers)})
+
+    def state_at(self, now: datetime) -> str:
+        if self.is_cancelled or self.ends_at <= now:
+            return "ended"
+        return "active" if self.starts_at <= now else "scheduled"
+
+
+def in_force(now: datetime) -> Q:
+    return Q(starts_at__lte=now, ends_at__gt=now, is_cancelled=False)
+
+
+class Message(models.Model):
+    """One mail to one address, or one post to one webhook. It is complete when stored, so each try sends the same."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+        HELD = "held", "Held: over the hourly cap"
+        SUMMARIZED = "summarized", "Over the hourly cap: listed in a summary"
+
+    class Kind(models.TextChoices):
+        ALARM = "alarm"
+        RESOLVED = "resolved"
+        VANISHED = "vanished"
+        SUMMARY = "summary"
+        DIGEST = "digest"
+        TEST = "test"
+
+    message_id = models.TextField(unique=True)
+    kind = models.TextField(choices=Kind)
+    recipient = models.TextField()
+    # Empty unless it is about exactly one cluster. Only those who see all clusters see such a message.
+    cluster = models.TextField()
+    subject = models.TextField()
+    # For a webhook, the JSON.
+    text = models.TextField()
+    html = models.TextField()
+    references = models.JSONField(default=list)
+    created_at = models.DateTimeField(db_index=True)
+    state = models.TextField(choices=State, default=State.PENDING)
+    due_at = models.DateTimeField()
+    attempts = models.IntegerField(default=0)
+    attempted_at = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "due_at"], name="message_due"),
+            models.Index(fields=["recipient", "created_at"], name="message_recipient"),
+        ]
+
+    def __str__(self) -> str:
+        return self.subject
+
+    @property
+    def is_webhook(self) -> bool:
+        return self.recipient.startswith(WEBHOOK)

@@ -1,0 +1,23 @@
+"""Delete old incidents, messages and silences. They are kept as long as findings are."""
+
+from datetime import datetime
+
+from alerts.models import IncidentRecord, Message, Silence
+from alerts.sending.eml_files import eml_path
+from store.config import Config
+
+BATCH_SIZE = 500
+
+
+def delete_expired(config: Config, now: datetime) -> None:
+    """One small batch of each. What is open or unsent stays, however old."""
+    cutoff = now - config.retention.findings
+    messages = Message.objects.filter(created_at__lt=cutoff).exclude(
+        state__in=[Message.State.PENDING, Message.State.HELD]
+    )
+    for message_id in messages.order_by("pk").values_list("message_id", flat=True)[:BATCH_SIZE]:
+        eml_path(message_id).unlink(missing_ok=True)
+    incidents = IncidentRecord.objects.filter(opened_at__lt=cutoff, ended_at__lt=cutoff)
+    for expired in (messages, incidents, Silence.objects.filter(ends_at__lt=cutoff)):
+        if batch := list(expired.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
+            expired.filter(pk__in=batch).delete()

@@ -1,0 +1,19 @@
+"""Why a message was not delivered, and what that says about the next try."""
+
+from enum import Enum, auto
+
+
+class Fault(Enum):
+    # No mail can go until the server or its settings are mended.
+    SERVER = auto()
+    RECIPIENT = auto()
+    # Trying this message again would get the same answer.
+    PERMANENT = auto()
+
+
+class DeliveryError(Exception):
+    """Its text is safe to store and show: it holds no credential."""
+
+    def __init__(self, text: str, fault: Fault) -> None:
+        super().__init__(text)
+        self.fault = fault

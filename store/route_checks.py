@@ -1,0 +1,36 @@
+"""Checks on the values in alert routes. Each raises `ValueError`."""
+
+import re
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+from health.rules.catalogue import RULES
+
+_ADDRESS = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
+
+
+def as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value
+
+
+def check_address(address: str) -> None:
+    if len(address) > 254 or not _ADDRESS.fullmatch(address):
+        raise ValueError(f"{address!r} is not a mail address such as oncall@example.com")
+
+
+def check_rule_pattern(pattern: str) -> None:
+    if not any(fnmatchcase(rule, pattern) for rule in RULES):
+        nearest = get_close_matches(pattern, RULES, n=1)
+        raise ValueError(f"no rule is called {pattern!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))
+
+
+def check_secret_url(key: str, url: str) -> None:
+    """Such a URL is a credential, so the error does not show it."""
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if url and not (is_valid and re.fullmatch(r"[!-~]+", url)):
+        raise ValueError(f"`{key}` is not a URL like https://example.com/path") from None
