@@ -65,13 +65,16 @@ class ApiView(GenericAPIView[Any]):
 
 
 class ListView(ApiView):
-    """A filtered list, in pages or as CSV. Give it `rows`, and a `filterset_class` if they are a queryset."""
+    """A filtered list, in pages or as CSV. Give it `rows`: an ordered queryset, or a short list."""
 
     parameters: ClassVar[Sequence[OpenApiParameter]] = (CLUSTER, AT)
     filterset_class: ClassVar[type[StrictFilterSet] | None] = None
 
     def rows(self) -> QuerySet[Any] | Sequence[Any]:
         raise NotImplementedError
+
+    def filtered(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return self.filterset_class(self.request.query_params, rows).filtered() if self.filterset_class else rows
 
     def declared_parameters(self) -> list[OpenApiParameter]:
         return [*self.parameters, *(parameters_of(self.filterset_class) if self.filterset_class else ()), FORMAT]
@@ -81,8 +84,8 @@ class ListView(ApiView):
 
     def get(self, request: Request, **_path: str) -> HttpResponseBase:
         rows: Any = self.rows()
-        if self.filterset_class:
-            rows = self.filterset_class(request.query_params, rows, request=request).filtered()
+        if isinstance(rows, QuerySet):
+            rows = self.filtered(rows)
         if _wants_csv(request):
             serializer = self.get_serializer()
             assert isinstance(serializer, Serializer)

@@ -1,12 +1,10 @@
 """Finding one's way: the index, the OpenAPI document, Swagger UI, and the answer to a wrong address."""
 
-from typing import Any
-
 from django.http import HttpResponseBase, HttpResponsePermanentRedirect
 from django.urls import get_script_prefix, resolve, reverse
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.views import SpectacularSwaggerSplitView
 from rest_framework.exceptions import NotFound
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -20,14 +18,14 @@ class Index(APIView):
         return Response({name: request.build_absolute_uri(reverse(f"api-{name}")) for name in names})
 
 
-class Schema(SpectacularAPIView):
-    renderer_classes = [JSONRenderer]
+class Schema(APIView):
+    schema = None
 
-    def get(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        generator = self.generator_class()
+    def get(self, request: Request) -> Response:
+        document = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
         # Under a sub-path, this is what sends clients to the right place.
         servers = [{"url": get_script_prefix().rstrip("/") or "/"}]
-        return Response(generator.get_schema(public=True) | {"servers": servers})
+        return Response(document | {"servers": servers})
 
 
 class Docs(SpectacularSwaggerSplitView):

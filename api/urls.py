@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 
 from api import directory, liveness, metrics
-from api.resources import clusters, findings, ledgers, nodes, pods, workloads
+from api.resources import clusters, findings, ledgers, nodes, pods, reservations, rules, series, whatif, workloads
 
 # A cluster's name may hold slashes. No other name does, so a path is read from its end.
 version_1 = [
@@ -26,6 +26,14 @@ version_1 = [
     path("evictions/", ledgers.EvictionList.as_view(), name="api-evictions"),
     path("probe-failures/", ledgers.ProbeFailureList.as_view(), name="api-probe-failures"),
     path("terminations/", ledgers.TerminationList.as_view(), name="api-terminations"),
+    path("reservations/", reservations.ReservationList.as_view(), name="api-reservations"),
+    path("series/", series.SeriesDetail.as_view(), name="api-series"),
+    path("rules/", rules.RuleList.as_view(), name="api-rules"),
+    path("rules/<str:id>/", rules.RuleDetail.as_view(), name="api-rule"),
+    path("whatif/eviction-order/", whatif.EvictionOrderDetail.as_view(), name="api-eviction-order"),
+    path("whatif/scale-down/", whatif.ScaleDownDetail.as_view(), name="api-scale-down"),
+    path("whatif/drain/", whatif.DrainDetail.as_view(), name="api-drain"),
+    path("whatif/node-loss/", whatif.NodeLossDetail.as_view(), name="api-node-loss"),
 ]
 
 urlpatterns = [

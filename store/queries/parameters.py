@@ -110,6 +110,11 @@ def value_of(parameters: Parameters, name: str) -> str:
     return values[-1] if values else ""
 
 
+def names_from(parameters: Parameters, name: str) -> list[str]:
+    """Repeated, or with commas between."""
+    return [part.strip() for value in values_of(parameters, name) for part in value.split(",") if part.strip()]
+
+
 def values_of(parameters: Parameters, name: str) -> list[str]:
     """Leaves out empty values, which is how a form sends a field that was not filled in."""
     given = parameters.getlist(name) if isinstance(parameters, MultiValueDict) else [parameters.get(name, "")]

@@ -1,0 +1,52 @@
+"""Reservations against the formula, by machine size."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from api.base import ListView
+from api.resources.fields import Answer, TextOrNull, Texts
+from health.quantity import Amounts
+from store.queries.filters import NodeFilter
+from store.queries.reservations import MachineShape, machine_shapes
+
+
+class ResourcesSerializer(Answer):
+    cpu_millicores = serializers.IntegerField(allow_null=True)
+    memory_bytes = serializers.IntegerField(allow_null=True)
+    ephemeral_storage_bytes = serializers.IntegerField(allow_null=True)
+
+    def to_representation(self, instance: Amounts) -> dict[str, Any]:
+        return dict(zip(self.fields, map(instance.get, ("cpu", "memory", "ephemeral-storage")), strict=True))
+
+
+class ReservationSerializer(Answer):
+    """The amounts are of one node."""
+
+    cluster = serializers.CharField(source="cluster.name")
+    pool = TextOrNull()
+    kubelet_version = TextOrNull()
+    nodes = serializers.IntegerField(help_text="How many nodes have this shape.")
+    example_node = serializers.CharField()
+    capacity = ResourcesSerializer()
+    allocatable = ResourcesSerializer()
+    reserved = ResourcesSerializer(help_text="Capacity minus allocatable.")
+    formula = serializers.CharField()
+    expected = ResourcesSerializer(help_text="What the formula would reserve.")
+    short = Texts(help_text="The resources of which clearly too little is reserved.")
+    requests = ResourcesSerializer(help_text="The mean over these nodes.")
+    limits = ResourcesSerializer(help_text="The mean over these nodes.")
+
+
+class ReservationFilter(NodeFilter):
+    ordering = None  # type: ignore[assignment]
+
+
+class ReservationList(ListView):
+    """One entry for each machine shape in each pool, those that reserve too little first. The filters choose nodes."""
+
+    serializer_class = ReservationSerializer
+    filterset_class = ReservationFilter
+
+    def rows(self) -> list[MachineShape]:
+        return machine_shapes(self.viewpoint, self.filtered(self.viewpoint.nodes()))

@@ -1,0 +1,52 @@
+"""The rules, as the manual describes them."""
+
+from collections.abc import Mapping
+
+from rest_framework import serializers
+
+from api.base import DetailView, ListView
+from api.resources.fields import Answer, Texts
+from health.rule_manual import RuleDescription, describe
+from health.rules.catalogue import RULES
+
+
+class CauseSerializer(Answer):
+    id = serializers.CharField()
+    severity = serializers.CharField()
+    meaning = serializers.CharField()
+    action = serializers.CharField()
+
+
+class ThresholdSerializer(Answer):
+    name = serializers.CharField()
+    default = serializers.CharField(help_text="As it is written in `kubevitals.yaml`.")
+    meaning = serializers.CharField()
+
+
+class RuleSerializer(Answer):
+    id = serializers.CharField()
+    applies_to = serializers.CharField()
+    when = serializers.CharField()
+    needs = Texts(help_text="The kinds it can't judge without.")
+    causes = CauseSerializer(many=True)
+    thresholds = ThresholdSerializer(many=True)
+
+
+class RuleList(ListView):
+    """Every rule, with its causes and default thresholds."""
+
+    serializer_class = RuleSerializer
+    parameters = ()
+
+    def rows(self) -> list[RuleDescription]:
+        return [describe(rule) for rule in RULES.values()]
+
+
+class RuleDetail(DetailView):
+    """One rule, with its causes and default thresholds."""
+
+    serializer_class = RuleSerializer
+    parameters = ()
+
+    def find(self, path: Mapping[str, str]) -> RuleDescription | None:
+        return describe(RULES[path["id"]]) if path["id"] in RULES else None

@@ -1,0 +1,138 @@
+"""Predictions. They change nothing, so they are reads."""
+
+from collections.abc import Mapping
+
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+
+from api.base import DetailView
+from api.parameters import AT
+from api.resources.fields import Answer, TextOrNull, Texts
+from health.whatif.disruption import Disruption
+from health.whatif.eviction_order import EvictionOrder
+from health.whatif.scale_down import ScaleDown
+from store.queries.parameters import ParameterError, Parameters, names_from, value_of, whole_number_from
+from store.queries.whatif import predict_drain, predict_eviction_order, predict_node_loss, predict_scale_down
+
+MOST_REPLICAS = 2**31 - 1
+CLUSTER = OpenApiParameter("cluster", description="Needed if there are several.")
+NODE = OpenApiParameter("node", required=True)
+NODES = OpenApiParameter("node", many=True, description="The nodes that go. Give these or a zone.")
+ZONE = OpenApiParameter("zone", description="A zone, all of whose nodes go.")
+DEPLOYMENT = OpenApiParameter("deployment", required=True, description="As `namespace/name`.")
+REPLICAS = OpenApiParameter("replicas", {"type": "integer", "minimum": 0, "maximum": MOST_REPLICAS}, required=True)
+
+
+class Prediction(Answer):
+    cluster = serializers.SerializerMethodField()
+    notes = Texts()
+
+    def get_cluster(self, answer: object) -> str:
+        return next(iter(self.viewpoint.clusters.values())).name
+
+
+class Named(Answer):
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+
+
+class PodOutcomeSerializer(Named):
+    node = TextOrNull()
+    why = serializers.CharField()
+
+
+class RankedPodSerializer(Named):
+    why = serializers.CharField()
+    priority = serializers.IntegerField()
+    request_bytes = serializers.IntegerField()
+    usage_bytes = serializers.IntegerField(allow_null=True)
+
+
+class RemovedPodSerializer(PodOutcomeSerializer):
+    criterion = serializers.CharField()
+
+
+class WorkloadOutcomeSerializer(Named):
+    kind = serializers.CharField()
+    why = serializers.CharField()
+
+
+class MoveSerializer(Named):
+    node = serializers.CharField()
+    fits_on = serializers.CharField(help_text="A node with room for it. The scheduler may prefer another.")
+
+
+class EvictionOrderSerializer(Prediction):
+    node = serializers.CharField()
+    pods = RankedPodSerializer(many=True, help_text="First to go first. Empty without usage data.")
+    never_evicted = PodOutcomeSerializer(many=True)
+    usage_source = TextOrNull()
+    usage_at = serializers.DateTimeField(allow_null=True)
+
+
+class ScaleDownSerializer(Prediction):
+    pods = RemovedPodSerializer(many=True, help_text="First to go first.")
+    holds_until = serializers.DateTimeField(allow_null=True, help_text="Ages count, so after this it can differ.")
+
+
+class DisruptionSerializer(Prediction):
+    nodes = Texts()
+    blocked = PodOutcomeSerializer(many=True, help_text="Refused by a budget.")
+    lost = PodOutcomeSerializer(many=True, help_text="Pods that nothing recreates, and data that is only on the node.")
+    hanging = PodOutcomeSerializer(many=True, help_text="Not replaced until someone acts.")
+    workloads_at_zero = WorkloadOutcomeSerializer(many=True)
+    unschedulable = PodOutcomeSerializer(many=True)
+    moved = MoveSerializer(many=True)
+    not_modelled = Texts()
+
+
+class EvictionOrderDetail(DetailView):
+    """Who the kubelet evicts first when the node runs out of memory."""
+
+    serializer_class = EvictionOrderSerializer
+    parameters = (CLUSTER, NODE, AT)
+
+    def find(self, path: Mapping[str, str]) -> EvictionOrder:
+        if not (node := value_of(self.request.query_params, "node")):
+            raise ParameterError("node", "name a node")
+        return predict_eviction_order(self.viewpoint, node)
+
+
+class ScaleDownDetail(DetailView):
+    """Which pods go when the Deployment is scaled down."""
+
+    serializer_class = ScaleDownSerializer
+    parameters = (CLUSTER, DEPLOYMENT, REPLICAS, AT)
+
+    def find(self, path: Mapping[str, str]) -> ScaleDown:
+        namespace, _, name = value_of(self.request.query_params, "deployment").partition("/")
+        replicas = whole_number_from(self.request.query_params, "replicas", 0, MOST_REPLICAS)
+        if not (namespace and name):
+            raise ParameterError("deployment", "give it as namespace/name")
+        if replicas is None:
+            raise ParameterError("replicas", "say how many stay")
+        return predict_scale_down(self.viewpoint, namespace, name, replicas)
+
+
+class DrainDetail(DetailView):
+    """What happens to pods and workloads when the nodes are drained."""
+
+    serializer_class = DisruptionSerializer
+    parameters = (CLUSTER, NODES, ZONE, AT)
+
+    def find(self, path: Mapping[str, str]) -> Disruption:
+        return predict_drain(self.viewpoint, *_nodes_and_zone(self.request.query_params))
+
+
+class NodeLossDetail(DrainDetail):
+    """What happens to pods and workloads when the nodes go silent at once."""
+
+    def find(self, path: Mapping[str, str]) -> Disruption:
+        return predict_node_loss(self.viewpoint, *_nodes_and_zone(self.request.query_params))
+
+
+def _nodes_and_zone(query: Parameters) -> tuple[list[str], str]:
+    nodes, zone = names_from(query, "node"), value_of(query, "zone")
+    if not (nodes or zone):
+        raise ParameterError("node", "name at least one node, or a zone")
+    return nodes, zone

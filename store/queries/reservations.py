@@ -1,0 +1,94 @@
+"""What nodes keep back for their system, against the formula, by machine size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Avg, Count, Min, QuerySet
+
+from health.objects.node import Node
+from health.policy import Policy
+from health.quantity import Amounts, amounts_of
+from health.reservations import expected_reservation, is_virtual, reserved_on
+from health.rules.node_underreserved import UnderreservedThresholds
+from store.config_file import current_config
+from store.models import Cluster, NodeVersion
+from store.queries.viewpoint import Viewpoint
+
+# Nodes that agree in these get the same answer from every formula, so one of them stands for all.
+SHAPE = (
+    "cluster",
+    "pool",
+    "kubelet_version",
+    "cpu_capacity",
+    "memory_capacity",
+    "cpu_allocatable",
+    "memory_allocatable",
+    "pods_allocatable",
+)
+LOADS = ("cpu_requests", "memory_requests", "cpu_limits", "memory_limits")
+
+
+@dataclass(frozen=True, slots=True)
+class MachineShape:
+    """Amounts are of one node, in millicores and bytes, by resource. One that is unknown is absent."""
+
+    cluster: Cluster
+    pool: str
+    kubelet_version: str
+    nodes: int
+    example_node: str
+    capacity: Amounts
+    allocatable: Amounts
+    reserved: Amounts
+    formula: str
+    expected: Amounts
+    # The resources of which clearly less is reserved than expected.
+    short: list[str]
+    # Means over its nodes.
+    requests: Amounts
+    limits: Amounts
+
+
+def machine_shapes(viewpoint: Viewpoint, nodes: QuerySet[NodeVersion] | None = None) -> list[MachineShape]:
+    """Of `nodes`, by default all. Those that fall short come first. Virtual nodes reserve nothing, and are left out."""
+    groups = list(
+        (viewpoint.nodes() if nodes is None else nodes)
+        .order_by(*SHAPE)
+        .values(*SHAPE)
+        .annotate(*map(Avg, LOADS), size=Count("pk"), example=Min("pk"))
+    )
+    examples = viewpoint.rows(NodeVersion).only("kind", "body").in_bulk([group["example"] for group in groups])
+    config = current_config()
+    policies = {pk: config.policy_for(cluster.name) for pk, cluster in viewpoint.clusters.items()}
+    shapes = [
+        _shape(viewpoint.clusters[group["cluster"]], policies[group["cluster"]], example.object, group)
+        for group in groups
+        if (example := examples.get(group["example"])) and not is_virtual(example.object)
+    ]
+    return sorted(shapes, key=lambda shape: (not shape.short, shape.cluster.name))
+
+
+def _shape(cluster: Cluster, policy: Policy, node: Node, group: dict[str, Any]) -> MachineShape:
+    reserved, expected = reserved_on(node), expected_reservation(node, policy)
+    thresholds = UnderreservedThresholds.configured(policy.thresholds(UnderreservedThresholds.rule))
+    enough = 1 - thresholds.tolerance_percent / 100
+    return MachineShape(
+        cluster=cluster,
+        pool=group["pool"],
+        kubelet_version=group["kubelet_version"],
+        nodes=group["size"],
+        example_node=node.name,
+        capacity=amounts_of(node.status.capacity),
+        allocatable=amounts_of(node.status.allocatable),
+        reserved=reserved,
+        formula=expected.formula,
+        expected=expected.amounts if reserved else {},
+        short=[name for name, amount in reserved.items() if amount < enough * expected.amounts.get(name, 0)],
+        requests=_means(group, "requests"),
+        limits=_means(group, "limits"),
+    )
+
+
+def _means(group: dict[str, Any], role: str) -> Amounts:
+    means = {resource: group[f"{resource}_{role}__avg"] for resource in ("cpu", "memory")}
+    return {resource: round(mean) for resource, mean in means.items() if mean is not None}

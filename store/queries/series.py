@@ -1,0 +1,106 @@
+"""Samples as a time series with a bounded number of points, for one cluster or the fleet."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db import connection
+from django.db.models import BigIntegerField, F, Func, Max
+
+from store.config_file import current_config
+from store.models import Sample
+from store.queries.parameters import TimeRange
+from store.queries.viewpoint import Viewpoint
+from store.samples import SAMPLE_SECONDS
+
+DEFAULT_POINTS = 240
+MOST_POINTS = 1000
+MINUTE, HOUR, DAY = 60, 3600, 86400
+STEPS = (10, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR)
+# A sample that began this long before a range can still reach into it.
+LONGEST_SAMPLE = timedelta(hours=1)
+# Of these the fleet shows its worst cluster. All other figures add up.
+AGES = ("lease_age_median", "lease_age_max")
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Each list has one entry for each of `times`: the peak in the `step` that starts then. None is unknown."""
+
+    step: timedelta
+    times: list[datetime]
+    # How many clusters had data. Where that is not all of them, a fleet's sums are too low.
+    clusters: list[int]
+    figures: dict[str, list[int | None]]
+
+
+class Bucket(NamedTuple):
+    # In seconds since the epoch.
+    sampled_until: int
+    clusters: int
+    values: Sequence[int | None]
+
+
+class EpochSeconds(Func):
+    output_field = BigIntegerField()
+    template = "FLOOR(DATE_PART('epoch', %(expressions)s))::bigint"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="CAST(STRFTIME('%%%%s', %(expressions)s) AS INTEGER)")
+
+
+def series_of(
+    viewpoint: Viewpoint, time_range: TimeRange, figures: Sequence[str] = Sample.FIGURES, points: int = DEFAULT_POINTS
+) -> Series:
+    """At most `points` points, which is at least 2. Narrow the viewpoint for one cluster."""
+    figures = list(dict.fromkeys(figures))
+    # The next sample starts with the first poll after this one's end.
+    slack = math.ceil(2 * current_config().poll_interval.total_seconds())
+    # To add clusters up, each needs a sample in every step.
+    shortest = SAMPLE_SECONDS + slack if len(viewpoint.clusters) > 1 else 0
+    step = _step_of_at_least(max(time_range.length.total_seconds() / (points - 1), shortest))
+    buckets = _buckets(viewpoint, time_range, figures, step)
+
+    numbers = range(int(time_range.start.timestamp() // step), int(time_range.end.timestamp() // step) + 1)
+    nothing = Bucket(0, 0, [None] * len(figures))
+    latest = buckets.get(max((number for number in buckets if number < numbers.start), default=-1), nothing)
+    shown = []
+    for number in numbers:
+        latest = buckets.get(number, latest)
+        is_covered = number in buckets or (number + 0.5) * step < latest.sampled_until + slack
+        shown.append(latest if is_covered else nothing)
+    return Series(
+        step=timedelta(seconds=step),
+        times=[datetime.fromtimestamp(number * step, UTC) for number in numbers],
+        clusters=[bucket.clusters for bucket in shown],
+        figures={name: [bucket.values[index] for bucket in shown] for index, name in enumerate(figures)},
+    )
+
+
+def _step_of_at_least(seconds: float) -> int:
+    """Round steps, counted from the epoch, keep points in place when a chart refreshes."""
+    return next((step for step in STEPS if step >= seconds), math.ceil(seconds / DAY) * DAY)
+
+
+def _buckets(viewpoint: Viewpoint, time_range: TimeRange, figures: Sequence[str], step: int) -> dict[int, Bucket]:
+    if not viewpoint.clusters:
+        return {}
+    peaks = (
+        viewpoint.rows(Sample)
+        .filter(at__gte=time_range.start - LONGEST_SAMPLE, at__lte=time_range.end)
+        .values("cluster", bucket=EpochSeconds("at") / step)
+        .annotate(sampled_until=EpochSeconds(Max("at")) + Max(F("seconds")))
+        .annotate(**{f"peak_{name}": Max(name) for name in figures})
+    )
+    # The ORM can't group a grouped query again. `Max` has refused any name that is not a column.
+    inner, parameters = peaks.query.sql_with_params()
+    totals = ", ".join(f"MAX(peak_{name})" if name in AGES else f"SUM(1.0 * peak_{name})" for name in figures)
+    with connection.cursor() as cursor:
+        outer = f"SELECT bucket, MAX(sampled_until), COUNT(cluster), {totals} FROM ({inner}) peaks GROUP BY bucket"
+        cursor.execute(outer, parameters)
+        return {
+            number: Bucket(until, clusters, [None if value is None else int(value) for value in values])
+            for number, until, clusters, *values in cursor.fetchall()
+        }

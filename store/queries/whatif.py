@@ -1,0 +1,175 @@
+"""Predictions from what is stored. Each reads only the part of one cluster that it needs, at the viewpoint's time.
+
+A name that is unknown, or data that is missing, raises `InputError`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+import msgspec
+from django.db.models import Q, QuerySet
+
+from health.errors import InputError
+from health.objects.decode import decode_object
+from health.objects.kinds import KINDS
+from health.objects.meta import Requirement
+from health.objects.pod import Pod
+from health.readings import NodeReadings
+from health.resources import NodeLoad
+from health.snapshot import Snapshot
+from health.text import format_time
+from health.whatif.common import node_named, nodes_in_zone, require, would_move
+from health.whatif.disruption import Disruption, drain, node_loss
+from health.whatif.eviction_order import EvictionOrder, eviction_order
+from health.whatif.needs import host_ports, hostname_anti_affinity
+from health.whatif.scale_down import ScaleDown, scale_down
+from store.bulk import batches
+from store.models import NodeReading, ObjectVersion, OtherVersion, WorkloadVersion
+from store.queries.clusters import Sight, cluster_statuses
+from store.queries.parameters import ParameterError
+from store.queries.selectors import selected_by
+from store.queries.viewpoint import Viewpoint
+
+# Usage has no history, so it serves only a time close to when it was read.
+USAGE_HOLDS_FOR = timedelta(minutes=10)
+# SQLite limits how deep a condition can be.
+CONDITIONS_AT_ONCE = 100
+REPELS_OTHERS = Q(body__contains='"podAntiAffinity":{"required')
+HOLDS_HOST_PORT = Q(body__contains='"hostPort":')
+
+
+def predict_eviction_order(viewpoint: Viewpoint, node: str) -> EvictionOrder:
+    part = _ClusterPart(viewpoint)
+    part.add(viewpoint.nodes().filter(name=node))
+    part.add(viewpoint.pods().filter(node=node))
+    part.add_readings(node)
+    require(part.snapshot, "Pod")
+    if node not in part.snapshot.nodes and not part.snapshot.pods:
+        raise ParameterError("node", f"there is no node {node!r}")
+    answer = eviction_order(part.snapshot, node)
+    answer.notes.extend(part.notes)
+    return answer
+
+
+def predict_scale_down(viewpoint: Viewpoint, namespace: str, deployment: str, replicas: int) -> ScaleDown:
+    part = _ClusterPart(viewpoint)
+    part.add_workloads([("Deployment", namespace, deployment)])
+    itself = viewpoint.workloads().filter(kind="Deployment", namespace=namespace, name=deployment)
+    if not part.add(itself) and not part.snapshot.pods:
+        raise ParameterError("deployment", f"there is no Deployment {f'{namespace}/{deployment}'!r}")
+    answer = scale_down(part.snapshot, namespace, deployment, replicas, part.server_time)
+    answer.notes.extend(part.notes)
+    return answer
+
+
+def predict_drain(viewpoint: Viewpoint, nodes: Sequence[str] = (), zone: str = "") -> Disruption:
+    part = _ClusterPart(viewpoint)
+    answer = drain(part.snapshot, part.add_outage(nodes, zone))
+    answer.notes.extend(part.notes)
+    return answer
+
+
+def predict_node_loss(viewpoint: Viewpoint, nodes: Sequence[str] = (), zone: str = "") -> Disruption:
+    part = _ClusterPart(viewpoint)
+    answer = node_loss(part.snapshot, part.add_outage(nodes, zone))
+    answer.notes.extend(part.notes)
+    return answer
+
+
+class _ClusterPart:
+    def __init__(self, viewpoint: Viewpoint) -> None:
+        if len(viewpoint.clusters) != 1:
+            raise ParameterError("cluster", "name exactly one cluster")
+        (status,) = cluster_statuses(viewpoint)
+        if status.data_at is None:
+            raise InputError("this prediction needs the cluster's data, and there is none for that time")
+        cluster = status.cluster
+        self.viewpoint, self.data_at = viewpoint, status.data_at
+        self.server_time = status.data_at + timedelta(seconds=cluster.clock_offset_seconds)
+        self.snapshot = Snapshot(cluster.name, cluster.context)
+        self.snapshot.missing = cluster.missing
+        is_old = status.sight in (Sight.STALE, Sight.REMOVED)
+        self.notes = [f"The data is old: it is from {format_time(status.data_at)}."] if is_old else []
+
+    def add(self, versions: QuerySet[ObjectVersion]) -> int:
+        rows = list(versions.order_by().values_list("kind", "body"))
+        for kind, body in rows:
+            self.snapshot.put(decode_object(KINDS[kind], body))
+        return len(rows)
+
+    def add_readings(self, node: str) -> None:
+        near = (self.data_at - USAGE_HOLDS_FOR, self.data_at + USAGE_HOLDS_FOR)
+        if reading := self.viewpoint.rows(NodeReading).filter(node=node, at__range=near).first():
+            self.snapshot.readings[node] = msgspec.json.decode(reading.body, type=NodeReadings)
+
+    def add_workloads(self, workloads: Iterable[tuple[str, str, str]]) -> None:
+        """All pods of each (kind, namespace, name), and the ReplicaSets or Jobs in between."""
+        names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        for kind, namespace, name in workloads:
+            names[kind, namespace].add(name)
+        tables = {"workload": self.viewpoint.pods(), "owner": self.viewpoint.versions(WorkloadVersion)}
+        for column, versions in tables.items():
+            conditions = (
+                Q((f"{column}_kind", kind), (f"{column}_name__in", sorted(some)), namespace=namespace)
+                for (kind, namespace), some in names.items()
+            )
+            self._add_any(versions, conditions)
+
+    def add_outage(self, nodes: Sequence[str], zone: str) -> list[str]:
+        """Returns the nodes that go."""
+        snapshot, pods = self.snapshot, self.viewpoint.pods()
+        loads = {}
+        for name, body, load_json in self.viewpoint.nodes().order_by().values_list("name", "body", "load_json"):
+            snapshot.put(decode_object(KINDS["Node"], body))
+            loads[name] = msgspec.json.decode(load_json or "{}", type=NodeLoad)
+        require(snapshot, "Node", "Pod")
+        with _blaming("node"):
+            going = [node_named(snapshot, name).name for name in nodes]
+        with _blaming("zone"):
+            going += nodes_in_zone(snapshot, zone) if zone else []
+        for batch in batches(going):
+            self.add(pods.filter(node__in=batch))
+        moving = [pod for pod in snapshot.pods.values() if would_move(pod)]
+        namespaces = sorted({pod.namespace for pod in moving})
+        self.add(self.viewpoint.versions(OtherVersion).filter(kind="PodDisruptionBudget", namespace__in=namespaces))
+        owners = (
+            owner
+            for batch in batches(going)
+            for owner in pods.filter(node__in=batch)
+            .exclude(workload_kind__in=("", "DaemonSet"))
+            .order_by()
+            .values_list("workload_kind", "namespace", "workload_name")
+            .distinct()
+        )
+        self.add_workloads(owners)
+        self._add_any(pods, dict.fromkeys(_rivals_of(moving, namespaces)))
+        for name, load in loads.items():
+            snapshot.assume_load(name, load)
+        return going
+
+    def _add_any(self, versions: QuerySet[ObjectVersion], conditions: Iterable[Q]) -> None:
+        for batch in batches(conditions, CONDITIONS_AT_ONCE):
+            self.add(versions.filter(Q(*batch, _connector=Q.OR)))
+
+
+@contextmanager
+def _blaming(parameter: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise ParameterError(parameter, str(error)) from error
+
+
+def _rivals_of(moving: Collection[Pod], namespaces: list[str]) -> Iterator[Q]:
+    """The pods on other nodes that could keep these out, by a host port or by anti-affinity."""
+    yield REPELS_OTHERS & Q(namespace__in=namespaces)
+    for pod in moving:
+        if host_ports(pod):
+            yield HOLDS_HOST_PORT
+        for term in hostname_anti_affinity(pod):
+            if selector := term.label_selector:
+                equal = [Requirement(key, "In", (value,)) for key, value in selector.match_labels.items()]
+                place = Q() if term.namespace_selector else Q(namespace__in=term.namespaces or (pod.namespace,))
+                yield place & selected_by([*equal, *selector.match_expressions])
