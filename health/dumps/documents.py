@@ -12,6 +12,7 @@ from health.dumps.limits import MalformedError
 from health.objects.meta import Fields
 
 _JSON_START = re.compile(rb"\{|\[\s*[\[{\]]")
+_JSON_INSIDE = re.compile(rb'[,}\]]|"\w+": ')
 _YAML_START = rb"---|[ -]*[\"']?(?:apiVersion|kind|items|metadata)[\"']? *:\s"
 _FIRST_DOCUMENT = re.compile(rb"\A\s*[{\[]\s*[\"{\[]|^(?:(?P<yaml>%b)|%b)" % (_YAML_START, _JSON_START.pattern), re.M)
 _KUBERNETES_KEY = re.compile(rb"\b(?:apiVersion|kind|items|metadata|kubeletconfig|nodeName)[\"']?\s*:")
@@ -27,7 +28,7 @@ class Envelope(Fields, frozen=True):
 
     kind: Any = None
     api_version: Any = None
-    # Empty if absent. Go writes an empty list as null.
+    # Go writes an empty list as null.
     items: list[Raw] | msgspec.UnsetType | None = msgspec.UNSET
     message: Any = None
     node: Raw = Raw()
@@ -57,21 +58,17 @@ def documents_in(data: Data, on_progress: Callable[[float], None]) -> Iterator[D
     return _yaml_documents(data, on_progress) if first["yaml"] else _json_documents(data)
 
 
-def looks_like_kubernetes(head: bytes | bytearray) -> bool:
-    return _KUBERNETES_KEY.search(head) is not None
-
-
 def _json_documents(data: Data) -> Iterator[Document | StrayLine]:
     position = 0
     while (position := _after_blanks(data, position)) < len(data):
         line_end = data.find(b"\n", position) + 1 or len(data)
         if logs := _LOGS_START.match(data, position):
             position = _end_of_logs(data, logs)
-        elif (position == 0 or data[position - 1] != 32 or _follows_document(data, position)) and (
-            found := _json_document_at(data, position, line_end)
-        ):
+        elif found := _json_document_at(data, position, line_end):
             yield found
             position += len(found.json)
+        elif _JSON_INSIDE.match(data, position):
+            raise MalformedError("this is the middle of JSON whose beginning is missing", line_at(data, position))
         else:
             yield StrayLine(data[position : min(line_end, position + 200)].decode(errors="replace"))
             position = line_end
@@ -80,12 +77,6 @@ def _json_documents(data: Data) -> Iterator[Document | StrayLine]:
 def _after_blanks(data: Data, position: int) -> int:
     blanks = _BLANK.match(data, position)
     return blanks.end() if blanks else position
-
-
-def _follows_document(data: Data, position: int) -> bool:
-    """An indented brace is otherwise the inside of a document whose beginning was cut off."""
-    before = data[max(0, position - 200) : position]
-    return not before.strip() or before.rstrip(b" ").endswith((b"}", b"]"))
 
 
 def _end_of_logs(data: Data, start: re.Match[bytes]) -> int:
@@ -108,7 +99,7 @@ def _json_document_at(data: Data, start: int, line_end: int) -> Document | None:
         raise MalformedError("the JSON is nested too deeply", line_at(data, start)) from None
     except msgspec.DecodeError as error:
         is_alone_on_its_line = line_end - start < 10
-        if start and not is_alone_on_its_line and not looks_like_kubernetes(data[start : min(line_end, start + HEAD)]):
+        if start and not is_alone_on_its_line and not _KUBERNETES_KEY.search(data, start, line_end):
             return None
         if offset := _BYTE_NUMBER.search(str(error)):
             position = min(start + int(offset[1]), len(data))

@@ -28,6 +28,10 @@ GZIP_MAGIC = b"\x1f\x8b"
 OTHER_PACKINGS = {b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz", b"BZh9": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
+class NotTextError(MalformedError):
+    pass
+
+
 def read_data(file: BinaryIO, largest: int = LARGEST_FILE, on_chunk: Callable[[int], None] = lambda size: None) -> Data:
     size = _size_on_disk(file)
     _check_size(size, largest)
@@ -104,7 +108,7 @@ def _encoding_of(head: bytes) -> str | None:
             return encoding
     packing = next((name for magic, name in OTHER_PACKINGS.items() if head.startswith(magic)), None)
     if packing or head[257:262] == b"ustar":
-        raise MalformedError(f"it is a {packing or 'tar'} archive: unpack it, and give the folder or file inside")
+        raise NotTextError(f"it is a {packing or 'tar'} archive: unpack it, and give the folder or file inside")
     sample = head[:16]
     if b"\0" not in sample:
         return None
@@ -114,4 +118,4 @@ def _encoding_of(head: bytes) -> str | None:
     ):
         if all(letters) and not any(zeros):
             return encoding
-    raise MalformedError("it is binary, not JSON or YAML")
+    raise NotTextError("it is binary, not JSON or YAML")

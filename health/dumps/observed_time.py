@@ -16,9 +16,10 @@ from health.text import format_duration, some_of
 # and a status no older than the five minutes between reports more.
 LEASE_AGE = timedelta(minutes=1)
 STATUS_AGE = timedelta(minutes=6)
-# An API server renews a Lease of its own every ten seconds.
-API_SERVER_LEASE_AGE = timedelta(seconds=15)
-CONTROL_PLANE_LEASES = ("apiserver-", "kube-apiserver-", "kube-controller-manager", "kube-scheduler")
+# These are renewed at least every ten seconds, so they tell when the Leases were listed.
+API_SERVER_LEASES = ("apiserver-", "kube-apiserver-")
+CONTROL_PLANE_LEASES = (*API_SERVER_LEASES, "kube-controller-manager", "kube-scheduler")
+CONTROL_PLANE_LEASE_AGE = timedelta(seconds=15)
 SERVER = ""
 # Go writes a missing time as the year 1, and some tools write "never" as 9999.
 PLAUSIBLE_YEARS = range(2000, 3000)
@@ -34,23 +35,32 @@ def newest_observation(contents: Contents, *, several_files: bool) -> tuple[date
             for clock, moment in _times_in(obj):
                 if moment and moment.year in PLAUSIBLE_YEARS and (clock not in newest or moment > newest[clock]):
                     newest[clock] = moment
-    # Where the server stamped a node's Lease, that stamp is as new as anything the node wrote, and can be trusted.
-    stamped = {node for node, beat in beats.items() if beat and beat.skew_seconds}
+    # Where a Lease shows that its node's clock is off, the server's stamp on it stands in for the node's times.
+    skewed = {node for node, beat in beats.items() if beat and beat.skew_seconds}
     ahead = _clocks_ahead(contents, beats, newest.get(SERVER))
-    moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in stamped], default=None)
+    if listed_at := max(filter(None, map(_control_plane_renewal, leases)), default=None):
+        ahead |= _few_ahead_of(listed_at + CONTROL_PLANE_LEASE_AGE, beats)
+    moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in skewed], default=None)
     notes = [f"the clock of {some_of(ahead)} seems to run ahead, so its times may be off"] if ahead else []
-    listed_at = max(filter(None, map(_api_server_renewal, leases)), default=None)
-    if several_files and moment and listed_at and moment - listed_at > API_SERVER_LEASE_AGE:
+    # The others can stop while the cluster goes on, but an API server that answered has renewed its Lease.
+    is_dated = any(lease.name.startswith(API_SERVER_LEASES) for lease in leases)
+    if several_files and is_dated and moment and listed_at and moment - listed_at > CONTROL_PLANE_LEASE_AGE:
         # Otherwise a bundle that took a minute to collect would show every node as silent.
         lag = format_duration(moment - listed_at)
         return listed_at, [*notes, f"the Leases were saved {lag} before the newest object, so the time is theirs"]
     return moment, notes
 
 
-def _api_server_renewal(lease: Lease) -> datetime | None:
-    is_api_servers = lease.namespace == "kube-system" and lease.name.startswith(CONTROL_PLANE_LEASES[:2])
+def _control_plane_renewal(lease: Lease) -> datetime | None:
+    is_control_planes = lease.namespace == "kube-system" and lease.name.startswith(CONTROL_PLANE_LEASES)
     renewed = lease.spec.renew_time
-    return renewed if is_api_servers and renewed and renewed.year in PLAUSIBLE_YEARS else None
+    return renewed if is_control_planes and renewed and renewed.year in PLAUSIBLE_YEARS else None
+
+
+def _few_ahead_of(latest: datetime, beats: dict[str, Heartbeat | None]) -> set[str]:
+    """If it is most nodes, the control plane's Lease is what has stopped."""
+    ahead = {name for name, beat in beats.items() if beat and beat.at > latest}
+    return ahead if 2 * len(ahead) <= len(beats) else set()
 
 
 def _clocks_ahead(contents: Contents, beats: dict[str, Heartbeat | None], server: datetime | None) -> set[str]:
@@ -94,7 +104,7 @@ def _times_in(obj: KubeObject) -> Iterator[tuple[str, datetime | None]]:
         yield obj.reporting_node, obj.last_seen
     elif isinstance(obj, Lease) and (beat := heartbeat_of(obj)):
         # Other Leases are renewed by pods, on the clock of a node that they don't name.
-        if beat.server_stamped or (obj.namespace == "kube-system" and obj.name.startswith(CONTROL_PLANE_LEASES)):
+        if beat.server_stamped or _control_plane_renewal(obj):
             yield SERVER, beat.at
         elif obj.namespace == NODE_LEASE_NAMESPACE:
             yield obj.name, beat.at

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from health.changes import KindUpdate, absorb
 from health.dumps.contents import Contents
-from health.dumps.documents import HEAD, StrayLine, documents_in, looks_like_kubernetes
-from health.dumps.files import Data, read_data
+from health.dumps.documents import HEAD, StrayLine, documents_in
+from health.dumps.files import Data, NotTextError, read_data
 from health.dumps.limits import MalformedError
 from health.dumps.observed_time import newest_observation
 from health.dumps.saved_readings import PROBE_METRICS_START
@@ -24,6 +24,7 @@ from health.text import count_of, one_line, some_of
 
 STANDARD_INPUT = "-"
 DUMP_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".yaml", ".yml"})
+_API_FIELD = re.compile(rb"\b(?:apiVersion|resourceVersion|creationTimestamp|podRef)\b")
 _CLUSTER_INFO_START = re.compile(rb'\s*\{\s*"kind": "NodeList"')
 
 # Is told what is being read, and how far that has come.
@@ -115,11 +116,14 @@ class _Reader:
 
     def _read_from_folder(self, path: Path) -> None:
         """A bundle holds all sorts of files. Only those that were meant to be Kubernetes objects must be sound."""
-        data = self._data_in(path, path)
+        try:
+            data = self._data_in(path, path)
+        except NotTextError:
+            return
         try:
             self._read(data, path, is_named=False)
         except MalformedError as error:
-            if re.search(rb"\b(?:apiVersion|resourceVersion)\b", data[:HEAD]) and looks_like_kubernetes(data[:HEAD]):
+            if _API_FIELD.search(data[:HEAD]):
                 raise
             self.notes.append(f"skipped {error.in_file(path)}")
 

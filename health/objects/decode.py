@@ -22,7 +22,7 @@ def _decoder(object_type: type) -> msgspec.json.Decoder[Any]:
 def decode_object(object_type: type[T], data: bytes | str | msgspec.Raw) -> T:
     try:
         decoded: T = _decoder(object_type).decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError):
         return convert_object(object_type, _parse_leniently(data))
     return decoded
 
@@ -31,7 +31,7 @@ def convert_object(object_type: type[T], fields: object) -> T:
     """Build an object from parsed JSON or YAML, in which a null means the same as a missing field."""
     try:
         return msgspec.convert(_without_nulls(fields), object_type, strict=False)
-    except (msgspec.ValidationError, RecursionError) as error:
+    except (msgspec.ValidationError, OverflowError, RecursionError) as error:
         raise UnreadableObjectError(f"{object_type.kind}: {error}") from error
 
 

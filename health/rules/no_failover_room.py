@@ -12,7 +12,8 @@ from health.rules.rule import Cause, Context, Rule, Verdict
 from health.rules.silence import is_silent
 from health.text import count_of, some_of
 from health.whatif.common import would_move
-from health.whatif.fit import Fit, Misfit, Trial
+from health.whatif.fit import Fit
+from health.whatif.trial import Misfit, Trial
 
 # Proving that a pod fits nowhere takes a pass over all nodes. After this many nodes the point is made.
 MOST_NODES = 10

@@ -58,6 +58,9 @@ def is_active(pod: Pod) -> bool:
 
 def would_move(pod: Pod) -> bool:
     """Whether it needs another node when its own goes. DaemonSet and static pods belong to their node."""
-    if not is_active(pod) or pod.metadata.annotations.mirror:
-        return False
-    return not any(owner.controller and owner.kind == "DaemonSet" for owner in pod.metadata.owner_references)
+    metadata = pod.metadata
+    # Asked of every pod in the cluster, so it does without the slower `is_daemon`.
+    for owner in metadata.owner_references:
+        if owner.controller and owner.kind == "DaemonSet":
+            return False
+    return not (metadata.deletion_timestamp or metadata.annotations.mirror or pod.is_finished)

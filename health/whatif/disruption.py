@@ -14,8 +14,9 @@ from health.objects.workloads import PodDisruptionBudget
 from health.snapshot import Snapshot
 from health.text import count_of, some_of
 from health.whatif.common import PodOutcome, is_active, node_named, require, would_move
-from health.whatif.fit import Fit, Trial
+from health.whatif.fit import Fit
 from health.whatif.needs import unmodelled_constraints
+from health.whatif.trial import Trial
 
 UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
 RUN_TO_COMPLETION = ("Job", "CronJob")

@@ -11,6 +11,10 @@ from health.whatif.needs import HOSTNAME, Needs, host_ports, hostname_anti_affin
 SHORTAGES = {"cpu": "too little cpu", "memory": "too little memory", "pods": "no pod slot left"}
 
 
+def shortage_of(resource: str) -> str:
+    return SHORTAGES.get(resource) or f"too little {resource}"
+
+
 class Host:
     __slots__ = ("_avoiding", "_newcomers", "_residents", "free", "name", "node")
 
@@ -25,12 +29,12 @@ class Host:
         free = self.free
         for resource, amount in needs.requests:
             if amount > free.get(resource, 0):
-                return SHORTAGES.get(resource) or f"too little {resource}"
+                return shortage_of(resource)
         return ""
 
     def conflict(self, needs: Needs) -> str:
         """Anti-affinity works both ways: a pod that is there can also repel the newcomer."""
-        if not (needs.host_ports or needs.avoids or self._repelling_terms()):
+        if self._avoiding == [] and not needs.avoids and not needs.host_ports:
             return ""
         pod = needs.pod
         others = self._unfinished() if needs.host_ports or needs.avoids else []

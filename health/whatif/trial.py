@@ -1,0 +1,109 @@
+"""One what-if: some nodes are gone, and their pods take room on the others."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from health.objects.pod import Pod
+from health.text import count_of
+from health.whatif.fit import Fit
+from health.whatif.host import SHORTAGES, Host, shortage_of
+from health.whatif.needs import Needs, refusal
+
+# After this many full hosts in a row, it pays to look up how far the full ones reach.
+SHORT_SEARCH = 32
+
+
+class Misfit(NamedTuple):
+    # `cpu`, `memory`, `pods` or `constraints`.
+    cause: str
+    why: str
+
+
+class Trial:
+    def __init__(self, fit: Fit, gone: Collection[str]) -> None:
+        self.fit, self.gone = fit, gone
+        # A twin of each host that took pods, with the room that is left and only the newcomers.
+        self._filled: dict[Host, Host] = {}
+        # Room only shrinks, so no search need go back over hosts that an earlier one found too full.
+        self._resume_at: dict[Needs, tuple[list[Host], int]] = {}
+        self._first_with: dict[tuple[bytes, str, int], int] = {}
+        self._refusals: dict[bytes, Counter[str]] = {}
+        self._sorted_room: dict[tuple[bytes, str], list[int]] = {}
+        self._misfits: dict[Needs, Misfit] = {}
+
+    def place_all(self, pods: Iterable[Pod]) -> list[tuple[Pod, str]]:
+        """Each pod with its new node, which is empty if it fits nowhere."""
+        needs_of = self.fit.needs_of
+        queue = sorted([(needs_of(pod), pod) for pod in pods], key=lambda pair: pair[0].turn)
+        return [(pod, self._place(needs)) for needs, pod in queue]
+
+    def _place(self, needs: Needs) -> str:
+        hosts, position = self._resume_at.get(needs) or self.fit.start_for(needs)
+        filled, leap_at, target = self._filled, position + SHORT_SEARCH, ""
+        while position < len(hosts):
+            host = hosts[position]
+            twin = filled.get(host, host)
+            if not (twin.shortage(needs) or host.name in self.gone or self._conflict(host, twin, needs)):
+                if twin is host:
+                    twin = filled[host] = Host(host.node, dict(host.free))
+                twin.take(needs)
+                target = host.name
+                break
+            position += 1
+            if position == leap_at:
+                position = max(position, *(self._first_roomy(hosts, needs, *request) for request in needs.requests))
+        self._resume_at[needs] = (hosts, position)
+        return target
+
+    @staticmethod
+    def _conflict(host: Host, twin: Host, needs: Needs) -> str:
+        return host.conflict(needs) or (twin.conflict(needs) if twin is not host else "")
+
+    def _first_roomy(self, hosts: list[Host], needs: Needs, resource: str, amount: int) -> int:
+        # Rounded down to eight binary digits, so that similar requests share the search.
+        spare_digits = max(amount.bit_length() - 8, 0)
+        key = (needs.node_filter, resource, amount >> spare_digits << spare_digits)
+        position, filled = self._first_with.get(key, 0), self._filled
+        while position < len(hosts) and filled.get(host := hosts[position], host).free.get(resource, 0) < key[2]:
+            position += 1
+        self._first_with[key] = position
+        return position
+
+    def misfit(self, pod: Pod) -> Misfit:
+        """Why a pod found no node. Ask once all are placed. As in the scheduler's, a node can count twice."""
+        needs = self.fit.needs_of(pod)
+        if needs not in self._misfits:
+            reasons = self._refusals_of(needs) + self._obstacles(needs)
+            ranked = sorted(reasons, key=lambda reason: (-reasons[reason], reason))
+            why = ", ".join(f"{reason} ({count_of(reasons[reason], 'node')})" for reason in ranked)
+            cause = next((cause for cause, reason in SHORTAGES.items() if reason in reasons), "constraints")
+            self._misfits[needs] = Misfit(cause, why or "no other node is Ready")
+        return self._misfits[needs]
+
+    def _refusals_of(self, needs: Needs) -> Counter[str]:
+        if needs.node_filter not in self._refusals:
+            reasons = (refusal(needs.pod, host.node) for host in self.fit.hosts if host.name not in self.gone)
+            self._refusals[needs.node_filter] = Counter(filter(None, reasons))
+        return self._refusals[needs.node_filter]
+
+    def _obstacles(self, needs: Needs) -> Counter[str]:
+        """On the hosts that accept it."""
+        pairs = (
+            (host, self._filled.get(host, host)) for host in self.fit.accepting(needs) if host.name not in self.gone
+        )
+        obstacles: Counter[str] = Counter()
+        for resource, amount in needs.requests:
+            room = self._room(needs, resource)
+            obstacles[shortage_of(resource)] = bisect_left(room, amount)
+        if max(obstacles.values()) < len(room):
+            obstacles.update(self._conflict(host, twin, needs) for host, twin in pairs if not twin.shortage(needs))
+        return obstacles
+
+    def _room(self, needs: Needs, resource: str) -> list[int]:
+        key = (needs.node_filter, resource)
+        if key not in self._sorted_room:
+            hosts = (self._filled.get(host, host) for host in self.fit.accepting(needs) if host.name not in self.gone)
+            self._sorted_room[key] = sorted(host.free.get(resource, 0) for host in hosts)
+        return self._sorted_room[key]

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+
+from tests.support.builders import node, owned_by, pod
+from tests.support.command_line import kubevitals, saved
+
+REPLICA = owned_by("ReplicaSet", "web-abc") | {"labels": {"pod-template-hash": "abc"}}
+
+
+@pytest.fixture(autouse=True)
+def dump(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    zones = {"a-1": "a", "a-2": "a", "b-1": "b"}
+    nodes = [node(name, metadata={"labels": {"topology.kubernetes.io/zone": zone}}) for name, zone in zones.items()]
+    (tmp_path / "bundle").mkdir()
+    saved(
+        tmp_path / "bundle",
+        *nodes,
+        pod(node="a-1", metadata=REPLICA),
+        pod("web-2", node="", metadata=REPLICA, status={"conditions": []}),
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "nodes"),
+    [
+        ("drain a-1 b-1 bundle", ["a-1", "b-1"]),
+        ("drain node/a-1 bundle/dump.json", ["a-1"]),
+        ("node-loss --zone a bundle", ["a-1", "a-2"]),
+        ("node-loss b-1 --zone a ./bundle", ["a-1", "a-2", "b-1"]),
+    ],
+)
+def test_nodes_are_told_from_paths(arguments, nodes):
+    assert kubevitals("whatif", *arguments.split(), "-o", "json").report["nodes"] == nodes
+
+
+def test_a_folder_named_like_a_node_is_not_guessed_at(tmp_path):
+    (tmp_path / "bundle").rename(tmp_path / "a-2")
+
+    assert "write node/a-2 or ./a-2" in kubevitals("whatif", "drain", "a-1", "a-2").errors
+    assert kubevitals("whatif", "drain", "a-2", "./a-2").code == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("scale-down shop/web --replicas 1 bundle", "  1. shop/web-2\n     it has no node yet"),
+        ("eviction-order a-1 bundle summary.json", "  1. shop/web-1\n     uses 5Mi, with no request"),
+        ("drain a-1 bundle", "Workloads that drop to zero\n  - Deployment shop/web: its only Ready pod goes"),
+        ("drain a-1 bundle", "no PodDisruptionBudgets in the input: no pod is shown as blocked"),
+    ],
+)
+def test_the_table_gives_the_answer_and_its_reason(arguments, expected, tmp_path):
+    stats = {"podRef": {"namespace": "shop", "name": "web-1"}, "memory": {"workingSetBytes": 5 * 2**20}}
+    (tmp_path / "summary.json").write_text(json.dumps({"node": {"nodeName": "a-1"}, "pods": [stats]}))
+
+    assert expected in kubevitals("whatif", *arguments.split()).output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("drain a-3 bundle", "there is no node 'a-3'"),
+        ("drain bundle/dump.json", "name at least one node"),
+        ("drain a-1 typo.json", "typo.json: No such file"),
+        ("drain --zone c bundle", "there is no zone 'c'; there are a, b"),
+        ("drain a-1 bundle --replicas 1", "don't take it"),
+        ("eviction-order a-1 a-2 bundle", "name one node"),
+        ("scale-down web --replicas 1 bundle", "NAMESPACE/NAME"),
+        ("scale-down shop/web bundle", "needs --replicas"),
+        ("scale-down shop/web --replicas -1 bundle", "can't be negative"),
+    ],
+)
+def test_a_wrong_question_gets_a_clear_error(arguments, expected):
+    run = kubevitals("whatif", *arguments.split())
+
+    assert run.code == 2
+    assert expected in run.errors
