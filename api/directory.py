@@ -30,6 +30,7 @@ class Schema(APIView):
 
 class Docs(SpectacularSwaggerSplitView):
     url_name = "api-schema"
+    template_name = "api/docs.html"
 
 
 class Unknown(APIView):

@@ -1,12 +1,10 @@
 """Fields that several resources have."""
 
-from datetime import datetime
 from typing import Any
 
-import msgspec
 from rest_framework import serializers
 
-from store.models import Gap, ObjectVersion
+from store.models import Gap
 from store.models.ledgers import PodRecord
 from store.models.versions import Versioned
 from store.queries.viewpoint import Viewpoint
@@ -42,17 +40,6 @@ class InCluster(Answer):
 
     def get_cluster(self, row: Versioned | PodRecord | Gap) -> str:
         return self.viewpoint.clusters[row.cluster_id].name
-
-
-class ObjectDetail(Answer):
-    gone_at = serializers.SerializerMethodField(help_text="Set if it was deleted. The rest is then its last state.")
-    object = serializers.SerializerMethodField(help_text="The fields that kubevitals keeps, in Kubernetes' shape.")
-
-    def get_gone_at(self, version: ObjectVersion) -> datetime | None:
-        return version.valid_to if self.viewpoint.has_gone(version) else None
-
-    def get_object(self, version: ObjectVersion) -> dict[str, Any]:
-        return msgspec.json.decode(version.body, type=dict[str, Any])
 
 
 class AmountsSerializer(serializers.Serializer[Any]):

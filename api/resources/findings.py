@@ -1,6 +1,8 @@
 """Findings, and each one's timeline."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import attrgetter
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema_field
@@ -49,12 +51,15 @@ class FindingStateSerializer(Answer):
 
 class FindingDetailSerializer(FindingSerializer):
     commands = Texts(source="as_finding.commands", help_text="The remedy's commands alone.")
-    timeline = serializers.SerializerMethodField(help_text=f"Its last {LONGEST_TIMELINE} states, oldest first.")
+    timeline = serializers.SerializerMethodField(help_text="Its recent states, oldest first.")
 
     @extend_schema_field(FindingStateSerializer(many=True))
     def get_timeline(self, finding: FindingVersion) -> object:
         states = self.viewpoint.past_versions(FindingVersion).filter(finding_id=finding.finding_id)
-        return FindingStateSerializer(list(states.reverse()[:LONGEST_TIMELINE])[::-1], many=True).data
+        oldest_first = list(states.reverse()[:LONGEST_TIMELINE])[::-1]
+        # A version that only brings new evidence is no new state.
+        runs = groupby(oldest_first, attrgetter("resolved_at", "cause", "severity", "summary"))
+        return FindingStateSerializer([next(run) for _, run in runs], many=True).data
 
 
 class FindingList(ListView):

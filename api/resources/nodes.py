@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import DetailView, ListView
-from api.resources.fields import AmountsSerializer, InCluster, Labels, ObjectDetail, TextOrNull
+from api.resources.details import DetailWithTimeline
+from api.resources.fields import AmountsSerializer, InCluster, Labels, TextOrNull
 from health.objects.meta import Ref
 from store.heartbeats import Heartbeats, latest_heartbeats
 from store.models import NodeState, NodeVersion, ObjectVersion
@@ -48,7 +49,7 @@ class NodeSerializer(InCluster):
         return beats.age_of(node.name) if beats else None
 
 
-class NodeDetailSerializer(NodeSerializer, ObjectDetail):
+class NodeDetailSerializer(NodeSerializer, DetailWithTimeline):
     pass
 
 

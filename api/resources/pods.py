@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import DetailView, ListView
-from api.resources.fields import AmountsSerializer, InCluster, Labels, ObjectDetail, TextOrNull
+from api.resources.details import DetailWithTimeline
+from api.resources.fields import AmountsSerializer, InCluster, Labels, TextOrNull
 from health.objects.meta import Ref
 from store.models import ObjectVersion, PodVersion
 from store.queries.filters import PodFilter
@@ -29,7 +30,7 @@ class PodSerializer(InCluster):
     labels = Labels()
 
 
-class PodDetailSerializer(PodSerializer, ObjectDetail):
+class PodDetailSerializer(PodSerializer, DetailWithTimeline):
     pass
 
 

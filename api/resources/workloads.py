@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import DetailView, ListView
-from api.resources.fields import InCluster, Labels, ObjectDetail, TextOrNull
+from api.resources.details import ObjectDetail
+from api.resources.fields import InCluster, Labels, TextOrNull
 from health.objects.meta import Ref
 from store.models import ObjectVersion, WorkloadVersion
 from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter

@@ -1,0 +1,37 @@
+"""The past of one object, up to the viewpoint's time. Narrow the viewpoint to its cluster first."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import F, Value, Window
+from django.db.models.functions import Lag
+
+from health.objects.event import Event
+from health.objects.meta import Ref
+from store.models import EventVersion
+from store.queries.viewpoint import Viewpoint
+from store.rows import TABLES
+
+MOST_EVENT_VERSIONS = 150
+MOST_CHANGES = 200
+STATE_COLUMNS = {"Node": "state", "Pod": "status"}
+
+
+class StateChange(NamedTuple):
+    at: datetime
+    state: str
+
+
+def events_about(viewpoint: Viewpoint, about: Ref) -> list[Event]:
+    """The last state of each recent event, also after Kubernetes has let it expire. Oldest first."""
+    versions = viewpoint.past_versions(EventVersion).filter(about=str(about)).reverse()[:MOST_EVENT_VERSIONS]
+    return [version.object for version in {version.key: version for version in list(versions)[::-1]}.values()]
+
+
+def state_changes(viewpoint: Viewpoint, ref: Ref) -> list[StateChange]:
+    """Of a node or a pod, oldest first. Most versions change something else, and SQL leaves those out."""
+    column = STATE_COLUMNS[ref.kind]
+    before = Window(Lag(column, default=Value("")), order_by=["valid_from", "pk"])
+    versions = viewpoint.past_versions(TABLES[ref.kind]).filter(key=str(ref)).annotate(before=before)
+    changes = versions.exclude(before=F(column)).reverse().values_list("valid_from", column)[:MOST_CHANGES]
+    return [StateChange(*change) for change in changes][::-1]

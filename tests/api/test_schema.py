@@ -1,0 +1,98 @@
+import pytest
+import schemathesis
+from django.core.management import call_command
+from django.core.signals import request_finished, request_started
+from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections
+from django.test import override_settings
+from django.urls import set_script_prefix
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from store.access import create_token
+
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+# Random names find nothing, so these make each operation answer in full too.
+REAL = {
+    "/api/v1/clusters/{cluster}/": {"cluster": "prod"},
+    "/api/v1/nodes/{cluster}/{name}/": {"cluster": "prod", "name": "worker-2.example.com"},
+    "/api/v1/pods/{cluster}/{namespace}/{name}/": {"cluster": "prod", "namespace": "batch", "name": "backup"},
+    "/api/v1/workloads/{cluster}/{kind}/{namespace}/{name}/": {
+        "cluster": "prod",
+        "kind": "Deployment",
+        "namespace": "shop",
+        "name": "web",
+    },
+    "/api/v1/rules/{id}/": {"id": "node-down"},
+    "/api/v1/whatif/scale-down/": {"cluster": "prod", "deployment": "shop/web", "replicas": 0},
+    "/api/v1/whatif/eviction-order/": {"cluster": "prod", "node": "worker-1"},
+    "/api/v1/whatif/drain/": {"cluster": "prod", "node": ["worker-1"]},
+    "/api/v1/whatif/node-loss/": {"cluster": "prod", "zone": "a"},
+}
+
+
+def test_the_openapi_document_is_valid_and_gives_no_warning(tmp_path):
+    call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
+
+    assert "/api/v1/findings/{id}/" in (tmp_path / "schema.yaml").read_text()
+
+
+def test_links_and_the_document_keep_a_sub_path(api, first_poll):
+    set_script_prefix("/vitals/")
+    try:
+        with override_settings(FORCE_SCRIPT_NAME="/vitals"):
+            assert api.get("/api/v1/schema/").json()["servers"] == [{"url": "/vitals"}]
+            assert api.get("/api/v1/pods/?page_size=1").json()["next"].startswith("http://testserver/vitals/api/v1/")
+            assert "/vitals/api/v1/schema/" in api.get("/api/v1/docs/?script=").text
+            assert api.get("/api/v1/pods")["Location"] == "/vitals/api/v1/pods/"
+    finally:
+        set_script_prefix("/")
+
+
+@pytest.fixture
+def operations(api, first_poll):
+    document = schemathesis.openapi.from_dict(api.get("/api/v1/schema/").json())
+    document.app = get_wsgi_application()
+    # As Django's test client does: the data is in this test's transaction.
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield [result.ok() for result in document.get_all_operations()]
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+@pytest.fixture
+def headers(db):
+    return {"Authorization": f"Bearer {create_token('schema', 'tester')}", "Accept-Encoding": "identity"}
+
+
+def test_full_answers_match_the_schema(api, operations, headers):
+    finding = api.get("/api/v1/findings/").json()["results"][0]["id"]
+    real = REAL | {"/api/v1/findings/{id}/": {"id": finding}}
+    for operation in operations:
+        if operation.method == "get" and (operation.path in real or "{" not in operation.path):
+            place = "path_parameters" if "{" in operation.path else "query"
+            case = operation.Case(**{place: real.get(operation.path, {})})
+
+            assert case.call_and_validate(headers=headers, checks=CHECKS).status_code == 200, operation.path
+
+
+@pytest.mark.one_database
+def test_generated_requests_meet_no_server_error_or_schema_mismatch(operations, headers):
+    assert len(operations) > 20
+    for operation in operations:
+        modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+
+        @settings(max_examples=15, phases=[Phase.generate])
+        @given(case=st.one_of(modes))
+        def conforms(case):
+            case.call_and_validate(headers=headers, checks=CHECKS)
+
+        conforms()
