@@ -18,8 +18,11 @@ COMMANDS = {
     "worker": "start a Celery worker",
     "beat": "start the Celery scheduler",
     "migrate": "create or upgrade the database",
+    "database": "back up, restore or move the database",
+    "doctor": "check the installation, and say how to mend it",
     "mail": "send a test mail",
     "token": "manage API tokens",
+    "user": "manage users, and print sign-in links",
 }
 
 

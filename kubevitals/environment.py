@@ -98,3 +98,10 @@ def addresses(name: str) -> list[str]:
         except ValidationError as error:
             raise InputError(f"{name}: {address!r} is not a mail address") from error
     return listed
+
+
+def whole_number(name: str) -> int:
+    value = os.environ.get(name) or "0"
+    if not value.isdecimal():
+        raise InputError(f"{name} is not a whole number")
+    return int(value)

@@ -7,7 +7,10 @@ from pathlib import Path
 import django_stubs_ext
 
 from kubevitals import environment, rest_settings
+from kubevitals.base_url import base_url
 from kubevitals.mail_settings import mail_settings
+from kubevitals.oidc_settings import oidc_settings
+from kubevitals.security_settings import PASSWORD_SETTINGS, browser_settings
 
 # Lets generic Django classes take their type parameters at run time.
 django_stubs_ext.monkeypatch()
@@ -21,9 +24,12 @@ DATA_DIR = environment.data_folder()
 DEMO = os.environ.get("KUBEVITALS_DEMO") == "1"
 SECRET_KEY = environment.secret_key(DATA_DIR)
 
-_base_url = environment.url_variable("KUBEVITALS_BASE_URL", "http", "https", example="https://kubevitals.example.com")
-BASE_URL = _base_url.geturl().rstrip("/") if _base_url else "http://127.0.0.1:8000"
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([_base_url.hostname] if _base_url else [])]
+PUBLIC_ADDRESS = base_url()
+BASE_URL = str(PUBLIC_ADDRESS)
+PROXY_COUNT = environment.whole_number("KUBEVITALS_PROXY_COUNT")
+OIDC = oidc_settings()
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+globals().update(browser_settings(PUBLIC_ADDRESS) | PASSWORD_SETTINGS)
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -32,6 +38,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "rest_framework",
     "drf_spectacular",
@@ -42,17 +49,22 @@ INSTALLED_APPS = [
     "dashboard",
 ]
 MIDDLEWARE = [
+    "kubevitals.proxy.restore_public_request",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "kubevitals.limits.forbid_storing",
+    "kubevitals.limits.limit_size",
     "django.middleware.gzip.GZipMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "kubevitals.limits.limit_page_rate",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "kubevitals.urls"
 LOGIN_URL = "sign-in"
@@ -67,6 +79,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "dashboard.accounts.roles.account",
             ]
         },
     }
@@ -78,7 +91,8 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 _plotly = find_spec("plotly")
-STATIC_URL = "static/"
+STATIC_URL = f"{PUBLIC_ADDRESS.prefix}/static/"
+WHITENOISE_STATIC_PREFIX = "/static/"
 STATICFILES_DIRS: list[Path | tuple[str, Path]] = [ASSETS / "static"]
 if _plotly and _plotly.origin:
     STATICFILES_DIRS.append(("plotly", Path(_plotly.origin).parent / "package_data"))
@@ -97,25 +111,13 @@ SPECTACULAR_SETTINGS = rest_settings.SPECTACULAR_SETTINGS
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {"line": {"()": "kubevitals.log_format.MaskingFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "workers": {"level": "INFO"},
         "alerts": {"level": "INFO"},
-        # Its warnings are the 4xx answers, whose paths can hold a sign-in link.
+        # Its warnings are the 4xx answers, with which any stranger could fill the log.
         "django.request": {"level": "ERROR"},
     },
-}
-
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        "default-src": ["'self'"],
-        "img-src": ["'self'", "data:"],
-        "style-src": ["'self'", "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"],
-        "object-src": ["'none'"],
-        "base-uri": ["'none'"],
-        "form-action": ["'self'"],
-        "frame-ancestors": ["'none'"],
-    }
 }

@@ -1,12 +1,19 @@
 """`kubevitals web`: gunicorn."""
 
+import logging
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
+from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
 from kubevitals.commands.service_options import add_port_option, listen
+from kubevitals.log_format import MaskingFormatter
 from kubevitals.startup import start_django
+
+logger = logging.getLogger(__name__)
+
+SHORTEST_SECRET_KEY = 32
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     start_django()
+    if len(settings.SECRET_KEY) < SHORTEST_SECRET_KEY:
+        logger.warning("SECRET_KEY is short enough to guess. Beyond a trial, use `openssl rand -hex 32`.")
     descriptor = arguments.fd if arguments.fd is not None else listen(arguments.host, arguments.port).detach()
     WebServer(bind=f"fd://{descriptor}", workers=max(1, arguments.processes)).run()
     return 0
@@ -33,6 +42,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "graceful_timeout": 3,
             "loglevel": "warning",
             "control_socket_disable": True,
+            "on_starting": _mask_log,
             "post_worker_init": _start_watchdog,
             **options,
         }
@@ -46,6 +56,12 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         from kubevitals.wsgi import application
 
         return application
+
+
+def _mask_log(_server: object) -> None:
+    """gunicorn has a log of its own, where it quotes the requests that it can't serve."""
+    for handler in logging.getLogger("gunicorn.error").handlers:
+        handler.setFormatter(MaskingFormatter())
 
 
 def _start_watchdog(_worker: object) -> None:

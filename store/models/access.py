@@ -24,6 +24,14 @@ class Grant(models.Model):
 
 class Profile(Grant):
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="profile")
+    # Who an OIDC provider says this is. Both are empty for a local account.
+    issuer = models.TextField(default="")
+    subject = models.TextField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], condition=~models.Q(issuer=""), name="one_identity")
+        ]
 
     def __str__(self) -> str:
         return f"{self.user} ({self.role})"
@@ -35,6 +43,8 @@ class Token(Grant):
     digest = models.TextField(unique=True)
     created_at = models.DateTimeField(default=timezone.now)
     created_by = models.TextField(default="")
+    # A token can do no more than its owner can now. Those made on the command line have none.
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="tokens")
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     used_at = models.DateTimeField(null=True)

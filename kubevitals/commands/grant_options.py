@@ -1,0 +1,35 @@
+"""What `kubevitals token` and `kubevitals user` share."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from datetime import datetime
+from typing import get_args
+
+from health.text import format_time, one_line
+from kubevitals.oidc_settings import RoleName
+
+
+def add_grant_options(parser: ArgumentParser, default_role: str | None) -> None:
+    help_text = "default: %(default)s" if default_role else None
+    parser.add_argument("--role", choices=get_args(RoleName), default=default_role, help=help_text)
+    parser.add_argument("--cluster", action="append", help="limit it to this cluster; repeat for more")
+
+
+def warn_of_unknown_clusters(names: Sequence[str] | None) -> None:
+    """Not an error, since rights may be given before a cluster's first poll."""
+    from store.models import Cluster
+
+    for name in sorted(set(names or ()) - set(Cluster.objects.values_list("name", flat=True))):
+        print(f"kubevitals: note: no cluster is named {name!r} yet", file=sys.stderr)
+
+
+def time_or_never(moment: datetime | None) -> str:
+    return format_time(moment) if moment else "never"
+
+
+def print_columns(*rows: Sequence[str]) -> None:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
