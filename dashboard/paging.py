@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from django.db.models import QuerySet
 from django.http import QueryDict
 
-from health.errors import InputError
+from store.queries.parameters import whole_number_from
 
 T = TypeVar("T")
 
@@ -33,9 +33,16 @@ class Page(Generic[T]):
 
 
 def page_of(rows: QuerySet[Any, T] | Sequence[T], parameters: QueryDict, size: int = PAGE_SIZE) -> Page[T]:
-    asked = parameters.get("page") or "1"
-    if not (asked.isdecimal() and len(asked) < 10 and 1 <= int(asked) <= LAST_PAGE):
-        raise InputError(f"page: give a number from 1 to {LAST_PAGE:,}.")
-    start = (int(asked) - 1) * size
+    number = page_number(parameters)
+    start = (number - 1) * size
     found = list(rows[start : start + size + 1])
-    return Page(found[:size], int(asked), has_next=len(found) > size)
+    return Page(found[:size], number, has_next=len(found) > size)
+
+
+def page_number(parameters: QueryDict) -> int:
+    return whole_number_from(parameters, "page", 1, LAST_PAGE) or 1
+
+
+def first_rows(rows: QuerySet[Any, T] | Sequence[T], size: int = PAGE_SIZE) -> Page[T]:
+    """For a list beside a page's main one. `has_next` says that there are more."""
+    return page_of(rows, QueryDict(), size)

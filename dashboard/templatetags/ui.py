@@ -1,5 +1,6 @@
 """Icons, badges, times and navigation, for any page."""
 
+import re
 from datetime import datetime
 
 from django import template
@@ -8,7 +9,7 @@ from django.template import RequestContext
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from health.text import format_duration, format_time
 
@@ -16,6 +17,8 @@ register = template.Library()
 
 TONES_WITH_ICONS = ("critical", "warning", "info", "healthy", "unknown", "past")
 NO_VALUE = "\N{EN DASH}"
+
+_WRITTEN_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC)", re.ASCII)
 
 
 @register.simple_tag
@@ -46,6 +49,28 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
+def with_local_times(sentence: str) -> str:
+    """Rules write their times in UTC."""
+    parts = _WRITTEN_TIME.split(sentence)
+    return format_html_join("", "{}", [(_as_time(part) if index % 2 else part,) for index, part in enumerate(parts)])
+
+
+@register.filter
+def with_code(sentence: str) -> str:
+    """The rules' descriptions mark code with backticks."""
+    parts = sentence.split("`")
+    marked = [format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(parts)]
+    return format_html_join("", "{}", [(part,) for part in marked])
+
+
+def _as_time(written: str) -> str:
+    try:
+        return when(datetime.fromisoformat(written.replace(" UTC", "Z")))
+    except ValueError:
+        return written
+
+
+@register.filter
 def ago(moment: datetime | None, now: datetime | None = None) -> str:
     """`3 min ago` or `in 3 min`."""
     if not moment:
@@ -57,7 +82,10 @@ def ago(moment: datetime | None, now: datetime | None = None) -> str:
 
 @register.simple_tag(takes_context=True)
 def nav_item(context: RequestContext, url_name: str, label: str, icon_name: str) -> str:
+    """Where `keep_view` is set, the link keeps the rewind time and the choice of clusters."""
     path, here = reverse(url_name), context.request.path
     is_current = here == path or (url_name != "fleet" and here.startswith(path))
     current = format_html(' aria-current="{}"', "page") if is_current else ""
+    if context.get("keep_view") and (visit := context.get("visit")):
+        path = visit.links.to_page(url_name) if url_name == "fleet" else visit.links.to_list(url_name)
     return format_html('<li><a href="{}"{}>{}{}</a></li>', path, current, icon(icon_name), label)

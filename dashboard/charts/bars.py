@@ -1,0 +1,66 @@
+"""Bar charts that compare groups."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dashboard.charts.chart import COLOURS, SERIES_COLOURS, Chart, Trace, label_axis, plain
+
+ROW_HEIGHT = 28
+
+
+class Bar(NamedTuple):
+    label: str
+    value: float
+    url: str
+    tone: str = "info"
+    # The value in words, if the plain number won't do.
+    text: str = ""
+
+    @property
+    def words(self) -> str:
+        return self.text or f"{self.value:,.0f}"
+
+
+def bar_chart(title: str, bars: Sequence[Bar], note: str = "", when_empty: str = "None.") -> Chart:
+    traces = [_trace(bars) | {"marker": {"color": [COLOURS[bar.tone] for bar in bars]}}] if bars else []
+    description = "; ".join(f"{bar.label}: {bar.words}" for bar in bars)
+    return Chart(title, traces, _layout([bars]), note, description, when_empty)
+
+
+def grouped_bar_chart(title: str, series: dict[str, list[Bar]], note: str = "", when_empty: str = "None.") -> Chart:
+    """Every series has the same labels."""
+    traces = [
+        _trace(bars) | {"name": name, "marker": {"color": colour, "pattern": {"shape": "/" if index else ""}}}
+        for index, ((name, bars), colour) in enumerate(zip(series.items(), SERIES_COLOURS, strict=False))
+        if bars
+    ]
+    description = "; ".join(f"{bar.label}, {name}: {bar.words}" for name, bars in series.items() for bar in bars)
+    return Chart(title, traces, _layout(list(series.values())), note, description, when_empty)
+
+
+def _trace(bars: Sequence[Bar]) -> Trace:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "x": [bar.value for bar in bars],
+        "y": list(range(len(bars))),
+        "text": [plain(bar.words) for bar in bars],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hovertext": [plain(f"{bar.label}: {bar.words}") for bar in bars],
+        "hoverinfo": "text",
+        "customdata": [bar.url for bar in bars],
+    }
+
+
+def _layout(series: Sequence[Sequence[Bar]]) -> dict[str, object]:
+    bars = [bar for one in series for bar in one]
+    longest = max([bar.value for bar in bars], default=0)
+    return {
+        "height": ROW_HEIGHT * len(bars) + (50 if len(series) > 1 else 16),
+        "showlegend": len(series) > 1,
+        "bargap": 0.3,
+        "margin": {"r": 12 + 7 * max([len(bar.words) for bar in bars], default=0)},
+        "xaxis": {"visible": False, "fixedrange": True, "range": [0, longest or 1]},
+        "yaxis": label_axis([bar.label for bar in series[0]]),
+    }

@@ -1,0 +1,71 @@
+"""What all charts share. `static/js/charts.js` draws them, and adds the theme and the local time zone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from html import escape
+from typing import Any
+
+from django.utils.text import slugify
+
+Trace = dict[str, Any]
+
+# Each stands out on both the light and the dark background.
+COLOURS = {
+    "critical": "#e0434f",
+    "warning": "#d98e0b",
+    "healthy": "#2c9f68",
+    "info": "#3f7fe8",
+    "unknown": "#8290a5",
+    "neutral": "#8290a5",
+    "past": "#9368e0",
+}
+SERIES_COLOURS = ("#3f7fe8", "#d98e0b", "#9368e0", "#17a2ad", "#e0434f", "#2c9f68", "#d1609f", "#8290a5")
+LONGEST_LABEL = 36
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A point's `customdata` is the address that a click on it leads to."""
+
+    title: str
+    traces: list[Trace]
+    layout: dict[str, Any]
+    note: str = ""
+    # What it shows, for those who can't see it.
+    description: str = ""
+    # Shown instead of a chart that has no traces.
+    when_empty: str = "Nothing to chart."
+
+    @property
+    def id(self) -> str:
+        return f"chart-{slugify(self.title)}"
+
+    @property
+    def figure_id(self) -> str:
+        return f"{self.id}-figure"
+
+    @property
+    def figure(self) -> dict[str, Any]:
+        return {"data": self.traces, "layout": self.layout}
+
+
+def plain(text: str) -> str:
+    """Plotly obeys some HTML in text, links included."""
+    return escape(text, quote=False)
+
+
+def milliseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+def label_axis(labels: list[str]) -> dict[str, Any]:
+    """Rows 0, 1, 2… from the top. Numbering them keeps two rows apart even when their shortened labels agree."""
+    half = LONGEST_LABEL // 2
+    short = [label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}" for label in labels]
+    axis = {"tickvals": list(range(len(labels))), "ticktext": [plain(label) for label in short]}
+    return axis | {"range": [len(labels) - 0.5, -0.5], "showgrid": False, "fixedrange": True}
+
+
+def count_axis(largest: float) -> dict[str, Any]:
+    """There is no half of a pod."""
+    return {"rangemode": "tozero", "fixedrange": True} | ({"dtick": 1} if largest <= 5 else {})

@@ -1,0 +1,50 @@
+"""Trends drawn from the clusters' samples."""
+
+from collections.abc import Sequence
+
+from dashboard.charts.chart import Chart
+from dashboard.charts.time import Line, line_chart, samples
+from dashboard.visit import Visit
+
+# Each title, with the list that a click leads to, its unit, and each line's figure, name and tone.
+TRENDS = {
+    "Open alarms": ("findings", "", [("critical", "Critical", "critical"), ("warning", "Warning", "warning")]),
+    "Nodes over time": ("nodes", "", [("nodes_down", "Down", "critical"), ("nodes", "All", "neutral")]),
+    "Pending and terminating pods": (
+        "pods",
+        "",
+        [("pods_pending", "Pending", "info"), ("pods_terminating", "Terminating", "warning")],
+    ),
+    "Terminating pods": (
+        "terminations",
+        "",
+        [("pods_terminating", "Terminating", "info"), ("pods_stuck", "Stuck", "critical")],
+    ),
+    "Lease age": ("leases", " s", [("lease_age_max", "Oldest", "warning"), ("lease_age_median", "Median", "info")]),
+}
+COMMITMENT = "Requested share of allocatable"
+COMMITMENT_FIGURES = ("cpu_requests", "cpu_allocatable", "memory_requests", "memory_allocatable")
+CLICK_FILTERS = {"pods": {"troubled": "true"}}
+
+
+def trend_charts(visit: Visit, *titles: str) -> list[Chart]:
+    """One query serves them all."""
+    figures = [figure for title in titles if title != COMMITMENT for figure, _, _ in TRENDS[title][2]]
+    series = samples(visit, *figures, *(COMMITMENT_FIGURES if COMMITMENT in titles else ()))
+    charts = []
+    for title in titles:
+        if title == COMMITMENT:
+            cpu, cpu_room, memory, memory_room = (series.figures[figure] for figure in COMMITMENT_FIGURES)
+            url_name, unit = "reservations", "%"
+            lines = [Line("CPU", "info", _shares(cpu, cpu_room)), Line("Memory", "past", _shares(memory, memory_room))]
+        else:
+            url_name, unit, drawn = TRENDS[title]
+            lines = [Line(name, tone, series.figures[figure]) for figure, name, tone in drawn]
+        target = visit.links.to_list(url_name, **CLICK_FILTERS.get(url_name, {}))
+        charts.append(line_chart(visit, title, series.times, lines, target, unit))
+    return charts
+
+
+def _shares(parts: Sequence[int | None], wholes: Sequence[int | None]) -> list[float | None]:
+    pairs = zip(parts, wholes, strict=True)
+    return [round(100 * part / whole, 1) if part is not None and whole else None for part, whole in pairs]

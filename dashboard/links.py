@@ -1,0 +1,38 @@
+"""Addresses of pages. Each carries the rewind time, so that following a link never jumps back to the present."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from django.urls import NoReverseMatch, reverse
+
+from store.queries.viewpoint import Viewpoint
+
+
+def as_parameter(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+@dataclass(frozen=True)
+class Links:
+    viewpoint: Viewpoint
+
+    def to_page(self, url_name: str, /, *path: str, **parameters: object) -> str:
+        given = {"at": self.viewpoint.at} | parameters
+        query = {name: as_parameter(v) if isinstance(v, datetime) else v for name, v in given.items() if v}
+        return reverse(url_name, args=path) + (f"?{urlencode(query, doseq=True, safe=':,')}" if query else "")
+
+    def to_list(self, url_name: str, /, **parameters: object) -> str:
+        """Also keeps the choice of clusters."""
+        return self.to_page(url_name, **{"cluster": list(self.viewpoint.cluster_names)} | parameters)
+
+    def to_object(self, cluster_id: int, kind: str, namespace: str, name: str, **parameters: object) -> str:
+        """Empty if there can be no such page: an owner reference or an event can name anything."""
+        cluster = self.viewpoint.clusters[cluster_id].name
+        # Operators have kinds of their own named Cluster, which live in a namespace.
+        cluster_wide = {"Cluster": ("cluster", cluster), "Node": ("node", cluster, name)}
+        routes = {"Pod": ("pod", cluster, namespace, name)} if namespace else cluster_wide
+        try:
+            return self.to_page(*routes.get(kind, ("workload", cluster, namespace, kind, name)), **parameters)
+        except NoReverseMatch:
+            return ""

@@ -1,0 +1,65 @@
+"""A filtered, sorted page of rows, and the form that filters it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from dashboard.paging import page_of
+from dashboard.visit import VIEW_PARAMETERS, Content, Visit
+from store.queries.filter_types import StrictFilterSet
+
+WORDS = {"true": "yes", "false": "no"}
+EXAMPLES = {"selector": "app=web,!canary"}
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    label: str
+    value: str
+    hint: str
+    example: str
+    # Each value with its text. Empty for a text box.
+    options: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class FilterForm:
+    fields: list[Field]
+    # Filters that have no field and came with a link: name, value, and the query string without it.
+    chips: list[tuple[str, str, str]]
+
+
+def listing(visit: Visit, filters: type[StrictFilterSet], rows: QuerySet[Any], *fields: str) -> Content:
+    """`rows` in the result are all that match, for charts to add up."""
+    matching = filters(visit.parameters, rows).filtered()
+    return {"rows": matching, "page": page_of(matching, visit.parameters), "form": form_for(visit, filters, *fields)}
+
+
+def form_for(visit: Visit, filters: type[StrictFilterSet], *fields: str) -> FilterForm:
+    shown = ("search", *fields)
+    chips = []
+    for name, values in visit.parameters.lists():
+        if name in filters.base_filters and name not in (*shown, *VIEW_PARAMETERS) and any(values):
+            without = visit.parameters.copy()
+            del without[name]
+            without.pop("page", None)
+            chips.append((name, ",".join(values), without.urlencode()))
+    return FilterForm([_field(visit, name, filters.base_filters[name]) for name in shown], chips)
+
+
+def _field(visit: Visit, name: str, declared: Any) -> Field:
+    default = getattr(declared, "default", "")
+    value = ",".join(filter(None, visit.parameters.getlist(name))) or default
+    # A link can ask for several choices at once.
+    choices = dict.fromkeys([default, *declared.choices, value]) if declared.choices else {}
+    return Field(
+        name=name,
+        label="Labels" if name == "selector" else name.replace("_", " ").capitalize(),
+        value=value,
+        hint=declared.extra["help_text"].replace("`", ""),
+        example=EXAMPLES.get(name, ""),
+        options=[(choice, WORDS.get(choice, choice or "any")) for choice in choices],
+    )

@@ -1,0 +1,85 @@
+"""Nodes sorted into a few bands by state, Lease age or commitment, for maps and charts."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.tones import NODE_STATES
+from dashboard.visit import Visit
+from store.heartbeats import latest_heartbeats
+
+MOST_ON_MAP = 6000
+STAND_IN_NAME = "-node-"
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    # Each band's lowest value, tone and label, worst first. The last is for nodes that have no value.
+    bands: tuple[tuple[float, str, str], ...]
+
+    def band_of(self, value: float | None) -> int:
+        if value is None:
+            return len(self.bands) - 1
+        return next(index for index, (lowest, _, _) in enumerate(self.bands) if value >= lowest)
+
+
+LEASE_AGES = Scale(
+    (
+        (60, "critical", "60 s or more"),
+        (30, "warning", "30 to 60 s"),
+        (15, "info", "15 to 30 s"),
+        (0, "healthy", "Under 15 s"),
+        (0, "unknown", "No Lease"),
+    )
+)
+COMMITMENTS = Scale(
+    (
+        # Exactly full still fits.
+        (1.000001, "critical", "Over 100%"),
+        (0.9, "warning", "90 to 100%"),
+        (0.7, "info", "70 to 90%"),
+        (float("-inf"), "healthy", "Under 70%"),
+        (0, "unknown", "Unknown"),
+    )
+)
+COLOURINGS = {"state": "State", "lease": "Lease age", "commitment": "Commitment"}
+
+
+def node_map(visit: Visit, colouring: str) -> dict[str, Any]:
+    """What `static/js/node_map.js` draws, and its legend."""
+    rows = list(visit.viewpoint.nodes().values_list("zone", "name", "state", "commitment"))
+    if colouring == "state":
+        bands, states = list(NODE_STATES.values()), list(NODE_STATES)
+        placed = [(states.index(state), "") for _, _, state, _ in rows]
+    elif colouring == "lease":
+        bands, beats = _bands_of(LEASE_AGES), latest_heartbeats([visit.cluster.pk]).get(visit.cluster.pk)
+        ages = [beats and beats.age_of(name) for _, name, _, _ in rows]
+        placed = [(LEASE_AGES.band_of(age), "" if age is None else f"{age:.0f} s") for age in ages]
+    else:
+        bands = _bands_of(COMMITMENTS)
+        placed = [(COMMITMENTS.band_of(share), "" if share is None else f"{share:.0%}") for *_, share in rows]
+    if not visit.is_live(visit.cluster.pk):
+        bands = [("unknown", f"Was: {label}") if tone == "healthy" else (tone, label) for tone, label in bands]
+
+    counts = [0] * len(bands)
+    zones = defaultdict(list)
+    worst_first = sorted(zip(placed, rows, strict=True), key=lambda pair: pair[0][0])
+    for index, ((band, detail), (zone, name, _, _)) in enumerate(worst_first):
+        counts[band] += 1
+        if index < MOST_ON_MAP:
+            zones[zone].append((name, band, detail))
+    before, _, after = visit.links.to_object(visit.cluster.pk, "Node", "", STAND_IN_NAME).rpartition(STAND_IN_NAME)
+    return {
+        "zones": [
+            {"name": zone or ("No zone" if len(zones) > 1 else ""), "nodes": zones[zone]} for zone in sorted(zones)
+        ],
+        "bands": bands,
+        "legend": [(tone, f"{label}: {count:,}") for (tone, label), count in zip(bands, counts, strict=True) if count],
+        "left_out": max(len(rows) - MOST_ON_MAP, 0),
+        "urlBefore": before,
+        "urlAfter": after,
+    }
+
+
+def _bands_of(scale: Scale) -> list[tuple[str, str]]:
+    return [(tone, label) for _, tone, label in scale.bands]

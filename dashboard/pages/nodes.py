@@ -1,0 +1,104 @@
+"""The list of nodes, and one node."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, cast
+
+from django.http import Http404
+
+from dashboard.charts.bars import Bar, bar_chart
+from dashboard.charts.node_history import node_history
+from dashboard.charts.trends import trend_charts
+from dashboard.charts.waterfall import waterfall
+from dashboard.listing import listing
+from dashboard.pages.findings import findings_about
+from dashboard.pages.predictions import node_predictions
+from dashboard.paging import page_of
+from dashboard.timelines import event_entries, newest_first
+from dashboard.tones import NODE_STATES
+from dashboard.visit import Content, Visit, page
+from health.heartbeat import Heartbeat
+from health.node_progress import Progress, Stage, progress_of
+from health.objects.meta import Ref
+from store.heartbeats import latest_heartbeats
+from store.models import NodeVersion
+from store.queries.filters import NodeFilter, PodFilter
+from store.queries.tallies import tally
+
+# Twice what a kubelet allows by default.
+MOST_PODS_READ = 250
+STAGE_TONES = dict(zip(Stage, ("healthy", "warning", "critical", "critical", "warning"), strict=True))
+
+
+@page("nodes.html", needs=("Node",))
+def nodes(visit: Visit) -> Content:
+    content = listing(visit, NodeFilter, visit.viewpoint.nodes(), "state", "cordoned", "pool", "zone", "selector")
+    counts = dict(tally(content["rows"], "state"))
+    bars = [
+        Bar(label, counts[state], visit.link_to_part("nodes", state=str(state)), tone)
+        for state, (tone, label) in NODE_STATES.items()
+        if state in counts
+    ]
+    title = "Nodes by state" if visit.sees_everything else "Nodes by last known state"
+    return content | {"charts": [bar_chart(title, bars), *trend_charts(visit, "Nodes over time")]}
+
+
+@page("node.html", needs=("Node", "Pod", "Lease"))
+def node(visit: Visit, name: str) -> Content:
+    viewpoint, ref = visit.viewpoint, Ref("Node", "", name)
+    row = cast(NodeVersion | None, viewpoint.last_known(ref))
+    content = findings_about(visit, node=name)
+    pods = page_of(PodFilter(visit.parameters, viewpoint.pods().filter(node=name)).filtered(), visit.parameters)
+    content |= {"name": name, "node": row, "page": pods, "timeline": newest_first(event_entries(visit, ref))}
+    if row is None:
+        # Pods and the ledger can name a node of which no version is kept.
+        if not (pods or content["findings"] or viewpoint.evictions().filter(node=name).exists()):
+            raise Http404
+        return content
+    content |= {"has_gone": viewpoint.has_gone(row), "charts": [node_history(visit, row)]}
+    if content["has_gone"]:
+        return content
+    for resource in ("cpu", "memory"):
+        largest_first = visit.links.to_list("pods", node=name, ordering=f"-{resource}_requests")
+        content["charts"].append(waterfall(row, resource, largest_first))
+    return content | _standing(visit, row) | node_predictions(visit, name)
+
+
+def _standing(visit: Visit, row: NodeVersion) -> Content:
+    cluster = visit.cluster
+    beats = None if visit.viewpoint.at else latest_heartbeats([cluster.pk]).get(cluster.pk)
+    seen_at = visit.statuses[cluster.pk].data_at or visit.now
+    pods = visit.viewpoint.pods().filter(node=row.name)[:MOST_PODS_READ] if row.state != "ready" else []
+    progress = progress_of(
+        row.object,
+        Heartbeat(row.silent_since) if row.silent_since else None,
+        [pod.object for pod in pods],
+        seen_at + timedelta(seconds=cluster.clock_offset_seconds),
+        # The poll has judged it silent already, by the configured threshold.
+        lease_silent=timedelta(),
+        server_version=cluster.server_version,
+    )
+    return {
+        "stages": list(_stages(progress, is_live=visit.is_live(cluster.pk))),
+        "next_steps": progress.next_steps,
+        "lease_age": beats and beats.age_of(row.name),
+        "heartbeat": beats and beats.by_node.get(row.name),
+    }
+
+
+def _stages(progress: Progress, *, is_live: bool) -> Iterator[dict[str, Any]]:
+    order = list(Stage)
+    for stage, tone in STAGE_TONES.items():
+        is_current, is_reached = stage is progress.stage, stage in progress.reached
+        if is_current:
+            note = "now" if is_live else "when last seen"
+        else:
+            note = "passed" if is_reached else "skipped" if order.index(stage) < order.index(progress.stage) else ""
+        yield {
+            "name": stage.value[0].upper() + stage.value[1:],
+            "tone": tone if is_live or tone != "healthy" else "unknown",
+            "is_reached": is_reached,
+            "is_current": is_current,
+            "note": note,
+            "since": progress.reached.get(stage),
+        }

@@ -1,0 +1,82 @@
+"""The fleet, one cluster, and the search over them."""
+
+from collections.abc import Iterable
+
+from dashboard.charts.trends import COMMITMENT, trend_charts
+from dashboard.node_bands import COLOURINGS, node_map
+from dashboard.paging import Page, first_rows, page_number
+from dashboard.visit import Content, Visit, page
+from store.queries.clusters import ClusterStatus, Sight
+from store.queries.filters import FindingFilter, NodeFilter, PodFilter, WorkloadFilter
+from store.queries.incidents import Incident, open_incidents
+from store.queries.parameters import ParameterError, value_of
+
+INCIDENTS_ON_A_PAGE = 20
+RESULTS_OF_A_KIND = 10
+WORST_FIRST = ("critical", "warning", "unknown", "healthy")
+
+
+@page("fleet.html", needs=("Node", "Pod"))
+def fleet(visit: Visit) -> Content:
+    statuses = sorted(visit.statuses.values(), key=lambda status: WORST_FIRST.index(status.health))
+    return {
+        "page": _incidents(visit),
+        "statuses": statuses,
+        "totals": _totals(visit, [status for status in statuses if status.sight is not Sight.REMOVED]),
+        "charts": trend_charts(visit, "Open alarms"),
+    }
+
+
+@page("cluster.html", needs=("Node", "Pod"))
+def cluster(visit: Visit) -> Content:
+    colouring = value_of(visit.parameters, "colour") or "state"
+    if colouring not in COLOURINGS:
+        raise ParameterError("colour", f"it must be one of {', '.join(COLOURINGS)}")
+    has_no_history = colouring == "lease" and visit.viewpoint.at is not None
+    status = visit.statuses[visit.cluster.pk]
+    return {
+        "status": status,
+        "totals": _totals(visit, [status]),
+        "page": _incidents(visit, size=INCIDENTS_ON_A_PAGE // 2),
+        "colourings": COLOURINGS,
+        "colouring": colouring,
+        "map": None if has_no_history else node_map(visit, colouring),
+        "charts": trend_charts(visit, "Open alarms", "Pending and terminating pods", "Lease age", COMMITMENT),
+    }
+
+
+@page("search.html", needs=("Node", "Pod"))
+def search(visit: Visit) -> Content:
+    words, viewpoint = value_of(visit.parameters, "search"), visit.viewpoint
+    lists = {
+        "findings": (FindingFilter, viewpoint.findings()),
+        "nodes": (NodeFilter, viewpoint.nodes()),
+        "workloads": (WorkloadFilter, viewpoint.workloads()),
+        "pods": (PodFilter, viewpoint.pods()),
+    }
+    results = {
+        name: found
+        for name, (filters, rows) in lists.items()
+        if words and (found := first_rows(filters({"search": words}, rows).filtered(), RESULTS_OF_A_KIND))
+    }
+    clusters = [cluster for cluster in visit.all_clusters if words and words.lower() in cluster.name.lower()]
+    return {"words": words, "results": results, "clusters": clusters, "is_snapshot": True}
+
+
+def _incidents(visit: Visit, size: int = INCIDENTS_ON_A_PAGE) -> Page[Incident]:
+    number = page_number(visit.parameters)
+    found = open_incidents(visit.viewpoint, (number - 1) * size, number * size + 1)
+    return Page(found[:size], number, has_next=len(found) > size)
+
+
+def _totals(visit: Visit, statuses: list[ClusterStatus]) -> dict[str, int | None]:
+    """No node counts as ready on the word of old data, and no data adds up to unknown, not to zero."""
+    known = [status for status in statuses if status.data_at or status.critical]
+    totals = {name: _sum(getattr(status, name) for status in known) for name in ("critical", "warning", "info")}
+    totals |= {name: _sum(getattr(status, name) for status in statuses) for name in ("nodes", "pods")}
+    return totals | {"nodes_ready": _sum(status.nodes_ready for status in statuses if visit.is_live(status.cluster.pk))}
+
+
+def _sum(numbers: Iterable[int | None]) -> int | None:
+    known = [number for number in numbers if number is not None]
+    return sum(known) if known else None

@@ -1,0 +1,43 @@
+"""The what-ifs on the pages of a node and of a Deployment."""
+
+from collections.abc import Callable
+
+from dashboard.visit import Content, Visit
+from health.errors import InputError
+from store.models import WorkloadVersion
+from store.queries.parameters import ParameterError, value_of, whole_number_from
+from store.queries.whatif import predict_drain, predict_eviction_order, predict_node_loss, predict_scale_down
+
+OUTAGES = {"drain": predict_drain, "node-loss": predict_node_loss}
+MOST_REPLICAS = 2**31 - 1
+# Up to this size a Deployment's scale-down order is worked out unasked.
+SMALL_DEPLOYMENT = 200
+
+
+def node_predictions(visit: Visit, node: str) -> Content:
+    asked = value_of(visit.parameters, "what_if")
+    if not asked:
+        return _answer("eviction_order", lambda: predict_eviction_order(visit.viewpoint, node))
+    if asked not in OUTAGES:
+        raise ParameterError("what_if", f"it must be one of {', '.join(OUTAGES)}")
+    # An outage is tried against every other node, which is too much work to repeat at each refresh.
+    return {"is_snapshot": True} | _answer("outage", lambda: OUTAGES[asked](visit.viewpoint, [node]))
+
+
+def scale_down_prediction(visit: Visit, deployment: WorkloadVersion) -> Content:
+    replicas = whole_number_from(visit.parameters, "replicas", 0, MOST_REPLICAS)
+    if replicas is None:
+        replicas = max(deployment.desired - 1, 0)
+        if deployment.desired > SMALL_DEPLOYMENT:
+            return {"replicas": replicas}
+    return {"replicas": replicas} | _answer(
+        "scale_down", lambda: predict_scale_down(visit.viewpoint, deployment.namespace, deployment.name, replicas)
+    )
+
+
+def _answer(name: str, predict: Callable[[], object]) -> Content:
+    """A prediction that lacks its data says so in its own card, and leaves the rest of the page."""
+    try:
+        return {name: predict()}
+    except InputError as error:
+        return {"problem": str(error)}

@@ -1,0 +1,48 @@
+"""Nodes that carry a shutdown taint, and what they still hold."""
+
+from functools import partial
+
+from django.db.models import Sum
+
+from dashboard.charts.bars import Bar, bar_chart
+from dashboard.charts.groups import bars_by, bars_by_object
+from dashboard.listing import listing
+from dashboard.paging import first_rows
+from dashboard.visit import Content, Visit, page
+from store.queries.filters import FindingFilter, NodeFilter
+
+RULE = "shutdown-taint"
+CAUSE_TONES = {"node-alive": "critical", "pods-held": "warning"}
+UNTAINTED = {"rule": "node-down", "cause": "graceful-shutdown,planned-removal"}
+UNTAINTED_SHOWN = 10
+
+
+@page("shutdowns.html", needs=("Node", "Pod", "VolumeAttachment"))
+def shutdowns(visit: Visit) -> Content:
+    viewpoint, links = visit.viewpoint, visit.links
+    content = listing(
+        visit, NodeFilter, viewpoint.nodes().exclude(shutdown_taint=""), "shutdown_taint", "state", "zone"
+    )
+    judged = viewpoint.open_findings().filter(rule=RULE)
+    on_page = judged.filter(name__in=[node.name for node in content["page"]])
+    verdicts = {(finding.cluster_id, finding.name): finding for finding in on_page}
+    states = [
+        bar._replace(tone=CAUSE_TONES.get(bar.label, "info"))
+        for bar in bars_by(judged, "cause", partial(links.to_list, "findings", rule=RULE))
+    ]
+
+    def pods_on(cluster: str, name: str) -> str:
+        return links.to_list("pods", cluster=cluster, node=name)
+
+    held: list[Bar] = bars_by_object(
+        visit, content["rows"].filter(pod_count__gt=0), ("name",), pods_on, Sum("pod_count")
+    )
+    return content | {
+        "tainted": [(node, verdicts.get((node.cluster_id, node.name))) for node in content["page"]],
+        "untainted": first_rows(FindingFilter(UNTAINTED, viewpoint.findings()).filtered(), UNTAINTED_SHOWN),
+        "all_untainted_url": links.to_list("findings", **UNTAINTED),
+        "charts": [
+            bar_chart("Taint states", states, when_empty="No tainted node is known."),
+            bar_chart("Pods still bound, by node", held, when_empty="None known."),
+        ],
+    }

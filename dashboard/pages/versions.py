@@ -1,0 +1,20 @@
+"""Which kubelets, runtimes and kernels the nodes run."""
+
+from functools import partial
+
+from dashboard.charts.bars import bar_chart
+from dashboard.charts.groups import bars_by
+from dashboard.listing import listing
+from dashboard.pages.findings import findings_about
+from dashboard.visit import Content, Visit, page
+from store.queries.filters import NodeFilter
+
+COLUMNS = {"Kubelet": "kubelet_version", "Runtime": "runtime_version", "Kernel": "kernel_version"}
+
+
+@page("versions.html", needs=("Node",))
+def versions(visit: Visit) -> Content:
+    content = listing(visit, NodeFilter, visit.viewpoint.nodes(), "pool", *COLUMNS.values())
+    address = partial(visit.link_to_part, "versions")
+    charts = [bar_chart(title, bars_by(content["rows"], column, address), "Nodes") for title, column in COLUMNS.items()]
+    return content | findings_about(visit, rule="node-outdated,termination-slow") | {"charts": charts}

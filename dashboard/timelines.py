@@ -1,0 +1,76 @@
+"""What happened to a finding, a pod or a node, newest first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from dashboard.tones import state_of
+from dashboard.visit import Visit
+from health.objects.event import Event
+from health.objects.meta import Ref
+from store.models import EventVersion, EvictionRecord, FindingVersion, PodVersion
+
+MOST_EVENT_VERSIONS = 150
+MOST_ENTRIES = 50
+
+
+class Entry(NamedTuple):
+    at: datetime
+    tone: str
+    title: str
+    detail: str = ""
+    # Rewinds to it.
+    url: str = ""
+
+
+def newest_first(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: entry.at)[::-1][:MOST_ENTRIES]
+
+
+def finding_entries(visit: Visit, versions: Sequence[FindingVersion]) -> Iterator[Entry]:
+    """`versions` are oldest first. One that only brings new evidence is no entry."""
+    before = None
+    for version in versions:
+        url = visit.links.to_page("finding", version.finding_id, at=version.valid_from)
+        if version.resolved_at:
+            yield Entry(version.valid_from, "healthy", "Resolved")
+        elif before is None or before.resolved_at:
+            verb = "Opened" if version.opened_at == version.valid_from else "Open"
+            title = f"{verb} as {version.severity}: {version.cause}"
+            yield Entry(version.valid_from, version.severity, title, version.summary, url)
+        elif (before.cause, before.severity) != (version.cause, version.severity):
+            title = f"Became {version.severity}: {version.cause}"
+            yield Entry(version.valid_from, version.severity, title, version.summary, url)
+        before = version
+
+
+def pod_entries(visit: Visit, versions: Sequence[PodVersion]) -> Iterator[Entry]:
+    """`versions` are oldest first, and can be of several pods that had the name one after another."""
+    for before, version, after in zip([None, *versions], versions, [*versions[1:], None], strict=False):
+        if before is None or before.uid != version.uid:
+            before = None
+            if version.created_at:
+                yield Entry(version.created_at, "neutral", "Created", f"UID {version.uid}")
+        url = visit.links.to_object(version.cluster_id, *version.ref, at=version.valid_from)
+        tone, state = state_of(version)
+        if before and before.restarts < version.restarts:
+            yield Entry(version.valid_from, "warning", "Restarted", f"{version.restarts} in all", url)
+        if before is None or state_of(before) != (tone, state):
+            yield Entry(version.valid_from, tone, state if before else f"First seen: {state}", url=url)
+        if version.valid_to and visit.viewpoint.has_gone(version) and (after is None or after.uid != version.uid):
+            yield Entry(version.valid_to, "neutral", "Removed from the cluster")
+
+
+def eviction_entries(evictions: Iterable[EvictionRecord]) -> Iterator[Entry]:
+    return (Entry(eviction.at, "warning", f"Evicted: {eviction.cause}", eviction.message) for eviction in evictions)
+
+
+def event_entries(visit: Visit, about: Ref) -> Iterator[Entry]:
+    """The last state of each event, also after Kubernetes has let it expire."""
+    versions = visit.viewpoint.past_versions(EventVersion).filter(about=str(about)).reverse()[:MOST_EVENT_VERSIONS]
+    for version in {version.key: version for version in list(versions)[::-1]}.values():
+        event: Event = version.object
+        times = f" \N{MULTIPLICATION SIGN}{event.occurrences}" if event.occurrences > 1 else ""
+        tone = "warning" if event.type == "Warning" else "neutral"
+        title = f"{'Warning' if event.type == 'Warning' else 'Event'}: {event.reason}{times}"
+        yield Entry(event.last_seen or version.valid_from, tone, title, event.message)

@@ -1,0 +1,69 @@
+"""Rows added up in the database, for charts."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import accumulate
+from typing import Any
+
+from django.db.models import Aggregate, Count, QuerySet
+from django.db.models.functions import Ceil, Trunc
+
+from store.models import TerminationRecord
+from store.queries.parameters import TimeRange
+
+MOST_GROUPS = 12
+# Each unit, its length, and the longest range that it suits.
+STEPS = (
+    ("minute", timedelta(minutes=1), timedelta(hours=6)),
+    ("hour", timedelta(hours=1), timedelta(days=14)),
+    ("day", timedelta(days=1), timedelta.max),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TallyOverTime:
+    unit: str
+    step: timedelta
+    # For each value of the column, the total in each step that has any.
+    totals: dict[str, dict[datetime, int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Durations:
+    """In seconds, rounded up."""
+
+    count: int
+    median: float
+    ninetieth: float
+
+
+def tally(rows: QuerySet[Any], *columns: str, total: Aggregate | None = None) -> list[tuple[Any, ...]]:
+    """The largest groups, each as its columns and then its total."""
+    groups = rows.values_list(*columns).annotate(total=total or Count("pk"))
+    return list(groups.order_by("-total", *columns)[:MOST_GROUPS])
+
+
+def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Aggregate | None = None) -> TallyOverTime:
+    unit, step = next((unit, step) for unit, step, longest in STEPS if span.length <= longest)
+    groups = rows.annotate(step=Trunc("at", unit)).values_list(column, "step").annotate(total=total or Count("pk"))
+    totals: defaultdict[str, dict[datetime, int]] = defaultdict(dict)
+    for value, start, amount in groups.order_by(column, "step"):
+        totals[value][start] = int(amount)
+    return TallyOverTime(unit, step, dict(totals))
+
+
+def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Durations]:
+    """SQLite has no percentiles, so they are read off a count for each whole second."""
+    counts: defaultdict[str, Counter[float]] = defaultdict(Counter)
+    groups = rows.order_by().annotate(whole=Ceil("seconds")).values_list(column, "whole").annotate(Count("pk"))
+    for value, seconds, count in groups:
+        counts[value][seconds] = count
+    commonest = sorted(counts, key=lambda value: -counts[value].total())[:MOST_GROUPS]
+    return {v: Durations(counts[v].total(), _share(counts[v], 0.5), _share(counts[v], 0.9)) for v in sorted(commonest)}
+
+
+def _share(counts: Counter[float], share: float) -> float:
+    ordered, wanted = sorted(counts), share * counts.total()
+    running = accumulate(counts[seconds] for seconds in ordered)
+    return next(seconds for seconds, reached in zip(ordered, running, strict=True) if reached >= wanted)
