@@ -41,4 +41,4 @@ class Unknown(APIView):
             return HttpResponsePermanentRedirect(request.get_full_path(force_append_slash=True), preserve_request=True)
         raise NotFound(f"There is no such resource. {reverse('api-docs')} lists them all.")
 
-    get = post = put = patch = delete = options = answer
+    get = post = put = patch = delete = answer

@@ -36,10 +36,8 @@ class ApiSchema(AutoSchema):
         return list(getattr(self.view, "declared_parameters", list)()) if self.method == "GET" else []
 
     def _is_list_view(self, serializer: Any = None) -> bool:
-        if serializer is None and hasattr(self.view, "find"):
-            return False
-        if serializer is None and hasattr(self.view, "rows"):
-            return self.method == "GET"
+        if self.method == "GET" and (hasattr(self.view, "rows") or hasattr(self.view, "find")):
+            return hasattr(self.view, "rows")
         return super()._is_list_view(serializer)
 
     def _get_response_bodies(self, direction: Direction = "response") -> dict[str, Any]:

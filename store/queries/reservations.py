@@ -55,7 +55,7 @@ def machine_shapes(viewpoint: Viewpoint, nodes: QuerySet[NodeVersion] | None = N
         (viewpoint.nodes() if nodes is None else nodes)
         .order_by(*SHAPE)
         .values(*SHAPE)
-        .annotate(*map(Avg, LOADS), size=Count("pk"), example=Min("pk"))
+        .annotate(*(Avg(column) for column in LOADS), size=Count("pk"), example=Min("pk"))
     )
     examples = viewpoint.rows(NodeVersion).only("kind", "body").in_bulk([group["example"] for group in groups])
     config = current_config()

@@ -1,9 +1,8 @@
 import pytest
 import schemathesis
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import call_command
-from django.core.signals import request_finished, request_started
-from django.core.wsgi import get_wsgi_application
-from django.db import close_old_connections
+from django.db import connection
 from django.test import override_settings
 from django.urls import set_script_prefix
 from hypothesis import Phase, given, settings
@@ -57,15 +56,12 @@ def test_links_and_the_document_keep_a_sub_path(api, first_poll):
 
 
 @pytest.fixture
-def operations(api, first_poll):
+def operations(api, first_poll, monkeypatch):
     document = schemathesis.openapi.from_dict(api.get("/api/v1/schema/").json())
-    document.app = get_wsgi_application()
-    # As Django's test client does: the data is in this test's transaction.
-    for signal in (request_started, request_finished):
-        signal.disconnect(close_old_connections)
-    yield [result.ok() for result in document.get_all_operations()]
-    for signal in (request_started, request_finished):
-        signal.connect(close_old_connections)
+    document.app = WSGIHandler()
+    # The data is in this test's transaction, so the connection must outlast each request.
+    monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)
+    return [result.ok() for result in document.get_all_operations()]
 
 
 @pytest.fixture
