@@ -75,6 +75,7 @@ class KeysetPagination(BasePagination):
         keys = _sort_keys(rows)
         scope = f"{rows.model.__name__} {keys}"
         backwards, position = self._cursor(scope) or (False, None)
+        # Annotated, so that a column which is deferred or in another table costs no further query.
         rows = rows.annotate(**{f"sort_{index}": F(key.column) for index, key in enumerate(keys)})
         rows = rows.order_by(*(key.term(backwards=backwards) for key in keys))
         if position:

@@ -164,7 +164,7 @@ class Ordering(AnyOf):
     """The list's own order breaks ties, so pages never overlap. Unknown values come last, either way."""
 
     def __init__(self, *columns: str, **renamed: str) -> None:
-        self.columns = {column: column for column in columns} | renamed | {"cluster": "cluster__name"}
+        self.columns = {column: column for column in columns} | renamed
         choices = [sign + name for name in self.columns for sign in ("", "-")]
         super().__init__(choices=choices, help_text="What to sort by. A leading `-` puts the largest first.")
 

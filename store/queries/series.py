@@ -17,8 +17,11 @@ from store.samples import SAMPLE_SECONDS
 
 DEFAULT_POINTS = 240
 MOST_POINTS = 1000
+# The database finds a peak for each cluster in each step, so a large fleet gets fewer steps.
+MOST_PEAKS = 8000
+FEWEST_FLEET_POINTS = 40
 MINUTE, HOUR, DAY = 60, 3600, 86400
-STEPS = (10, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR)
+STEPS = (10, 30, *(n * MINUTE for n in (1, 2, 5, 10, 30)), *(n * HOUR for n in (1, 2, 3, 6, 12)))
 # A sample that began this long before a range can still reach into it.
 LONGEST_SAMPLE = timedelta(hours=1)
 # Of these the fleet shows its worst cluster. All other figures add up.
@@ -60,6 +63,7 @@ def series_of(
     slack = math.ceil(2 * current_config().poll_interval.total_seconds())
     # To add clusters up, each needs a sample in every step.
     shortest = SAMPLE_SECONDS + slack if len(viewpoint.clusters) > 1 else 0
+    points = min(points, max(FEWEST_FLEET_POINTS, MOST_PEAKS // max(len(viewpoint.clusters), 1)))
     step = _step_of_at_least(max(time_range.length.total_seconds() / (points - 1), shortest))
     buckets = _buckets(viewpoint, time_range, figures, step)
 
@@ -96,7 +100,8 @@ def _buckets(viewpoint: Viewpoint, time_range: TimeRange, figures: Sequence[str]
     )
     # The ORM can't group a grouped query again. `Max` has refused any name that is not a column.
     inner, parameters = peaks.query.sql_with_params()
-    totals = ", ".join(f"MAX(peak_{name})" if name in AGES else f"SUM(1.0 * peak_{name})" for name in figures)
+    # As floats, since a sum of integers can overflow in SQLite.
+    totals = ", ".join(f"{'MAX' if name in AGES else 'SUM'}(CAST(peak_{name} AS FLOAT))" for name in figures)
     with connection.cursor() as cursor:
         outer = f"SELECT bucket, MAX(sampled_until), COUNT(cluster), {totals} FROM ({inner}) peaks GROUP BY bucket"
         cursor.execute(outer, parameters)
