@@ -113,7 +113,7 @@ def _choices_of(shape: Any) -> list[str]:
 
 def _converted(value: object, wanted: Any, place: Place) -> Any:
     try:
-        return msgspec.convert(value, wanted, dec_hook=_decode_duration)
+        return msgspec.convert(value, wanted, strict=False, dec_hook=_decode_duration)
     except msgspec.ValidationError as error:
         problem = str(error).replace("Expected `bool | null`", "Expected `bool`")
         for name, words in _TYPE_WORDS.items():

@@ -1,5 +1,6 @@
 """Sort the documents of a dump into objects and readings."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
@@ -14,6 +15,9 @@ from health.dumps.saved_readings import SavedReadings
 from health.objects.decode import UnreadableObjectError, decode_object
 from health.objects.kinds import KINDS
 from health.objects.meta import KubeObject
+
+# Tools write these for "no time" and "never". Any arithmetic on them overflows.
+_PLACEHOLDER_TIME = re.compile(rb'(?<!\\)"(?:0001-01-01|9999-12-31)T[\d:.Z+-]+"(?!\s*:)')
 
 
 class Contents:
@@ -49,7 +53,8 @@ class Contents:
             kind = list_kind or kind_of(item)
             if kind in KINDS:
                 try:
-                    self._keep_newest(decode_event(item) if kind == "Event" else decode_object(KINDS[kind], item))
+                    json = _without_placeholder_times(bytes(item))
+                    self._keep_newest(decode_event(json) if kind == "Event" else decode_object(KINDS[kind], json))
                 except UnreadableObjectError as error:
                     self.unreadable[kind] += 1
                     self.first_unreadable = self.first_unreadable or f"{path}, item {index + 1}: {error}"
@@ -71,6 +76,11 @@ class Contents:
 
     def of_kind(self, kind: str) -> Iterable[KubeObject]:
         return self.objects.get(kind, {}).values()
+
+
+def _without_placeholder_times(json: bytes) -> bytes:
+    # Looking for plain bytes first is many times faster.
+    return _PLACEHOLDER_TIME.sub(b"null", json) if b"0001-01-01T" in json or b"9999-12-31T" in json else json
 
 
 def _recency(obj: KubeObject) -> tuple[float, int, str]:

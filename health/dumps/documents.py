@@ -158,10 +158,12 @@ def _yaml_documents(data: Data, on_progress: Callable[[float], None]) -> Iterato
 
 
 def _without_logs(data: Data) -> str:
-    """Keeps the line numbers."""
+    """With the same line numbers."""
     parts, position = [], 0
     while logs := _LOGS_START.search(data, position):
         end = _end_of_logs(data, logs)
         parts += [data[position : logs.start()], b"---" + b"\n" * data[logs.start() : end].count(b"\n")]
         position = end
-    return b"".join([*parts, data[position:]]).decode(errors="replace").replace("\ufeff", "")
+    text = b"".join([*parts, data[position:]]).decode(errors="replace").replace("\ufeff", "")
+    # A dump that was pasted into a ticket comes back between Markdown fences.
+    return re.sub(r"(?m)^```\w*", "---", text) if "```" in text else text

@@ -1,6 +1,7 @@
 """Tell what kind an item is, also where nothing says so."""
 
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Raw
@@ -14,6 +15,7 @@ GROUPS = {
     object_type.kind: {path.split("/")[2] if path.startswith("/apis/") else "", "events.k8s.io", "extensions"}
     for object_type, path in API_PATHS.items()
 } | {"NodeMetrics": {METRICS_API}, "PodMetrics": {METRICS_API}}
+_SPELLINGS = {kind.lower(): kind for kind in GROUPS}
 
 # The first kind whose fields an item all has.
 TELLTALE_FIELDS = (
@@ -47,6 +49,9 @@ _FIELDS = msgspec.json.Decoder(dict[str, Raw] | None)
 
 def qualified_kind(kind: str, api_version: object) -> str:
     """The plain kind if it is Kubernetes' own, else with its group."""
+    if kind not in GROUPS:
+        # A retyped `kind: node` would otherwise be passed over in silence, as a kind that we don't read.
+        kind = _SPELLINGS.get(normalize("NFKC", kind).strip(" .").lower(), kind)
     if not isinstance(api_version, str) or not api_version:
         return kind
     group = api_version.rpartition("/")[0]

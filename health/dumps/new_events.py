@@ -1,6 +1,6 @@
 """Events as events.k8s.io/v1 serves them: the same objects under other field names."""
 
-from msgspec import Raw, field
+from msgspec import field
 from msgspec.structs import asdict
 
 from health.objects.decode import decode_object
@@ -18,7 +18,7 @@ class _NewEvent(Event, frozen=True):
     last_timestamp: Time | None = field(default=None, name="deprecatedLastTimestamp")
 
 
-def decode_event(item: Raw) -> Event:
+def decode_event(item: bytes) -> Event:
     """From either API."""
     event = decode_object(Event, item)
     if not event.involved_object.name and (new := decode_object(_NewEvent, item)).involved_object.name:

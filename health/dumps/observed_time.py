@@ -21,7 +21,6 @@ API_SERVER_LEASES = ("apiserver-", "kube-apiserver-")
 CONTROL_PLANE_LEASES = (*API_SERVER_LEASES, "kube-controller-manager", "kube-scheduler")
 CONTROL_PLANE_LEASE_AGE = timedelta(seconds=15)
 SERVER = ""
-# Go writes a missing time as the year 1, and some tools write "never" as 9999.
 PLAUSIBLE_YEARS = range(2000, 3000)
 
 

@@ -3,9 +3,53 @@
 from typing import Any
 
 from health.rules.cluster_blind import CLUSTER_BLIND
+from health.rules.container_failing import CONTAINER_FAILING
+from health.rules.drain_blocked import DRAIN_BLOCKED
+from health.rules.liveness_kill_delayed import LIVENESS_KILL_DELAYED
+from health.rules.mass_heartbeat_loss import MASS_HEARTBEAT_LOSS
 from health.rules.no_failover_room import NO_FAILOVER_ROOM
-from health.rules.node_rules import NODE_RULES
-from health.rules.pod_rules import POD_RULES
+from health.rules.node_down import NODE_DOWN
+from health.rules.node_outdated import NODE_OUTDATED
+from health.rules.node_overcommitted import NODE_OVERCOMMITTED
+from health.rules.node_pressure import NODE_PRESSURE
+from health.rules.node_underreserved import NODE_UNDERRESERVED
+from health.rules.node_unstable import NODE_UNSTABLE
+from health.rules.pod_evicted import POD_EVICTED
+from health.rules.pod_pending import POD_PENDING
+from health.rules.pod_stuck_terminating import POD_STUCK_TERMINATING
+from health.rules.probe_failing import PROBE_FAILING
+from health.rules.probe_risk import PROBE_RISK
+from health.rules.resize_stuck import RESIZE_STUCK
 from health.rules.rule import Rule
+from health.rules.shutdown_taint import SHUTDOWN_TAINT
+from health.rules.static_pod_unprotected import STATIC_POD_UNPROTECTED
+from health.rules.terminating_surplus import TERMINATING_SURPLUS
+from health.rules.termination_slow import TERMINATION_SLOW
+from health.rules.workload_unavailable import WORKLOAD_UNAVAILABLE
 
-RULES: dict[str, Rule[Any]] = {rule.id: rule for rule in (CLUSTER_BLIND, *NODE_RULES, *POD_RULES, NO_FAILOVER_ROOM)}
+_IN_ORDER: tuple[Rule[Any], ...] = (
+    CLUSTER_BLIND,
+    MASS_HEARTBEAT_LOSS,
+    NODE_DOWN,
+    SHUTDOWN_TAINT,
+    NODE_PRESSURE,
+    NODE_UNSTABLE,
+    DRAIN_BLOCKED,
+    NODE_OVERCOMMITTED,
+    NODE_UNDERRESERVED,
+    NODE_OUTDATED,
+    TERMINATION_SLOW,
+    POD_STUCK_TERMINATING,
+    POD_EVICTED,
+    LIVENESS_KILL_DELAYED,
+    PROBE_FAILING,
+    CONTAINER_FAILING,
+    TERMINATING_SURPLUS,
+    POD_PENDING,
+    RESIZE_STUCK,
+    WORKLOAD_UNAVAILABLE,
+    STATIC_POD_UNPROTECTED,
+    PROBE_RISK,
+    NO_FAILOVER_ROOM,
+)
+RULES = {rule.id: rule for rule in _IN_ORDER}

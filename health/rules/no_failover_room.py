@@ -64,9 +64,11 @@ def _exposures(context: Context) -> Iterator[_Exposure]:
     ]
     fit = Fit(snapshot, live)
     for name in sorted(node.name for node in live):
+        pods = [pod for pod in snapshot.pods_on(name) if would_move(pod)]
+        if fit.has_choice(pods):
+            continue
         trial = Trial(fit, (name,))
-        placed = trial.place_all([pod for pod in snapshot.pods_on(name) if would_move(pod)])
-        if stranded := [pod for pod, target in placed if not target]:
+        if stranded := [pod for pod, target in trial.place_all(pods) if not target]:
             stranded.sort(key=lambda pod: pod.key)
             yield _Exposure(name, stranded, trial.misfit(stranded[0]))
 

@@ -1,7 +1,7 @@
 """Which nodes a pod could run on as the cluster is now, by the scheduler's hard constraints."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -9,6 +9,9 @@ from health.quantity import amounts_of
 from health.snapshot import Snapshot
 from health.whatif.host import SHORTAGES, Host
 from health.whatif.needs import Needs, likeness, refusal, required_node_terms
+
+# The quick proof looks at this many hosts for each that it needs.
+CHOICE_SEARCH = 4
 
 
 class Fit:
@@ -26,6 +29,8 @@ class Fit:
         self._by_label: dict[str, defaultdict[str | None, list[int]]] = {}
         self._needs: dict[tuple[object, ...], Needs] = {}
         self._accepting: dict[bytes, list[Host]] = {}
+        # How many hosts each could go to, of how many that were looked at.
+        self._choices: dict[Needs, tuple[int, int]] = {}
         self._starts: dict[Needs, tuple[list[Host], int]] = {}
 
     def needs_of(self, pod: Pod) -> Needs:
@@ -50,6 +55,23 @@ class Fit:
             first = next((position for position, host in enumerate(hosts) if not host.conflict(needs)), len(hosts))
             start = self._starts[needs] = (hosts, first)
         return start
+
+    def has_choice(self, pods: Collection[Pod]) -> bool:
+        """A quick proof that one node's pods fit elsewhere: each could have a host to itself. False proves nothing."""
+        wanted, known = len(pods) + 1, self._choices
+        for pod in pods:
+            needs = self.needs_of(pod)
+            found, searched = known.get(needs, (0, 0))
+            if found < wanted:
+                for host in self.accepting(needs)[searched : CHOICE_SEARCH * wanted]:
+                    found += not (host.shortage(needs) or host.conflict(needs))
+                    searched += 1
+                    if found == wanted:
+                        break
+                known[needs] = (found, searched)
+                if found < wanted:
+                    return False
+        return True
 
     def _narrowed(self, pod: Pod) -> Iterable[Host]:
         """At least the hosts with the labels it asks for, so that a small pool is found without a search."""

@@ -1,5 +1,6 @@
 """A node as a place for more pods."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from health.objects.node import Node
@@ -10,20 +11,56 @@ from health.whatif.needs import HOSTNAME, Needs, host_ports, hostname_anti_affin
 
 SHORTAGES = {"cpu": "too little cpu", "memory": "too little memory", "pods": "no pod slot left"}
 
+Label = tuple[str, str] | None
+
 
 def shortage_of(resource: str) -> str:
     return SHORTAGES.get(resource) or f"too little {resource}"
 
 
+class _Neighbours:
+    """A node's pods and their anti-affinity terms, by label. None stands for any label."""
+
+    __slots__ = ("pods", "ports", "terms")
+
+    def __init__(self) -> None:
+        self.ports: set[int] = set()
+        self.pods: defaultdict[Label, list[Pod]] = defaultdict(list)
+        self.terms: defaultdict[Label, list[tuple[Pod, PodAffinityTerm]]] = defaultdict(list)
+
+    def add(self, pod: Pod) -> None:
+        self.ports |= host_ports(pod)
+        for label in (None, *pod.metadata.labels.items()):
+            self.pods[label].append(pod)
+        for term in hostname_anti_affinity(pod):
+            self.terms[_required_label(term)].append((pod, term))
+
+    def repel(self, needs: Needs) -> bool:
+        """Anti-affinity works both ways: a pod that is there can also keep the newcomer away."""
+        pod = needs.pod
+        for term in needs.avoids:
+            for other in self.pods.get(_required_label(term), ()):
+                if selects(term, pod, other):
+                    return True
+        for label in (None, *pod.metadata.labels.items()) if self.terms else ():
+            for other, term in self.terms.get(label, ()):
+                if selects(term, other, pod):
+                    return True
+        return False
+
+
+def _required_label(term: PodAffinityTerm) -> Label:
+    return next(iter(term.label_selector.match_labels.items()), None) if term.label_selector else None
+
+
 class Host:
-    __slots__ = ("_avoiding", "_newcomers", "_residents", "free", "name", "node")
+    __slots__ = ("_neighbours", "_unindexed", "free", "name", "node")
 
     def __init__(self, node: Node, free: Amounts, residents: Iterable[Pod] = ()) -> None:
         self.node, self.name, self.free = node, node.metadata.name, free
-        self._residents = residents
-        self._newcomers: list[Pod] = []
-        # Worked out on first use, since most hosts are never looked at.
-        self._avoiding: list[tuple[Pod, PodAffinityTerm]] | None = None if residents else []
+        # Indexed on first use, since most hosts are never asked.
+        self._unindexed = list(residents)
+        self._neighbours = _Neighbours()
 
     def shortage(self, needs: Needs) -> str:
         free = self.free
@@ -33,31 +70,16 @@ class Host:
         return ""
 
     def conflict(self, needs: Needs) -> str:
-        """Anti-affinity works both ways: a pod that is there can also repel the newcomer."""
-        if self._avoiding == [] and not needs.avoids and not needs.host_ports:
-            return ""
-        pod = needs.pod
-        others = self._unfinished() if needs.host_ports or needs.avoids else []
-        if needs.host_ports and any(needs.host_ports & host_ports(other) for other in others):
+        neighbours = self._neighbours
+        while self._unindexed:
+            if not (pod := self._unindexed.pop()).is_finished:
+                neighbours.add(pod)
+        if not needs.host_ports.isdisjoint(neighbours.ports):
             return "host port in use"
-        is_repelled = any(selects(term, other, pod) for other, term in self._repelling_terms()) or any(
-            selects(term, pod, other) for term in needs.avoids for other in others
-        )
-        return "pod anti-affinity" if is_repelled and HOSTNAME in self.node.metadata.labels else ""
+        return "pod anti-affinity" if neighbours.repel(needs) and HOSTNAME in self.node.metadata.labels else ""
 
     def take(self, needs: Needs) -> None:
         free = self.free
         for resource, amount in needs.requests:
             free[resource] -= amount
-        if needs.avoids:
-            self._repelling_terms().extend((needs.pod, term) for term in needs.avoids)
-        self._newcomers.append(needs.pod)
-
-    def _unfinished(self) -> list[Pod]:
-        return [pod for pod in self._residents if not pod.is_finished] + self._newcomers
-
-    def _repelling_terms(self) -> list[tuple[Pod, PodAffinityTerm]]:
-        if self._avoiding is None:
-            choosy = [pod for pod in self._residents if pod.spec.affinity and not pod.is_finished]
-            self._avoiding = [(pod, term) for pod in choosy for term in hostname_anti_affinity(pod)]
-        return self._avoiding
+        self._unindexed.append(needs.pod)

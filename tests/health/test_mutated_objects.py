@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import random
 from functools import cache
 
@@ -12,7 +11,7 @@ from health.objects.kinds import KINDS
 from tests.support.command_line import kubevitals
 from workers.demo.recordings import read_recording, scenario_names
 
-ROUNDS = int(os.environ.get("ROUNDS", 12))
+ROUNDS = 12
 GONE = object()
 WRONG_VALUES = (
     *(True, -1, 0, 1.5, 2**63, 10**30, "", "junk", "\x1b[2J", "9" * 5000, [], [None], [[]], {}, {"": {}}),

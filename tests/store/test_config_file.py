@@ -24,7 +24,7 @@ clusters:
 reservations:
   memory:
     base: 255Mi
-    tiers: [{percent: 25, up_to: 4Gi}, {percent: 2.5}]
+    tiers: [{percent: "25", up_to: 4Gi}, {percent: 2.5}]
 """
 SECRET = "https://hooks.example.com/T0/s3cret"
 ROUTE = "alerts:\n  routes:\n    - name: a\n      to: a@example.com\n"

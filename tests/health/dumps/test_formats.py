@@ -66,9 +66,11 @@ FORMS = {
     "kubectl-json": lambda: AS_JSON,
     "kubectl-yaml": lambda: as_yaml(json.loads(AS_JSON)),
     "multi-document-yaml": lambda: "# saved by hand\n---\n" + as_yaml(*ITEMS) + "---\n",
+    "yaml-in-a-markdown-fence": lambda: f"```yaml\n{as_yaml(*ITEMS)}```\n",
     "yaml-sequence": lambda: as_yaml(ITEMS),
     "api-lists-back-to-back": lambda: "".join(map(json.dumps, api_lists())),
     "one-object-a-line": lambda: "\n".join(map(json.dumps, ITEMS)),
+    "retyped-kinds": lambda: kubectl_json(*(item | {"kind": item["kind"].lower()} for item in ITEMS)),
     "bare-array": lambda: json.dumps(ITEMS),
     "bare-array-with-no-kinds": lambda: json.dumps([bare(item) for item in ITEMS]),
     "new-event-api": lambda: kubectl_json(*map(in_new_event_api, ITEMS)),
@@ -157,6 +159,15 @@ def test_an_unreadable_object_is_counted_and_named(tmp_path):
     assert dump.snapshot.unreadable == {"Pod": 1, "item": 1}
     assert "dump.json, item 2" in dump.notes[0]
     assert "spec.containers" in dump.notes[0]
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59-14:00"])
+def test_a_placeholder_time_is_no_time(time, tmp_path):
+    item = pod(metadata={"deletionTimestamp": time}, status={"message": f'at "{time}"'})
+
+    read_back = read(saved(tmp_path, item)).snapshot.pods["shop/web-1"]
+
+    assert (read_back.is_terminating, read_back.status.message) == (False, f'at "{time}"')
 
 
 def test_yaml_anchors_and_merges_are_followed(tmp_path):

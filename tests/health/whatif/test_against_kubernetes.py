@@ -1,6 +1,5 @@
 """The predictions against the real ReplicaSet controller and the real scheduler, on seeded random cases."""
 
-import os
 import random
 from datetime import UTC, datetime
 
@@ -11,7 +10,7 @@ from tests.support.lab import NODES, Lab, pods_path, stamp
 from tests.support.placement import avoiding, needing, node_affinity
 from tests.support.processes import eventually
 
-SEED = int(os.environ.get("SEED", 0))
+SEED = 0
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 PODS = pods_path("default")
 # Three of these lie in one power of two. All are hours from the next, so the order can't change during the test.

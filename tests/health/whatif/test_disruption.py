@@ -70,6 +70,17 @@ def test_moved_pods_get_in_each_others_way(spec):
     assert (names(outcome.moved), names(outcome.unschedulable)) == (["web-1"], ["web-2"])
 
 
+def test_a_long_search_skips_only_nodes_that_are_too_full():
+    spares = [node(f"spare-{number}") for number in range(80)]
+    large = [replica(f"large-{n}", app=f"large-{n}", spec=needing(cpu="3")) for n in range(81)]
+    small = [replica(f"small-{n}", app=f"small-{n}", spec=needing(cpu="500m")) for n in range(81)]
+
+    outcome = node_loss(snapshot_of(node(), *spares, *large, *small), ["worker-1"])
+
+    assert [name[:5] for name in names(outcome.unschedulable)] == ["large", "small"]
+    assert outcome.unschedulable[1].why == "too little cpu (80 nodes)"
+
+
 def test_room_comes_from_the_assumed_load_of_a_partial_snapshot():
     snapshot = snapshot_of(*NODES, replica(spec=needing(cpu="1")))
     snapshot.assume_load("worker-2", NodeLoad(requests={"cpu": 3000}))
