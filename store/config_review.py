@@ -1,16 +1,12 @@
 """What must hold in `kubevitals.yaml` beyond its types."""
 
 from collections.abc import Mapping
-from fnmatch import filter as matching
 from fractions import Fraction
-
-from msgspec import Struct
 
 from health.objects.meta import Quantity
 from health.policy import Formula, NamespaceSettings, RuleSettings, Scope
 from health.quantity import QuantityError, parse_quantity
 from health.rules.catalogue import RULES
-from store.config import Match
 from store.config_shape import Place, SettingError, not_among
 
 
@@ -19,23 +15,6 @@ def review(section: object, place: Place) -> None:
         _review_rules(section.rules, (*place, "rules"))
     if isinstance(section, Formula):
         _review_formula(section, place)
-    if isinstance(section, Match):
-        for pattern in [section.rule] if isinstance(section.rule, str) else section.rule:
-            if not matching(RULES, pattern):
-                raise SettingError((*place, "rule"), not_among("rule", pattern, RULES))
-    if isinstance(section, Struct):
-        for field, key in zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True):
-            if isinstance(entries := getattr(section, field), tuple):
-                _review_names(entries, (*place, key))
-
-
-def _review_names(entries: tuple[object, ...], place: Place) -> None:
-    seen = set()
-    for index, entry in enumerate(entries):
-        if isinstance(entry, Struct) and (name := getattr(entry, "name", None)):
-            if name in seen:
-                raise SettingError((*place, index, "name"), f"the name {name!r} is used twice")
-            seen.add(name)
 
 
 def _review_rules(rules: Mapping[str, RuleSettings], place: Place) -> None:

@@ -51,6 +51,7 @@ def _checked(value: Any, wanted: Any, place: Place, review: Review) -> Any:
     elif origin in (tuple, list) and arguments[-1] in (..., arguments[0]):
         items = _as(list, value, place)
         value = [_checked(item, arguments[0], (*place, index), review) for index, item in enumerate(items)]
+        _check_names(value, place)
     elif (choices := _choices_of(shape)) and value not in choices:
         raise SettingError(place, not_among("value", value, choices))
     elif shape is str and type(value) is int:
@@ -71,6 +72,15 @@ def _checked_section(value: dict[str, Any], section: Any, place: Place, review: 
         if field.required and value.get(key) is None:
             raise SettingError(place, f"{key!r} is missing")
     return {k: _checked(item, fields[k].type, (*place, k), review) for k, item in value.items() if item is not None}
+
+
+def _check_names(entries: list[Any], place: Place) -> None:
+    seen = set()
+    for index, entry in enumerate(entries):
+        if isinstance(entry, dict) and isinstance(name := entry.get("name"), str):
+            if name in seen:
+                raise SettingError((*place, index, "name"), f"the name {name!r} is used twice")
+            seen.add(name)
 
 
 def _as(container: type[T], value: object, place: Place) -> T:

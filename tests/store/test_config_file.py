@@ -77,7 +77,7 @@ def test_an_empty_file_gives_the_defaults(config_file, text):
         pytest.param("rules: {}\nrules: {}", 2, "'rules' is given twice", id="duplicate-key"),
         pytest.param("clusters:\n  - name: a\n  - name: a", 3, "'a' is used twice", id="duplicate-cluster"),
         pytest.param(ROUTE + "    - {name: a, to: b@example.com}", 5, "'a' is used twice", id="duplicate-route"),
-        pytest.param(ROUTE + "      match: {rule: nodes-*}", 5, "unknown rule", id="route-matches-no-rule"),
+        pytest.param(ROUTE + "      match: {rule: nodes-*}", 5, "did you mean", id="route-matches-no-rule"),
         pytest.param("reservations:\n  ram: {}", 2, "use one of cpu", id="resource"),
         pytest.param("reservations:\n  memory:\n    base: 1GB", 3, "not a quantity", id="quantity"),
         pytest.param("reservations:\n  memory:\n    per_pod: -1", 3, "negative", id="negative-quantity"),
