@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from kubevitals.base_url import base_url
 from store.access import create_token
 
 CHECKS = [
@@ -43,14 +44,14 @@ def test_the_openapi_document_is_valid_and_gives_no_warning(tmp_path):
     assert "/api/v1/findings/{id}/" in (tmp_path / "schema.yaml").read_text()
 
 
-def test_links_and_the_document_keep_a_sub_path(api, first_poll):
-    set_script_prefix("/vitals/")
+def test_links_and_the_document_keep_a_sub_path(api, first_poll, monkeypatch):
+    monkeypatch.setenv("KUBEVITALS_BASE_URL", "http://localhost/vitals")
     try:
-        with override_settings(FORCE_SCRIPT_NAME="/vitals"):
-            assert api.get("/api/v1/schema/").json()["servers"] == [{"url": "/vitals"}]
-            assert api.get("/api/v1/pods/?page_size=1").json()["next"].startswith("http://testserver/vitals/api/v1/")
-            assert "/vitals/api/v1/schema/" in api.get("/api/v1/docs/?script=").text
-            assert api.get("/api/v1/pods")["Location"] == "/vitals/api/v1/pods/"
+        with override_settings(PUBLIC_ADDRESS=base_url(), ALLOWED_HOSTS=["*"]):
+            assert api.get("/vitals/api/v1/schema/").json()["servers"] == [{"url": "/vitals"}]
+            assert "/vitals/api/v1/pods/?cursor=" in api.get("/vitals/api/v1/pods/?page_size=1").json()["next"]
+            assert "/vitals/api/v1/schema/" in api.get("/vitals/api/v1/docs/?script=").text
+            assert api.get("/vitals/api/v1/pods")["Location"] == "/vitals/api/v1/pods/"
     finally:
         set_script_prefix("/")
 
