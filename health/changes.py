@@ -45,7 +45,6 @@ class Delta:
     superseded: set[Ref] = field(default_factory=set)
     # The last state of pods and nodes that went, where no earlier poll saw it.
     last_states: list[KubeObject] = field(default_factory=list)
-    nodes_with_changed_pods: set[str] = field(default_factory=set)
     evictions: dict[str, Eviction] = field(default_factory=dict)
     probe_failures: list[ProbeFailure] = field(default_factory=list)
     terminations: list[Termination] = field(default_factory=list)
@@ -132,7 +131,6 @@ class _Absorber:
         self.snapshot.history.observe(old, new, self.now)
 
     def _observe_pod(self, old: Pod | None, pod: Pod, *, gone: bool) -> None:
-        self.delta.nodes_with_changed_pods.add(pod.node)
         if pod.key not in self.snapshot.unsettled_pods and not gone:
             return
         self._enter(eviction_of_pod(pod, self.snapshot, self.now, gone=gone))

@@ -1,19 +1,22 @@
 """Run the rules over a snapshot."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from health.findings import Finding
+from health.findings import SEVERITY_RANKS, Finding
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.remedy import remedy_text
 from health.rules.catalogue import RULES
 from health.rules.rule import UNDECIDED, Context, Rule, Verdict
+from health.rules.silence import is_silent, quiet_nodes
 from health.snapshot import Snapshot
+from health.storm_rest import STORM, StormRest
 from health.text import count_of, one_line
 
 Roots = dict[tuple[str, Ref], Iterable[tuple[str, Ref]]]
@@ -23,19 +26,34 @@ class Diagnosis(Struct, frozen=True):
     # Worst first.
     findings: list[Finding]
     not_checked: list[str]
+    silent_nodes: set[str]
 
 
-def diagnose(snapshot: Snapshot, now: datetime, policy: Policy, *, skip_costly: bool = False) -> Diagnosis:
-    """All that is open now, including earlier findings that the data can neither confirm nor clear."""
+def diagnose(
+    snapshot: Snapshot,
+    now: datetime,
+    policy: Policy,
+    *,
+    skip_costly: bool = False,
+    changed: Container[Ref] | None = None,
+) -> Diagnosis:
+    """All that is open now, including earlier findings that the data can neither confirm nor clear.
+
+    `changed` holds the objects that changed since the diagnosis before, and allows `StormRest`.
+    """
     context = Context(snapshot, now, policy)
+    rest = StormRest(context, changed) if changed is not None and len(snapshot.open_findings) > STORM else None
     roots: Roots = {}
     for rule in RULES.values():
         if not all(snapshot.knows(kind) for kind in rule.needs) or (rule.costly and skip_costly):
             _keep_earlier(rule, context)
         else:
-            _apply(rule, context, roots)
-    findings = sorted(_linked(context, roots), key=lambda f: (-f.severity.rank, f.since, f.rule, f.ref))
-    return Diagnosis(findings, [*_blind_spots(snapshot), *context.not_checked])
+            _apply(rule, context, roots, rest)
+    findings = sorted(
+        _linked(context, roots), key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name)
+    )
+    silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}
+    return Diagnosis(findings, [*_blind_spots(snapshot), *context.not_checked], silent_nodes)
 
 
 def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context) -> Finding:
@@ -54,8 +72,9 @@ def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context)
         node=verdict.node or (subject.name if subject.kind == "Node" else ""),
         since=since,
         summary=one_line(verdict.summary, 300),
-        evidence=tuple([one_line(line) for line in verdict.evidence]),
-        remedy=remedy_text(verdict.remedy),
+        # The pods of one node or workload repeat these texts.
+        evidence=tuple([intern(one_line(line)) for line in verdict.evidence]),
+        remedy=intern(remedy_text(verdict.remedy)),
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
         labels=obj.metadata.labels if obj else earlier.labels if earlier else {},
@@ -67,7 +86,7 @@ def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context)
     return finding
 
 
-def _apply(rule: Rule[Any], context: Context, roots: Roots) -> None:
+def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | None) -> None:
     # One odd object must not hide the findings on all others, so any error is reported and passed over.
     try:
         candidates = list(rule.candidates(context))
@@ -77,6 +96,8 @@ def _apply(rule: Rule[Any], context: Context, roots: Roots) -> None:
         return
     failures = []
     for candidate in candidates:
+        if rest and rest.keeps(rule.id, candidate.ref):
+            continue
         try:
             verdict = rule.judge(candidate, context)
             if verdict is None or not _is_wanted(rule.id, candidate.ref, context):

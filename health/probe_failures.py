@@ -10,7 +10,6 @@ from health.snapshot import Snapshot
 from health.text import one_line
 
 _FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (?:failed|errored)")
-_QUOTED_COMMAND = re.compile(r'(command(?: timed out:)? )".*"( timed out)', re.DOTALL)
 # Longer than a delayed first write, and shorter than an event's life.
 REWRITTEN_AFTER = timedelta(minutes=30)
 
@@ -33,11 +32,6 @@ def failed_probe(event: Event) -> str | None:
     """`liveness`, `readiness` or `startup`, if the event reports one failing."""
     match = _FAILURE.search(event.message) if event.reason == "Unhealthy" else None
     return match[1].lower() if match else None
-
-
-def without_command(message: str) -> str:
-    """The kubelet quotes an exec probe that times out, and its arguments may hold a password."""
-    return _QUOTED_COMMAND.sub(r'\1"…"\2', message)
 
 
 def new_probe_failures(
@@ -65,7 +59,7 @@ def new_probe_failures(
         probe=probe,
         count=count,
         at=snapshot.last_seen(event) or now,
-        message=one_line(without_command(event.message), 500),
+        message=one_line(event.message, 500),
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
     )

@@ -46,21 +46,33 @@ def footprint(pod: Pod) -> Footprint:
 
 
 def load_of(pods: Iterable[Pod]) -> NodeLoad:
-    load = NodeLoad()
-    count = 0
+    load = NodeLoad(requests={"pods": 0})
     for pod in pods:
-        if pod.is_finished:
-            continue
-        count += 1
-        taken = footprint(pod)
-        add_to(load.requests, taken.requests)
-        add_to(load.limits, taken.limits)
-        if pod.is_terminating:
-            add_to(load.terminating, {**taken.requests, "pods": 1})
-        elif taken.overhead:
-            add_to(load.overhead, taken.overhead)
-    load.requests["pods"] = count
+        _count(load, pod, 1)
     return load
+
+
+def load_with(load: NodeLoad, pod: Pod, sign: int) -> NodeLoad:
+    """A copy with one pod added (1) or taken away (-1)."""
+    changed = NodeLoad(dict(load.requests), dict(load.limits), dict(load.terminating), dict(load.overhead))
+    _count(changed, pod, sign)
+    changed.requests.setdefault("pods", 0)
+    return changed
+
+
+def _count(load: NodeLoad, pod: Pod, sign: int) -> None:
+    if pod.is_finished:
+        return
+    taken = footprint(pod)
+    requests = {**taken.requests, "pods": 1}
+    part = (load.terminating, requests) if pod.is_terminating else (load.overhead, taken.overhead)
+    for total, amounts in ((load.requests, requests), (load.limits, taken.limits), part):
+        for resource, amount in amounts.items():
+            # Zeros are left out, so that the same pods give an equal load however they came and went.
+            if after := total.get(resource, 0) + sign * amount:
+                total[resource] = after
+            else:
+                total.pop(resource, None)
 
 
 def add_to(total: Amounts, amounts: Amounts) -> Amounts:

@@ -19,7 +19,7 @@ from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.pod_groups import PodGroups
 from health.readings import NodeReadings
-from health.resources import NodeLoad, load_of
+from health.resources import NodeLoad, load_of, load_with
 
 T = TypeVar("T", bound=KubeObject)
 Key = TypeVar("Key")
@@ -67,7 +67,7 @@ class Snapshot:
             self._by_controller[controller][key] = obj
         if isinstance(obj, Pod):
             self._pods_by_node[obj.node][key] = obj
-            self._loads.pop(obj.node, None)
+            self._shift_load(obj, 1)
             settled = obj.is_settled
             self.pod_groups.add(key, obj, settled=settled)
             if not settled:
@@ -86,14 +86,20 @@ class Snapshot:
             _unindex(self._by_controller, controller, key)
         if isinstance(obj, Pod):
             _unindex(self._pods_by_node, obj.node, key)
-            self._loads.pop(obj.node, None)
+            self._shift_load(obj, -1)
             self.unsettled_pods.pop(key, None)
             self.pod_groups.discard(key)
         elif isinstance(obj, Event):
             _unindex(self._events_by_object, obj.about, key)
             _unindex(self._events_by_reason, obj.reason, key)
-        elif isinstance(obj, Node):
+        elif isinstance(obj, Node) and key not in self._pods_by_node:
             self._loads.pop(key, None)
+
+    def hear(self, heartbeats: Mapping[str, Heartbeat]) -> None:
+        """Take these as all the heartbeats there are. Polls use it instead of keeping the Leases."""
+        self.heartbeats = {
+            name: _with_steady_skew(beat, self.heartbeats.get(name)) for name, beat in heartbeats.items()
+        }
 
     def all(self, object_type: type[T]) -> Mapping[str, T]:
         return self._objects[object_type.kind]
@@ -170,6 +176,12 @@ class Snapshot:
 
     def last_seen(self, event: Event) -> datetime | None:
         return event.last_seen and self.server_time(event.reporting_node, event.last_seen)
+
+    def _shift_load(self, pod: Pod, sign: int) -> None:
+        if pod.node not in self.nodes:
+            self._loads.pop(pod.node, None)
+        elif load := self._loads.get(pod.node):
+            self._loads[pod.node] = load_with(load, pod, sign)
 
 
 def _with_steady_skew(beat: Heartbeat, before: Heartbeat | None) -> Heartbeat:

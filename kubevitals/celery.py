@@ -2,16 +2,22 @@
 
 import os
 import time
+import warnings
 from typing import Any
 
 from celery import Celery
 from celery.beat import Scheduler
+from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging
 from django.conf import settings
 
 from store.config_file import current_config
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kubevitals.settings")
+# Django's checks would load every page and API module into each worker.
+os.environ["CELERY_SKIP_CHECKS"] = "1"
+# This warns of running as root, whose danger is pickled tasks. Only JSON is accepted.
+warnings.simplefilter("ignore", SecurityWarning)
 
 POLL_QUEUE, MAIL_QUEUE = "polls", "mail"
 ALERT_SECONDS, RETENTION_SECONDS = 2.5, 60
@@ -30,7 +36,7 @@ def _broker() -> dict[str, Any]:
     folder.mkdir(exist_ok=True)
     folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost",
         "broker_transport": "kubevitals.folder_broker:Transport",
         "broker_transport_options": {**folders, "polling_interval": 0.2},
     }

@@ -13,6 +13,7 @@ from health.objects.kinds import KINDS
 from health.readings import NodeReadings
 from health.resources import NodeLoad
 from health.snapshot import Snapshot
+from store.heartbeats import latest_heartbeats
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
@@ -99,6 +100,8 @@ def _load_recent_past(mirror: Mirror, server_now: datetime) -> None:
     history = ClusterMemory.objects.filter(cluster=mirror.cluster_id).values_list("history", flat=True).first()
     mirror.stored_history = history or "{}"
     snapshot.history = msgspec.json.decode(mirror.stored_history, type=History)
+    if heartbeats := latest_heartbeats([mirror.cluster_id]).get(mirror.cluster_id):
+        snapshot.heartbeats = heartbeats.by_node
     readings = NodeReading.objects.filter(cluster=mirror.cluster_id)
     for node, body in (readings.filter(at__gt=mirror.generation) if mirror.generation else readings).values_list(
         "node", "body"

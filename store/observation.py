@@ -33,6 +33,7 @@ class Observation:
 
     def lay_over(self, snapshot: Snapshot) -> None:
         """Everything but the objects, which `health.changes.absorb` takes in."""
-        snapshot.heartbeats, snapshot.missing, snapshot.unreadable = self.heartbeats, self.missing, self.unreadable
+        snapshot.hear(self.heartbeats)
+        snapshot.missing, snapshot.unreadable = self.missing, self.unreadable
         snapshot.server_version = self.server_version
         snapshot.readings |= self.readings

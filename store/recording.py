@@ -1,5 +1,6 @@
 """Diagnose what a poll saw and store it, all in one transaction."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
@@ -10,7 +11,6 @@ from health.changes import absorb
 from health.diagnosis import diagnose
 from health.policy import Policy
 from health.rules.catalogue import RULES
-from health.rules.rule import Context
 from store import writing
 from store.claims import Claim
 from store.heartbeats import pack_heartbeats
@@ -30,7 +30,7 @@ def record_poll(
     claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: Callable[[], object] = lambda: None
 ) -> None:
     """Releases the claim. If it raises, nothing was stored, and `mirror` must be dropped."""
-    cluster, snapshot = claim.cluster, mirror.snapshot
+    cluster, snapshot, started = claim.cluster, mirror.snapshot, time.monotonic()
     # Versions need an order, even if our clock was put back.
     at = max(seen.our_time, cluster.polled_at + timedelta(milliseconds=1)) if cluster.polled_at else seen.our_time
     gap = _gap_before(cluster, seen)
@@ -41,15 +41,13 @@ def record_poll(
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll="Event" not in cluster.cursors)
     on_progress()
     refresh_advice = len(snapshot.pods) < SMALL_CLUSTER or not _is_recent(cluster.advice_refreshed_at, seen.our_time)
-    diagnosis = diagnose(snapshot, seen.server_time, policy, skip_costly=not refresh_advice)
+    diagnosis = diagnose(snapshot, seen.server_time, policy, skip_costly=not refresh_advice, changed=delta.current)
     not_checked = diagnosis.not_checked + seen.notes
     on_progress()
 
     with transaction.atomic():
         claim.update(
             polled_at=at,
-            progress_at=seen.our_time,
-            poll_seconds=seen.seconds,
             failures=cluster.failures + 1 if seen.refusal else 0,
             error_cause="forbidden" if seen.refusal else "",
             error=seen.refusal,
@@ -65,7 +63,7 @@ def record_poll(
             not_checked=not_checked if refresh_advice else _with_advice_notes(not_checked, cluster),
             advice_refreshed_at=seen.our_time if refresh_advice else cluster.advice_refreshed_at,
         )
-        writing.write_objects(mirror, delta, Context(snapshot, seen.server_time, policy), at)
+        writing.write_objects(mirror, delta, diagnosis.silent_nodes, at)
         writing.write_findings(mirror, diagnosis.findings, at)
         writing.write_ledgers(mirror, delta, at)
         writing.write_readings(mirror, seen.readings, at)
@@ -73,13 +71,18 @@ def record_poll(
         record_sample(cluster, mirror, seen.server_time, at)
         if gap and cluster.polled_at:
             Gap.objects.create(cluster=cluster, start=cluster.polled_at, end=at, reason=gap)
+        # Last, since storing a large cluster takes long enough to look like no progress.
+        storing = timedelta(seconds=int(time.monotonic() - started))
+        Cluster.objects.filter(pk=cluster.pk).update(
+            progress_at=seen.our_time + storing, poll_seconds=seen.seconds + time.monotonic() - started
+        )
     mirror.generation = at
 
 
 def _gap_before(cluster: Cluster, seen: Observation) -> str:
     if cluster.polled_at is None or cluster.demo or seen.gap == Gap.Reason.REBUILT:
         return seen.gap
-    pause = seen.our_time - cluster.polled_at - timedelta(seconds=seen.seconds)
+    pause = seen.our_time - cluster.polled_at - timedelta(seconds=seen.seconds + (cluster.poll_seconds or 0))
     return Gap.Reason.NOT_POLLED if pause > LONGEST_PAUSE else seen.gap
 
 
@@ -94,7 +97,7 @@ def _with_advice_notes(not_checked: list[str], cluster: Cluster) -> list[str]:
 
 
 def _write_memory(mirror: Mirror, seen: Observation) -> None:
-    fields: dict[str, object] = {"heartbeats": pack_heartbeats(seen.heartbeats, seen.server_time)}
+    fields: dict[str, object] = {"heartbeats": pack_heartbeats(mirror.snapshot.heartbeats, seen.server_time)}
     history = msgspec.json.encode(mirror.snapshot.history).decode()
     if history != mirror.stored_history:
         fields["history"] = mirror.stored_history = history

@@ -11,8 +11,6 @@ from health.changes import Delta
 from health.findings import Finding
 from health.objects.meta import KubeObject, Ref
 from health.readings import NodeReadings
-from health.rules.rule import Context
-from health.rules.silence import is_silent
 from store.bulk import batches, insert_rows
 from store.mirror import Mirror
 from store.models import (
@@ -34,8 +32,8 @@ def close_versions(table: type[Versioned], cluster_id: int, column: str, keys: I
         table._default_manager.filter(CURRENT, cluster=cluster_id, **{f"{column}__in": batch}).update(valid_to=at)
 
 
-def write_objects(mirror: Mirror, delta: Delta, context: Context, at: datetime) -> None:
-    _add_nodes_with_new_standing(mirror, delta, context)
+def write_objects(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: datetime) -> None:
+    _add_nodes_with_new_standing(mirror, delta, silent_nodes)
     superseded: defaultdict[type[ObjectVersion], list[str]] = defaultdict(list)
     for ref in delta.superseded:
         superseded[TABLES[ref.kind]].append(str(ref))
@@ -54,7 +52,7 @@ def _insert_objects(mirror: Mirror, objects: Iterable[KubeObject], **validity: d
         insert_rows(table, rows, cluster_id=mirror.cluster_id, **validity)
 
 
-def _add_nodes_with_new_standing(mirror: Mirror, delta: Delta, context: Context) -> None:
+def _add_nodes_with_new_standing(mirror: Mirror, delta: Delta, silent_nodes: set[str]) -> None:
     snapshot = mirror.snapshot
     standings = {}
     for name, node in snapshot.nodes.items():
@@ -63,7 +61,7 @@ def _add_nodes_with_new_standing(mirror: Mirror, delta: Delta, context: Context)
         if not snapshot.knows("Lease"):
             silent_since = stored.silent_since
         else:
-            silent_since = beat.at if beat and is_silent(name, context) else None
+            silent_since = beat.at if beat and name in silent_nodes else None
         standings[name] = NodeStanding(silent_since, snapshot.load_on(name) if snapshot.knows("Pod") else None)
         if standings[name] != stored and (ref := Ref("Node", "", name)) not in delta.current:
             delta.superseded.add(ref)

@@ -1,9 +1,19 @@
 """The Event, in the shape of core/v1."""
 
+import re
 from datetime import datetime
 from typing import ClassVar
 
+from msgspec.structs import force_setattr
+
 from health.objects.meta import Fields, KubeObject, Ref, Time
+
+# The kubelet quotes the command of a probe that times out, and of a hook that fails. It may hold a password.
+_QUOTED_COMMAND = re.compile(
+    r"""(?<=command timed out: ").*(?=" timed out)|(?<=command ").*(?=" timed out)"""
+    r"""|(?<=lifecycle hook \(\[).*(?=\]\) for )|(?<=command ').*(?=' exited with)""",
+    re.DOTALL,
+)
 
 
 class InvolvedObject(Fields, frozen=True):
@@ -39,6 +49,9 @@ class Event(KubeObject, frozen=True):
     first_timestamp: Time | None = None
     last_timestamp: Time | None = None
     event_time: Time | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", _QUOTED_COMMAND.sub("…", self.message))
 
     @property
     def about(self) -> Ref:

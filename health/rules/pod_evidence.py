@@ -10,7 +10,6 @@ from health.findings import Finding
 from health.objects.event import Event
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.probe_failures import without_command
 from health.remedy import Command
 from health.rules.rule import Context, Thresholds
 from health.rules.silence import is_silent
@@ -95,7 +94,7 @@ def latest_event(events: Iterable[Event], context: Context) -> Event | None:
 def event_line(event: Event, context: Context) -> str:
     seen = context.snapshot.last_seen(event)
     when = f", last at {format_time(seen)}" if seen else ""
-    message = shortened(without_command(event.message))
+    message = shortened(event.message)
     return f"Event {event.reason} ({count_of(event.occurrences, 'time')}{when}): {message}"
 
 

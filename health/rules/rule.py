@@ -1,5 +1,6 @@
 """What a rule is made of, and what it is given."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -83,7 +84,9 @@ class Context:
         self.cluster = Ref("Cluster", "", snapshot.cluster or "cluster")
         self.findings: dict[tuple[str, Ref], Finding] = {}
         self.not_checked: list[str] = []
-        self._earlier = {(finding.rule, finding.ref): finding for finding in snapshot.open_findings.values()}
+        self._earlier: defaultdict[str, dict[tuple[str, str, str], Finding]] = defaultdict(dict)
+        for finding in snapshot.open_findings.values():
+            self._earlier[finding.rule][finding.kind, finding.namespace, finding.name] = finding
         self._thresholds: dict[tuple[type, str], Any] = {}
 
     def thresholds(self, of: type[L], namespace: str = "") -> L:
@@ -95,10 +98,10 @@ class Context:
 
     def earlier(self, rule: str, subject: Ref) -> Finding | None:
         """The finding as the poll before left it, if it was open."""
-        return self._earlier.get((rule, subject))
+        return self._earlier[rule].get(subject)
 
     def all_earlier(self, rule: str) -> list[Finding]:
-        return [finding for finding in self._earlier.values() if finding.rule == rule]
+        return list(self._earlier[rule].values())
 
     def found(self, rule: str, subject: Ref) -> Finding | None:
         """What a rule that stands earlier in the catalogue has just found."""

@@ -15,5 +15,5 @@ def run(arguments: Namespace) -> int:
 
     # Tasks are queued by name, which spares beat the import of the Kubernetes client.
     app.conf.include = []
-    app.start(["--quiet", "beat"])
+    app.Beat(quiet=True).run()
     return 0

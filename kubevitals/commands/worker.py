@@ -32,10 +32,10 @@ def run(arguments: Namespace) -> int:
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0], expires=60))
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.start(
-        ["--quiet", "worker", f"--queues={','.join(queues)}", f"--concurrency={max(1, arguments.threads)}", *quiet]
-    )
-    return 0
+    quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
+    worker = app.Worker(queues=queues, concurrency=max(1, arguments.threads), **quiet)
+    worker.start()
+    return int(worker.exitcode or 0)
 
 
 def _allow_many_connections() -> None:

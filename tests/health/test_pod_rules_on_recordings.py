@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from health.changes import absorb
-from health.rules.pod_rules import POD_RULES
+from health.rules.catalogue import RULES
 from health.snapshot import Snapshot
 from tests.support.builders import findings_in
 from workers.demo.recordings import as_updates, read_recording, scenario_names
@@ -54,7 +54,7 @@ ALARMS = {
         "terminating-surplus/blocks-quota": "transcoder",
     },
 }
-RULE_IDS = {rule.id for rule in POD_RULES}
+RULE_IDS = {rule.id for rule in RULES.values() if rule.applies_to not in ("Node", "Cluster")}
 
 
 @cache

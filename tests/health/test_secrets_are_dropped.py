@@ -4,7 +4,7 @@ import pytest
 
 from health.objects.decode import decode_object, encode_object
 from health.objects.kinds import KINDS
-from tests.support.builders import manifest
+from tests.support.builders import event, manifest, pod, typed
 from tests.support.pod_builders import exited
 
 SECRET = "hunter2"
@@ -39,3 +39,22 @@ def test_env_commands_and_annotations_do_not_survive(kind, odd_field):
     assert SECRET not in stored + repr(decoded)
     assert "probe-risk" in stored
     assert decode_object(KINDS[kind], stored) == decoded
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        pytest.param('Liveness probe failed: command timed out: "check -p hunter2" timed out after 1s', id="probe"),
+        pytest.param('Readiness probe failed: command "check -p hunter2" timed out', id="older-probe"),
+        pytest.param(
+            'Exec lifecycle hook ([stop hunter2]) for Container "app" failed - '
+            "error: command 'stop hunter2' exited with 1",
+            id="hook",
+        ),
+    ],
+)
+def test_a_command_that_an_event_quotes_is_dropped(message):
+    kept = typed(event(pod(), "Unhealthy", message)).message
+
+    assert "hunter2" not in kept
+    assert kept.replace("…", "").split()[-1] == message.split()[-1]

@@ -1,0 +1,57 @@
+"""Polls of the largest cluster that Kubernetes supports, and of one a tenth its size."""
+
+from statistics import median_low
+
+from benchmarks.harness import MIB, Cost, MeasuredWorker, Replay, postgres, report, scratch_folder
+from tests.support.instance import Instance
+
+NODES = 5000
+LATER_POLLS = 5
+
+
+def measure(nodes: int, database_url: str) -> dict[str, Cost]:
+    is_full_size = nodes == NODES
+    print(f"{nodes:,} nodes and {nodes * 30:,} pods on {'PostgreSQL' if database_url else 'SQLite'}")
+    with scratch_folder() as folder, Replay(folder, nodes) as replay:
+        mail = {"KUBEVITALS_ALERT_TO": "oncall@example.com"}
+        environment = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database_url, **mail).environment
+        with MeasuredWorker(environment) as peer:
+            costs = {"only fetching and decoding": peer.do("fetch")}
+        replay.order()
+        with MeasuredWorker(environment) as worker:
+            first = costs["first poll"] = worker.do("poll")
+            sent_first, later = replay.order(), []
+            for _ in range(LATER_POLLS):
+                replay.order(churn=0.01)
+                later.append(worker.do("poll"))
+            sent_later = replay.order()
+            costs["later poll, 1% of pods changed"] = median_low(later)
+            replay.order(kill=nodes // 3)
+            costs["poll in which a third of the nodes die"] = worker.do("poll")
+            costs["deciding the alerts for that"] = worker.do("alerts")
+            costs["next poll, nodes still dead"] = worker.do("poll")
+        with MeasuredWorker(environment) as restarted:
+            costs["poll after a restart, nodes still dead"] = restarted.do("poll")
+    for name, cost in costs.items():
+        print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
+    if is_full_size:
+        report(
+            "first poll / only fetching and decoding, CPU", first.cpu / costs["only fetching and decoding"].cpu, "x", 4
+        )
+        report("worker's peak memory after the later polls", later[-1].peak_mib, "MiB", 1024)
+        report("later poll / first, CPU", 100 * median_low(later).cpu / first.cpu, "%", 5)
+        report("later poll, wall time", median_low(later).wall, "s", 10)
+        for unit, label in (("json_bytes", "JSON"), ("wire_bytes", "bytes on the wire (only lists are gzipped)")):
+            report(f"first poll, {label}", sent_first[unit] / MIB, "MiB")
+            report(f"later poll / first, {label}", 100 * sent_later[unit] / sent_first[unit], "%", 5)
+        report("requests in a later poll", sent_later["requests"])
+    return costs
+
+
+def main() -> None:
+    with postgres() as server:
+        small, large = measure(NODES // 10, server.new_database()), measure(NODES, server.new_database())
+    print("Ten times the size")
+    for name in list(large)[1:]:
+        report(f"{name}, CPU", large[name].cpu / small[name].cpu, "x", 12)
+        report(f"{name}, memory", large[name].peak_mib / small[name].peak_mib, "x", 12)

@@ -1,0 +1,107 @@
+"""Every page and API list of the largest cluster, with a week of history, through gunicorn on PostgreSQL."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from statistics import quantiles
+from typing import Any
+from urllib.parse import urlencode
+
+import psycopg
+import requests
+
+from benchmarks import objects
+from benchmarks.harness import MeasuredWorker, Replay, postgres, report, scratch_folder
+from benchmarks.large import NODES
+from benchmarks.week import add_a_week
+from tests.support.instance import Instance
+from tests.support.processes import eventually, is_listening
+
+REQUESTS = 20
+CLUSTER = "bench-0"
+SIGNALS = ("leases", "terminations", "evictions", "probes", "reservations", "shutdowns", "versions")
+LISTS = ("clusters", "nodes", "pods", "workloads", "findings", "evictions", "probe-failures", "terminations")
+
+
+def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
+    pod = objects.pod(75_001, NODES)["metadata"]
+    namespace, service = objects.place_of(7500)
+    pages = [
+        "/",
+        f"/clusters/{CLUSTER}/",
+        "/findings/",
+        f"/findings/{finding}/",
+        "/nodes/",
+        f"/nodes/{CLUSTER}/{objects.node_name(7)}/",
+        "/pods/",
+        f"/pods/{CLUSTER}/{pod['namespace']}/{pod['name']}/",
+        "/workloads/",
+        f"/workloads/{CLUSTER}/{namespace}/Deployment/{service}/",
+        *[f"/{signal}/" for signal in SIGNALS],
+        *[f"/api/v1/{resource}/" for resource in (*LISTS, "reservations", "series")],
+    ]
+    narrowed = [
+        {"namespace": namespace},
+        {"search": service},
+        {"selector": f"app={service}"},
+        {"ordering": "-restarts"},
+    ]
+    return [(path, {}) for path in pages] + [
+        (path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed
+    ]
+
+
+def measure(session: requests.Session, url: str) -> tuple[float, float]:
+    """The p95 in milliseconds and the size in KB, uncompressed."""
+    times = []
+    for _ in range(REQUESTS + 2):
+        started = time.perf_counter()
+        response = session.get(url, timeout=120, allow_redirects=False)
+        times.append(1000 * (time.perf_counter() - started))
+        if response.status_code != 200:
+            raise RuntimeError(f"{url} answered {response.status_code}")
+    return quantiles(times[2:], n=20, method="inclusive")[-1], len(response.content) / 1000
+
+
+def browse(instance: Any) -> None:
+    session = requests.Session()
+    link = next(word for word in instance.call("user", "link", "admin").stdout.split() if "/sign-in/" in word)
+    session.get(link, timeout=120)
+    finding = session.get(f"{instance.url}/api/v1/findings/?state=all", timeout=120).json()["results"][0]["id"]
+    rewound = {"at": f"{datetime.now(UTC) - timedelta(days=3):%Y-%m-%dT%H:%M:%SZ}"}
+    baseline, _ = measure(session, f"{instance.url}/readyz")
+    print(f"  {'p95 in ms':<72}{'now':>8}{'rewound':>9}{'KB':>6}")
+    slowest = largest = 0.0
+    for path, query in paths(finding):
+        (now, size), (then, _) = (
+            measure(session, f"{instance.url}{path}?{urlencode(query | at)}") for at in ({}, rewound)
+        )
+        print(
+            f"  {(path + '?' + urlencode(query)).removesuffix('?')[:70]:<72}{now:>8.0f}{then:>9.0f}{size:>6.0f}",
+            flush=True,
+        )
+        slowest, largest = max(slowest, now, then), max(largest, size)
+    report("slowest p95", slowest, "ms", 250)
+    report("slowest p95 / that of /readyz", slowest / baseline, "x")
+    report("largest answer", largest, "KB", 500)
+
+
+def main() -> None:
+    print(f"Pages and API lists: {NODES:,} nodes and {NODES * objects.PODS_PER_NODE:,} pods, with a week of history")
+    with postgres() as server, scratch_folder() as folder:
+        database = server.new_database()
+        with Replay(folder, NODES) as replay:
+            instance = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database)
+            with MeasuredWorker(instance.environment) as worker:
+                worker.do("poll")
+                replay.order(kill=20)
+                worker.do("poll")
+        with psycopg.connect(database, autocommit=True) as connection:
+            for table, rows in add_a_week(connection).items():
+                report(f"rows in {table}", rows / 1000, "k")
+        instance.environment["KUBEVITALS_BASE_URL"] = instance.url
+        web = instance.start("web", "--port", instance.port)
+        try:
+            eventually(lambda: is_listening(instance.port))
+            browse(instance)
+        finally:
+            web.stop()

@@ -1,0 +1,156 @@
+"""Stands in for an API server that is too large to fill: paged, gzipped lists and resumable watches over TLS.
+
+Every path prefix serves the same cluster, so one process can be a hundred. Lists always give its first state.
+"""
+
+import asyncio
+import gzip
+import ssl
+import sys
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import trustme
+from aiohttp import web
+from msgspec.json import encode
+
+from benchmarks import objects
+from benchmarks.objects import Json
+from workers.pages import PAGE_SIZE
+
+KEPT_ROUNDS = 50
+
+
+def stamp(seconds_ago: float = 0) -> str:
+    return f"{datetime.now(UTC) - timedelta(seconds=seconds_ago):%Y-%m-%dT%H:%M:%SZ}"
+
+
+class ReplayedCluster:
+    def __init__(self, nodes: int) -> None:
+        self.nodes, self.pods = nodes, nodes * objects.PODS_PER_NODE
+        self.version = 1
+        self.watch_seconds = 1.0
+        self.dead: set[int] = set()
+        self.died_at = ""
+        self.sent: Counter[str] = Counter()
+        self.changes: defaultdict[str, list[tuple[int, bytes]]] = defaultdict(list)
+        self.generations: Counter[int] = Counter()
+        self.next_pod = 0
+        self.pages: dict[str, list[tuple[bytes, int]]] = {}
+        for resource, (count, make) in objects.makers(nodes).items():
+            starts = range(0, count, PAGE_SIZE)
+            self.pages[resource] = [
+                self._page(
+                    [make(n) for n in range(start, min(count, start + PAGE_SIZE))], page + 1 < len(starts) and page + 1
+                )
+                for page, start in enumerate(starts)
+            ]
+        self._leases = ("", self._page([]))
+
+    def churn(self, share: float) -> None:
+        """Of the changed pods, a third are deleted, a third are their replacements and a third become Ready anew."""
+        self.changes["pods"] = self.changes["pods"][-round(self.pods * share * KEPT_ROUNDS) :]
+        for _ in range(round(self.pods * share / 3)):
+            replaced, flapping = self.next_pod, (self.next_pod + 1) % self.pods
+            self.next_pod = (self.next_pod + 97) % self.pods
+            self._change("pods", "DELETED", self._pod(replaced))
+            self.generations[replaced] += 1
+            self._change("pods", "ADDED", self._pod(replaced))
+            changed = self._pod(flapping)
+            changed["status"]["conditions"][2] = objects.condition("Ready", at=stamp())
+            self._change("pods", "MODIFIED", changed)
+
+    def kill(self, nodes: int) -> None:
+        """Nodes of one zone, ten minutes after they died: their pods are stuck and the replacements fit nowhere."""
+        self.dead, self.died_at = set(range(0, self.nodes, 3)[:nodes]), stamp(600)
+        for number in self.dead:
+            node = objects.node(number)
+            node["status"]["conditions"][-1] = objects.condition("Ready", "Unknown", stamp(550))
+            node["spec"]["taints"] = [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}]
+            self._change("nodes", "MODIFIED", node)
+        for number in range(self.pods):
+            if number % self.nodes in self.dead:
+                stuck, waiting = self._pod(number), objects.pod(number, self.nodes, generation=-1)
+                stuck["metadata"] |= {"deletionTimestamp": stamp(220), "deletionGracePeriodSeconds": 30}
+                evicted = objects.condition("DisruptionTarget", at=stamp(250), reason="DeletionByTaintManager")
+                stuck["status"]["conditions"][2:3] = [objects.condition("Ready", "False", stamp(550)), evicted]
+                refusal = f"0/{self.nodes} nodes are available: {len(self.dead)} node(s) had untolerated taint(s)."
+                unscheduled = objects.condition(
+                    "PodScheduled", "False", stamp(250), reason="Unschedulable", message=refusal
+                )
+                waiting["status"] = {"phase": "Pending", "conditions": [unscheduled]}
+                waiting["metadata"]["creationTimestamp"] = stamp(250)
+                del waiting["spec"]["nodeName"]
+                self._change("pods", "MODIFIED", stuck)
+                self._change("pods", "ADDED", waiting)
+
+    async def control(self, request: web.Request) -> web.Response:
+        orders = await request.json()
+        self.watch_seconds = orders.get("watch_seconds", self.watch_seconds)
+        if "churn" in orders:
+            self.churn(orders["churn"])
+        if orders.get("kill"):
+            self.kill(orders["kill"])
+        sent, self.sent = self.sent, Counter()
+        return web.json_response(sent)
+
+    async def serve(self, request: web.Request) -> web.StreamResponse:
+        self.sent["requests"] += 1
+        resource = request.path.rpartition("/")[2]
+        if resource == "metrics.k8s.io":
+            raise web.HTTPNotFound
+        if resource in ("version", "kube-node-lease"):
+            return web.json_response({"gitVersion": "v1.34.3", "metadata": {"uid": "replayed"}})
+        if "watch" in request.query:
+            return await self._watch(request, resource)
+        if request.query["limit"] == "1":
+            return web.json_response({"metadata": {"resourceVersion": str(self.version)}})
+        pages = [self._lease_page()] if resource == "leases" else self.pages.get(resource) or [self._page([])]
+        body, size = pages[int(request.query.get("continue", 0))]
+        self.sent.update(wire_bytes=len(body), json_bytes=size)
+        return web.Response(body=body, headers={"Content-Encoding": "gzip"})
+
+    async def _watch(self, request: web.Request, resource: str) -> web.StreamResponse:
+        response = web.StreamResponse()
+        await response.prepare(request)
+        since = int(request.query["resourceVersion"])
+        for version, line in list(self.changes[resource]):
+            if version > since:
+                self.sent.update(wire_bytes=len(line), json_bytes=len(line))
+                await response.write(line)
+        await asyncio.sleep(self.watch_seconds)
+        return response
+
+    def _pod(self, number: int) -> Json:
+        return objects.pod(number, self.nodes, self.generations[number])
+
+    def _change(self, resource: str, kind: str, obj: Json) -> None:
+        self.version += 1
+        obj["metadata"]["resourceVersion"] = str(self.version)
+        self.changes[resource].append((self.version, encode({"type": kind, "object": obj}) + b"\n"))
+
+    def _lease_page(self) -> tuple[bytes, int]:
+        if self._leases[0] != stamp():
+            ages = [stamp(age) for age in range(10)]
+            leases = [objects.lease(n, self.died_at if n in self.dead else ages[n % 10]) for n in range(self.nodes)]
+            self._leases = (stamp(), self._page(leases))
+        return self._leases[1]
+
+    def _page(self, items: list[Json], following: int = 0) -> tuple[bytes, int]:
+        body = encode({"metadata": {"resourceVersion": "1", "continue": str(following or "")}, "items": items})
+        return gzip.compress(body, compresslevel=1), len(body)
+
+
+def main(nodes: int, port: int, authority_file: Path) -> None:
+    cluster = ReplayedCluster(nodes)
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(authority_file)
+    app = web.Application()
+    app.add_routes([web.post("/control", cluster.control), web.get("/{path:.*}", cluster.serve)])
+    web.run_app(app, host="127.0.0.1", port=port, ssl_context=tls, backlog=2048, print=None, access_log=None)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))

@@ -1,0 +1,98 @@
+"""Give a stored cluster a week of history in SQL: polling for that long would take a week.
+
+Every pod is replaced once a day, in four versions. Nodes and workloads change accordingly.
+"""
+
+from typing import Any
+
+DAYS = 7
+# Each object's versions begin at a different time of the day.
+SPREAD = "(abs(hashtext(key)) % 86400) * interval '1 second'"
+VERSIONS_A_DAY = {"store_podversion": 4, "store_nodeversion": 24, "store_workloadversion": 2}
+LEDGER_ROWS = {
+    "store_evictionrecord": 20_000,
+    "store_probefailurerecord": 200_000,
+    "store_terminationrecord": 1_000_000,
+}
+
+
+def copy_rows(connection: Any, table: str, source: str, **replaced: str) -> None:
+    listing = "SELECT column_name FROM information_schema.columns WHERE table_name = %s AND column_name <> 'id'"
+    columns = [name for (name,) in connection.execute(listing, [table])]
+    values = ", ".join(replaced.get(column, f'"{column}"') for column in columns)
+    names = ", ".join(f'"{column}"' for column in columns)
+    connection.execute(f"INSERT INTO {table} ({names}) SELECT {values} FROM {source}")
+
+
+def add_a_week(connection: Any) -> dict[str, int]:
+    connection.execute("SET work_mem = '512MB'; SET maintenance_work_mem = '512MB'; SET synchronous_commit = off")
+    for table, per_day in VERSIONS_A_DAY.items():
+        _add_versions(connection, table, per_day)
+    _add_ledgers(connection)
+    minutes = f"(SELECT * FROM store_sample LIMIT 1) s, generate_series(1, {DAYS * 1440}) n"
+    copy_rows(connection, "store_sample", minutes, at="at - n * interval '1 minute'")
+    connection.execute(
+        "UPDATE store_cluster SET watched_since = now() - interval '8 days', polled_at = now() + interval '1 day'"
+    )
+    connection.execute("UPDATE store_cluster SET progress_at = polled_at, attempted_at = polled_at")
+    connection.execute("VACUUM ANALYZE")
+    connection.execute("CHECKPOINT")
+    tables = [*VERSIONS_A_DAY, *LEDGER_ROWS, "store_findingversion"]
+    return {table: connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
+
+
+def _add_versions(connection: Any, table: str, per_day: int) -> None:
+    """Rows go in by time, as polls would write them. Indexes are built afterwards, which is quicker."""
+    listing = "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = %s AND indexname NOT LIKE '%%pkey'"
+    indexes = connection.execute(listing, [table]).fetchall()
+    for name, _ in indexes:
+        connection.execute(f"DROP INDEX {name}")
+    connection.execute(
+        f"CREATE TEMP TABLE present AS SELECT * FROM {table} WHERE valid_to IS NULL ORDER BY {SPREAD} DESC"
+    )
+    connection.execute(f"TRUNCATE {table}")
+    step = f"interval '{86400 // per_day} seconds'"
+    began = f"valid_from - {SPREAD} / {per_day}"
+    for back in range(DAYS * per_day, 0, -1):
+        validity = {"valid_from": f"{began} - {back} * {step}", "valid_to": f"{began} - {back - 1} * {step}"}
+        life = back // per_day
+        renamed = {name: f"{name} || '-{life}'" for name in ("key", "name", "uid")} if life and "pod" in table else {}
+        # One pod in a hundred keeps its name, so that a pod's page can be rewound too.
+        renamed = {
+            name: f"CASE WHEN workload_name LIKE '%00' THEN {name} ELSE {new} END" for name, new in renamed.items()
+        }
+        copy_rows(connection, table, "present", **validity, **renamed)
+    copy_rows(connection, table, "present", valid_from=began)
+    connection.execute("DROP TABLE present")
+    for _, definition in indexes:
+        connection.execute(definition)
+
+
+def _add_ledgers(connection: Any) -> None:
+    details = {
+        "eviction_id": "md5(n || uid)",
+        "cause": "(ARRAY['api', 'node-pressure', 'preemption'])[1 + id % 3]",
+        "probe": "(ARRAY['readiness', 'liveness'])[1 + id % 2]",
+        "count": "3",
+        "seconds": "id % 30",
+        "grace_seconds": "30",
+        "kubelet_version": "(ARRAY['v1.33.6', 'v1.34.3'])[1 + id % 2]",
+        "runtime_version": "'containerd://2.1.4'",
+    } | dict.fromkeys(("reason", "message", "container"), "'benchmark'")
+    for table, rows in LEDGER_ROWS.items():
+        at = f"now() - n * interval '1 day' + {SPREAD}"
+        pods = f"(SELECT * FROM store_podversion WHERE valid_to IS NULL LIMIT {rows // DAYS}) p"
+        source = f"{pods}, generate_series(1, {DAYS}) n ORDER BY {at}"
+        copy_rows(connection, table, source, **details, at=at, recorded_at=at, requested_at=at)
+    # The open findings have been open all week, and ten times as many have come and gone.
+    connection.execute(
+        "UPDATE store_findingversion SET valid_from = valid_from - interval '7 days' WHERE valid_to IS NULL"
+    )
+    ended = "valid_from + n * interval '16 hours'"
+    past = {"finding_id": "left(md5(n || finding_id), 20)", "valid_from": ended, "resolved_at": ended}
+    copy_rows(
+        connection,
+        "store_findingversion",
+        "store_findingversion, generate_series(1, 10) n WHERE valid_to IS NULL",
+        **past,
+    )
