@@ -1,5 +1,6 @@
 """Find the clusters that need a decision, in a few indexed reads however many findings are open."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +9,7 @@ from hashlib import blake2b
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from alerts.deciding.timing import Terms
-from alerts.models import Bookmark
+from alerts.models import Acknowledgement, Bookmark
 from health.findings import finding_id
 from health.objects.meta import Ref
 from health.rules.cluster_blind import CLUSTER_BLIND
@@ -37,7 +38,7 @@ def clusters_to_decide(terms: Terms) -> list[Look]:
     return list((due | blind if due.keys() & blind.keys() else due).values())
 
 
-def blind_versions(cluster_names: Iterable[str]) -> QuerySet[FindingVersion]:
+def _blind_versions(cluster_names: Iterable[str]) -> QuerySet[FindingVersion]:
     ids = [finding_id(name, CLUSTER_BLIND.id, Ref("Cluster", "", name)) for name in cluster_names]
     return FindingVersion.objects.filter(CURRENT, finding_id__in=ids)
 
@@ -50,13 +51,17 @@ def _look(terms: Terms) -> list[Look]:
         .annotate(changed_at=Subquery(polled.order_by("-valid_from").values("valid_from")[:1]))
         .values_list("pk", "name", "removed_at", "polled_at", "changed_at")
     )
-    blind = dict(blind_versions(row[1] for row in clusters).values_list("cluster", "pk"))
+    blind = dict(_blind_versions(row[1] for row in clusters).values_list("cluster", "pk"))
     bookmarks = Bookmark.objects.in_bulk()
+    acknowledged: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
+    acknowledgements = Acknowledgement.objects.filter(incident__ended_at=None).order_by("pk")
+    for cluster_id, incident_id, severity in acknowledgements.values_list("incident__cluster", "pk", "severity"):
+        acknowledged[cluster_id].append((incident_id, severity))
     settings = _digest(terms.settings, terms.routes, terms.poll_interval)
     looks = []
     for pk, name, removed_at, polled_at, changed_at in clusters:
         silences = [silence for silence in terms.silences if silence.cluster in ("", name)]
-        basis = _digest(settings, silences, blind.get(pk))
+        basis = _digest(settings, silences, acknowledged[pk], blind.get(pk))
         looks.append(Look(pk, name, removed_at is not None, polled_at, changed_at, basis, bookmarks.get(pk)))
     return looks
 

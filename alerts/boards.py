@@ -75,7 +75,9 @@ class StoredBoard:
         alarming = current.filter(severity_rank__gt=Severity.INFO.rank)
         alarms = {alarm.id: alarm for alarm in read_alarms(alarming, seen_until)}
         untold = [
-            m.event_version for m in members.values() if m.is_event and not m.gone_at and m.finding_id not in alarms
+            m.event_version
+            for m in members.values()
+            if m.event_version and not m.gone_at and m.finding_id not in alarms
         ]
         for batch in batches(untold):
             alarms |= {alarm.id: alarm for alarm in read_alarms(FindingVersion.objects.filter(pk__in=batch))}

@@ -39,7 +39,7 @@ class Bookmark(models.Model):
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
     decided_at = models.DateTimeField()
     findings_changed_at = models.DateTimeField(null=True)
-    # A digest of the settings, the silences in force and the cluster's `cluster-blind` version.
+    # A digest of the settings, the silences in force, and the cluster's acknowledgements and `cluster-blind` version.
     basis = models.TextField()
     wake_at = models.DateTimeField(null=True)
     wake_at_poll = models.DateTimeField(null=True)
@@ -73,6 +73,12 @@ class IncidentRecord(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def acknowledged(self) -> "Acknowledgement | None":
+        """Unless it has turned critical since."""
+        given: Acknowledgement | None = getattr(self, "acknowledgement", None)
+        return given if given and given.severity in (self.severity, Severity.CRITICAL) else None
 
 
 class MemberRecord(models.Model):

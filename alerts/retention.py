@@ -1,6 +1,9 @@
 """Delete old incidents, messages and silences. They are kept as long as findings are."""
 
 from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from alerts.models import IncidentRecord, Message, Silence
 from alerts.sending.eml_files import eml_path
@@ -19,5 +22,9 @@ def delete_expired(config: Config, now: datetime) -> None:
         eml_path(message_id).unlink(missing_ok=True)
     incidents = IncidentRecord.objects.filter(opened_at__lt=cutoff, ended_at__lt=cutoff)
     for expired in (messages, incidents, Silence.objects.filter(ends_at__lt=cutoff)):
-        if batch := list(expired.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
-            expired.filter(pk__in=batch).delete()
+        _delete_batch(expired)
+
+
+def _delete_batch(expired: QuerySet[Any]) -> None:
+    if batch := list(expired.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
+        expired.filter(pk__in=batch).delete()

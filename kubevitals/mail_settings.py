@@ -2,7 +2,6 @@
 
 import os
 from email.utils import formataddr, parseaddr
-from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
 from health.errors import InputError
@@ -13,8 +12,8 @@ DEFAULT_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
 EXAMPLE = "smtp://host:25, smtp+tls://user:password@host:587 (STARTTLS) or smtps://user:password@host:465"
 
 
-def mail_settings(data_folder: Path) -> dict[str, object]:
-    common = {"DEFAULT_FROM_EMAIL": _sender(), "EMAIL_FILE_PATH": data_folder / "mail"}
+def mail_settings() -> dict[str, object]:
+    common: dict[str, object] = {"DEFAULT_FROM_EMAIL": _sender()}
     url = url_variable("EMAIL_URL", *DEFAULT_PORTS, example=EXAMPLE)
     if url is None:
         return common | {"EMAIL_BACKEND": "alerts.sending.eml_files.EmlBackend"}

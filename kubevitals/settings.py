@@ -103,7 +103,7 @@ _redis_url = environment.url_variable("REDIS_URL", "redis", "rediss", example="r
 REDIS_URL = os.environ["REDIS_URL"] if _redis_url else ""
 
 ALERT_TO = environment.addresses("KUBEVITALS_ALERT_TO")
-globals().update(mail_settings(DATA_DIR))
+globals().update(mail_settings())
 
 REST_FRAMEWORK = rest_settings.REST_FRAMEWORK
 SPECTACULAR_SETTINGS = rest_settings.SPECTACULAR_SETTINGS

@@ -15,16 +15,20 @@ class EmlBackend(BaseEmailBackend):
             path = eml_path(mail.extra_headers["Message-ID"])
             path.parent.mkdir(mode=0o700, exist_ok=True)
             draft = path.with_suffix(".part")
-            draft.write_bytes(mail.message().as_bytes(linesep="\r\n"))
+            draft.write_bytes(mail.message().as_bytes())
             draft.replace(path)
         return len(email_messages)
 
 
 def eml_path(message_id: str) -> Path:
     """Named for the message, so that a repeat replaces it."""
-    return Path(settings.EMAIL_FILE_PATH) / (re.sub(r"\W", "", message_id.partition("@")[0]) + ".eml")
+    return _folder() / (re.sub(r"\W", "", message_id.partition("@")[0]) + ".eml")
 
 
 def mail_folder() -> Path | None:
     """Where mail goes instead of to a server, if it does."""
-    return Path(settings.EMAIL_FILE_PATH) if settings.EMAIL_BACKEND.endswith(EmlBackend.__name__) else None
+    return _folder() if settings.EMAIL_BACKEND.endswith(EmlBackend.__name__) else None
+
+
+def _folder() -> Path:
+    return Path(settings.DATA_DIR) / "mail"

@@ -56,8 +56,8 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
         logger.warning("Not delivered to %s: %s", message.recipient, error)
         _note_failure(message, error, lane, settings, clock())
     else:
-        logger.info("Sent to %s: %s", message.recipient, message.subject)
         _note_attempt(message, Message.State.SENT, "", clock())
+        logger.info("Sent to %s: %s", message.recipient, message.subject)
     return True
 
 

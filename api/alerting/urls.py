@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from api.alerting import incidents, mail, silences
+
+urlpatterns = [
+    path("incidents/", incidents.IncidentList.as_view(), name="api-incidents"),
+    path("incidents/<str:id>/", incidents.IncidentDetail.as_view(), name="api-incident"),
+    path("incidents/<str:id>/acknowledgement/", incidents.Acknowledge.as_view(), name="api-acknowledgement"),
+    path("silences/", silences.SilenceList.as_view(), name="api-silences"),
+    path("silences/preview/", silences.SilencePreview.as_view(), name="api-silence-preview"),
+    path("silences/<int:id>/", silences.SilenceDetail.as_view(), name="api-silence"),
+    path("mail/", mail.MessageList.as_view(), name="api-mail"),
+]

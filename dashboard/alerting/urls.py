@@ -1,3 +1,14 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.alerting import incidents, mail, silences
+
+urlpatterns = [
+    path("alerts/", incidents.alerts_page, name="alerts"),
+    path("alerts/<str:id>/acknowledge/", incidents.set_acknowledgement, name="acknowledge"),
+    path("mail/", mail.mail_log, name="mail-log"),
+    path("mail/test/", mail.send_test_mail, name="test-mail"),
+    path("mail/<int:id>/", mail.message_page, name="message"),
+    path("silences/", silences.silence_list, name="silences"),
+    path("silences/new/", silences.new_silence, name="new-silence"),
+    path("silences/<int:id>/end/", silences.stop_silence, name="end-silence"),
+]

@@ -6,10 +6,10 @@ from tests.support.smtp import MailServer
 
 
 @pytest.fixture
-def use_mail_url(settings, monkeypatch, tmp_path):
+def use_mail_url(settings, monkeypatch):
     def use(url):
         monkeypatch.setenv("EMAIL_URL", url)
-        for name, value in mail_settings(tmp_path).items():
+        for name, value in mail_settings().items():
             setattr(settings, name, value)
 
     return use

@@ -96,7 +96,8 @@ def test_a_straggler_does_not_hide_its_node_dying_again(world, smtp):
     world.put(world.stuck_pod("web-1"))
     world.run(90)
     world.revive("worker-1")
-    world.run(120)
+    world.run(20)
+    world.skip(600)
     assert len(smtp.messages) == 1
 
     world.kill("worker-1")

@@ -11,7 +11,7 @@ from tests.support.stored import store_poll
 
 ONCALL = "oncall@example.com"
 POLL_SECONDS = 10
-CYCLE_SECONDS = 2.5
+CYCLE_SECONDS = 5
 
 
 class World:
@@ -94,7 +94,8 @@ class World:
 def failing_pod(name, message="not found", owner=None, **fields):
     """A warning for as long as it is there."""
     waiting = {"name": "app", "ready": False, "state": {"waiting": {"reason": "ImagePullBackOff", "message": message}}}
-    base = {"status": {"containerStatuses": [waiting]}, "metadata": owned_by(*owner) if owner else {}}
+    status = {"conditions": [condition("Ready", "False")], "containerStatuses": [waiting]}
+    base = {"status": status, "metadata": owned_by(*owner) if owner else {}}
     return pod(name, **merged(base, fields))
 
 

@@ -1,0 +1,24 @@
+"""Filters of the lists of incidents and messages, for pages and the API alike."""
+
+from django.db.models import Q
+
+from alerts.deciding.state import Standing
+from alerts.models import Message
+from store.queries.filter_types import AnyOf, OneOf, StrictFilterSet, Time
+
+
+class IncidentFilter(StrictFilterSet):
+    state = OneOf(
+        {"open": Q(ended_at=None), "ended": ~Q(ended_at=None), "all": Q()},
+        default="open",
+        help_text="Open ones by default.",
+    )
+    severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
+    standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
+
+
+class MessageFilter(StrictFilterSet):
+    state = AnyOf(choices=Message.State.values, help_text="Where it stands in the outbox.")
+    kind = AnyOf(choices=Message.Kind.values, help_text="What it tells.")
+    recipient = AnyOf(help_text="An address, or `webhook:` and a route's name.")
+    since = Time("created_at", "gte", help_text="The earliest time it was written")

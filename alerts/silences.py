@@ -1,0 +1,116 @@
+"""Check, preview, start and end silences."""
+
+import re
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+
+from alerts.boards import read_alarms
+from alerts.deciding.matching import Matchers
+from alerts.deciding.state import Alarm
+from alerts.models import Silence
+from health.durations import parse_duration
+from health.text import format_time, one_line
+from store.access import Viewer, audit
+from store.queries.parameters import ParameterError
+from store.queries.viewpoint import Viewpoint
+from store.route_checks import check_rule_pattern
+
+LONGEST_SILENCE = timedelta(days=366)
+LONGEST_NAME = 253
+LONGEST_REASON = 500
+MOST_LABELS = 10
+MOST_PREVIEWED = 50
+NAME_PATTERN = re.compile(r"[\w.:/*-]*", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """The open findings that a silence would cover."""
+
+    count: int
+    # With the name of each one's cluster, worst first.
+    first: list[tuple[str, Alarm]]
+
+
+def draft_silence(
+    viewer: Viewer,
+    matchers: Matchers,
+    now: datetime,
+    *,
+    starts_at: datetime | None = None,
+    ends_at: datetime | None = None,
+    duration: str = "",
+    reason: str = "",
+) -> Silence:
+    """Not yet saved. Raises `ParameterError`, which names the field at fault."""
+    check_matchers(viewer, matchers)
+    if settings.DEMO:
+        raise ParameterError("cluster", "the demo mails nothing, so there is nothing to silence")
+    if starts_at and starts_at - now > LONGEST_SILENCE:
+        raise ParameterError("starts_at", "it must be within a year")
+    starts_at = max(starts_at or now, now)
+    if bool(ends_at) == bool(duration):
+        raise ParameterError("duration", "give either a duration or an end")
+    try:
+        ends_at = ends_at or starts_at + parse_duration(duration)
+    except ValueError as error:
+        raise ParameterError("duration", str(error)) from error
+    if not timedelta() < ends_at - starts_at <= LONGEST_SILENCE:
+        raise ParameterError("duration" if duration else "ends_at", "it must end after it starts, and within a year")
+    if not (reason := one_line(reason, LONGEST_REASON)):
+        raise ParameterError("reason", "say why, for whoever wonders where the mail went")
+    return Silence(**asdict(matchers), starts_at=starts_at, ends_at=ends_at, author=viewer.name, reason=reason)
+
+
+def check_matchers(viewer: Viewer, matchers: Matchers) -> None:
+    if viewer.clusters is not None and not matchers.cluster:
+        raise ParameterError("cluster", "name one of your clusters")
+    # A hidden cluster gets the same answer as one that doesn't exist.
+    if matchers.cluster and not Viewpoint(viewer).narrowed_to(matchers.cluster).clusters:
+        raise ParameterError("cluster", f"there is no cluster named {one_line(matchers.cluster, 100)!r}")
+    if matchers == Matchers():
+        raise ParameterError("cluster", "give a cluster or another matcher: this would silence everything")
+    if len(matchers.labels) > MOST_LABELS or "" in matchers.labels:
+        raise ParameterError("labels", f"give at most {MOST_LABELS}, each with a key")
+    names = [(field, getattr(matchers, field)) for field in ("namespace", "name", "node", "rule")]
+    for field, text in names + [("labels", part) for label in matchers.labels.items() for part in label]:
+        if len(text) > LONGEST_NAME or not NAME_PATTERN.fullmatch(text):
+            raise ParameterError(field, f"{one_line(text, 100)!r} is not a Kubernetes name, with or without `*`")
+    try:
+        check_rule_pattern(matchers.rule or "*")
+    except ValueError as error:
+        raise ParameterError("rule", str(error)) from error
+
+
+def preview(viewer: Viewer, matchers: Matchers) -> Preview:
+    check_matchers(viewer, matchers)
+    viewpoint = Viewpoint(viewer, cluster_names=[matchers.cluster] if matchers.cluster else [])
+    plain = {field: getattr(matchers, field) for field in ("namespace", "node", "rule", "severity")}
+    candidates = viewpoint.open_findings().filter(**{f: text for f, text in plain.items() if text and "*" not in text})
+    covered = [
+        (cluster.name, finding)
+        for cluster in viewpoint.clusters.values()
+        for finding in read_alarms(candidates.filter(cluster=cluster))
+        if matchers.cover(cluster.name, finding)
+    ]
+    covered.sort(key=lambda pair: -pair[1].severity.rank)
+    return Preview(len(covered), covered[:MOST_PREVIEWED])
+
+
+@transaction.atomic
+def start_silence(silence: Silence) -> None:
+    silence.save()
+    detail = f"{silence}, until {format_time(silence.ends_at)}: {silence.reason}"
+    audit(silence.author, "silence.create", f"silence {silence.pk}", detail)
+
+
+@transaction.atomic
+def end_silence(silence: Silence, viewer: Viewer, now: datetime) -> None:
+    """What is still open is then mailed. Ending one that has ended does nothing."""
+    if Silence.objects.filter(pk=silence.pk, is_cancelled=False, ends_at__gt=now).update(
+        is_cancelled=True, ends_at=now
+    ):
+        audit(viewer.name, "silence.end", f"silence {silence.pk}", str(silence))

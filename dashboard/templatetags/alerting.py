@@ -1,0 +1,59 @@
+"""The data of the alerting parts that other pages include."""
+
+from urllib.parse import urlencode
+
+from django import template
+from django.conf import settings
+from django.template import RequestContext
+from django.urls import reverse
+from django.utils import timezone
+
+from alerts.queries import Trouble, incident_of, silences_on, trouble_for
+from dashboard.accounts.roles import viewer_of
+from dashboard.templatetags.ui import badge
+from store.access import Viewer
+from store.models import FindingVersion, Role
+
+register = template.Library()
+
+TONES = {"sent": "healthy", "pending": "info", "failed": "critical", "held": "warning", "active": "info"}
+
+
+@register.simple_tag(takes_context=True)
+def alerting_trouble(context: RequestContext) -> Trouble | None:
+    viewer = _viewer(context)
+    return trouble_for(viewer, timezone.now()) if viewer else None
+
+
+@register.simple_tag(takes_context=True)
+def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[str, object] | None:
+    """Only for an alarm as it is now: nothing can be done about the past."""
+    viewer, subject = _viewer(context), finding.as_finding()
+    if viewer is None or settings.DEMO or finding.valid_to or finding.resolved_at or not subject.severity.is_alarm:
+        return None
+    cluster = finding.cluster.name
+    if finding.kind == "Node":
+        matchers = {"node": finding.name}
+    elif finding.namespace:
+        matchers = {"namespace": finding.namespace, "name": finding.workload_name or finding.name}
+    else:
+        matchers = {"rule": finding.rule}
+    return {
+        "incident": incident_of(finding),
+        "silences": silences_on(finding, cluster, viewer, timezone.now()),
+        "may_operate": viewer.has_role(Role.OPERATOR),
+        "silence_url": f"{reverse('new-silence')}?{urlencode({'cluster': cluster} | matchers)}",
+    }
+
+
+@register.simple_tag
+def state_badge(state: str) -> str:
+    """For a message or a silence."""
+    return badge(TONES.get(state, "neutral"), state.capitalize())
+
+
+def _viewer(context: RequestContext) -> Viewer | None:
+    if visit := context.get("visit"):
+        viewer: Viewer = visit.viewpoint.viewer
+        return viewer
+    return viewer_of(context.request) if context.request.user.is_authenticated else None
