@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.control_plane import ControlPlane
 from tests.support.data_servers import Postgres, Redis
 from tests.support.lab import Lab
+from tests.support.proxy import FaultyProxy
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -38,6 +39,13 @@ def lab(control_plane):
     yield lab
     lab.close()
     lab.clear()
+
+
+@pytest.fixture
+def proxy(control_plane):
+    proxy = FaultyProxy(control_plane)
+    yield proxy
+    proxy.close()
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 
 from store.models import EvictionRecord, Gap, NodeVersion, PodVersion, ProbeFailureRecord, Sample, TerminationRecord
@@ -131,3 +132,24 @@ def test_an_unreadable_object_is_counted_and_the_rest_is_stored(db, lab, proxy):
 
     assert list(PodVersion.objects.values_list("name", flat=True)) == ["fine"]
     assert "1 Pod could not be read and was skipped" in watcher.cluster.not_checked
+
+
+@pytest.mark.one_database
+def test_a_full_database_stores_nothing_and_loses_nothing(transactional_db, lab, control_plane):
+    lab.add_node("worker-1")
+    watcher = Watcher(control_plane.kubeconfig)
+    watcher.poll()
+    for number in range(30):
+        lab.evict(lab.add_pod(f"web-{number}", "worker-1"))
+
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA max_page_count = 1")
+    assert not watcher.poll()
+    assert "disk is full" in watcher.cluster.error
+    assert not PodVersion.objects.exists()
+    connection.close()
+
+    assert watcher.poll()
+    assert stored_state() == served_state(lab.api)
+    assert EvictionRecord.objects.count() == 30
