@@ -1,0 +1,7 @@
+# All that a watched cluster needs. Set no `namespace` over this: the Role must stay in kube-node-lease.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - account.yaml
+  - cluster-role.yaml
+  - lease-role.yaml

@@ -1,0 +1,41 @@
+# Copy this to kubevitals.yaml and keep what you need: every key is optional. See docs/configuration.md.
+
+clusters:
+  - name: prod
+    context: prod-admin
+    rules:
+      node-down: {thresholds: {lease_silent: 45s}}
+  - name: staging
+    kubeconfig: ~/.kube/staging
+    rules:
+      node-down: {severity: warning}
+
+poll_interval: 10s
+
+rules:
+  node-outdated: {enabled: false}
+
+namespaces:
+  sandbox:
+    rules:
+      container-failing: {severity: info}
+
+# What each node should set aside for the system: 255Mi, and 11Mi for each pod that it may run.
+reservations:
+  memory: {base: 255Mi, per_pod: 11Mi}
+
+alerts:
+  wait: 30s
+  repeat_every: 4h
+  routes:
+    - name: on-call
+      match: {cluster: prod, severity: critical}
+      to: oncall@example.com
+    - name: shop
+      match: {namespace: "shop-*"}
+      to: [shop@example.com]
+      digest: true
+
+retention:
+  objects: 7d
+  findings: 90d

@@ -1,0 +1,130 @@
+"""Check a cluster's reach and permissions, by asking for a little of everything that a poll asks for."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from urllib.parse import quote
+
+import msgspec
+
+from health.errors import InputError
+from health.objects.kinds import API_PATHS, KINDS, NEEDED_KINDS
+from health.objects.meta import KubeObject
+from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
+from health.readings import METRICS_API
+from health.text import some_of
+from kubevitals.doctor.results import Check, Result, failed, ok, warning
+from store.config import Config
+from workers.collector import ServerVersion
+from workers.connection import POOL_SIZE, Connection
+from workers.errors import ClusterError
+from workers.pages import ListBody, decode_answer, list_pages
+from workers.targets import Target, has_anything_to_watch, watched_targets
+from workers.usage import ApiGroup
+
+PATIENCE_SECONDS = 10
+GRANT = "Run `kubectl apply -k deploy/rbac` on that cluster, and use its ServiceAccount or bind its roles to this user."
+NAME_ONE = "Name a readable kubeconfig and one of its contexts, with --kubeconfig and --context or in kubevitals.yaml."
+MENDS = {
+    "unreachable": "Check the kubeconfig's server and certificate authority, and the network, VPN or proxy on the way.",
+    "unauthorized": "Renew the kubeconfig's credentials. A plugin must be installed and logged in for this user.",
+    "forbidden": GRANT,
+}
+
+
+def cluster_checks(config: Config) -> dict[str, Check]:
+    try:
+        if not has_anything_to_watch(config):
+            return {"clusters": lambda: [warning("There is no kubeconfig, so only the demo can run.", NAME_ONE)]}
+        return {f"cluster {target.name}": partial(check_cluster, target) for target in watched_targets(config)}
+    except InputError as error:
+        result = failed(str(error), NAME_ONE)
+        return {"clusters": lambda: [result]}
+
+
+def check_cluster(target: Target) -> list[Result]:
+    try:
+        with closing(Connection(target.endpoint())) as connection:
+            version = decode_answer(connection.get("/version", patience=PATIENCE_SECONDS).body, ServerVersion)
+            return [ok(f"Kubernetes {version.git_version} answers."), *_permissions(connection, target)]
+    except InputError as error:
+        return [failed(str(error), NAME_ONE)]
+    except ClusterError as error:
+        return [failed(str(error), MENDS[error.cause])]
+
+
+def _permissions(connection: Connection, target: Target) -> list[Result]:
+    extras = [_identity, _metrics, *([_kubelet] if target.kubelet_stats else [])]
+    with ThreadPoolExecutor(POOL_SIZE) as pool:
+        others = [pool.submit(extra, connection) for extra in extras]
+        refusals = pool.map(partial(_refusal, connection), KINDS.values())
+        return [*_kind_results(dict(zip(KINDS, refusals, strict=True))), *(r for o in others for r in o.result())]
+
+
+def _refusal(connection: Connection, object_type: type[KubeObject]) -> tuple[str, ClusterError] | None:
+    path, verb = API_PATHS[object_type], "list"
+    try:
+        page = decode_answer(connection.get(path, patience=PATIENCE_SECONDS, limit=1).body, ListBody[msgspec.Raw])
+        if object_type is not Lease:
+            verb, version = "watch", page.metadata.resource_version
+            connection.get(path, patience=PATIENCE_SECONDS, watch=1, resourceVersion=version, timeoutSeconds=1)
+    except ClusterError as error:
+        if error.cause == "unauthorized":
+            raise
+        return verb, error
+    return None
+
+
+def _kind_results(refusals: dict[str, tuple[str, ClusterError] | None]) -> list[Result]:
+    results = []
+    forbidden = defaultdict(list)
+    for kind, refusal in refusals.items():
+        if refusal is None:
+            continue
+        verb, error = refusal
+        if error.cause == "forbidden":
+            forbidden[verb].append(f"{kind}s")
+        elif error.status == 404 and kind not in NEEDED_KINDS:
+            results.append(warning(f"It does not serve {kind}s.", "Upgrade it. The rules that need them are off."))
+        else:
+            results.append(failed(f"Can't {verb} {kind}s: {error}", "Look at the API server's health and load."))
+    results += [failed(f"May not {verb} {some_of(kinds, len(KINDS))}.", GRANT) for verb, kinds in forbidden.items()]
+    return results or [ok(f"All {len(KINDS)} kinds can be read.")]
+
+
+def _identity(connection: Connection) -> list[Result]:
+    try:
+        connection.get(f"/api/v1/namespaces/{NODE_LEASE_NAMESPACE}", patience=PATIENCE_SECONDS)
+    except ClusterError as error:
+        return [warning(f"A rebuild of this cluster could go unnoticed: {error}", MENDS[error.cause])]
+    return []
+
+
+def _metrics(connection: Connection) -> list[Result]:
+    try:
+        group = decode_answer(connection.get(f"/apis/{METRICS_API}", patience=PATIENCE_SECONDS).body, ApiGroup)
+        for resource in ("nodes", "pods"):
+            path = f"/apis/{group.preferred_version.group_version}/{resource}"
+            connection.get(path, patience=PATIENCE_SECONDS, limit=1)
+    except ClusterError as error:
+        if error.status == 404:
+            return [ok(f"It has no {METRICS_API}, which is optional and adds CPU and memory usage.")]
+        mend = GRANT if error.cause == "forbidden" else "Look at the cluster's metrics-server."
+        return [warning(f"Usage can't be read from {METRICS_API}: {error}", mend)]
+    return [ok(f"Usage can be read from {METRICS_API}.")]
+
+
+def _kubelet(connection: Connection) -> list[Result]:
+    try:
+        nodes = (node for page in list_pages(connection, Node, 20) for node in page.objects if isinstance(node, Node))
+        node = next((node.name for node in nodes if node.ready_status == "True"), None)
+        if node is None:
+            return [warning("No node is Ready, so no kubelet was asked.", "Try again when one is.")]
+        connection.get(f"/api/v1/nodes/{quote(node, safe='')}/proxy/configz", patience=PATIENCE_SECONDS)
+    except ClusterError as error:
+        if error.cause == "forbidden":
+            mend = "Turn `kubelet_stats` off, or run `kubectl apply -k deploy/kubelet-stats` on that cluster."
+            return [failed("`kubelet_stats` is on, but nodes/proxy is forbidden.", mend)]
+        return [warning(f"A kubelet can't be read: {error}", "Check that the API server can reach the kubelets.")]
+    return [ok(f"The kubelet on {node} answers.")]

@@ -1,0 +1,66 @@
+"""Check the broker and the mail server."""
+
+import smtplib
+import ssl
+from contextlib import suppress
+
+import redis
+from django.conf import settings
+from django.core.mail import get_connection
+
+from alerts.sending.eml_files import mail_folder
+from kubevitals.doctor.results import Result, failed, ok, warning
+from store.config import Config
+
+REDIS_SECONDS = 5
+TLS_SCHEMES = "smtp+tls:// is for STARTTLS (usually port 587), smtps:// for TLS from the start (465)."
+
+
+def check_broker() -> list[Result]:
+    if not settings.REDIS_URL:
+        return [ok("Tasks go through the data folder, so all processes must share it.")]
+    try:
+        timeouts = {"socket_timeout": REDIS_SECONDS, "socket_connect_timeout": REDIS_SECONDS}
+        with redis.Redis.from_url(settings.REDIS_URL, **timeouts) as client:
+            client.ping()
+    except redis.AuthenticationError:
+        return [failed("Redis refused the login.", "Give its password in REDIS_URL: redis://:PASSWORD@host:6379/0")]
+    except (redis.RedisError, ValueError) as error:
+        return [failed(f"Redis can't be used: {error}", "Start Redis, or correct the host and port in REDIS_URL.")]
+    return [ok("Redis answers.")]
+
+
+def check_mail(config: Config) -> list[Result]:
+    results = [_mail_server()]
+    if not settings.ALERT_TO and not config.alerts.routes:
+        results.append(
+            warning("Nobody gets the alarms.", "Set KUBEVITALS_ALERT_TO, or add a route to kubevitals.yaml.")
+        )
+    return results
+
+
+def _mail_server() -> Result:
+    if folder := mail_folder():
+        return warning(f"Mail is only written to {folder}.", "To have it sent, set EMAIL_URL, such as smtp://host:25.")
+    server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
+    connection = get_connection()
+    # A server's own words are left out, because some quote the login that they refuse.
+    try:
+        connection.open()
+    except smtplib.SMTPAuthenticationError as error:
+        mend = "Correct the user and password in EMAIL_URL, and percent-encode any / ? # or @ in them."
+        return failed(f"{server} refused the login with code {error.smtp_code}.", mend)
+    except smtplib.SMTPResponseException as error:
+        return failed(f"{server} refused us with code {error.smtp_code}.", "Ask its owner to let this host send mail.")
+    except ssl.SSLCertVerificationError as error:
+        mend = "Use the name on its certificate in EMAIL_URL. For a private authority, set SSL_CERT_FILE."
+        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", mend)
+    except (OSError, UnicodeError) as error:
+        return failed(
+            f"{server} can't be used: {error}", f"Correct the host, port or scheme in EMAIL_URL. {TLS_SCHEMES}"
+        )
+    finally:
+        with suppress(OSError):
+            connection.close()
+    login = " and takes the login" if settings.EMAIL_HOST_USER else ""
+    return ok(f"{server} answers{login}. Nothing was sent.")

@@ -1,0 +1,81 @@
+"""Check what the other checks stand on. A wrong setting is put aside, so that they can still run."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from importlib import import_module
+
+import django
+
+from health.errors import InputError
+from kubevitals.doctor.results import Result, failed, ok, warning
+from kubevitals.environment import data_folder, secret_key
+from store.config import Config
+from store.config_file import config_path, load_config
+
+LOW_ON_DISK = 2**30
+# These make sense only together.
+OIDC_PREFIX = "KUBEVITALS_OIDC_"
+
+
+class Setup:
+    def __init__(self) -> None:
+        self.config = Config()
+        self.has_django = False
+        self.wrong_variables: list[str] = []
+        self.configuration_results = [self._read_config()]
+        self.folder_results = [self._open_folder()]
+        self.configuration_results += self._start_django()
+
+    def _read_config(self) -> Result:
+        try:
+            self.config = load_config()
+        except InputError as error:
+            return failed(
+                str(error), "Correct the file; docs/configuration.md lists its keys. The checks below use the defaults."
+            )
+        path = config_path()
+        return ok(f"{path.absolute()} is valid." if path else "There is no kubevitals.yaml, so the defaults apply.")
+
+    def _open_folder(self) -> Result:
+        try:
+            folder = data_folder()
+            secret_key(folder)
+        except InputError as error:
+            self.wrong_variables.append("KUBEVITALS_DATA_DIR")
+            stand_in = os.environ["KUBEVITALS_DATA_DIR"] = tempfile.mkdtemp(prefix="kubevitals-doctor-")
+            atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
+            return failed(str(error), "Name a folder that this user may write to.")
+        free = shutil.disk_usage(folder).free
+        text = f"{folder} is writable, with {free / 2**30:.1f} GiB free."
+        if free < LOW_ON_DISK and not os.environ.get("DATABASE_URL"):
+            return warning(text, "Make room, or shorten `retention` in kubevitals.yaml.")
+        return ok(text)
+
+    def _start_django(self) -> list[Result]:
+        module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kubevitals.settings")
+        results = []
+        while True:
+            try:
+                import_module(module)
+                break
+            except InputError as error:
+                results.append(failed(str(error), "Correct or unset it; docs/configuration.md lists the variables."))
+                blamed = _variables_behind(str(error))
+                if not blamed:
+                    return results
+                self.wrong_variables += blamed
+                for name in blamed:
+                    del os.environ[name]
+        django.setup()
+        self.has_django = True
+        return results or [ok("The environment variables are valid.")]
+
+
+def _variables_behind(complaint: str) -> list[str]:
+    """A complaint about a variable starts with its name."""
+    named = complaint.split()[0].removesuffix(":")
+    return [
+        name for name in os.environ if name == named or (named.startswith(OIDC_PREFIX) and name.startswith(OIDC_PREFIX))
+    ]

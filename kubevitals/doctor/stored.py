@@ -1,0 +1,91 @@
+"""Check the database, and by what it holds, whether the workers are at work."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import Error, connection
+from django.utils import timezone
+
+from alerts.models import Message
+from alerts.pulse import last_cycle, stalled_since
+from health.text import count_of, format_duration, some_of
+from kubevitals.doctor.results import Result, failed, ok, skipped, warning
+from kubevitals.startup import _needs_migration
+from store.config import Config
+from store.models import Cluster
+
+# Longer than any backoff, so that a failing cluster is not mistaken for a stopped worker.
+POLL_SLACK = timedelta(seconds=60)
+START_THEM = "Start `kubevitals run`, or `kubevitals beat` and `kubevitals worker{}`. If they run, read their logs."
+
+
+def check_database() -> list[Result]:
+    return [_database()]
+
+
+def with_database(check: Callable[[Config], list[Result]], config: Config) -> list[Result]:
+    database = _database()
+    if database.outcome == "ok":
+        return check(config)
+    # This check may be the only one that runs, as a container's health check.
+    if database.outcome == "failed":
+        return [failed("This can't be told without the database.", "Mend what `kubevitals doctor database` shows.")]
+    return [skipped("The database is not ready.")]
+
+
+def check_polls(config: Config) -> list[Result]:
+    clusters = list(Cluster.objects.filter(demo=False, removed_at=None))
+    mend = START_THEM.format("")
+    if not clusters:
+        is_demo = Cluster.objects.filter(demo=True).exists()
+        return [skipped("Only the demo has run.") if is_demo else failed("No cluster has been polled.", mend)]
+    now, allowed = timezone.now(), config.poll_interval + POLL_SLACK
+    # A long first list shows as progress.
+    active_at = {c.name: max(filter(None, (c.watched_since, c.attempted_at, c.progress_at))) for c in clusters}
+    if idle := {name: now - at for name, at in active_at.items() if now - at > allowed}:
+        return [failed(f"Nothing has polled {some_of(idle)} for {format_duration(min(idle.values()))}.", mend)]
+    troubles = [
+        warning(
+            f"The last poll of {c.name} failed: {c.error}", "Run `kubevitals doctor clusters` where the worker runs."
+        )
+        for c in clusters
+        if c.failures
+    ]
+    age = format_duration(now - min(active_at.values()))
+    return [ok(f"Workers have tried {count_of(len(clusters), 'cluster')} in the last {age}."), *troubles]
+
+
+def check_alerts(config: Config) -> list[Result]:
+    now, cycled_at, mend = timezone.now(), last_cycle(), START_THEM.format(" --queue mail")
+    if cycled_at is None:
+        is_demo = Cluster.objects.filter(demo=True).exists()
+        return [skipped("Only the demo has run.") if is_demo else failed("No worker has looked for alarms.", mend)]
+    age = format_duration(now - cycled_at)
+    if stalled_since(config.alerts, now):
+        return [failed(f"No worker has looked for alarms for {age}.", mend)]
+    results = [ok(f"A worker looked for alarms in the last {age}.")]
+    waiting = Message.objects.filter(state=Message.State.PENDING).exclude(error="")
+    if oldest := waiting.order_by("pk").first():
+        text = f"{count_of(waiting.count(), 'message')} could not be delivered yet: {oldest.error}"
+        results.append(warning(text, "Mend the mail server or the webhook. Delivery is then tried again."))
+    return results
+
+
+def _database() -> Result:
+    is_sqlite = connection.vendor == "sqlite"
+    name = str(connection.settings_dict["NAME"]) if is_sqlite else "PostgreSQL"
+    if is_sqlite and Path(name).parent.is_dir() and not Path(name).exists():
+        return skipped(f"{name} is not there yet. The first start creates it.")
+    try:
+        is_behind = _needs_migration()
+    except Error as error:
+        mend = (
+            "Check the file's path and owner. If it is damaged, move it aside and restore a backup."
+            if is_sqlite
+            else "Start PostgreSQL, or correct the host, user, password or database in DATABASE_URL."
+        )
+        return failed(f"{name} can't be used: {str(error).strip().splitlines()[0]}", mend)
+    if is_behind:
+        return failed(f"{name} is not migrated to this release.", "Back it up, then run `kubevitals migrate`.")
+    return ok(f"{name} answers and is migrated.")

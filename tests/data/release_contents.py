@@ -1,0 +1,98 @@
+"""What goes into a release's database, all of it through the product's own code."""
+
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
+
+from alerts.acknowledgements import acknowledge
+from alerts.deciding.matching import Matchers
+from alerts.models import IncidentRecord
+from alerts.silences import draft_silence, start_silence
+from health.changes import Change, KindUpdate
+from health.policy import Policy
+from health.readings import METRICS_API, KubeletConfig, NodeReadings, NodeUsage, ProbeCounter, Usage
+from store.access import create_sign_in_secret, create_token, viewer_of_user
+from store.claims import Claim
+from store.models import Cluster, FindingVersion, Role
+from store.models.findings import OPEN
+from store.models.versions import CURRENT
+from store.observation import Observation
+from store.recording import record_poll
+from tests.support.alerting import World, failing_pod
+from tests.support.builders import NOW, ago, lease, node, pod, typed
+from tests.support.stored import store_poll
+from workers.demo.replay import replay_demo
+
+PASSWORD = "only-for-the-release-database"
+
+
+def fill(config_file):
+    """Returns the credentials, which open nothing but this database."""
+    replay_demo(timezone.now())
+    _watch_a_cluster(config_file)
+    _record_usage_and_a_termination()
+    now = timezone.now()
+    admin = _sign_in("admin")
+    viewer = viewer_of_user(admin)
+    start_silence(
+        draft_silence(viewer, Matchers(cluster="prod", namespace="batch"), now, duration="2h", reason="Übung ✓")
+    )
+    acknowledge(IncidentRecord.objects.filter(ended_at=None).first(), viewer, now, "Looking at it")
+    create_token("limited", admin.username, Role.VIEWER, ["prod"], now + timedelta(days=30))
+    return {"token": create_token("release", admin.username), "user": admin.username, "password": PASSWORD}
+
+
+def open_findings():
+    findings = FindingVersion.objects.filter(CURRENT, OPEN).select_related("cluster")
+    lines = {"demo": [], "watched": []}
+    for f in findings:
+        lines["demo" if f.cluster.demo else "watched"].append(
+            f"{f.cluster.name} {f.finding_id} {f.rule} {f.cause} {f.name}"
+        )
+    return {which: sorted(each) for which, each in lines.items()}
+
+
+def _watch_a_cluster(config_file):
+    """The demo mails nothing, so incidents and the outbox need a watched cluster."""
+    world = World(config_file)
+    world.clock_error = (timezone.now() - NOW).total_seconds() - 600
+    names = world.add_nodes(4)
+    world.put(failing_pod("web-1"))
+    world.run(60)
+    world.kill(names[-1])
+    world.remove("web-1")
+    # A pause in the polls leaves a gap.
+    world.skip(120)
+    world.run(180)
+
+
+def _record_usage_and_a_termination():
+    """Neither is in the recordings: one needs a metrics API, the other a watch."""
+    leaving = pod(metadata={"deletionTimestamp": ago(-20), "deletionGracePeriodSeconds": 30})
+    mirror = store_poll(node("worker-1"), lease("worker-1"), leaving, cluster="staging")
+    usage = NodeUsage(METRICS_API, NOW, Usage(2**33, 1500), pods={"shop/web-1": Usage(2**20, 5)})
+    counters = (ProbeCounter("uid", "app", "readiness", 3),)
+    seen = Observation(
+        server_time=NOW,
+        our_time=timezone.now(),
+        updates=[KindUpdate("Pod", changes=[Change(typed(leaving), deleted=True)])],
+        heartbeats=mirror.snapshot.heartbeats,
+        cursors={"Pod": "42"},
+        readings={"worker-1": NodeReadings(usage, KubeletConfig(kube_reserved={"cpu": "80m"}), counters)},
+    )
+    record_poll(Claim(Cluster.objects.get(name="staging")), mirror, seen, Policy())
+
+
+def _sign_in(username):
+    """Leaves a user, an unused link, a session, and the traces of a good and a bad sign-in."""
+    create_sign_in_secret(username)
+    user = User.objects.get(username=username)
+    user.set_password(PASSWORD)
+    user.save()
+    client = Client(headers={"host": "localhost"})
+    client.post(reverse("sign-in"), {"username": "nobody", "password": "wrong"})
+    assert client.post(reverse("sign-in"), {"username": username, "password": PASSWORD}).status_code == 302
+    return user

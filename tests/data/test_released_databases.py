@@ -1,0 +1,36 @@
+"""A migration that changes stored values on purpose says so here, beside a test of the new values. The files stay."""
+
+import pytest
+
+CHECK_PASSWORD = """
+import sys
+from kubevitals.startup import start_django
+start_django()
+from django.contrib.auth.models import User
+print(User.objects.get(username=sys.argv[1]).check_password(sys.argv[2]))
+"""
+
+
+def test_every_row_and_value_of_a_release_is_found_and_decodes(release, install):
+    instance = install()
+    release.unpack(instance.database)
+
+    instance.succeed("migrate")
+
+    found = instance.inventory()
+    for label, table in release.manifest["tables"].items():
+        assert found["tables"][label]["rows"] == table["rows"], label
+        assert {name: found["tables"][label]["columns"].get(name) for name in table["columns"]} == table["columns"], (
+            label
+        )
+    assert {name: found["decoded"][name] for name in release.manifest["decoded"]} == release.manifest["decoded"]
+    assert all(release.manifest["decoded"].values())
+    assert instance.python("-c", CHECK_PASSWORD, release.manifest["user"], release.manifest["password"]) == "True\n"
+
+
+@pytest.mark.parametrize(("clusters", "demo"), [("demo", "1"), ("watched", "0")])
+def test_the_stored_token_gets_the_stored_findings(clusters, demo, release, install):
+    instance = install(KUBEVITALS_DEMO=demo)
+    release.unpack(instance.database)
+
+    assert instance.served_findings(release.manifest["token"]) == release.manifest["findings"][clusters] != []

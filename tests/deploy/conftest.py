@@ -1,0 +1,1 @@
+from tests.system.conftest import install, mail  # noqa: F401

@@ -1,0 +1,54 @@
+"""docs/configuration.md and the example file, held to the code."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from msgspec import inspect
+
+from health.durations import parse_duration
+from store.config import Config
+from store.config_text import read_config
+from tests.support.processes import ROOT
+
+MANUAL = (ROOT / "docs/configuration.md").read_text()
+EXAMPLES = {f"block-{n}": text for n, text in enumerate(re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL), 1)}
+EXAMPLES["example-file"] = (ROOT / "kubevitals.example.yaml").read_text()
+# Processes pass these to their children.
+INTERNAL = {"KUBEVITALS_CONTEXTS", "KUBEVITALS_DEMO", "KUBEVITALS_PINNED_CONTEXT", "KUBEVITALS_SUPERVISED"}
+
+
+def fields_under(shape):
+    for field in getattr(shape, "fields", ()):
+        yield field
+        yield from fields_under(field.type)
+    for inner in filter(None, (getattr(shape, "item_type", None), getattr(shape, "value_type", None))):
+        yield from fields_under(inner)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_example_loads(name, tmp_path):
+    (tmp_path / "kubevitals.yaml").write_text(EXAMPLES[name])
+
+    assert read_config(tmp_path / "kubevitals.yaml") != Config()
+
+
+def test_every_key_is_listed_with_its_default():
+    fields = list(fields_under(inspect.type_info(Config)))
+    stated = dict(re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", MANUAL, re.MULTILINE))
+
+    assert "up_to" in [field.name for field in fields]
+    assert [field.name for field in fields if f"`{field.name}`" not in MANUAL] == []
+    for field in fields:
+        if isinstance(field.default, timedelta):
+            assert parse_duration(stated[field.name]) == field.default, field.name
+        elif isinstance(field.default, int):
+            assert stated[field.name] == str(field.default).lower(), field.name
+
+
+def test_the_variables_listed_are_those_that_the_code_reads():
+    packages = ("kubevitals", "dashboard", "api", "workers", "alerts", "store")
+    source = "".join(path.read_text() for package in packages for path in (ROOT / package).rglob("*.py"))
+
+    read = set(re.findall(r'"(KUBEVITALS_\w*[A-Z])"', source)) - INTERNAL
+    assert set(re.findall(r"^\| `(KUBEVITALS_\w+)`", MANUAL, re.MULTILINE)) == read
