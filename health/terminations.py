@@ -25,7 +25,11 @@ class Termination(Struct, frozen=True, kw_only=True):
 def deletion_requested_at(pod: Pod) -> datetime | None:
     """None once the grace period reads 0, as the deadline has then been rewritten."""
     deadline, grace = pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds
-    return deadline - timedelta(seconds=grace) if deadline and grace else None
+    try:
+        return deadline - timedelta(seconds=grace) if deadline and grace else None
+    except OverflowError:
+        # The API takes any 64-bit grace period.
+        return None
 
 
 def gone_at(last: Pod, requested_at: datetime, now: datetime) -> datetime:

@@ -14,6 +14,7 @@ Row = dict[str, Any]
 
 # SQLite takes at most 999 parameters in older builds.
 BATCH_SIZE = 900
+ROWS_PER_WRITE = 5000
 
 
 def batches(items: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
@@ -43,13 +44,14 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
     quote = connection.ops.quote_name
     target = f"{quote(model._meta.db_table)} ({', '.join(quote(name) for name in (*first, *common))})"
     with connection.cursor() as cursor, connection.wrap_database_errors:
-        if connection.vendor == "postgresql":
-            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in chain([first], remaining):
-                    copy.write_row(values_of(row))
-        else:
-            statement = f"INSERT INTO {target} VALUES ({', '.join(['%s'] * (len(first) + len(common)))})"
-            for batch in batches(chain([first], remaining)):
+        # In batches on PostgreSQL too: its client buffers without limit whatever the server is slow to take.
+        for batch in batches(chain([first], remaining), ROWS_PER_WRITE):
+            if connection.vendor == "postgresql":
+                with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                    for row in batch:
+                        copy.write_row(values_of(row))
+            else:
+                statement = f"INSERT INTO {target} VALUES ({', '.join(['%s'] * (len(first) + len(common)))})"
                 cursor.executemany(statement, [values_of(row) for row in batch])
 
 

@@ -17,7 +17,7 @@ from store.heartbeats import latest_heartbeats
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.rows import TABLES, NodeStanding
+from store.rows import OBJECT_TABLES, NodeStanding
 
 # Beyond this, retention may have removed rows that catching up would need.
 LONGEST_CATCH_UP = timedelta(minutes=30)
@@ -66,7 +66,7 @@ def _new_since(mirror: Mirror) -> Q:
 
 def _load_objects(mirror: Mirror) -> None:
     snapshot = mirror.snapshot
-    for table in dict.fromkeys(TABLES.values()):
+    for table in OBJECT_TABLES:
         versions = table._default_manager
         if mirror.generation:
             for key in versions.filter(cluster=mirror.cluster_id, valid_to__gt=mirror.generation).values_list("key"):

@@ -22,7 +22,7 @@ from store.models import (
     Sample,
     TerminationRecord,
 )
-from store.rows import TABLES
+from store.rows import OBJECT_TABLES
 
 SECONDS_A_RUN = 15
 # Lets a waiting poll in: SQLite has one writer at a time, and no queue.
@@ -56,7 +56,7 @@ def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
 
     # Naming every cluster lets the (cluster, time) indexes serve.
     anywhere = Q(cluster__in=list(Cluster.objects.values_list("pk", flat=True)))
-    for table in dict.fromkeys(TABLES.values()):
+    for table in OBJECT_TABLES:
         yield table._default_manager.filter(anywhere, valid_to__lt=cutoff(retention.objects))
     yield FindingVersion.objects.filter(anywhere, valid_to__lt=cutoff(retention.findings))
     yield FindingVersion.objects.filter(anywhere, valid_from__lt=cutoff(retention.findings), resolved_at__isnull=False)
@@ -68,8 +68,9 @@ def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
 
     longest = max(retention.objects, retention.findings, retention.ledger, retention.series)
     if long_gone := removed_before(cutoff(longest)):
-        for versions in (*dict.fromkeys(TABLES.values()), FindingVersion):
-            yield versions._default_manager.filter(cluster__in=long_gone)
+        for table in OBJECT_TABLES:
+            yield table._default_manager.filter(cluster__in=long_gone)
+        yield FindingVersion.objects.filter(cluster__in=long_gone)
         yield Cluster.objects.filter(pk__in=long_gone)
 
 

@@ -29,6 +29,7 @@ TABLES: dict[str, type[ObjectVersion]] = {
     for kind, object_type in KINDS.items()
     if kind != "Lease"
 } | {"Node": NodeVersion, "Pod": PodVersion, "Event": EventVersion}
+OBJECT_TABLES = tuple(dict.fromkeys(TABLES.values()))
 
 
 class NodeStanding(NamedTuple):

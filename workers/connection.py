@@ -27,6 +27,7 @@ REQUEST_SECONDS = 40
 LONGEST_WAIT_ON_429 = timedelta(seconds=5)
 ATTEMPTS = 3
 LARGEST_ANSWER = 512 * 2**20
+LARGEST_LINE = 16 * 2**20
 READ_SIZE = 2**18
 # One for each kind, as they are read side by side.
 POOL_SIZE = 16
@@ -62,7 +63,7 @@ class Connection:
     def get(self, path: str, *, patience: float | None = None, **query: str | int) -> Answer:
         """`patience` shortens the timeouts, in seconds, for a request that a poll can do without."""
         with self._response(path, query, patience) as response:
-            return Answer(b"".join(self._chunks(response, patience)), _date_of(response))
+            return Answer(self._body(response, patience), _date_of(response))
 
     def lines(self, path: str, **query: str | int) -> Iterator[bytes]:
         with self._response(path, query, None) as response:
@@ -70,6 +71,7 @@ class Connection:
             for chunk in self._chunks(response, None):
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from filter(None, lines)
+                self._refuse_beyond(LARGEST_LINE, len(rest))
             if rest.strip():
                 raise self._unreachable("its answer was cut short")
 
@@ -125,21 +127,29 @@ class Connection:
             headers["Impersonate-User"] = impersonated
         return headers
 
+    def _body(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> bytes:
+        chunks, size = [], 0
+        for chunk in self._chunks(response, patience):
+            chunks.append(chunk)
+            size += len(chunk)
+            self._refuse_beyond(LARGEST_ANSWER, size)
+        return b"".join(chunks)
+
+    def _refuse_beyond(self, limit: int, size: int) -> None:
+        if size > limit:
+            raise self._unreachable(f"an answer was larger than {limit >> 20} MiB")
+
     def _chunks(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> Iterator[bytes]:
         limit = patience or REQUEST_SECONDS
-        deadline, size = time.monotonic() + limit, 0
+        deadline = time.monotonic() + limit
         while chunk := response.read1(READ_SIZE, decode_content=True):
-            size += len(chunk)
-            if size > LARGEST_ANSWER:
-                raise self._unreachable(f"an answer was larger than {LARGEST_ANSWER >> 20} MiB")
             if time.monotonic() > deadline:
                 raise self._unreachable(f"an answer took over {limit:g} s")
             yield chunk
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> ClusterError:
         try:
-            body = b"".join(self._chunks(response, CONNECT_SECONDS))
-            message = msgspec.json.decode(body, type=Status).message
+            message = msgspec.json.decode(self._body(response, CONNECT_SECONDS), type=Status).message
         except (ValueError, ClusterError):
             response.close()
             message = response.reason or ""

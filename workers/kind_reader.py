@@ -100,11 +100,17 @@ class KindReader:
 
     def _watch_until_quiet(self, changes: list[Change], version_at_start: str, most: int) -> None:
         for _ in range(most):
-            heard_at = None
+            heard_at, cursor_before = None, self.cursor
             query: dict[str, str | int] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
-            for line in self._connection.lines(API_PATHS[self._type], resourceVersion=self.cursor, **query):
-                self._take(decode_answer(line, WatchLine), changes)
-                heard_at = time.monotonic()
+            try:
+                for line in self._connection.lines(API_PATHS[self._type], resourceVersion=self.cursor, **query):
+                    self._take(decode_answer(line, WatchLine), changes)
+                    heard_at = time.monotonic()
+            except ClusterError as error:
+                # A backlog too long for one request would otherwise fail every poll at the same place.
+                if error.status or self.cursor == cursor_before:
+                    raise
+                continue
             is_quiet = heard_at is None or time.monotonic() - heard_at > QUIET_SECONDS
             if is_quiet or is_at_least(self.cursor, version_at_start):
                 return

@@ -7,7 +7,7 @@ from msgspec.structs import force_setattr
 from health.objects.container import Container, ContainerStatus, Resources
 from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, find_condition
 from health.objects.placement import Affinity, Toleration, TopologySpread
-from health.objects.sharing import share_fields
+from health.objects.sharing import share_fields, share_strings
 
 CRITICAL_PRIORITY = 2_000_000_000
 # Once true, these say nothing that the container statuses don't.
@@ -78,6 +78,9 @@ class PodStatus(Fields, frozen=True):
     def __post_init__(self) -> None:
         telling = [c for c in self.conditions if c.type not in START_UP_CONDITIONS or c.status != "True"]
         force_setattr(self, "conditions", tuple(telling))
+        share_strings(self, "phase", "qos_class")
+        for condition in telling:
+            share_strings(condition, "type", "status")
 
 
 class Pod(KubeObject, frozen=True):
@@ -87,6 +90,8 @@ class Pod(KubeObject, frozen=True):
 
     def __post_init__(self) -> None:
         share_fields(self.metadata, "labels", "annotations", "owner_references")
+        share_strings(self.metadata, "namespace")
+        share_strings(self.spec, "node_name", "restart_policy")
 
     def condition(self, condition_type: str) -> Condition | None:
         return find_condition(self.status.conditions, condition_type)

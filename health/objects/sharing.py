@@ -1,6 +1,7 @@
 """Replicas repeat most of their fields. Keeping one copy of each halves the memory of a large cluster."""
 
 from collections import defaultdict
+from sys import intern
 from typing import Any
 
 from msgspec import Struct, msgpack
@@ -20,3 +21,8 @@ def share_fields(struct: Struct, *names: str) -> None:
             if len(pool) > POOL_SIZE:
                 pool.clear()
             force_setattr(struct, name, pool.setdefault(msgpack.encode(value), value))
+
+
+def share_strings(struct: Struct, *names: str) -> None:
+    for name in names:
+        force_setattr(struct, name, intern(getattr(struct, name)))

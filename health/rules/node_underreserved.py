@@ -33,6 +33,10 @@ class UnderreservedThresholds(Thresholds, frozen=True):
         days=1
     )
 
+    def resources_short(self, reserved: Amounts, expected: Reservation) -> list[str]:
+        enough = 1 - self.tolerance_percent / 100
+        return [name for name, amount in reserved.items() if amount < enough * expected.amounts.get(name, 0)]
+
 
 SEVERITY = "info; warning after memory pressure or a system OOM"
 ACTION = (
@@ -56,8 +60,7 @@ def judge(node: Node, context: Context) -> Verdict | None:
     if "memory" not in reserved or is_virtual(node):
         return None
     limits, expected = context.thresholds(UnderreservedThresholds), expected_reservation(node, context.policy)
-    enough = 1 - limits.tolerance_percent / 100
-    short = [resource for resource, amount in reserved.items() if amount < enough * expected.amounts.get(resource, 0)]
+    short = limits.resources_short(reserved, expected)
     if not short:
         return None
     readings = context.snapshot.readings.get(node.name)

@@ -33,14 +33,15 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", choices=("table", "json"), default="table")
 
 
-def read_source(arguments: argparse.Namespace, paths: Sequence[str]) -> Source:
+def read_source(arguments: argparse.Namespace, paths: Sequence[str], node: str = "") -> Source:
+    """`node` is the one whose kubelet figures matter most."""
     config = load_config()
     if not paths:
         if arguments.at:
             raise InputError("--at needs a dump: the live cluster can only be read as it is now")
         from workers.live import read_cluster
 
-        snapshot, now = read_cluster(arguments.kubeconfig, arguments.context, config)
+        snapshot, now = read_cluster(arguments.kubeconfig, arguments.context, config, node)
         return Source(snapshot, now, config.policy_for(snapshot.cluster), [])
     if arguments.kubeconfig:
         raise InputError("give either dump files or --kubeconfig, not both")

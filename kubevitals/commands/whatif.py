@@ -68,7 +68,7 @@ def _eviction_order(arguments: argparse.Namespace) -> Answer:
     nodes, paths = _nodes_and_paths(arguments.words, starts_with_node=True)
     if len(nodes) != 1:
         raise InputError(f"name one node, before any dump files (got: {', '.join(nodes) or 'none'})")
-    source = read_source(arguments, paths)
+    source = read_source(arguments, paths, nodes[0])
     return source, eviction_order(source.snapshot, nodes[0])
 
 

@@ -39,6 +39,7 @@ class FindingVersion(Versioned):
             *Versioned.Meta.indexes,
             models.Index(fields=["finding_id", "valid_from"], name="finding_timeline"),
             models.Index(fields=["cluster", "severity_rank"], condition=CURRENT & OPEN, name="finding_open"),
+            models.Index(fields=["-severity_rank", "since", "finding_id"], condition=CURRENT, name="finding_order"),
             models.Index(fields=["caused_by"], name="finding_root"),
             models.Index(fields=["name"], name="finding_object"),
         ]

@@ -23,6 +23,7 @@ class PodRecord(models.Model):
         abstract = True
         indexes = [
             models.Index(fields=["cluster", "at"], name="%(class)s_time"),
+            models.Index(fields=["at"], name="%(class)s_at"),
             models.Index(fields=["name"], name="%(class)s_pod"),
         ]
 

@@ -138,6 +138,10 @@ class PodVersion(ObjectVersion):
             models.Index(fields=["node"], name="podversion_node"),
             models.Index(fields=["namespace", "workload_name"], name="podversion_workload"),
             models.Index(fields=["deletion_at"], condition=Q(deletion_at__isnull=False), name="podversion_deletion"),
+            models.Index(fields=["-restarts", "key"], condition=CURRENT, name="podversion_restarts"),
+            models.Index(
+                fields=["key"], condition=Q(ready=False) | Q(deletion_at__isnull=False), name="podversion_trouble"
+            ),
         ]
 
 

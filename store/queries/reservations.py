@@ -71,7 +71,6 @@ def machine_shapes(viewpoint: Viewpoint, nodes: QuerySet[NodeVersion] | None = N
 def _shape(cluster: Cluster, policy: Policy, node: Node, group: dict[str, Any]) -> MachineShape:
     reserved, expected = reserved_on(node), expected_reservation(node, policy)
     thresholds = UnderreservedThresholds.configured(policy.thresholds(UnderreservedThresholds.rule))
-    enough = 1 - thresholds.tolerance_percent / 100
     return MachineShape(
         cluster=cluster,
         pool=group["pool"],
@@ -83,7 +82,7 @@ def _shape(cluster: Cluster, policy: Policy, node: Node, group: dict[str, Any]) 
         reserved=reserved,
         formula=expected.formula,
         expected=expected.amounts if reserved else {},
-        short=[name for name, amount in reserved.items() if amount < enough * expected.amounts.get(name, 0)],
+        short=thresholds.resources_short(reserved, expected),
         requests=_means(group, "requests"),
         limits=_means(group, "limits"),
     )

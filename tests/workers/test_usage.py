@@ -1,0 +1,57 @@
+"""No metrics-server or kubelet runs here, so the proxy gives their answers."""
+
+import msgspec
+import pytest
+
+from health.readings import KUBELET_SUMMARY, METRICS_API, NodeReadings
+from store.models import NodeReading
+from tests.support.polling import Watcher
+from tests.support.proxy import answer
+from workers.usage import KUBELETS_PER_POLL
+
+pytestmark = pytest.mark.django_db
+
+
+def readings():
+    return {row.node: msgspec.json.decode(row.body, type=NodeReadings) for row in NodeReading.objects.all()}
+
+
+def test_usage_comes_from_the_metrics_api_at_most_once_a_minute(lab, proxy):
+    lab.add_node("worker-1")
+    lab.add_pod("web", "worker-1")
+    used = {"cpu": "487558164n", "memory": "64Mi"}
+    pod = {"metadata": {"name": "web", "namespace": "default"}, "containers": [{"name": "app", "usage": used}]}
+    proxy.inject(answer(200, {"items": [pod]}), "metrics.k8s.io/v1/pods")
+    proxy.inject(answer(200, {"items": [{"metadata": {"name": "worker-1"}, "usage": used}]}), "metrics.k8s.io/v1/nodes")
+    proxy.inject(answer(200, {"preferredVersion": {"groupVersion": "metrics.k8s.io/v1"}}), "metrics.k8s.io")
+    watcher = Watcher(proxy.kubeconfig)
+
+    for _ in range(3):
+        watcher.poll()
+
+    usage = readings()["worker-1"].usage
+    assert (usage.source, usage.pods["default/web"].memory_bytes) == (METRICS_API, 64 * 2**20)
+    assert len([path for _, path in proxy.requests if "metrics.k8s.io/v1/pods" in path]) == 1
+    assert not [path for _, path in proxy.requests if "/proxy/" in path]
+
+
+def test_kubelets_are_asked_only_if_opted_in_and_a_few_at_a_poll(lab, proxy):
+    for number in range(KUBELETS_PER_POLL + 1):
+        lab.add_node(f"worker-{number}")
+    proxy.inject(answer(403), f"worker-{KUBELETS_PER_POLL}/proxy/")
+    summary = {"node": {"nodeName": "any", "memory": {"workingSetBytes": 1000}}, "pods": []}
+    proxy.inject(answer(200, summary), "/proxy/stats/summary")
+    proxy.inject(answer(200, {"kubeletconfig": {"kubeReserved": {"memory": "300Mi"}}}), "/proxy/configz")
+    proxy.inject(answer(200, b"# TYPE process_start_time_seconds gauge\n"), "/proxy/")
+    watcher = Watcher(proxy.kubeconfig, kubelet_stats=True)
+
+    watcher.poll()
+    watcher.poll()
+    assert len(readings()) == KUBELETS_PER_POLL
+    assert watcher.poll()
+
+    first = readings()["worker-0"]
+    assert (first.usage.source, first.config.kube_reserved) == (KUBELET_SUMMARY, {"memory": "300Mi"})
+    assert any(
+        f"kubelet on worker-{KUBELETS_PER_POLL} could not be read" in note for note in watcher.cluster.not_checked
+    )
