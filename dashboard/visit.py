@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any, ClassVar, cast
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
@@ -18,7 +19,7 @@ from dashboard.errors import wrong_parameter
 from dashboard.links import Links
 from store.access import viewer_of_user
 from store.models import Cluster, Gap
-from store.queries.clusters import ClusterStatus, Sight, cluster_statuses
+from store.queries.clusters import ClusterStatus, Sight, cluster_statuses, gaps_in
 from store.queries.parameters import ParameterError, TimeRange, time_range_from, viewpoint_from
 from store.queries.viewpoint import R, Viewpoint
 
@@ -78,8 +79,7 @@ class Visit:
         """The latest in the time range. Over several clusters they would shade the others' data, so there are none."""
         if self.has_many_clusters:
             return []
-        gaps = self.viewpoint.rows(Gap).filter(end__gt=self.time_range.start, start__lt=self.time_range.end)
-        return list(gaps.order_by("-start")[:MOST_GAPS])
+        return list(gaps_in(self.viewpoint, self.time_range)[:MOST_GAPS])
 
     def is_live(self, cluster_id: int) -> bool:
         return self.statuses[cluster_id].sight not in (Sight.STALE, Sight.WAITING, Sight.REMOVED)
@@ -103,6 +103,17 @@ class Visit:
     @property
     def filters(self) -> dict[str, Any]:
         return {name: values for name, values in self.parameters.lists() if name not in VIEW_PARAMETERS and any(values)}
+
+    @property
+    def without_filters(self) -> str:
+        """A query string."""
+        kept = {name: values for name, values in self.parameters.lists() if name in VIEW_PARAMETERS and name != "page"}
+        return urlencode(kept, doseq=True)
+
+    def is_in_a_ledger(self, condition: Q) -> bool:
+        """The ledgers outlive objects' versions, and know of pods that no poll saw."""
+        ledgers = (self.viewpoint.evictions(), self.viewpoint.terminations(), self.viewpoint.probe_failures())
+        return any(records.filter(condition).exists() for records in ledgers)
 
     def link_to_part(self, url_name: str, /, **filters: object) -> str:
         """The list that is shown now, narrowed further."""

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dashboard.charts.chart import COLOURS, SERIES_COLOURS, Chart, Trace, label_axis, plain
+from dashboard.charts.chart import COLOURS, Chart, Trace, fill, label_axis, plain
 
 ROW_HEIGHT = 28
+GROUPED_HEIGHT = 20
 
 
 class Bar(NamedTuple):
@@ -30,8 +31,8 @@ def bar_chart(title: str, bars: Sequence[Bar], note: str = "", when_empty: str =
 def grouped_bar_chart(title: str, series: dict[str, list[Bar]], note: str = "", when_empty: str = "None.") -> Chart:
     """Every series has the same labels."""
     traces = [
-        _trace(bars) | {"name": name, "marker": {"color": colour, "pattern": {"shape": "/" if index else ""}}}
-        for index, ((name, bars), colour) in enumerate(zip(series.items(), SERIES_COLOURS, strict=False))
+        _trace(bars) | {"name": name, "marker": fill(index)}
+        for index, (name, bars) in enumerate(series.items())
         if bars
     ]
     description = "; ".join(f"{bar.label}, {name}: {bar.words}" for name, bars in series.items() for bar in bars)
@@ -57,7 +58,7 @@ def _layout(series: Sequence[Sequence[Bar]]) -> dict[str, object]:
     bars = [bar for one in series for bar in one]
     longest = max([bar.value for bar in bars], default=0)
     return {
-        "height": ROW_HEIGHT * len(bars) + (50 if len(series) > 1 else 16),
+        "height": GROUPED_HEIGHT * len(bars) + 50 if len(series) > 1 else ROW_HEIGHT * len(bars) + 16,
         "showlegend": len(series) > 1,
         "bargap": 0.3,
         "margin": {"r": 12 + 7 * max([len(bar.words) for bar in bars], default=0)},

@@ -20,6 +20,7 @@ COLOURS = {
     "past": "#9368e0",
 }
 SERIES_COLOURS = ("#3f7fe8", "#d98e0b", "#9368e0", "#17a2ad", "#e0434f", "#2c9f68", "#d1609f", "#8290a5")
+PATTERNS = ("", "/", ".", "\\", "x", "-", "|", "+")
 LONGEST_LABEL = 36
 
 
@@ -64,6 +65,12 @@ def label_axis(labels: list[str]) -> dict[str, Any]:
     short = [label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}" for label in labels]
     axis = {"tickvals": list(range(len(labels))), "ticktext": [plain(label) for label in short]}
     return axis | {"range": [len(labels) - 0.5, -0.5], "showgrid": False, "fixedrange": True}
+
+
+def fill(index: int) -> dict[str, Any]:
+    """Series differ in pattern as well as in colour."""
+    pattern = {"shape": PATTERNS[index], "fillmode": "overlay", "fgcolor": "#ffffff", "fgopacity": 0.45}
+    return {"color": SERIES_COLOURS[index], "pattern": pattern | {"size": 7, "solidity": 0.2}}
 
 
 def count_axis(largest: float) -> dict[str, Any]:

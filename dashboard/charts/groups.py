@@ -13,10 +13,10 @@ from store.queries.tallies import tally
 Address = Callable[..., str]
 
 
-def bars_by(rows: QuerySet[Any], column: str, address: Address, total: Aggregate | None = None) -> list[Bar]:
+def bars_by(rows: QuerySet[Any], column: str, address: Address) -> list[Bar]:
     return [
-        Bar(value or "unknown", int(amount), address(**{column: value}))
-        for value, amount in tally(rows, column, total=total)
+        Bar(value or "unknown", int(amount), address(**{column: value}) if value else "")
+        for value, amount in tally(rows, column)
     ]
 
 

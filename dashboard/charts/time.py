@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from dashboard.charts.chart import COLOURS, SERIES_COLOURS, Chart, Trace, count_axis, label_axis, milliseconds, plain
+from dashboard.charts.chart import COLOURS, Chart, Trace, count_axis, fill, label_axis, milliseconds, plain
 from dashboard.visit import Visit
 from health.text import format_duration
 from store.models import Gap
@@ -14,7 +14,6 @@ from store.queries.tallies import TallyOverTime
 
 SHORTEST_AXIS = timedelta(minutes=2)
 DASHES = ("solid", "dash", "dot")
-PATTERNS = ("", "/", ".", "\\", "x", "-", "|", "+")
 NO_SAMPLES = "No poll was stored in this time range."
 
 
@@ -50,7 +49,10 @@ def line_chart(
 ) -> Chart:
     """A click opens `rewind_to` as of the time that was clicked. An unknown value breaks the line."""
     known = [line for line in lines if any(value is not None for value in line.values)]
-    moments = [milliseconds(moment) for moment in times]
+    span = watched_range(visit)
+    # The last value is drawn on to the edge, or it would have no width.
+    moments = [milliseconds(moment) for moment in (*times, span.end)]
+    time_label = "<br>%{hovertext}"
     traces: list[Trace] = [
         {
             "type": "scatter",
@@ -59,15 +61,16 @@ def line_chart(
             "marker": {"size": 2},
             "name": line.name,
             "x": moments,
-            "y": list(line.values),
+            "y": [*line.values, line.values[-1]],
             "line": {"color": COLOURS[line.tone], "width": 2, "shape": "hv", "dash": DASHES[index % len(DASHES)]},
-            "hovertemplate": f"{line.name}: %{{y}}{unit}{'<br>%{hovertext}' if line is known[-1] else ''}<extra></extra>",
+            "hovertemplate": f"{line.name}: %{{y}}{unit}{time_label if line is known[-1] else ''}<extra></extra>",
         }
         for index, line in enumerate(known)
     ]
     peaks = {line.name: max(value for value in line.values if value is not None) for line in known}
-    layout = _over_time(visit, watched_range(visit)) | {"hovermode": "x unified", "meta": {"rewindTo": rewind_to}}
-    layout["yaxis"] = count_axis(max(peaks.values(), default=0)) | {"ticksuffix": unit}
+    layout = _over_time(visit, span) | {"hovermode": "x unified", "meta": {"rewindTo": rewind_to}}
+    highest = max([*peaks.values(), 100 if unit == "%" else 1])
+    layout["yaxis"] = count_axis(highest) | {"ticksuffix": unit, "range": [-0.03 * highest, 1.08 * highest]}
     description = "Peaks: " + "; ".join(f"{name} {peak}{unit}" for name, peak in peaks.items())
     return Chart(title, traces, layout, "Click to rewind" if traces else "", description, NO_SAMPLES)
 
@@ -75,7 +78,7 @@ def line_chart(
 def tally_chart(visit: Visit, title: str, tally: TallyOverTime, url_name: str, column: str) -> Chart:
     """A click lists the rows that the bar adds up."""
     width = tally.step.total_seconds() * 1000
-    # One address is built, not one for each of up to 3,000 bars.
+    # The browser adds each bar's times to one address, since there can be 3,000 bars.
     traces: list[Trace] = [
         {
             "type": "bar",
@@ -84,17 +87,17 @@ def tally_chart(visit: Visit, title: str, tally: TallyOverTime, url_name: str, c
             "y": list(totals.values()),
             "offset": 0,
             "width": width,
-            "marker": {"color": colour, "pattern": {"shape": pattern, "size": 5}},
+            "marker": fill(index),
             "hovertemplate": "%{y} from %{hovertext}",
             "meta": {"listAt": visit.link_to_part(url_name, **{column: value}), "step": width},
         }
-        for (value, totals), colour, pattern in zip(tally.totals.items(), SERIES_COLOURS, PATTERNS, strict=False)
+        for index, (value, totals) in enumerate(tally.totals.items())
     ]
     span = watched_range(visit)
     starts = [start for totals in tally.totals.values() for start in totals]
     shown = TimeRange(min([span.start, *starts]), max([span.end, *(start + tally.step for start in starts)]))
     sums = {value: sum(totals.values()) for value, totals in tally.totals.items()}
-    tallest = max([amount for totals in tally.totals.values() for amount in totals.values()], default=0)
+    tallest = max([sum(totals.get(start, 0) for totals in tally.totals.values()) for start in set(starts)], default=0)
     layout = _over_time(visit, shown) | {"barmode": "stack", "yaxis": count_axis(tallest)}
     description = "; ".join(f"{value}: {total}" for value, total in sums.items())
     return Chart(title, traces, layout, f"Per {tally.unit}", description, "None in this time range.")
@@ -122,7 +125,11 @@ def timeline_chart(visit: Visit, title: str, stretches: Sequence[Stretch], rewin
     }
     span = TimeRange(min(stretch.start for stretch in stretches), max(stretch.end for stretch in stretches))
     layout = _over_time(visit, span) | {"height": 46 + 30 * len(rows), "bargap": 0.2, "showlegend": False}
-    layout |= {"yaxis": label_axis(rows), "meta": {"rewindTo": rewind_to}}
+    layout |= {
+        "uniformtext": {"mode": "hide", "minsize": 11},
+        "yaxis": label_axis(rows),
+        "meta": {"rewindTo": rewind_to},
+    }
     return Chart(title, [trace], layout, note or "Click to rewind", "; ".join(words[:30]))
 
 

@@ -1,6 +1,7 @@
 """Trends drawn from the clusters' samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dashboard.charts.chart import Chart
 from dashboard.charts.time import Line, line_chart, samples
@@ -31,6 +32,7 @@ def trend_charts(visit: Visit, *titles: str) -> list[Chart]:
     """One query serves them all."""
     figures = [figure for title in titles if title != COMMITMENT for figure, _, _ in TRENDS[title][2]]
     series = samples(visit, *figures, *(COMMITMENT_FIGURES if COMMITMENT in titles else ()))
+    is_incomplete = len(set(series.clusters) - {0}) > 1
     charts = []
     for title in titles:
         if title == COMMITMENT:
@@ -41,7 +43,8 @@ def trend_charts(visit: Visit, *titles: str) -> list[Chart]:
             url_name, unit, drawn = TRENDS[title]
             lines = [Line(name, tone, series.figures[figure]) for figure, name, tone in drawn]
         target = visit.links.to_list(url_name, **CLICK_FILTERS.get(url_name, {}))
-        charts.append(line_chart(visit, title, series.times, lines, target, unit))
+        chart = line_chart(visit, title, series.times, lines, target, unit)
+        charts.append(replace(chart, note="Of the clusters with data") if is_incomplete else chart)
     return charts
 
 

@@ -1,10 +1,12 @@
 """Terminations, evictions and probe failures: what happened to pods, added up and listed."""
 
 from functools import partial
+from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Aggregate, Count, QuerySet, Sum
 
 from dashboard.charts.bars import Bar, bar_chart, grouped_bar_chart
+from dashboard.charts.chart import Chart
 from dashboard.charts.groups import bars_by, bars_by_object
 from dashboard.charts.time import tally_chart, watched_range
 from dashboard.charts.trends import trend_charts
@@ -12,9 +14,8 @@ from dashboard.listing import listing
 from dashboard.paging import first_rows
 from dashboard.visit import Content, Visit, page
 from store.queries.filters import EvictionFilter, ProbeFailureFilter, TerminationFilter
-from store.queries.tallies import durations_by, tally_over_time
+from store.queries.tallies import MOST_GROUPS, durations_by, tally_over_time
 
-WORKLOAD = ("namespace", "workload_name")
 NONE_IN_RANGE = "None in this time range."
 TERMINATING_SHOWN = 10
 
@@ -51,26 +52,29 @@ def terminations(visit: Visit) -> Content:
 def evictions(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.evictions())
     content = listing(visit, EvictionFilter, records, "cause", "namespace", "node")
-    rows, address = content["rows"], partial(visit.link_to_part, "evictions")
-    over_time = tally_over_time(rows, "cause", watched_range(visit))
-    groups = {
-        "By cause": bars_by(rows, "cause", address),
-        "By node": bars_by_object(visit, rows, ("node",), address),
-        "By workload": bars_by_object(visit, rows, WORKLOAD, address),
-    }
-    charts = [bar_chart(title, bars, when_empty=NONE_IN_RANGE) for title, bars in groups.items()]
-    return content | {"charts": [tally_chart(visit, "Evictions over time", over_time, "evictions", "cause"), *charts]}
+    by_node = bars_by_object(visit, content["rows"], ("node",), partial(visit.link_to_part, "evictions"))
+    charts = _charts(visit, content["rows"], "evictions", "Evictions over time", "cause", Count("*"))
+    return content | {"charts": [*charts, bar_chart("By node", by_node, when_empty=NONE_IN_RANGE)]}
 
 
 @page("probes.html", needs=("Event",))
 def probes(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.probe_failures())
     content = listing(visit, ProbeFailureFilter, records, "probe", "namespace", "node")
-    rows, address, total = content["rows"], partial(visit.link_to_part, "probes"), Sum("count")
-    over_time = tally_over_time(rows, "probe", watched_range(visit), total)
-    groups = {
-        "By type": bars_by(rows, "probe", address, total),
-        "By workload": bars_by_object(visit, rows, WORKLOAD, address, total),
-    }
-    charts = [bar_chart(title, bars, when_empty=NONE_IN_RANGE) for title, bars in groups.items()]
-    return content | {"charts": [tally_chart(visit, "Failures over time", over_time, "probes", "probe"), *charts]}
+    return content | {"charts": _charts(visit, content["rows"], "probes", "Failures over time", "probe", Sum("count"))}
+
+
+def _charts(visit: Visit, rows: QuerySet[Any], url_name: str, title: str, column: str, total: Aggregate) -> list[Chart]:
+    """Over time, by `column`, and by workload. A pod that has no workload stands for itself."""
+    address = partial(visit.link_to_part, url_name)
+    over_time = tally_over_time(rows, column, watched_range(visit), total)
+    by_column = [Bar(name, sum(steps.values()), address(**{column: name})) for name, steps in over_time.totals.items()]
+    by_workload = bars_by_object(visit, rows, ("namespace", "workload_name"), address, total)
+    by_workload += bars_by_object(visit, rows.filter(workload_name=""), ("namespace", "name"), address, total)
+    return [
+        tally_chart(visit, title, over_time, url_name, column),
+        *(
+            bar_chart(heading, sorted(bars, key=lambda bar: -bar.value)[:MOST_GROUPS], when_empty=NONE_IN_RANGE)
+            for heading, bars in ((f"By {column}", by_column), ("By workload", by_workload))
+        ),
+    ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, cast
 
+from django.db.models import Q
 from django.http import Http404
 
 from dashboard.charts.bars import Bar, bar_chart
@@ -21,7 +22,7 @@ from health.heartbeat import Heartbeat
 from health.node_progress import Progress, Stage, progress_of
 from health.objects.meta import Ref
 from store.heartbeats import latest_heartbeats
-from store.models import NodeVersion
+from store.models import NodeState, NodeVersion
 from store.queries.filters import NodeFilter, PodFilter
 from store.queries.tallies import tally
 
@@ -32,7 +33,10 @@ STAGE_TONES = dict(zip(Stage, ("healthy", "warning", "critical", "critical", "wa
 
 @page("nodes.html", needs=("Node",))
 def nodes(visit: Visit) -> Content:
-    content = listing(visit, NodeFilter, visit.viewpoint.nodes(), "state", "cordoned", "pool", "zone", "selector")
+    unready_first = (
+        visit.viewpoint.nodes().alias(is_ready=Q(state=NodeState.READY)).order_by("is_ready", "key", "cluster")
+    )
+    content = listing(visit, NodeFilter, unready_first, "state", "cordoned", "pool", "zone", "selector")
     counts = dict(tally(content["rows"], "state"))
     bars = [
         Bar(label, counts[state], visit.link_to_part("nodes", state=str(state)), tone)
@@ -52,7 +56,7 @@ def node(visit: Visit, name: str) -> Content:
     content |= {"name": name, "node": row, "page": pods, "timeline": newest_first(event_entries(visit, ref))}
     if row is None:
         # Pods and the ledger can name a node of which no version is kept.
-        if not (pods or content["findings"] or viewpoint.evictions().filter(node=name).exists()):
+        if not (pods or content["findings"] or visit.is_in_a_ledger(Q(node=name))):
             raise Http404
         return content
     content |= {"has_gone": viewpoint.has_gone(row), "charts": [node_history(visit, row)]}
@@ -68,7 +72,7 @@ def _standing(visit: Visit, row: NodeVersion) -> Content:
     cluster = visit.cluster
     beats = None if visit.viewpoint.at else latest_heartbeats([cluster.pk]).get(cluster.pk)
     seen_at = visit.statuses[cluster.pk].data_at or visit.now
-    pods = visit.viewpoint.pods().filter(node=row.name)[:MOST_PODS_READ] if row.state != "ready" else []
+    pods = visit.viewpoint.pods().filter(node=row.name)[:MOST_PODS_READ] if row.state != NodeState.READY else []
     progress = progress_of(
         row.object,
         Heartbeat(row.silent_since) if row.silent_since else None,

@@ -1,6 +1,5 @@
 """The list of pods, and one pod, which may have gone."""
 
-from datetime import timedelta
 from typing import cast
 
 from django.db.models import Max, QuerySet, Sum
@@ -14,12 +13,12 @@ from dashboard.visit import Content, Visit, page
 from health.objects.meta import Ref, ResourceList
 from health.objects.pod import Pod
 from health.quantity import amounts_of, format_amount
+from health.terminations import deletion_requested_at
 from store.models import PodVersion, ProbeFailureRecord
 from store.queries.filters import PodFilter
 
 MOST_VERSIONS = 200
 MOST_EVICTIONS = 10
-LONGEST_GRACE = 10 * 365 * 86400
 
 
 @page("pods.html", needs=("Pod",))
@@ -39,7 +38,6 @@ def pod(visit: Visit, namespace: str, name: str) -> Content:
     timeline = [*pod_entries(visit, versions[::-1]), *eviction_entries(evictions), *event_entries(visit, ref)]
     content = findings_about(visit, kind="Pod", **named) | named | {"pod": row, "timeline": newest_first(timeline)}
     if row is None:
-        # The ledgers outlive a pod's versions, and know of pods that no poll saw.
         record = evictions.first() or failures.first() or viewpoint.terminations().filter(**named).first()
         if not (record or content["findings"]):
             raise Http404
@@ -100,7 +98,6 @@ def _termination(visit: Visit, pod: Pod) -> Content | None:
     return {
         "deadline": deadline,
         "grace": grace,
-        # Once the grace is cut to zero, Kubernetes no longer says when the deletion was asked for.
-        "requested_at": deadline - timedelta(seconds=grace) if 0 < grace < LONGEST_GRACE else None,
+        "requested_at": deletion_requested_at(pod),
         "overdue": overdue if overdue > 0 else None,
     }

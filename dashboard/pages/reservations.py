@@ -1,6 +1,7 @@
 """Requests and limits against allocatable, and what nodes reserve against the formula."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -16,12 +17,21 @@ from store.queries.reservations import MachineShape, machine_shapes
 
 RESOURCES = {"cpu": "CPU", "memory": "Memory"}
 MOST_CHARTED = 6
+SORT_KEYS: dict[str, Callable[[MachineShape], Any]] = {
+    "pool": lambda shape: shape.pool,
+    "memory_allocatable": lambda shape: shape.allocatable.get("memory", 0),
+    "cpu_requests": lambda shape: shape.requests.get("cpu", 0),
+    "memory_requests": lambda shape: shape.requests.get("memory", 0),
+}
 
 
 @page("reservations.html", needs=("Node", "Pod"))
 def reservations(visit: Visit) -> Content:
     nodes: QuerySet[NodeVersion] = NodeFilter(visit.parameters, visit.viewpoint.nodes()).filtered()
     shapes = machine_shapes(visit.viewpoint, nodes)
+    ordering = visit.parameters.get("ordering", "")
+    if key := SORT_KEYS.get(ordering.removeprefix("-")):
+        shapes.sort(key=key, reverse=ordering.startswith("-"))
     return {
         "page": page_of(shapes, visit.parameters),
         "form": form_for(visit, NodeFilter, "pool", "zone", "selector"),
@@ -53,8 +63,8 @@ def _reserved_chart(visit: Visit, shapes: Sequence[MachineShape], resource: str)
     for shape in shortest:
         for bars, amounts in zip(series.values(), (shape.reserved, shape.expected), strict=True):
             bars.append(_bar(visit, shape, amounts[resource], format_amount(resource, amounts[resource])))
-    title = f"{RESOURCES[resource]} reserved against the formula"
-    return grouped_bar_chart(title, series, "Largest shortfall first", "No node's size is known.")
+    title = f"{RESOURCES[resource]} reserved"
+    return grouped_bar_chart(title, series, "Against the formula, largest shortfall first", "No node's size is known.")
 
 
 def _bar(visit: Visit, shape: MachineShape, value: float, text: str) -> Bar:

@@ -14,7 +14,7 @@ from dashboard.paging import page_of
 from dashboard.timelines import event_entries, newest_first
 from dashboard.visit import Content, Visit, page
 from health.objects.meta import Ref
-from store.models import WorkloadVersion
+from store.models import PodVersion, WorkloadVersion
 from store.queries.filters import WORKLOAD_KINDS, PodFilter, WorkloadFilter
 from store.queries.replicas import UNFINISHED, owned_by, replica_history
 
@@ -30,8 +30,8 @@ def workload(visit: Visit, namespace: str, kind: str, name: str) -> Content:
     # A CronJob or an operator's own kind is known only as its pods' owner.
     row = cast(WorkloadVersion | None, viewpoint.last_known(ref)) if kind in WORKLOAD_KINDS else None
     pods = viewpoint.pods().filter(owned_by(ref))
-    records = (viewpoint.evictions(), viewpoint.terminations(), viewpoint.probe_failures())
-    if row is None and not any(rows.filter(owned_by(ref)).exists() for rows in (pods, *records)):
+    known_pods = viewpoint.past_versions(PodVersion).filter(owned_by(ref))
+    if row is None and not known_pods.exists() and not visit.is_in_a_ledger(owned_by(ref)):
         raise Http404
     has_gone = row is not None and viewpoint.has_gone(row)
     content = findings_about(visit, namespace=namespace, workload_kind=kind, workload_name=name)

@@ -1,5 +1,5 @@
 // Draws the figures that the server puts in the page, in the page's theme and the viewer's time zone.
-const CONFIG = { responsive: true, displayModeBar: false, showSendToCloud: false, showTips: false };
+const CONFIG = { responsive: true, displayModeBar: false, showSendToCloud: false, showTips: false, doubleClick: false };
 
 function themeColour(name) {
   // Only a computed style resolves light-dark().
@@ -29,14 +29,16 @@ function themed(layout) {
   const [text, muted, line, surface] = ["text", "muted", "line", "surface"].map(themeColour);
   const axis = { gridcolor: line, zeroline: false, automargin: true, ticklabelstandoff: 6 };
   return {
-    height: 220,
+    height: 200,
     paper_bgcolor: surface,
     plot_bgcolor: surface,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: muted },
     hoverlabel: { bgcolor: surface, bordercolor: line, font: { color: text } },
     legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
-    // While this stays the same, Plotly keeps the viewer's zoom through a redraw.
+    // While this stays the same, series that the viewer has hidden stay hidden.
     uirevision: "kept",
+    // On a touch screen, dragging scrolls the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     ...layout,
     margin: { l: 8, r: 8, t: 8, b: 8, ...layout.margin },
     xaxis: { ...axis, ...layout.xaxis },
@@ -46,7 +48,8 @@ function themed(layout) {
 
 function follow(chart, point) {
   if (point.customdata) return location.assign(point.customdata);
-  const { times, listAt, step } = point.data.meta;
+  const { times, listAt, step } = point.data.meta ?? {};
+  if (!times) return;
   const url = new URL(listAt ?? chart.layout.meta.rewindTo, location);
   const time = times[point.pointIndex];
   // A state begins within its millisecond, so the next one is the first to show it.
@@ -60,9 +63,26 @@ async function draw(chart) {
   if (figure.layout.xaxis?.type === "date") useLocalTime(figure);
   const isNew = !chart.data;
   const layout = themed(figure.layout);
+  if (chart.zoom) layout.xaxis.range = chart.zoom;
+  layout.xaxis.uirevision = String(layout.xaxis.range);
   chart.style.height = `${layout.height}px`;
   await Plotly.react(chart, figure.data, layout, CONFIG);
-  if (isNew) chart.on("plotly_click", ({ points }) => follow(chart, points[0]));
+  if (isNew) listen(chart);
+}
+
+function listen(chart) {
+  const reset = document.getElementById(`${chart.id}-reset`);
+  chart.on("plotly_click", ({ points }) => follow(chart, points[0]));
+  chart.on("plotly_relayout", (change) => {
+    if (!("xaxis.range[0]" in change)) return;
+    chart.zoom = [...chart.layout.xaxis.range];
+    reset.hidden = false;
+  });
+  reset.onclick = () => {
+    chart.zoom = null;
+    reset.hidden = true;
+    draw(chart);
+  };
 }
 
 function drawAll() {

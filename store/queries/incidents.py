@@ -2,15 +2,19 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, F, Max, Window
 from django.db.models.functions import RowNumber
 
 from health.findings import SEVERITY_RANKS, Severity
+from store.bulk import batches
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
 
 SYMPTOMS_SHOWN = 5
+IDS_AT_ONCE = 10_000
+RANKED_BY = ("finding_id", "severity_rank", "since", "pk")
 SEVERITIES = {rank: severity for severity, rank in SEVERITY_RANKS.items()}
 
 
@@ -26,11 +30,10 @@ class Incident:
 
 def open_incidents(viewpoint: Viewpoint, start: int, stop: int) -> list[Incident]:
     """A slice of those with an alarm in them: by severity, then by size, then oldest first."""
-    findings = viewpoint.open_findings()
-    sizes, ranks = _totals_below(viewpoint)
-    roots = findings.filter(caused_by="").values_list("finding_id", "severity_rank", "since", "pk")
+    sizes, ranks, with_symptoms = _totals_below(viewpoint)
     # Only a root with symptoms can rank higher than its own severity and age put it.
-    candidates = {*roots[:stop], *roots.filter(finding_id__in=findings.order_by().values("caused_by")).order_by()}
+    worst = viewpoint.open_findings().filter(caused_by="").values_list(*RANKED_BY)[:stop]
+    candidates = {*worst, *with_symptoms}
     ranked = sorted((-max(rank, ranks[id_]), -sizes[id_], since, id_, pk) for id_, rank, since, pk in candidates)
     chosen = [(pk, SEVERITIES[-rank]) for rank, *_, pk in ranked[start:stop] if SEVERITIES[-rank].is_alarm]
     rows = viewpoint.rows(FindingVersion).in_bulk([pk for pk, _ in chosen])
@@ -41,20 +44,28 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int) -> list[Incident
     ]
 
 
-def _totals_below(viewpoint: Viewpoint) -> tuple[Counter[str], Counter[str]]:
-    """For each root, how many findings follow from it, and their worst rank."""
-    symptoms = viewpoint.open_findings().exclude(caused_by="").order_by()
-    parents = dict(symptoms.filter(finding_id__in=symptoms.values("caused_by")).values_list("finding_id", "caused_by"))
+def _totals_below(viewpoint: Viewpoint) -> tuple[Counter[str], Counter[str], list[tuple[Any, ...]]]:
+    """For each root, how many findings follow from it and their worst rank; and those roots."""
+    findings = viewpoint.open_findings().order_by()
+    direct = list(
+        findings.exclude(caused_by="").values_list("caused_by").annotate(size=Count("*"), rank=Max("severity_rank"))
+    )
+    causes = [
+        cause
+        for batch in batches([cause_id for cause_id, _, _ in direct], IDS_AT_ONCE)
+        for cause in findings.filter(finding_id__in=batch).values_list(*RANKED_BY, "caused_by")
+    ]
+    parents = {cause[0]: cause[-1] for cause in causes if cause[-1]}
     sizes: Counter[str] = Counter()
     ranks: Counter[str] = Counter()
-    for root, count, rank in symptoms.values_list("caused_by").annotate(Count("pk"), Max("severity_rank")):
+    for root, count, rank in direct:
         passed = set()
         while root in parents and root not in passed:
             passed.add(root)
             root = parents[root]
         sizes[root] += count
         ranks[root] = max(ranks[root], rank)
-    return sizes, ranks
+    return sizes, ranks, [cause[:-1] for cause in causes if not cause[-1]]
 
 
 def _worst_symptoms(viewpoint: Viewpoint, root_ids: list[str]) -> defaultdict[str, list[FindingVersion]]:

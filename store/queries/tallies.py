@@ -12,7 +12,7 @@ from django.db.models.functions import Ceil, Trunc
 from store.models import TerminationRecord
 from store.queries.parameters import TimeRange
 
-MOST_GROUPS = 12
+MOST_GROUPS = 10
 # Each unit, its length, and the longest range that it suits.
 STEPS = (
     ("minute", timedelta(minutes=1), timedelta(hours=6)),
@@ -44,9 +44,9 @@ def tally(rows: QuerySet[Any], *columns: str, total: Aggregate | None = None) ->
     return list(groups.order_by("-total", *columns)[:MOST_GROUPS])
 
 
-def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Aggregate | None = None) -> TallyOverTime:
+def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Aggregate) -> TallyOverTime:
     unit, step = next((unit, step) for unit, step, longest in STEPS if span.length <= longest)
-    groups = rows.annotate(step=Trunc("at", unit)).values_list(column, "step").annotate(total=total or Count("pk"))
+    groups = rows.annotate(step=Trunc("at", unit)).values_list(column, "step").annotate(total=total)
     totals: defaultdict[str, dict[datetime, int]] = defaultdict(dict)
     for value, start, amount in groups.order_by(column, "step"):
         totals[value][start] = int(amount)

@@ -14,6 +14,8 @@ NO_BACKGROUND_NETWORKING = [
     "--disable-sync",
     "--disable-quic",
     "--no-first-run",
+    # Refusing requests through Playwright's routes instead would turn the cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
 LOOPBACK = ("localhost", "127.0.0.1")
 
@@ -35,15 +37,15 @@ class Tab:
 
     def __init__(self, browser, **options):
         self.context = browser.new_context(**{"viewport": {"width": 1300, "height": 900}} | options)
-        self.context.route(lambda url: urlsplit(url).hostname not in LOOPBACK, self._refuse)
+        self.context.on("request", self._note)
         self.page = self.context.new_page()
         self.problems = []
         self.page.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
         self.page.on("pageerror", lambda error: self.problems.append(str(error)))
 
-    def _refuse(self, route):
-        self.problems.append(f"outside request to {route.request.url}")
-        route.abort()
+    def _note(self, request):
+        if urlsplit(request.url).hostname not in (*LOOPBACK, None):
+            self.problems.append(f"outside request to {request.url}")
 
     def wait_for_charts(self):
         """Returns how many there are."""
