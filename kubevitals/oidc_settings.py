@@ -1,7 +1,7 @@
 """The OpenID Connect provider, from the environment."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -18,7 +18,7 @@ class LimitedRole(msgspec.Struct, forbid_unknown_fields=True):
     clusters: list[str] | None = None
 
 
-def oidc_settings() -> dict[str, object]:
+def oidc_settings() -> dict[str, Any]:
     """Empty if there is no provider."""
     if not any(name.startswith("KUBEVITALS_OIDC_") and value for name, value in os.environ.items()):
         return {}

@@ -64,5 +64,9 @@ class NewUserForm(GrantForm):
 
 class UserForm(GrantForm):
     is_active = forms.BooleanField(
-        label="May sign in", required=False, help_text="Clearing this also revokes their tokens."
+        label="Account",
+        required=False,
+        widget=forms.Select(choices=[(True, "Active"), (False, "Disabled")]),
+        help_text="Disabling it also revokes its tokens.",
     )
+    field_order = ["is_active"]

@@ -110,8 +110,8 @@ def _client() -> Any:
 def _claims(request: HttpRequest, client: Any) -> dict[str, Any]:
     token = client.authorize_access_token(request)
     # Without an ID token, nothing was verified, whatever else the answer holds.
-    if "id_token" not in token:
-        raise AuthlibBaseError("missing_id_token")
+    if "id_token" not in token or not token["userinfo"]["sub"]:
+        raise AuthlibBaseError("missing_id_token_or_subject")
     claims = dict(token["userinfo"])
     if not _groups(claims) and client.server_metadata.get("userinfo_endpoint"):
         # Some providers give groups only here. The library checks that it is about the same subject.

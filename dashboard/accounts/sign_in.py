@@ -3,6 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
+from axes.helpers import get_cool_off
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
@@ -46,7 +47,7 @@ def refusal(request: HttpRequest, status: HTTPStatus, heading: str, message: str
 
 
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
-    wait = settings.AXES_COOLOFF_TIME
+    wait = get_cool_off(request)
     message = f"Try again in {format_duration(wait)}, or ask an admin for a sign-in link."
     response = refusal(request, HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong passwords", message)
     response["Retry-After"] = str(int(wait.total_seconds()))
