@@ -15,7 +15,8 @@ from health.remedy import Step, remedy_steps
 from health.text import count_of, format_duration, format_time, one_line, some_of
 from store.models import FindingVersion
 
-MOST_IN_FULL = 3
+MOST_IN_FULL = 6
+MOST_IN_FULL_OF_A_RULE = 2
 MOST_LINES = 40
 MOST_RELATED = 8
 MOST_STEPS = 15
@@ -65,7 +66,8 @@ def kind_of(entry: Entry) -> Message.Kind:
 def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     """All entries are of one kind and for one recipient."""
     ordered = sorted(entries, key=lambda e: (-e.notice.severity.rank, -len(e.others), e.incident.opened_at, e.version))
-    shown = ordered[: MOST_IN_FULL + MOST_LINES]
+    in_full, in_brief = _by_length(ordered)
+    shown = in_full + in_brief[:MOST_LINES]
     versions = FindingVersion.objects.in_bulk([entry.version for entry in shown])
     described = [(e, versions[e.version].as_finding() if e.version in versions else None) for e in shown]
     clusters = frozenset(entry.cluster for entry in entries)
@@ -73,8 +75,8 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
         kind=kind_of(shown[0]),
         subject=_subject(*described[0], len(entries), clusters),
         clusters=clusters,
-        sections=[_section(entry, finding, now) for entry, finding in described[:MOST_IN_FULL]],
-        lines=[_headline(entry, finding) for entry, finding in described[MOST_IN_FULL:]],
+        sections=[_section(entry, finding, now) for entry, finding in described[: len(in_full)]],
+        lines=[_headline(entry, finding) for entry, finding in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
         incidents=[_as_data(entry, finding) for entry, finding in described],
     )
@@ -86,6 +88,16 @@ def link(*segments: str) -> str:
 
 def finding_line(finding: Finding, prefix: str = "") -> Line:
     return Line(finding.severity, one_line(prefix + finding.summary, 400), link("findings", finding.id))
+
+
+def _by_length(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """Those to tell in full, and those that get a line. A third dead node's remedy is the same as the first's."""
+    in_full: list[Entry] = []
+    in_brief: list[Entry] = []
+    for entry in entries:
+        alike = sum(other.incident.rule == entry.incident.rule for other in in_full)
+        (in_full if len(in_full) < MOST_IN_FULL and alike < MOST_IN_FULL_OF_A_RULE else in_brief).append(entry)
+    return in_full, in_brief
 
 
 def _subject(entry: Entry, finding: Finding | None, count: int, clusters: frozenset[str]) -> str:

@@ -1,11 +1,13 @@
 """Check, preview, start and end silences."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 
 from alerts.boards import read_alarms
 from alerts.deciding.matching import Matchers
@@ -14,6 +16,8 @@ from alerts.models import Silence
 from health.durations import parse_duration
 from health.text import format_time, one_line
 from store.access import Viewer, audit
+from store.bulk import batches
+from store.models import FindingVersion
 from store.queries.parameters import ParameterError
 from store.queries.viewpoint import Viewpoint
 from store.route_checks import check_rule_pattern
@@ -88,16 +92,27 @@ def check_matchers(viewer: Viewer, matchers: Matchers) -> None:
 def preview(viewer: Viewer, matchers: Matchers) -> Preview:
     check_matchers(viewer, matchers)
     viewpoint = Viewpoint(viewer, cluster_names=[matchers.cluster] if matchers.cluster else [])
-    plain = {field: getattr(matchers, field) for field in ("namespace", "node", "rule", "severity")}
-    candidates = viewpoint.open_findings().filter(**{f: text for f, text in plain.items() if text and "*" not in text})
     covered = [
         (cluster.name, finding)
         for cluster in viewpoint.clusters.values()
-        for finding in read_alarms(candidates.filter(cluster=cluster))
-        if matchers.cover(cluster.name, finding)
+        for finding in _covered(viewpoint.open_findings().filter(cluster=cluster), cluster.name, matchers)
     ]
-    covered.sort(key=lambda pair: -pair[1].severity.rank)
+    covered.sort(key=lambda pair: (-pair[1].severity.rank, pair[0], pair[1].ref))
     return Preview(len(covered), covered[:MOST_PREVIEWED])
+
+
+def _covered(open_findings: QuerySet[FindingVersion], cluster: str, matchers: Matchers) -> Iterable[Alarm]:
+    plain = {field: getattr(matchers, field) for field in ("namespace", "node", "rule", "severity")}
+    candidates = open_findings.filter(**{field: text for field, text in plain.items() if text and "*" not in text})
+    covered = {finding.id: finding for finding in read_alarms(candidates) if matchers.cover(cluster, finding)}
+    roots = {finding.id for finding in covered.values() if matchers.cover_symptoms_of(cluster, finding)}
+    followed: set[str] = set()
+    while roots := roots - followed:
+        followed |= roots
+        symptoms = {f.id: f for ids in batches(roots) for f in read_alarms(open_findings.filter(caused_by__in=ids))}
+        covered |= symptoms
+        roots = set(symptoms)
+    return covered.values()
 
 
 @transaction.atomic

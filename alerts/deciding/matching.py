@@ -35,9 +35,16 @@ class Matchers:
             and _has_labels(finding, self.labels)
         )
 
+    def cover_symptoms_of(self, cluster: str, root: Finding) -> bool:
+        """Whoever silences a node or a zone expects what it causes. One severity says nothing about the others."""
+        return not self.severity and root.kind in ("Node", "Cluster") and self.cover(cluster, root)
 
-def is_silenced(silences: Iterable[Matchers], cluster: str, finding: Finding) -> bool:
-    return any(silence.cover(cluster, finding) for silence in silences)
+
+def is_silenced(silences: Iterable[Matchers], cluster: str, finding: Finding, roots: Sequence[Finding] = ()) -> bool:
+    return any(
+        silence.cover(cluster, finding) or any(silence.cover_symptoms_of(cluster, root) for root in roots)
+        for silence in silences
+    )
 
 
 def all_routes(settings: AlertSettings, alert_to: Sequence[str]) -> list[Route]:

@@ -52,7 +52,9 @@ def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms
     """By recipient rather than by route, so that someone on two routes gets one mail."""
     alarms: defaultdict[str, dict[str, Alarm]] = defaultdict(dict)
     routes: defaultdict[str, list[str]] = defaultdict(list)
-    audible = [alarm for alarm in live if not is_silenced(terms.silences, board.cluster, alarm)]
+    audible = live
+    if terms.silences:
+        audible = [each for each in live if not is_silenced(terms.silences, board.cluster, each, board.roots_of(each))]
     for route in terms.routes:
         if matched := {alarm.id: alarm for alarm in audible if matches(route.match, board.cluster, alarm)}:
             for recipient in recipients_of(route):
@@ -126,7 +128,10 @@ def _split(items: list[_News], terms: Terms) -> tuple[list[_News], list[_News]]:
 
 def _record(item: _News, now: datetime) -> Entry:
     interest, board, incident = item.interest, item.interest.board, item.interest.incident
-    lead, *others = alarms = sorted(interest.alarms, key=board.precedence)
+    alarms = sorted(interest.alarms, key=board.precedence)
+    # A follow-up leads with what got worse, as they have heard of the root.
+    lead = max(alarms, key=lambda alarm: alarm.severity.rank) if item.reason is Reason.WORSE else alarms[0]
+    others = [alarm for alarm in alarms if alarm is not lead]
     lasting = next((alarm for alarm in alarms if not alarm.is_past_event), None)
     earlier = incident.notices.get(interest.recipient)
     notice = incident.notices[interest.recipient] = Notice(

@@ -25,9 +25,13 @@ LATEST_MESSAGES = 10
 @for_role(Role.VIEWER)
 def alerts_page(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     incidents = IncidentFilter(request.GET, visible_incidents(viewpoint_from(viewer, request.GET))).filtered()
+    state = request.GET.get("state") or "open"
+    if state == "open":
+        # `critical` sorts before `warning`.
+        incidents = incidents.order_by("severity", "-opened_at", "id")
     content = {
         "page": page_of(incidents, request.GET),
-        "state": request.GET.get("state") or "open",
+        "state": state,
         "latest": first_rows(visible_messages(viewer).defer("text"), LATEST_MESSAGES),
         "may_operate": viewer.has_role(Role.OPERATOR),
     }

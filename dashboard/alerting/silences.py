@@ -28,7 +28,7 @@ MATCHER_NAMES = [field.name for field in fields(Matchers)]
 
 class SilenceForm(forms.Form):
     cluster = forms.ChoiceField(required=False)
-    node = forms.CharField(required=False, help_text="Covers the node and its pods. Names may hold *.")
+    node = forms.CharField(required=False, help_text="With its pods. Names may hold *.")
     namespace = forms.CharField(required=False)
     name = forms.CharField(required=False, label="Object or workload")
     rule = forms.ChoiceField(required=False, choices=[("", "Any"), *((rule, rule) for rule in sorted(RULES))])

@@ -10,7 +10,7 @@ from alerts.acknowledgements import acknowledge, withdraw_acknowledgement
 from alerts.deciding.matching import Matchers
 from alerts.models import IncidentRecord, MemberRecord, Message, Silence
 from alerts.retention import delete_expired
-from alerts.silences import draft_silence, end_silence, start_silence
+from alerts.silences import draft_silence, end_silence, preview, start_silence
 from store.access import Viewer
 from store.config import Config
 from store.models import Cluster, Role
@@ -289,6 +289,21 @@ def test_what_is_still_open_when_a_silence_ends_is_mailed(world, smtp, by_hand):
     assert subject.startswith("[WARNING] prod: ")
     assert "stays" in subject
     assert "incidents" not in subject
+
+
+def test_silencing_a_mass_loss_covers_what_it_causes_as_its_preview_says(world, smtp):
+    world.kill(*world.add_nodes(4))
+    world.put(world.stuck_pod("web-1"))
+    world.seconds = 50
+    world.poll()
+    silence(world, "1h", rule="mass-heartbeat-loss")
+
+    world.run(60)
+
+    assert smtp.messages == []
+    assert (
+        preview(OPERATOR, Matchers(rule="mass-heartbeat-loss")).count == IncidentRecord.objects.get().alarm_count == 6
+    )
 
 
 def test_mail_over_the_hourly_cap_becomes_one_summary(world, smtp):
