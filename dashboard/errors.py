@@ -20,9 +20,9 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(
-        request, HTTPStatus.NOT_FOUND, "There is nothing here. It may have expired, or not have existed at that time."
-    )
+    retry = _retry_without(request, "at")
+    message = "There was nothing here at that time." if retry else "There is nothing here. It may have expired."
+    return _answer(request, HTTPStatus.NOT_FOUND, message, **retry)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -30,15 +30,18 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def wrong_parameter(request: HttpRequest, error: ParameterError) -> HttpResponse:
+    return _page(HTTPStatus.BAD_REQUEST, str(error), **_retry_without(request, error.parameter))
+
+
+def _retry_without(request: HttpRequest, parameter: str) -> dict[str, str]:
     without = request.GET.copy()
-    without.pop(error.parameter, None)
-    return _page(HTTPStatus.BAD_REQUEST, str(error), parameter=error.parameter, retry=f"?{without.urlencode()}")
+    return {"parameter": parameter, "retry": f"?{without.urlencode()}"} if without.pop(parameter, None) else {}
 
 
-def _answer(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
+def _answer(request: HttpRequest, status: HTTPStatus, message: str, **content: str) -> HttpResponse:
     if request.path_info.startswith("/api/"):
         return JsonResponse({"code": API_CODES[status], "detail": message, "parameter": None}, status=status)
-    return _page(status, message)
+    return _page(status, message, **content)
 
 
 def _page(status: HTTPStatus, message: str, **content: str) -> HttpResponse:

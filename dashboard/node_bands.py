@@ -53,7 +53,7 @@ def node_map(visit: Visit, colouring: str) -> dict[str, Any]:
         placed = [(states.index(state), "") for _, _, state, _ in rows]
     elif colouring == "lease":
         bands, beats = _bands_of(LEASE_AGES), latest_heartbeats([visit.cluster.pk]).get(visit.cluster.pk)
-        ages = [beats and beats.age_of(name) for _, name, _, _ in rows]
+        ages = [beats.age_of(name) if beats else None for _, name, _, _ in rows]
         placed = [(LEASE_AGES.band_of(age), "" if age is None else f"{age:.0f} s") for age in ages]
     else:
         bands = _bands_of(COMMITMENTS)

@@ -121,7 +121,7 @@ def timeline_chart(visit: Visit, title: str, stretches: Sequence[Stretch], rewin
         "textfont": {"color": "#0e1219"},
         "hovertext": [plain(line) for line in words],
         "hoverinfo": "text",
-        "marker": {"color": [COLOURS[stretch.tone] for stretch in stretches], "opacity": 0.85},
+        "marker": {"color": [COLOURS[stretch.tone] for stretch in stretches]},
     }
     span = TimeRange(min(stretch.start for stretch in stretches), max(stretch.end for stretch in stretches))
     layout = _over_time(visit, span) | {"height": 46 + 30 * len(rows), "bargap": 0.2, "showlegend": False}

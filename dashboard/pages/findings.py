@@ -13,7 +13,7 @@ from store.models import FindingVersion
 from store.queries.filters import FindingFilter
 
 MOST_VERSIONS = 200
-SHOWN_BESIDE_AN_OBJECT = 8
+SHOWN_BESIDE_AN_OBJECT = 6
 SYMPTOMS_SHOWN = 25
 
 

@@ -40,3 +40,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 showLocalTimes(document);
+
+// On a phone the navigation is one row that scrolls.
+const current = document.querySelector(".sidebar [aria-current]");
+if (current) current.closest(".nav").scrollLeft = current.offsetLeft - innerWidth / 3;

@@ -46,6 +46,13 @@ def test_a_finding_has_a_timeline_that_rewinds_to_each_state(reader):
     assert "from when it was open" in text_of(reader, url)
 
 
+def test_rewinding_to_before_a_finding_offers_the_way_back(reader, first_poll):
+    answer = reader.get(finding_url("node-down", DOWN), {"at": "-1h"})
+
+    assert answer.status_code == 404
+    assert "?" in links_in(answer.content.decode())
+
+
 def test_a_silent_node_says_what_kubernetes_does_next_and_when(reader):
     store_polls([node(), lease()], [node(), lease(age=40)])
 
