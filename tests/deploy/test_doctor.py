@@ -150,7 +150,7 @@ def test_a_refused_login_and_an_unknown_certificate_are_told_apart(install, guar
     assert "SSL_CERT_FILE" in doctor(install(EMAIL_URL=private.url), "mail")["mail"]
 
 
-def test_each_clusters_fault_is_named(install, lab):
+def test_each_clusters_fault_is_named(install, lab, request):
     api = lab.api
     lab.add_node("worker-1")
     files = {
@@ -163,6 +163,7 @@ def test_each_clusters_fault_is_named(install, lab):
     }
     rules = [{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list"]}]
     api.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/reader", {"rules": rules})
+    request.addfinalizer(lambda: api.delete("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/reader"))
     clusters = [
         {"name": name, "kubeconfig": str(path), "kubelet_stats": name == "narrow"} for name, path in files.items()
     ]
