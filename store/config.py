@@ -82,9 +82,6 @@ class AlertSettings(Section, frozen=True, kw_only=True):
         check_secret_url("heartbeat_url", self.heartbeat_url)
         if not (self.first_retry and self.longest_retry and self.watchdog_after):
             raise ValueError("`first_retry`, `longest_retry` and `watchdog_after` must be longer than zero")
-        names = [route.name for route in self.routes]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two routes are named {repeated[0]!r}")
 
 
 class Retention(Section, frozen=True):

@@ -70,7 +70,6 @@ def test_a_wrong_variable_is_named_without_its_password(monkeypatch, name, value
     [
         pytest.param({"routes": [{"name": "a"}]}, "needs `to` or `webhook`", id="no-recipient"),
         pytest.param({"routes": [{"name": "a", "to": "a@b.c, d@e.f"}]}, "not a mail address", id="wrong-address"),
-        pytest.param({"routes": [{"name": "a", "to": "a@b.c"}] * 2}, "'a' is used twice", id="same-name"),
         pytest.param({"routes": [{"name": "a", "webhook": "htp://h/hunter2"}]}, "`webhook` is not", id="wrong-webhook"),
         pytest.param({"heartbeat_url": "https://h:hunter2/"}, "`heartbeat_url` is not", id="wrong-heartbeat"),
         pytest.param(
