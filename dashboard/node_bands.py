@@ -58,8 +58,8 @@ def node_map(visit: Visit, colouring: str) -> dict[str, Any]:
     else:
         bands = _bands_of(COMMITMENTS)
         placed = [(COMMITMENTS.band_of(share), "" if share is None else f"{share:.0%}") for *_, share in rows]
-    if not visit.is_live(visit.cluster.pk):
-        bands = [("unknown", f"Was: {label}") if tone == "healthy" else (tone, label) for tone, label in bands]
+    if not visit.is_live(visit.cluster.pk, "Node"):
+        bands = [("unknown", f"Was {label.lower()}") if tone == "healthy" else (tone, label) for tone, label in bands]
 
     counts = [0] * len(bands)
     zones = defaultdict(list)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property, wraps
 from typing import Any, ClassVar, cast
 from urllib.parse import urlencode
@@ -81,8 +81,15 @@ class Visit:
             return []
         return list(gaps_in(self.viewpoint, self.time_range)[:MOST_GAPS])
 
-    def is_live(self, cluster_id: int) -> bool:
-        return self.statuses[cluster_id].sight not in (Sight.STALE, Sight.WAITING, Sight.REMOVED)
+    def is_live(self, cluster_id: int, kind: str = "") -> bool:
+        """A kind that is no longer served keeps its last state, which is as old as a stale cluster's."""
+        status = self.statuses[cluster_id]
+        is_refused = self.viewpoint.at is None and kind in status.cluster.missing
+        return not is_refused and status.sight not in (Sight.STALE, Sight.WAITING, Sight.REMOVED)
+
+    def now_in(self, cluster_id: int) -> datetime:
+        """On that cluster's clock."""
+        return self.now + timedelta(seconds=self.viewpoint.clusters[cluster_id].clock_offset_seconds)
 
     @cached_property
     def blind_spots(self) -> list[tuple[ClusterStatus, list[str]]]:

@@ -83,7 +83,7 @@ def _standing(visit: Visit, row: NodeVersion) -> Content:
         server_version=cluster.server_version,
     )
     return {
-        "stages": list(_stages(progress, is_live=visit.is_live(cluster.pk))),
+        "stages": list(_stages(progress, is_live=visit.is_live(cluster.pk, "Node"))),
         "next_steps": progress.next_steps,
         "lease_age": beats and beats.age_of(row.name),
         "heartbeat": beats and beats.by_node.get(row.name),

@@ -6,6 +6,7 @@ from dashboard.charts.trends import COMMITMENT, trend_charts
 from dashboard.node_bands import COLOURINGS, node_map
 from dashboard.paging import Page, first_rows, page_number
 from dashboard.visit import Content, Visit, page
+from health.findings import Severity
 from store.queries.clusters import ClusterStatus, Sight
 from store.queries.filters import FindingFilter, NodeFilter, PodFilter, WorkloadFilter
 from store.queries.incidents import Incident, open_incidents
@@ -70,11 +71,13 @@ def _incidents(visit: Visit, size: int = INCIDENTS_ON_A_PAGE) -> Page[Incident]:
 
 
 def _totals(visit: Visit, statuses: list[ClusterStatus]) -> dict[str, int | None]:
-    """No node counts as ready on the word of old data, and no data adds up to unknown, not to zero."""
-    known = [status for status in statuses if status.data_at or status.critical]
-    totals = {name: _sum(getattr(status, name) for status in known) for name in ("critical", "warning", "info")}
-    totals |= {name: _sum(getattr(status, name) for status in statuses) for name in ("nodes", "pods")}
-    return totals | {"nodes_ready": _sum(status.nodes_ready for status in statuses if visit.is_live(status.cluster.pk))}
+    """No node counts as ready on the word of old data, and finding nothing in old data is unknown, not zero."""
+    totals = {name: _sum(getattr(status, name) for status in statuses) for name in ("nodes", "pods")}
+    for severity in Severity:
+        found = [(getattr(status, severity), visit.is_live(status.cluster.pk)) for status in statuses]
+        totals[severity] = _sum(count for count, is_live in found if count or is_live)
+    seen = [status for status in statuses if visit.is_live(status.cluster.pk, "Node")]
+    return totals | {"nodes_ready": _sum(status.nodes_ready for status in seen)}
 
 
 def _sum(numbers: Iterable[int | None]) -> int | None:

@@ -94,7 +94,7 @@ def _termination(visit: Visit, pod: Pod) -> Content | None:
     deadline, grace = pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds or 0
     if deadline is None:
         return None
-    overdue = (visit.now - deadline).total_seconds() + visit.cluster.clock_offset_seconds
+    overdue = (visit.now_in(visit.cluster.pk) - deadline).total_seconds()
     return {
         "deadline": deadline,
         "grace": grace,

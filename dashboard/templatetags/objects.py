@@ -1,6 +1,6 @@
 """Links to clusters' objects, their states and their amounts, for pages that have a `Visit`."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django import template
 from django.template import RequestContext
@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from dashboard.links import as_parameter
-from dashboard.templatetags.ui import NO_VALUE, badge
+from dashboard.templatetags.ui import NO_VALUE, ago, badge
 from dashboard.tones import state_of
 from dashboard.visit import Visit
 from health.quantity import format_amount
+from health.rules.cluster_blind import CLUSTER_BLIND
 from health.text import format_duration
 from store.models import NodeVersion, PodVersion, WorkloadVersion
 from store.models.ledgers import PodRecord
@@ -69,10 +70,18 @@ def place(context: RequestContext, row: Row) -> str:
 
 
 @register.simple_tag(takes_context=True)
+def age(context: RequestContext, row: Row, moment: datetime | None) -> str:
+    """For a time that the row's cluster gave, whose clock may differ from ours."""
+    visit = _visit(context)
+    is_ours = getattr(row, "rule", "") == CLUSTER_BLIND.id
+    return ago(moment, visit.now if is_ours else visit.now_in(row.cluster_id))
+
+
+@register.simple_tag(takes_context=True)
 def state_badge(context: RequestContext, row: NodeVersion | PodVersion | WorkloadVersion) -> str:
     """What was healthy when last seen is not known to be so now."""
     tone, label = state_of(row)
-    if tone == "healthy" and not _visit(context).is_live(row.cluster_id):
+    if tone == "healthy" and not _visit(context).is_live(row.cluster_id, row.kind):
         return badge("unknown", f"Was {label.lower()}")
     return badge(tone, label)
 

@@ -1,11 +1,12 @@
 // What every page does: local times, copy buttons, menus and the search key.
-const localTime = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const PARTS = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, PARTS);
+const otherYear = new Intl.DateTimeFormat(undefined, { ...PARTS, year: "numeric" });
 
 export function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time[data-local]")) {
-    time.textContent = localTime.format(new Date(time.dateTime));
+    const moment = new Date(time.dateTime);
+    time.textContent = (moment.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(moment);
   }
 }
 

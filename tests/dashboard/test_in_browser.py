@@ -135,7 +135,9 @@ def test_a_click_on_a_chart_leads_to_the_objects_or_to_that_time(first_poll, ope
 def test_times_are_local_and_rewind_takes_a_local_time(first_poll, open_tab):
     page = open_tab(timezone_id="Asia/Kolkata", locale="en-US").page
     page.goto("/pods/prod/db/pg-0/")
-    expect(page.locator("#termination time[title='2030-01-01 11:50:00 UTC']").first).to_have_text("Jan 1, 17:20:00")
+    expect(page.locator("#termination time[title='2030-01-01 11:50:00 UTC']").first).to_have_text(
+        re.compile("Jan 1, (2030, )?17:20:00")
+    )
 
     page.get_by_role("link", name="Pods").first.click()
     page.locator("#rewind summary").click()

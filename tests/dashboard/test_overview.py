@@ -95,8 +95,22 @@ def test_what_was_ready_in_old_data_is_not_shown_as_ready(reader):
 
     assert "Was ready" in text_of(reader, "/nodes/", "list")
     assert "Was running" in text_of(reader, "/pods/", "list")
-    assert reader.get("/").context["totals"]["nodes_ready"] is None
-    assert data_in(html_of(reader, "/clusters/prod/"))["node-map-data"]["legend"] == [["unknown", "Was: Ready: 1"]]
+    totals = reader.get("/").context["totals"]
+    assert (totals["nodes_ready"], totals["critical"]) == (None, None)
+    assert data_in(html_of(reader, "/clusters/prod/"))["node-map-data"]["legend"] == [["unknown", "Was ready: 1"]]
+
+
+def test_pods_that_can_no_longer_be_read_are_not_shown_as_running(reader):
+    store_poll(node(), lease(), pod())
+    store_poll(node(), lease(), missing={"Pod": "pods are forbidden"}, refusal="403")
+
+    assert "Was running" in text_of(reader, "/pods/", "list")
+
+
+def test_ages_are_taken_on_the_clock_of_the_cluster(reader):
+    store_poll(node(), lease(age=300))
+
+    assert "began 5 min ago" in text_of(reader, "/", "incidents")
 
 
 def test_a_cluster_lists_what_could_not_be_seen(reader):
