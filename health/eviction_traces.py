@@ -79,7 +79,7 @@ def announced_eviction_of(pod: Pod, snapshot: Snapshot, now: datetime) -> Evicti
 
 def _is_about(event: Event, pod: Pod, at: datetime) -> bool:
     if event.involved_object.uid and pod.uid:
-        return event.involved_object.uid == pod.uid
+        return event.involved_object.uid in (pod.uid, pod.kubelet_uid)
     created = pod.metadata.creation_timestamp
     return created is None or created < at
 

@@ -16,16 +16,18 @@ REMOVAL_TAINTS = {
     "cloud.google.com/impending-node-termination": "Google Cloud is stopping the machine",
     "weave.works/kured-node-reboot": "kured is rebooting it",
 }
-SPOT_LABELS = {
-    "cloud.google.com/gke-spot": "true",
-    "cloud.google.com/gke-preemptible": "true",
-    "eks.amazonaws.com/capacityType": "spot",
-    "karpenter.sh/capacity-type": "spot",
-    "kubernetes.azure.com/scalesetpriority": "spot",
-    "kubernetes.azure.com/priority": "spot",
-    "node.kubernetes.io/lifecycle": "spot",
-    "node.kubernetes.io/instance-lifecycle": "spot",
-}
+SPOT_VALUES = ("true", "spot", "preemptible")
+SPOT_LABELS = (
+    "cloud.google.com/gke-spot",
+    "cloud.google.com/gke-preemptible",
+    "cloud.google.com/gke-provisioning",
+    "eks.amazonaws.com/capacityType",
+    "karpenter.sh/capacity-type",
+    "kubernetes.azure.com/scalesetpriority",
+    "kubernetes.azure.com/priority",
+    "node.kubernetes.io/lifecycle",
+    "node.kubernetes.io/instance-lifecycle",
+)
 # A kubelet writes its first conditions just before it registers.
 REGISTRATION = timedelta(seconds=10)
 
@@ -42,7 +44,7 @@ def removal_marker(node: Node) -> str:
 
 def is_spot(node: Node) -> bool:
     labels = node.metadata.labels
-    return any(labels.get(label, "").lower() == value for label, value in SPOT_LABELS.items())
+    return any(labels.get(label, "").lower() in SPOT_VALUES for label in SPOT_LABELS)
 
 
 def has_never_been_ready(node: Node, clock_ahead: timedelta = timedelta()) -> bool:

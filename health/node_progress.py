@@ -131,10 +131,6 @@ def _held_pods(pods: list[Pod]) -> list[str]:
     until = "until the node returns, is deleted or is marked out of service"
     if terminating := sum([pod.is_terminating for pod in pods]):
         steps.append(f"{count_of(terminating, 'pod')} will stay Terminating {until}.")
-    if stateful := [pod.key for pod in pods if is_stateful(pod)]:
+    if stateful := [pod.key for pod in pods if pod.is_stateful]:
         steps.append(f"No StatefulSet replaces {some_of(stateful)} {until}.")
     return steps
-
-
-def is_stateful(pod: Pod) -> bool:
-    return any(owner.controller and owner.kind == "StatefulSet" for owner in pod.metadata.owner_references)

@@ -36,7 +36,8 @@ def footprint(pod: Pod) -> Footprint:
     infeasible = is_resize_infeasible(pod)
     reported = [(status.name, status.resources, status.allocated_resources) for status in pod.all_statuses]
     pod_level = (spec.resources, pod.status.resources, pod.status.allocated_resources)
-    key = msgpack.encode((spec.containers, spec.init_containers, spec.overhead, pod_level, reported, infeasible))
+    refusals = (infeasible, pod.status.resize)
+    key = msgpack.encode((spec.containers, spec.init_containers, spec.overhead, pod_level, reported, refusals))
     known = _footprints.get(key)
     if known is None:
         if len(_footprints) > CACHE_SIZE:
@@ -99,7 +100,9 @@ def _work_out_footprint(pod: Pod, infeasible: bool) -> Footprint:
     def requests_of(container: Container) -> Amounts:
         wanted, status = amounts_of(container.resources.requests), resizable(container)
         if status is None or status.resources is None:
-            return wanted
+            # Old runtimes report no resources, and the schedulers of their time went by what was allocated.
+            is_refused = pod.status.resize == "Infeasible"
+            return amounts_of(status.allocated_resources) or wanted if status and is_refused else wanted
         return during_resize(wanted, amounts_of(status.resources.requests), amounts_of(status.allocated_resources))
 
     def limits_of(container: Container) -> Amounts:

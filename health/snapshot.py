@@ -150,7 +150,7 @@ class Snapshot:
         """Leaves out the events of an earlier pod with the same name."""
         events = self._events_by_object.get(obj.ref, {}).values()
         if isinstance(obj, Pod) and obj.uid:
-            return [event for event in events if event.involved_object.uid in ("", obj.uid)]
+            return [event for event in events if event.involved_object.uid in ("", obj.uid, obj.kubelet_uid)]
         return list(events)
 
     def events_with_reason(self, reason: str) -> Collection[Event]:

@@ -37,29 +37,32 @@ def newest_observation(contents: Contents, *, several_files: bool) -> tuple[date
     # Where a Lease shows that its node's clock is off, the server's stamp on it stands in for the node's times.
     skewed = {node for node, beat in beats.items() if beat and beat.skew_seconds}
     ahead = _clocks_ahead(contents, beats, newest.get(SERVER))
-    if listed_at := max(filter(None, map(_control_plane_renewal, leases)), default=None):
-        ahead |= _few_ahead_of(listed_at + CONTROL_PLANE_LEASE_AGE, beats)
+    listed_at = leases_listed_at(contents)
+    if renewed := max(filter(None, map(_control_plane_renewal, leases)), default=None):
+        later = {name for name, beat in beats.items() if beat and beat.at > renewed + CONTROL_PLANE_LEASE_AGE}
+        # If it is most nodes, and the API server has no Lease, the control plane's Lease is what has stopped.
+        if listed_at or 2 * len(later) <= len(beats):
+            ahead |= later
     moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in skewed], default=None)
     notes = [f"the clock of {some_of(ahead)} seems to run ahead, so its times may be off"] if ahead else []
-    # The others can stop while the cluster goes on, but an API server that answered has renewed its Lease.
-    is_dated = any(lease.name.startswith(API_SERVER_LEASES) for lease in leases)
-    if several_files and is_dated and moment and listed_at and moment - listed_at > CONTROL_PLANE_LEASE_AGE:
+    if several_files and moment and listed_at and moment - listed_at > CONTROL_PLANE_LEASE_AGE:
         # Otherwise a bundle that took a minute to collect would show every node as silent.
         lag = format_duration(moment - listed_at)
         return listed_at, [*notes, f"the Leases were saved {lag} before the newest object, so the time is theirs"]
     return moment, notes
 
 
+def leases_listed_at(contents: Contents) -> datetime | None:
+    """The others can stop while the cluster goes on, but an API server that answered has renewed its Lease."""
+    leases = [lease for lease in contents.of_kind("Lease") if isinstance(lease, Lease)]
+    renewals = {lease.name: renewed for lease in leases if (renewed := _control_plane_renewal(lease))}
+    return max(renewals.values()) if any(name.startswith(API_SERVER_LEASES) for name in renewals) else None
+
+
 def _control_plane_renewal(lease: Lease) -> datetime | None:
     is_control_planes = lease.namespace == "kube-system" and lease.name.startswith(CONTROL_PLANE_LEASES)
     renewed = lease.spec.renew_time
     return renewed if is_control_planes and renewed and renewed.year in PLAUSIBLE_YEARS else None
-
-
-def _few_ahead_of(latest: datetime, beats: dict[str, Heartbeat | None]) -> set[str]:
-    """If it is most nodes, the control plane's Lease is what has stopped."""
-    ahead = {name for name, beat in beats.items() if beat and beat.at > latest}
-    return ahead if 2 * len(ahead) <= len(beats) else set()
 
 
 def _clocks_ahead(contents: Contents, beats: dict[str, Heartbeat | None], server: datetime | None) -> set[str]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from health.changes import KindUpdate, absorb
+from health.dumps.clock_skew import stamp_skewed_leases
 from health.dumps.contents import Contents
 from health.dumps.documents import HEAD, StrayLine, documents_in
 from health.dumps.files import Data, NotTextError, read_data
@@ -55,6 +56,7 @@ def read_dump(
     if at is None:
         at, time_notes = newest_observation(contents, several_files=reader.files_used > 1)
         notes += time_notes
+    notes += stamp_skewed_leases(contents, at or now)
     snapshot = _snapshot_of(contents, at or now, context)
     notes += contents.readings.attach_to(snapshot)
     if not any(contents.objects.values()) and not snapshot.readings:

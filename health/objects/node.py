@@ -13,6 +13,7 @@ CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service"
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
+_RUNTIME_FAULT = re.compile(r"container runtime (is down|status|not ready)|PLEG")
 _VERSION = re.compile(r"v?1\.(\d{1,3})(?!\d)", re.ASCII)
 
 
@@ -84,6 +85,16 @@ class Node(KubeObject, frozen=True):
         return ready is not None and not ready.is_true and "node is shutting down" in ready.message
 
     @property
+    def complaint(self) -> str:
+        """What its kubelet gives as the reason for not being Ready."""
+        ready = self.condition("Ready")
+        return ready.message if ready and ready.status == "False" else ""
+
+    @property
+    def has_runtime_fault(self) -> bool:
+        return _RUNTIME_FAULT.search(self.complaint) is not None
+
+    @property
     def shutdown_taint(self) -> Taint | None:
         """Out-of-service if it has both, since that is the one with consequences."""
         return self.taint(OUT_OF_SERVICE_TAINT) or self.taint(CLOUD_SHUTDOWN_TAINT)
@@ -103,6 +114,7 @@ class LeaseMetadata(Metadata, frozen=True):
 
 
 class LeaseSpec(Fields, frozen=True):
+    acquire_time: Time | None = None
     renew_time: Time | None = None
     lease_duration_seconds: int | None = None
 

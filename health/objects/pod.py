@@ -122,6 +122,15 @@ class Pod(KubeObject, frozen=True):
         return self.controller is not None and self.controller.kind == "DaemonSet"
 
     @property
+    def is_stateful(self) -> bool:
+        return any(owner.controller and owner.kind == "StatefulSet" for owner in self.metadata.owner_references)
+
+    @property
+    def kubelet_uid(self) -> str:
+        """The UID in its kubelet's events and metrics. A static pod has its own, which its mirror names."""
+        return self.metadata.annotations.mirror or self.uid
+
+    @property
     def all_containers(self) -> tuple[Container, ...]:
         return self.spec.init_containers + self.spec.containers
 

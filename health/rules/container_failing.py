@@ -35,7 +35,7 @@ CAUSES = {
     ),
     "crash-loop": Cause(
         SEVERITY,
-        "The program keeps exiting by itself, and the kubelet waits longer before each restart.",
+        "The program keeps exiting by itself, and the kubelet waits longer before each restart. Or a Job's run failed.",
         "Read the log of the last run. If this began with a rollout, roll it back.",
     ),
     "image-decryption": Cause(
@@ -50,14 +50,15 @@ CAUSES = {
     ),
     "start-error": Cause(
         SEVERITY,
-        "The container can't be created or started: a Secret, ConfigMap, mount or command is missing or wrong.",
+        "The container can't be created or started: a Secret, ConfigMap, mount or command is missing or wrong, "
+        "or a pod that has run gets no new sandbox.",
         "Mend what the error names. The kubelet retries by itself.",
     ),
 }
 SUMMARIES = {
     "memory-limit-too-low": "can't run: its memory limit{limit} is too low",
     "oom-killed": "ran out of memory{limit} and was killed",
-    "crash-loop": "keeps exiting{code}",
+    "crash-loop": "{exits}{code}",
     "image-decryption": "can't start: the node has no key to decrypt image {image}",
     "image-pull": "can't pull image {image}{why}",
     "start-error": "can't be started: {error}",
@@ -91,13 +92,13 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     owner = pod.controller
     is_jobs = owner is not None and owner.kind == "Job"
     job = context.snapshot.all(Job).get(owner.key) if owner and is_jobs else None
-    if job and _has_condition(job, "Complete"):
+    if job and _has_condition(job, "Complete", "SuccessCriteriaMet"):
         return None
     faults = [fault for status in pod.all_statuses if (fault := fault_of(pod, status, limits, context))]
     if not faults:
         return UNDECIDED if _is_trying_again(pod, context) else None
     fault = min(faults, key=lambda fault: list(CAUSES).index(fault.cause))
-    retries_remain = is_jobs and not (job and _has_condition(job, "Failed"))
+    retries_remain = is_jobs and not (job and _has_condition(job, "Failed", "FailureTarget"))
     name = fault.status.name
     if fault.cause in ("crash-loop", "oom-killed"):
         command = logs(pod, name, context, previous=fault.status.state.terminated is None)
@@ -122,9 +123,8 @@ def _was_disrupted(pod: Pod) -> bool:
     return pod.is_finished and bool(pod.status.reason or (disruption and disruption.is_true))
 
 
-def _has_condition(job: Job, condition_type: str) -> bool:
-    condition = job.condition(condition_type)
-    return condition is not None and condition.is_true
+def _has_condition(job: Job, *condition_types: str) -> bool:
+    return any(condition.is_true and condition.type in condition_types for condition in job.status.conditions)
 
 
 def _is_trying_again(pod: Pod, context: Context) -> bool:
@@ -150,6 +150,7 @@ def _summary(pod: Pod, fault: Fault) -> str:
     why = next((reason for reason, pattern in PULL_REASONS.items() if pattern.search(fault.message)), "")
     what = SUMMARIES[fault.cause].format(
         limit=f" ({format_amount('memory', limit)})" if limit else "",
+        exits="failed" if pod.is_finished else "keeps exiting",
         code=f" with code {status.last_run.exit_code}" if status.last_run else "",
         image=pod.container(status.name).image,
         why=f": {why}" if why else "",

@@ -18,6 +18,9 @@ class ContainerFailingThresholds(Thresholds, frozen=True):
     rule: ClassVar[str] = "container-failing"
     recent: Annotated[timedelta, "How long a failure counts after the container exits."] = timedelta(minutes=10)
     crashes: Annotated[int, "How many restarts in a row make a crash loop."] = 2
+    no_sandbox: Annotated[timedelta, "How long a pod that has run may fail to get a new sandbox."] = timedelta(
+        minutes=2
+    )
     least_memory_mib: Annotated[float, "A failing container with a lower memory limit is too small to run."] = 12
 
 
@@ -40,11 +43,15 @@ START_ERRORS = (
     "StartError",
     "ContainerCannotRun",
 )
+SANDBOX_FAILURES = ("FailedCreatePodSandBox", "NetworkNotReady")
 # The node or its runtime went away under the container.
 LOST = ("Unknown", "ContainerStatusUnknown")
 _TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
 _DECRYPTION = re.compile(
-    r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image", re.IGNORECASE
+    r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image"
+    # A runtime that is not set up for decryption at all names only the layer's type or the missing decoder.
+    r"|\+encrypted\b|ctd-decoder",
+    re.IGNORECASE,
 )
 
 
@@ -63,7 +70,11 @@ def memory_limit(pod: Pod, container: str) -> int | None:
 
 
 def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context) -> Fault | None:
-    fault = _cannot_start(pod, status, limits, context) or _cannot_stay_up(pod, status, limits, context)
+    fault = (
+        _cannot_start(pod, status, limits, context)
+        or _cannot_restart(pod, status, limits, context)
+        or _cannot_stay_up(pod, status, limits, context)
+    )
     if fault and fault.cause in ("oom-killed", "start-error") and _is_too_small(pod, fault, limits):
         return Fault("memory-limit-too-low", status, fault.since, fault.message)
     return fault
@@ -94,6 +105,31 @@ def _cannot_start(
     failure = latest_event([e for e in failures if _TOO_LITTLE_MEMORY.search(e.message)] or failures, context)
     fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.get("message", ""))
     return fault if fault.message and memory_limit(pod, status.name) and _is_too_small(pod, fault, limits) else None
+
+
+def _cannot_restart(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    """A pod that loses its sandbox, as in a reboot, stays Running while a broken network plugin refuses it another."""
+    run = status.last_run
+    if pod.status.phase != "Running" or run is None or _has_completed(pod, status, run):
+        return None
+    if any(other.state.running for other in pod.all_statuses):
+        return None
+    snapshot, ended = context.snapshot, server_time(pod, run.finished_at, context)
+    failures = [
+        event
+        for event in snapshot.events_about(pod)
+        if event.reason in SANDBOX_FAILURES and (seen := snapshot.last_seen(event)) and (not ended or seen >= ended)
+    ]
+    failure, first = (
+        latest_event(failures, context),
+        min(filter(None, map(snapshot.first_seen, failures)), default=None),
+    )
+    if failure is None or first is None:
+        return None
+    since = max(first, ended or first)
+    return Fault("start-error", status, since, failure.message) if context.now - since > limits.no_sandbox else None
 
 
 def _cannot_stay_up(
@@ -129,12 +165,20 @@ def _is_looping(
     pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
 ) -> bool:
     if pod.is_finished:
+        # A Job retries with a new pod. Its sidecars are stopped at the end, whatever the outcome.
+        is_jobs = pod.controller is not None and pod.controller.kind == "Job"
+        return is_jobs and pod.container(status.name).restart_policy != "Always"
+    rebooted_at = context.snapshot.history.of_node(pod.node).rebooted_at
+    if rebooted_at and (ended := server_time(pod, run.finished_at, context)) and ended <= rebooted_at:
         return False
     earlier = earlier_on(limits.rule, pod, context)
     # The count is for the pod's whole life. A long last run shows that the restarts before it were another matter.
     was_brief = run.started_at is None or run.finished_at is None or run.finished_at - run.started_at <= limits.recent
     was_failing = earlier is not None and earlier.facts["container"] == status.name
-    return was_brief and (status.restart_count >= limits.crashes or was_failing)
+    # An exit is counted only at the next start, and the status can show it as terminated all through the back-off.
+    before = status.last_state.terminated if status.state.terminated else None
+    exits = status.restart_count + (before is not None and before.exit_code == run.exit_code)
+    return was_brief and (exits >= limits.crashes or was_failing)
 
 
 def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from health.findings import Severity
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
+from health.remedy import Command
 from health.rules.pod_evidence import earlier_on, logs, node_roots, on_silent_node, pods_to_judge, server_time
 from health.rules.probe_kills import ProbeKills, announced_kills, killed_pod_keys
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
@@ -78,9 +79,11 @@ def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, co
     else:
         outlook = f"won't be restarted until {format_time(ends_at)}, when its {grace} s grace period ends"
         steps = [
-            f"Keep its log. To end the wait, stop the container on {pod.node} with `crictl stop --timeout 0`; "
-            "the kubelet then restarts it. What it has not yet written is lost.",
+            "Keep its log:",
             *remedy,
+            f"To end the wait, find its ID on {pod.node} and kill it with `crictl stop --timeout 0 ID`; "
+            "the kubelet then restarts it. What it has not yet written is lost.",
+            Command.of("crictl", "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
         ]
         # A deletion need not cut the kubelet's wait short, so it helps only where a replacement doesn't wait too.
         if pod.controller and pod.controller.kind == "ReplicaSet":

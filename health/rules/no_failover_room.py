@@ -7,7 +7,6 @@ from itertools import islice
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.remedy import Command
 from health.rules.rule import Cause, Context, Rule, Verdict
 from health.rules.silence import is_silent
 from health.text import count_of, some_of
@@ -86,14 +85,13 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
         nodes = worst.node
     else:
         nodes = f"any one of {len(exposures)}{' or more' if len(exposures) == MOST_NODES else ''} nodes"
-    context_option = ("--context", context.snapshot.context) if context.snapshot.context else ()
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
         since=None,
         summary=f"If {nodes} failed, some pods would fit nowhere else: {OBSTACLES[cause]}",
         evidence=[*map(_evidence, exposures), "Preemption and nodes that an autoscaler would add are not counted."],
-        remedy=[CAUSES[cause].action, Command.of("kubevitals", "whatif", "node-loss", worst.node, *context_option)],
+        remedy=[CAUSES[cause].action, context.whatif("node-loss", worst.node)],
     )
 
 

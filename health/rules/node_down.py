@@ -9,7 +9,7 @@ from health.objects.meta import Condition, Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.remedy import Command
 from health.rules.mass_heartbeat_loss import mass_loss_roots
-from health.rules.node_remedies import describe_node, list_pods, mark_out_of_service, remove_taint
+from health.rules.node_remedies import describe_node, list_pods, mark_out_of_service, remove_taint, restart_runtime
 from health.rules.node_traces import (
     changed_at,
     describe_condition,
@@ -23,7 +23,6 @@ from health.rules.node_vanished import VANISHED, judge_vanished, vanished_nodes
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
 from health.rules.silence import (
     NodeDownThresholds,
-    has_wrong_clock,
     is_api_just_back,
     is_silent,
     last_sign,
@@ -32,7 +31,6 @@ from health.rules.silence import (
 )
 from health.text import count_of, format_duration, format_time, some_of
 
-RUNTIME_MESSAGES = ("container runtime is down", "container runtime not ready", "container runtime status", "PLEG")
 STARTING_MESSAGES = ("may not have completed yet", "has yet to be successful", "CSINode is not yet initialized")
 
 CAUSES = {
@@ -97,8 +95,6 @@ def candidates(context: Context) -> list[Node | Ref]:
     for finding in context.all_earlier("node-down"):
         if node := context.snapshot.nodes.get(finding.name):
             nodes[node.name] = node
-    if slow := [name for name, node in nodes.items() if has_wrong_clock(node, context)]:
-        context.cannot_check(f"the clock seems to be behind on {some_of(slow)}: heartbeats there could not be judged")
     return [*nodes.values(), *vanished_nodes(context)]
 
 
@@ -169,7 +165,7 @@ def _cause(node: Node, ready: Condition, planned: bool, shut_down: bool, context
         return "unreachable"
     if ready.is_true:
         return "lease-stale"
-    return "runtime" if any(text in ready.message for text in RUNTIME_MESSAGES) else "not-ready"
+    return "runtime" if node.has_runtime_fault else "not-ready"
 
 
 def _severity(node: Node, cause: str, since: datetime | None, context: Context) -> Severity:
@@ -187,10 +183,10 @@ def _severity(node: Node, cause: str, since: datetime | None, context: Context) 
 def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime | None, context: Context) -> list[str]:
     snapshot, limit = context.snapshot, context.thresholds(NodeDownThresholds).lease_silent
     evidence = []
-    sign = None if has_wrong_clock(node, context) else last_sign(node, context)
+    sign = last_sign(node, context)
     if sign and context.now - sign > limit:
         evidence.append(f"Last heartbeat: {format_time(sign)}. More than {format_duration(limit)} counts as silent.")
-    elif sign and not node.is_shutting_down:
+    elif sign and not silent and not node.is_shutting_down:
         evidence.append("Its Lease is fresh, so the machine and its kubelet are running.")
     evidence.append(describe_condition(node, ready, context))
     if shutdown_at:
@@ -210,19 +206,17 @@ def _remedy(node: Node, cause: str, severity: Severity, silent: bool, context: C
     if cause == "out-of-service":
         return [*steps, remove_taint(node, OUT_OF_SERVICE_TAINT, context)]
     if cause == "powered-off":
-        return [*steps, *mark_out_of_service(node, context, known_off=True)]
+        return [*steps, *mark_out_of_service(node.name, context, known_off=True)]
     if not severity.is_alarm:
         return steps
     if cause == "runtime":
-        runtime = node.status.node_info.container_runtime_version.partition(":")[0]
-        unit = {"cri-o": "crio", "docker": "docker"}.get(runtime, "containerd")
-        steps += [Command.of("journalctl", "-u", unit, "-n", "100"), Command.of("systemctl", "restart", unit)]
+        steps += restart_runtime(node)
     elif cause == "not-ready":
         steps.append(Command.of("journalctl", "-u", "kubelet", "-n", "100"))
     steps += ["See the node and what is on it:", describe_node(node, context), list_pods(node, context)]
     # The taint frees nothing while Kubernetes still takes the node for Ready.
     if silent and cause != "lease-stale":
-        steps += mark_out_of_service(node, context, known_off=False)
+        steps += mark_out_of_service(node.name, context, known_off=False)
     return steps
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from health.findings import Severity
 from health.objects.node import Node, minor_version
 from health.reservations import is_virtual
+from health.rules.pod_evidence import once_per_poll
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
 from health.text import format_time
 
@@ -36,8 +37,14 @@ SUMMARIES = {
 
 def candidates(context: Context) -> Collection[Node]:
     if context.snapshot.nodes and minor_version(context.snapshot.server_version) is None:
-        context.cannot_check(f"{ID} could not judge version skew: the API server's version is not known")
+        context.cannot_check(f"{ID} could only compare kubelets with each other: the API server's version is not known")
     return context.snapshot.nodes.values()
+
+
+@once_per_poll
+def _newest_kubelet(context: Context) -> int:
+    nodes = [node for node in context.snapshot.nodes.values() if not is_virtual(node)]
+    return max([minor_version(node.status.node_info.kubelet_version) or 0 for node in nodes], default=0)
 
 
 def judge(node: Node, context: Context) -> Verdict | Undecided | None:
@@ -49,6 +56,8 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     found = {}
     if kubelet is not None and server is not None and not 0 <= server - kubelet <= (3 if server >= 28 else 2):
         found["version-skew"] = f"Its kubelet is {info.kubelet_version} and the API server {server_version}."
+    elif kubelet is not None and server is None and (newest := _newest_kubelet(context)) - kubelet > 3:
+        found["version-skew"] = f"Its kubelet is {info.kubelet_version}; others run 1.{newest}, as the API server must."
     if info.container_runtime_version.startswith("docker://"):
         found["docker-runtime"] = f"Its container runtime is {info.container_runtime_version}."
     if at := context.snapshot.history.of_node(node.name).cgroup_v1_at:

@@ -9,7 +9,6 @@ from health.findings import Severity
 from health.ledger import Eviction
 from health.objects.meta import Ref
 from health.objects.node import Node
-from health.remedy import Command
 from health.rules.node_remedies import describe_node
 from health.rules.node_traces import changed_at, describe_condition
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
@@ -90,8 +89,7 @@ def judge(pressed: PressedNode, context: Context) -> Verdict | Undecided | None:
     evidence.append("By default the condition stays for 5 min after the shortage ends, and keeps new pods away.")
     remedy = [*[CAUSES[cause].action for cause in causes], describe_node(node, context)]
     if "memory" in causes:
-        cluster = ("--context", context.snapshot.context) if context.snapshot.context else ()
-        remedy += ["See who goes next:", Command.of("kubevitals", "whatif", "eviction-order", node.name, *cluster)]
+        remedy += ["See who goes next:", context.whatif("eviction-order", node.name)]
     return Verdict(
         cause=causes[0],
         severity=Severity.WARNING,

@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
+from health.eviction_traces import eviction_of_pod
 from health.node_lifecycle import has_never_been_ready, is_drainable, is_spot, removal_marker
 from health.objects.meta import Condition
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, CORDON_TAINT, Node
 from health.rules.rule import Context
-from health.rules.silence import NodeDownThresholds, has_wrong_clock, is_silent, last_sign
+from health.rules.silence import NodeDownThresholds, is_silent, last_sign
 from health.text import format_time
 
 # A kubelet renews its Lease every 10 s.
@@ -84,9 +85,9 @@ def _shutdown_trace(node: Node, context: Context) -> datetime | None:
     events = [event for event in snapshot.events_about(node) if event.reason == "Shutdown"]
     traces = [snapshot.last_seen(event) for event in events if "cancel" not in event.message]
     for pod in snapshot.pods_on(node.name):
-        disruption = pod.condition("DisruptionTarget") if pod.is_finished else None
-        if disruption and "node shutdown" in disruption.message and disruption.last_transition_time:
-            traces.append(snapshot.server_time(node.name, disruption.last_transition_time))
+        stop = eviction_of_pod(pod, snapshot, context.now) if pod.is_finished else None
+        if stop and stop.cause == "node-shutdown":
+            traces.append(stop.at)
     since = down_since(node, context)
     if since is None:
         return None
@@ -113,8 +114,6 @@ def planned_reason(node: Node, context: Context) -> str:
 
 def speaks_despite_taint(node: Node, context: Context) -> bool:
     """Whether a node with a shutdown taint is running. A Lease looks fresh for a while after the power goes."""
-    if has_wrong_clock(node, context):
-        return True
     limits = context.thresholds(NodeDownThresholds)
     taint, sign = node.shutdown_taint, last_sign(node, context)
     tainted_at = taint.time_added if taint else None

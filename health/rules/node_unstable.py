@@ -1,7 +1,7 @@
 """`node-unstable`: the node may be up now, but something is wrong with the machine."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 from health.findings import Severity
 from health.objects.node import Node
@@ -107,16 +107,19 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
     limits, earlier = context.thresholds(UnstableThresholds), context.earlier(ID, node.ref)
     oldest = context.now - limits.flap_window
     losses = [moment for moment in context.snapshot.history.of_node(node.name).ready_losses if moment >= oldest]
-    tallies = [(len(losses), losses[0], losses[-1])] if losses else []
     # Events also count what happened between two polls, or before the first.
-    for event in context.snapshot.events_about(node):
-        first, last = context.snapshot.first_seen(event), context.snapshot.last_seen(event)
-        if event.reason == "NodeNotReady" and first and last and last >= oldest:
-            tallies.append((event.occurrences, first, last) if first >= oldest else (1, last, last))
-    if not tallies:
+    downs, ups = (_reports(node, reason, oldest, context) for reason in ("NodeNotReady", "NodeReady"))
+    moments = losses + [moment for report in downs for moment in (report.first, report.last)]
+    if not moments:
         return None
-    times, first_at, _ = max(tallies)
-    last_at = max(tally[2] for tally in tallies)
+    first_at, last_at = min(moments), max(moments)
+    # Each run of the kubelet, and the controller, has an event of its own. They can be added up only as far as
+    # there were returns between them, since one reboot is reported by both.
+    created = node.metadata.creation_timestamp
+    is_new = created is not None and created >= oldest
+    outages = sum(report.times for report in ups) - is_new + (node.ready_status != "True")
+    counts = [report.times for report in downs]
+    times = max(len(losses), *counts, min(sum(counts), outages))
     if times < limits.flaps and not (earlier and earlier.cause == "flapping"):
         return None
     window = format_duration(limits.flap_window)
@@ -128,6 +131,23 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
         evidence=[f"It left Ready {limits.flaps} times or more within {window}, last at {format_time(last_at)}."],
         remedy=[CAUSES["flapping"].action, context.kubectl("cordon", node.name), describe_node(node, context)],
     )
+
+
+class Report(NamedTuple):
+    times: int
+    first: datetime
+    last: datetime
+
+
+def _reports(node: Node, reason: str, oldest: datetime, context: Context) -> list[Report]:
+    """An event keeps only its first and last time, so one that began earlier is taken to have repeated evenly."""
+    reports = []
+    for event in context.snapshot.events_about(node):
+        first, last = context.snapshot.first_seen(event), context.snapshot.last_seen(event)
+        if event.reason == reason and first and last and last >= oldest:
+            share = 1 if first >= oldest else (last - oldest) / (last - first)
+            reports.append(Report(1 + int((event.occurrences - 1) * share), first if first >= oldest else last, last))
+    return reports
 
 
 def _problem(node: Node, context: Context) -> Verdict | None:

@@ -56,6 +56,7 @@ STALLS = {
     "NetworkNotReady": "the node's network is not ready",
     "FailedCreatePodSandBox": "its sandbox can't be created",
 }
+NO_NETWORK = "its network can't be set up"
 _VERDICT_OF_SCHEDULER = re.compile(r"nodes are available: (.+?)\.(?: |$)")
 
 
@@ -86,7 +87,7 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         remedy=[CAUSES[wait.cause].action, *wait.commands, describe(pod.ref, context)],
         node=pod.node,
         roots=wait.roots,
-        facts={"uid": pod.uid, "why": wait.why if wait.why in STALLS.values() else ""},
+        facts={"uid": pod.uid, "why": wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else ""},
     )
 
 
@@ -133,7 +134,8 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     elif pull and pull.reason == "Pulling":
         why, evidence = "its image is still being pulled", [event_line(pull, context)]
     elif stall:
-        why = "its network can't be set up" if "network" in stall.message else STALLS[stall.reason]
+        is_network = stall.reason == "FailedCreatePodSandBox" and "network" in stall.message
+        why = NO_NETWORK if is_network else STALLS[stall.reason]
     else:
         why = (earlier.facts["why"] if earlier else "") or _without_events(pod, context)
     return Wait("not-starting", why, evidence, roots)

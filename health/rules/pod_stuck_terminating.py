@@ -10,6 +10,7 @@ from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
 from health.objects.pod import Pod
 from health.objects.workloads import StatefulSet
+from health.rules.node_remedies import mark_out_of_service
 from health.rules.pod_evidence import (
     describe,
     earlier_on,
@@ -38,8 +39,7 @@ CAUSES = {
     "node-down": Cause(
         SEVERITY,
         "Its kubelet is silent, so nothing confirms that the containers have stopped.",
-        "Bring the node back, or confirm that the machine is off and then mark the node out of service. "
-        "A node that is only cut off still runs the pod and writes to its volumes.",
+        "Bring the node back, or confirm that the machine is off and then mark the node out of service.",
     ),
     "node-gone": Cause(
         SEVERITY,
@@ -78,7 +78,6 @@ FINALIZER_OWNERS = {
 }
 STOP_FAILURES = ("FailedKillPod", "FailedPreStopHook", "ExceededGracePeriod")
 _NETWORK = re.compile(r"(destroy|teardown|tear down|remove) (pod )?network|network ?plugin|\bcni\b", re.IGNORECASE)
-_RUNTIME = re.compile(r"container runtime (is down|status|not ready)|PLEG", re.IGNORECASE)
 
 
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
@@ -113,17 +112,18 @@ def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Co
     node = context.snapshot.nodes.get(pod.node)
     gone = bool(pod.node) and node is None and context.snapshot.knows("Node")
     silent = on_silent_node(pod, context)
-    if pod.metadata.finalizers and _has_stopped(pod, status_is_stale=gone or silent):
+    kill_error = failure.message if failure and failure.reason == "FailedKillPod" else ""
+    # Until the kubelet's last delete sets the grace period to 0, removing a finalizer frees nothing.
+    kubelet_is_stuck = kill_error and pod.metadata.deletion_grace_period_seconds and not (gone or silent)
+    if pod.metadata.finalizers and not kubelet_is_stuck and _has_stopped(pod, status_is_stale=gone or silent):
         return "finalizer"
     if gone or silent:
         return "node-gone" if gone else "node-down"
-    kill_error = failure.message if failure and failure.reason == "FailedKillPod" else ""
     if _NETWORK.search(kill_error):
         return "network"
-    complaint = _node_complaint(pod, context)
-    if kill_error or _RUNTIME.search(complaint):
+    if kill_error or (node and node.has_runtime_fault):
         return "runtime"
-    if _NETWORK.search(complaint):
+    if node and _NETWORK.search(node.complaint):
         return "network"
     return earlier.cause if earlier and earlier.cause in ("network", "runtime") else "unknown"
 
@@ -139,12 +139,6 @@ def _has_stopped(pod: Pod, *, status_is_stale: bool) -> bool:
 
 def _running(pod: Pod) -> list[str]:
     return [status.name for status in pod.all_statuses if status.state.running]
-
-
-def _node_complaint(pod: Pod, context: Context) -> str:
-    node = context.snapshot.nodes.get(pod.node)
-    ready = node.condition("Ready") if node else None
-    return ready.message if ready and ready.status == "False" else ""
 
 
 def _blocked_stateful_set(pod: Pod, context: Context) -> Ref | None:
@@ -163,7 +157,8 @@ def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> 
     evidence.append(f"Last reported as running: {some_of(running)}." if running else "No container is running.")
     for finalizer in pod.metadata.finalizers:
         evidence.append(f"Finalizer {finalizer} is removed by {FINALIZER_OWNERS.get(finalizer, 'its controller')}.")
-    if cause != "finalizer" and (complaint := _node_complaint(pod, context)):
+    node = context.snapshot.nodes.get(pod.node)
+    if cause != "finalizer" and node and (complaint := node.complaint):
         evidence.append(f"Node {pod.node} is not ready: {shortened(complaint)}")
     if failure:
         evidence.append(event_line(failure, context))
@@ -206,14 +201,9 @@ def _release_from_silent_node(pod: Pod, context: Context) -> list[str]:
             "removes the pod within about a minute; if it doesn't, check that it is running.",
             describe(node.ref, context),
         ]
-    known_off = node and node.taint(CLOUD_SHUTDOWN_TAINT)
-    return [
-        "The cloud reports that the machine is off. Start it, or mark the node out of service."
-        if known_off
-        else CAUSES["node-down"].action,
-        context.kubectl("taint", "node", pod.node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute"),
-        "That releases all its pods and volumes. Remove the taint when the node is back.",
-    ]
+    if node and node.taint(CLOUD_SHUTDOWN_TAINT):
+        return mark_out_of_service(pod.node, context, known_off=True)
+    return [CAUSES["node-down"].action, *mark_out_of_service(pod.node, context, known_off=False)]
 
 
 POD_STUCK_TERMINATING = Rule[Pod](

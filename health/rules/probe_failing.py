@@ -10,6 +10,7 @@ from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.probe_failures import failed_probe
+from health.rules.node_traces import changed_at
 from health.rules.pod_evidence import (
     describe,
     earlier_on,
@@ -145,8 +146,13 @@ def _unreadiness(pod: Pod, status: ContainerStatus, limits: ProbeFailingThreshol
         return None
     probe = container.readiness_probe or Probe()
     since = readiness_changed_at(pod, context) or started
-    if since <= started:
-        since = _probed_from(pod, status, started, context)
+    # The control plane marks a lost node's pods not ready, and a kubelet that returns has yet to probe them.
+    node = context.snapshot.nodes.get(pod.node)
+    back_at = changed_at(node, node.condition("Ready"), context) if node and node.ready_status == "True" else None
+    fresh_starts = [_probed_from(pod, status, started, context)] if since <= started else []
+    fresh_starts += [back_at] if back_at and since < back_at else []
+    if fresh_starts:
+        since = max(fresh_starts)
         if (context.now - since).total_seconds() <= probe.period_seconds * probe.failure_threshold:
             return None
     return Trouble("readiness", status, since, context.now - since > limits.not_ready)
@@ -198,7 +204,8 @@ def _evidence(pod: Pod, trouble: Trouble, failures: list[Event], context: Contex
         evidence.append(event_line(failure, context))
     readings = context.snapshot.readings.get(pod.node)
     for counter in readings.probe_counters if readings else ():
-        if (counter.pod_uid, counter.container, counter.probe.lower()) == (pod.uid, status.name, trouble.probe):
+        is_this_probe = (counter.container, counter.probe.lower()) == (status.name, trouble.probe)
+        if is_this_probe and counter.pod_uid == pod.kubelet_uid:
             evidence.append(f"The kubelet has counted {count_of(counter.failures, 'failure')} (metrics/probes).")
     if probe := pod.container(status.name).probes.get(trouble.probe):
         evidence.append(

@@ -113,6 +113,15 @@ def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> Pr
     )
 
 
+def _fits_the_series(pod: Pod, run: Terminated, kills: ProbeKills | None) -> bool:
+    """Many programs exit with an error on SIGTERM. A run that the probe ended lasted as long as it takes to fail."""
+    probe = pod.container(kills.container).probes.get(kills.probe) if kills and kills.previous else None
+    if probe is None or run.started_at is None or run.finished_at is None:
+        return False
+    soonest = probe.initial_delay_seconds + probe.period_seconds * (probe.failure_threshold - 1)
+    return (run.finished_at - run.started_at).total_seconds() >= soonest
+
+
 def _unannounced_killer(
     pod: Pod,
     status: ContainerStatus,
@@ -123,7 +132,10 @@ def _unannounced_killer(
     context: Context,
 ) -> str | None:
     """The probe that most likely ended a run for which there is no `Killing` event."""
-    if run.exit_code not in (*STOPPED_ON_REQUEST, remembered.exit_code if remembered else None):
+    known_code = remembered.exit_code if remembered else None
+    if run.exit_code not in (*STOPPED_ON_REQUEST, known_code) and not (
+        known_code is None and _fits_the_series(pod, run, kills)
+    ):
         return None
     events = context.snapshot.events_about(pod)
     throttled = sum(event.occurrences for event in events) >= EVENT_BURST

@@ -115,8 +115,13 @@ class Context:
             self.not_checked.append(what)
 
     def kubectl(self, *arguments: str, namespace: str = "") -> Command:
-        context = ("--context", self.snapshot.context) if self.snapshot.context else ()
-        return Command.of("kubectl", *context, *(("-n", namespace) if namespace else ()), *arguments)
+        return Command.of("kubectl", *self._context_option(), *(("-n", namespace) if namespace else ()), *arguments)
+
+    def whatif(self, *arguments: str) -> Command:
+        return Command.of("kubevitals", "whatif", *arguments, *self._context_option())
+
+    def _context_option(self) -> tuple[str, ...]:
+        return ("--context", self.snapshot.context) if self.snapshot.context else ()
 
 
 @dataclass(frozen=True, slots=True)

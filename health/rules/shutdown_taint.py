@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Annotated, ClassVar
 
 from health.findings import Severity
-from health.node_progress import is_stateful
 from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.placement import Taint
@@ -122,7 +121,7 @@ def _alive(tainted: TaintedNode, context: Context) -> Verdict:
 def _down(tainted: TaintedNode, context: Context) -> Verdict | Undecided:
     node, volumes = tainted.node, tainted.volumes
     pods = [
-        p.key for p in context.snapshot.pods_on(node.name) if is_stateful(p) and (p.is_terminating or not p.is_finished)
+        p.key for p in context.snapshot.pods_on(node.name) if p.is_stateful and (p.is_terminating or not p.is_finished)
     ]
     if not volumes and not context.snapshot.knows("Pod"):
         context.cannot_check("pods are not known: whether a shut-down node still holds any could not be judged")
@@ -151,7 +150,7 @@ def _release(tainted: TaintedNode, context: Context) -> list[str]:
         wait = "Kubernetes releases them within a minute. A pod that stays tolerates the taint or has a finalizer."
         return [wait, list_pods(node, context)]
     why = "These taints release nothing by themselves: it takes out-of-service with the effect NoExecute."
-    return [why, *mark_out_of_service(node, context, known_off=node.taint(CLOUD_SHUTDOWN_TAINT) is not None)]
+    return [why, *mark_out_of_service(node.name, context, known_off=node.taint(CLOUD_SHUTDOWN_TAINT) is not None)]
 
 
 def _after_release(node: Node, context: Context) -> list[str]:

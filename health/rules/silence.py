@@ -1,14 +1,11 @@
 """Whether a kubelet has stopped speaking, which many rules need to know."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
 from health.node_progress import LEASE_SILENT, last_sign_of_life
-from health.objects.node import Lease, Node
+from health.objects.node import Node
 from health.rules.rule import Context, Thresholds
-
-CONTROLLER_LEASE = "kube-system/kube-controller-manager"
 
 
 class NodeDownThresholds(Thresholds, frozen=True):
@@ -25,9 +22,6 @@ class NodeDownThresholds(Thresholds, frozen=True):
         timedelta, "How long before its last heartbeat a shutdown may have begun and still explain the silence."
     ] = timedelta(minutes=10)
     vanished_for: Annotated[timedelta, "How long a `vanished` finding stays open."] = timedelta(hours=1)
-    wrong_clock: Annotated[
-        timedelta, "In a dump, a Ready node whose Lease is older than this may only have a wrong clock."
-    ] = timedelta(minutes=2)
 
 
 def is_silent(node_name: str, context: Context) -> bool:
@@ -57,7 +51,7 @@ def lease_silent_since(node: Node, context: Context) -> datetime | None:
     """From when its silence counts against it, if that is too long ago."""
     limit = context.thresholds(NodeDownThresholds).lease_silent
     since = last_sign(node, context)
-    if since is None or context.now - since <= limit or has_wrong_clock(node, context):
+    if since is None or context.now - since <= limit:
         return None
     back_at, earlier = context.snapshot.api_back_at, context.earlier("node-down", node.ref)
     # No kubelet could renew while the API server was away. That doesn't excuse one that was silent before.
@@ -74,31 +68,3 @@ def lease_silent_since(node: Node, context: Context) -> datetime | None:
 def is_api_just_back(context: Context) -> bool:
     back_at = context.snapshot.api_back_at
     return back_at is not None and context.now - back_at <= context.thresholds(NodeDownThresholds).api_return
-
-
-def has_wrong_clock(node: Node, context: Context) -> bool:
-    """A dump's Lease has only the node's own time, so a slow clock looks like silence."""
-    beat, since = context.snapshot.heartbeats.get(node.name), last_sign(node, context)
-    if beat is None or since is None or beat.server_stamped or node.ready_status == "Unknown":
-        return False
-    limits = context.thresholds(NodeDownThresholds)
-    age = context.now - since
-    if age <= limits.lease_silent:
-        return False
-    # A working node controller would have marked a node unreachable that was really silent for so long.
-    controller = context.snapshot.all(Lease).get(CONTROLLER_LEASE)
-    renewed = controller.spec.renew_time if controller else None
-    if renewed and renewed - since > limits.wrong_clock:
-        return True
-    return any(
-        lag > limits.lease_silent and abs(age - lag) <= limits.lease_silent for lag in _clock_lags(node, context)
-    )
-
-
-def _clock_lags(node: Node, context: Context) -> Iterator[timedelta]:
-    """How far the node dated things before the API server did."""
-    snapshot = context.snapshot
-    pairs = [(node.metadata.creation_timestamp, c.last_transition_time) for c in node.status.conditions]
-    pairs += [(p.metadata.creation_timestamp, p.status.start_time) for p in snapshot.pods_on(node.name)]
-    pairs += [(e.metadata.creation_timestamp, e.first_seen) for e in snapshot.events_about(node) if e.reporting_node]
-    return (by_server - by_node for by_server, by_node in pairs if by_server and by_node)

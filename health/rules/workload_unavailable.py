@@ -36,6 +36,8 @@ CAUSES = {
         "Start with the findings on its pods and their nodes. With no pods at all, its events say why.",
     ),
 }
+# The default of old API versions, which stays in Deployments made through them.
+NO_DEADLINE = 2**31 - 1
 # A pod's own troubles, which no node's finding explains.
 OWN_TROUBLES = ("liveness-kill-delayed", "container-failing", "probe-failing")
 POD_TROUBLES = {
@@ -125,7 +127,7 @@ def _is_first_rollout(
     workload: Workload, pods: list[Pod], limits: WorkloadUnavailableThresholds, context: Context
 ) -> bool:
     created, progressing = workload.metadata.creation_timestamp, workload.condition("Progressing")
-    has_own_deadline = isinstance(workload, Deployment)
+    has_own_deadline = isinstance(workload, Deployment) and workload.spec.progress_deadline_seconds < NO_DEADLINE
     allowed = workload.spec.progress_deadline_seconds if has_own_deadline else limits.first_start.total_seconds()
     if created is None or (context.now - created).total_seconds() > allowed:
         return False

@@ -175,12 +175,8 @@ def _losses(pod: Pod) -> Iterator[str]:
         yield f"its hostPath data stays behind on the node ({some_of(names)})"
 
 
-def _is_stateful(pod: Pod) -> bool:
-    return pod.controller is not None and pod.controller.kind == "StatefulSet"
-
-
 def _hang_in_drain(pod: Pod, snapshot: Snapshot) -> str:
-    if not _is_stateful(pod):
+    if not pod.is_stateful:
         return ""
     if snapshot.nodes[pod.node].ready_status == "Unknown":
         return "its kubelet is silent and can't confirm that it stopped, so its StatefulSet won't replace it"
@@ -194,7 +190,7 @@ def _hang_in_loss(pod: Pod) -> str:
     # The first toleration that matches is the one that counts.
     if pod.controller and tolerations and tolerations[0].toleration_seconds is None:
         return "it tolerates an unreachable node for ever, so it is never replaced"
-    if _is_stateful(pod):
+    if pod.is_stateful:
         return (
             "it stays Terminating, and its StatefulSet won't replace it, until someone confirms that the machine is "
             "off and then deletes the Node or taints it out-of-service"
