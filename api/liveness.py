@@ -1,11 +1,12 @@
 """What a load balancer or a kubelet asks. These need no sign-in, so they tell nothing else."""
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
+
+from store.schema import needs_migration
 
 
 @login_not_required
@@ -20,8 +21,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @require_safe
 def readyz(request: HttpRequest) -> HttpResponse:
     try:
-        executor = MigrationExecutor(connection)
-        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+        pending = needs_migration()
     except Error:
         return _plain("the database does not answer", 503)
     return _plain("the database is not migrated: run `kubevitals migrate`", 503) if pending else _plain("ok")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 Json = dict[str, Any]
@@ -11,6 +12,8 @@ PODS_PER_NODE = 30
 REPLICAS = 10
 WORKLOADS_PER_NAMESPACE = 30
 LONG_AGO = "2026-01-05T09:00:00Z"
+
+_pod_managers: list[Json] = []
 
 
 def digest(seed: object, length: int = 64) -> str:
@@ -89,6 +92,7 @@ def place_of(workload: int) -> tuple[str, str]:
     return f"team-{workload // WORKLOADS_PER_NAMESPACE:03}", f"service-{workload:05}"
 
 
+@lru_cache(maxsize=1)
 def pod_spec(workload: int) -> Json:
     def container(name: str, variables: int, cpu: int) -> Json:
         probe = {"httpGet": {"path": "/healthz", "port": 8080}, "periodSeconds": 10, "timeoutSeconds": 2}
@@ -149,12 +153,12 @@ def pod(number: int, nodes: int, generation: int = 0) -> Json:
         "annotations": {"checksum/config": digest(service), "prometheus.io/scrape": "true"},
         "ownerReferences": [owner | {"uid": uid(owner["name"])}],
     }
-    managed = [
-        managed_fields("kube-controller-manager", {"metadata": own, "spec": spec}),
-        managed_fields("kubelet", status),
-    ]
+    # All pods set the same fields, and working this out is most of a pod's cost.
+    if not _pod_managers:
+        _pod_managers.append(managed_fields("kube-controller-manager", {"metadata": own, "spec": spec}))
+        _pod_managers.append(managed_fields("kubelet", status))
     return {
-        "metadata": metadata(name, namespace, **own, managedFields=managed),
+        "metadata": metadata(name, namespace, **own, managedFields=_pod_managers),
         "spec": spec | {"nodeName": node_name(number % nodes)},
         "status": status,
     }

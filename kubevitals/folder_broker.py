@@ -10,7 +10,8 @@ from kombu.utils.json import dumps
 
 
 class Channel(filesystem.Channel):
-    def _put(self, queue: str, payload: object, **_: Any) -> None:
+    # kombu's two base classes name the second argument differently.
+    def _put(self, queue: str, payload: object, **_: Any) -> None:  # type: ignore[override]
         message = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg"
         draft = message.with_suffix(".draft")
         try:

@@ -18,8 +18,8 @@ def restore_public_request(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         base: BaseUrl = settings.PUBLIC_ADDRESS
         _mount(request, base.prefix)
-        # A kubelet's probe names the pod's address as the host.
-        if base.may_be_proxied or request.path_info in PROBE_PATHS:
+        # A kubelet's probe and a scraper name the pod's address as the host.
+        if base.may_be_proxied or request.path_info in (*PROBE_PATHS, "/metrics"):
             _set_origin(request, base)
         _set_client_address(request, settings.PROXY_COUNT)
         return get_response(request)

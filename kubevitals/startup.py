@@ -9,11 +9,11 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, InterfaceError, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from health.errors import InputError
 from kubevitals.environment import unwritable
 from store.config_file import current_config
+from store.schema import needs_migration
 
 SUPERVISED_VARIABLE = "KUBEVITALS_SUPERVISED"
 
@@ -30,18 +30,13 @@ def start_django(*, migrate: bool = False) -> None:
     try:
         if migrate or connection.vendor == "sqlite":
             _migrate()
-        elif _needs_migration():
+        elif needs_migration():
             raise InputError("the database is not migrated; run 'kubevitals migrate'")
     except (DatabaseError, InterfaceError) as error:
         where = connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "at DATABASE_URL"
         raise InputError(f"can't use the database {where}: {str(error).strip().splitlines()[0]}") from error
     finally:
         connection.close()
-
-
-def _needs_migration() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def _migrate() -> None:
@@ -51,7 +46,7 @@ def _migrate() -> None:
         raise unwritable(settings.DATA_DIR, error) from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if _needs_migration():
+        if needs_migration():
             call_command("migrate", verbosity=0)
 
 

@@ -36,7 +36,8 @@ def current_config() -> Config:
     known = _last_good.get(path)
     if known is None or known[0] != modified:
         try:
-            config = load_config()
+            # An editor empties the file for a moment as it saves, which must not drop every cluster and route.
+            config = known[1] if known and path and _is_empty(path) else load_config()
         except InputError as error:
             if known is None:
                 raise
@@ -44,6 +45,10 @@ def current_config() -> Config:
             config = known[1]
         known = _last_good[path] = (modified, config)
     return known[1]
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == 0
 
 
 def _modified(path: Path | None) -> int:

@@ -5,10 +5,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
-from alerts.heartbeat import ping_after_good_poll
 from django.db import connection as database
 from django.utils import timezone
 
+from alerts.heartbeat import ping_after_good_poll
 from store.claims import Claim, ClaimLostError
 from store.config import Config
 from store.mirror import Mirror, caught_up

@@ -3,12 +3,12 @@
 import threading
 from collections import defaultdict
 
-from alerts.cycle import run_cycle
 from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
 from alerts import retention as alert_retention
+from alerts.cycle import run_cycle
 from store import retention
 from store.claims import is_due
 from store.config_file import current_config

@@ -31,9 +31,14 @@ def run(arguments: Namespace) -> int:
         check_targets(current_config())
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0], expires=60))
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
-    worker = app.Worker(queues=queues, concurrency=max(1, arguments.threads), **quiet)
+    worker = app.Worker(
+        queues=queues,
+        concurrency=max(1, arguments.threads),
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
     worker.start()
     return int(worker.exitcode or 0)
 

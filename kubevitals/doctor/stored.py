@@ -11,9 +11,9 @@ from alerts.models import Message
 from alerts.pulse import last_cycle, stalled_since
 from health.text import count_of, format_duration, some_of
 from kubevitals.doctor.results import Result, failed, ok, skipped, warning
-from kubevitals.startup import _needs_migration
 from store.config import Config
 from store.models import Cluster
+from store.schema import needs_migration
 
 # Longer than any backoff, so that a failing cluster is not mistaken for a stopped worker.
 POLL_SLACK = timedelta(seconds=60)
@@ -78,7 +78,7 @@ def _database() -> Result:
     if is_sqlite and Path(name).parent.is_dir() and not Path(name).exists():
         return skipped(f"{name} is not there yet. The first start creates it.")
     try:
-        is_behind = _needs_migration()
+        is_behind = needs_migration()
     except Error as error:
         mend = (
             "Check the file's path and owner. If it is damaged, move it aside and restore a backup."

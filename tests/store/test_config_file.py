@@ -141,9 +141,9 @@ def test_a_named_file_must_exist(config_file):
 
 def test_a_running_service_follows_edits_but_not_mistakes(config_file):
     seen = []
-    for version, text in enumerate(["poll_interval: 20s", "poll_interval: oops", "poll_interval: 40s"], 1):
+    for version, text in enumerate(["poll_interval: 20s", "poll_interval: oops", "", "poll_interval: 40s"], 1):
         config_file.write_text(text)
         os.utime(config_file, (version, version))
         seen.append(current_config().poll_interval.seconds)
 
-    assert seen == [20, 20, 40]
+    assert seen == [20, 20, 20, 40]
