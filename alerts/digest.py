@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from datetime import timedelta
+from urllib.parse import urlencode
 
 from alerts.boards import read_alarms
 from alerts.deciding.matching import is_about, is_silenced
 from alerts.deciding.state import Alarm
 from alerts.deciding.timing import Terms
-from alerts.letters import MOST_LINES, Letter, Line, finding_line
+from alerts.letters import MOST_LINES, Letter, Line, link
 from alerts.models import Message, Pulse
 from alerts.rendering import render
 from health.findings import Severity
-from health.text import count_of, some_of
+from health.text import count_of, one_line, some_of
 from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
@@ -49,7 +50,7 @@ def post_digests(terms: Terms) -> None:
             kind=Message.Kind.DIGEST,
             subject=f"Daily advice for {some_of(clusters, 2)}: {count_of(topics.total(), 'finding')}",
             clusters=clusters,
-            introduction="None of this is urgent.",
+            introduction="None of this is urgent. Each link leads to the evidence and what to do.",
             lines=[_line(topic[0], examples[address, topic], count) for topic, count in shown],
             left_out=topics.total() - sum(count for _, count in shown),
         )
@@ -59,4 +60,8 @@ def post_digests(terms: Terms) -> None:
 
 
 def _line(cluster: str, example: Alarm, count: int) -> Line:
-    return finding_line(example, f"{cluster}: " + (f"{count:,} like this: " if count > 1 else ""))
+    text = one_line(f"{cluster}: {example.summary}", 400)
+    if count == 1:
+        return Line(example.severity, text, link("findings", example.id))
+    alike = urlencode({"cluster": cluster, "rule": example.rule, "cause": example.cause, "severity": example.severity})
+    return Line(example.severity, f"{text}, and {count - 1:,} more like it", f"{link('findings')}?{alike}")

@@ -12,6 +12,7 @@ from alerts.deciding.state import Entry, Reason
 from alerts.models import Message
 from health.findings import Finding
 from health.remedy import Step, remedy_steps
+from health.rules.catalogue import RULES
 from health.text import count_of, format_duration, format_time, one_line, some_of
 from store.models import FindingVersion
 
@@ -39,11 +40,15 @@ class Section:
     headline: Line
     facts: str
     cluster_url: str
+    # Whether there is still something to acknowledge or silence.
+    is_open: bool = False
+    meaning: str = ""
     root: Line | None = None
     evidence: Sequence[str] = ()
     remedy: Sequence[Step] = ()
     related_counts: str = ""
     related: Sequence[Line] = ()
+    related_left_out: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +91,8 @@ def link(*segments: str) -> str:
     return "/".join([settings.BASE_URL, *(quote(segment, safe="") for segment in segments), ""])
 
 
-def finding_line(finding: Finding, prefix: str = "") -> Line:
-    return Line(finding.severity, one_line(prefix + finding.summary, 400), link("findings", finding.id))
+def _finding_line(finding: Finding) -> Line:
+    return Line(finding.severity, one_line(finding.summary, 400), link("findings", finding.id))
 
 
 def _by_length(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -128,12 +133,14 @@ def _headline(entry: Entry, finding: Finding | None) -> Line:
 
 def _section(entry: Entry, finding: Finding | None, now: datetime) -> Section:
     headline, cluster_url = _headline(entry, finding), link("clusters", entry.cluster)
-    if finding is None or entry.reason is Reason.RESOLVED:
+    if entry.reason is Reason.RESOLVED:
         ended_at = entry.incident.quiet_since or now
         lasted = format_duration(ended_at - entry.incident.opened_at)
         return Section(
-            headline, f"Its alarms have been gone since {format_time(ended_at)}, after {lasted}.", cluster_url
+            headline, f"This is no longer so. It lasted {lasted}, until {format_time(ended_at)}.", cluster_url
         )
+    if finding is None:
+        return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
     counts = Counter(alarm.rule for alarm in entry.others)
     # The worst of each rule comes first, so that a hundred of one kind don't hide the one of another.
     by_severity = sorted(entry.others, key=lambda alarm: -alarm.severity.rank)
@@ -144,12 +151,21 @@ def _section(entry: Entry, finding: Finding | None, now: datetime) -> Section:
         headline=headline,
         facts=f"{finding.rule}, cause {finding.cause}, {when} {format_time(finding.since)}",
         cluster_url=cluster_url,
-        root=finding_line(entry.root) if entry.root else None,
+        is_open=not finding.is_past_event,
+        meaning=_meaning(finding),
+        root=_finding_line(entry.root) if entry.root else None,
         evidence=[one_line(line, 600) for line in finding.evidence[:MOST_STEPS]],
         remedy=remedy_steps(finding.remedy)[:MOST_STEPS],
         related_counts=", ".join(f"{count:,} {rule}" for rule, count in counts.most_common()),
-        related=[finding_line(alarm) for alarm in related],
+        related=[_finding_line(alarm) for alarm in related],
+        related_left_out=len(entry.others) - len(related),
     )
+
+
+def _meaning(finding: Finding) -> str:
+    rule = RULES.get(finding.rule)
+    cause = rule.causes.get(finding.cause) if rule else None
+    return cause.meaning.replace("`", "") if cause else ""
 
 
 def _as_data(entry: Entry, finding: Finding | None) -> dict[str, object]:

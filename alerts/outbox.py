@@ -15,6 +15,8 @@ from health.text import count_of, format_time
 from store.bulk import batches
 
 HOUR = timedelta(hours=1)
+# How the subject of a critical mail starts.
+CRITICAL = "[CRITICAL]"
 
 
 def post(entries: Iterable[Entry], hourly_cap: int, now: datetime) -> None:
@@ -40,7 +42,7 @@ def summarize_overflow(now: datetime) -> None:
         waiting = Message.objects.filter(state=Message.State.HELD, recipient=recipient)
         held = list(waiting.order_by("pk").only("subject", "cluster", "created_at"))
         # The critical ones and the latest matter most.
-        shown = sorted(held, key=lambda message: (message.subject.startswith("[CRITICAL]"), message.pk))[-MOST_LINES:]
+        shown = sorted(held, key=lambda message: (message.subject.startswith(CRITICAL), message.pk))[-MOST_LINES:]
         letter = Letter(
             kind=Message.Kind.SUMMARY,
             subject=f"Summary of {count_of(len(held), 'alert')} over your hourly cap: {shown[-1].subject}",
@@ -57,20 +59,29 @@ def summarize_overflow(now: datetime) -> None:
 def _capped(letter: Letter, recipient: str, references: list[str], hourly_cap: int, now: datetime) -> Message:
     if recipient.startswith(WEBHOOK):
         return render(letter, recipient, now)
-    recent = (
-        Message.objects.filter(recipient=recipient, created_at__gt=now - HOUR, created_at__lte=now)
-        .exclude(state__in=[Message.State.HELD, Message.State.SUMMARIZED])
-        .exclude(kind__in=[Message.Kind.TEST, Message.Kind.DIGEST, Message.Kind.SUMMARY])
-    )
-    times = list(recent.order_by("-created_at").values_list("created_at", flat=True)[:hourly_cap])
+    is_critical = letter.subject.startswith(CRITICAL)
+    times = list(_counted(recipient, now, is_critical=is_critical).values_list("created_at", flat=True)[:hourly_cap])
     room_at = min(times, default=now) + HOUR
     footnote = ""
     if len(times) == hourly_cap - 1:
         footnote = (
-            f"This mail reaches your cap of {hourly_cap} an hour. "
-            f"Any more before {format_time(room_at)} will come then, in one summary."
+            f"This mail reaches your cap of {hourly_cap} an hour for {'critical' if is_critical else 'non-critical'} "
+            f"mail. Any more of it before {format_time(room_at)} will come then, in one summary."
         )
     message = render(letter, recipient, now, references, footnote)
     if len(times) == hourly_cap:
         message.state, message.due_at = Message.State.HELD, room_at
     return message
+
+
+def _counted(recipient: str, now: datetime, *, is_critical: bool) -> QuerySet[Message]:
+    """Latest first. Critical mail is counted apart, so that a run of warnings can't hold back a dead node."""
+    recent = Message.objects.filter(recipient=recipient, created_at__gt=now - HOUR, created_at__lte=now).order_by("-pk")
+    # A summary starts a new hour. Otherwise each mail that turned an hour old would let another summary through.
+    summary = recent.filter(kind=Message.Kind.SUMMARY).values_list("pk", flat=True).first()
+    critical = Q(subject__startswith=CRITICAL)
+    return (
+        recent.filter(critical if is_critical else ~critical, pk__gt=summary or 0)
+        .exclude(state__in=[Message.State.HELD, Message.State.SUMMARIZED])
+        .exclude(kind__in=[Message.Kind.TEST, Message.Kind.DIGEST])
+    )

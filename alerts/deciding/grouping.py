@@ -4,6 +4,8 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
 from health.findings import Severity
 from store.config import AlertSettings
@@ -114,7 +116,8 @@ def _fold(board: Board, pulled_to: dict[str, set[str]], settings: AlertSettings,
         if len(targets) > 1 or target is source or target.opened_at - source.opened_at > settings.fold_within:
             continue
         for recipient, notice in source.notices.items():
-            target.notices[recipient] = _joined(notice, target.notices.get(recipient, notice))
+            kept = target.notices.get(recipient) or replace(notice, is_inherited=True)
+            target.notices[recipient] = _joined(notice, kept)
         source.standing, source.ended_at, source.notices = Standing.FOLDED, now, {}
         moved[source.id] = target.id
     for member in board.members.values():
@@ -129,13 +132,12 @@ def _followed(moved: dict[str, str], incident_id: str) -> str:
 
 
 def _joined(folded: Notice, kept: Notice) -> Notice:
-    return Notice(
+    return replace(
+        kept,
         at=max(folded.at, kept.at),
         severity=max(folded.severity, kept.severity, key=lambda severity: severity.rank),
         routes=sorted({*folded.routes, *kept.routes}),
         lasting=folded.lasting or kept.lasting,
-        finding_id=kept.finding_id,
-        version=kept.version,
         thread=list(dict.fromkeys(kept.thread + folded.thread)),
     )
 

@@ -71,6 +71,8 @@ class Notice(Struct):
     version: int
     # The Message-IDs that later mail refers to.
     thread: list[str] = []
+    # They were told only of symptoms, before this incident's root appeared.
+    is_inherited: bool = False
 
 
 class Incident(Struct):

@@ -80,6 +80,8 @@ def _follow_the_root(interest: _Interest) -> None:
 def _news_for(interest: _Interest, terms: Terms) -> _News | None:
     board, settings = interest.board, terms.settings
     notice = interest.incident.notices.get(interest.recipient)
+    if notice and notice.is_inherited and (root := _critical_root(interest)):
+        return _News(interest, Reason.OPENED, _end_of_wait(board, root, terms), Onset(root.rule, root.since))
     unheard = [alarm for alarm in interest.alarms if notice is None or _is_worse(alarm, notice)]
     if unheard:
         first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
@@ -94,6 +96,12 @@ def _news_for(interest: _Interest, terms: Terms) -> _News | None:
     if notice and is_critical and settings.repeat_every and not is_acknowledged:
         return _News(interest, Reason.REPEAT, notice.at + settings.repeat_every, Onset("", notice.at))
     return None
+
+
+def _critical_root(interest: _Interest) -> Alarm | None:
+    """A dead node or zone has its own remedy, so mail about one of its symptoms must neither replace nor delay it."""
+    lead = next((alarm for alarm in interest.alarms if alarm.id == interest.incident.finding_id), None)
+    return lead if lead and lead.severity is Severity.CRITICAL and not lead.namespace else None
 
 
 def _is_worse(alarm: Alarm, notice: Notice) -> bool:

@@ -1,5 +1,6 @@
 import pytest
 
+from alerts.models import IncidentRecord
 from tests.support.alerting import ONCALL, html_of, text_of
 from tests.support.builders import node, owned_by, pod
 
@@ -32,6 +33,8 @@ def test_a_dead_node_with_100_stuck_pods_is_one_mail_and_one_more_on_recovery(wo
         assert "Last heartbeat" in body
         assert "kubectl --context prod describe node worker-1" in body
         assert "https://vitals.example.com/sub/findings/" in body
+        assert "acknowledge or silence" in body
+    assert "acknowledge" not in (text_of(resolved) + html_of(resolved)).lower()
     assert resolved["Subject"].startswith("Resolved: prod: Node worker-1")
     assert resolved["In-Reply-To"] == resolved["References"] == alarm["Message-ID"]
 
@@ -57,20 +60,40 @@ def test_200_nodes_lost_at_once_are_one_small_mail_within_90_seconds(world, smtp
     assert resolved["Subject"].startswith("Resolved")
 
 
-def test_a_mailed_node_that_folds_under_a_mass_loss_is_not_mailed_again(world, smtp):
+def test_a_mass_loss_that_follows_a_mailed_node_is_news_in_its_thread_and_resolves_with_it(world, smtp):
     first, *others = world.add_nodes(4)
     world.kill(first)
     world.run(90)
 
     world.kill(*others)
-    world.run(120)
-    assert len(smtp.messages) == 1
+    world.run(90)
+    assert len(smtp.messages) == 2
+    world.skip(400)
     world.revive(first, *others)
-    world.run(80)
+    world.run(120)
 
-    alarm, resolved = smtp.messages
+    alarm, mass_loss, resolved = smtp.messages
+    assert mass_loss["Subject"].startswith("[CRITICAL] prod: 4 of 4 nodes")
     assert "of 4 nodes" in resolved["Subject"]
-    assert resolved["In-Reply-To"] == alarm["Message-ID"]
+    assert resolved["In-Reply-To"] == mass_loss["In-Reply-To"] == alarm["Message-ID"]
+
+
+def test_a_mailed_symptom_does_not_delay_its_dead_node_nor_repeat_to_its_team(world, smtp):
+    world.configure(routes=[{"name": "shop", "match": {"namespace": "shop"}, "to": "shop@example.com"}])
+    world.add_nodes(2)
+    world.put(world.stuck_pod("web-1"))
+    world.run(40)
+    assert len(smtp.messages) == 2
+
+    world.kill("worker-1")
+    world.run(90)
+    assert len(smtp.messages) == 3
+    world.skip(600)
+
+    (dead,) = smtp.messages[2:]
+    assert dead["To"] == ONCALL
+    assert dead["Subject"].startswith("[CRITICAL] prod: Node worker-1")
+    assert IncidentRecord.objects.filter(ended_at=None).count() == 1
 
 
 def test_a_node_that_died_long_ago_does_not_hide_a_mass_loss(world, smtp):
@@ -93,8 +116,9 @@ def test_a_node_that_died_long_ago_does_not_hide_a_mass_loss(world, smtp):
 def test_a_straggler_does_not_hide_its_node_dying_again(world, smtp):
     world.add_nodes(2)
     world.kill("worker-1")
-    world.put(world.stuck_pod("web-1"))
     world.run(90)
+    world.put(world.stuck_pod("web-1"))
+    world.run(10)
     world.revive("worker-1")
     world.run(20)
     world.skip(600)

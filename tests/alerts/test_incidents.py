@@ -321,6 +321,33 @@ def test_mail_over_the_hourly_cap_becomes_one_summary(world, smtp):
     assert len(smtp.messages) == 3
 
 
+def test_warnings_that_fill_the_cap_do_not_hold_back_a_dead_node(world, smtp):
+    world.configure(hourly_cap=1)
+    world.add_nodes(6)
+    for number in range(2):
+        world.put(failing_pod(f"web-{number}"))
+        world.run(50)
+
+    for name in ("worker-2", "worker-3"):
+        world.kill(name)
+        world.run(90)
+
+    _, dead = smtp.messages
+    assert dead["Subject"].startswith("[CRITICAL] prod: Node worker-2")
+    assert "cap of 1 an hour for critical mail" in text_of(dead)
+    assert Message.objects.filter(state="held").count() == 2
+
+
+def test_a_lasting_overflow_is_one_summary_an_hour(world, smtp):
+    world.configure(hourly_cap=3)
+    for number in range(23):
+        world.put(failing_pod(f"web-{number}"))
+        world.run(40)
+        world.skip(260)
+
+    assert [subject.startswith("Summary") for subject in smtp.subjects] == [False] * 3 + [True] + [False] * 3
+
+
 def test_the_digest_carries_the_advice_once_a_day(world, smtp):
     world.configure(digest_hour=13, routes=[{"name": "platform", "to": TEAM, "digest": True}])
     world.add_nodes(2, status={"nodeInfo": {"containerRuntimeVersion": "docker://20.10.7"}})
@@ -331,7 +358,8 @@ def test_the_digest_carries_the_advice_once_a_day(world, smtp):
 
     assert counts == [0, 1, 1, 2]
     assert recipients(smtp) == [TEAM, TEAM]
-    assert "2 like this" in text_of(smtp.messages[0])
+    assert "Docker Engine, and 1 more like it" in text_of(smtp.messages[0])
+    assert "/findings/?cluster=prod&rule=node-outdated&cause=docker-runtime" in text_of(smtp.messages[0])
 
 
 def test_an_idle_cycle_writes_nothing_and_reads_no_finding(world):
