@@ -1,84 +1,111 @@
 """Find the nodes whose clocks are wrong. kubectl leaves out the server's stamp on a Lease, which would tell."""
 
-from collections import defaultdict
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from health.dumps.clock_readings import HARMLESS_LAG, ClockReading, clock_readings, newest_sound
 from health.dumps.contents import Contents
 from health.dumps.observed_time import leases_listed_at
 from health.heartbeat import heartbeat_of
 from health.node_progress import LEASE_SILENT
-from health.objects.event import Event
 from health.objects.node import NODE_LEASE_NAMESPACE, FieldManager, Lease, Node
-from health.objects.pod import Pod
 from health.text import format_duration, some_of
 
 CONTROLLER_LEASE = "kube-system/kube-controller-manager"
 # By default the node controller gives up on a silent node within 65 s.
-CONTROLLER_PATIENCE = timedelta(seconds=90)
+USUAL_PATIENCE = timedelta(seconds=90)
+# OpenShift's slowest latency profile makes it wait five minutes.
+LONGEST_PATIENCE = timedelta(minutes=6)
 # A live kubelet renews every 10 s.
 USUAL_LEASE_AGE = timedelta(seconds=5)
-SAME_LAG = timedelta(seconds=12)
+# The clock may have been set since an older reading.
+READING_HOLDS = timedelta(hours=1)
+
+
+class Suspect(NamedTuple):
+    """A node that Kubernetes has not given up on, with a Lease that is too old or from the future."""
+
+    node: Node
+    lease: Lease
+    claimed: datetime
 
 
 def stamp_skewed_leases(contents: Contents, at: datetime) -> list[str]:
     """Give their Leases the stamp that the server must have put on them, and say so."""
-    leases, nodes = contents.objects.get("Lease", {}), contents.objects.get("Node", {})
-    listed_at = leases_listed_at(contents) or at
-    stamp, watched = listed_at - USUAL_LEASE_AGE, _controllers_term(contents)
-    lags: dict[str, list[timedelta]] | None = None
+    leases = contents.objects.get("Lease", {})
+    controller = leases.get(CONTROLLER_LEASE)
+    controller = controller if isinstance(controller, Lease) else None
+    listed_at = leases_listed_at(contents) or max(at, (controller.spec.renew_time if controller else None) or at)
+    suspects = _suspects(contents, max(at, listed_at))
+    readings = clock_readings(contents, suspects) if suspects else {}
     skews = []
-    for key, lease in leases.items():
+    for name, suspect in suspects.items():
+        lease, claimed = suspect.lease, suspect.claimed
+        if stamp := _true_renewal(suspect, newest_sound(readings.get(name, []), claimed), controller, listed_at):
+            leases[lease.key] = replace(lease, metadata=replace(lease.metadata, managed_fields=(FieldManager(stamp),)))
+            skews.append(f"{name} ({format_duration(claimed - stamp)} {'ahead' if claimed > stamp else 'behind'})")
+    if not skews:
+        return []
+    return [
+        f"the clock seems wrong on {some_of(skews)}, so times from there are estimates and a failure in the last "
+        "minute may not show: save the dump with --show-managed-fields to be sure"
+    ]
+
+
+def _suspects(contents: Contents, now: datetime) -> dict[str, Suspect]:
+    nodes, suspects = contents.objects.get("Node", {}), {}
+    for lease in contents.of_kind("Lease"):
         if not isinstance(lease, Lease) or lease.namespace != NODE_LEASE_NAMESPACE:
             continue
         beat, node = heartbeat_of(lease), nodes.get(lease.name)
-        if beat is None or beat.server_stamped or not isinstance(node, Node) or node.ready_status == "Unknown":
-            continue
-        is_ahead, is_behind = beat.at - max(at, listed_at) > LEASE_SILENT, False
-        if max(at, listed_at) - beat.at > LEASE_SILENT:
-            lags = _clock_lags(contents) if lags is None else lags
-            is_tolerated = watched is not None and watched[1] - max(beat.at, watched[0]) > CONTROLLER_PATIENCE
-            is_explained = any(abs(stamp - beat.at - lag) <= SAME_LAG for lag in lags.get(node.name, ()))
-            is_behind = is_explained or (is_tolerated and not _reports_without_lease(node, beat.at))
-        if is_ahead or is_behind:
-            leases[key] = replace(lease, metadata=replace(lease.metadata, managed_fields=(FieldManager(stamp),)))
-            skews.append(f"{node.name} ({format_duration(beat.at - stamp)} {'ahead' if is_ahead else 'behind'})")
-    return [f"the clock seems wrong on {some_of(skews)}: taken as alive, with times corrected"] if skews else []
+        is_doubtful = beat is not None and not beat.server_stamped and abs(now - beat.at) > LEASE_SILENT
+        if beat and is_doubtful and isinstance(node, Node) and node.ready_status != "Unknown":
+            suspects[node.name] = Suspect(node, lease, beat.at)
+    return suspects
 
 
-def _controllers_term(contents: Contents) -> tuple[datetime, datetime] | None:
-    """From when to when the node controller has been at work. A new leader starts its timers afresh."""
-    lease = contents.objects.get("Lease", {}).get(CONTROLLER_LEASE)
-    if not isinstance(lease, Lease) or lease.spec.renew_time is None:
+def _true_renewal(
+    suspect: Suspect, reading: ClockReading | None, controller: Lease | None, listed_at: datetime
+) -> datetime | None:
+    """When the Lease was renewed by the server's clock. None leaves it to be taken at its word."""
+    claimed, just_now = suspect.claimed, listed_at - USUAL_LEASE_AGE
+    # A reading that would put the renewal in the future is from before the clock was set.
+    lag = reading.lag if reading and reading.is_wrong and reading.lag <= listed_at - claimed + HARMLESS_LAG else None
+    measured = claimed + lag if lag and reading and listed_at - reading.at <= READING_HOLDS else None
+    if measured is None and claimed > listed_at:
+        return just_now
+    if measured is None and _reports_without_lease(suspect, listed_at):
         return None
-    renewed = lease.spec.renew_time
-    return lease.spec.acquire_time or datetime.min.replace(tzinfo=renewed.tzinfo), renewed
+    patience = USUAL_PATIENCE if lag or _was_set_back(suspect, reading) else LONGEST_PATIENCE
+    if _tolerated_for(controller, measured or claimed, listed_at) > patience:
+        return just_now
+    return measured and min(measured, listed_at)
 
 
-def _reports_without_lease(node: Node, renewed: datetime) -> bool:
-    """The controller also accepts status reports, and these are on the same clock as the Lease."""
-    ready = node.condition("Ready")
+def _tolerated_for(controller: Lease | None, silent_since: datetime, listed_at: datetime) -> timedelta:
+    """How long the node controller would have watched that silence without objecting."""
+    renewed = controller.spec.renew_time if controller else None
+    # One that has stopped says nothing about what has died since. A new leader starts its timers afresh.
+    if controller is None or renewed is None or listed_at - renewed > LEASE_SILENT:
+        return timedelta()
+    return renewed - max(silent_since, controller.spec.acquire_time or silent_since)
+
+
+def _was_set_back(suspect: Suspect, reading: ClockReading | None) -> bool:
+    """A dead node's Lease is the last thing it wrote."""
+    ready = suspect.node.condition("Ready")
+    written = [suspect.lease.metadata.creation_timestamp, ready and ready.last_heartbeat_time, reading and reading.at]
+    return any(moment and moment - suspect.claimed > LEASE_SILENT for moment in written)
+
+
+def _reports_without_lease(suspect: Suspect, listed_at: datetime) -> bool:
+    """The controller also accepts status reports. Unless they are frequent, such a node keeps leaving Ready."""
+    ready, created = suspect.node.condition("Ready"), suspect.lease.metadata.creation_timestamp
     reported = ready.last_heartbeat_time if ready else None
-    return reported is not None and reported - renewed > LEASE_SILENT
-
-
-def _clock_lags(contents: Contents) -> dict[str, list[timedelta]]:
-    """By node, how far it dated things before the API server did."""
-    lags = defaultdict(list)
-    for objects in contents.objects.values():
-        for obj in objects.values():
-            if isinstance(obj, Node):
-                claims = [(obj.name, condition.last_transition_time) for condition in obj.status.conditions]
-            elif isinstance(obj, Pod) and not obj.is_mirror:
-                claims = [(obj.node, obj.status.start_time)]
-            # A repeated event can be written long after it first happened.
-            elif isinstance(obj, Event) and obj.occurrences == 1:
-                claims = [(obj.reporting_node, obj.first_seen)]
-            else:
-                continue
-            created = obj.metadata.creation_timestamp
-            for node, claimed in claims:
-                if created and claimed and created - claimed > LEASE_SILENT - SAME_LAG:
-                    lags[node].append(created - claimed)
-    return lags
+    if ready is None or reported is None or reported - suspect.claimed <= LEASE_SILENT:
+        return False
+    if created and created > suspect.claimed:
+        return False
+    return listed_at - reported <= LEASE_SILENT or (ready.last_transition_time or suspect.claimed) > suspect.claimed

@@ -184,8 +184,11 @@ def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime 
     snapshot, limit = context.snapshot, context.thresholds(NodeDownThresholds).lease_silent
     evidence = []
     sign = last_sign(node, context)
+    beat = snapshot.heartbeats.get(node.name) if sign else None
     if sign and context.now - sign > limit:
         evidence.append(f"Last heartbeat: {format_time(sign)}. More than {format_duration(limit)} counts as silent.")
+        if ready.is_true and beat and not beat.server_stamped:
+            evidence.append("That time is the node's own, so a slow clock there would look the same.")
     elif sign and not silent and not node.is_shutting_down:
         evidence.append("Its Lease is fresh, so the machine and its kubelet are running.")
     evidence.append(describe_condition(node, ready, context))
@@ -196,7 +199,6 @@ def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime 
     if held := [pod.key for pod in pods if is_drainable(pod)]:
         stale = " What they report is stale." if silent else ""
         evidence.append(f"It holds {count_of(len(held), 'pod')}: {some_of(held)}.{stale}")
-    beat = snapshot.heartbeats.get(node.name) if sign else None
     progress = progress_of(node, beat, pods, context.now, lease_silent=limit, server_version=snapshot.server_version)
     return evidence + progress.next_steps
 

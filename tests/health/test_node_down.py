@@ -32,11 +32,22 @@ SPOT = {"labels": {"karpenter.sh/capacity-type": "spot"}}
 SHUTTING_DOWN = "node is shutting down"
 STARTING = "container runtime status check may not have completed yet"
 DEAD = [unreachable(), lease(age=110)]
-STOPPED = condition("DisruptionTarget", since=130, message="Pod was terminated in response to imminent node shutdown.")
+IMMINENT = "Pod was terminated in response to imminent node shutdown."
+STOPPED = condition("DisruptionTarget", since=130, reason="TerminationByKubelet", message=IMMINENT)
+
+
+def finished(age, reason, message):
+    """As kubelets before 1.26 leave a pod, with no DisruptionTarget."""
+    conditions = [condition("Ready", "False", age)]
+    return pod(status={"phase": "Failed", "reason": reason, "message": message, "conditions": conditions})
 
 
 def created(seconds_ago):
     return {"creationTimestamp": ago(seconds_ago)}
+
+
+def provisioned(model):
+    return {"labels": {"cloud.google.com/gke-provisioning": model}}
 
 
 CASES = {
@@ -68,6 +79,9 @@ CASES = {
         [*DEAD, pod(status={"phase": "Failed", "conditions": [STOPPED]})],
         "graceful-shutdown warning",
     ),
+    "pod stopped by an old kubelet": ([*DEAD, finished(130, "Terminated", IMMINENT)], "graceful-shutdown warning"),
+    "pod left by an earlier shutdown": ([*DEAD, finished(711, "Terminated", IMMINENT)], "unreachable critical"),
+    "pod evicted before it died": ([*DEAD, finished(130, "Evicted", "low on resource")], "unreachable critical"),
     "shutdown long before": ([*DEAD, event(node(), "Shutdown", age=711)], "unreachable critical"),
     "shutdown, back, then died": (
         [*DEAD, event(node(), "Shutdown", age=400), event(node(), "NodeReady", age=300)],
@@ -88,6 +102,8 @@ CASES = {
     ),
     "spot shutting down": ([not_ready(SHUTTING_DOWN, metadata=SPOT), lease()], "planned-removal info"),
     "spot powered off": ([unreachable(metadata=SPOT, spec=tainted(CLOUD_TAINT))], "planned-removal info"),
+    "GKE preemptible": ([not_ready(SHUTTING_DOWN, metadata=provisioned("preemptible"))], "planned-removal info"),
+    "GKE standard": ([not_ready(SHUTTING_DOWN, metadata=provisioned("standard"))], "graceful-shutdown warning"),
     "spot with a broken runtime": ([not_ready("container runtime is down", metadata=SPOT)], "runtime critical"),
     "drained first": (
         [unreachable(spec=cordoned(600)), pod(metadata=owned_by("DaemonSet", "logs"))],
@@ -117,6 +133,29 @@ def test_out_of_service_is_advised_only_for_a_machine_known_or_confirmed_to_be_o
     before, advised, _ = (finding.remedy if finding else "").partition("=nodeshutdown:NoExecute")
 
     assert not advised or expected == "powered-off critical" or "confirm that the machine is off" in before
+
+
+RUNTIMES = {
+    "containerd": ({}, "$ systemctl restart containerd"),
+    "CRI-O": ({"containerRuntimeVersion": "cri-o://1.31.2"}, "$ systemctl restart crio"),
+    "Docker": ({"containerRuntimeVersion": "docker://24.0.7"}, "$ systemctl restart docker"),
+    "k3s": ({"containerRuntimeVersion": "containerd://1.7.22-k3s1"}, "part of the k3s service"),
+    "RKE2": ({"containerRuntimeVersion": "containerd://1.7.22-k3s1", "kubeletVersion": "v1.31.2+rke2r1"}, "rke2/agent"),
+    "Windows": ({"operatingSystem": "windows"}, "read the log first"),
+}
+
+
+@pytest.mark.parametrize(("info", "advice"), RUNTIMES.values(), ids=RUNTIMES)
+def test_a_restart_is_advised_for_the_runtime_that_the_node_has(info, advice):
+    remedy = finding_on(RULE, not_ready("container runtime is down", status={"nodeInfo": info})).remedy
+
+    assert advice in remedy
+    assert ("systemctl" in remedy) is ("systemctl" in advice)
+
+
+@pytest.mark.parametrize(("state", "is_said"), [(not_ready(), True), (unreachable(), False)], ids=["False", "Unknown"])
+def test_a_fresh_lease_is_called_a_sign_of_life_only_while_kubernetes_agrees(state, is_said):
+    assert any("Lease is fresh" in line for line in finding_on(RULE, state, lease()).evidence) is is_said
 
 
 def test_a_dying_node_is_one_finding_that_keeps_its_start():

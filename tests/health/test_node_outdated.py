@@ -25,6 +25,23 @@ def test_versions_are_checked_against_what_is_supported(server, info, expected):
     assert outcome(findings_in(snapshot), RULE) == expected
 
 
+NEIGHBOURS = {
+    "three ahead": (node("other", status={"nodeInfo": {"kubeletVersion": "v1.37.0"}}), None),
+    "four ahead": (node("other", status={"nodeInfo": {"kubeletVersion": "v1.38.0"}}), "version-skew info"),
+    "a virtual kubelet": (
+        node(
+            "other", metadata={"labels": {"type": "virtual-kubelet"}}, status={"nodeInfo": {"kubeletVersion": "v1.38"}}
+        ),
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize(("other", "expected"), NEIGHBOURS.values(), ids=NEIGHBOURS)
+def test_without_the_servers_version_the_newest_kubelet_stands_in(other, expected):
+    assert outcome(findings_in(snapshot_of(node(), other)), RULE) == expected
+
+
 def test_cgroup_v1_outlasts_its_event_until_a_reboot():
     before, after = (node(status={"nodeInfo": {"bootID": boot}}) for boot in "ab")
     snapshot = watched(before, event(before, "CgroupV1"))

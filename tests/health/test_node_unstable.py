@@ -10,10 +10,21 @@ def left_ready(times, first, about=None):
     return event(about or node(), "NodeNotReady", count=times, firstTimestamp=ago(first))
 
 
+def came_back(times, first):
+    return event(node(), "NodeReady", count=times, firstTimestamp=ago(first))
+
+
+THREE_REPORTS = [left_ready(1, 600), left_ready(1, 400), left_ready(1, 200)]
 CASES = {
     "left Ready twice": ([node(), left_ready(2, 600)], None),
     "three times": ([node(), left_ready(3, 1800)], "flapping warning"),
     "three times, over longer": ([node(), left_ready(3, 1801)], None),
+    "often enough, in a series that began earlier": ([node(), left_ready(6, 3600)], "flapping warning"),
+    "too seldom, in a series that began earlier": ([node(), left_ready(4, 3600)], None),
+    "three reports and three returns": ([node(), *THREE_REPORTS, came_back(3, 500)], "flapping warning"),
+    "three reports of two outages": ([node(), *THREE_REPORTS, came_back(2, 500)], None),
+    "two returns, and down again": ([not_ready(), *THREE_REPORTS, came_back(2, 500)], "flapping warning"),
+    "joining is no return": ([node(metadata={"creationTimestamp": ago(700)}), *THREE_REPORTS, came_back(3, 690)], None),
     "a pod's events": ([node(), left_ready(3, 600, pod("worker-1"))], None),
     "kernel deadlock": ([with_conditions(condition("KernelDeadlock"))], "problem-detected warning"),
     "no deadlock": ([with_conditions(condition("KernelDeadlock", "False"))], None),

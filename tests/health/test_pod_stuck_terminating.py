@@ -57,6 +57,16 @@ CASES = {
     "its node left a lease behind": ((*OTHER_NODE, lease(age=900)), [STUCK], "node-gone warning"),
     "containerd's teardown": (LIVE_NODE, [STUCK, kill_error("failed to destroy network for x")], "network warning"),
     "docker's teardown": (LIVE_NODE, [STUCK, kill_error("networkPlugin cni failed to teardown")], "network warning"),
+    "a finalizer, but the teardown still fails": (
+        LIVE_NODE,
+        [terminating(STOPPED, 61, **HELD), kill_error("failed to destroy network")],
+        "network warning",
+    ),
+    "a finalizer, and the teardown got through": (
+        LIVE_NODE,
+        [terminating(STOPPED, 61, 0, **HELD), kill_error("failed to destroy network")],
+        "finalizer warning",
+    ),
     "the runtime times out": (LIVE_NODE, [STUCK, kill_error("code = DeadlineExceeded")], "runtime warning"),
     "the node says so before any event": ((RUNTIME_DOWN, lease()), [STUCK], "runtime warning"),
     "a failed hook explains nothing": (LIVE_NODE, [STUCK, event(STUCK, "FailedPreStopHook")], "unknown warning"),
@@ -101,7 +111,10 @@ def test_the_cloud_taint_spares_the_confirmation():
     taint = {"key": "node.cloudprovider.kubernetes.io/shutdown", "effect": "NoSchedule"}
     off = merged(DEAD_NODE[0], {"spec": {"taints": [taint]}})
 
-    assert finding_of(RULE, STUCK, on=[off]).remedy.startswith("The cloud reports that the machine is off")
+    remedy = finding_of(RULE, STUCK, on=[off]).remedy
+
+    assert "out-of-service=nodeshutdown:NoExecute" in remedy
+    assert "confirm" not in remedy
 
 
 def test_the_cause_outlasts_its_event():

@@ -18,6 +18,11 @@ def resized(wanted, granted, *conditions, **status):
     return {"spec": {"containers": [asks(wanted)]}, "status": status}
 
 
+def allocated_only(wanted, granted, resize):
+    statuses = [{"name": "app", "allocatedResources": {"cpu": f"{granted}m"}}]
+    return {"spec": {"containers": [asks(wanted)]}, "status": {"resize": resize, "containerStatuses": statuses}}
+
+
 def with_app(*init, **spec):
     return {"spec": {"containers": [asks(110)], "initContainers": list(init), **spec}}
 
@@ -36,6 +41,8 @@ REQUESTS = {
     "shrinking counts when done": (resized(110, 900), 900),
     "an infeasible resize does not count": (resized(900, 110, condition("PodResizePending", reason="Infeasible")), 110),
     "nor in its old form": (resized(900, 110, resize="Infeasible"), 110),
+    "nor where the runtime reports no resources": (allocated_only(900, 110, "Infeasible"), 110),
+    "but a deferred one does there": (allocated_only(900, 110, "Deferred"), 900),
 }
 
 

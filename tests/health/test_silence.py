@@ -2,20 +2,15 @@ from datetime import timedelta
 
 import pytest
 
-from health.diagnosis import diagnose
 from health.heartbeat import Heartbeat, heartbeat_of
 from health.policy import Policy
 from health.rules.rule import Context
 from health.rules.silence import is_silent
-from tests.support.builders import NOW, ago, condition, lease, manifest, next_poll, node, pod, snapshot_of, typed
+from tests.support.builders import NOW, ago, condition, lease, manifest, next_poll, node, snapshot_of, typed
 from tests.support.node_builders import dumped_lease, judged, outcome, unreachable, watched
 
 RULE = "node-down"
 FIVE_SECONDS_AGO = NOW - timedelta(seconds=5)
-
-
-def controller(age):
-    return dumped_lease(age, "kube-controller-manager", "kube-system")
 
 
 def reporting(seconds_ago):
@@ -44,19 +39,6 @@ SILENCES = {
     "status newer than the lease": ([reporting(10), lease(age=90)], False),
     "status newer, but old too": ([reporting(31), lease(age=90)], True),
     "unknown with a fresh lease": ([unreachable(), lease()], True),
-    "dump, clock ahead": ([node(), dumped_lease(-600)], False),
-    "dump, controller lets it be": ([node(), dumped_lease(600), controller(1)], False),
-    "dump, controller yet to act": ([node(), dumped_lease(120), controller(1)], True),
-    "dump, controller dead too": ([node(), dumped_lease(600), controller(590)], True),
-    "dump, nothing to go by": ([node(), dumped_lease(600)], True),
-    "dump, its pods lag alike": (
-        [node(), dumped_lease(605), pod(metadata={"creationTimestamp": ago(1000)}, status={"startTime": ago(1600)})],
-        False,
-    ),
-    "dump, its pods don't lag": (
-        [node(), dumped_lease(605), pod(metadata={"creationTimestamp": ago(1000)}, status={"startTime": ago(999)})],
-        True,
-    ),
 }
 
 
@@ -64,12 +46,6 @@ SILENCES = {
 def test_silence_is_told_from_a_wrong_clock(items, silent):
     assert is_silent("worker-1", Context(snapshot_of(*items), NOW, Policy())) is silent
     assert (judged(RULE, *items) is not None) is silent
-
-
-def test_a_dump_says_which_clock_is_behind():
-    diagnosis = diagnose(snapshot_of(node(), dumped_lease(600), controller(1)), NOW, Policy())
-
-    assert any("clock" in line and "worker-1" in line for line in diagnosis.not_checked)
 
 
 def test_silence_counts_from_the_api_servers_return():

@@ -46,6 +46,8 @@ FROM_THE_FUTURE = event(pod(node="fast"), "Pulled", age=50, lastTimestamp=ago(-6
             1,
             id="slightly-ahead-of-the-control-plane",
         ),
+        pytest.param([*beating("fast", -40), other_lease("apiserver-abc", 1)], 1, id="all-ahead-of-the-api-server"),
+        pytest.param([*beating("a", 3), other_lease("kube-scheduler", 43)], 3, id="the-scheduler-has-stopped"),
         pytest.param(
             [*beating("a", 4), pod(metadata={"creationTimestamp": "9999-01-01T00:00:00Z"})], 4, id="absurd-year"
         ),
