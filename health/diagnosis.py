@@ -20,6 +20,16 @@ from health.storm_rest import STORM, StormRest
 from health.text import count_of, one_line
 
 Roots = dict[tuple[str, Ref], Iterable[tuple[str, Ref]]]
+# What is lost with a kind, besides the rules that need it.
+WITHOUT = {
+    "Lease": "heartbeats were judged from node conditions only",
+    "Event": "probe failures, and evictions of pods that are gone, could not be seen",
+    "Deployment": "one with no available replica could not be seen",
+    "StatefulSet": "one with no available replica could not be seen",
+    "DaemonSet": "annotations on them that turn rules off could not be read",
+    "Job": "one that has given up could not be told from one that will retry",
+    "VolumeAttachment": "attached volumes were read from the nodes' status",
+}
 
 
 class Diagnosis(Struct, frozen=True):
@@ -144,13 +154,8 @@ def _linked(context: Context, roots: Roots) -> Iterable[Finding]:
 
 def _blind_spots(snapshot: Snapshot) -> Iterable[str]:
     for kind, reason in snapshot.missing.items():
-        if kind == "Lease":
-            yield f"{reason}: heartbeats were judged from node conditions only"
-        elif kind == "Event":
-            yield f"{reason}: probe failures, and evictions of pods that are gone, could not be seen"
-        elif off := [rule.id for rule in RULES.values() if kind in rule.needs]:
-            yield f"{reason}: {', '.join(off)} did not run"
-        else:
-            yield f"{reason}: findings lack the evidence they would give"
+        off = [rule.id for rule in RULES.values() if kind in rule.needs]
+        losses = [f"{', '.join(off)} did not run" if off else "", WITHOUT.get(kind, "")]
+        yield f"{reason}: {'; '.join(filter(None, losses)) or 'no finding depends on them'}"
     for kind, count in snapshot.unreadable.items():
         yield f"{count_of(count, kind)} could not be read and {'was' if count == 1 else 'were'} skipped"

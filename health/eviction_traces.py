@@ -23,6 +23,11 @@ ADMISSION_REASONS = frozenset(
         "NodePorts",
         "TopologyAffinityError",
         "SysctlForbidden",
+        "SMTAlignmentError",
+        "AppArmor",
+        "PodOSNotSupported",
+        "PodOSSelectorNodeLabelDoesNotMatch",
+        "VolumeAttachmentLimitExceeded",
     }
 )
 EVICTION_API_CALLERS = frozenset({"ScaleDown", "EvictedByVPA", "Descheduled"})
@@ -142,7 +147,8 @@ def _entry(
     uid: str = "",
     node: str = "",
 ) -> Eviction:
-    uid = uid or (pod.uid if pod else "")
+    # The event of a static pod has another UID than its mirror.
+    uid = (pod.uid if pod else "") or uid
     workload = snapshot.top_owner(pod) if pod else None
     return Eviction(
         id=uid or f"{namespace}/{name}@{at.isoformat()}",

@@ -45,11 +45,17 @@ def newest_observation(contents: Contents, *, several_files: bool) -> tuple[date
             ahead |= later
     moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in skewed], default=None)
     notes = [f"the clock of {some_of(ahead)} seems to run ahead, so its times may be off"] if ahead else []
+    if not leases and any(isinstance(pod, Pod) and _is_waiting(pod) for pod in contents.of_kind("Pod")):
+        notes.append("nothing says when the input was saved, so what is stuck may be older than it looks: give --at")
     if several_files and moment and listed_at and moment - listed_at > CONTROL_PLANE_LEASE_AGE:
         # Otherwise a bundle that took a minute to collect would show every node as silent.
         lag = format_duration(moment - listed_at)
         return listed_at, [*notes, f"the Leases were saved {lag} before the newest object, so the time is theirs"]
     return moment, notes
+
+
+def _is_waiting(pod: Pod) -> bool:
+    return pod.is_terminating or pod.status.phase == "Pending"
 
 
 def leases_listed_at(contents: Contents) -> datetime | None:

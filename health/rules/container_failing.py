@@ -1,12 +1,13 @@
 """`container-failing`."""
 
-import re
+from datetime import datetime
 
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Job
 from health.quantity import format_amount
 from health.rules.container_faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
+from health.rules.failure_hints import EXIT_CODES, why_not_pulled
 from health.rules.pod_evidence import (
     describe,
     earlier_on,
@@ -15,9 +16,11 @@ from health.rules.pod_evidence import (
     node_roots,
     on_silent_node,
     pods_to_judge,
+    readiness_changed_at,
     server_time,
     shortened,
 )
+from health.rules.probe_kills import may_hide_a_kill
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
 from health.text import count_of, format_time
 
@@ -51,7 +54,7 @@ CAUSES = {
     "start-error": Cause(
         SEVERITY,
         "The container can't be created or started: a Secret, ConfigMap, mount or command is missing or wrong, "
-        "or a pod that has run gets no new sandbox.",
+        "its postStart hook fails, or a pod that has run gets no new sandbox.",
         "Mend what the error names. The kubelet retries by itself.",
     ),
 }
@@ -62,15 +65,6 @@ SUMMARIES = {
     "image-decryption": "can't start: the node has no key to decrypt image {image}",
     "image-pull": "can't pull image {image}{why}",
     "start-error": "can't be started: {error}",
-}
-PULL_REASONS = {
-    "the registry is rate-limiting": re.compile(r"toomanyrequests|too many requests|rate limit|QPS exceeded", re.I),
-    "it has no build for this node's platform": re.compile(r"no match(ing manifest)? for|no image found in", re.I),
-    "access is denied": re.compile(r"unauthorized|denied|forbidden|authenticat|authoriz|no basic auth", re.I),
-    "it does not exist": re.compile(r"not found|manifest unknown|name unknown", re.I),
-    "the registry's certificate is not trusted": re.compile(r"x509"),
-    "the node's disk is full": re.compile(r"no space left"),
-    "the registry can't be reached": re.compile(r"no such host|timeout|connection re|deadline exceeded", re.I),
 }
 
 
@@ -107,7 +101,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     return Verdict(
         cause=fault.cause,
         severity=Severity.INFO if retries_remain else Severity.WARNING,
-        since=fault.since,
+        since=_since(pod, fault, context),
         summary=_summary(pod, fault),
         evidence=_evidence(pod, fault, context),
         remedy=[CAUSES[fault.cause].action, command],
@@ -115,6 +109,11 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         roots=node_roots(pod.node, *_node_rules(pod, fault)),
         facts={"uid": pod.uid, "container": name, "message": shortened(fault.message)},
     )
+
+
+def _since(pod: Pod, fault: Fault, context: Context) -> datetime | None:
+    """A container that never starts has no time of its own, but it keeps its pod from being Ready."""
+    return fault.since or (None if pod.is_ready else readiness_changed_at(pod, context))
 
 
 def _was_disrupted(pod: Pod) -> bool:
@@ -147,12 +146,13 @@ def _node_rules(pod: Pod, fault: Fault) -> tuple[str, ...]:
 def _summary(pod: Pod, fault: Fault) -> str:
     status = fault.status
     limit = memory_limit(pod, status.name)
-    why = next((reason for reason, pattern in PULL_REASONS.items() if pattern.search(fault.message)), "")
+    image = pod.container(status.name).image
+    why = why_not_pulled(fault.message, image) if fault.cause == "image-pull" else ""
     what = SUMMARIES[fault.cause].format(
         limit=f" ({format_amount('memory', limit)})" if limit else "",
         exits="failed" if pod.is_finished else "keeps exiting",
         code=f" with code {status.last_run.exit_code}" if status.last_run else "",
-        image=pod.container(status.name).image,
+        image=image,
         why=f": {why}" if why else "",
         error=shortened(fault.message.rpartition("container process: ")[2].removesuffix(": unknown"), 150),
     )
@@ -168,6 +168,11 @@ def _evidence(pod: Pod, fault: Fault, context: Context) -> list[str]:
             f"Its last run ended at {format_time(ended)} with code {run.exit_code} ({run.reason or 'no reason'}); "
             f"{count_of(status.restart_count, 'restart')} so far."
         )
+    if run and fault.cause == "crash-loop":
+        if may_hide_a_kill(pod, status, context):
+            evidence.append("A probe may have killed it: only events tell, and this pod's are missing or throttled.")
+        elif run.exit_code in EXIT_CODES:
+            evidence.append(EXIT_CODES[run.exit_code])
     if fault.message:
         evidence.append(f"The kubelet reports: {shortened(fault.message)}")
     if fault.cause in ("oom-killed", "memory-limit-too-low"):

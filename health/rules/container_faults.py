@@ -44,6 +44,11 @@ START_ERRORS = (
     "ContainerCannotRun",
 )
 SANDBOX_FAILURES = ("FailedCreatePodSandBox", "NetworkNotReady")
+# The kubelet takes these steps only once it has a sandbox.
+AFTER_SANDBOX = ("Pulling", "Pulled")
+HOOK_FAILED = "its postStart hook fails"
+STARTING = timedelta(seconds=30)
+_NO_SUCH_COMMAND = re.compile(r"exec: |executable file")
 # The node or its runtime went away under the container.
 LOST = ("Unknown", "ContainerStatusUnknown")
 _TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
@@ -75,7 +80,7 @@ def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThreshol
         or _cannot_restart(pod, status, limits, context)
         or _cannot_stay_up(pod, status, limits, context)
     )
-    if fault and fault.cause in ("oom-killed", "start-error") and _is_too_small(pod, fault, limits):
+    if fault and _failed_at_start(fault) and _is_too_small(pod, fault, limits):
         return Fault("memory-limit-too-low", status, fault.since, fault.message)
     return fault
 
@@ -117,16 +122,16 @@ def _cannot_restart(
     if any(other.state.running for other in pod.all_statuses):
         return None
     snapshot, ended = context.snapshot, server_time(pod, run.finished_at, context)
-    failures = [
+    steps = [
         event
         for event in snapshot.events_about(pod)
-        if event.reason in SANDBOX_FAILURES and (seen := snapshot.last_seen(event)) and (not ended or seen >= ended)
+        if event.reason in SANDBOX_FAILURES + AFTER_SANDBOX
+        and (seen := snapshot.last_seen(event))
+        and (not ended or seen >= ended)
     ]
-    failure, first = (
-        latest_event(failures, context),
-        min(filter(None, map(snapshot.first_seen, failures)), default=None),
-    )
-    if failure is None or first is None:
+    failure = latest_event(steps, context)
+    first = min(filter(None, [snapshot.first_seen(e) for e in steps if e.reason in SANDBOX_FAILURES]), default=None)
+    if failure is None or failure.reason in AFTER_SANDBOX or first is None:
         return None
     since = max(first, ended or first)
     return Fault("start-error", status, since, failure.message) if context.now - since > limits.no_sandbox else None
@@ -150,6 +155,8 @@ def _cannot_stay_up(
     if kills and (run is None or kills.exit_code is not None):
         return None
     if backing_off or (run and run.reason not in LOST and _is_looping(pod, status, run, limits, context)):
+        if run and _hook_failed(pod, status, run, context):
+            return Fault("start-error", status, ended, HOOK_FAILED)
         return Fault("crash-loop", status, ended)
     return None
 
@@ -181,11 +188,33 @@ def _is_looping(
     return was_brief and (exits >= limits.crashes or was_failing)
 
 
+def _failed_at_start(fault: Fault) -> bool:
+    """A limit that a program has run under for a while is enough for the runtime."""
+    run = fault.status.last_run
+    # Runtimes don't always notice that a SIGKILL was for want of memory.
+    if run and (fault.cause == "oom-killed" or (fault.cause == "crash-loop" and run.exit_code == 137)):
+        return not (run.started_at and run.finished_at and run.finished_at - run.started_at > STARTING)
+    return fault.cause == "start-error" and fault.message != HOOK_FAILED
+
+
+def _hook_failed(pod: Pod, status: ContainerStatus, run: Terminated, context: Context) -> bool:
+    """The kubelet then kills the container, which its status shows as an ordinary exit."""
+    began = server_time(pod, run.started_at, context)
+    return began is not None and any(
+        event.reason == "FailedPostStartHook"
+        and event.container == status.name
+        and (context.snapshot.last_seen(event) or began) >= began
+        for event in context.snapshot.events_about(pod)
+    )
+
+
 def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) -> bool:
     if _TOO_LITTLE_MEMORY.search(fault.message):
         return True
     waiting = fault.status.state.waiting
-    is_misconfigured = (waiting and waiting.reason == "CreateContainerConfigError") or "exec: " in fault.message
+    is_misconfigured = (waiting and waiting.reason == "CreateContainerConfigError") or _NO_SUCH_COMMAND.search(
+        fault.message
+    )
     limit = memory_limit(pod, fault.status.name)
     return not is_misconfigured and limit is not None and limit < limits.least_memory_mib * MIB
 

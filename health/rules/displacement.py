@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -11,9 +14,12 @@ from health.resources import footprint
 from health.rules.pod_evidence import Root, node_roots, once_per_poll
 from health.rules.rule import Context
 from health.rules.silence import is_silent
-from health.whatif.needs import refusal
+from health.whatif.needs import likeness, refusal
 
 NODE_RULES = ("node-down", "shutdown-taint", "node-pressure")
+TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+# It bounds the work when a whole zone is down.
+MOST_TROUBLED_NODES = 50
 
 
 @once_per_poll
@@ -42,6 +48,38 @@ def displacing_alarms(context: Context) -> dict[Ref, list[Root]]:
         if eviction.workload:
             nodes[eviction.workload].add(eviction.node)
     return {owner: alarms_on(names, context)[:1] for owner, names in nodes.items()}
+
+
+def barring_alarm(pod: Pod, context: Context) -> list[Root]:
+    """An alarm on a node that would take this unscheduled pod, but for the taints of its trouble."""
+    said, created = scheduler_refusal(pod), pod.metadata.creation_timestamp
+    # Where the other nodes are full, that is a matter of its own.
+    if "taint" not in said or "Insufficient" in said:
+        return []
+    suiting, key = _alarms_by_likeness(context), likeness(pod)
+    if key not in suiting:
+        suiting[key] = [alarm for alarm, mended in _troubled_nodes(context) if not refusal(pod, mended)]
+    for alarm in suiting[key]:
+        # A pod that was waiting before is not its doing. But a shutdown taint comes after the outage.
+        if alarm.rule == "shutdown-taint" or created is None or created >= alarm.since:
+            return [(alarm.rule, alarm.ref)]
+    return []
+
+
+@once_per_poll
+def _alarms_by_likeness(context: Context) -> dict[tuple[object, ...], list[Finding]]:
+    return {}
+
+
+@once_per_poll
+def _troubled_nodes(context: Context) -> list[tuple[Finding, Node]]:
+    """Each alarm with its node as it would be if mended."""
+    troubled = []
+    for node in context.snapshot.nodes.values():
+        own_taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(TAINTS_OF_TROUBLE))
+        if own_taints != node.spec.taints and (roots := alarms_on([node.name], context)):
+            troubled.append((context.findings[roots[0]], replace(node, spec=replace(node.spec, taints=own_taints))))
+    return sorted(troubled, key=lambda pair: pair[1].name)[:MOST_TROUBLED_NODES]
 
 
 def scheduler_refusal(pod: Pod) -> str:

@@ -81,15 +81,16 @@ def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, co
         steps = [
             "Keep its log:",
             *remedy,
-            f"To end the wait, find its ID on {pod.node} and kill it with `crictl stop --timeout 0 ID`; "
-            "the kubelet then restarts it. What it has not yet written is lost.",
+            f"To end the wait, look up the container's ID on node {pod.node}:",
             Command.of("crictl", "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
+            "Kill it there with `crictl stop --timeout 0 ID`, and the kubelet restarts it. "
+            "What it has not yet written is lost.",
         ]
         # A deletion need not cut the kubelet's wait short, so it helps only where a replacement doesn't wait too.
         if pod.controller and pod.controller.kind == "ReplicaSet":
             steps.append("Or delete the pod: it leaves its Services and is replaced at once.")
             steps.append(context.kubectl("delete", "pod", pod.name, "--wait=false", namespace=pod.namespace))
-        steps.append(CAUSES["long-grace"].action)
+        steps.append(f"For next time: {CAUSES['long-grace'].action}")
     return Verdict(
         cause="long-grace",
         severity=Severity.CRITICAL,

@@ -116,6 +116,8 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     summary = f"Node {node.name} {SUMMARIES[cause]}"
     if cause == "planned-removal":
         summary += f"{', but still holds pods' if severity.is_alarm else ''}: {planned}"
+    elif cause == "graceful-shutdown" and not silent:
+        summary = f"Node {node.name} is shutting down gracefully"
     elif cause == "not-ready" and (ready.message or ready.reason):
         summary += f": {ready.message or ready.reason}"
     facts = {"ready": ready.status, "silent": "yes" if silent else "", "shutdown": str(shutdown_at or "")}

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 from health.findings import Severity
 from health.ledger import Eviction
 from health.objects.meta import Ref
-from health.rules.pod_evidence import describe, node_roots, shortened
+from health.rules.pod_evidence import Root, describe, node_roots, shortened
 from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.text import format_time
 
@@ -72,7 +72,6 @@ SUMMARIES = {
 }
 ROOTS = {
     "node-pressure": ("node-pressure",),
-    "admission": ("node-pressure", "node-overcommitted", "node-down"),
     "node-shutdown": ("node-down",),
     "taint": ("node-down", "shutdown-taint"),
     "pod-gc": ("node-down", "shutdown-taint"),
@@ -117,13 +116,28 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
         evidence=evidence,
         remedy=remedy,
         node=eviction.node,
-        roots=node_roots(eviction.node, *ROOTS.get(eviction.cause, ())),
+        roots=[*node_roots(eviction.node, *_node_rules(eviction)), *_overcommitment(eviction, context)],
         workload=eviction.workload,
     )
 
 
+def _node_rules(eviction: Eviction) -> tuple[str, ...]:
+    if eviction.cause != "admission":
+        return ROOTS.get(eviction.cause, ())
+    if _met_a_shutdown(eviction):
+        return ("node-down",)
+    return ("node-pressure",) if eviction.reason == "Evicted" else ()
+
+
 def _is_alarming(eviction: Eviction) -> bool:
     return eviction.cause in ALARMING and not _met_a_shutdown(eviction)
+
+
+def _overcommitment(eviction: Eviction, context: Context) -> list[Root]:
+    """The kubelet admits by requests, so high limits explain no refusal."""
+    found = context.found("node-overcommitted", Ref("Node", "", eviction.node))
+    is_root = found is not None and found.cause == "requests" and eviction.reason.startswith("OutOf")
+    return node_roots(eviction.node, "node-overcommitted") if is_root else []
 
 
 def _met_a_shutdown(eviction: Eviction) -> bool:

@@ -8,7 +8,13 @@ from typing import Annotated, ClassVar, NamedTuple
 from health.findings import Severity
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
-from health.rules.displacement import alarms_on, displacing_alarms, scheduler_refusal, terminating_in_the_way
+from health.rules.displacement import (
+    alarms_on,
+    barring_alarm,
+    displacing_alarms,
+    scheduler_refusal,
+    terminating_in_the_way,
+)
 from health.rules.pod_evidence import (
     Root,
     describe,
@@ -65,7 +71,8 @@ class Wait(NamedTuple):
     why: str
     evidence: list[str]
     roots: list[Root]
-    commands: tuple[str, ...] = ()
+    # Where there is more to say than the cause's own action.
+    steps: tuple[str, ...] = ()
 
 
 def judge(pod: Pod, context: Context) -> Verdict | None:
@@ -77,18 +84,25 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
     if since is None or context.now - since <= limits.info_after:
         return None
     wait = _wait_on_node(pod, context) if pod.node else _wait_for_node(pod, context)
+    is_overdue = context.now - since > limits.warning_after
     state = f"has not started on {pod.node}" if pod.node else "can't be scheduled"
     return Verdict(
         cause=wait.cause,
-        severity=Severity.WARNING if context.now - since > limits.warning_after else Severity.INFO,
+        severity=Severity.WARNING if is_overdue and not _is_left_behind(pod, context) else Severity.INFO,
         since=since,
         summary=f"Pod {pod.key} {state}: {wait.why}",
         evidence=[f"Pending since {format_time(since)}.", *wait.evidence],
-        remedy=[CAUSES[wait.cause].action, *wait.commands, describe(pod.ref, context)],
+        remedy=[*(wait.steps or [CAUSES[wait.cause].action]), describe(pod.ref, context)],
         node=pod.node,
         roots=wait.roots,
         facts={"uid": pod.uid, "why": wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else ""},
     )
+
+
+def _is_left_behind(pod: Pod, context: Context) -> bool:
+    """A DaemonSet that tolerates everything keeps a pod on a node that was switched off on purpose."""
+    down = context.found("node-down", Ref("Node", "", pod.node)) if pod.is_daemon else None
+    return down is not None and down.cause == "planned-removal"
 
 
 def _waiting_since(pod: Pod, context: Context) -> datetime | None:
@@ -111,17 +125,29 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
         return _behind(blockers, "room", evidence, surplus + displaced, context)
     verdict = _VERDICT_OF_SCHEDULER.search(refusal)
     why = verdict[1] if verdict else refusal or "no scheduler has looked at it"
-    return Wait("unschedulable", shortened(why, 200), evidence, displaced)
+    roots = displaced or barring_alarm(pod, context)
+    return Wait("unschedulable", shortened(why, 200), evidence, roots, _to_schedule(pod, refusal, roots, context))
+
+
+def _to_schedule(pod: Pod, refusal: str, roots: list[Root], context: Context) -> tuple[str, ...]:
+    if not refusal:
+        return ("Check that the scheduler is running, and that the pod's schedulerName is one that exists.",)
+    if "persistentvolumeclaim" in refusal.lower():
+        claims = context.kubectl("describe", "persistentvolumeclaim", *pod.claim_names, namespace=pod.namespace)
+        return "It waits for a volume claim, so more nodes won't help. See why the claim is not bound:", claims
+    if roots:
+        return (f"Mend node {roots[0][1].name}, which has a finding of its own, or add a node that suits the pod.",)
+    return ()
 
 
 def _wait_on_node(pod: Pod, context: Context) -> Wait:
     roots = [*alarms_on([pod.node], context, ["node-down"]), ("container-failing", pod.ref), ("probe-failing", pod.ref)]
     if on_silent_node(pod, context):
-        return Wait("not-starting", "its kubelet is silent", [], roots)
-    if initialising := [status.name for status in pod.status.init_container_statuses if status.state.running]:
-        name = initialising[-1]
-        if not context.found("container-failing", pod.ref):
-            return Wait("not-starting", f"it waits for init container {name}", [], roots, (logs(pod, name, context),))
+        return Wait("not-starting", "its kubelet is silent", [], roots, (f"Start with node {pod.node}.",))
+    failing = context.found("container-failing", pod.ref)
+    if not failing and (name := _running_init_container(pod)):
+        steps = ("Its log may say what it is waiting for:", logs(pod, name, context))
+        return Wait("not-starting", f"it waits for init container {name}", [], roots, steps)
     events = context.snapshot.events_about(pod)
     stall = latest_event([event for event in events if event.reason in STALLS], context)
     evidence = [event_line(stall, context)] if stall else []
@@ -129,7 +155,7 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
         return _behind(holders, "volume", evidence, roots, context)
     earlier = earlier_on(PodPendingThresholds.rule, pod, context)
     pull = latest_event([event for event in events if event.reason in ("Pulling", "Pulled", *STALLS)], context)
-    if failing := context.found("container-failing", pod.ref):
+    if failing:
         why = f"container {failing.facts['container']} is failing ({failing.cause})"
     elif pull and pull.reason == "Pulling":
         why, evidence = "its image is still being pulled", [event_line(pull, context)]
@@ -139,6 +165,14 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     else:
         why = (earlier.facts["why"] if earlier else "") or _without_events(pod, context)
     return Wait("not-starting", why, evidence, roots)
+
+
+def _running_init_container(pod: Pod) -> str:
+    """A sidecar holds up the rest only until it has started."""
+    for status in reversed(pod.status.init_container_statuses):
+        if status.state.running and not (status.started and pod.container(status.name).restart_policy == "Always"):
+            return status.name
+    return ""
 
 
 def _without_events(pod: Pod, context: Context) -> str:
@@ -177,7 +211,8 @@ def _terminating_by_claim(context: Context) -> dict[str, list[Pod]]:
 POD_PENDING = Rule[Pod](
     id=PodPendingThresholds.rule,
     applies_to="Pod",
-    when="A pod waits for a node, or has one and does not start. A pod behind a scheduling gate is waiting on purpose.",
+    when="A pod waits for a node, or has one and does not start. A pod behind a scheduling gate is waiting on purpose, "
+    "and a DaemonSet's pod on a node that is down as planned is only info.",
     causes=CAUSES,
     thresholds=PodPendingThresholds,
     needs=("Pod",),

@@ -114,7 +114,8 @@ def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Co
     silent = on_silent_node(pod, context)
     kill_error = failure.message if failure and failure.reason == "FailedKillPod" else ""
     # Until the kubelet's last delete sets the grace period to 0, removing a finalizer frees nothing.
-    kubelet_is_stuck = kill_error and pod.metadata.deletion_grace_period_seconds and not (gone or silent)
+    cannot_stop = kill_error or (node and node.has_runtime_fault and not pod.is_finished)
+    kubelet_is_stuck = cannot_stop and pod.metadata.deletion_grace_period_seconds and not (gone or silent)
     if pod.metadata.finalizers and not kubelet_is_stuck and _has_stopped(pod, status_is_stale=gone or silent):
         return "finalizer"
     if gone or silent:
@@ -203,7 +204,10 @@ def _release_from_silent_node(pod: Pod, context: Context) -> list[str]:
         ]
     if node and node.taint(CLOUD_SHUTDOWN_TAINT):
         return mark_out_of_service(pod.node, context, known_off=True)
-    return [CAUSES["node-down"].action, *mark_out_of_service(pod.node, context, known_off=False)]
+    return [
+        f"Bring node {pod.node} back if you can: its kubelet then finishes the job.",
+        *mark_out_of_service(pod.node, context, known_off=False),
+    ]
 
 
 POD_STUCK_TERMINATING = Rule[Pod](

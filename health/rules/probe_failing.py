@@ -55,9 +55,10 @@ CAUSES = {
         "Read the container's log, and check what the probe depends on.",
     ),
 }
+TIMED_OUT = re.compile(r"timed out|timeout|deadline exceeded", re.IGNORECASE)
 SYMPTOMS = (
     (re.compile(r"statuscode: (\d+)"), r"HTTP \1"),
-    (re.compile(r"timed out|timeout|deadline exceeded", re.IGNORECASE), "timed out"),
+    (TIMED_OUT, "timed out"),
     (re.compile(r"connection refused"), "connection refused"),
 )
 
@@ -114,6 +115,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         ],
         remedy=[
             CAUSES[trouble.probe].action,
+            *_on_timeouts(pod, trouble, latest_event(failures, context)),
             logs(pod, trouble.status.name, context, previous=previous),
             describe(pod.ref, context),
         ],
@@ -193,6 +195,13 @@ def _summary(pod: Pod, trouble: Trouble, failure: Event | None) -> str:
     if trouble.kills:
         return f"{container} {'keeps being' if trouble.alarming else 'was'} killed for failing {failing}"
     return f"{container} is failing {failing}" + (", so it gets no traffic" if trouble.probe == "readiness" else "")
+
+
+def _on_timeouts(pod: Pod, trouble: Trouble, failure: Event | None) -> list[str]:
+    probe = pod.container(trouble.status.name).probes.get(trouble.probe)
+    if probe is None or failure is None or not TIMED_OUT.search(failure.message):
+        return []
+    return [f"It has {probe.timeout_seconds} s to answer. If the program is healthy, raise the probe's timeoutSeconds."]
 
 
 def _evidence(pod: Pod, trouble: Trouble, failures: list[Event], context: Context) -> list[str]:

@@ -83,6 +83,18 @@ def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKil
     return kills and replace(kills, exit_code=None)
 
 
+def may_hide_a_kill(pod: Pod, status: ContainerStatus, context: Context) -> bool:
+    """Whether a probe could have ended its last run with no event to show for it."""
+    container, run = pod.container(status.name), status.last_run
+    if not (container.liveness_probe or container.startup_probe) or not run or run.exit_code not in STOPPED_ON_REQUEST:
+        return False
+    return not context.snapshot.knows("Event") or _is_throttled(context.snapshot.events_about(pod))
+
+
+def _is_throttled(events: list[Event]) -> bool:
+    return sum(event.occurrences for event in events) >= EVENT_BURST
+
+
 def _kill_before(
     event: Event, latest: datetime, pod: Pod, status: ContainerStatus, context: Context
 ) -> datetime | None:
@@ -114,12 +126,27 @@ def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> Pr
 
 
 def _fits_the_series(pod: Pod, run: Terminated, kills: ProbeKills | None) -> bool:
-    """Many programs exit with an error on SIGTERM. A run that the probe ended lasted as long as it takes to fail."""
-    probe = pod.container(kills.container).probes.get(kills.probe) if kills and kills.previous else None
+    """Many programs exit with an error on SIGTERM. After two kills, a run that was long enough is a third."""
+    return kills is not None and kills.previous is not None and _outlasted(pod, kills.container, kills.probe, run)
+
+
+def _outlasted(pod: Pod, container: str, probe_type: str, run: Terminated) -> bool:
+    """Whether the run lasted as long as it takes that probe to fail."""
+    probe = pod.container(container).probes.get(probe_type)
     if probe is None or run.started_at is None or run.finished_at is None:
         return False
     soonest = probe.initial_delay_seconds + probe.period_seconds * (probe.failure_threshold - 1)
     return (run.finished_at - run.started_at).total_seconds() >= soonest
+
+
+def _used_up_its_start(pod: Pod, status: ContainerStatus, run: Terminated) -> bool:
+    """Whether the run ended about when its startup probe gave up."""
+    probe = pod.container(status.name).startup_probe
+    if not (probe and run.started_at and run.finished_at and _outlasted(pod, status.name, "startup", run)):
+        return False
+    grace = probe.termination_grace_period_seconds or pod.spec.termination_grace_period_seconds
+    attempts = max(probe.period_seconds, probe.timeout_seconds) * (probe.failure_threshold + 1)
+    return (run.finished_at - run.started_at).total_seconds() <= probe.initial_delay_seconds + attempts + grace
 
 
 def _unannounced_killer(
@@ -138,11 +165,13 @@ def _unannounced_killer(
     ):
         return None
     events = context.snapshot.events_about(pod)
-    throttled = sum(event.occurrences for event in events) >= EVENT_BURST
+    throttled = _is_throttled(events)
     if kills and (throttled or (remembered and remembered.previous)):
         return kills.probe
     for event in events if throttled else ():
-        is_liveness = failed_probe(event) == "liveness" and event.container in ("", status.name)
-        if is_liveness and (context.snapshot.last_seen(event) or began) > began:
-            return "liveness"
+        probe = failed_probe(event) if event.container in ("", status.name) else None
+        # Every start fails its startup probe for a while.
+        can_kill = probe == "liveness" or (probe == "startup" and _used_up_its_start(pod, status, run))
+        if can_kill and (context.snapshot.last_seen(event) or began) > began:
+            return probe
     return None

@@ -22,7 +22,7 @@ ID = "shutdown-taint"
 class ShutdownTaintThresholds(Thresholds, frozen=True):
     rule: ClassVar[str] = ID
     cloud_lift: Annotated[timedelta, "How long the cloud's taint may stay once the node is Ready."] = timedelta(
-        seconds=30
+        seconds=10
     )
     boot: Annotated[timedelta, "How long it may stay on a node that is back but not yet Ready."] = timedelta(minutes=5)
 
@@ -85,7 +85,7 @@ def judge(tainted: TaintedNode, context: Context) -> Verdict | Undecided | None:
 
 
 def _is_about_to_be_lifted(node: Node, context: Context) -> bool:
-    """The cloud controller removes its own taint once the node is Ready. Nothing removes out-of-service."""
+    """The cloud controller looks every 5 s, and lifts its taint from a Ready node. Nothing removes out-of-service."""
     if node.taint(OUT_OF_SERVICE_TAINT):
         return False
     limits, since = context.thresholds(ShutdownTaintThresholds), changed_at(node, node.condition("Ready"), context)

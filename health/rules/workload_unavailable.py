@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, StatefulSet, Workload
-from health.rules.displacement import alarms_on, displacing_alarms
+from health.rules.displacement import alarms_on, barring_alarm, displacing_alarms
 from health.rules.pod_evidence import (
     Root,
     describe,
@@ -38,6 +38,8 @@ CAUSES = {
 }
 # The default of old API versions, which stays in Deployments made through them.
 NO_DEADLINE = 2**31 - 1
+# How long a controller may take to act on a new workload.
+FIRST_SYNC = timedelta(seconds=30)
 # A pod's own troubles, which no node's finding explains.
 OWN_TROUBLES = ("liveness-kill-delayed", "container-failing", "probe-failing")
 POD_TROUBLES = {
@@ -97,7 +99,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
             *(f"{finding.summary}." for finding in troubles[:3]),
             *([f"Its controller says: {shortened(refusal)}"] if refusal else []),
         ],
-        remedy=[CAUSES["no-replicas"].action, describe(workload.ref, context)],
+        remedy=[_first_step(pods, troubles, roots), describe(workload.ref, context)],
         roots=roots,
         workload=workload.ref,
     )
@@ -133,7 +135,20 @@ def _is_first_rollout(
         return False
     if progressing and progressing.reason in ("NewReplicaSetAvailable", "ProgressDeadlineExceeded"):
         return False
-    return not any(_lost_readiness_at(pod, context) for pod in pods)
+    if any(pod.is_ready or _lost_readiness_at(pod, context) for pod in pods):
+        return False
+    return not _has_replaced_its_pods(workload, created, pods, context)
+
+
+def _has_replaced_its_pods(workload: Workload, created: datetime, pods: list[Pod], context: Context) -> bool:
+    if isinstance(workload, StatefulSet):
+        births = [pod.metadata.creation_timestamp or created for pod in pods]
+        return min(births, default=created) - created > FIRST_SYNC
+    # The condition starts out False, so one that turned later has been True.
+    available = workload.condition("Available")
+    lost_at = available.last_transition_time if available and not available.is_true else None
+    is_update = len(context.snapshot.children_of(workload.ref)) > 1
+    return is_update and lost_at is not None and lost_at - created > FIRST_SYNC
 
 
 def _down_since(workload: Workload, pods: list[Pod], context: Context) -> datetime | None:
@@ -153,7 +168,8 @@ def _roots(workload: Workload, pods: list[Pod], troubles: list[Finding], context
     down = alarms_on([pod.node for pod in pods], context, ["node-down"])
     if down or any(finding.rule in OWN_TROUBLES for finding in troubles):
         return down[:1]
-    return displacing_alarms(context).get(workload.ref, [])
+    unscheduled = next((pod for pod in pods if not pod.node), None)
+    return displacing_alarms(context).get(workload.ref) or (barring_alarm(unscheduled, context) if unscheduled else [])
 
 
 def _creation_refusal(workload: Workload, context: Context) -> str:
@@ -162,6 +178,14 @@ def _creation_refusal(workload: Workload, context: Context) -> str:
     events = [event for event in context.snapshot.events_about(workload) if event.reason.endswith("Create")]
     event = latest_event(events, context)
     return event.message if event and event.reason == "FailedCreate" else ""
+
+
+def _first_step(pods: list[Pod], troubles: list[Finding], roots: list[Root]) -> str:
+    if roots:
+        return f"Start with the finding on node {roots[0][1].name}."
+    if troubles:
+        return f"Start with the finding on pod {troubles[0].name}."
+    return "See what its pods are waiting for." if pods else "No pod of it was found. Its events may say why."
 
 
 def _why(pods: list[Pod], troubles: list[Finding], roots: list[Root], refusal: str) -> str:

@@ -73,10 +73,12 @@ def _requests_on(node: str, snapshot: Snapshot) -> dict[str, int | None]:
 
 def _print_table(source: Source, findings: Sequence[Finding], not_checked: list[str], *, show_all: bool) -> None:
     screen, snapshot = Screen(), source.snapshot
-    size = f"{count_of(len(snapshot.nodes), 'node')} and {count_of(len(snapshot.pods), 'pod')}"
+    counts = {"Node": len(snapshot.nodes), "Pod": len(snapshot.pods)}
+    known = [count_of(count, kind.lower()) for kind, count in counts.items() if snapshot.knows(kind)]
+    size = " and ".join(known) or "Neither nodes nor pods are known,"
     cluster = f"{snapshot.cluster}: " if snapshot.cluster else ""
     screen.text(f"{cluster}{size} as of {format_time(source.now)}", style="heading")
-    FindingsTable(screen, findings, show_all=show_all).print()
+    FindingsTable(screen, findings, source.now, show_all=show_all).print()
     evictions = Counter(eviction.cause for eviction in snapshot.ledger.entries())
     screen.section("Evictions", [f"{cause}: {count_of(count, 'pod')}" for cause, count in evictions.most_common()])
     screen.section("Not checked", not_checked)

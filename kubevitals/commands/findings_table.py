@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 from health.findings import Finding, Severity
 from health.remedy import remedy_steps
@@ -19,8 +20,9 @@ def count_by_severity(findings: Sequence[Finding]) -> str:
 
 
 class FindingsTable:
-    def __init__(self, screen: Screen, findings: Sequence[Finding], *, show_all: bool) -> None:
+    def __init__(self, screen: Screen, findings: Sequence[Finding], now: datetime, *, show_all: bool) -> None:
         self.screen = screen
+        self.now = now
         self.show_all = show_all
         self.by_root: defaultdict[str | None, list[Finding]] = defaultdict(list)
         roots = {finding.id: finding.caused_by for finding in findings}
@@ -57,7 +59,11 @@ class FindingsTable:
         if not finding.severity.is_alarm and not self.show_all:
             return
         on_node = f", on {finding.node}" if finding.node and finding.kind != "Node" else ""
-        screen.text(f"Since {format_time(finding.since)}{on_node}", indent=indent, style="quiet")
+        # A finding that nothing dates begins when it is first seen.
+        since = (
+            "Since just now, or an unknown time" if finding.since == self.now else f"Since {format_time(finding.since)}"
+        )
+        screen.text(f"{since}{on_node}", indent=indent, style="quiet")
         for line in finding.evidence:
             screen.text(line, indent=indent, lead="- ")
         if finding.remedy:

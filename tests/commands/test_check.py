@@ -101,6 +101,29 @@ def test_the_table_puts_the_worst_first_and_folds_symptoms_under_their_root(tmp_
     assert "Pod/shop/e" in kubevitals("check", dump, "--all").output
 
 
+@pytest.mark.parametrize(
+    ("items", "heading"),
+    [
+        pytest.param(HEALTHY, "1 node and 1 pod as of", id="both"),
+        pytest.param([pod()], "1 pod as of", id="no-nodes"),
+        pytest.param([event(pod(), "Pulled")], "Neither nodes nor pods are known, as of", id="neither"),
+    ],
+)
+def test_a_kind_that_is_not_in_the_input_is_not_counted_as_zero(items, heading, tmp_path):
+    assert kubevitals("check", saved(tmp_path, *items)).output.startswith(heading)
+
+
+def test_the_time_of_the_check_is_not_given_as_a_findings_start(tmp_path):
+    overfull = pod("big", spec=needing(cpu="4"))
+
+    output = kubevitals("check", saved(tmp_path, *HEALTHY, overfull, HELD)).output
+
+    assert [line.strip() for line in output.splitlines() if "Since" in line] == [
+        "Since 2030-01-01 11:50:00 UTC, on worker-1",
+        "Since just now, or an unknown time",
+    ]
+
+
 @pytest.mark.parametrize("scenario", scenario_names())
 def test_only_commands_are_wider_than_100_columns(scenario, tmp_path):
     dump = saved(tmp_path, *list(read_recording(scenario).values())[-2])

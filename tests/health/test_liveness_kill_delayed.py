@@ -65,3 +65,14 @@ def test_a_stale_status_opens_nothing():
 
 def test_a_slow_clock_does_not_age_a_kill():
     assert finding_of(RULE, HUNG, probe_kill(HUNG, 610), on=(node(), lease(skew=-600))) is None
+
+
+@pytest.mark.parametrize(
+    ("annotations", "uid"),
+    [({}, "uid-pod-web-1"), ({"kubernetes.io/config.mirror": "hash"}, "hash")],
+    ids=["ordinary", "static"],
+)
+def test_the_container_is_looked_up_by_the_uid_that_its_runtime_knows(annotations, uid):
+    subject = merged(HUNG, {"metadata": {"annotations": annotations}})
+
+    assert f"crictl ps --label io.kubernetes.pod.uid={uid}" in finding_of(RULE, subject, probe_kill(HUNG, 61)).commands

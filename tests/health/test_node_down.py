@@ -182,6 +182,11 @@ def test_its_text_stays_the_same_while_nothing_happens():
     assert [first[RULE, name] for name in ("worker-1", "dead")] == [second[RULE, name] for name in ("worker-1", "dead")]
 
 
+@pytest.mark.parametrize(("age", "words"), [(30, "is shutting down"), (31, "was shut down")])
+def test_a_shutdown_is_under_way_while_the_kubelet_speaks(age, words):
+    assert words in finding_on(RULE, not_ready(SHUTTING_DOWN), lease(age=age)).summary
+
+
 def test_a_graceful_shutdown_is_remembered_without_message_or_events():
     snapshot = watched(not_ready(SHUTTING_DOWN, since=5), lease())
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.builders import ago, condition, event, findings_in, next_poll, pod, snapshot_of
+from tests.support.builders import ago, condition, event, findings_in, merged, next_poll, node, pod, snapshot_of
+from tests.support.node_builders import with_conditions
 from tests.support.pod_builders import (
     LIVE_NODE,
     OF_WEB,
@@ -9,6 +10,7 @@ from tests.support.pod_builders import (
     finding_of,
     live_node_at,
     outcome,
+    requesting,
     terminating,
 )
 
@@ -47,6 +49,36 @@ CASES = {
 @pytest.mark.parametrize(("subject", "expected"), **cases(CASES))
 def test_cause_and_severity(subject, expected):
     assert outcome(finding_of(RULE, subject)) == expected
+
+
+PRESSED = with_conditions(condition("MemoryPressure"))
+NO_ROOM = failed("OutOfcpu", "Pod was rejected: Node didn't have enough resource")
+HIGH_LIMITS = {"containers": [{"name": "app", "resources": {"limits": {"memory": "64Gi"}}}]}
+REFUSALS = {
+    "for the pressure": ([PRESSED, failed("Evicted", "The node had condition: [MemoryPressure]")], "node-pressure"),
+    "for room, under pressure": ([PRESSED, NO_ROOM], None),
+    "for room, with too many requests": ([node(), NO_ROOM, pod("big", spec=requesting("4"))], "node-overcommitted"),
+    "for room, with high limits": ([node(), NO_ROOM, pod("big", spec=HIGH_LIMITS)], None),
+}
+
+
+@pytest.mark.parametrize(("items", "rule"), **cases(REFUSALS))
+def test_a_refusal_is_a_symptom_only_of_what_it_was_refused_for(items, rule):
+    found = findings_in(snapshot_of(*items))
+
+    assert found[RULE, "web-1"].caused_by == (rule and found[rule, "worker-1"].id)
+
+
+def test_a_refusal_is_seen_in_its_event_alone():
+    assert outcome(finding_of(RULE, event(pod(), "PodOSNotSupported"))) == "admission warning"
+
+
+def test_a_static_pods_event_and_its_mirror_are_one_refusal():
+    mirror = merged(NO_ROOM, {"metadata": {"annotations": {"kubernetes.io/config.mirror": "hash"}}})
+
+    snapshot = snapshot_of(mirror, event(pod(metadata={"uid": "hash"}), "OutOfcpu"))
+
+    assert [eviction.uid for eviction in snapshot.ledger.entries()] == [mirror["metadata"]["uid"]]
 
 
 def test_it_outlives_the_pod_for_an_hour():

@@ -1,6 +1,19 @@
 import pytest
 
-from tests.support.builders import ago, condition, event, findings_in, lease, merged, node, pod, snapshot_of
+from tests.support.builders import (
+    ago,
+    condition,
+    event,
+    findings_in,
+    lease,
+    merged,
+    next_poll,
+    node,
+    owned_by,
+    pod,
+    snapshot_of,
+)
+from tests.support.node_builders import AUTOSCALER, OUT_OF_SERVICE, tainted, unreachable, watched
 from tests.support.pod_builders import (
     DEAD_NODE,
     OF_WEB,
@@ -8,6 +21,7 @@ from tests.support.pod_builders import (
     cases,
     deployment,
     finding_of,
+    live_node_at,
     outcome,
     pod_with,
     requesting,
@@ -73,6 +87,12 @@ def test_cause_and_severity(items, expected):
     assert outcome(finding_of(RULE, *items)) == expected
 
 
+def behind_sidecar(*, started):
+    subject = as_init(creating(61, state=running(50)), restartPolicy="Always")
+    subject["status"]["initContainerStatuses"][0]["started"] = started
+    return subject
+
+
 SUMMARIES = {
     "the scheduler's reason": ([unscheduled(61)], "1 Insufficient cpu"),
     "no scheduler": ([unscheduled(61, status={"conditions": []})], "no scheduler has looked at it"),
@@ -86,6 +106,15 @@ SUMMARIES = {
         "its image is still being pulled",
     ),
     "an init container": ([as_init(creating(61, state=running(50)))], "it waits for init container app"),
+    "a sidecar that is starting": ([behind_sidecar(started=False)], "it waits for init container app"),
+    "not a sidecar that has started": (
+        [behind_sidecar(started=True), event(pod(), "Pulling")],
+        "its image is still being pulled",
+    ),
+    "a mount that names a network": (
+        [creating(61), event(pod(), "FailedMount", "network is unreachable")],
+        "a volume can't be mounted",
+    ),
     "a failed pull": ([creating(61, state=waiting("ErrImagePull"))], "container app is failing (image-pull)"),
 }
 
@@ -108,6 +137,72 @@ def test_a_replacement_is_a_symptom_of_the_node_it_flees():
     assert found[RULE, "web-1"].cause == "unschedulable"
     assert found[RULE, "web-1"].caused_by == found["node-down", "worker-1"].id
     assert found[RULE, "odd"].caused_by is None
+
+
+def test_the_reason_outlasts_its_event():
+    snapshot = watched(node(), lease(), creating(61), event(pod(), "FailedCreatePodSandBox", "failed to setup network"))
+
+    later = next_poll(snapshot, *live_node_at(4000), creating(61), seconds=4000)
+
+    assert later[RULE, "web-1"].summary.endswith("its network can't be set up")
+
+
+TAINTS = "0/3 nodes are available: 3 node(s) had untolerated taint(s)."
+UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}
+DEAD = unreachable(since=600, spec=tainted(UNREACHABLE))
+ROOTS = {
+    "its only node is down": ([DEAD, unscheduled(600, TAINTS)], "node-down"),
+    "it was waiting before that": ([DEAD, unscheduled(601, TAINTS)], None),
+    "its only node is back but still marked": (
+        [node(spec=tainted(OUT_OF_SERVICE)), lease(), unscheduled(601, TAINTS)],
+        "shutdown-taint",
+    ),
+    "that node was never for it": ([DEAD, unscheduled(600, TAINTS, spec={"nodeSelector": {"pool": "gpu"}})], None),
+    "that node has a taint of its own": (
+        [
+            unreachable(since=600, spec=tainted(UNREACHABLE, {"key": "gpu", "effect": "NoSchedule"})),
+            unscheduled(600, TAINTS),
+        ],
+        None,
+    ),
+    "the other nodes are full": ([DEAD, unscheduled(600, "1 node(s) had untolerated taint, 9 Insufficient cpu")], None),
+}
+
+
+@pytest.mark.parametrize(("items", "rule"), **cases(ROOTS))
+def test_it_is_a_symptom_of_the_node_whose_taints_keep_it_out(items, rule):
+    found = findings_in(snapshot_of(*items))
+
+    assert found[RULE, "web-1"].caused_by == (rule and found[rule, "worker-1"].id)
+
+
+ON_A_DOWN_NODE = {
+    "a daemon, down as planned": ("DaemonSet", [AUTOSCALER], "not-starting info"),
+    "a daemon, down by accident": ("DaemonSet", [], "not-starting warning"),
+    "a replica, down as planned": ("ReplicaSet", [AUTOSCALER], "not-starting warning"),
+}
+
+
+@pytest.mark.parametrize(("owner", "taints", "expected"), **cases(ON_A_DOWN_NODE))
+def test_only_a_daemon_may_wait_for_a_node_that_was_switched_off(owner, taints, expected):
+    subject = creating(301, metadata=owned_by(owner, "web"))
+
+    assert outcome(finding_of(RULE, subject, on=[unreachable(spec=tainted(*taints))])) == expected
+
+
+ADVICE = {
+    "no room": (unscheduled(301), "Add or free a node"),
+    "an unbound claim": (
+        unscheduled(301, "pod has unbound immediate PersistentVolumeClaims", spec=CLAIM),
+        "describe persistentvolumeclaim data",
+    ),
+    "no scheduler": (unscheduled(301, status={"conditions": []}), "Check that the scheduler is running"),
+}
+
+
+@pytest.mark.parametrize(("subject", "advice"), **cases(ADVICE))
+def test_the_remedy_fits_what_the_scheduler_says(subject, advice):
+    assert advice in finding_of(RULE, subject).remedy
 
 
 def test_a_slow_clock_does_not_age_a_pod_that_bypassed_the_scheduler():

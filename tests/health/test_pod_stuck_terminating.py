@@ -24,6 +24,7 @@ from tests.support.pod_builders import (
     outcome,
     pod_with,
     terminating,
+    waiting,
 )
 
 RULE = "pod-stuck-terminating"
@@ -69,6 +70,16 @@ CASES = {
     ),
     "the runtime times out": (LIVE_NODE, [STUCK, kill_error("code = DeadlineExceeded")], "runtime warning"),
     "the node says so before any event": ((RUNTIME_DOWN, lease()), [STUCK], "runtime warning"),
+    "a finalizer, never started, and the runtime is down": (
+        (RUNTIME_DOWN, lease()),
+        [terminating(pod_with(waiting("ContainerCreating"), phase="Pending"), 61, **HELD)],
+        "runtime warning",
+    ),
+    "a finalizer, stopped before the runtime went": (
+        (RUNTIME_DOWN, lease()),
+        [terminating(STOPPED, 61, 0, **HELD)],
+        "finalizer warning",
+    ),
     "a failed hook explains nothing": (LIVE_NODE, [STUCK, event(STUCK, "FailedPreStopHook")], "unknown warning"),
     "its StatefulSet wants it back": (DEAD_NODE, [MEMBER, stateful_set(replicas=2)], "node-down critical"),
     "its StatefulSet was scaled down": (DEAD_NODE, [MEMBER, stateful_set(replicas=1)], "node-down warning"),

@@ -37,6 +37,16 @@ def starting(seconds, *, passed):
 
 
 LONG_RUN = pod_with(running(20), exited(25, 0, "Completed", ran=1000), restarts=9)
+
+
+def last_run(code, ran, probe="livenessProbe"):
+    """With the defaults, a probe gives up after 20 s at the soonest."""
+    return pod_with(running(20), exited(25, code, ran=ran), restarts=7, container={probe: HTTP_PROBE})
+
+
+THROTTLED = [probe_kill(POD, 1000, first=1100, count=2), probe_failure(POD, age=1000, count=23)]
+SLOW_STARTS = probe_failure(POD, "Startup", age=30, count=25)
+MIRROR = pod(metadata={"annotations": {"kubernetes.io/config.mirror": "hash"}})
 CASES = {
     "a fresh liveness failure": ([POD, probe_failure(POD, age=120)], "liveness info"),
     "an old liveness failure": ([POD, probe_failure(POD, age=121)], None),
@@ -49,6 +59,15 @@ CASES = {
     "a last kill longer ago": ([POD, probe_kill(POD, 901, first=990, count=2)], None),
     "one startup kill": ([RESTARTED, probe_kill(POD, 26, probe="startup")], "startup info"),
     "two startup kills": ([RESTARTED, probe_kill(POD, 26, first=99, count=2, probe="startup")], "startup warning"),
+    "an error exit that fits two kills before": ([last_run(2, ran=20), *THROTTLED], "liveness info"),
+    "an error exit too early for the probe": ([last_run(2, ran=19), *THROTTLED], None),
+    "an error exit with events to spare": ([last_run(2, ran=20), THROTTLED[0]], None),
+    "stopped when its start ran out": ([last_run(143, 20, "startupProbe"), SLOW_STARTS], "startup info"),
+    "stopped earlier than that": ([last_run(143, 19, "startupProbe"), SLOW_STARTS], None),
+    "stopped at the end of its grace": ([last_run(137, 70, "startupProbe"), SLOW_STARTS], "startup info"),
+    "stopped later than that": ([last_run(137, 71, "startupProbe"), SLOW_STARTS], None),
+    "a static pod": ([MIRROR, probe_kill(pod(metadata={"uid": "hash"}), 26)], "liveness info"),
+    "a static pod's earlier manifest": ([MIRROR, probe_kill(pod(metadata={"uid": "older"}), 26)], None),
     "a sidecar": ([as_init(RESTARTED), probe_kill(POD, 26, role="Init container")], "liveness info"),
     "an ordinary stop": ([POD, event(POD, "Killing", "Stopping container app")], None),
     "a slow start within its budget": ([starting(500, passed=False), probe_failure(POD, "Startup", count=50)], None),
@@ -78,6 +97,22 @@ def test_cause_and_severity(items, expected):
 @pytest.mark.parametrize(("seconds", "expected"), [(120, "readiness info"), (121, "readiness warning")])
 def test_the_nodes_clock_changes_nothing(skew, seconds, expected):
     assert outcome(finding_of(RULE, unready(seconds - skew), on=(node(), lease(skew=skew)))) == expected
+
+
+@pytest.mark.parametrize(
+    ("back_for", "expected"), [(30, None), (31, "readiness info"), (120, "readiness info"), (121, "readiness warning")]
+)
+def test_readiness_is_timed_afresh_when_its_node_returns(back_for, expected):
+    returned = node(status={"conditions": [condition("Ready", since=back_for)]})
+
+    assert outcome(finding_of(RULE, unready(900), on=(returned, lease()))) == expected
+
+
+@pytest.mark.parametrize(("output", "is_advised"), [("context deadline exceeded", True), ("connection refused", False)])
+def test_more_time_is_advised_only_for_a_probe_that_timed_out(output, is_advised):
+    finding = finding_of(RULE, unready(500), probe_failure(POD, "Readiness", output=output))
+
+    assert ("timeoutSeconds" in finding.remedy) is is_advised
 
 
 def test_a_silent_node_neither_opens_nor_resolves_it():
@@ -110,9 +145,11 @@ def test_kills_are_followed_after_their_events_stop():
         assert {rule: outcome(finding) for (rule, _), finding in found.items()} == {RULE: "liveness warning"}
 
 
-def test_the_kubelets_own_count_is_given_with_its_source():
-    snapshot = snapshot_of(*LIVE_NODE, unready(500), probe_failure(POD, "Readiness", count=25))
-    counter = ProbeCounter(POD["metadata"]["uid"], "app", "readiness", 48)
+@pytest.mark.parametrize(("like", "uid"), [(POD, POD["metadata"]["uid"]), (MIRROR, "hash")], ids=["ordinary", "static"])
+def test_the_kubelets_own_count_is_given_with_its_source(like, uid):
+    subject = unready(500) | {"metadata": like["metadata"]}
+    snapshot = snapshot_of(*LIVE_NODE, subject, probe_failure(POD, "Readiness", count=25))
+    counter = ProbeCounter(uid, "app", "readiness", 48)
     snapshot.readings["worker-1"] = NodeReadings(probe_counters=(counter,))
 
     assert "The kubelet has counted 48 failures (metrics/probes)." in findings_in(snapshot)[RULE, "web-1"].evidence

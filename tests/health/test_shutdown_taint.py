@@ -50,8 +50,8 @@ CASES = {
     "no heartbeat since the taint": ([ready_for(99, OUT_OF_SERVICE | {"timeAdded": ago(4)}), lease()], None),
     "a renewal is missing": ([ready_for(99, OUT_OF_SERVICE), lease(age=16)], None),
     "no lease, and Ready": ([ready_for(99, OUT_OF_SERVICE)], "node-alive critical"),
-    "cloud taint, Ready for 30 s": ([ready_for(30, CLOUD_TAINT), lease()], None),
-    "cloud taint, Ready for 31 s": ([ready_for(31, CLOUD_TAINT), lease()], "node-alive critical"),
+    "cloud taint, Ready for 10 s": ([ready_for(10, CLOUD_TAINT), lease()], None),
+    "cloud taint, Ready for 11 s": ([ready_for(11, CLOUD_TAINT), lease()], "node-alive critical"),
     "cloud taint, booting for 5 min": ([not_ready(since=300, spec=tainted(CLOUD_TAINT)), lease()], None),
     "cloud taint, booting for longer": (
         [not_ready(since=301, spec=tainted(CLOUD_TAINT)), lease()],

@@ -6,12 +6,15 @@ from tests.support.builders import (
     condition,
     event,
     findings_in,
+    lease,
     manifest,
     next_poll,
+    node,
     owned_by,
     pod,
     snapshot_of,
 )
+from tests.support.node_builders import OUT_OF_SERVICE, tainted
 from tests.support.pod_builders import (
     DEAD_NODE,
     LIVE_NODE,
@@ -24,6 +27,7 @@ from tests.support.pod_builders import (
     outcome,
     pod_with,
     running,
+    terminating,
     unscheduled,
     waiting,
 )
@@ -38,6 +42,19 @@ def down(seconds, *conditions, **fields):
 
 def first_rollout(age, reason="ReplicaSetUpdated"):
     return down(age, condition("Progressing", reason=reason), metadata={"creationTimestamp": ago(age)})
+
+
+def without_deadline(age):
+    return down(age, metadata={"creationTimestamp": ago(age)}, spec={"progressDeadlineSeconds": 2**31 - 1})
+
+
+def young(age, down_for):
+    return down(
+        down_for, condition("Progressing", reason="ReplicaSetUpdated"), metadata={"creationTimestamp": ago(age)}
+    )
+
+
+OLD_SET = manifest("ReplicaSet", "web-old", "shop", metadata=owned_by("Deployment", "web"))
 
 
 def stateful_set(age=LONG_AGO, **status):
@@ -61,6 +78,17 @@ CASES = {
     "a first rollout in time": (first_rollout(600), None),
     "a first rollout out of time": (first_rollout(601), "no-replicas critical"),
     "young, but it had been up": (first_rollout(90, "NewReplicaSetAvailable"), "no-replicas warning"),
+    "no deadline, ten minutes": (without_deadline(600), None),
+    "no deadline, longer": (without_deadline(601), "no-replicas critical"),
+    "young, and an update took it down": ((*young(121, 90), OLD_SET), "no-replicas warning"),
+    "young, and updated before it was ever up": ((*young(120, 90), OLD_SET), None),
+    "young, and its controller was late": (young(200, 90), None),
+    "a young StatefulSet's replacement": ((stateful_set(121), unscheduled(90, metadata=OF_SET)), "no-replicas warning"),
+    "a young StatefulSet's first pod": ((stateful_set(120), unscheduled(90, metadata=OF_SET)), None),
+    "a young StatefulSet's Ready pod won't go": (
+        (stateful_set(200), terminating(pod(metadata=OF_SET), 31)),
+        "no-replicas warning",
+    ),
     "a StatefulSet's pod fell": ((stateful_set(200), fell(61, OF_SET)), "no-replicas warning"),
     "a new StatefulSet": ((stateful_set(600), unscheduled(600, metadata=OF_SET)), None),
     "a StatefulSet that never started": (
@@ -92,6 +120,15 @@ def test_a_dead_node_is_its_root():
     found = findings_in(snapshot_of(*DEAD_NODE, *down(500), fell(500)))
 
     assert found[RULE, "web"].caused_by == found["node-down", "worker-1"].id
+
+
+def test_so_is_a_node_whose_taint_keeps_its_pods_out():
+    barred = unscheduled(500, "1 node(s) had untolerated taint(s)", metadata=OF_WEB)
+
+    found = findings_in(snapshot_of(node(spec=tainted(OUT_OF_SERVICE)), lease(), *down(500), barred))
+
+    assert found[RULE, "web"].caused_by == found["shutdown-taint", "worker-1"].id
+    assert found[RULE, "web"].remedy.startswith("Start with the finding on node worker-1.")
 
 
 CRASHING = pod_with(waiting("CrashLoopBackOff"), exited(90), restarts=5, unready_for=90, metadata=OF_WEB)

@@ -67,3 +67,18 @@ def test_a_bundle_that_was_slow_to_collect_is_judged_as_of_its_leases(tmp_path):
 
     assert dump.at == NOW - timedelta(seconds=92)
     assert "Leases were saved 92 s before" in dump.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("items", "is_doubted"),
+    [
+        pytest.param([TERMINATING], True, id="terminating"),
+        pytest.param([pod(status={"phase": "Pending"})], True, id="pending"),
+        pytest.param([pod()], False, id="nothing-waits"),
+        pytest.param([TERMINATING, *beating("a", 4)], False, id="a-lease-dates-it"),
+    ],
+)
+def test_a_guessed_time_is_called_a_guess_where_it_could_hide_a_wait(items, is_doubted, tmp_path):
+    dump = read_dump([str(saved(tmp_path, *items))], now=NOW)
+
+    assert any("give --at" in note for note in dump.notes) is is_doubted
