@@ -171,10 +171,12 @@ class _Absorber:
         pod = self.departed_pods.get(key) or self.snapshot.pods.get(key)
         # An event that grows reports something new. One seen for the first time may sum up what is known.
         earliest = None if old else self.snapshot.first_seen(event)
-        self._enter(eviction_of_event(event, pod, self.snapshot, self.now), earliest)
+        # Old kubelets wipe an evicted pod's status, so that only its event says when it happened.
+        is_wiped = old is None and pod is not None and pod.is_finished and not pod.status.conditions
+        self._enter(eviction_of_event(event, pod, self.snapshot, self.now), earliest, redates=is_wiped)
         if failures := new_probe_failures(old, event, self.snapshot, self.now, first_poll=self.first_poll):
             self.delta.probe_failures.append(failures)
 
-    def _enter(self, eviction: Eviction | None, earliest: datetime | None = None) -> None:
-        if eviction and (entry := self.snapshot.ledger.enter(eviction, earliest)):
+    def _enter(self, eviction: Eviction | None, earliest: datetime | None = None, *, redates: bool = False) -> None:
+        if eviction and (entry := self.snapshot.ledger.enter(eviction, earliest, redates=redates)):
             self.delta.evictions[entry.id] = entry

@@ -60,13 +60,18 @@ class Ledger:
     def of(self, pod: Ref) -> list[Eviction]:
         return list(self._by_pod.get(pod, {}).values())
 
-    def enter(self, eviction: Eviction, earliest: datetime | None = None) -> Eviction | None:
-        """Returns the entry if it is new or has gained details. `earliest` is when a repeated event began."""
+    def enter(self, eviction: Eviction, earliest: datetime | None = None, *, redates: bool = False) -> Eviction | None:
+        """Returns the entry if it is new or has gained details.
+
+        `earliest` is when a repeated event began. `redates` says that the time known so far may be too early.
+        """
         known = next((entry for entry in self.of(eviction.ref) if _is_same(entry, eviction, earliest)), None)
         if known is None:
             return self._keep(eviction)
         details = ("uid", "node", "message", "workload_kind", "workload_name")
         completed = replace(known, **{name: getattr(known, name) or getattr(eviction, name) for name in details})
+        if redates and eviction.at - known.at > SAME_EVICTION:
+            completed = replace(completed, at=eviction.at)
         return self._keep(completed) if completed != known else None
 
     def forget_old(self, now: datetime) -> None:

@@ -1,7 +1,7 @@
 """Compare a node's clock with the API server's, wherever both have dated the same thing."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -37,9 +37,9 @@ def clock_readings(contents: Contents, nodes: Container[str]) -> dict[str, list[
     readings = defaultdict(list)
     for kind in ("Node", "Pod", "Event"):
         for obj in contents.of_kind(kind):
-            for node, reading in _readings_in(obj):
-                if node in nodes:
-                    readings[node].append(reading)
+            node = obj.node if isinstance(obj, Pod) else obj.reporting_node if isinstance(obj, Event) else obj.name
+            if node in nodes and (reading := _reading_in(obj)):
+                readings[node].append(reading)
     return {
         node: sorted(found, key=lambda reading: (reading.at, -reading.lag), reverse=True)[:MOST_READINGS]
         for node, found in readings.items()
@@ -58,20 +58,21 @@ def newest_sound(readings: list[ClockReading], renew_time: datetime) -> ClockRea
     return None
 
 
-def _readings_in(obj: KubeObject) -> Iterator[tuple[str, ClockReading]]:
+def _reading_in(obj: KubeObject) -> ClockReading | None:
     created = obj.metadata.creation_timestamp
     if created is None:
-        return
+        return None
     # A repeated event can be written long after it first happened.
     if isinstance(obj, Event) and obj.occurrences == 1 and (dated := obj.first_timestamp or obj.event_time):
-        yield obj.reporting_node, ClockReading(created, created - dated, created - dated > HARMLESS_LAG)
+        return ClockReading(created, created - dated, created - dated > HARMLESS_LAG)
     # These can truly come later than the server's time, so they only ever show a clock that is behind.
-    elif isinstance(obj, Pod) and not obj.is_mirror and (started := obj.status.start_time):
+    if isinstance(obj, Pod) and not obj.is_mirror and (started := obj.status.start_time):
         scheduled = obj.condition("PodScheduled")
         bound = max(created, (scheduled.last_transition_time if scheduled else None) or created)
         if bound - started > HARMLESS_LAG:
-            yield obj.node, ClockReading(bound, bound - started)
+            return ClockReading(bound, bound - started)
     elif isinstance(obj, Node):
         first = min(filter(None, [condition.last_transition_time for condition in obj.status.conditions]), default=None)
         if first and created - first > HARMLESS_LAG:
-            yield obj.name, ClockReading(created, created - first)
+            return ClockReading(created, created - first)
+    return None

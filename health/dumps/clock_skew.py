@@ -14,7 +14,8 @@ from health.objects.node import NODE_LEASE_NAMESPACE, FieldManager, Lease, Node
 from health.text import format_duration, some_of
 
 CONTROLLER_LEASE = "kube-system/kube-controller-manager"
-# By default the node controller gives up on a silent node within 65 s.
+# By default the node controller gives up on a silent node after this, and within 65 s.
+USUAL_GRACE = timedelta(seconds=50)
 USUAL_PATIENCE = timedelta(seconds=90)
 # OpenShift's slowest latency profile makes it wait five minutes.
 LONGEST_PATIENCE = timedelta(minutes=6)
@@ -25,7 +26,7 @@ READING_HOLDS = timedelta(hours=1)
 
 
 class Suspect(NamedTuple):
-    """A node that Kubernetes has not given up on, with a Lease that is too old or from the future."""
+    """A node that Kubernetes has given up on, or whose Lease is too old or from the future."""
 
     node: Node
     lease: Lease
@@ -60,8 +61,9 @@ def _suspects(contents: Contents, now: datetime) -> dict[str, Suspect]:
         if not isinstance(lease, Lease) or lease.namespace != NODE_LEASE_NAMESPACE:
             continue
         beat, node = heartbeat_of(lease), nodes.get(lease.name)
-        is_doubtful = beat is not None and not beat.server_stamped and abs(now - beat.at) > LEASE_SILENT
-        if beat and is_doubtful and isinstance(node, Node) and node.ready_status != "Unknown":
+        if beat is None or beat.server_stamped or not isinstance(node, Node):
+            continue
+        if node.ready_status == "Unknown" or abs(now - beat.at) > LEASE_SILENT:
             suspects[node.name] = Suspect(node, lease, beat.at)
     return suspects
 
@@ -73,6 +75,8 @@ def _true_renewal(
     claimed, just_now = suspect.claimed, listed_at - USUAL_LEASE_AGE
     # A reading that would put the renewal in the future is from before the clock was set.
     lag = reading.lag if reading and reading.is_wrong and reading.lag <= listed_at - claimed + HARMLESS_LAG else None
+    if (ready := suspect.node.condition("Ready")) and ready.status == "Unknown":
+        return _renewal_of_a_lost_node(claimed, lag, ready.last_transition_time or listed_at, listed_at)
     measured = claimed + lag if lag and reading and listed_at - reading.at <= READING_HOLDS else None
     if measured is None and claimed > listed_at:
         return just_now
@@ -82,6 +86,15 @@ def _true_renewal(
     if _tolerated_for(controller, measured or claimed, listed_at) > patience:
         return just_now
     return measured and min(measured, listed_at)
+
+
+def _renewal_of_a_lost_node(
+    claimed: datetime, lag: timedelta | None, lost_at: datetime, listed_at: datetime
+) -> datetime | None:
+    """A fast clock must not make it look as if it were back."""
+    if lag and claimed + lag < lost_at:
+        return claimed + lag
+    return lost_at - USUAL_GRACE if claimed - listed_at > HARMLESS_LAG else None
 
 
 def _tolerated_for(controller: Lease | None, silent_since: datetime, listed_at: datetime) -> timedelta:

@@ -48,7 +48,7 @@ SANDBOX_FAILURES = ("FailedCreatePodSandBox", "NetworkNotReady")
 AFTER_SANDBOX = ("Pulling", "Pulled")
 HOOK_FAILED = "its postStart hook fails"
 STARTING = timedelta(seconds=30)
-_NO_SUCH_COMMAND = re.compile(r"exec: |executable file")
+_NOT_ABOUT_MEMORY = re.compile(r"exec: |executable file|network")
 # The node or its runtime went away under the container.
 LOST = ("Unknown", "ContainerStatusUnknown")
 _TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
@@ -212,7 +212,7 @@ def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) ->
     if _TOO_LITTLE_MEMORY.search(fault.message):
         return True
     waiting = fault.status.state.waiting
-    is_misconfigured = (waiting and waiting.reason == "CreateContainerConfigError") or _NO_SUCH_COMMAND.search(
+    is_misconfigured = (waiting and waiting.reason == "CreateContainerConfigError") or _NOT_ABOUT_MEMORY.search(
         fault.message
     )
     limit = memory_limit(pod, fault.status.name)

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC
 
 from msgspec.structs import asdict
 
@@ -46,10 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _report(source: Source, findings: Sequence[Finding], not_checked: list[str]) -> dict[str, object]:
     snapshot = source.snapshot
     return {
-        "as_of": source.now,
+        "as_of": source.now.astimezone(UTC),
         "findings": [_finding_fields(finding) for finding in findings],
         "evictions": [
-            asdict(eviction) | {"node": eviction.node or None}
+            asdict(eviction) | {"node": eviction.node or None, "at": eviction.at.astimezone(UTC)}
             for eviction in sorted(snapshot.ledger.entries(), key=lambda eviction: (eviction.at, eviction.ref))
         ],
         "nodes": [{"name": name, "requests": _requests_on(name, snapshot)} for name in sorted(snapshot.nodes)],
@@ -59,6 +60,7 @@ def _report(source: Source, findings: Sequence[Finding], not_checked: list[str])
 
 def _finding_fields(finding: Finding) -> dict[str, object]:
     fields = {name: value for name, value in asdict(finding).items() if name not in ("labels", "facts")}
+    fields["since"] = finding.since.astimezone(UTC)
     return fields | {name: fields[name] or None for name in ("namespace", "node", "workload_kind", "workload_name")}
 
 

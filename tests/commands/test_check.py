@@ -69,6 +69,15 @@ def test_bad_input_gets_one_line_and_exit_code_2(arguments, expected):
     assert expected in run.errors
 
 
+def test_times_are_reported_in_utc(tmp_path):
+    local = "2030-01-01T17:20:00+05:30"
+    evicted = event(pod("gone"), "Evicted", "The node was low on resource: memory.", 900, lastTimestamp=local)
+
+    report = kubevitals("check", saved(tmp_path, evicted), "-o", "json").report
+
+    assert {report["as_of"], report["findings"][0]["since"], report["evictions"][0]["at"]} == {ago(600)}
+
+
 def test_options_may_stand_between_a_file_and_standard_input(tmp_path):
     piped = gzip.compress(kubectl_json(HELD).encode())
 

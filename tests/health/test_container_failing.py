@@ -110,6 +110,10 @@ CASES = {
     "its hook failed in an earlier run": ([failing(BACK_OFF, exited(30)), hook_failure(36)], "crash-loop warning"),
     "no new sandbox for two minutes": ([LOST, no_sandbox(120)], None),
     "no new sandbox for longer": ([LOST, no_sandbox(121)], "start-error warning"),
+    "tiny, but its new sandbox has no network": (
+        [failing(exited(300, 255, "Unknown"), memory="8Mi"), no_sandbox(121)],
+        "start-error warning",
+    ),
     "no network on its node": ([LOST, no_sandbox(121, reason="NetworkNotReady")], "start-error warning"),
     "no sandbox before its last run": ([LOST, no_sandbox(9500, last=9400)], None),
     "a sandbox at last, and a slow pull": ([LOST, no_sandbox(290, last=280), event(POD, "Pulling", age=270)], None),

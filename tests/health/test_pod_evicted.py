@@ -69,6 +69,17 @@ def test_a_refusal_is_a_symptom_only_of_what_it_was_refused_for(items, rule):
     assert found[RULE, "web-1"].caused_by == (rule and found[rule, "worker-1"].id)
 
 
+@pytest.mark.parametrize(
+    ("conditions", "expected"),
+    [([], "node-pressure warning"), ([condition("Ready", "False", 5000)], None)],
+    ids=["wiped by an old kubelet", "dated by its status"],
+)
+def test_the_event_dates_an_eviction_that_the_pod_does_not(conditions, expected):
+    subject = merged(failed("Evicted", LOW_ON_MEMORY, age=9000), {"status": {"conditions": conditions}})
+
+    assert outcome(finding_of(RULE, subject, event(subject, "Evicted", LOW_ON_MEMORY, 600))) == expected
+
+
 def test_a_refusal_is_seen_in_its_event_alone():
     assert outcome(finding_of(RULE, event(pod(), "PodOSNotSupported"))) == "admission warning"
 

@@ -3,7 +3,7 @@ import pytest
 from health.dumps.reader import read_dump
 from tests.support.builders import LONG_AGO, NOW, ago, condition, event, findings_in, lease, merged, node, pod
 from tests.support.command_line import saved
-from tests.support.node_builders import dumped_lease, outcome, unreachable
+from tests.support.node_builders import OUT_OF_SERVICE, dumped_lease, outcome, tainted, unreachable
 from tests.support.pod_builders import HTTP_PROBE, cases, pod_with, running
 
 ALIVE, SILENT, LONG_SILENT = None, "lease-stale warning", "lease-stale critical"
@@ -93,6 +93,22 @@ def test_an_old_lease_is_excused_only_if_a_working_controller_would_have_objecte
 @pytest.mark.parametrize(("items", "expected"), **cases(BY_ITS_OWN_TIMES))
 def test_a_lease_is_corrected_by_what_else_the_node_has_dated(items, expected, tmp_path):
     assert outcome(findings_in(read(tmp_path, API_SERVER, node(), *items).snapshot), "node-down") == expected
+
+
+MARKED = unreachable(since=550, spec=tainted(OUT_OF_SERVICE))
+LOST_NODES = {
+    "its Lease is from the future": ([dumped_lease(-100)], "clear info"),
+    "its fast clock makes its Lease look fresh": ([dumped_lease(5), told(900, -600)], "clear info"),
+    "its slow clock makes its Lease look fresh once corrected": ([dumped_lease(605), started(900, 600)], "clear info"),
+    "it is really back": ([dumped_lease(5), told(900, 0)], "node-alive critical"),
+}
+
+
+@pytest.mark.parametrize(("items", "expected"), **cases(LOST_NODES))
+def test_a_wrong_clock_does_not_bring_a_lost_node_back(items, expected, tmp_path):
+    dump = read(tmp_path, API_SERVER, MARKED, pod("other"), *items)
+
+    assert outcome(findings_in(dump.snapshot), "shutdown-taint") == expected
 
 
 NOTES = {
