@@ -47,8 +47,10 @@ def _add_versions(connection: Any, table: str, per_day: int) -> None:
     indexes = connection.execute(listing, [table]).fetchall()
     for name, _ in indexes:
         connection.execute(f"DROP INDEX {name}")
+    (options,) = connection.execute("SELECT reloptions FROM pg_class WHERE relname = %s", [table]).fetchone()
+    storage = f"WITH ({', '.join(options)})" if options else ""
     connection.execute(
-        f"CREATE TEMP TABLE present AS SELECT * FROM {table} WHERE valid_to IS NULL ORDER BY {SPREAD} DESC"
+        f"CREATE TEMP TABLE present {storage} AS SELECT * FROM {table} WHERE valid_to IS NULL ORDER BY {SPREAD} DESC"
     )
     connection.execute(f"TRUNCATE {table}")
     step = f"interval '{86400 // per_day} seconds'"

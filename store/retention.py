@@ -8,7 +8,6 @@ from typing import Any
 from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Max, Min, Q, QuerySet
-from django.db.models.functions import TruncHour
 
 from store.bulk import BATCH_SIZE
 from store.config import Retention
@@ -77,11 +76,12 @@ def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
 def _downsample_oldest_hours(now: datetime) -> bool:
     """Replace the oldest hour's samples by their peaks. Whether there were any."""
     clusters = list(Cluster.objects.values_list("pk", flat=True))
-    cutoff = (now - FINE_SAMPLES_KEPT).replace(minute=0, second=0, microsecond=0)
+    cutoff = _hour_of(now - FINE_SAMPLES_KEPT)
     fine = Sample.objects.filter(cluster__in=clusters, at__lt=cutoff, seconds__lt=HOUR.total_seconds())
-    oldest = fine.aggregate(hour=Min(TruncHour("at")))["hour"]
-    if oldest is None:
+    first = fine.aggregate(first=Min("at"))["first"]
+    if first is None:
         return False
+    oldest = _hour_of(first)
     with transaction.atomic():
         rows = fine.filter(at__lt=oldest + HOUR)
         peaks = list(rows.values_list("cluster").annotate(*(Max(name) for name in Sample.FIGURES)))
@@ -92,3 +92,7 @@ def _downsample_oldest_hours(now: datetime) -> bool:
                 for pk, *figures in peaks
             )
     return True
+
+
+def _hour_of(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0)

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 
 from django.conf import settings
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from health.objects.meta import Ref
@@ -26,11 +26,15 @@ from store.models import (
 from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
+from store.queries.dialects import valid_at
 from store.rows import TABLES
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=Versioned)
 R = TypeVar("R", bound=PodRecord)
+
+# How much later than its poll a record can be dated, by a node whose clock was not yet known to be wrong.
+CLOCK_ALLOWANCE = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Viewpoint:
     def versions(self, table: type[V]) -> QuerySet[V]:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
         shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
-        valid = CURRENT if self.at is None else Q(valid_from__lte=self.at) & (CURRENT | Q(valid_to__gt=self.at))
+        valid = CURRENT if self.at is None else valid_at(self.at)
         return table._default_manager.filter(valid, cluster__in=shown)
 
     def past_versions(self, table: type[V]) -> QuerySet[V]:
@@ -81,7 +85,11 @@ class Viewpoint:
 
     def records(self, table: type[R]) -> QuerySet[R]:
         rows = self.rows(table).order_by("-at", "-pk")
-        return rows.filter(recorded_at__lte=self.at) if self.at else rows
+        if self.at is None:
+            return rows
+        # The second bound only lets the index skip what came later.
+        ahead = timedelta(seconds=max([0, *(cluster.clock_offset_seconds for cluster in self.clusters.values())]))
+        return rows.filter(recorded_at__lte=self.at, at__lte=self.at + ahead + CLOCK_ALLOWANCE)
 
     def last_known(self, ref: Ref) -> ObjectVersion | None:
         """The object at this time or, if it has gone, its last state. Narrow to one cluster first."""
