@@ -71,6 +71,11 @@ def _capped(letter: Letter, recipient: str, references: list[str], hourly_cap: i
     message = render(letter, recipient, now, references, footnote)
     if len(times) == hourly_cap:
         message.state, message.due_at = Message.State.HELD, room_at
+    elif letter.kind != Message.Kind.ALARM:
+        # An ending must not overtake its alarm, which may be held under the other cap.
+        held = Message.objects.filter(state=Message.State.HELD, recipient=recipient, message_id__in=references)
+        if alarm_due_at := held.values_list("due_at", flat=True).first():
+            message.state, message.due_at = Message.State.HELD, alarm_due_at
     return message
 
 

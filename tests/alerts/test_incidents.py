@@ -338,6 +338,20 @@ def test_warnings_that_fill_the_cap_do_not_hold_back_a_dead_node(world, smtp):
     assert Message.objects.filter(state="held").count() == 2
 
 
+def test_a_recovery_does_not_overtake_its_held_alarm(world, smtp):
+    world.configure(hourly_cap=1)
+    for name in world.add_nodes(6)[:2]:
+        world.kill(name)
+        world.run(90)
+    world.revive("worker-2")
+    world.run(80)
+    assert len(smtp.messages) == 1
+
+    world.skip(HOUR)
+
+    assert "Resolved: prod: Node worker-2" in text_of(smtp.messages[1])
+
+
 def test_a_lasting_overflow_is_one_summary_an_hour(world, smtp):
     world.configure(hourly_cap=3)
     for number in range(23):
