@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from dashboard.tones import state_of
 from dashboard.visit import Visit
-from health.objects.event import Event
 from health.objects.meta import Ref
-from store.models import EventVersion, EvictionRecord, FindingVersion, PodVersion
+from store.models import EvictionRecord, FindingVersion, PodVersion
+from store.queries.object_history import events_about
 
-MOST_EVENT_VERSIONS = 150
 MOST_ENTRIES = 50
 
 
@@ -39,7 +38,8 @@ def finding_entries(visit: Visit, versions: Sequence[FindingVersion]) -> Iterato
             title = f"{verb} as {version.severity}: {version.cause}"
             yield Entry(version.valid_from, version.severity, title, version.summary, url)
         elif (before.cause, before.severity) != (version.cause, version.severity):
-            title = f"Became {version.severity}: {version.cause}"
+            verb = "Still" if before.severity == version.severity else "Became"
+            title = f"{verb} {version.severity}: {version.cause}"
             yield Entry(version.valid_from, version.severity, title, version.summary, url)
         before = version
 
@@ -66,11 +66,8 @@ def eviction_entries(evictions: Iterable[EvictionRecord]) -> Iterator[Entry]:
 
 
 def event_entries(visit: Visit, about: Ref) -> Iterator[Entry]:
-    """The last state of each event, also after Kubernetes has let it expire."""
-    versions = visit.viewpoint.past_versions(EventVersion).filter(about=str(about)).reverse()[:MOST_EVENT_VERSIONS]
-    for version in {version.key: version for version in list(versions)[::-1]}.values():
-        event: Event = version.object
+    for event in events_about(visit.viewpoint, about):
         times = f" \N{MULTIPLICATION SIGN}{event.occurrences}" if event.occurrences > 1 else ""
         tone = "warning" if event.type == "Warning" else "neutral"
         title = f"{'Warning' if event.type == 'Warning' else 'Event'}: {event.reason}{times}"
-        yield Entry(event.last_seen or version.valid_from, tone, title, event.message)
+        yield Entry(event.last_seen or visit.now, tone, title, event.message)

@@ -4,11 +4,10 @@ from http import HTTPStatus
 
 from django.conf import settings
 from django.core.cache.backends.locmem import LocMemCache
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.template.loader import render_to_string
+from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_cache_control
 
-from api.errors import CODES
+from dashboard.errors import error_answer
 from kubevitals.proxy import PROBE_PATHS, Handler
 
 PAGES_A_MINUTE = 1200
@@ -23,7 +22,7 @@ def limit_size(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         length, most = request.META.get("CONTENT_LENGTH") or "0", settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if str(length).isdecimal() and int(length) > most:
-            return _refusal(request, HTTPStatus(413), f"A request's body may have at most {most // 1024} KiB.")
+            return error_answer(request, HTTPStatus(413), f"A request's body may have at most {most // 1024} KiB.")
         return get_response(request)
 
     return middleware
@@ -33,7 +32,7 @@ def limit_page_rate(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         visitor = None if request.path_info.startswith(UNCOUNTED_PATHS) else _visitor(request)
         if visitor and _count(visitor) > PAGES_A_MINUTE:
-            response = _refusal(request, HTTPStatus.TOO_MANY_REQUESTS, "Too many pages at once. Wait a minute.")
+            response = error_answer(request, HTTPStatus.TOO_MANY_REQUESTS, "Too many pages at once. Wait a minute.")
             response["Retry-After"] = "60"
             return response
         return get_response(request)
@@ -52,7 +51,7 @@ def forbid_storing(get_response: Handler) -> Handler:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     message = f"The form has expired, or came from another site. Open {settings.BASE_URL}/ and try again."
-    return _refusal(request, HTTPStatus.FORBIDDEN, message)
+    return error_answer(request, HTTPStatus.FORBIDDEN, message)
 
 
 def _visitor(request: HttpRequest) -> str | None:
@@ -69,10 +68,3 @@ def _count(visitor: str) -> int:
     except ValueError:
         page_counts.set(visitor, 1)
         return 1
-
-
-def _refusal(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
-    if request.path_info.startswith("/api/"):
-        return JsonResponse({"code": CODES[status], "detail": message, "parameter": None}, status=status)
-    content = {"heading": status.phrase.capitalize(), "message": message}
-    return HttpResponse(render_to_string("error.html", content), status=status)

@@ -1,5 +1,6 @@
 import pytest
 
+from api.errors import CODES
 from dashboard import errors
 
 
@@ -8,6 +9,10 @@ def test_a_failure_gets_a_page_that_needs_no_database(rf):
 
     assert answer.status_code == 500
     assert b"log has the cause" in answer.content
+
+
+def test_errors_before_the_api_have_the_apis_own_codes():
+    assert errors.API_CODES.items() <= CODES.items()
 
 
 @pytest.mark.parametrize(
