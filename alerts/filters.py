@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from alerts.deciding.state import Standing
 from alerts.models import Message
-from store.queries.filter_types import AnyOf, OneOf, StrictFilterSet, Time
+from store.queries.filter_types import AnyOf, OneOf, Search, StrictFilterSet, Time
 
 
 class IncidentFilter(StrictFilterSet):
@@ -13,12 +13,14 @@ class IncidentFilter(StrictFilterSet):
         default="open",
         help_text="Open ones by default.",
     )
+    search = Search(texts=["title", "rule"])
     severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
 
 
 class MessageFilter(StrictFilterSet):
     state = AnyOf(choices=Message.State.values, help_text="Where it stands in the outbox.")
+    search = Search(texts=["subject", "recipient"])
     kind = AnyOf(choices=Message.Kind.values, help_text="What it tells.")
     recipient = AnyOf(help_text="An address, or `webhook:` and a route's name.")
     since = Time("created_at", "gte", help_text="The earliest time it was written")

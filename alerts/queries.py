@@ -1,5 +1,6 @@
 """What pages and the API show of alerting. A viewer who is limited to some clusters sees no trace of others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -44,6 +45,17 @@ def visible_silences(viewer: Viewer) -> QuerySet[Silence]:
 def incident_of(finding: FindingVersion) -> IncidentRecord | None:
     member = MemberRecord.objects.filter(cluster=finding.cluster_id, finding_id=finding.finding_id)
     return IncidentRecord.objects.select_related("acknowledgement").filter(pk__in=member.values("incident")).first()
+
+
+def first_mail_states(incidents: Iterable[IncidentRecord]) -> dict[str, list[str]]:
+    """By incident, what became of the first message to each of its recipients."""
+    firsts = {
+        incident.pk: [notice["thread"][0] for notice in incident.notices.values() if notice["thread"]]
+        for incident in incidents
+    }
+    messages = Message.objects.filter(message_id__in={first for each in firsts.values() for first in each})
+    states = dict(messages.values_list("message_id", "state"))
+    return {pk: sorted({states[first] for first in each if first in states}) for pk, each in firsts.items()}
 
 
 def silences_on(finding: FindingVersion, cluster: str, viewer: Viewer, now: datetime) -> list[Silence]:

@@ -8,9 +8,12 @@ from django.db.models import QuerySet
 
 from dashboard.paging import page_of
 from dashboard.visit import VIEW_PARAMETERS, Content, Visit
+from health.rules.catalogue import RULES
 from store.queries.filter_types import StrictFilterSet
 
 WORDS = {"true": "yes", "false": "no"}
+# Filters that take any text, but whose useful values are few.
+OFFERED = {"rule": sorted(RULES)}
 EXAMPLES = {"selector": "app=web,!canary"}
 
 
@@ -54,7 +57,8 @@ def _field(visit: Visit, name: str, declared: Any) -> Field:
     default = getattr(declared, "default", "")
     value = ",".join(filter(None, visit.parameters.getlist(name))) or default
     # A link can ask for several choices at once.
-    choices = dict.fromkeys([default, *declared.choices, value]) if declared.choices else {}
+    offered = declared.choices or OFFERED.get(name)
+    choices = dict.fromkeys([default, *offered, value]) if offered else {}
     return Field(
         name=name,
         label="Labels" if name == "selector" else name.replace("_", " ").capitalize(),

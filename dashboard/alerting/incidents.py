@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from alerts.acknowledgements import acknowledge, withdraw_acknowledgement
 from alerts.filters import IncidentFilter
-from alerts.queries import visible_incidents, visible_messages
+from alerts.queries import first_mail_states, visible_incidents, visible_messages
 from dashboard.alerting.mail import mail_setup
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import first_rows, page_of
@@ -29,8 +29,11 @@ def alerts_page(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if state == "open":
         # `critical` sorts before `warning`.
         incidents = incidents.order_by("severity", "-opened_at", "id")
+    page = page_of(incidents.defer(None), request.GET)
+    mail_states = first_mail_states(page)
     content = {
-        "page": page_of(incidents, request.GET),
+        "page": page,
+        "rows": [(incident, mail_states[incident.pk]) for incident in page],
         "state": state,
         "latest": first_rows(visible_messages(viewer).defer("text"), LATEST_MESSAGES),
         "may_operate": viewer.has_role(Role.OPERATOR),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dashboard.charts.chart import COLOURS, Chart, Trace, fill, label_axis, plain
+from dashboard.charts.chart import COLOURS, Chart, Trace, dotted_line, fill, label_axis, plain
 
 ROW_HEIGHT = 28
 GROUPED_HEIGHT = 20
@@ -28,15 +28,17 @@ def bar_chart(title: str, bars: Sequence[Bar], note: str = "", when_empty: str =
     return Chart(title, traces, _layout([bars]), note, description, when_empty)
 
 
-def grouped_bar_chart(title: str, series: dict[str, list[Bar]], note: str = "", when_empty: str = "None.") -> Chart:
-    """Every series has the same labels."""
+def grouped_bar_chart(
+    title: str, series: dict[str, list[Bar]], note: str = "", when_empty: str = "None.", full: float = 0
+) -> Chart:
+    """Every series has the same labels. A line marks `full`, and the axis reaches at least that far."""
     traces = [
         _trace(bars) | {"name": name, "marker": fill(index)}
         for index, (name, bars) in enumerate(series.items())
         if bars
     ]
     description = "; ".join(f"{bar.label}, {name}: {bar.words}" for name, bars in series.items() for bar in bars)
-    return Chart(title, traces, _layout(list(series.values())), note, description, when_empty)
+    return Chart(title, traces, _layout(list(series.values()), full), note, description, when_empty)
 
 
 def _trace(bars: Sequence[Bar]) -> Trace:
@@ -54,13 +56,14 @@ def _trace(bars: Sequence[Bar]) -> Trace:
     }
 
 
-def _layout(series: Sequence[Sequence[Bar]]) -> dict[str, object]:
+def _layout(series: Sequence[Sequence[Bar]], full: float = 0) -> dict[str, object]:
     bars = [bar for one in series for bar in one]
-    longest = max([bar.value for bar in bars], default=0)
+    longest = max([full, *(bar.value for bar in bars)])
     return {
         "height": GROUPED_HEIGHT * len(bars) + 50 if len(series) > 1 else ROW_HEIGHT * len(bars) + 16,
         "showlegend": len(series) > 1,
         "bargap": 0.3,
+        "shapes": [dotted_line(full)] if full else [],
         "margin": {"r": 12 + 7 * max([len(bar.words) for bar in bars], default=0)},
         "xaxis": {"visible": False, "fixedrange": True, "range": [0, longest or 1]},
         "yaxis": label_axis([bar.label for bar in series[0]]),

@@ -73,6 +73,12 @@ def fill(index: int) -> dict[str, Any]:
     return {"color": SERIES_COLOURS[index], "pattern": pattern | {"size": 7, "solidity": 0.2}}
 
 
+def dotted_line(at: float) -> dict[str, Any]:
+    """Down a chart of horizontal bars."""
+    place = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+    return place | {"line": {"color": COLOURS["neutral"], "width": 1, "dash": "dot"}}
+
+
 def count_axis(largest: float) -> dict[str, Any]:
     """There is no half of a pod."""
     return {"rangemode": "tozero", "fixedrange": True} | ({"dtick": 1} if largest <= 5 else {})

@@ -99,6 +99,8 @@ def tally_chart(visit: Visit, title: str, tally: TallyOverTime, url_name: str, c
     sums = {value: sum(totals.values()) for value, totals in tally.totals.items()}
     tallest = max([sum(totals.get(start, 0) for totals in tally.totals.values()) for start in set(starts)], default=0)
     layout = _over_time(visit, shown) | {"barmode": "stack", "yaxis": count_axis(tallest)}
+    # A long legend wraps, and would squeeze the bars.
+    layout["height"] = 200 + 25 * (len(traces) // 3)
     description = "; ".join(f"{value}: {total}" for value, total in sums.items())
     return Chart(title, traces, layout, f"Per {tally.unit}", description, "None in this time range.")
 
@@ -134,7 +136,7 @@ def timeline_chart(visit: Visit, title: str, stretches: Sequence[Stretch], rewin
 
 
 def _over_time(visit: Visit, span: TimeRange) -> dict[str, Any]:
-    axis = {"type": "date", "range": [milliseconds(span.start), milliseconds(span.end)], "showgrid": False, "nticks": 7}
+    axis = {"type": "date", "range": [milliseconds(span.start), milliseconds(span.end)], "showgrid": False}
     return {"xaxis": axis, "showlegend": True, "shapes": [_shaded(gap) for gap in visit.gaps]}
 
 

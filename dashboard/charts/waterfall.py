@@ -1,6 +1,6 @@
 """Where a node's CPU or memory goes, from its capacity down to what is free."""
 
-from dashboard.charts.chart import COLOURS, Chart, label_axis
+from dashboard.charts.chart import COLOURS, Chart, dotted_line, label_axis
 from health.quantity import format_amount
 from store.models import NodeVersion
 
@@ -48,13 +48,12 @@ def waterfall(node: NodeVersion, resource: str, pods_url: str) -> Chart:
         "hoverinfo": "text",
         "customdata": [pods_url] * len(steps),
     }
-    edge = {"type": "line", "x0": allocatable, "x1": allocatable, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
     layout = {
         "height": 230,
         "bargap": 0.25,
         "margin": {"r": 60},
         "xaxis": {"visible": False, "fixedrange": True, "range": [0, max(capacity, requested, limits, 1)]},
         "yaxis": label_axis(list(steps)),
-        "shapes": [edge | {"line": {"color": COLOURS["neutral"], "width": 1, "dash": "dot"}}],
+        "shapes": [dotted_line(allocatable)],
     }
     return Chart(TITLES[resource], [trace], layout, "The dotted line is allocatable", "; ".join(words))

@@ -37,7 +37,6 @@ def finding(visit: Visit, finding_id: str) -> Content:
     return {
         "finding": current,
         "steps": remedy_steps(current.remedy),
-        "rule": rule,
         "cause": rule and rule.causes.get(current.cause),
         "root": related.filter(finding_id=current.caused_by).first() if current.caused_by else None,
         "symptoms": first_rows(FindingFilter(symptom_filters, related).filtered(), SYMPTOMS_SHOWN),

@@ -11,13 +11,16 @@ from dashboard.charts.groups import bars_by, bars_by_object
 from dashboard.charts.time import tally_chart, watched_range
 from dashboard.charts.trends import trend_charts
 from dashboard.listing import listing
-from dashboard.paging import first_rows
+from dashboard.paging import Page, first_rows
 from dashboard.visit import Content, Visit, page
+from health.findings import finding_id
+from store.models import FindingVersion, PodVersion
 from store.queries.filters import EvictionFilter, ProbeFailureFilter, TerminationFilter
 from store.queries.tallies import MOST_GROUPS, durations_by, tally_over_time
 
 NONE_IN_RANGE = "None in this time range."
 TERMINATING_SHOWN = 10
+STUCK = "pod-stuck-terminating"
 
 
 @page("terminations.html", needs=("Pod",))
@@ -25,10 +28,8 @@ def terminations(visit: Visit) -> Content:
     viewpoint = visit.viewpoint
     records = visit.within_range(viewpoint.terminations())
     content = listing(visit, TerminationFilter, records, "namespace", "node", "kubelet_version", "min_seconds")
-    rule = "pod-stuck-terminating"
-    stuck = bars_by(
-        viewpoint.open_findings().filter(rule=rule), "cause", partial(visit.links.to_list, "findings", rule=rule)
-    )
+    all_stuck = partial(visit.links.to_list, "findings", rule=STUCK)
+    stuck = bars_by(viewpoint.open_findings().filter(rule=STUCK), "cause", all_stuck)
     durations: dict[str, list[Bar]] = {"Median": [], "90th percentile": []}
     for version, taken in durations_by(content["rows"], "kubelet_version").items():
         label, url = (
@@ -37,9 +38,8 @@ def terminations(visit: Visit) -> Content:
         )
         for bars, seconds in zip(durations.values(), (taken.median, taken.ninetieth), strict=True):
             bars.append(Bar(label, seconds, url, text=f"{seconds:,.0f} s"))
-    terminating = viewpoint.pods().filter(deletion_at__isnull=False).order_by("deletion_at", "pk")
     return content | {
-        "terminating": first_rows(terminating, TERMINATING_SHOWN),
+        "terminating": _still_terminating(visit),
         "charts": [
             *trend_charts(visit, "Terminating pods"),
             bar_chart("Stuck, by cause", [bar._replace(tone="warning") for bar in stuck], when_empty="None known."),
@@ -62,6 +62,16 @@ def probes(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.probe_failures())
     content = listing(visit, ProbeFailureFilter, records, "probe", "namespace", "node")
     return content | {"charts": _charts(visit, content["rows"], "probes", "Failures over time", "probe", Sum("count"))}
+
+
+def _still_terminating(visit: Visit) -> Page[tuple[PodVersion, FindingVersion | None]]:
+    """Each with the finding that says why it is stuck, if it is."""
+    viewpoint = visit.viewpoint
+    earliest_first = viewpoint.pods().filter(deletion_at__isnull=False).order_by("deletion_at", "pk")
+    pods = first_rows(earliest_first, TERMINATING_SHOWN)
+    by_id = {finding_id(viewpoint.cluster_of(pod).name, STUCK, pod.ref): pod for pod in pods}
+    found = {finding.finding_id: finding for finding in viewpoint.open_findings().filter(finding_id__in=list(by_id))}
+    return Page([(pod, found.get(key)) for key, pod in by_id.items()], pods.number, pods.has_next)
 
 
 def _charts(visit: Visit, rows: QuerySet[Any], url_name: str, title: str, column: str, total: Aggregate) -> list[Chart]:

@@ -96,6 +96,8 @@ def _stages(progress: Progress, *, is_live: bool) -> Iterator[dict[str, Any]]:
         is_current, is_reached = stage is progress.stage, stage in progress.reached
         if is_current:
             note = "now" if is_live else "when last seen"
+        elif stage is order[0]:
+            note, tone = "stopped", "neutral"
         else:
             note = "passed" if is_reached else "skipped" if order.index(stage) < order.index(progress.stage) else ""
         yield {

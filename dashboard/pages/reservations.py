@@ -53,7 +53,9 @@ def _load_chart(visit: Visit, shapes: Sequence[MachineShape], resource: str) -> 
             percent = share(shape, amounts[resource])
             bars.append(_bar(visit, shape, percent, f"{percent:.0f}%"))
     title = f"{RESOURCES[resource]} against allocatable"
-    return grouped_bar_chart(title, series, "Mean of each size, fullest first", "No node's load is known.")
+    return grouped_bar_chart(
+        title, series, "Mean of each size. The dotted line is 100%", "No node's load is known.", 100
+    )
 
 
 def _reserved_chart(visit: Visit, shapes: Sequence[MachineShape], resource: str) -> Chart:

@@ -8,7 +8,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils import timezone
 
-from alerts.queries import Trouble, incident_of, silences_on, trouble_for
+from alerts.queries import Trouble, first_mail_states, incident_of, silences_on, trouble_for
 from dashboard.accounts.roles import viewer_of
 from dashboard.templatetags.ui import badge
 from store.access import Viewer
@@ -33,13 +33,16 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
         return None
     cluster = finding.cluster.name
     if finding.kind == "Node":
-        matchers = {"node": finding.name}
+        # With the rule, so that silencing a small trouble doesn't hide the node's death.
+        matchers = {"node": finding.name, "rule": finding.rule}
     elif finding.namespace:
         matchers = {"namespace": finding.namespace, "name": finding.workload_name or finding.name}
     else:
         matchers = {"rule": finding.rule}
+    incident = incident_of(finding)
     return {
-        "incident": incident_of(finding),
+        "incident": incident,
+        "mail_states": first_mail_states([incident])[incident.pk] if incident else [],
         "silences": silences_on(finding, cluster, viewer, timezone.now()),
         "may_operate": viewer.has_role(Role.OPERATOR),
         "silence_url": f"{reverse('new-silence')}?{urlencode({'cluster': cluster} | matchers)}",
@@ -47,9 +50,9 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
 
 
 @register.simple_tag
-def state_badge(state: str) -> str:
+def state_badge(state: str, prefix: str = "") -> str:
     """For a message or a silence."""
-    return badge(TONES.get(state, "neutral"), state.capitalize())
+    return badge(TONES.get(state, "neutral"), f"{prefix}{state}".capitalize())
 
 
 def _viewer(context: RequestContext) -> Viewer | None:

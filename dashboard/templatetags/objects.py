@@ -79,10 +79,13 @@ def age(context: RequestContext, row: Row, moment: datetime | None) -> str:
 
 @register.simple_tag(takes_context=True)
 def state_badge(context: RequestContext, row: NodeVersion | PodVersion | WorkloadVersion) -> str:
-    """What was healthy when last seen is not known to be so now."""
+    """What was healthy when last seen is not known to be so now. A pod past its deadline is no routine."""
     tone, label = state_of(row)
-    if tone == "healthy" and not _visit(context).is_live(row.cluster_id, row.kind):
-        return badge("unknown", f"Was {label.lower()}")
+    visit = _visit(context)
+    if not visit.is_live(row.cluster_id, row.kind):
+        return badge("unknown", f"Was {label.lower()}") if tone == "healthy" else badge(tone, label)
+    if isinstance(row, PodVersion) and row.deletion_at and row.deletion_at < visit.now_in(row.cluster_id):
+        return badge("warning", label)
     return badge(tone, label)
 
 

@@ -48,6 +48,11 @@ def when(moment: datetime | None) -> str:
     )
 
 
+@register.simple_tag
+def current_time() -> str:
+    return when(timezone.now())
+
+
 @register.filter
 def with_local_times(sentence: str) -> str:
     """Rules write their times in UTC."""

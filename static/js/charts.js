@@ -60,7 +60,11 @@ function follow(chart, point) {
 
 async function draw(chart) {
   const figure = JSON.parse(document.getElementById(`${chart.id}-figure`).textContent);
-  if (figure.layout.xaxis?.type === "date") useLocalTime(figure);
+  if (figure.layout.xaxis?.type === "date") {
+    useLocalTime(figure);
+    // Slanted times would take the room of the plot.
+    Object.assign(figure.layout.xaxis, { tickangle: 0, nticks: chart.clientWidth < 420 ? 3 : 7 });
+  }
   const isNew = !chart.data;
   const layout = themed(figure.layout);
   if (chart.zoom) layout.xaxis.range = chart.zoom;

@@ -11,8 +11,9 @@ from alerts.cycle import run_cycle
 from alerts.models import IncidentRecord, Message, Pulse, Silence
 from store.access import create_token
 from store.models import AuditRecord, Profile, Role
+from tests.dashboard.reading import finding_url
 from tests.support.alerting import failing_pod
-from tests.support.builders import lease, node
+from tests.support.builders import condition, lease, node
 from tests.support.stored import store_poll
 
 SILENCE = {"cluster": "prod", "namespace": "shop", "duration": "2h", "reason": "<b>migration</b>"}
@@ -130,6 +131,25 @@ def test_a_silence_is_previewed_started_and_ended_on_the_pages(incidents):
 
     assert "Silenced by" not in client.get(finding_page).text
     assert audited() == ["silence.create", "silence.end"]
+
+
+def test_the_alerts_page_says_what_became_of_each_incidents_mail_and_both_lists_are_searched(incidents):
+    client = browser()
+    prod, hidden = (client.get("/alerts/", {"search": f"{name}-pod"}) for name in ("prod", "hidden"))
+
+    assert prod.context["rows"] == [(incidents["prod"], ["sent"])]
+    assert hidden.context["rows"] == [(incidents["hidden"], ["pending", "sent"])]
+    assert "Mail pending" in client.get(f"/findings/{incidents['hidden'].finding_id}/").text
+    assert [mail.recipient for mail in client.get("/mail/?search=hidden@").context["page"]] == ["hidden@example.com"]
+
+
+def test_the_silence_offered_for_a_nodes_warning_would_not_hide_its_death(world):
+    pressed = node(status={"conditions": [condition("Ready"), condition("MemoryPressure")]})
+    store_poll(pressed, lease())
+
+    page = browser().get(finding_url("node-pressure", "worker-1")).text
+
+    assert "/silences/new/?cluster=prod&amp;node=worker-1&amp;rule=node-pressure" in page
 
 
 def test_an_incident_is_acknowledged_from_its_finding(incidents):

@@ -85,9 +85,11 @@ def test_under_a_sub_path_every_address_has_the_prefix(reader, first_poll, setti
     urls = every_page()
     settings.PUBLIC_ADDRESS = replace(settings.PUBLIC_ADDRESS, prefix="/ops")
     settings.STATIC_URL = "/ops/static/"
+    # A lone slash is also the search key and a chart's pattern.
+    unprefixed = r'href="/"|"/(?!ops/|[>"])[^"]*"'
     try:
         for url in urls:
-            assert re.findall(r'"/(?!ops/|>)[^"]*"', html_of(reader, f"/ops{url}")) == [], url
+            assert re.findall(unprefixed, html_of(reader, f"/ops{url}")) == [], url
     finally:
         set_script_prefix("/")
 

@@ -8,6 +8,7 @@ import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from alerts.cycle import run_cycle
 from store.access import create_sign_in_secret
 from store.models import Cluster
 from tests.dashboard.reading import LISTS, every_page
@@ -64,6 +65,16 @@ def test_each_demo_incident_is_one_click_from_its_remedy(open_tab, settings):
     tab = open_tab(permissions=["clipboard-read", "clipboard-write"])
     page = tab.page
 
+    page.goto("/")
+    incidents = page.locator(".incident > .headline a")
+    assert incidents.count() > 10
+    for number, headline in enumerate(incidents.all_inner_texts()):
+        incidents.nth(number).click()
+        expect(page.locator("h1")).to_have_text(headline)
+        expect(page.locator("#evidence li").first).to_be_visible()
+        expect(page.locator("#remedy p:not(.muted)").first).to_be_visible()
+        page.go_back()
+
     for headline in ("is short of disk space", "won't be restarted until", "is powered off"):
         page.goto("/")
         page.locator(".incident > .headline").get_by_text(headline).first.click()
@@ -83,8 +94,10 @@ def test_each_demo_incident_is_one_click_from_its_remedy(open_tab, settings):
 def test_every_page_draws_its_charts_fits_a_phone_and_is_accessible(first_poll, open_tab):
     tab = open_tab(viewport={"width": 390, "height": 800})
     charts, violations = 0, {}
+    run_cycle()
+    urls = [url for url in every_page() if not re.search("colour=[lc]|what_if=(node|$)", url)]
     # Light and dark take turns. They share their colours across pages, so each pair is met in both.
-    for number, url in enumerate(url for url in every_page() if not re.search("colour=[lc]|what_if=(node|$)", url)):
+    for number, url in enumerate([*urls, "/alerts/", "/silences/new/?cluster=prod", "/tokens/"]):
         tab.page.emulate_media(color_scheme=("light", "dark")[number % 2])
         tab.page.goto(url)
         charts += tab.wait_for_charts()
@@ -94,6 +107,32 @@ def test_every_page_draws_its_charts_fits_a_phone_and_is_accessible(first_poll, 
 
     assert violations == {}
     assert charts > 2 * len(LISTS)
+
+
+def test_the_keyboard_alone_leads_from_a_search_to_a_remedy(first_poll, open_tab):
+    page = open_tab().page
+    page.goto("/")
+
+    for key in ("/", *"powered", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url(re.compile("search=powered"))
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
+    for key in ("Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+
+    expect(page.locator("#remedy")).to_contain_text("kubectl --context prod taint node")
+
+
+def test_the_alerts_page_refreshes_in_place(first_poll, open_tab):
+    page = open_tab().page
+    page.goto("/alerts/")
+    expect(page.locator("#live")).to_contain_text("No incidents")
+
+    run_cycle()
+    refresh(page)
+
+    expect(page.locator(".incident", has_text="is powered off")).to_be_visible()
 
 
 def test_markup_from_a_cluster_shows_as_text(open_tab):

@@ -1,5 +1,6 @@
 """The pages of one finding, node, pod and workload."""
 
+import re
 from datetime import timedelta
 
 from django.utils import timezone
@@ -59,7 +60,7 @@ def test_a_silent_node_says_what_kubernetes_does_next_and_when(reader):
     standing = text_of(reader, "/nodes/prod/worker-1/", "standing")
     (history,) = figure_of(reader, "/nodes/prod/worker-1/", "heartbeat-and-conditions")["data"]
 
-    assert "Silent Lease since 2030-01-01 11:59:20 UTC" in standing
+    assert "Heartbeating stopped Silent Lease since 2030-01-01 11:59:20 UTC" in standing
     assert "marks it unreachable at about 2030-01-01 12:00:10 UTC" in standing
     assert history["text"] == ["Ready", "Silent Lease", "True"]
 
@@ -101,6 +102,16 @@ def test_a_deleted_node_still_has_its_page(reader):
     store_polls([node(), lease()], [])
 
     assert "This node has gone" in text_of(reader, "/nodes/prod/worker-1/")
+
+
+def test_a_terminating_pod_is_a_warning_only_past_its_deadline_and_says_why_it_is_stuck(reader):
+    store_poll(node(), lease(), terminating(pod("held"), overdue=600), terminating(pod("going"), overdue=-3600))
+
+    tones = re.findall(r'"badge (\w+)">(?:(?!span).)*Terminating<', html_of(reader, "/terminations/"))
+    listed = text_of(reader, "/terminations/", "terminating")
+
+    assert tones == ["warning", "info"]
+    assert re.search("shop/held is stuck terminating: .* going .* Not known to be stuck", listed)
 
 
 def test_a_pod_shows_its_probes_resize_and_deadline(reader):
