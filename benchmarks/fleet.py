@@ -68,6 +68,7 @@ def main() -> None:
     report("mean time between polls, of the worst cluster", max(sum(gaps) / len(gaps) for gaps in intervals), "s", 11)
     report("longest time between two polls", max(map(max, intervals)), "s")
     report("cores used by both workers", sum(cores[:2]))
-    report("cores used by PostgreSQL's ended sessions", cores[2])
+    # Each task has a session of its own, so nearly all of them have ended and are counted.
+    report("cores used by PostgreSQL", cores[2])
     report("clusters that one worker core holds", CLUSTERS / sum(cores[:2]))
     report("memory of the larger worker", memory, "MiB")

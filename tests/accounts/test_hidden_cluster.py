@@ -55,7 +55,9 @@ def read(client, addresses):
 def remove_hidden_cluster():
     Cluster.objects.filter(name=AWKWARD).delete()
     User.objects.filter(username__startswith=MARKER).delete()
-    Message.objects.exclude(cluster="prod").delete()
+    Message.objects.filter(cluster=AWKWARD).delete()
+    # Of a mail about both clusters, an incident shows only whether it went out.
+    Message.objects.filter(cluster="").update(subject="", text="", html="", recipient="")
     Silence.objects.exclude(cluster="prod").delete()
     AuditRecord.objects.all().delete()
 
