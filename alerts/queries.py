@@ -1,6 +1,6 @@
 """What pages and the API show of alerting. A viewer who is limited to some clusters sees no trace of others."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from alerts.models import IncidentRecord, MemberRecord, Message, Silence, in_force
+from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
 from alerts.pulse import stalled_since
 from store.access import Viewer
 from store.config_file import current_config
@@ -45,6 +45,15 @@ def visible_silences(viewer: Viewer) -> QuerySet[Silence]:
 def incident_of(finding: FindingVersion) -> IncidentRecord | None:
     member = MemberRecord.objects.filter(cluster=finding.cluster_id, finding_id=finding.finding_id)
     return IncidentRecord.objects.select_related("acknowledgement").filter(pk__in=member.values("incident")).first()
+
+
+def acknowledgements_of(findings: Collection[FindingVersion]) -> dict[str, Acknowledgement]:
+    """By the id of each finding whose incident someone has taken on."""
+    members = MemberRecord.objects.filter(
+        cluster__in={finding.cluster_id for finding in findings},
+        finding_id__in=[finding.finding_id for finding in findings],
+    ).select_related("incident__acknowledgement")
+    return {each.finding_id: given for each in members if each.incident and (given := each.incident.acknowledged)}
 
 
 def first_mail_states(incidents: Iterable[IncidentRecord]) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from alerts.queries import acknowledgements_of
 from dashboard.charts.trends import COMMITMENT, trend_charts
 from dashboard.node_bands import COLOURINGS, node_map
 from dashboard.paging import Page, first_rows, page_number
@@ -9,7 +10,7 @@ from dashboard.visit import Content, Visit, page
 from health.findings import Severity
 from store.queries.clusters import ClusterStatus, Sight
 from store.queries.filters import FindingFilter, NodeFilter, PodFilter, WorkloadFilter
-from store.queries.incidents import Incident, open_incidents
+from store.queries.incidents import open_incidents
 from store.queries.parameters import ParameterError, value_of
 
 INCIDENTS_ON_A_PAGE = 20
@@ -21,7 +22,7 @@ WORST_FIRST = ("critical", "warning", "unknown", "healthy")
 def fleet(visit: Visit) -> Content:
     statuses = sorted(visit.statuses.values(), key=lambda status: WORST_FIRST.index(status.health))
     return {
-        "page": _incidents(visit),
+        **_incidents(visit, INCIDENTS_ON_A_PAGE),
         "statuses": statuses,
         "totals": _totals(visit, [status for status in statuses if status.sight is not Sight.REMOVED]),
         "charts": trend_charts(visit, "Open alarms"),
@@ -38,7 +39,7 @@ def cluster(visit: Visit) -> Content:
     return {
         "status": status,
         "totals": _totals(visit, [status]),
-        "page": _incidents(visit, size=INCIDENTS_ON_A_PAGE // 2),
+        **_incidents(visit, INCIDENTS_ON_A_PAGE // 2),
         "colourings": COLOURINGS,
         "colouring": colouring,
         "map": None if has_no_history else node_map(visit, colouring),
@@ -64,10 +65,13 @@ def search(visit: Visit) -> Content:
     return {"words": words, "results": results, "clusters": clusters, "is_snapshot": True}
 
 
-def _incidents(visit: Visit, size: int = INCIDENTS_ON_A_PAGE) -> Page[Incident]:
+def _incidents(visit: Visit, size: int) -> Content:
     number = page_number(visit.parameters)
     found = open_incidents(visit.viewpoint, (number - 1) * size, number * size + 1)
-    return Page(found[:size], number, has_next=len(found) > size)
+    # Acknowledgements have no history.
+    given = {} if visit.viewpoint.at else acknowledgements_of([incident.root for incident in found])
+    rows = [(incident, given.get(incident.root.finding_id)) for incident in found[:size]]
+    return {"page": Page(rows, number, has_next=len(found) > size)}
 
 
 def _totals(visit: Visit, statuses: list[ClusterStatus]) -> dict[str, int | None]:

@@ -157,7 +157,9 @@ def test_an_incident_is_acknowledged_from_its_finding(incidents):
     action, finding_page = f"/alerts/{incident.pk}/acknowledge/", f"/findings/{incident.finding_id}/"
 
     assert "Acknowledged by user-0" in client.post(action, {"next": finding_page}, follow=True).text
+    assert client.get("/").text.count("acknowledged by user-0") == 1
     assert client.post(action, {"next": "//example.com/", "withdraw": ""}).url == "/alerts/"
+    assert "acknowledged by" not in client.get("/").text
     assert audited() == ["incident.acknowledge", "incident.unacknowledge"]
 
 

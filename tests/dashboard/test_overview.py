@@ -50,7 +50,7 @@ def test_only_the_worst_symptoms_are_unfolded(db):
 
 
 def test_the_fleet_leads_with_the_worst_root(reader, first_poll):
-    first, *others = reader.get("/").context["page"]
+    first, *others = (incident for incident, _ in reader.get("/").context["page"])
 
     assert (first.root.rule, first.root.name) == ("node-down", DOWN)
     assert "pg-0" in [symptom.name for symptom in first.worst_symptoms]

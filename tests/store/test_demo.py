@@ -25,6 +25,7 @@ def test_each_recording_is_a_cluster_whose_incident_is_open_now(db, settings):
     down = Viewpoint(ADMIN, cluster_names=["node-loss"]).open_findings().get(rule="node-down")
     assert down.cause == "powered-off"
     assert 300 < (now - down.since).total_seconds() < 600
+    assert Viewpoint(ADMIN, cluster_names=["evictions"]).terminations().exists()
 
 
 def test_demo_and_real_clusters_are_never_seen_together(db, settings):

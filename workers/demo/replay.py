@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
 
+from health.changes import Change, KindUpdate
 from health.heartbeat import heartbeat_of
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease
 from health.policy import Policy
+from health.snapshot import Snapshot
 from store.claims import Claim
 from store.mirror import caught_up
 from store.models import Cluster
@@ -40,13 +42,20 @@ def replay_scenario(scenario: str, shift: timedelta, until: datetime) -> Cluster
         updates = {update.kind: update for update in as_updates(items)}
         leases = [obj for obj in updates.pop("Lease").listed or () if isinstance(obj, Lease)]
         beats = {lease.name: heartbeat_of(lease) for lease in leases if lease.namespace == NODE_LEASE_NAMESPACE}
+        mirror = caught_up(mirror, cluster)
         seen = Observation(
             server_time=at,
             our_time=at,
-            updates=list(updates.values()),
+            updates=[_departures(mirror.snapshot, updates["Pod"]), *updates.values()],
             heartbeats={name: beat for name, beat in beats.items() if beat},
         )
-        mirror = caught_up(mirror, cluster)
         record_poll(Claim(cluster), mirror, seen, Policy())
         cluster.refresh_from_db()
     return cluster
+
+
+def _departures(snapshot: Snapshot, pods: KindUpdate) -> KindUpdate:
+    """What a watch would have told. Only such a deletion is timed."""
+    remaining = {pod.uid for pod in pods.listed or ()}
+    gone = [pod for pod in snapshot.pods.values() if pod.uid not in remaining]
+    return KindUpdate("Pod", changes=[Change(pod, deleted=True) for pod in gone])
