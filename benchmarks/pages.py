@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
-from statistics import quantiles
+from statistics import median, quantiles
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,6 +17,7 @@ from tests.support.instance import Instance
 from tests.support.processes import eventually, is_listening
 
 REQUESTS = 20
+TARGET_MS = 250
 CLUSTER = "bench-0"
 SIGNALS = ("leases", "terminations", "evictions", "probes", "reservations", "shutdowns", "versions")
 LISTS = ("clusters", "nodes", "pods", "workloads", "findings", "evictions", "probe-failures", "terminations")
@@ -44,9 +45,16 @@ def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
         {"search": service},
         {"selector": f"app={service}"},
         {"ordering": "-restarts"},
+        {"ordering": "-created_at"},
     ]
-    return [(path, {}) for path in pages] + [
-        (path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed
+    return [
+        *((path, {}) for path in pages),
+        *((path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed),
+        ("/search/", {"search": "matches-nothing"}),
+        ("/workloads/", {"degraded": "true"}),
+        *((path, {"range": "7d"}) for path in (f"/clusters/{CLUSTER}/", "/terminations/", "/evictions/", "/probes/")),
+        ("/api/v1/terminations/", {"ordering": "-seconds"}),
+        (f"/nodes/{CLUSTER}/{objects.node_name(7)}/", {"what_if": "drain"}),
     ]
 
 
@@ -70,7 +78,7 @@ def browse(instance: Any) -> None:
     rewound = {"at": f"{datetime.now(UTC) - timedelta(days=3):%Y-%m-%dT%H:%M:%SZ}"}
     baseline, _ = measure(session, f"{instance.url}/readyz")
     print(f"  {'p95 in ms':<72}{'now':>8}{'rewound':>9}{'KB':>6}")
-    slowest = largest = 0.0
+    times, largest = [], 0.0
     for path, query in paths(finding):
         (now, size), (then, _) = (
             measure(session, f"{instance.url}{path}?{urlencode(query | at)}") for at in ({}, rewound)
@@ -79,9 +87,12 @@ def browse(instance: Any) -> None:
             f"  {(path + '?' + urlencode(query)).removesuffix('?')[:70]:<72}{now:>8.0f}{then:>9.0f}{size:>6.0f}",
             flush=True,
         )
-        slowest, largest = max(slowest, now, then), max(largest, size)
-    report("slowest p95", slowest, "ms", 250)
-    report("slowest p95 / that of /readyz", slowest / baseline, "x")
+        times += [now, then]
+        largest = max(largest, size)
+    report("median p95", median(times), "ms")
+    report("median p95 / that of /readyz", median(times) / baseline, "x")
+    report("slowest p95", max(times), "ms", TARGET_MS)
+    report(f"of {len(times)} addresses, over {TARGET_MS} ms", sum(taken > TARGET_MS for taken in times), most=0)
     report("largest answer", largest, "KB", 500)
 
 

@@ -14,6 +14,7 @@ from kubevitals.startup import start_django
 logger = logging.getLogger(__name__)
 
 SHORTEST_SECRET_KEY = 32
+CONNECTION_SECONDS = 300
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +29,8 @@ def run(arguments: Namespace) -> int:
     start_django()
     if len(settings.SECRET_KEY) < SHORTEST_SECRET_KEY:
         logger.warning("SECRET_KEY is short enough to guess. Beyond a trial, use `openssl rand -hex 32`.")
+    # A new connection costs PostgreSQL as much as a page's queries. Workers have too many threads to keep theirs.
+    settings.DATABASES["default"]["CONN_MAX_AGE"] = CONNECTION_SECONDS
     descriptor = arguments.fd if arguments.fd is not None else listen(arguments.host, arguments.port).detach()
     WebServer(bind=f"fd://{descriptor}", workers=max(1, arguments.processes)).run()
     return 0

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import F, OrderBy, Q, QuerySet
 
 from health.text import one_line
+from store.queries.dialects import sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
 
@@ -26,7 +27,8 @@ class StrictFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         for name, problems in self.errors.items():
             raise ParameterError(name, problems[0])
         rows: Rows = self.qs
-        return rows
+        is_narrowed = any(value is not None for name, value in self.form.cleaned_data.items() if name != "ordering")
+        return sorted_after_filtering(rows) if is_narrowed else rows
 
 
 class RepeatableInput(forms.TextInput):
