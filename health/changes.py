@@ -15,6 +15,7 @@ from health.objects.meta import KubeObject, Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.probe_failures import ProbeFailure, new_probe_failures
+from health.progress import OnProgress, reporting, unreported
 from health.snapshot import Snapshot
 from health.terminations import Termination, deletion_requested_at, gone_at
 
@@ -50,14 +51,23 @@ class Delta:
     terminations: list[Termination] = field(default_factory=list)
 
 
-def absorb(snapshot: Snapshot, updates: Iterable[KindUpdate], now: datetime, *, first_poll: bool = False) -> Delta:
+def absorb(
+    snapshot: Snapshot,
+    updates: Iterable[KindUpdate],
+    now: datetime,
+    *,
+    first_poll: bool = False,
+    on_progress: OnProgress = unreported,
+) -> Delta:
     snapshot.ledger.forget_old(now)
     snapshot.history.forget_old(now)
     absorber = _Absorber(snapshot, now, first_poll)
     for update in sorted(updates, key=lambda update: KIND_ORDER.get(update.kind, 1)):
         if update.listed is not None:
-            absorber.reconcile(update.kind, update.listed)
-        for obj, deleted in update.changes:
+            absorber.delete_unlisted(update.kind, update.listed)
+            for obj in reporting(update.listed, on_progress):
+                absorber.put(obj)
+        for obj, deleted in reporting(update.changes, on_progress):
             if deleted:
                 absorber.delete(obj, watched=True)
             else:
@@ -85,13 +95,11 @@ class _Absorber:
         self.delta = Delta()
         self.departed_pods: dict[str, Pod] = {}
 
-    def reconcile(self, kind: str, listed: Sequence[KubeObject]) -> None:
+    def delete_unlisted(self, kind: str, listed: Sequence[KubeObject]) -> None:
         known = self.snapshot.all(KINDS[kind])
         if known:
             for key in known.keys() - {obj.key for obj in listed}:
                 self.delete(known[key], watched=False)
-        for obj in listed:
-            self.put(obj)
 
     def put(self, obj: KubeObject) -> None:
         ref = obj.ref

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from health.findings import SEVERITY_RANKS, Finding
 from health.objects.meta import Ref
 from health.policy import Policy
+from health.progress import OnProgress, reporting, unreported
 from health.remedy import remedy_text
 from health.rules.catalogue import RULES
 from health.rules.rule import UNDECIDED, Context, Rule, Verdict
@@ -46,6 +47,7 @@ def diagnose(
     *,
     skip_costly: bool = False,
     changed: Container[Ref] | None = None,
+    on_progress: OnProgress = unreported,
 ) -> Diagnosis:
     """All that is open now, including earlier findings that the data can neither confirm nor clear.
 
@@ -58,7 +60,7 @@ def diagnose(
         if not all(snapshot.knows(kind) for kind in rule.needs) or (rule.costly and skip_costly):
             _keep_earlier(rule, context)
         else:
-            _apply(rule, context, roots, rest)
+            _apply(rule, context, roots, rest, on_progress)
     findings = sorted(
         _linked(context, roots), key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name)
     )
@@ -96,7 +98,7 @@ def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context)
     return finding
 
 
-def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | None) -> None:
+def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | None, on_progress: OnProgress) -> None:
     # One odd object must not hide the findings on all others, so any error is reported and passed over.
     try:
         candidates = list(rule.candidates(context))
@@ -105,7 +107,7 @@ def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | No
         _keep_earlier(rule, context)
         return
     failures = []
-    for candidate in candidates:
+    for candidate in reporting(candidates, on_progress):
         if rest and rest.keeps(rule.id, candidate.ref):
             continue
         try:

@@ -1,27 +1,32 @@
 """A worker's in-memory copy of one stored cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain
+from typing import TypeVar
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Model, Q, QuerySet
 
 from health.history import History
 from health.ledger import REMEMBERED_FOR, Ledger
 from health.objects.decode import decode_object
 from health.objects.kinds import KINDS
+from health.progress import OnProgress, unreported
 from health.readings import NodeReadings
 from health.resources import NodeLoad
 from health.snapshot import Snapshot
+from store.bulk import batches
 from store.heartbeats import latest_heartbeats
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.rows import OBJECT_TABLES, NodeStanding
 
+M = TypeVar("M", bound=Model)
+
 # Beyond this, retention may have removed rows that catching up would need.
 LONGEST_CATCH_UP = timedelta(minutes=30)
-ROWS_AT_ONCE = 2000
 
 
 class Mirror:
@@ -37,7 +42,7 @@ class Mirror:
         self.stored_history = "{}"
 
 
-def caught_up(mirror: Mirror | None, cluster: Cluster) -> Mirror:
+def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress = unreported) -> Mirror:
     """`mirror` with what other workers have stored since, or a new one. The caller holds the cluster's claim."""
     if mirror is None or not _can_catch_up(mirror, cluster):
         mirror = Mirror(cluster)
@@ -46,8 +51,8 @@ def caught_up(mirror: Mirror | None, cluster: Cluster) -> Mirror:
     snapshot.server_version = cluster.server_version
     snapshot.api_back_at = cluster.api_back_at
     if cluster.polled_at is not None and mirror.generation != cluster.polled_at:
-        _load_objects(mirror)
-        _load_findings(mirror)
+        _load_objects(mirror, on_progress)
+        _load_findings(mirror, on_progress)
         _load_recent_past(mirror, cluster.polled_at + timedelta(seconds=cluster.clock_offset_seconds))
         mirror.generation = cluster.polled_at
     return mirror
@@ -64,7 +69,14 @@ def _new_since(mirror: Mirror) -> Q:
     return rows & Q(valid_from__gt=mirror.generation) if mirror.generation else rows
 
 
-def _load_objects(mirror: Mirror) -> None:
+def _in_parts(rows: QuerySet[M], on_progress: OnProgress) -> Iterator[QuerySet[M]]:
+    """Not one cursor: `on_progress` writes, which SQLite can refuse while a read is open."""
+    for batch in batches(list(rows.values_list("pk", flat=True))):
+        on_progress()
+        yield rows.model._default_manager.filter(pk__in=batch)
+
+
+def _load_objects(mirror: Mirror, on_progress: OnProgress) -> None:
     snapshot = mirror.snapshot
     for table in OBJECT_TABLES:
         versions = table._default_manager
@@ -72,19 +84,20 @@ def _load_objects(mirror: Mirror) -> None:
             for key in versions.filter(cluster=mirror.cluster_id, valid_to__gt=mirror.generation).values_list("key"):
                 kind, _, object_key = key[0].partition("/")
                 snapshot.remove(kind, object_key)
-        for kind, body in versions.filter(_new_since(mirror)).values_list("kind", "body").iterator(ROWS_AT_ONCE):
-            snapshot.put(decode_object(KINDS[kind], body))
+        for part in _in_parts(versions.filter(_new_since(mirror)), on_progress):
+            for kind, body in part.values_list("kind", "body"):
+                snapshot.put(decode_object(KINDS[kind], body))
     standings = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
     for name, silent_since, load_json in standings:
         load = msgspec.json.decode(load_json, type=NodeLoad) if load_json else None
         mirror.node_standings[name] = NodeStanding(silent_since, load)
 
 
-def _load_findings(mirror: Mirror) -> None:
+def _load_findings(mirror: Mirror, on_progress: OnProgress) -> None:
     # `cluster-blind` is kept by `store.sight`, outside polls.
     changed = FindingVersion.objects.filter(_new_since(mirror)).exclude(rule="cluster-blind")
-    versions: Iterable[FindingVersion] = (changed if mirror.generation else changed.filter(OPEN)).iterator(ROWS_AT_ONCE)
-    for version in versions:
+    parts = _in_parts(changed if mirror.generation else changed.filter(OPEN), on_progress)
+    for version in chain.from_iterable(parts):
         if version.resolved_at is None:
             mirror.snapshot.open_findings[version.finding_id] = version.as_finding()
             mirror.opened_at[version.finding_id] = version.opened_at

@@ -1,7 +1,6 @@
 """Diagnose what a poll saw and store it, all in one transaction."""
 
 import time
-from collections.abc import Callable
 from datetime import datetime, timedelta
 
 import msgspec
@@ -10,6 +9,7 @@ from django.db import transaction
 from health.changes import absorb
 from health.diagnosis import diagnose
 from health.policy import Policy
+from health.progress import OnProgress, unreported
 from health.rules.catalogue import RULES
 from store import writing
 from store.claims import Claim
@@ -27,7 +27,7 @@ SMALL_CLUSTER = 500
 
 
 def record_poll(
-    claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: Callable[[], object] = lambda: None
+    claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: OnProgress = unreported
 ) -> None:
     """Releases the claim. If it raises, nothing was stored, and `mirror` must be dropped."""
     cluster, snapshot, started = claim.cluster, mirror.snapshot, time.monotonic()
@@ -38,10 +38,17 @@ def record_poll(
     seen.lay_over(snapshot)
     if cluster.polled_at and (cluster.error_cause == "unreachable" or gap):
         snapshot.api_back_at = seen.server_time
-    delta = absorb(snapshot, seen.updates, seen.server_time, first_poll="Event" not in cluster.cursors)
-    on_progress()
+    first_poll = "Event" not in cluster.cursors
+    delta = absorb(snapshot, seen.updates, seen.server_time, first_poll=first_poll, on_progress=on_progress)
     refresh_advice = len(snapshot.pods) < SMALL_CLUSTER or not _is_recent(cluster.advice_refreshed_at, seen.our_time)
-    diagnosis = diagnose(snapshot, seen.server_time, policy, skip_costly=not refresh_advice, changed=delta.current)
+    diagnosis = diagnose(
+        snapshot,
+        seen.server_time,
+        policy,
+        skip_costly=not refresh_advice,
+        changed=delta.current,
+        on_progress=on_progress,
+    )
     not_checked = diagnosis.not_checked + seen.notes
     on_progress()
 

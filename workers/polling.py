@@ -4,6 +4,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 
 from django.db import connection as database
 from django.utils import timezone
@@ -49,8 +50,10 @@ class Poller:
         cluster = claim.cluster
         # Held back until the poll is stored: after an error it may be ahead of the database.
         earlier, self.mirror = self.mirror, None
+        # Loading or diagnosing a large cluster outlasts a claim, which two workers would pass back and forth.
+        keep_claim = partial(claim.renew, progress=True)
         try:
-            mirror = caught_up(earlier, cluster)
+            mirror = caught_up(earlier, cluster, keep_claim)
             try:
                 seen = self._observe(claim, target, mirror)
             except ClusterError as error:
@@ -59,7 +62,7 @@ class Poller:
                     logger.warning("%s: %s", cluster.name, error)
                 claim.fail(error.cause, str(error), error.retry_after)
                 return False
-            record_poll(claim, mirror, seen, config.policy_for(cluster.name), lambda: claim.renew(progress=True))
+            record_poll(claim, mirror, seen, config.policy_for(cluster.name), keep_claim)
         except ClaimLostError:
             logger.info("%s: another worker took over the poll", cluster.name)
             return False

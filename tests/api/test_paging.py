@@ -43,7 +43,7 @@ def test_every_ordering_pages_completely_both_ways(api, first_poll, name):
         check_paging(api, f"/api/v1/{name}/?ordering={ordering}", size=5 if name == "findings" else 1)
 
 
-@pytest.mark.parametrize("ordering", ["", "deletion_at", "-deletion_at,-name", "-ready,created_at"])
+@pytest.mark.parametrize("ordering", ["", "deletion_at", "-deletion_at,-name", "-ready,created_at", "-name&search=pod"])
 def test_ties_nulls_and_twins_in_other_clusters_are_neither_skipped_nor_repeated(api, ordering):
     times = [{}, {"deletionTimestamp": ago(1)}, {"deletionTimestamp": ago(2), "creationTimestamp": None}]
     for cluster in ("b", "a"):

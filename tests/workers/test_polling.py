@@ -1,6 +1,11 @@
+import pkgutil
+from datetime import timedelta
+
 import pytest
 from django.db import connection
+from django.utils import timezone
 
+from store.claims import Claim
 from store.models import EvictionRecord, Gap, NodeVersion, PodVersion, ProbeFailureRecord, Sample, TerminationRecord
 from tests.support.lab import NODES, pods_path, stamp
 from tests.support.polling import Watcher, open_alarms, served_state, stored_state
@@ -153,3 +158,37 @@ def test_a_full_database_stores_nothing_and_loses_nothing(transactional_db, lab,
     assert watcher.poll()
     assert stored_state() == served_state(lab.api)
     assert EvictionRecord.objects.count() == 30
+
+
+@pytest.mark.parametrize(
+    ("step", "restarted"),
+    [
+        pytest.param("store.mirror.decode_object", True, id="loading"),
+        pytest.param("health.changes.is_same_state", False, id="absorbing"),
+        pytest.param("health.diagnosis.finding_from", False, id="diagnosing"),
+    ],
+)
+def test_slow_work_keeps_its_claim_from_a_second_worker(db, lab, control_plane, monkeypatch, step, restarted):
+    names = ("worker-1", "worker-2", "worker-3")
+    for name in names:
+        lab.add_node(name, status={"nodeInfo": {"containerRuntimeVersion": "docker://24.0.0"}})
+    watcher = Watcher(control_plane.kubeconfig)
+    assert watcher.poll()
+    for name in names:
+        lab.taint(name, {"key": "changed", "effect": "NoSchedule"})
+    clock, rivals, real_step = [timezone.now()], [], pkgutil.resolve_name(step)
+
+    def taking_ten_seconds(*arguments):
+        clock[0] += timedelta(seconds=10)
+        rivals.append(Claim.take(watcher.cluster_id))
+        return real_step(*arguments)
+
+    monkeypatch.setattr(step, taking_ten_seconds)
+    monkeypatch.setattr(timezone, "now", lambda: clock[0])
+    monkeypatch.setattr("store.claims.RENEW_EVERY_SECONDS", 0)
+    monkeypatch.setattr("health.progress.ITEMS_PER_REPORT", 1)
+    monkeypatch.setattr("store.mirror.batches", lambda items: ([item] for item in items))
+
+    assert (Watcher(control_plane.kubeconfig) if restarted else watcher).poll()
+    assert len(rivals) >= 3
+    assert not any(rivals)
