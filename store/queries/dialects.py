@@ -25,7 +25,7 @@ def sorted_after_filtering(rows: QuerySet[Any]) -> QuerySet[Any]:
     Hoping for early matches, PostgreSQL would walk the order's index through every version that there ever was.
     """
     if connection.vendor == "postgresql" and issubclass(rows.model, Versioned):
-        return rows.alias(never=Q(valid_from__isnull=True)).order_by("never", *rows.query.order_by)
+        rows = rows.alias(never=Q(valid_from__isnull=True)).order_by("never", *rows.query.order_by)
     return rows
 
 
