@@ -26,8 +26,10 @@ class Cost(NamedTuple):
     peak_mib: float
 
 
-def cost_of(argv: Sequence[object], environment: Mapping[str, str] | None = None, runs: int = 3) -> Cost:
+def cost_of(argv: Sequence[object], runs: int = 3) -> Cost:
     """Of a whole process: the run with the median CPU time."""
+    # An installed package is compiled already.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     costs = []
     for _ in range(runs):
         started = time.monotonic()
@@ -43,7 +45,7 @@ def cost_of(argv: Sequence[object], environment: Mapping[str, str] | None = None
 
 def report(what: str, value: float, unit: str = "", most: float | None = None) -> None:
     verdict = "" if most is None else f"{'ok  ' if value <= most else 'MISS'} (at most {most:g})"
-    print(f"  {what:<72}{value:>10.{3 if value < 1 else 1}f} {unit:<4} {verdict}", flush=True)
+    print(f"  {what:<72}{value:>10.{3 if value < 2 else 1}f} {unit:<4} {verdict}", flush=True)
 
 
 @contextmanager
