@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from health.text import one_line
@@ -59,13 +59,18 @@ class Claim:
     def fail(self, cause: str, error: str, retry_after: timedelta = timedelta()) -> None:
         backoff = max(min(BACKOFF_STEP * self.cluster.failures, LONGEST_BACKOFF), min(retry_after, LONGEST_RETRY_AFTER))
         self._row().update(
-            failures=F("failures") + 1,
+            failures=self.failures_with(cause),
             error_cause=cause,
             error=one_line(error, 500),
             retry_at=timezone.now() + backoff,
             claim="",
             claimed_until=None,
         )
+
+    def failures_with(self, cause: str) -> int:
+        """Refusals are counted afresh: a restarting API server is first away, and then refuses for a moment."""
+        is_first_refusal = cause == "forbidden" and self.cluster.error_cause != "forbidden"
+        return 1 if is_first_refusal else self.cluster.failures + 1
 
     def _row(self) -> QuerySet[Cluster]:
         return Cluster.objects.filter(pk=self.cluster.pk, claim=self.cluster.claim)

@@ -37,6 +37,8 @@ class Mirror:
         self.snapshot = Snapshot(cluster.name)
         # The `polled_at` that this copy reflects.
         self.generation: datetime | None = None
+        # The same moment on the API server's clock.
+        self.server_time: datetime | None = None
         self.node_standings: dict[str, NodeStanding] = {}
         self.opened_at: dict[str, datetime] = {}
         self.stored_history = "{}"
@@ -53,7 +55,7 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
     if cluster.polled_at is not None and mirror.generation != cluster.polled_at:
         _load_objects(mirror, on_progress)
         _load_findings(mirror, on_progress)
-        _load_recent_past(mirror, cluster.polled_at + timedelta(seconds=cluster.clock_offset_seconds))
+        _load_recent_past(mirror)
         mirror.generation = cluster.polled_at
     return mirror
 
@@ -106,15 +108,17 @@ def _load_findings(mirror: Mirror, on_progress: OnProgress) -> None:
             mirror.opened_at.pop(version.finding_id, None)
 
 
-def _load_recent_past(mirror: Mirror, server_now: datetime) -> None:
+def _load_recent_past(mirror: Mirror) -> None:
     snapshot = mirror.snapshot
-    evictions = EvictionRecord.objects.filter(cluster=mirror.cluster_id, at__gte=server_now - REMEMBERED_FOR)
-    snapshot.ledger = Ledger(record.as_eviction() for record in evictions)
+    if heartbeats := latest_heartbeats([mirror.cluster_id]).get(mirror.cluster_id):
+        # Not from `polled_at`, which stays ahead after our clock was put back.
+        snapshot.heartbeats, mirror.server_time = heartbeats.by_node, heartbeats.read_at
+        oldest = heartbeats.read_at - REMEMBERED_FOR
+        evictions = EvictionRecord.objects.filter(cluster=mirror.cluster_id, at__gte=oldest)
+        snapshot.ledger = Ledger(record.as_eviction() for record in evictions)
     history = ClusterMemory.objects.filter(cluster=mirror.cluster_id).values_list("history", flat=True).first()
     mirror.stored_history = history or "{}"
     snapshot.history = msgspec.json.decode(mirror.stored_history, type=History)
-    if heartbeats := latest_heartbeats([mirror.cluster_id]).get(mirror.cluster_id):
-        snapshot.heartbeats = heartbeats.by_node
     readings = NodeReading.objects.filter(cluster=mirror.cluster_id)
     for node, body in (readings.filter(at__gt=mirror.generation) if mirror.generation else readings).values_list(
         "node", "body"

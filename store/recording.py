@@ -12,6 +12,7 @@ from health.policy import Policy
 from health.progress import OnProgress, unreported
 from health.rules.catalogue import RULES
 from store import writing
+from store.api_return import was_api_away
 from store.claims import Claim
 from store.heartbeats import pack_heartbeats
 from store.mirror import Mirror
@@ -19,7 +20,7 @@ from store.models import Cluster, ClusterMemory, Gap
 from store.observation import Observation
 from store.samples import record_sample
 
-# A pause between polls that is long enough to show as a gap.
+# A pause between polls that is long enough to show as a gap, unless they are set to come that rarely.
 LONGEST_PAUSE = timedelta(seconds=60)
 ADVICE_INTERVAL = timedelta(minutes=5)
 # Below this many pods the costly rules take only moments, so they run at every poll.
@@ -27,17 +28,22 @@ SMALL_CLUSTER = 500
 
 
 def record_poll(
-    claim: Claim, mirror: Mirror, seen: Observation, policy: Policy, on_progress: OnProgress = unreported
+    claim: Claim,
+    mirror: Mirror,
+    seen: Observation,
+    policy: Policy,
+    on_progress: OnProgress = unreported,
+    poll_interval: timedelta = timedelta(),
 ) -> None:
     """Releases the claim. If it raises, nothing was stored, and `mirror` must be dropped."""
     cluster, snapshot, started = claim.cluster, mirror.snapshot, time.monotonic()
     # Versions need an order, even if our clock was put back.
     at = max(seen.our_time, cluster.polled_at + timedelta(milliseconds=1)) if cluster.polled_at else seen.our_time
-    gap = _gap_before(cluster, seen)
+    gap = _gap_before(cluster, seen, max(LONGEST_PAUSE, 2 * poll_interval))
 
-    seen.lay_over(snapshot)
-    if cluster.polled_at and (cluster.error_cause == "unreachable" or gap):
+    if was_api_away(cluster, mirror, seen, gap):
         snapshot.api_back_at = seen.server_time
+    seen.lay_over(snapshot)
     first_poll = "Event" not in cluster.cursors
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll=first_poll, on_progress=on_progress)
     refresh_advice = len(snapshot.pods) < SMALL_CLUSTER or not _is_recent(cluster.advice_refreshed_at, seen.our_time)
@@ -55,7 +61,7 @@ def record_poll(
     with transaction.atomic():
         claim.update(
             polled_at=at,
-            failures=cluster.failures + 1 if seen.refusal else 0,
+            failures=claim.failures_with("forbidden") if seen.refusal else 0,
             error_cause="forbidden" if seen.refusal else "",
             error=seen.refusal,
             retry_at=None,
@@ -81,16 +87,17 @@ def record_poll(
         # Last, since storing a large cluster takes long enough to look like no progress.
         storing = timedelta(seconds=int(time.monotonic() - started))
         Cluster.objects.filter(pk=cluster.pk).update(
-            progress_at=seen.our_time + storing, poll_seconds=seen.seconds + time.monotonic() - started
+            progress_at=cluster.progress_at if seen.refusal else seen.our_time + storing,
+            poll_seconds=seen.seconds + time.monotonic() - started,
         )
-    mirror.generation = at
+    mirror.generation, mirror.server_time = at, seen.server_time
 
 
-def _gap_before(cluster: Cluster, seen: Observation) -> str:
+def _gap_before(cluster: Cluster, seen: Observation, longest_pause: timedelta) -> str:
     if cluster.polled_at is None or cluster.demo or seen.gap == Gap.Reason.REBUILT:
         return seen.gap
     pause = seen.our_time - cluster.polled_at - timedelta(seconds=seen.seconds + (cluster.poll_seconds or 0))
-    return Gap.Reason.NOT_POLLED if pause > LONGEST_PAUSE else seen.gap
+    return Gap.Reason.NOT_POLLED if pause > longest_pause else seen.gap
 
 
 def _is_recent(refreshed_at: datetime | None, now: datetime) -> bool:

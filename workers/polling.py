@@ -62,7 +62,7 @@ class Poller:
                     logger.warning("%s: %s", cluster.name, error)
                 claim.fail(error.cause, str(error), error.retry_after)
                 return False
-            record_poll(claim, mirror, seen, config.policy_for(cluster.name), keep_claim)
+            record_poll(claim, mirror, seen, config.policy_for(cluster.name), keep_claim, config.poll_interval)
         except ClaimLostError:
             logger.info("%s: another worker took over the poll", cluster.name)
             return False

@@ -105,6 +105,17 @@ def test_our_clock_jumping_opens_nothing_and_keeps_versions_in_order(jump):
     assert not FindingVersion.objects.exclude(severity="info").exists()
 
 
+def test_a_worker_that_starts_after_our_clock_was_put_back_remembers_the_evictions():
+    evicted = pod(**POD_STATES["evicted"], metadata={"creationTimestamp": ago(60)})
+    evicted["status"] |= {"conditions": [], "containerStatuses": []}
+    store_poll(node(), beating(0), evicted, at=later(86400), server_time=later(0))
+
+    for seconds in (10, 20):
+        poll_at(seconds, node(), beating(seconds), evicted)
+
+    assert timeline("pod-evicted") == [("node-pressure", "warning", "open")]
+
+
 def test_only_one_poll_holds_a_cluster_and_a_late_one_is_fenced_out():
     cluster = Cluster.objects.create(name="prod")
     slow = Claim.take(cluster.pk)

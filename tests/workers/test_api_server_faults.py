@@ -168,6 +168,30 @@ def test_withdrawing_pods_makes_the_cluster_blind_and_resolves_nothing(lab):
     assert_whole(lab, ["evicted-unseen"])
 
 
+@pytest.mark.parametrize("refused", ["/pods", "/"])
+def test_one_refusal_from_a_starting_api_server_is_not_blindness_and_two_are(lab, proxy, refused):
+    cause_trouble(lab)
+    watcher = watching(proxy.kubeconfig)
+    proxy.inject(faults.answer(503), "/nodes", times=1)
+    assert not watcher.poll()
+
+    proxy.inject(faults.answer(403), refused)
+    watcher.poll()
+    assert open_alarms() == OVERCOMMITTED
+    watcher.poll()
+    assert open_alarms() == OVERCOMMITTED | {("cluster-blind", "lab"): "forbidden"}
+
+
+def test_a_refusal_does_not_end_blindness(lab, proxy):
+    proxy.inject(faults.answer(503), "/nodes", times=1)
+    proxy.inject(faults.answer(403), "/pods")
+    watcher = Watcher(proxy.kubeconfig)
+
+    assert [watcher.poll(), watcher.poll()] == [False, True]
+
+    assert open_alarms() == {("cluster-blind", "lab"): "forbidden"}
+
+
 def test_an_api_server_restart_and_then_a_rebuilt_cluster(own_control_plane):
     lab = Lab(own_control_plane)
     try:
