@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
-import msgspec
-
 from health.heartbeat import Heartbeat, heartbeat_of
-from health.objects.kinds import API_PATHS, KINDS, NEEDED_KINDS
+from health.objects.kinds import KINDS, NEEDED_KINDS
 from health.objects.meta import Fields
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.snapshot import Snapshot
@@ -16,7 +14,7 @@ from store.observation import Observation
 from workers.connection import Connection
 from workers.errors import ClusterError
 from workers.kind_reader import FOLLOW_EVERY_SECONDS, KindReader, is_at_least
-from workers.pages import ListBody, decode_answer, list_pages
+from workers.pages import current_version, decode_answer, list_pages
 
 # After a longer read, the kinds that finished first are out of date beside the Leases.
 STALE_AFTER_SECONDS = 5
@@ -89,12 +87,11 @@ class Collector:
     def _current_version(self) -> str:
         """Also makes sure that a dead cluster costs one request, not one for each kind."""
         try:
-            answer = self._connection.get(API_PATHS[Node], limit=1)
+            return current_version(self._connection, Node)
         except ClusterError as error:
             if error.cause == "forbidden":
                 return ""
             raise
-        return decode_answer(answer.body, ListBody[msgspec.Raw]).metadata.resource_version
 
     def _read_identity(self) -> str:
         try:

@@ -16,7 +16,7 @@ from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3 import exceptions
 
 from health.text import one_line
-from workers.credentials import obtain_credentials
+from workers.credentials import Credentials, obtain_credentials
 from workers.errors import ClusterError
 from workers.kubeconfig import Endpoint, Entry
 
@@ -31,6 +31,7 @@ LARGEST_LINE = 16 * 2**20
 READ_SIZE = 2**18
 # One for each kind, as they are read side by side.
 POOL_SIZE = 16
+HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "kubevitals"}
 CAUSES = {401: "unauthorized", 403: "forbidden"}
 
 
@@ -46,16 +47,15 @@ class Status(msgspec.Struct):
 
 
 class Connection:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, credentials: Credentials | None = None) -> None:
         self.endpoint = endpoint
-        credentials = obtain_credentials(endpoint)
-        self._renew_at = credentials.renew_at
-        self._configuration = _client_configuration(endpoint.cluster, credentials.user)
+        self.credentials = credentials or obtain_credentials(endpoint)
+        self._configuration = _client_configuration(endpoint.cluster, self.credentials.user)
         self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
         self._server = urlsplit(self._configuration.host).netloc.rpartition("@")[2]
 
     def is_good_for(self, endpoint: Endpoint) -> bool:
-        return endpoint == self.endpoint and time.monotonic() < self._renew_at
+        return endpoint == self.endpoint and time.monotonic() < self.credentials.renew_at
 
     def close(self) -> None:
         self._pool.clear()
@@ -119,12 +119,14 @@ class Connection:
                 raise refusal
             time.sleep(refusal.retry_after.total_seconds())
 
-    def _headers(self) -> dict[str, str]:
-        headers = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "kubevitals"}
+    def _headers(self) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict(HEADERS)
         if authorization := self._configuration.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = authorization
         if impersonated := self.endpoint.user.get("as"):
             headers["Impersonate-User"] = impersonated
+            for group in self.endpoint.user.get("as-groups") or ():
+                headers.add("Impersonate-Group", group)
         return headers
 
     def _body(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> bytes:

@@ -12,7 +12,7 @@ from health.objects.kinds import API_PATHS
 from health.objects.meta import Fields, KubeObject
 from workers.connection import Connection, Status
 from workers.errors import ClusterError
-from workers.pages import decode_answer, list_pages
+from workers.pages import current_version, decode_answer, list_pages
 
 WATCH_SECONDS = 1
 # A watch has no end-of-backlog mark. One that was silent this long before it ended had nothing more to send.
@@ -96,9 +96,16 @@ class KindReader:
     def _catch_up(self, version_at_start: str) -> None:
         changes: list[Change] = []
         self.updates.append(KindUpdate(self.kind, changes=changes))
-        self._watch_until_quiet(changes, version_at_start, MOST_WATCHES)
+        if self._watch_until_quiet(changes, version_at_start, most=1):
+            return
+        # Large clusters keep Events in an etcd of their own, whose versions may never reach the Nodes'.
+        own_version = current_version(self._connection, self._type)
+        goal = version_at_start if is_at_least(own_version, version_at_start) else own_version
+        if not is_at_least(self.cursor, goal):
+            self._watch_until_quiet(changes, goal, MOST_WATCHES)
 
-    def _watch_until_quiet(self, changes: list[Change], version_at_start: str, most: int) -> None:
+    def _watch_until_quiet(self, changes: list[Change], version_at_start: str, most: int) -> bool:
+        """Whether it caught up."""
         for _ in range(most):
             heard_at, cursor_before = None, self.cursor
             query: dict[str, str | int] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
@@ -113,7 +120,8 @@ class KindReader:
                 continue
             is_quiet = heard_at is None or time.monotonic() - heard_at > QUIET_SECONDS
             if is_quiet or is_at_least(self.cursor, version_at_start):
-                return
+                return True
+        return False
 
     def _take(self, line: WatchLine, changes: list[Change]) -> None:
         if line.type == "ERROR":

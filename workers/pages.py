@@ -41,6 +41,11 @@ def decode_answer(body: bytes | msgspec.Raw, shape: type[T]) -> T:
         raise ClusterError("unreachable", f"The answer is not from a Kubernetes API, or is damaged: {error}") from error
 
 
+def current_version(connection: Connection, object_type: type[KubeObject]) -> str:
+    answer = connection.get(API_PATHS[object_type], limit=1)
+    return decode_answer(answer.body, ListBody[msgspec.Raw]).metadata.resource_version
+
+
 def list_pages(connection: Connection, object_type: type[KubeObject], size: int = PAGE_SIZE) -> Iterator[Page]:
     query: dict[str, str] = {}
     while True:

@@ -18,6 +18,7 @@ class Session:
         self.usage = UsageReader()
         self.pages_read: Callable[[], int] = lambda: 0
         self._connection: Connection | None = None
+        self._is_broken = False
 
     def observe(self, target: Target, snapshot: Snapshot, cursors: Mapping[str, str], identity: str) -> Observation:
         had_connection = self._connection is not None
@@ -37,6 +38,11 @@ class Session:
         if self._connection is None or not self._connection.is_good_for(endpoint):
             self.close()
             self._connection = Connection(endpoint)
+        elif self._is_broken:
+            # Its other sockets may be dead too, or the temporary files that hold its certificates cleaned away.
+            self._connection.close()
+            self._connection = Connection(endpoint, self._connection.credentials)
+        self._is_broken = False
         return self._connection
 
     def close(self) -> None:
@@ -54,6 +60,7 @@ class Session:
                 readings = pool.submit(self.usage.read, connection, snapshot, kubelets)
                 seen = collector.collect()
         except ClusterError as error:
+            self._is_broken = not error.status
             if error.cause == "unauthorized":
                 self.close()
             raise

@@ -6,6 +6,7 @@ import shutil
 import socket
 import socketserver
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from health.errors import InputError
 from store.config import Config
 from tests.support.polling import Watcher, open_alarms
 from tests.support.processes import free_port
+from tests.support.proxy import relay
 from workers import credentials, kubeconfig
 from workers.live import read_cluster
 
@@ -52,6 +54,45 @@ def test_a_client_certificate_given_as_data(api, certificate):
     user = dict(zip(("client-certificate-data", "client-key-data"), encoded, strict=True))
 
     assert nodes_seen(api.write_kubeconfig("certificate.conf", user=user)) == ["worker-1"]
+
+
+def test_a_certificate_outlives_a_cleaning_of_temporary_files(db, api, certificate, tmp_path, monkeypatch):
+    (scratch := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    status = {"clientCertificateData": certificate[0].decode(), "clientKeyData": certificate[1].decode()}
+    watcher = Watcher(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, printing(status))))
+    watcher.poller.session.connect(watcher.target)
+
+    for path in scratch.iterdir():
+        path.unlink()
+    plugin(tmp_path, "raise SystemExit('the credentials are still good')")
+
+    assert [watcher.poll(), watcher.poll()] == [False, True]
+
+
+def test_impersonation_with_groups(api):
+    user = {"token": api.tokens["admin"], "as": "nobody", "as-groups": ["staff", "system:masters"]}
+
+    assert nodes_seen(api.write_kubeconfig("as.conf", user=user)) == ["worker-1"]
+
+
+def test_a_server_name_for_tls(api):
+    by_name = {"server": f"https://localhost:{api.port}"}
+
+    assert nodes_seen(api.write_kubeconfig("named.conf", **by_name, **{"tls-server-name": "127.0.0.1"})) == ["worker-1"]
+    with pytest.raises(InputError, match="TLS failed"):
+        nodes_seen(api.write_kubeconfig("unnamed.conf", **by_name))
+
+
+def test_a_server_under_a_path(api, proxy):
+    def strip_prefix(handler):
+        handler.path = handler.path.removeprefix("/k8s/c-1")
+        relay(handler)
+
+    proxy.inject(strip_prefix, "/k8s/c-1/")
+
+    assert nodes_seen(api.write_kubeconfig("prefix.conf", server=f"{proxy.url}/k8s/c-1/")) == ["worker-1"]
+    assert all(path.startswith("/k8s/c-1/") for _, path in proxy.requests)
 
 
 def test_a_token_file_relative_to_the_kubeconfig(api):

@@ -6,10 +6,21 @@ from django.db import connection
 from django.utils import timezone
 
 from store.claims import Claim
-from store.models import EvictionRecord, Gap, NodeVersion, PodVersion, ProbeFailureRecord, Sample, TerminationRecord
+from store.config import Config, Duration
+from store.models import (
+    Cluster,
+    EvictionRecord,
+    Gap,
+    NodeVersion,
+    PodVersion,
+    ProbeFailureRecord,
+    Sample,
+    TerminationRecord,
+)
 from tests.support.lab import NODES, pods_path, stamp
 from tests.support.polling import Watcher, open_alarms, served_state, stored_state
 from tests.support.proxy import answer
+from workers import collector, kind_reader
 
 EVENTS = "/api/v1/namespaces/default/events"
 
@@ -192,3 +203,27 @@ def test_slow_work_keeps_its_claim_from_a_second_worker(db, lab, control_plane, 
     assert (Watcher(control_plane.kubeconfig) if restarted else watcher).poll()
     assert len(rivals) >= 3
     assert not any(rivals)
+
+
+def test_a_long_poll_interval_is_no_gap_and_excuses_no_node(db, lab, control_plane):
+    lab.add_node("worker-1")
+    watcher = Watcher(control_plane.kubeconfig, Config(poll_interval=Duration(minutes=2)))
+    watcher.poll()
+
+    Cluster.objects.update(polled_at=watcher.cluster.polled_at - timedelta(minutes=2))
+    assert watcher.poll()
+
+    assert (Gap.objects.count(), watcher.cluster.api_back_at) == (0, None)
+
+
+def test_busy_events_in_an_etcd_of_their_own_are_caught_up_by_their_own_version(db, lab, proxy, monkeypatch):
+    monkeypatch.setattr(kind_reader, "QUIET_SECONDS", float("inf"))
+    monkeypatch.setattr(collector, "STALE_AFTER_SECONDS", float("inf"))
+    bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "2"}}}
+    proxy.inject(answer(200, {"metadata": {"resourceVersion": "2"}}), "/events?limit")
+    proxy.inject(answer(200, bookmark), "/events", "watch")
+    watcher = Watcher(proxy.kubeconfig)
+
+    assert [watcher.poll(), watcher.poll()] == [True, True]
+
+    assert len([path for _, path in proxy.requests if "/events" in path and "watch" in path]) == 1
