@@ -9,18 +9,23 @@ from store.config import Config
 
 logger = logging.getLogger(__name__)
 
+DEFAULT_PATH = Path("kubevitals.yaml")
+
 _last_good: dict[Path | None, tuple[int, Config]] = {}
 
 
 def config_path() -> Path | None:
     if named := os.environ.get("KUBEVITALS_CONFIG"):
         return Path(named).expanduser()
-    return Path("kubevitals.yaml") if Path("kubevitals.yaml").exists() else None
+    return DEFAULT_PATH if DEFAULT_PATH.exists() else None
 
 
 def load_config() -> Config:
     """Raises `InputError` if the file is wrong."""
-    path = config_path()
+    return _read(config_path())
+
+
+def _read(path: Path | None) -> Config:
     if path is None:
         return Config()
     # Only a file is worth the cost of importing YAML.
@@ -30,14 +35,14 @@ def load_config() -> Config:
 
 
 def current_config() -> Config:
-    """For running services: follows edits to the file, and keeps the last good settings while it is wrong."""
-    path = config_path()
+    """For running services: follows edits to the file, and keeps the last good settings while it is wrong or away."""
+    path = config_path() or (DEFAULT_PATH if DEFAULT_PATH in _last_good else None)
     modified = _modified(path)
     known = _last_good.get(path)
     if known is None or known[0] != modified:
         try:
             # An editor empties the file for a moment as it saves, which must not drop every cluster and route.
-            config = known[1] if known and path and _is_empty(path) else load_config()
+            config = known[1] if known and path and _is_empty(path) else _read(path)
         except InputError as error:
             if known is None:
                 raise

@@ -1,5 +1,6 @@
 """`kubevitals worker`: polls clusters and sends mail."""
 
+import os
 import resource
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
@@ -8,7 +9,7 @@ from django.conf import settings
 
 from kubevitals.commands.service_options import add_cluster_options, apply_cluster_options
 from kubevitals.stall_guard import guard_against_stalls
-from kubevitals.startup import start_django
+from kubevitals.startup import SUPERVISED_VARIABLE, start_django
 from store.config_file import current_config
 from workers.targets import check_targets
 
@@ -23,11 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     apply_cluster_options(arguments)
+    # `run` has checked at its start. After a restart, one context that has gone wrong must not stop all polls.
+    is_checked = SUPERVISED_VARIABLE in os.environ
     start_django()
     from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
 
     queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]
-    if POLL_QUEUE in queues and not settings.DEMO:
+    if POLL_QUEUE in queues and not (is_checked or settings.DEMO):
         check_targets(current_config())
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0], expires=60))

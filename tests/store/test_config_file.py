@@ -147,3 +147,14 @@ def test_a_running_service_follows_edits_but_not_mistakes(config_file):
         seen.append(current_config().poll_interval.seconds)
 
     assert seen == [20, 20, 20, 40]
+
+
+def test_a_running_service_keeps_its_settings_while_the_default_file_is_away(tmp_path, monkeypatch):
+    monkeypatch.setattr("store.config_file._last_good", {})
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "kubevitals.yaml").write_text("clusters: [{name: prod}]")
+    before = current_config()
+
+    (tmp_path / "kubevitals.yaml").rename(tmp_path / "kubevitals.yaml~")
+
+    assert current_config() == before != Config()

@@ -64,6 +64,32 @@ def test_dead_clusters_are_blind_with_the_reason_while_a_live_one_is_watched(ins
     eventually(lambda: not is_listening(instance.port), what="the children to follow a killed supervisor")
 
 
+def test_broker_files_that_a_full_disk_left_empty_stop_nothing(install, lab):
+    instance = install(QUICK, KUBECONFIG=lab.api.kubeconfig)
+    (instance.folder / "data/broker").mkdir(parents=True)
+    for queue in ("polls", "mail"):
+        (instance.folder / f"data/broker/{queue}.exchange").touch()
+
+    supervisor = instance.run()
+
+    eventually(lambda: "lab: watching" in supervisor.output() or "exited" in supervisor.output())
+    assert "Traceback" not in supervisor.output()
+
+
+def test_a_restarted_worker_goes_on_although_one_context_has_gone_wrong(install, lab):
+    instance = install(QUICK | {"clusters": [{"name": "lab"}]}, KUBECONFIG=lab.api.kubeconfig)
+    supervisor = instance.run()
+    eventually(lambda: "lab: watching" in supervisor.output())
+    instance.configure(QUICK | {"clusters": [{"name": "lab"}, {"name": "mistyped"}]})
+
+    os.kill(child(supervisor, "worker"), signal.SIGKILL)
+    lab.add_node("added")
+
+    eventually(lambda: instance.results("nodes", name="added") or "exited with 2" in supervisor.output())
+    assert "exited with 2" not in supervisor.output()
+    eventually(lambda: instance.alarms() == {("cluster-blind", "mistyped"): "unauthorized"})
+
+
 @pytest.mark.parametrize(
     ("arguments", "environment", "message"),
     [
