@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from functools import wraps
 from http import HTTPStatus
 from typing import Any
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 5
 # Groups are read only at sign-in, so this is how long a change at the provider can take.
-SESSION_SECONDS = 12 * 3600
+SESSION_LIFE = timedelta(hours=12)
 NEXT_PAGE = "oidc_next"
 
 
@@ -81,7 +82,8 @@ def callback(request: HttpRequest, client: Any) -> HttpResponse:
         return refusal(request, HTTPStatus.FORBIDDEN, "No access", "Your account is disabled. Ask an admin.")
     next_page = request.session.pop(NEXT_PAGE, None) or reverse("fleet")
     start_session(request, user)
-    request.session.set_expiry(SESSION_SECONDS)
+    # Given as seconds, it would start again whenever the session is saved.
+    request.session.set_expiry(SESSION_LIFE)
     return HttpResponseRedirect(next_page)
 
 

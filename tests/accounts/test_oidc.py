@@ -2,8 +2,10 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.db.models import F
 from django.test import Client
+from django.utils import timezone
 
 from kubevitals.oidc_settings import oidc_settings
 from store.access import create_token, viewer_of_token, viewer_of_user
@@ -87,8 +89,15 @@ def test_groups_given_for_someone_else_do_not_count(provider):
     assert (sign_in(provider, groups=[]).status_code, User.objects.count()) == (400, 0)
 
 
-def test_the_session_lasts_half_a_day(provider):
-    assert sign_in(provider).client.session.get_expiry_age() == 12 * 3600
+def test_the_session_lasts_half_a_day_however_it_is_used(provider):
+    before = timezone.now()
+    client = sign_in(provider).client
+    ends_at = Session.objects.get().expire_date
+    assert before <= ends_at - timedelta(hours=12) <= timezone.now()
+
+    client.get("/oidc/start/")
+
+    assert Session.objects.get().expire_date == ends_at
 
 
 @pytest.mark.parametrize(
