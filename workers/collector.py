@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
 from health.heartbeat import Heartbeat, heartbeat_of
-from health.objects.kinds import KINDS, NEEDED_KINDS
+from health.objects.kinds import API_PATHS, KINDS, NEEDED_KINDS
 from health.objects.meta import Fields
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.snapshot import Snapshot
@@ -65,8 +65,8 @@ class Collector:
         self._read_kinds(version_at_start)
         if time.monotonic() - started > STALE_AFTER_SECONDS:
             self._read_kinds(self._current_version())
-        version = self._connection.get("/version")
-        heartbeats, server_time = self._read_leases(version.date)
+        server_version, asked_at = self._read_server_version()
+        heartbeats, server_time = self._read_leases(asked_at)
         readers = [reader for reader in self._readers.values() if reader.kind not in self._failures]
         lost_pods = self._cursors and any(reader.lost_history for reader in readers if reader.kind in NEEDED_KINDS)
         return Observation(
@@ -79,7 +79,7 @@ class Collector:
             unreadable=self._unreadable(readers),
             refusal=" ".join(str(self._failures[kind]) for kind in NEEDED_KINDS if kind in self._failures),
             identity=identity or self._identity,
-            server_version=decode_answer(version.body, ServerVersion).git_version,
+            server_version=server_version,
             gap="rebuilt" if rebuilt else "relisted" if lost_pods else "",
             seconds=time.monotonic() - started,
         )
@@ -101,6 +101,16 @@ class Collector:
                 return ""
             raise
         return decode_answer(answer.body, Namespace).metadata.uid
+
+    def _read_server_version(self) -> tuple[str, datetime]:
+        """With the server's time. A gateway may serve only the resource paths."""
+        try:
+            answer = self._connection.get("/version")
+        except ClusterError as error:
+            if error.status not in (403, 404):
+                raise
+            return "", self._connection.get(API_PATHS[Node], limit=1).date
+        return decode_answer(answer.body, ServerVersion).git_version, answer.date
 
     def _is_rebuilt(self, version: str, identity: str) -> bool:
         """A watch from a version that the server has not reached would wait for it, and look quiet."""

@@ -45,6 +45,8 @@ class ExecCredential(Fields, frozen=True):
 def obtain_credentials(endpoint: Endpoint) -> Credentials:
     user = dict(endpoint.user)
     plugin, token_file = user.pop("exec", None), user.pop("tokenFile", None)
+    if provider := user.pop("auth-provider", None):
+        user["token"] = _saved_token(provider)
     if token_file:
         try:
             user["token"] = Path(token_file).read_text().strip()
@@ -63,6 +65,15 @@ def obtain_credentials(endpoint: Endpoint) -> Credentials:
         return Credentials(user)
     life = (status.expiration_timestamp - datetime.now(UTC)).total_seconds()
     return Credentials(user, time.monotonic() + max(life - RENEW_EARLY_SECONDS, life / 2))
+
+
+def _saved_token(provider: Entry) -> str:
+    """The client would refresh it with no timeout and without saving it, which can spend kubectl's refresh token."""
+    saved = provider.get("config") if isinstance(provider, dict) else None
+    token = (saved.get("id-token") or saved.get("access-token")) if isinstance(saved, dict) else None
+    if not token:
+        raise ClusterError("unauthorized", "The kubeconfig's auth-provider holds no token. Use an exec plugin instead.")
+    return str(token)
 
 
 def _run_plugin(plugin: Entry, cluster: Entry) -> ExecStatus:

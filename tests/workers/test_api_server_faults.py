@@ -217,3 +217,13 @@ def test_an_api_server_restart_and_then_a_rebuilt_cluster(own_control_plane):
         assert open_alarms() == {}
     finally:
         lab.close()
+
+
+def test_a_refused_version_stops_no_poll(lab, proxy):
+    cause_trouble(lab)
+    proxy.inject(faults.answer(403), "/version")
+
+    watcher = watching(proxy.kubeconfig)
+
+    assert stored_state() == served_state(lab.api)
+    assert (watcher.cluster.server_version, watcher.cluster.error) == ("", "")

@@ -220,3 +220,12 @@ def test_a_cluster_that_never_answered_is_blind_at_once_with_the_reason(db, api)
 
     assert open_alarms() == {("cluster-blind", "lab"): "unreachable"}
     assert "Connection refused" in watcher.cluster.error
+
+
+def test_an_auth_providers_saved_token_is_used_and_its_absence_is_named(api):
+    def with_provider(config):
+        return api.write_kubeconfig("provider.conf", user={"auth-provider": {"name": "oidc", "config": config}})
+
+    assert nodes_seen(with_provider({"id-token": api.tokens["admin"]})) == ["worker-1"]
+    with pytest.raises(InputError, match="auth-provider holds no token"):
+        nodes_seen(with_provider({}))
