@@ -10,8 +10,10 @@ from django.db import IntegrityError, transaction
 
 from health.errors import InputError
 from health.text import one_line
-from store.access import Viewer, audit, create_sign_in_secret, is_from_provider, revoke_token, viewer_of_user
+from store.access import Viewer, audit, is_from_provider, viewer_of_user
 from store.models import Profile, Role, SignInLink
+from store.sign_in_links import create_sign_in_secret
+from store.tokens import revoke_token
 
 PROVIDER = "OIDC provider"
 # No local name has a colon, so a provider can't name a local account.

@@ -17,7 +17,8 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from dashboard.accounts.roles import user_of
 from health.text import format_duration
-from store.access import is_from_provider, redeem_sign_in_secret
+from store.access import is_from_provider
+from store.sign_in_links import redeem_sign_in_secret
 from store.users import set_password
 
 CAME_BY_LINK = "came_by_link"

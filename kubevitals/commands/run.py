@@ -43,8 +43,8 @@ def run(arguments: Namespace) -> int:
 
 def _prepare(targets: list[Target], *, asked_for_demo: bool) -> None:
     # These define models, which needs Django to be set up.
-    from store.access import create_sign_in_secret
     from store.fleet import sync_clusters
+    from store.sign_in_links import create_sign_in_secret
     from workers.demo.replay import replay_demo
 
     if targets:

@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _create(arguments: Namespace) -> None:
-    from store.access import COMMAND_LINE, create_token
+    from store.access import COMMAND_LINE
+    from store.tokens import create_token
 
     expires_at = timezone.now() + arguments.expires if arguments.expires else None
     print(create_token(arguments.name, COMMAND_LINE.name, arguments.role, arguments.cluster, expires_at))
@@ -36,7 +37,8 @@ def _create(arguments: Namespace) -> None:
 
 
 def _list(_: Namespace) -> None:
-    from store.access import COMMAND_LINE, token_rights, token_state, tokens_managed_by
+    from store.access import COMMAND_LINE
+    from store.tokens import token_rights, token_state, tokens_managed_by
 
     rows = [
         (
@@ -54,7 +56,8 @@ def _list(_: Namespace) -> None:
 
 
 def _revoke(arguments: Namespace) -> None:
-    from store.access import COMMAND_LINE, revoke_token, tokens_managed_by
+    from store.access import COMMAND_LINE
+    from store.tokens import revoke_token, tokens_managed_by
 
     unrevoked = [token for token in tokens_managed_by(COMMAND_LINE) if not token.revoked_at]
     by_id = [token for token in unrevoked if str(token.pk) == arguments.token]

@@ -5,8 +5,9 @@ from axes.models import AccessAttempt
 from django.db.models import F
 from django.test import Client
 
-from store.access import COMMAND_LINE, create_sign_in_secret, viewer_of_user
+from store.access import COMMAND_LINE, viewer_of_user
 from store.models import SignInLink
+from store.sign_in_links import create_sign_in_secret
 from store.users import change_user
 from tests.accounts.people import PASSWORD, audited, browser_of, is_let_in, person
 

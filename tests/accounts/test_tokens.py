@@ -3,11 +3,13 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.db import OperationalError, connection
 from django.utils import timezone
 
 from health.errors import InputError
-from store.access import COMMAND_LINE, create_token, viewer_of_token, viewer_with
+from store.access import COMMAND_LINE, viewer_with
 from store.models import AuditRecord, Role, Token
+from store.tokens import create_token, viewer_of_token
 from store.users import change_user
 from tests.accounts.people import audited, bearer_of, browser_of, is_let_in, person
 
@@ -107,3 +109,15 @@ def test_who_sees_and_revokes_a_token(name, role, clusters, may):
     assert client.post(f"/tokens/{Token.objects.get().pk}/revoke/").status_code == (302 if may else 404)
     assert is_let_in(bearer_of(secret)) is not may
     assert audited("token.revoke") == [(name, "nightly-report", "made by ada")] * may
+
+
+def test_a_token_still_reads_while_nothing_can_be_written():
+    secret = create_token("ci", "tests")
+
+    def refuse_writes(execute, sql, *arguments):
+        if sql.startswith("UPDATE"):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(refuse_writes):
+        assert viewer_of_token(secret).name == "token ci"

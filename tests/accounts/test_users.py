@@ -4,7 +4,8 @@ import pytest
 from django.contrib.auth.models import User
 
 from health.errors import InputError
-from store.access import audit, create_sign_in_secret, redeem_sign_in_secret, viewer_of_user, viewer_with
+from store.access import audit, viewer_of_user, viewer_with
+from store.sign_in_links import create_sign_in_secret, redeem_sign_in_secret
 from store.users import change_user
 from tests.accounts.people import audited, browser_of, is_let_in, person
 from tests.support.builders import node

@@ -11,7 +11,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from kubevitals.base_url import base_url
-from store.access import create_token
+from store.tokens import create_token
 
 CHECKS = [
     not_a_server_error,

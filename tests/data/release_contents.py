@@ -14,13 +14,15 @@ from alerts.silences import draft_silence, start_silence
 from health.changes import Change, KindUpdate
 from health.policy import Policy
 from health.readings import METRICS_API, KubeletConfig, NodeReadings, NodeUsage, ProbeCounter, Usage
-from store.access import create_sign_in_secret, create_token, viewer_of_user
+from store.access import viewer_of_user
 from store.claims import Claim
 from store.models import Cluster, FindingVersion, Role
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.observation import Observation
 from store.recording import record_poll
+from store.sign_in_links import create_sign_in_secret
+from store.tokens import create_token
 from tests.support.alerting import World, failing_pod
 from tests.support.builders import NOW, ago, lease, node, pod, typed
 from tests.support.stored import store_poll
