@@ -114,7 +114,9 @@ def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | No
             verdict = rule.judge(candidate, context)
             if verdict is None or not _is_wanted(rule.id, candidate.ref, context):
                 continue
-            if verdict is not UNDECIDED:
+            if verdict is not UNDECIDED and _awaits_its_root(rule.id, candidate.ref, verdict, context):
+                context.postponed.add((rule.id, candidate.ref))
+            elif verdict is not UNDECIDED:
                 context.findings[rule.id, candidate.ref] = finding_from(rule.id, candidate.ref, verdict, context)
                 roots[rule.id, candidate.ref] = verdict.roots
                 continue
@@ -124,6 +126,11 @@ def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | No
             context.findings[rule.id, candidate.ref] = earlier
     if failures:
         context.cannot_check(one_line(f"{rule.id} failed on {count_of(len(failures), 'object')}, first {failures[0]}"))
+
+
+def _awaits_its_root(rule_id: str, subject: Ref, verdict: Verdict, context: Context) -> bool:
+    """A symptom that opened before its root would be mailed as an incident of its own."""
+    return not context.postponed.isdisjoint(verdict.roots) and context.earlier(rule_id, subject) is None
 
 
 def _keep_earlier(rule: Rule[Any], context: Context) -> None:

@@ -45,8 +45,8 @@ class Claim:
         if time.monotonic() - self._renewed < RENEW_EVERY_SECONDS:
             return False
         now = timezone.now()
-        # Polls that always get halfway and then fail are no progress.
-        counts = progress and not self.cluster.failures
+        # Polls that always get halfway and then fail are no progress. One failure doesn't show that.
+        counts = progress and self.cluster.failures <= 1
         self.update(claimed_until=now + CLAIM_LENGTH, **({"progress_at": now} if counts else {}))
         self._renewed = time.monotonic()
         return True

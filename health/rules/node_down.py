@@ -107,7 +107,11 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     silent = is_silent(node.name, context)
     if ready.is_true and not silent:
         return UNDECIDED if _may_still_be_silent(node, ready, context) else None
-    if (silent and is_api_just_back(context)) or (not silent and _is_starting(node, ready, context)):
+    if silent and is_api_just_back(context):
+        if context.earlier("node-down", node.ref) is None:
+            context.postponed.add(("node-down", node.ref))
+        return UNDECIDED
+    if not silent and _is_starting(node, ready, context):
         return UNDECIDED
 
     planned, shutdown_at = planned_reason(node, context), shutdown_began_at(node, context)

@@ -84,6 +84,8 @@ class Context:
         self.cluster = Ref("Cluster", "", snapshot.cluster or "cluster")
         self.findings: dict[tuple[str, Ref], Finding] = {}
         self.not_checked: list[str] = []
+        # Would open now, but for the time that kubelets get after the API server was away.
+        self.postponed: set[tuple[str, Ref]] = set()
         self._earlier: defaultdict[str, dict[tuple[str, str, str], Finding]] = defaultdict(dict)
         for finding in snapshot.open_findings.values():
             self._earlier[finding.rule][finding.kind, finding.namespace, finding.name] = finding

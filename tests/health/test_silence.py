@@ -6,8 +6,21 @@ from health.heartbeat import Heartbeat, heartbeat_of
 from health.policy import Policy
 from health.rules.rule import Context
 from health.rules.silence import is_silent
-from tests.support.builders import NOW, ago, condition, lease, manifest, next_poll, node, snapshot_of, typed
+from tests.support.builders import (
+    NOW,
+    ago,
+    condition,
+    findings_in,
+    lease,
+    manifest,
+    next_poll,
+    node,
+    pod,
+    snapshot_of,
+    typed,
+)
 from tests.support.node_builders import dumped_lease, judged, outcome, unreachable, watched
+from tests.support.pod_builders import terminating
 
 RULE = "node-down"
 FIVE_SECONDS_AGO = NOW - timedelta(seconds=5)
@@ -55,6 +68,14 @@ def test_silence_counts_from_the_api_servers_return():
     seen = [outcome(next_poll(snapshot, node(), lease(), seconds=300 + after), RULE) for after in (0, 30, 31, 60, 61)]
 
     assert seen == [None, None, "lease-stale warning", "lease-stale warning", "lease-stale critical"]
+
+
+@pytest.mark.parametrize(("after", "expected"), [(30, set()), (31, {RULE, "pod-stuck-terminating"})])
+def test_symptoms_wait_with_their_node_after_the_api_servers_return(after, expected):
+    snapshot = snapshot_of(unreachable(since=600), lease(age=650), terminating(pod(), 200))
+    snapshot.api_back_at = NOW - timedelta(seconds=after)
+
+    assert {finding.rule for finding in findings_in(snapshot).values() if finding.severity.is_alarm} == expected
 
 
 def test_the_api_servers_return_does_not_excuse_a_node_that_was_silent_before():

@@ -151,6 +151,19 @@ def test_a_cluster_is_blind_after_a_minute_without_progress_and_resolves_nothing
     assert timeline("node-down")[-1][2] == "open"
 
 
+@pytest.mark.parametrize(("failures", "is_blind"), [(0, False), (1, False), (2, True)])
+def test_a_long_poll_is_not_blindness_unless_polls_keep_failing(monkeypatch, failures, is_blind):
+    poll_at(0, node(), lease())
+    Cluster.objects.update(failures=failures, error_cause="unreachable" if failures else "")
+    monkeypatch.setattr(timezone, "now", lambda: later(55))
+    monkeypatch.setattr("store.claims.RENEW_EVERY_SECONDS", 0)
+
+    Claim.take(Cluster.objects.get().pk).renew(progress=True)
+    review_sight(Config(), later(70))
+
+    assert bool(timeline("cluster-blind")) == is_blind
+
+
 def shown(at=None):
     viewpoint = Viewpoint(ADMIN, at=at)
     return (
