@@ -1,7 +1,6 @@
 """Let long work show that it is still going."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,7 +14,7 @@ def unreported() -> None:
 
 
 def reporting(items: Iterable[T], on_progress: OnProgress) -> Iterator[T]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, ITEMS_PER_REPORT)):
-        on_progress()
-        yield from batch
+    for done, item in enumerate(items):
+        if done % ITEMS_PER_REPORT == 0:
+            on_progress()
+        yield item
