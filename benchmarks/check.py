@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import objects
+from benchmarks import objects, surroundings
 from benchmarks.harness import cost_of, report, scratch_folder
+from health.objects.kinds import SPECS
 from tests.support.control_plane import ControlPlane
 from tests.support.lab import Lab, pods_path
 from tests.support.processes import program
@@ -38,12 +39,16 @@ def fill(lab: Any) -> None:
 
     pods = NODES * objects.PODS_PER_NODE
     for workload in range(pods // objects.REPLICAS):
-        namespace, _ = objects.place_of(workload)
-        lab.add_namespace(namespace)
-        for resource, make in (("deployments", objects.deployment), ("replicasets", objects.replica_set)):
-            path, obj = f"/apis/apps/v1/namespaces/{namespace}/{resource}", as_submitted(make(workload))
+        lab.add_namespace(objects.place_of(workload)[0])
+    specs = {spec.resource: spec for spec in SPECS.values()}
+    for resource, (count, make) in (objects.makers(NODES) | surroundings.makers(NODES)).items():
+        for obj in (
+            map(as_submitted, map(make, range(count))) if resource not in ("namespaces", "nodes", "pods") else ()
+        ):
+            path = specs[resource].path(obj["metadata"].get("namespace", ""))
             lab.api.create(path, obj)
-            lab.api.patch(f"{path}/{obj['metadata']['name']}/status", {"status": obj["status"]})
+            if "status" in obj:
+                lab.api.patch(f"{path}/{obj['metadata']['name']}/status", {"status": obj["status"]})
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add_pod, range(pods)))
     for number in range(NODES):

@@ -11,6 +11,8 @@ Json = dict[str, Any]
 PODS_PER_NODE = 30
 REPLICAS = 10
 WORKLOADS_PER_NAMESPACE = 30
+# The pods of one workload in so many each have a volume claim.
+CLAIMING_WORKLOADS = 20
 LONG_AGO = "2026-01-05T09:00:00Z"
 
 _pod_managers: list[Json] = []
@@ -117,6 +119,10 @@ def pod_spec(workload: int) -> Json:
     }
 
 
+def claim_name(pod_number: int) -> str:
+    return f"data-{pod_number}"
+
+
 def pod(number: int, nodes: int, generation: int = 0) -> Json:
     """A later generation is the pod's replacement."""
     workload = number // REPLICAS
@@ -157,6 +163,9 @@ def pod(number: int, nodes: int, generation: int = 0) -> Json:
     if not _pod_managers:
         _pod_managers.append(managed_fields("kube-controller-manager", {"metadata": own, "spec": spec}))
         _pod_managers.append(managed_fields("kubelet", status))
+    if workload % CLAIMING_WORKLOADS == 0:
+        data = {"name": "data", "persistentVolumeClaim": {"claimName": claim_name(number)}}
+        spec = spec | {"volumes": [*spec["volumes"], data]}
     return {
         "metadata": metadata(name, namespace, **own, managedFields=_pod_managers),
         "spec": spec | {"nodeName": node_name(number % nodes)},

@@ -107,6 +107,7 @@ def main() -> None:
                 worker.do("poll")
                 replay.order(kill=20)
                 worker.do("poll")
+                worker.do("alerts")
         with psycopg.connect(database, autocommit=True) as connection:
             for table, rows in add_a_week(connection).items():
                 report(f"rows in {table}", rows / 1000, "k")

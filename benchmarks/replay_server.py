@@ -15,7 +15,7 @@ import trustme
 from aiohttp import web
 from msgspec.json import encode
 
-from benchmarks import objects
+from benchmarks import objects, surroundings
 from benchmarks.objects import Json
 from health.objects.node import NODE_LEASE
 from workers.list_pages import PAGE_SIZE
@@ -39,7 +39,7 @@ class ReplayedCluster:
         self.generations: Counter[int] = Counter()
         self.next_pod = 0
         self.pages: dict[str, list[tuple[bytes, int]]] = {}
-        for resource, (count, make) in objects.makers(nodes).items():
+        for resource, (count, make) in (objects.makers(nodes) | surroundings.makers(nodes)).items():
             starts = range(0, count, PAGE_SIZE)
             self.pages[resource] = [
                 self._page(
