@@ -122,7 +122,9 @@ class ReplayedCluster:
             if version > since:
                 self.sent.update(wire_bytes=len(line), json_bytes=len(line))
                 await response.write(line)
-        await asyncio.sleep(self.watch_seconds)
+        # Only pods and nodes ever change, and those are watched for a second at a time.
+        asked = int(request.query["timeoutSeconds"])
+        await asyncio.sleep(asked if asked > 1 else self.watch_seconds)
         return response
 
     def _pod(self, number: int) -> Json:

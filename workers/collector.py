@@ -17,6 +17,7 @@ from health.util.text import some_of
 from store.polls.memory import PollMemory
 from store.polls.observation import Observation
 from workers._missing_kinds import MissingKinds
+from workers._standing_watches import StandingWatches
 from workers.connection import Connection
 from workers.errors import ClusterError
 from workers.kind_reader import FOLLOW_EVERY_SECONDS, KindReader, is_at_least
@@ -50,6 +51,7 @@ class Collector:
         identity: str,
         memory: PollMemory | None = None,
         namespaces: Sequence[str] = (),
+        standing: StandingWatches | None = None,
     ) -> None:
         """Without `memory`, the cursors are taken to be this release's, and every kind is asked for."""
         self._connection = connection
@@ -59,6 +61,7 @@ class Collector:
         self._readers: dict[str, KindReader] = {}
         self._shapes = memory.shapes if memory else {kind: shape_of(spec) for kind, spec in SPECS.items()}
         self._namespaces = namespaces
+        self._standing = standing
         needed = ("Pod",) if namespaces else NEEDED_KINDS
         self._missing = MissingKinds(memory.refusals if memory else {}, datetime.now(UTC), needed)
 
@@ -77,6 +80,8 @@ class Collector:
         self._read_kinds(version_at_start)
         if time.monotonic() - started > STALE_AFTER_SECONDS:
             self._read_kinds(self._current_version())
+        # A pod that came in that time must not be seen without the claim or the ReplicaSet that came before it.
+        self._read_kinds(version_at_start, only_news=True)
         server_version, asked_at = self._read_server_version()
         heartbeats, server_time = self._read_leases(asked_at)
         readers = [reader for reader in self._readers.values() if reader.kind not in self._missing]
@@ -109,7 +114,10 @@ class Collector:
             name = f"{kind}/{namespace}".removesuffix("/")
             cursor = self._cursors.get(name, "")
             reread = bool(cursor) and self._shapes.get(kind) != shape_of(spec)
-            yield name, KindReader(self._connection, spec.type, cursor, known, reread=reread, namespace=namespace)
+            reader = KindReader(
+                self._connection, spec.type, cursor, known, reread=reread, namespace=namespace, standing=self._standing
+            )
+            yield name, reader
 
     def _is_by_namespace(self, kind: str) -> bool:
         return bool(self._namespaces) and SPECS[kind].namespaced and not SPECS[kind].only_in
@@ -157,17 +165,23 @@ class Collector:
         went_back = cursor != version and is_at_least(cursor, version)
         return went_back or bool(identity and self._identity and identity != self._identity)
 
-    def _read_kinds(self, version_at_start: str) -> None:
+    def _read_kinds(self, version_at_start: str, *, only_news: bool = False) -> None:
+        due = (True,) if only_news else (True, None)
         with ThreadPoolExecutor(len(self._readers), thread_name_prefix="kind") as pool:
 
             def advance(names: list[str]) -> dict[str, Future[None]]:
-                wanted = (name for name in names if self._readers[name].kind not in self._missing)
-                return {name: pool.submit(self._advance, self._readers[name], version_at_start) for name in wanted}
+                readers = {name: self._readers[name] for name in names}
+                return {
+                    name: pool.submit(self._advance, reader, version_at_start)
+                    for name, reader in readers.items()
+                    if reader.kind not in self._missing and reader._has_news() in due
+                }
 
             running = advance(list(self._readers))
             # While one kind lists, the others must not fall out of the server's short history.
             while wait(running.values(), timeout=FOLLOW_EVERY_SECONDS).not_done:
-                running |= advance([kind for kind, task in running.items() if task.done() and not task.exception()])
+                busy = {name for name, task in running.items() if not task.done() or task.exception()}
+                running |= advance([name for name in self._readers if name not in busy])
         for task in running.values():
             task.result()
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -15,6 +15,7 @@ from urllib3 import exceptions
 
 from health.objects.kinds import SPECS
 from health.util.text import one_line
+from workers._open_stream import OpenStream
 from workers._transport import authorization_headers, impersonation_headers, open_pool
 from workers.credentials import Credentials, obtain_credentials
 from workers.errors import ClusterError
@@ -76,20 +77,50 @@ class Connection:
 
     def lines(self, path: str, **query: str | int) -> Iterator[bytes]:
         with self._response(path, query, None) as response:
-            rest = b""
-            for chunk in self._chunks(response, None):
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from filter(None, lines)
-                self._refuse_beyond(LARGEST_LINE, len(rest))
-            if rest.strip():
-                raise self._unreachable("its answer was cut short")
+            for batch in self._lines_in(self._chunks(response, None)):
+                yield from batch
+
+    def _open_stream(self, path: str, patience: float, **query: str | int) -> OpenStream | None:
+        """None if the answer is not one that can be read in parts."""
+        with self._errors_explained():
+            response = self._send(self._address(path, query), patience)
+        if not OpenStream.can_hold(response):
+            response.close()
+            return None
+
+        def batches() -> Iterator[list[bytes]]:
+            with self._errors_explained():
+                yield from self._lines_in(response.read_chunked(READ_SIZE, decode_content=True))
+
+        return OpenStream(response, batches())
+
+    def _lines_in(self, chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
+        """It reads on while a line is incomplete, unless that chunk has completed another."""
+        rest = b""
+        for chunk in chunks:
+            *lines, rest = (rest + chunk).split(b"\n")
+            if lines:
+                yield list(filter(None, lines))
+            self._refuse_beyond(LARGEST_LINE, len(rest))
+        if rest.strip():
+            raise self._unreachable("its answer was cut short")
+
+    def _address(self, path: str, query: dict[str, str | int]) -> str:
+        return f"{self._url}{path}?{urlencode(query)}".removesuffix("?")
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.HTTPError, OSError) as error:
+            raise self._failure(error) from error
 
     @contextmanager
     def _response(
         self, path: str, query: dict[str, str | int], patience: float | None
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        url = f"{self._url}{path}?{urlencode(query)}".removesuffix("?")
-        try:
+        url = self._address(path, query)
+        with self._errors_explained():
             response = self._send(url, patience)
             try:
                 yield response
@@ -99,8 +130,6 @@ class Connection:
                 raise
             finally:
                 response.release_conn()
-        except (exceptions.HTTPError, OSError) as error:
-            raise self._failure(error) from error
 
     def _send(self, url: str, patience: float | None) -> urllib3.BaseHTTPResponse:
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=patience or SILENCE_SECONDS)

@@ -1,4 +1,4 @@
-"""Bring one kind up to date: list it once, then resume short watches."""
+"""Bring one kind up to date: list it once, then follow it with a standing watch, or a short one at each poll."""
 
 import time
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from health.objects.event import ROUTINE_REASONS, Event
 from health.objects.kinds import EVENT_SUBJECTS, SPECS
 from health.objects.meta import Fields, KubeObject
 from health.state.absorb import Change, KindUpdate
+from workers._standing_watches import ASKED_AT_EACH_POLL, StandingWatch, StandingWatches
 from workers.connection import Connection, Status
 from workers.errors import ClusterError
 from workers.list_pages import current_version, decode_answer, list_pages
@@ -52,6 +53,7 @@ class KindReader:
         *,
         reread: bool = False,
         namespace: str = "",
+        standing: StandingWatches | None = None,
     ) -> None:
         """With `reread`, the known objects lack fields that we now keep, so it lists the kind despite its cursor."""
         self.kind = object_type.kind
@@ -67,6 +69,13 @@ class KindReader:
         self._spec = SPECS[self.kind]
         self._known = known
         self._reread = reread
+        self._path = self._spec.path(namespace)
+        self._standing = None if self.kind in ASKED_AT_EACH_POLL else standing
+
+    def _has_news(self) -> bool | None:
+        """None if only a request can tell."""
+        watch = self._standing.at(self._path, self.cursor) if self._standing and not self._reread else None
+        return watch.stream.has_news() if watch else None
 
     def advance(self, version_at_start: str) -> None:
         for attempts_left in reversed(range(LIST_ATTEMPTS)):
@@ -107,6 +116,8 @@ class KindReader:
     def _catch_up(self, version_at_start: str) -> None:
         changes: list[Change] = []
         self.updates.append(KindUpdate(self.kind, changes=changes, reread=self._reread))
+        if self._standing and self._follow_standing_watch(self._standing, changes, version_at_start):
+            return
         if self._watch_until_quiet(changes, version_at_start, most=1):
             return
         # Large clusters keep Events in an etcd of their own, whose versions may never reach the Nodes'.
@@ -115,15 +126,44 @@ class KindReader:
         if not is_at_least(self.cursor, goal):
             self._watch_until_quiet(changes, goal, MOST_WATCHES)
 
+    def _follow_standing_watch(self, standing: StandingWatches, changes: list[Change], version_at_start: str) -> bool:
+        """Whether it caught up. If the watch has ended, it opens the next."""
+        try:
+            watch = standing.at(self._path, self.cursor)
+            if watch and self._read_backlog(watch, changes, version_at_start, first_wait=0):
+                return True
+            watch = standing.open(self._path, self.cursor)
+            if watch and self._read_backlog(watch, changes, version_at_start, first_wait=WATCH_SECONDS):
+                return True
+        except ClusterError:
+            standing.end(self._path)
+            raise
+        standing.end(self._path)
+        return False
+
+    def _read_backlog(self, watch: StandingWatch, changes: list[Change], goal: str, first_wait: float) -> bool:
+        """Whether it caught up, with the watch still open."""
+        wait, deadline = first_wait, time.monotonic() + FOLLOW_EVERY_SECONDS
+        while watch.stream.has_news(wait):
+            try:
+                lines = watch.stream.read()
+            except ClusterError:
+                return False
+            if lines is None or time.monotonic() > deadline:
+                return False
+            for line in lines:
+                self._take(decode_answer(line, WatchLine), changes)
+            watch.cursor = self.cursor
+            wait = 0 if is_at_least(self.cursor, goal) else QUIET_SECONDS
+        return True
+
     def _watch_until_quiet(self, changes: list[Change], version_at_start: str, most: int) -> bool:
         """Whether it caught up."""
         for _ in range(most):
             heard_at, cursor_before = None, self.cursor
             query: dict[str, str | int] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
             try:
-                for line in self._connection.lines(
-                    self._spec.path(self.namespace), resourceVersion=self.cursor, **query
-                ):
+                for line in self._connection.lines(self._path, resourceVersion=self.cursor, **query):
                     self._take(decode_answer(line, WatchLine), changes)
                     heard_at = time.monotonic()
             except ClusterError as error:

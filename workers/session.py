@@ -8,6 +8,7 @@ from health.state.snapshot import Snapshot
 from store.polls.memory import PollMemory
 from store.polls.observation import Observation
 from workers._logs import LogReader
+from workers._standing_watches import StandingWatches
 from workers.collector import Collector
 from workers.connection import Connection
 from workers.errors import ClusterError
@@ -22,6 +23,7 @@ class Session:
         self.logs = LogReader()
         self.pages_read: Callable[[], int] = lambda: 0
         self._connection: Connection | None = None
+        self._standing: StandingWatches | None = None
         self._is_broken = False
 
     def observe(
@@ -51,15 +53,16 @@ class Session:
             self._connection = Connection(endpoint, attended=self._attended)
         elif self._is_broken:
             # Its other sockets may be dead too, or its certificate files renewed.
-            self._connection.close()
-            self._connection = Connection(endpoint, self._connection.credentials, attended=self._attended)
+            credentials = self._connection.credentials
+            self.close()
+            self._connection = Connection(endpoint, credentials, attended=self._attended)
         self._is_broken = False
         return self._connection
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
+        for each in filter(None, (self._standing, self._connection)):
+            each.close()
+        self._standing = self._connection = None
 
     def _observe(
         self,
@@ -70,7 +73,9 @@ class Session:
         memory: PollMemory | None = None,
     ) -> Observation:
         connection = self.connect(target)
-        collector = Collector(connection, snapshot, cursors, identity, memory, target.namespaces)
+        if not (self._standing or self._attended):
+            self._standing = StandingWatches(connection)
+        collector = Collector(connection, snapshot, cursors, identity, memory, target.namespaces, self._standing)
         self.pages_read = lambda: collector.pages
         kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
         if target.logs:

@@ -2,11 +2,13 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import closing
 
 from celery import shared_task
 from django.conf import settings
 from django.db import connection
+from django.db.models import Q
 from django.utils import timezone
 
 from alerts import retention as alert_retention
@@ -14,6 +16,7 @@ from alerts.cycle import run_cycle
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
+from store.polls._placement import place_clusters
 from store.polls.claims import is_due
 from store.polls.cluster_sync import sync_clusters
 from store.upkeep import retention
@@ -31,13 +34,28 @@ def queue_polls() -> None:
         return
     config = current_config()
     ids = sync_clusters({target.name: target.context for target in watched_targets(config)})
-    with _pollers_lock:
-        for name in _pollers.keys() - ids.keys():
-            del _pollers[name]
+    _keep_only(ids)
+    slots = place_clusters()
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.
     due = Cluster.objects.filter(is_due(timezone.now())).order_by("failures", "attempted_at")
     for cluster_id, name in due.values_list("pk", "name"):
-        poll_cluster.apply_async((cluster_id, name), **every(config.poll_interval.total_seconds()))
+        queue = _queue_of(slots[cluster_id]) if cluster_id in slots else None
+        poll_cluster.apply_async((cluster_id, name), queue=queue, **every(config.poll_interval.total_seconds()))
+
+
+def _queue_of(slot: int) -> str:
+    return f"polls-{slot}"
+
+
+def _forget_clusters_of_others(slot: int) -> None:
+    ours = Cluster.objects.filter(Q(worker=slot) | Q(worker=None), removed_at=None)
+    _keep_only(set(ours.values_list("name", flat=True)))
+
+
+def _keep_only(names: Container[str]) -> None:
+    with _pollers_lock:
+        for name in [name for name, poller in _pollers.items() if not (name in names or poller.busy.locked())]:
+            _pollers.pop(name).session.close()
 
 
 @shared_task(base=Nudge)
@@ -75,4 +93,4 @@ def delete_expired() -> None:
 
 @shared_task
 def prove_alive() -> None:
-    """Receiving it is all that matters; see `kubevitals.runtime.stall_guard`."""
+    """Receiving it is all that matters; see `kubevitals.runtime.stall_guard` and `workers._duty`."""

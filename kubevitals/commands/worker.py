@@ -3,7 +3,7 @@
 import os
 import resource
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from django.conf import settings
 
@@ -30,26 +30,30 @@ def run(arguments: Namespace) -> int:
     start_django()
     require_trusted_redis()
     from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
+    from workers._duty import own_queue
 
     queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]
     if POLL_QUEUE in queues and not (is_checked or settings.DEMO):
         check_targets(current_config())
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0]))
-    worker = app.Worker(
-        queues=queues,
-        concurrency=max(1, arguments.threads),
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    worker.start()
+    with ExitStack() as stack:
+        if POLL_QUEUE in queues and not settings.DEMO:
+            queues.append(stack.enter_context(own_queue()))
+        worker = app.Worker(
+            queues=queues,
+            concurrency=max(1, arguments.threads),
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        worker.start()
     return int(worker.exitcode or 0)
 
 
 def _allow_many_connections() -> None:
-    """Each cluster keeps a dozen open, and the usual limit is 1,024."""
+    """Each cluster keeps two dozen open, and the usual limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
     with suppress(ValueError, OSError):

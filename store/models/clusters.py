@@ -24,6 +24,8 @@ class Cluster(models.Model):
     retry_at = models.DateTimeField(null=True)
     claim = models.TextField(default="")
     claimed_until = models.DateTimeField(null=True)
+    # The number of the `WorkerSlot` that its polls go to, so that only one worker keeps it in memory.
+    worker = models.IntegerField(null=True)
 
     # Tells a cluster from one rebuilt under its name.
     identity = models.TextField(default="")
@@ -43,6 +45,17 @@ class Cluster(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class WorkerSlot(models.Model):
+    """A polling worker's own queue. Later workers take up the numbers again, so no queue is left behind for good."""
+
+    number = models.IntegerField(primary_key=True)
+    # When its worker was last seen to run a task, on the database's clock. Null once it has stopped in good order.
+    seen_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"worker {self.number}"
 
 
 class ClusterMemory(models.Model):

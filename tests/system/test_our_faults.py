@@ -5,7 +5,9 @@ import resource
 import signal
 import threading
 from itertools import count
+from pathlib import Path
 
+import psycopg
 import pytest
 from redis import Redis
 
@@ -88,6 +90,39 @@ def test_two_workers_and_two_beats_outlive_redis_and_postgresql(install, lab, ma
     eventually(lambda: "OperationalError" in instance.processes[1].output())
     own_postgres.start_again()
     scene.assert_whole()
+
+
+def test_a_cluster_stays_with_one_worker_and_moves_on_when_that_is_killed(install, lab, mail, redis, own_postgres):
+    database = own_postgres.new_database()
+    servers = {"DATABASE_URL": database, "REDIS_URL": redis.url, "EMAIL_URL": mail.url}
+    instance = install(PATIENT, KUBECONFIG=lab.api.kubeconfig, KUBEVITALS_ALERT_TO="oncall@example.com", **servers)
+    scene = Scene(lab, instance, mail)
+    instance.call("migrate")
+    instance.start("web", "--port", instance.port)
+    workers = [instance.start("worker"), instance.start("worker")]
+    with psycopg.connect(database, autocommit=True) as connection:
+        eventually(lambda: connection.execute("SELECT count(seen_at) FROM store_workerslot").fetchone() == (2,))
+    instance.start("beat")
+    eventually(lambda: is_listening(instance.port))
+    scene.assert_whole()
+    for _ in range(3):
+        scene.change_the_cluster()
+        scene.assert_whole()
+
+    [holder] = [worker for worker in workers if is_connected(worker.popen.pid, lab.api.port)]
+    holder.kill()
+    scene.change_the_cluster()
+    scene.assert_whole()
+    assert instance.results("gaps") == []
+    # Longer than a new incident would wait for its mail.
+    threading.Event().wait(6)
+    assert len(mail.messages) == 1
+
+
+def is_connected(pid, port):
+    sockets = {os.path.realpath(link).rpartition("/")[2] for link in Path(f"/proc/{pid}/fd").iterdir()}
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return any(row[2].endswith(f":{port:04X}") and f"socket:[{row[9]}]" in sockets for row in rows)
 
 
 def test_kill_9_in_mid_poll_and_then_a_full_disk(install, lab, mail, proxy):

@@ -1,0 +1,95 @@
+"""Kinds that change rarely are followed by watches that stay open between polls."""
+
+import time
+
+import pytest
+
+from tests.support import proxy as faults
+from tests.support.polling import Watcher, served_state, stored_state
+from workers import _standing_watches, polling
+
+pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
+
+SERVICES = "/api/v1/namespaces/default/services"
+
+
+@pytest.fixture(autouse=True)
+def _without_services_afterwards(lab):
+    yield
+    lab.api.delete(f"{SERVICES}?labelSelector=test")
+
+
+def add_service(lab, name):
+    lab.api.create(SERVICES, {"metadata": {"name": name, "labels": {"test": ""}}, "spec": {"ports": [{"port": 80}]}})
+
+
+def watching(kubeconfig):
+    watcher = Watcher(kubeconfig)
+    assert [watcher.poll(), watcher.poll()] == [True, True]
+    return watcher
+
+
+def assert_sees_a_new_service(lab, watcher, name):
+    add_service(lab, name)
+    assert watcher.poll()
+    assert stored_state("Service") == served_state(lab.api, "Service")
+    assert watcher.cluster.missing == {}
+
+
+def test_a_minute_of_polls_asks_a_quiet_server_at_most_90_times(lab, proxy):
+    watcher = Watcher(proxy.kubeconfig)
+    watcher.poll()
+    proxy.requests.clear()
+    assert all(watcher.poll() for _ in range(6))
+    assert len(proxy.requests) <= 90
+
+
+def test_a_change_is_seen_at_the_next_poll_without_a_request(lab, proxy):
+    watcher = watching(proxy.kubeconfig)
+    proxy.requests.clear()
+    assert_sees_a_new_service(lab, watcher, "first")
+    assert_sees_a_new_service(lab, watcher, "second")
+    assert not [path for _, path in proxy.requests if "/services" in path]
+
+
+def test_a_watch_that_has_run_out_is_renewed_over_tls(lab, monkeypatch):
+    monkeypatch.setattr(_standing_watches, "LIFE_SECONDS", 3)
+    watcher = watching(lab.api.kubeconfig)
+    assert_sees_a_new_service(lab, watcher, "while-open")
+    time.sleep(3)
+    assert_sees_a_new_service(lab, watcher, "after-its-end")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_what_was_read_for_a_poll_that_was_not_stored_is_read_again(lab, monkeypatch):
+    watcher = watching(lab.api.kubeconfig)
+    add_service(lab, "read-once")
+    with monkeypatch.context() as patch:
+        patch.setattr(polling, "record_poll", lambda *_: 1 / 0)
+        assert not watcher.poll()
+    assert_sees_a_new_service(lab, watcher, "later")
+
+
+def goes_silent(handler):
+    handler.begin(200)
+    faults.hang(handler)
+
+
+def breaks_off(handler):
+    handler.begin(200)
+    handler.send_chunk(b'{"type": "ADD')
+    handler.close_connection = True
+
+
+def test_a_connection_that_dies_in_silence_is_given_up_when_it_should_have_ended(lab, proxy, monkeypatch):
+    monkeypatch.setattr(_standing_watches, "LIFE_SECONDS", 2)
+    proxy.inject(goes_silent, "/services", "watch=1", times=1)
+    watcher = watching(proxy.kubeconfig)
+    time.sleep(1)
+    assert_sees_a_new_service(lab, watcher, "hidden")
+
+
+@pytest.mark.parametrize("fault", [faults.hang, breaks_off], ids=["held-back", "broken-off"])
+def test_short_watches_serve_behind_a_gateway_that_allows_no_long_one(lab, proxy, fault):
+    proxy.inject(fault, f"timeoutSeconds={_standing_watches.LIFE_SECONDS}")
+    assert_sees_a_new_service(lab, watching(proxy.kubeconfig), "behind-a-gateway")
