@@ -181,7 +181,8 @@ def deployment(workload: int) -> Json:
     return {
         "metadata": metadata(service, namespace),
         "spec": spec,
-        "status": counts | {"conditions": [condition("Available")]},
+        "status": counts
+        | {"conditions": [condition("Available"), condition("Progressing", reason="NewReplicaSetAvailable")]},
     }
 
 

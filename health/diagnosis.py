@@ -33,7 +33,7 @@ WITHOUT = {kind: spec.without for kind, spec in SPECS.items() if spec.without}
 
 
 class Diagnosis(Struct, frozen=True):
-    # Worst first.
+    # Worst first, except in a poll of a storm, which has no use for an order.
     findings: list[Finding]
     not_checked: list[str]
     silent_nodes: set[str]
@@ -76,10 +76,12 @@ def diagnose(
     advice_rules = {rule.id for rule in rules if rule.costly}
     findings = grouped(snapshot.cluster, context.findings.values(), choose_roots(context, roots), advice_rules)
     findings = with_impact(findings, context)
-    findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
+    if rest is None:
+        findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
     silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}
     not_checked = [*blind_spots(snapshot, rules), *context.not_checked]
-    ended = (each for each in snapshot.open_findings.values() if (each.rule, each.ref) not in context.findings)
+    still_open = {each.id for each in findings}
+    ended = (each for each_id, each in snapshot.open_findings.items() if each_id not in still_open)
     endings = {each.id: ending for each in ended if (ending := _ending_of(each, context))}
     return Diagnosis(findings, not_checked, silent_nodes, advice_notes, endings)
 
@@ -131,21 +133,22 @@ def _apply(rule: Rule[Any], context: Context, roots: Roots, rest: StormRest | No
         return
     failures = []
     for candidate in reporting(candidates, on_progress):
-        if rest and rest.keeps(rule.id, candidate.ref):
-            context.add(rule, context.findings[rule.id, candidate.ref])
+        subject = candidate.ref
+        if rest and rest.keeps(rule.id, subject):
+            context._index(rule, context.findings[rule.id, subject])
             continue
         try:
             verdict = rule.judge(candidate, context)
             if verdict is None:
                 continue
             if verdict is not UNDECIDED:
-                finding = finding_from(rule.id, candidate.ref, verdict, context)
+                finding = finding_from(rule.id, subject, verdict, context)
                 clues = Clues(verdict.dimensions, verdict.sums_up, verdict.roots, is_dated=verdict.since is not None)
                 _open(rule, finding, clues, context, roots)
                 continue
         except Exception as error:
-            failures.append(f"{candidate.ref}: {error!r}")
-        if (earlier := context.earlier(rule.id, candidate.ref)) and _is_wanted(earlier, context):
+            failures.append(f"{subject}: {error!r}")
+        if (earlier := context.earlier(rule.id, subject)) and _is_wanted(earlier, context):
             context.add(rule, earlier)
     if failures:
         context.cannot_check(one_line(f"{rule.id} failed on {count_of(len(failures), 'object')}, first {failures[0]}"))
@@ -171,9 +174,11 @@ def _keep_earlier(rule: Rule[Any], context: Context) -> None:
 
 def _is_wanted(finding: Finding, context: Context) -> bool:
     """Neither turned off in the configuration, nor by an annotation on the object, its owners or its Namespace."""
-    return context.policy.is_enabled(finding.rule, finding.namespace) and not any(
+    if not context.policy.is_enabled(finding.rule, finding.namespace):
+        return False
+    return not context.snapshot.ignoring or not any(
         not {finding.rule, "*"}.isdisjoint(ignored.replace(",", " ").split())
-        for obj in (_with_owners(finding, context.snapshot) if context.snapshot.ignoring else ())
+        for obj in _with_owners(finding, context.snapshot)
         if (ignored := obj.metadata.annotations.ignored_rules)
     )
 

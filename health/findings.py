@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from health.objects.meta import Ref
+from health.objects.meta import Ref, _ref_from
 from health.remedy import remedy_steps
 
 
@@ -42,7 +42,7 @@ def finding_id(cluster: str, rule: str, subject: Ref) -> str:
     return blake2b("\0".join((cluster, rule, *subject)).encode(), digest_size=10).hexdigest()
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class Finding(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     rule: str
     cause: str
@@ -70,7 +70,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.kind, self.namespace, self.name)
+        return _ref_from((self.kind, self.namespace, self.name))
 
     @property
     def full_cause(self) -> str:
@@ -78,7 +78,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def workload(self) -> Ref | None:
-        return Ref(self.workload_kind, self.namespace, self.workload_name) if self.workload_name else None
+        return _ref_from((self.workload_kind, self.namespace, self.workload_name)) if self.workload_name else None
 
     @property
     def is_outage(self) -> bool:

@@ -99,6 +99,7 @@ class Policy:
 
         self._labels_of: Callable[[str], Mapping[str, str]] = lambda namespace: {}
         self._entries: dict[str, list[NamespaceSettings]] = {}
+        self._named_rules = {rule for scope in scopes for rule in scope.rules}
 
     def knowing(self, labels_of: Callable[[str], Mapping[str, str]]) -> "Policy":
         """The same, for one poll, with a way to look up a Namespace's labels."""
@@ -121,6 +122,8 @@ class Policy:
 
     def settings(self, rule: str, namespace: str = "") -> list[RuleSettings]:
         """Weakest first."""
+        if not self.namespaces and rule not in self._named_rules:
+            return []
         found = [scope.rules[rule] for scope in self.scopes if rule in scope.rules]
         for entry in self.entries_for(namespace):
             # Turning a namespace on again must not turn on a rule that is off everywhere.
@@ -130,8 +133,10 @@ class Policy:
         return found
 
     def is_enabled(self, rule: str, namespace: str = "") -> bool:
-        choices = [settings.enabled for settings in self.settings(rule, namespace) if settings.enabled is not None]
-        return choices[-1] if choices else True
+        for settings in reversed(self.settings(rule, namespace)):
+            if settings.enabled is not None:
+                return settings.enabled
+        return True
 
     def severity(self, rule: str, cause: str, namespace: str, default: Severity) -> Severity:
         severity = default

@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from health.util.text import one_line
 
 PROMPT = "$ "
 LONGEST_STEP = 4000
+_quoted = lru_cache(maxsize=1024)(shlex.quote)
 
 
 class Command(str):
@@ -17,7 +19,7 @@ class Command(str):
 
     @classmethod
     def of(cls, *arguments: str) -> "Command":
-        return cls(shlex.join(arguments))
+        return cls(" ".join(map(_quoted, arguments)))
 
 
 class Step(NamedTuple):

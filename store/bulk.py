@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,30 +27,39 @@ def batches(items: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
 
 
 def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object) -> None:
-    """All rows have the same keys in the same order. `common` gives the columns that are the same in each."""
+    """All rows have the same keys in the same order. `common` gives the columns that are the same in each.
+
+    `rows` is read during the write, so it must make no query.
+    """
     remaining = iter(rows)
     first = next(remaining, None)
     if first is None:
         return
     fields = {field.attname: field for field in model._meta.concrete_fields}
     adapters = [(place, adapt) for place, name in enumerate(first) if (adapt := _adapter(fields[name]))]
+    is_text = [isinstance(fields[name], models.TextField) for name in first]
     constants = [fields[name].get_db_prep_save(value, connection) for name, value in common.items()]
 
     def values_of(row: Row) -> list[Any]:
+        values = [*row.values(), *constants]
         # PostgreSQL refuses a NUL, and one odd status must not stop a whole cluster's polls.
-        values = [value.replace("\0", "") if type(value) is str else value for value in row.values()]
+        if "\0" in "".join(filter(None, compress(values, is_text))):
+            values = [value.replace("\0", "") if isinstance(value, str) else value for value in values]
         for place, adapt in adapters:
             if values[place] is not None:
                 values[place] = adapt(values[place])
-        return values + constants
+        return values
 
     quote = connection.ops.quote_name
     target = f"{quote(model._meta.db_table)} ({', '.join(quote(name) for name in (*first, *common))})"
     with connection.cursor() as cursor, connection.wrap_database_errors:
         # In batches on PostgreSQL too: its client buffers without limit whatever the server is slow to take.
-        for batch in batches(chain([first], remaining), ROWS_PER_WRITE):
+        for head in chain([first], remaining):
+            # Rows are made while the server stores those before.
+            batch = chain([head], islice(remaining, ROWS_PER_WRITE - 1))
             if connection.vendor == "postgresql":
-                with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+                    copy.set_types([_binary_type(fields[name]) for name in (*first, *common)])
                     for row in batch:
                         copy.write_row(values_of(row))
             else:
@@ -58,11 +67,17 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
                 cursor.executemany(statement, [values_of(row) for row in batch])
 
 
+def _binary_type(field: "models.Field[Any, Any]") -> str:
+    return "text" if isinstance(field, models.JSONField) else str(field.db_type(connection))
+
+
 def _adapter(field: "models.Field[Any, Any]") -> Callable[[Any], object] | None:
     if isinstance(field, models.JSONField):
-        return _json_without_nul
+        # The binary form of `jsonb` is its text after a version byte.
+        version = "\x01" if connection.vendor == "postgresql" else ""
+        return lambda value: version + _json_without_nul(value)
     if isinstance(field, models.BigIntegerField):
-        return lambda value: min(value, LARGEST)
+        return lambda value: value if value < LARGEST else LARGEST
     if isinstance(field, models.DateTimeField) and connection.vendor == "sqlite":
         return connection.ops.adapt_datetimefield_value
     return None

@@ -1,12 +1,13 @@
 """Decode the API's lists, one page at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.decode import _ODD_OBJECT, UnreadableObjectError, _decoder, decode_object
 from health.objects.kinds import SPECS
 from health.objects.meta import Fields, KubeObject
 from workers.connection import Connection
@@ -52,14 +53,20 @@ def list_pages(
     query: dict[str, str] = {}
     while True:
         answer = connection.get(SPECS[object_type.kind].path(namespace), patience=None, limit=size, **query)
-        body = decode_answer(answer.body, ListBody[msgspec.Raw])
-        objects, items = [], body.items or []
-        for item in items:
-            try:
-                objects.append(decode_object(object_type, item))
-            except UnreadableObjectError:
-                continue
-        yield Page(objects, len(items) - len(objects), body.metadata.resource_version, answer.date)
-        if not body.metadata.continue_token:
+        metadata, objects, unreadable = _decode_page(answer.body, object_type)
+        yield Page(objects, unreadable, metadata.resource_version, answer.date)
+        if not metadata.continue_token:
             return
-        query = {"continue": body.metadata.continue_token}
+        query = {"continue": metadata.continue_token}
+
+
+def _decode_page(body: bytes, object_type: type[KubeObject]) -> tuple[ListMetadata, list[KubeObject], int]:
+    """Item by item takes two passes over the text, so that is only for a page with an odd one."""
+    with suppress(*_ODD_OBJECT):
+        whole = _decoder(ListBody[object_type]).decode(body)  # type: ignore[valid-type]
+        return whole.metadata, whole.items or [], 0
+    page, objects = decode_answer(body, ListBody[msgspec.Raw]), []
+    for item in page.items or ():
+        with suppress(UnreadableObjectError):
+            objects.append(decode_object(object_type, item))
+    return page.metadata, objects, len(page.items or ()) - len(objects)

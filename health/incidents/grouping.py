@@ -24,6 +24,7 @@ def grouped(
 
     outages = {each.ref: each.id for each in by_id.values() if each.rule == "workload-unavailable" and each.id in roots}
 
+    @cache
     def top_of(finding_id: str) -> str:
         while finding_id in roots:
             finding_id = roots[finding_id]
@@ -41,8 +42,9 @@ def grouped(
 
     result = []
     for finding in by_id.values():
-        root, group = roots.get(finding.id), group_below(top_of(finding.id))
-        is_same = (root, group) == (finding.caused_by, finding.group)
+        root = roots.get(finding.id)
+        group = group_below(top_of(root or finding.id))
+        is_same = root == finding.caused_by and group == finding.group
         result.append(finding if is_same else replace(finding, caused_by=root, group=group))
     return result
 

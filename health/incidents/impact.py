@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from health.findings import Finding
 from health.incidents.grouping import roots_of
-from health.objects.meta import Ref
+from health.objects.meta import Ref, _ref_from
 from health.objects.workloads import DaemonSet, Job, Workload
+from health.rules.evidence.kubelet_liveness import is_silent
 from health.rules.evidence.pods import on_silent_node
 from health.rules.rule import Context
 from health.util.text import count_of, one_line
@@ -33,15 +35,23 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
     touched: defaultdict[str, set[Ref]] = defaultdict(set)
     # Pods that a node took with it have no finding of their own for the first minutes.
     still_counted: set[Ref] = set()
+
+    @cache
+    def top_from(root_id: str) -> Finding:
+        return [by_id[root_id], *roots_of(by_id[root_id], by_id)][-1]
+
     for finding in by_id.values():
-        top = roots_of(finding, by_id)[-1] if finding.caused_by in by_id else finding
+        top = top_from(finding.caused_by) if finding.caused_by in by_id else finding
         if finding.kind == "Node" and finding.severity.is_alarm:
             for workload, is_ready in _stranded_on(finding.name, context):
                 touched[top.id].add(workload)
                 if is_ready:
                     still_counted.add(workload)
         elif top is not finding and not (top.kind == "Pod" and top.workload == finding.workload):
-            touched[top.id].update(filter(None, (top.workload, finding.workload)))
+            workloads = touched[top.id]
+            for each in (top, finding):
+                if each.workload_name:
+                    workloads.add(_ref_from((each.workload_kind, each.namespace, each.workload_name)))
     return [
         _described(finding, list(_losses(touched[finding.id], still_counted, context)), context)
         if finding.id in touched or IMPACT in finding.facts
@@ -52,9 +62,7 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
 
 def _stranded_on(node: str, context: Context) -> Iterator[tuple[Ref, bool]]:
     """The workload of each pod on a silent node, and whether the pod is still marked Ready."""
-    for pod in context.snapshot.pods_on(node):
-        if not on_silent_node(pod, context):
-            return
+    for pod in context.snapshot.pods_on(node) if is_silent(node, context) else ():
         if not pod.is_finished and (owner := context.snapshot.top_owner(pod)) and owner.kind != DaemonSet.kind:
             yield owner, pod.is_ready
 

@@ -35,6 +35,11 @@ def choose_roots(context: Context, clues: Mapping[_Key, Clues]) -> dict[str, str
         if key in clues:
             suspects = (links.explaining(finding, dimension) for dimension in clues[key].dimensions)
             candidates = next(filter(None, chain(suspects, map(context.roots_for, clues[key].proven))), [])
+        elif key not in context._roots:
+            # In a storm, this is nearly all of them.
+            if root := links.by_id.get(finding.caused_by or ""):
+                links.link(finding, [root])
+            continue
         else:
             candidates = [links.by_id[finding.caused_by]] if finding.caused_by in links.by_id else []
         # A root may also pick out this very finding, by its rule and object.
@@ -71,7 +76,10 @@ class _Links:
 
     def link(self, finding: Finding, candidates: Iterable[Finding]) -> None:
         for root in candidates:
-            if root is not finding and finding.id not in self._above(root.id):
+            above: str | None = root.id
+            while above and above != finding.id:
+                above = self.roots.get(above)
+            if not above:
                 self.roots[finding.id] = root.id
                 return
 

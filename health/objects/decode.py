@@ -8,6 +8,7 @@ import msgspec
 from health.objects.meta import KubeObject
 
 T = TypeVar("T", bound=KubeObject)
+_ODD_OBJECT = (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError)
 
 
 class UnreadableObjectError(ValueError):
@@ -22,7 +23,7 @@ def _decoder(object_type: type) -> msgspec.json.Decoder[Any]:
 def decode_object(object_type: type[T], data: bytes | str | msgspec.Raw) -> T:
     try:
         decoded: T = _decoder(object_type).decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError):
+    except _ODD_OBJECT:
         return convert_object(object_type, _parse_leniently(data))
     return decoded
 

@@ -1,6 +1,7 @@
 """Env values and commands are never kept. A keyed hash of each is, which tells only whether two of them differ."""
 
 import secrets
+from functools import cache
 from hashlib import blake2b
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 # A process that stores nothing needs no lasting key.
 _key = secrets.token_bytes(32)
 _KEY_MARK_LENGTH = 4
+_DIGEST_BYTES = 6
 
 
 def use_key(secret: str) -> None:
@@ -18,7 +20,7 @@ def use_key(secret: str) -> None:
 
 def digest_of(value: object) -> str:
     """It starts with a mark of the key that made it."""
-    return _hash(b"")[:_KEY_MARK_LENGTH] + _hash(msgspec.json.encode(value))
+    return _digest(_key, msgspec.json.encode(value))
 
 
 def differ(one: str, other: str) -> bool:
@@ -28,5 +30,10 @@ def differ(one: str, other: str) -> bool:
     return one != other
 
 
-def _hash(data: bytes) -> str:
-    return blake2b(data, key=_key, digest_size=6).hexdigest()
+def _digest(key: bytes, data: bytes) -> str:
+    return _mark_of(key) + blake2b(data, key=key, digest_size=_DIGEST_BYTES).hexdigest()
+
+
+@cache
+def _mark_of(key: bytes) -> str:
+    return blake2b(key=key, digest_size=_DIGEST_BYTES).hexdigest()[:_KEY_MARK_LENGTH]

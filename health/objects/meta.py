@@ -1,8 +1,9 @@
 """What all kinds have in common."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -45,6 +46,10 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.key}"
+
+
+# Takes the three parts as one tuple. It is a third of the cost of `Ref(...)`, and polls make millions.
+_ref_from: Callable[[tuple[str, str, str]], Ref] = partial(tuple.__new__, Ref)
 
 
 class Annotations(Fields, frozen=True):
@@ -191,7 +196,7 @@ class KubeObject(Fields, frozen=True):
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.kind, self.metadata.namespace, self.metadata.name)
+        return _ref_from((self.kind, self.metadata.namespace, self.metadata.name))
 
     @property
     def is_terminating(self) -> bool:
@@ -201,5 +206,5 @@ class KubeObject(Fields, frozen=True):
     def controller(self) -> Ref | None:
         for owner in self.metadata.owner_references:
             if owner.controller:
-                return Ref(owner.kind, self.metadata.namespace, owner.name)
+                return _ref_from((owner.kind, self.metadata.namespace, owner.name))
         return None

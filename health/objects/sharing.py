@@ -9,18 +9,21 @@ from msgspec.structs import force_setattr
 
 POOL_SIZE = 20_000
 
-_pools: defaultdict[str, dict[bytes, Any]] = defaultdict(dict)
+# By the struct's type and then the field's name, as fields that encode alike may differ in type.
+_pools: defaultdict[type, defaultdict[str, dict[bytes, Any]]] = defaultdict(lambda: defaultdict(dict))
+_encode = msgpack.Encoder().encode
 
 
 def share_fields(struct: Struct, *names: str) -> None:
     """Point each named field at an equal value that was seen before, if there is one."""
+    pools = _pools[type(struct)]
     for name in names:
         value = getattr(struct, name)
         if value:
-            pool = _pools[name]
+            pool = pools[name]
             if len(pool) > POOL_SIZE:
                 pool.clear()
-            force_setattr(struct, name, pool.setdefault(msgpack.encode(value), value))
+            force_setattr(struct, name, pool.setdefault(_encode(value), value))
 
 
 def share_strings(struct: Struct, *names: str) -> None:

@@ -9,6 +9,7 @@ from health.objects.container import Container
 from health.objects.digests import digest_of
 from health.objects.meta import Fields
 from health.objects.pod import NamedEntry, PodSpec, Volume
+from health.objects.sharing import share_fields
 
 
 class KeyReference(Fields, frozen=True):
@@ -80,7 +81,8 @@ class TemplateSpec(PodSpec, frozen=True):
     volumes: tuple[TemplateVolume, ...] = ()
 
     def __post_init__(self) -> None:
-        """Unlike a pod, it keeps every volume, and has no replicas to share its fields with."""
+        """Unlike a pod, it keeps every volume. A Deployment shares these with its newest ReplicaSet."""
+        share_fields(self, "containers", "init_containers", "tolerations", "volumes")
 
 
 class TemplateAnnotations(Fields, frozen=True):

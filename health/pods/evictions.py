@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from health.objects.meta import Ref
+from health.objects.meta import Ref, _ref_from
 
 # Events live for an hour, so an older entry can't be reported again by one.
 REMEMBERED_FOR = timedelta(hours=2)
@@ -43,11 +43,11 @@ class Eviction(Struct, frozen=True, kw_only=True):
 
     @property
     def ref(self) -> Ref:
-        return Ref("Pod", self.namespace, self.name)
+        return _ref_from(("Pod", self.namespace, self.name))
 
     @property
     def workload(self) -> Ref | None:
-        return Ref(self.workload_kind, self.namespace, self.workload_name) if self.workload_kind else None
+        return _ref_from((self.workload_kind, self.namespace, self.workload_name)) if self.workload_kind else None
 
 
 def completed(known: Eviction, report: Eviction, *, redates: bool) -> Eviction:

@@ -32,12 +32,12 @@ _footprints: dict[bytes, Footprint] = {}
 
 
 def footprint(pod: Pod) -> Footprint:
-    spec = pod.spec
+    spec, status = pod.spec, pod.status
     infeasible = is_resize_infeasible(pod)
-    reported = [(status.name, status.resources, status.allocated_resources) for status in pod.all_statuses]
-    pod_level = (spec.resources, pod.status.resources, pod.status.allocated_resources)
-    refusals = (infeasible, pod.status.resize)
-    key = msgpack.encode((spec.containers, spec.init_containers, spec.overhead, pod_level, reported, refusals))
+    asked = [(each.name, each.resources, each.restart_policy) for each in spec.init_containers + spec.containers]
+    reported = [(each.name, each.resources, each.allocated_resources) for each in pod.all_statuses]
+    pod_level = (spec.resources, spec.overhead, status.resources, status.allocated_resources)
+    key = msgpack.encode((asked, len(spec.containers), reported, pod_level, infeasible, status.resize))
     known = _footprints.get(key)
     if known is None:
         if len(_footprints) > CACHE_SIZE:

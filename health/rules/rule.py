@@ -101,9 +101,11 @@ class Context:
         for finding in snapshot.open_findings.values():
             self._earlier[finding.rule][finding.kind, finding.namespace, finding.name] = finding
         self._thresholds: dict[tuple[type, str], Any] = {}
+        # What `once_per_poll` has worked out.
+        self._worked_out: dict[object, Any] = {}
 
     def thresholds(self, of: type[L], namespace: str = "") -> L:
-        key = (of, namespace if self.policy.entries_for(namespace) else "")
+        key = (of, namespace if self.policy.namespaces and self.policy.entries_for(namespace) else "")
         if key not in self._thresholds:
             self._thresholds[key] = of.configured(self.policy.thresholds(of.rule, namespace))
         thresholds: L = self._thresholds[key]
@@ -125,6 +127,9 @@ class Context:
 
     def add(self, rule: "Rule[Any]", finding: Finding) -> None:
         self.findings[rule.id, finding.ref] = finding
+        self._index(rule, finding)
+
+    def _index(self, rule: "Rule[Any]", finding: Finding) -> None:
         self._by_rule[rule.id].append(finding)
         self.layers[rule.id] = rule.layer
         if layer := rule.layer_as_root(finding):

@@ -75,9 +75,10 @@ class Snapshot:
         self._loads: dict[str, NodeLoad] = {}
 
     def put(self, obj: KubeObject) -> None:
-        key = obj.key
-        self.remove(obj.kind, key)
-        self._objects[obj.kind][key] = obj
+        key, objects = obj.key, self._objects[obj.kind]
+        if key in objects:
+            self.remove(obj.kind, key)
+        objects[key] = obj
         if obj.metadata.annotations.ignored_rules:
             self.ignoring += 1
         if controller := obj.controller:
@@ -177,7 +178,9 @@ class Snapshot:
 
     def events_about(self, obj: KubeObject) -> list[Event]:
         """Leaves out the events of an earlier pod with the same name."""
-        events = self._events_by_object.get(obj.ref, {}).values()
+        if obj.ref not in self._events_by_object:
+            return []
+        events = self._events_by_object[obj.ref].values()
         if isinstance(obj, Pod) and obj.uid:
             return [event for event in events if event.involved_object.uid in ("", obj.uid, obj.kubelet_uid)]
         return list(events)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 # Control characters, line separators and the bidirectional overrides that could disguise a command.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -10,10 +11,11 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\
 
 def one_line(text: str, limit: int = 1000) -> str:
     """Text from a cluster, made unable to start a line, a header or a terminal escape of its own."""
-    line = _UNPRINTABLE.sub(" ", text).strip()
+    line = (text if text.isprintable() else _UNPRINTABLE.sub(" ", text)).strip()
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+@lru_cache(maxsize=4096)
 def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 

@@ -56,8 +56,8 @@ def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = (
 
 
 def _revision_name(pod: Pod, workload: Workload) -> str:
-    if pod.controller and pod.controller.kind == "ReplicaSet":
-        return pod.controller.name
+    if (owner := pod.controller) and owner.kind == "ReplicaSet":
+        return owner.name
     # A StatefulSet's pods carry the whole name, a DaemonSet's only its end.
     mark = pod.metadata.labels.get("controller-revision-hash", "")
     return f"{workload.name}-{mark}" if mark and workload.kind == "DaemonSet" else mark

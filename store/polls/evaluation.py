@@ -1,12 +1,14 @@
 """The first half of a poll: work out what it means. No database, network or clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from health.diagnosis import Diagnosis, diagnose
+from health.findings import Finding
 from health.objects.meta import Ref
 from health.policy import Policy
+from health.rules.catalogue import rules_for
 from health.state.absorb import Delta, absorb
 from health.usage._following import followed
 from health.usage._pool_capacity import follow_pools
@@ -25,6 +27,11 @@ LONGEST_PAUSE = timedelta(seconds=60)
 ADVICE_INTERVAL = timedelta(minutes=5)
 # Below this many pods the costly rules take only moments, so they run at every poll.
 SMALL_CLUSTER = 500
+# Changed objects in one poll.
+_FLOOD = 10_000
+# They need no other rule's findings.
+_ROOT_RULES = ("mass-heartbeat-loss", "node-down", "shutdown-taint")
+_STEP = timedelta(microseconds=500)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,8 +55,12 @@ def evaluate(
     policy: Policy,
     on_progress: OnProgress = unreported,
     poll_interval: timedelta = timedelta(),
+    store_ahead: Callable[[list[Finding], datetime], None] | None = None,
 ) -> Evaluation:
-    """It merges `seen` into `mirror`, since a copy would cost what exists. Commit the result, or drop the mirror."""
+    """It merges `seen` into `mirror`, since a copy would cost what exists. Commit the result, or drop the mirror.
+
+    If so much has changed that the rest will take long, `store_ahead` first gets the new findings on dead nodes.
+    """
     snapshot, memory = mirror.snapshot, mirror.memory
     gap = _gap_before(cluster, seen, max(LONGEST_PAUSE, 2 * poll_interval))
     if was_api_away(cluster, mirror, seen, gap):
@@ -62,6 +73,13 @@ def evaluate(
     for name in reporting(list(seen.readings), on_progress):
         snapshot.readings[name] = followed(name, readings_before[name], seen.readings[name], snapshot)
     follow_pools(snapshot, seen.server_time)
+
+    at = next_in_order(cluster.polled_at, seen.our_time, step=2 * _STEP)
+    if store_ahead and cluster.polled_at and len(delta.current) > _FLOOD:
+        rules = [rule for rule in rules_for(policy) if rule.id in _ROOT_RULES]
+        roots = diagnose(snapshot, seen.server_time, policy, rules=rules, on_progress=on_progress).findings
+        if new := [root for root in roots if root.id not in snapshot.open_findings]:
+            store_ahead(new, at - _STEP)
 
     is_advice_fresh = age_of(cluster.advice_refreshed_at, seen.our_time) < ADVICE_INTERVAL and not delta.reread
     skip_costly = is_advice_fresh and len(snapshot.pods) >= SMALL_CLUSTER
@@ -76,7 +94,7 @@ def evaluate(
         memory.settings_groups = settings_groups(snapshot)
     return Evaluation(
         seen=seen,
-        at=next_in_order(cluster.polled_at, seen.our_time, step=timedelta(milliseconds=1)),
+        at=at,
         gap=gap,
         delta=delta,
         diagnosis=diagnosis,

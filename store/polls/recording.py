@@ -1,11 +1,14 @@
-"""The second half of a poll: store what `evaluate` made of it, all in one transaction."""
+"""The second half of a poll: store what `evaluate` made of it in one transaction."""
 
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 import msgspec
 from django.db import transaction
+from django.db.models import F
 
+from health.findings import Finding
 from health.policy import Policy
 from health.util.progress import OnProgress, unreported
 from store.bulk import insert_rows
@@ -29,11 +32,23 @@ def record_poll(
     on_progress: OnProgress = unreported,
     poll_interval: timedelta = timedelta(),
 ) -> None:
-    """Releases the claim. If it raises, nothing was stored, and `mirror` must be dropped."""
+    """Releases the claim. If it raises, `mirror` must be dropped, and nothing was stored but a storm's roots."""
     started = time.monotonic()
-    evaluation = evaluate(claim.cluster, mirror, seen, policy, on_progress, poll_interval)
+    store_ahead = partial(_commit_roots, claim, mirror)
+    evaluation = evaluate(claim.cluster, mirror, seen, policy, on_progress, poll_interval, store_ahead)
     on_progress()
     commit(claim, mirror, evaluation, time.monotonic() - started)
+
+
+@transaction.atomic
+def _commit_roots(claim: Claim, mirror: Mirror, roots: list[Finding], at: datetime) -> None:
+    """So that they are shown and sent while their symptoms are still being worked out."""
+    # A new generation, so that other workers' mirrors catch up even if the rest of this poll is never stored.
+    claim.update(polled_at=F("polled_at") + timedelta(microseconds=1))
+    snapshot = mirror.snapshot
+    writing.write_findings(mirror, [*snapshot.open_findings.values(), *roots], at)
+    snapshot.open_findings |= {root.id: root for root in roots}
+    mirror.opened_at |= {root.id: at for root in roots}
 
 
 @transaction.atomic

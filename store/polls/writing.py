@@ -99,7 +99,7 @@ def write_findings(
         return finding_row(finding, opened_at, ended_at) | {"ending": str(endings.get(finding.id, ""))}
 
     before, now = mirror.snapshot.open_findings, {finding.id: finding for finding in findings}
-    changed = [finding for finding in findings if finding != before.get(finding.id)]
+    changed = [new for new in findings if new is not (old := before.get(new.id)) and new != old]
     resolved = [before[finding_id] for finding_id in before.keys() - now.keys()]
     close_versions(FindingVersion, mirror.cluster_id, "finding_id", (f.id for f in (*changed, *resolved)), at)
     common = {"cluster_id": mirror.cluster_id, "valid_from": at}

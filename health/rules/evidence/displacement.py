@@ -49,9 +49,10 @@ def displacing_alarms(context: Context) -> dict[Ref, list[Root]]:
     for owner, pods in terminating_by_workload(context).items():
         nodes[owner].update(pod.node for pod in pods)
     for eviction in context.snapshot.ledger.entries():
-        if eviction.workload:
-            nodes[eviction.workload].add(eviction.node)
-    return {owner: alarms_on(names, context)[:1] for owner, names in nodes.items()}
+        if workload := eviction.workload:
+            nodes[workload].add(eviction.node)
+    alarms = {name: alarms_on([name], context)[:1] for name in set().union(*nodes.values())}
+    return {owner: next(filter(None, map(alarms.get, sorted(names))), []) for owner, names in nodes.items()}
 
 
 def barring_alarm(pod: Pod, context: Context) -> list[Root]:
@@ -126,6 +127,8 @@ def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
 
 def _work_out_blockers(pod: Pod, said: str, context: Context) -> list[Pod]:
     by_node, nodes = _terminating_by_node(context), context.snapshot.nodes
+    if not by_node:
+        return []
     siblings = terminating_by_workload(context).get(context.snapshot.top_owner(pod) or pod.ref, [])
     siblings = [sibling for sibling in siblings if sibling.node in by_node and not refusal(pod, nodes[sibling.node])]
     if "Insufficient" in said or "Too many pods" in said:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from health.findings import Finding
-from health.objects.meta import Ref
+from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.rules.dimensions import Dimension
 from health.rules.evidence.outage_timing import pod_down_since
@@ -43,7 +43,8 @@ def pods_with_findings(context: Context, *rules: str) -> Iterator[tuple[Pod, Fin
     pods = context.snapshot.pods
     for rule in rules:
         for finding in context.all_found(rule):
-            if (pod := pods.get(finding.ref.key)) and not (pod.node and on_silent_node(pod, context)):
+            pod = pods.get(object_key(finding.namespace, finding.name))
+            if pod and not (pod.node and on_silent_node(pod, context)):
                 yield pod, finding
 
 

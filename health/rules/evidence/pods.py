@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache, wraps
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from health.findings import Finding
 from health.objects.event import Event
@@ -22,13 +21,12 @@ Root = tuple[str, Ref]
 
 
 def once_per_poll(work_out: Callable[[Context], T]) -> Callable[[Context], T]:
-    results: WeakKeyDictionary[Context, T] = WeakKeyDictionary()
-
     @wraps(work_out)
     def remembered(context: Context) -> T:
-        if context not in results:
-            results[context] = work_out(context)
-        return results[context]
+        results: dict[object, T] = context._worked_out
+        if work_out not in results:
+            results[work_out] = work_out(context)
+        return results[work_out]
 
     return remembered
 
@@ -56,10 +54,10 @@ def _slowest_clock(context: Context) -> timedelta:
 
 def on_silent_node(pod: Pod, context: Context) -> bool:
     """Whether the pod's kubelet has stopped reporting. If so, the pod's status is out of date."""
-    silences = _silences(context)
-    if pod.node not in silences:
-        silences[pod.node] = is_silent(pod.node, context)
-    return silences[pod.node]
+    silences, node = _silences(context), pod.spec.node_name
+    if node not in silences:
+        silences[node] = is_silent(node, context)
+    return silences[node]
 
 
 @once_per_poll

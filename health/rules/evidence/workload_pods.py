@@ -44,8 +44,12 @@ def _pods_of_unread_replica_sets(context: Context) -> dict[Ref, list[Pod]]:
 
 def troubles_of(pods: Iterable[Pod], context: Context, rules: Sequence[str] = POD_RULES) -> list[Finding]:
     """The most telling finding on each pod. Alarms come first, and among them the fault that most pods have."""
-    firsts = (next(filter(None, (context.found(rule, pod.ref) for rule in rules)), None) for pod in pods)
-    found = [finding for finding in firsts if finding]
+    found = []
+    for ref in [pod.ref for pod in pods]:
+        for rule in rules:
+            if finding := context.findings.get((rule, ref)):
+                found.append(finding)
+                break
     alike = Counter((finding.rule, finding.cause) for finding in found)
     return sorted(found, key=lambda f: (not f.severity.is_alarm, -alike[f.rule, f.cause], rules.index(f.rule), f.name))
 

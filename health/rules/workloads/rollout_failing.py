@@ -40,7 +40,8 @@ _MOST_CHANGES = 8
 
 def _candidates(context: Context) -> list[Workload]:
     snapshot = context.snapshot
-    findings = [f for rule in POD_RULES for f in context.all_found(rule)]
+    # Those with a root already are from an earlier poll. If that was a rollout, it has an earlier finding too.
+    findings = [f for rule in POD_RULES for f in context.all_found(rule) if not f.caused_by]
     findings += context.all_earlier(RolloutFailingThresholds.rule)
     troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
     workloads: list[Workload] = [
@@ -48,13 +49,17 @@ def _candidates(context: Context) -> list[Workload]:
         *snapshot.all(StatefulSet).values(),
         *snapshot.all(DaemonSet).values(),
     ]
-    return [
-        each
-        for each in workloads
-        if each.available < max(each.desired, each.status.replicas)
-        or (each.kind == "Deployment" and each.status.updated_replicas < each.desired)
-        or (troubled and each.ref in troubled)
-    ]
+    return [each for each in workloads if _may_be_rolling(each) or (troubled and each.ref in troubled)]
+
+
+def _may_be_rolling(workload: Workload) -> bool:
+    wanted = max(workload.desired, workload.status.replicas)
+    if workload.kind != "Deployment":
+        return workload.available < wanted
+    if workload.status.updated_replicas < wanted:
+        return True
+    progress = workload.condition("Progressing") if workload.available < wanted else None
+    return workload.available < wanted and not (progress and progress.reason == "NewReplicaSetAvailable")
 
 
 def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:

@@ -1,6 +1,7 @@
 """What the scheduler's own message says, for when the objects can't tell. Its wording varies with the version."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from health.objects.pod import Pod
@@ -67,16 +68,20 @@ def nodes_counted(message: str) -> int | None:
 
 def reasons_in(message: str, pod: Pod) -> list[Reason]:
     """The most telling first."""
-    reasons = []
+    reasons = [Reason(*rank, _detail(kind, text, pod), kind, text) for rank, kind, text in _worded_in(message)]
+    return sorted(reasons, reverse=True)
+
+
+@lru_cache(maxsize=1024)
+def _worded_in(message: str) -> list[tuple[tuple[int, int, int], str, str]]:
+    found = []
     for text in _NEXT_REASON.split(verdict_in(message)):
         for place, (lateness, kind, pattern) in enumerate(_PATTERNS):
             if pattern.search(text):
                 count = re.match(r"\d{1,9}(?= )", text)
-                reasons.append(
-                    Reason(lateness, int(count[0]) if count else 1, -place, _detail(kind, text, pod), kind, text)
-                )
+                found.append(((lateness, int(count[0]) if count else 1, -place), kind, text))
                 break
-    return sorted(reasons, reverse=True)
+    return found
 
 
 def _detail(kind: str, text: str, pod: Pod) -> str:
