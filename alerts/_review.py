@@ -17,6 +17,7 @@ from alerts.queries import visible_incidents
 from health.findings import Severity
 from health.usage._pool_capacity import pool_forecasts
 from health.util.text import format_duration, format_time
+from store.bulk import batches
 from store.config.file import current_config
 from store.models import EvictionRecord, FindingVersion, NodeVersion, RestartRecord
 from store.models.findings import OPEN
@@ -172,8 +173,10 @@ class Review:
         self, records: QuerySet[Any], columns: tuple[str, ...], total: Aggregate, page: str, **parameters: str
     ) -> list[Figure]:
         named = records.exclude(**{columns[-1]: ""}).order_by().values_list("cluster", *columns)
-        periods = (named.filter(at__gte=span.start, at__lte=span.end) for span in (self.span, self.earlier))
-        totals: list[_Totals] = [{row[:-1]: row[-1] for row in rows.annotate(sum=total)} for rows in periods]
+        now, before = (named.filter(at__gte=span.start, at__lte=span.end) for span in (self.span, self.earlier))
+        worst = list(now.annotate(sum=total).order_by("-sum", "cluster", *columns)[:_MOST_FIGURES])
+        theirs = before.filter(**{f"{columns[-1]}__in": [row[-2] for row in worst]}).annotate(sum=total)
+        totals: list[_Totals] = [{row[:-1]: row[-1] for row in rows} for rows in (worst, theirs)]
         return self._worst(totals, columns, "count", page, parameters)
 
     def _worst(
@@ -193,9 +196,7 @@ class Review:
         ]
 
     def _worst_pools(self, of_nodes: list[_Totals], parameters: Mapping[str, str]) -> list[Figure]:
-        known = self.viewpoint.rows(NodeVersion).filter(CURRENT | Q(valid_to__gt=self.earlier.start))
-        known = known.filter(silent_since__isnull=False) | known.exclude(state="ready")
-        pools = {row[:2]: row[::2] for row in known.values_list("cluster", "name", "pool").distinct()}
+        pools = self._pools_of({node for nodes in of_nodes for node in nodes})
         totals: list[defaultdict[_Key, float]] = [defaultdict(float), defaultdict(float)]
         for total, nodes in zip(totals, of_nodes, strict=True):
             for node in nodes.keys() & pools.keys():
@@ -208,6 +209,16 @@ class Review:
             values = [total[pool] for total in totals]
             figures.append(self._figure(self._in_cluster(*pool), values, "seconds", "findings", **link))
         return figures
+
+    def _pools_of(self, nodes: set[_Key]) -> dict[_Key, _Key]:
+        """The history is read only for those that have gone."""
+        pools: dict[_Key, _Key] = {}
+        for period in (CURRENT, Q(valid_to__gt=self.earlier.start)):
+            for batch in batches(nodes - pools.keys()):
+                known = self.viewpoint.rows(NodeVersion).filter(period, key__in=[f"Node/{name}" for _, name in batch])
+                rows = known.values_list("cluster", "name", "pool").distinct()
+                pools |= {row[:2]: row[::2] for row in rows if row[:2] in batch}
+        return pools
 
     def _headroom(self) -> Iterator[Figure]:
         """The share that no pod has requested, at the end and at the start."""

@@ -22,9 +22,11 @@ CLUSTER = "bench-0"
 SIGNALS = ("leases", "terminations", "evictions", "probes", "reservations", "shutdowns", "versions")
 OTHER_PAGES = ("changes", "restarts", "review", "alerts")
 LISTS = ("clusters", "nodes", "pods", "workloads", "findings", "evictions", "probe-failures", "terminations")
+OTHER_LISTS = ("reservations", "series", "changes", "restarts", "review", "leases", "versions")
+LEDGER_PAGES = ("terminations", "evictions", "probes", "restarts", "changes")
 
 
-def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
+def paths(finding: str, incident: str) -> list[tuple[str, dict[str, str]]]:
     pod = objects.pod(75_001, NODES)["metadata"]
     namespace, service = objects.place_of(7500)
     pages = [
@@ -32,6 +34,7 @@ def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
         f"/clusters/{CLUSTER}/",
         "/findings/",
         f"/findings/{finding}/",
+        f"/incidents/{incident}/",
         "/nodes/",
         f"/nodes/{CLUSTER}/{objects.node_name(7)}/",
         "/pods/",
@@ -39,7 +42,7 @@ def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
         "/workloads/",
         f"/workloads/{CLUSTER}/{namespace}/Deployment/{service}/",
         *[f"/{signal}/" for signal in (*SIGNALS, *OTHER_PAGES)],
-        *[f"/api/v1/{resource}/" for resource in (*LISTS, "reservations", "series")],
+        *[f"/api/v1/{resource}/" for resource in (*LISTS, *OTHER_LISTS)],
     ]
     narrowed = [
         {"namespace": namespace},
@@ -53,7 +56,7 @@ def paths(finding: str) -> list[tuple[str, dict[str, str]]]:
         *((path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed),
         ("/search/", {"search": "matches-nothing"}),
         ("/workloads/", {"degraded": "true"}),
-        *((path, {"range": "7d"}) for path in (f"/clusters/{CLUSTER}/", "/terminations/", "/evictions/", "/probes/")),
+        *((f"/{page}/", {"range": "7d"}) for page in (f"clusters/{CLUSTER}", *LEDGER_PAGES)),
         ("/api/v1/terminations/", {"ordering": "-seconds"}),
         (f"/nodes/{CLUSTER}/{objects.node_name(7)}/", {"what_if": "drain"}),
     ]
@@ -76,11 +79,12 @@ def browse(instance: Any) -> None:
     link = next(word for word in instance.call("user", "link", "admin").stdout.split() if "/sign-in/" in word)
     session.get(link, timeout=120)
     finding = session.get(f"{instance.url}/api/v1/findings/?state=all", timeout=120).json()["results"][0]["id"]
+    incident = session.get(f"{instance.url}/api/v1/incidents/?state=open", timeout=120).json()["results"][0]["id"]
     rewound = {"at": f"{datetime.now(UTC) - timedelta(days=3):%Y-%m-%dT%H:%M:%SZ}"}
     baseline, _ = measure(session, f"{instance.url}/readyz")
     print(f"  {'p95 in ms':<72}{'now':>8}{'rewound':>9}{'KB':>6}")
     times, largest = [], 0.0
-    for path, query in paths(finding):
+    for path, query in paths(finding, incident):
         (now, size), (then, _) = (
             measure(session, f"{instance.url}{path}?{urlencode(query | at)}") for at in ({}, rewound)
         )

@@ -11,7 +11,9 @@ from dashboard.page_context import VIEW_PARAMETERS, Content, Visit
 from dashboard.paging import page_of
 from health.rules.catalogue import RULES
 from store.queries._trouble import WORST_FIRST
+from store.queries.dialects import sorted_after_filtering
 from store.queries.filter_types import StrictFilterSet
+from store.queries.filters import PodFilter
 
 WORDS = {"true": "yes", "false": "no"}
 # Filters that take any text, but whose useful values are few.
@@ -53,6 +55,11 @@ def worst_first(parameters: QueryDict, filters: type[StrictFilterSet], rows: Que
         parameters = parameters.copy()
         parameters["ordering"] = WORST_FIRST
     return filters(parameters, rows).filtered()
+
+
+def _part_worst_first(parameters: QueryDict, pods: QuerySet[Any]) -> QuerySet[Any]:
+    """For the pods of one node or workload."""
+    return sorted_after_filtering(worst_first(parameters, PodFilter, pods))
 
 
 def form_for(visit: Visit, filters: type[StrictFilterSet], *fields: str) -> FilterForm:

@@ -48,10 +48,13 @@ def bars_by_object(
     visit: Visit, rows: QuerySet[Any], columns: tuple[str, ...], address: Address, total: Aggregate | None = None
 ) -> list[Bar]:
     """For names that mean something only within one cluster. Rows that lack the last column are left out."""
-    bars = []
+    bars: list[Bar] = []
     named = rows.exclude(**{columns[-1]: ""})
     for cluster_id, *names, amount in tally(named, "cluster", *columns, total=total, most=_MOST_BARS + 1):
         cluster = visit.viewpoint.clusters[cluster_id].name
         label = "/".join(names) + (f" ({cluster})" if visit.has_many_clusters else "")
-        bars.append(Bar(label, int(amount), address(cluster=cluster, **dict(zip(columns, names, strict=True)))))
+        # The rest are only counted.
+        is_shown = len(bars) < bars_wanted(visit, _MOST_TIED)
+        url = address(cluster=cluster, **dict(zip(columns, names, strict=True))) if is_shown else ""
+        bars.append(Bar(label, int(amount), url))
     return bars

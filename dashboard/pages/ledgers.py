@@ -45,7 +45,7 @@ def terminations(visit: Visit) -> Content:
     durations: dict[str, list[Bar]] = {"Median": [], "90th percentile": []}
     for version, taken in durations_by(content["rows"], "kubelet_version").items():
         label, url = (
-            f"{version or 'unknown'} ({taken.count:,})",
+            f"{version or 'unknown'} ({'about ' if taken.is_sampled else ''}{taken.count:,})",
             visit.link_to_part("terminations", kubelet_version=version),
         )
         for bars, seconds in zip(durations.values(), (taken.median, taken.ninetieth), strict=True):

@@ -8,7 +8,7 @@ from dashboard.charts._marks import with_rollouts
 from dashboard.charts._usage import usage_charts
 from dashboard.charts.chart import Chart
 from dashboard.charts.time import Line, line_chart, watched_range
-from dashboard.listing import listing, worst_first
+from dashboard.listing import _part_worst_first, listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.pages._changes import changes_of
 from dashboard.pages.findings import findings_about, links_about
@@ -19,7 +19,7 @@ from health.objects.meta import Ref
 from store.models import PodVersion, WorkloadVersion
 from store.queries._revisions import revision_rows
 from store.queries._usage import sizings_of
-from store.queries.filters import WORKLOAD_KINDS, PodFilter, WorkloadFilter
+from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
 from store.queries.replicas import UNFINISHED, owned_by, replica_history
 
 
@@ -48,7 +48,7 @@ def workload(visit: Visit, namespace: str, kind: str, name: str) -> Content:
         "ref": ref,
         "workload": row,
         "has_gone": has_gone,
-        "page": page_of(worst_first(visit.parameters, PodFilter, pods), visit.parameters),
+        "page": page_of(_part_worst_first(visit.parameters, pods), visit.parameters),
         "timeline": newest_first(event_entries(visit, ref)),
         "charts": _replica_charts(visit, ref),
         "usage_charts": usage_charts(visit, ref, visit.links.to_object(visit.cluster.pk, *ref)),

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from django.db import models
+from django.db.models.lookups import Exact
 
 from health.pods.evictions import Eviction
 from store.labels import labels_from_text
@@ -10,6 +11,11 @@ from store.models.clusters import Cluster
 
 if TYPE_CHECKING:
     from store.queries._scoping import Censor
+
+
+# One row in so many. A prime, so that it doesn't keep step with a workload's number of replicas.
+_SAMPLING = 17
+_SAMPLED = models.Q(Exact(models.F("id") % _SAMPLING, 0))
 
 
 class PodRecord(models.Model):
@@ -89,4 +95,8 @@ class TerminationRecord(PodRecord):
     is_exact = models.BooleanField(db_default=False)
 
     class Meta(PodRecord.Meta):
-        pass
+        indexes = [
+            *PodRecord.Meta.indexes,
+            models.Index(fields=["seconds", "at"], name="termination_length"),
+            models.Index(fields=["at"], condition=_SAMPLED, name="termination_sample"),
+        ]

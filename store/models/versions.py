@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from store.queries._scoping import Censor
 
 CURRENT = Q(valid_to__isnull=True)
+# At the end of an index, these find the versions of one moment without reading the others.
+_PERIOD = ["valid_to", "valid_from"]
 
 
 class Versioned(models.Model):
@@ -147,12 +149,14 @@ class PodVersion(ObjectVersion):
         indexes = [
             *Versioned.Meta.indexes,
             models.Index(fields=["key", "valid_from"], name="podversion_history"),
-            models.Index(fields=["node"], name="podversion_node"),
-            models.Index(fields=["namespace", "workload_name"], name="podversion_workload"),
+            models.Index(fields=["name"], opclasses=["text_pattern_ops"], name="podversion_name"),
+            models.Index(fields=["node", *_PERIOD], name="podversion_node"),
+            models.Index(fields=["namespace", "workload_name", *_PERIOD], name="podversion_workload"),
+            models.Index(fields=_PERIOD, condition=Q(repels_others=True), name="podversion_repelling"),
             models.Index(fields=["deletion_at"], condition=Q(deletion_at__isnull=False), name="podversion_deletion"),
             models.Index(fields=["-restarts", "key"], condition=CURRENT, name="podversion_restarts"),
             models.Index(
-                fields=["key"], condition=Q(ready=False) | Q(deletion_at__isnull=False), name="podversion_trouble"
+                fields=_PERIOD, condition=Q(ready=False) | Q(deletion_at__isnull=False), name="podversion_trouble"
             ),
         ]
 

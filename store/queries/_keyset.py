@@ -9,8 +9,8 @@ from django.db.models import F, IntegerField, OrderBy, Q, QuerySet, Value
 from django.db.models.functions import Cast
 
 from store.models.versions import Versioned
-from store.queries._trouble import TROUBLE
-from store.queries.dialects import UNINDEXED, nullable_columns
+from store.queries._trouble import CALM, TROUBLE
+from store.queries.dialects import nullable_columns
 
 
 class SortKey(NamedTuple):
@@ -53,7 +53,8 @@ def slice_of(rows: QuerySet[Any], size: int, cursor: str = "", skip: int = 0) ->
     keys = _sort_keys(rows)
     signer = cursor_signer(f"{rows.model.__name__} {keys}")
     backwards, position = signer.unsign_object(cursor) if cursor else (False, None)
-    is_by_trouble = next(key.column for key in keys if key.column != UNINDEXED) == TROUBLE
+    # A list that is filtered first has few rows to rank, or has to read them all anyway.
+    is_by_trouble = keys[0].column == TROUBLE
     found = (_read_by_trouble if is_by_trouble else _read)(rows, keys, position, skip, size + 1, backwards=backwards)
     page = found[:size]
 
@@ -70,15 +71,14 @@ def _read_by_trouble(
     rows: QuerySet[Any], keys: list[SortKey], position: list[object] | None, skip: int, size: int, *, backwards: bool
 ) -> list[Any]:
     """Sorts only the few troubled rows. The others are all of one rank, so an index has them in order."""
-    place = [key.column for key in keys].index(TROUBLE)
     troubled = rows.filter(is_troubled=True)
     # Cast, as PostgreSQL reads a bare number in ORDER BY as the place of a column.
-    calm = rows.filter(Q((TROUBLE, 0))).alias(**{TROUBLE: Cast(Value(0), IntegerField())})
-    parts = [troubled, calm] if keys[place].descending != backwards else [calm, troubled]
+    calm = rows.filter(CALM).alias(**{TROUBLE: Cast(Value(0), IntegerField())})
+    parts = [troubled, calm] if keys[0].descending != backwards else [calm, troubled]
     if position:
-        parts = parts[parts.index(troubled if position[place] else calm) :]
+        parts = parts[parts.index(troubled if position[0] else calm) :]
     found = _read(parts[0], keys, position, skip, size, backwards=backwards)
-    for rest in parts[1:]:
+    for rest in parts[1:] if len(found) < size else ():
         skip = max(skip - parts[0].count(), 0) if skip and not found else 0
         found += _read(rest, keys, None, skip, size, backwards=backwards)
     return found[:size]

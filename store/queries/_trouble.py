@@ -16,6 +16,8 @@ Findings = QuerySet[FindingVersion]
 # The alias that holds the rank: 3 with a critical alarm, 2 with a warning, 1 if only its own state is bad, else 0.
 TROUBLE = "trouble"
 WORST_FIRST = f"-{TROUBLE}"
+# Not "equal to 0", which PostgreSQL would take to be rare, and so sort all rows rather than follow an index.
+CALM = Q((f"{TROUBLE}__lt", 1))
 SILENT_NODES = Q(silent_since__isnull=False) | Q(state=NodeState.UNREACHABLE)
 
 _ALARM_RANKS = {Severity.CRITICAL: 3, Severity.WARNING: 2}
@@ -30,12 +32,15 @@ def ranked_workloads(workloads: QuerySet[WorkloadVersion], findings: Findings) -
     return _ranked(workloads, findings, Q(available__lt=F("desired")) | Q(outcome="Failed"))
 
 
-def ranked_pods(pods: QuerySet[PodVersion], nodes: QuerySet[NodeVersion], findings: Findings) -> QuerySet[PodVersion]:
+def ranked_pods(
+    pods: QuerySet[PodVersion], few: QuerySet[PodVersion], nodes: QuerySet[NodeVersion], findings: Findings
+) -> QuerySet[PodVersion]:
+    """`few` are the same pods, in the form that is quick for finding a few of them."""
     silent = nodes.filter(SILENT_NODES, cluster=OuterRef("cluster"), name=OuterRef("node"))
     is_unheard = Q(Exists(silent), ready=True)
     # Each of these can be read through an index. Joined by OR, they would make the database read every pod.
     unsettled, *others = (
-        pods.filter(condition).values("pk")
+        few.filter(condition).values("pk")
         for condition in (_UNSETTLED_PODS, is_unheard, Q(_has_alarm(PodVersion, findings), key__in=_keys(findings)))
     )
     is_troubled = Q(pk__in=unsettled.union(*others, all=True))

@@ -9,7 +9,7 @@ from django.db.models import Count, QuerySet, Sum
 
 from health.objects.kinds import without_optional
 from store.config.file import current_config
-from store.models import Cluster, Gap, NodeState, PodVersion
+from store.models import Cluster, Gap, NodeState, NodeVersion, PodVersion
 from store.queries.parameters import TimeRange
 from store.queries.replicas import UNFINISHED
 from store.queries.viewpoint import Viewpoint
@@ -69,7 +69,7 @@ def cluster_statuses(viewpoint: Viewpoint) -> list[ClusterStatus]:
         severities[cluster_id][severity] = count
     states: defaultdict[int, Counter[str]] = defaultdict(Counter)
     pods: Counter[int] = Counter()
-    nodes = viewpoint.nodes().order_by().values_list("cluster", "state").annotate(Count("pk"), Sum("pod_count"))
+    nodes = viewpoint.versions(NodeVersion).values_list("cluster", "state").annotate(Count("pk"), Sum("pod_count"))
     for cluster_id, state, count, pod_count in nodes:
         states[cluster_id][state] = count
         pods[cluster_id] += pod_count or 0

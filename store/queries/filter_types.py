@@ -11,7 +11,7 @@ from django.db.models import F, OrderBy, Q, QuerySet
 from health.objects.kinds import SPECS
 from health.util.text import one_line
 from store.queries._scoping import is_censored
-from store.queries._trouble import TROUBLE
+from store.queries._trouble import CALM
 from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
@@ -123,7 +123,7 @@ class Whether(OneOf):
 class Troubled(Whether):
     def __init__(self, otherwise: str) -> None:
         super().__init__(Q(is_troubled=True), help_text=f"Whether it has an open alarm, or {otherwise}.")
-        self.conditions["false"] = Q((TROUBLE, 0))
+        self.conditions["false"] = CALM
 
 
 class AtLeast(ParsedFilter):

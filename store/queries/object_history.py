@@ -15,6 +15,7 @@ from store.queries.viewpoint import Viewpoint
 
 MOST_EVENT_VERSIONS = 150
 MOST_CHANGES = 200
+_SEARCHED_IN_FULL = 30_000
 STATE_COLUMNS = {"Node": "state", "Pod": "status"}
 
 
@@ -39,10 +40,17 @@ def state_changes(viewpoint: Viewpoint, ref: Ref) -> list[StateChange]:
 
 
 def deleted_pods(viewpoint: Viewpoint, words: str, most: int) -> list[PodVersion]:
-    """The last state of pods that have gone and match the words, the latest to go first."""
+    """The last state of pods that have gone and match the words, the latest to go first.
+
+    Beyond the latest versions, only the start of a name is matched, which an index can do.
+    """
     closed = viewpoint.rows(PodVersion).filter(valid_to__lte=viewpoint.moment).defer("body")
     later = viewpoint.past_versions(PodVersion).filter(
         key=OuterRef("key"), cluster=OuterRef("cluster"), pk__gt=OuterRef("pk")
     )
-    matching = PodFilter({"search": words}, closed.order_by("-valid_to")).filtered()
-    return list(matching.exclude(Exists(later))[:most])
+    matching = PodFilter({"search": words}, closed.order_by("-valid_to")).filtered().exclude(Exists(later))
+    edge = closed.order_by("-valid_to").values_list("valid_to", flat=True)[_SEARCHED_IN_FULL:].first()
+    found = list((matching.filter(valid_to__gte=edge) if edge else matching)[:most])
+    if edge and len(found) < most and (name := words.lower().replace("/", " ").split()[-1:]):
+        found += matching.filter(valid_to__lt=edge, name__startswith=name[0])[: most - len(found)]
+    return found

@@ -10,9 +10,12 @@ from django.db.models import Aggregate, Count, QuerySet
 from django.db.models.functions import Ceil, Trunc
 
 from store.models import TerminationRecord
+from store.models.ledgers import _SAMPLED, _SAMPLING
 from store.queries.parameters import TimeRange
 
 MOST_GROUPS = 10
+# With more terminations than this, their times are worked out from a sample.
+_MOST_COUNTED = 100_000
 # Each unit, its length, and the longest range that it suits.
 STEPS = (
     ("minute", timedelta(minutes=1), timedelta(hours=6)),
@@ -36,6 +39,8 @@ class Durations:
     count: int
     median: float
     ninetieth: float
+    # They are those of a sample, and `count` is an estimate.
+    is_sampled: bool = False
 
 
 def tally(
@@ -57,12 +62,24 @@ def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Ag
 
 def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Durations]:
     """SQLite has no percentiles, so we count the terminations of each length in seconds and work them out here."""
+    counts, scale = _lengths(rows.filter(_SAMPLED), column), _SAMPLING
+    if scale * sum(each.total() for each in counts.values()) < _MOST_COUNTED:
+        counts, scale = _lengths(rows, column), 1
+    commonest = sorted(counts, key=lambda value: -counts[value].total())[:MOST_GROUPS]
+    return {
+        value: Durations(
+            scale * counts[value].total(), _share(counts[value], 0.5), _share(counts[value], 0.9), scale > 1
+        )
+        for value in sorted(commonest)
+    }
+
+
+def _lengths(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Counter[float]]:
     counts: defaultdict[str, Counter[float]] = defaultdict(Counter)
     groups = rows.order_by().annotate(whole=Ceil("seconds")).values_list(column, "whole").annotate(Count("pk"))
     for value, seconds, count in groups:
         counts[value][seconds] = count
-    commonest = sorted(counts, key=lambda value: -counts[value].total())[:MOST_GROUPS]
-    return {v: Durations(counts[v].total(), _share(counts[v], 0.5), _share(counts[v], 0.9)) for v in sorted(commonest)}
+    return counts
 
 
 def _share(counts: Counter[float], share: float) -> float:

@@ -31,7 +31,7 @@ from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
 from store.queries._scoping import Censor
 from store.queries._trouble import ranked_nodes, ranked_pods, ranked_workloads
-from store.queries.dialects import valid_at
+from store.queries.dialects import _between_its_ends, valid_at
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=Versioned)
@@ -98,8 +98,14 @@ class Viewpoint:
 
     def versions(self, table: type[V]) -> QuerySet[V]:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
+        return self._shown(table, CURRENT if self.at is None else valid_at(self.at))
+
+    def _few_pods(self) -> QuerySet[PodVersion]:
+        """As `versions`, but quick only once it is narrowed to some nodes, workloads or troubled pods."""
+        return self._shown(PodVersion, CURRENT if self.at is None else _between_its_ends(self.at))
+
+    def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
         shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
-        valid = CURRENT if self.at is None else valid_at(self.at)
         return self.censor.restrict(table._default_manager.filter(valid, cluster__in=shown))
 
     def past_versions(self, table: type[V]) -> QuerySet[V]:
@@ -162,7 +168,9 @@ class Viewpoint:
 
     @cached_property
     def _pods(self) -> QuerySet[PodVersion]:
-        pods = ranked_pods(self.versions(PodVersion), self.versions(NodeVersion), self.open_findings())
+        pods = ranked_pods(
+            self.versions(PodVersion), self._few_pods(), self.versions(NodeVersion), self.open_findings()
+        )
         return pods.order_by("key", "cluster")
 
 

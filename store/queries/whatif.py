@@ -29,7 +29,7 @@ from health.whatif.eviction_order import EvictionOrder, eviction_order
 from health.whatif.needs import hard_spreads, host_ports, reads_namespace_labels
 from health.whatif.scale_down import ScaleDown, scale_down
 from store.bulk import batches
-from store.models import NodeReading, ObjectVersion, OtherVersion, WorkloadVersion
+from store.models import NodeReading, NodeVersion, ObjectVersion, OtherVersion, WorkloadVersion
 from store.polls.rows import TABLES
 from store.queries.clusters import Sight, cluster_statuses
 from store.queries.parameters import ParameterError
@@ -48,7 +48,7 @@ def predict_eviction_order(viewpoint: Viewpoint, node: str) -> EvictionOrder:
     # Other namespaces' pods don't change the order among those that the viewer sees.
     part = _ClusterPart(viewpoint)
     part.add(viewpoint.nodes().filter(name=node))
-    part.add(viewpoint.pods().filter(node=node))
+    part.add(viewpoint._few_pods().filter(node=node))
     part.add_readings(node)
     require(part.snapshot, "Pod")
     if node not in part.snapshot.nodes and not part.snapshot.pods:
@@ -123,7 +123,7 @@ class _ClusterPart:
         names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         for kind, namespace, name in workloads:
             names[kind, namespace].add(name)
-        tables = {"workload": self.viewpoint.pods(), "owner": self.viewpoint.versions(WorkloadVersion)}
+        tables = {"workload": self.viewpoint._few_pods(), "owner": self.viewpoint.versions(WorkloadVersion)}
         for column, versions in tables.items():
             conditions = (
                 Q((f"{column}_kind", kind), (f"{column}_name__in", sorted(some)), namespace=namespace)
@@ -133,9 +133,9 @@ class _ClusterPart:
 
     def add_outage(self, nodes: Sequence[str], zone: str) -> list[str]:
         """Load what is needed to predict the loss of these nodes or this zone. Returns the names of the lost nodes."""
-        snapshot, pods = self.snapshot, self.viewpoint.pods()
+        snapshot, pods = self.snapshot, self.viewpoint._few_pods()
         loads = {}
-        for name, body, load_json in self.viewpoint.nodes().order_by().values_list("name", "body", "load_json"):
+        for name, body, load_json in self.viewpoint.versions(NodeVersion).values_list("name", "body", "load_json"):
             snapshot.put(decode_object(KINDS["Node"], body))
             loads[name] = msgspec.json.decode(load_json or "{}", type=NodeLoad)
         require(snapshot, "Node", "Pod")
@@ -203,7 +203,7 @@ def _blaming(parameter: str) -> Iterator[None]:
 def _rivals_of(moving: Collection[Pod], namespaces: list[str]) -> Iterator[Q]:
     """Conditions that select the pods whose ports, labels or anti-affinity bear on where the moving pods can go."""
     yield REPELS_OTHERS & Q(namespace__in=namespaces)
-    yield Q(repels_other_namespaces=True)
+    yield REPELS_OTHERS & Q(repels_other_namespaces=True)
     for pod in moving:
         if host_ports(pod):
             yield HOLDS_HOST_PORT
