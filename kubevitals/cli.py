@@ -34,7 +34,7 @@ class Parser(argparse.ArgumentParser):
 
 def _collect_garbage_rarely() -> None:
     """A cluster is millions of objects with no cycles among them, which the default goes through again and again."""
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(20_000, 10, 200)
 
 
 def main() -> NoReturn:

@@ -81,6 +81,22 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["seconds", "at"], name="termination_length"),
         ),
         migrations.AddIndex(
+            model_name="evictionrecord",
+            index=models.Index(fields=["workload_name"], name="evictionrecord_workload"),
+        ),
+        migrations.AddIndex(
+            model_name="probefailurerecord",
+            index=models.Index(fields=["workload_name"], name="probefailurerecord_workload"),
+        ),
+        migrations.AddIndex(
+            model_name="restartrecord",
+            index=models.Index(fields=["workload_name"], name="restartrecord_workload"),
+        ),
+        migrations.AddIndex(
+            model_name="terminationrecord",
+            index=models.Index(fields=["workload_name"], name="terminationrecord_workload"),
+        ),
+        migrations.AddIndex(
             model_name="terminationrecord",
             index=models.Index(
                 condition=models.Q(
@@ -88,7 +104,7 @@ class Migration(migrations.Migration):
                         django.db.models.expressions.CombinedExpression(models.F("id"), "%%", models.Value(17)), 0
                     )
                 ),
-                fields=["at"],
+                fields=["at", "recorded_at", "cluster", "kubelet_version", "seconds"],
                 name="termination_sample",
             ),
         ),

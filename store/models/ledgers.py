@@ -39,6 +39,7 @@ class PodRecord(models.Model):
             models.Index(fields=["cluster", "at"], name="%(class)s_time"),
             models.Index(fields=["at"], name="%(class)s_at"),
             models.Index(fields=["name"], name="%(class)s_pod"),
+            models.Index(fields=["workload_name"], name="%(class)s_workload"),
         ]
 
     def __str__(self) -> str:
@@ -98,5 +99,9 @@ class TerminationRecord(PodRecord):
         indexes = [
             *PodRecord.Meta.indexes,
             models.Index(fields=["seconds", "at"], name="termination_length"),
-            models.Index(fields=["at"], condition=_SAMPLED, name="termination_sample"),
+            models.Index(
+                fields=["at", "recorded_at", "cluster", "kubelet_version", "seconds"],
+                condition=_SAMPLED,
+                name="termination_sample",
+            ),
         ]

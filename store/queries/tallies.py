@@ -55,7 +55,8 @@ def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Ag
     unit, step = next((unit, step) for unit, step, longest in STEPS if span.length <= longest)
     groups = rows.annotate(step=Trunc("at", unit)).values_list(column, "step").annotate(total=total)
     totals: defaultdict[str, dict[datetime, int]] = defaultdict(dict)
-    for value, start, amount in groups.order_by(column, "step"):
+    # Asked for an order, PostgreSQL would sort the rows rather than the few groups.
+    for value, start, amount in sorted(groups.order_by()):
         totals[value][start] = int(amount)
     return TallyOverTime(unit, step, dict(totals))
 
@@ -76,7 +77,7 @@ def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Du
 
 def _lengths(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Counter[float]]:
     counts: defaultdict[str, Counter[float]] = defaultdict(Counter)
-    groups = rows.order_by().annotate(whole=Ceil("seconds")).values_list(column, "whole").annotate(Count("pk"))
+    groups = rows.order_by().annotate(whole=Ceil("seconds")).values_list(column, "whole").annotate(n=Count("*"))
     for value, seconds, count in groups:
         counts[value][seconds] = count
     return counts
