@@ -1,4 +1,4 @@
-"""A hundred clusters, polled by two real workers through Redis into PostgreSQL."""
+"""A hundred clusters, polled by real workers through Redis into PostgreSQL."""
 
 import os
 import time
@@ -16,7 +16,8 @@ from tests.support.instance import Instance
 from tests.support.processes import eventually
 
 CLUSTERS, NODES = 100, 50
-WARM_UP_SECONDS, MEASURED_SECONDS = 90, 90
+START_UP_SECONDS = 8
+WARM_UP_SECONDS, MEASURED_SECONDS = 30, 60
 
 
 def usage_of(pid: int) -> tuple[float, float]:
@@ -25,28 +26,32 @@ def usage_of(pid: int) -> tuple[float, float]:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def watch_polls(database: str, replay: Replay, seconds: float) -> list[list[datetime]]:
-    """When each cluster was polled, while 1% of its pods change every 10 s."""
+def watch_polls(database: str, replay: Replay, seconds: float) -> tuple[list[list[datetime]], int]:
+    """When each cluster was polled, while 1% of its pods change every 10 s; and how many requests that took."""
+    replay.order()
+    requests = 0
     polls: defaultdict[int, set[datetime]] = defaultdict(set)
     with psycopg.connect(database, autocommit=True) as connection:
         for second in range(round(seconds)):
             if second % 10 == 0:
-                replay.order(churn=0.01)
+                requests += replay.order(churn=0.01).get("requests", 0)
             for cluster, polled_at in connection.execute("SELECT id, polled_at FROM store_cluster"):
                 polls[cluster].add(polled_at)
             time.sleep(1)
-    return [sorted(times) for times in polls.values()]
+    return [sorted(times) for times in polls.values()], requests + replay.order().get("requests", 0)
 
 
-def main() -> None:
-    print(f"{CLUSTERS} clusters of {NODES} nodes and {NODES * 30:,} pods, two workers, Redis and PostgreSQL")
+def measure(count: int) -> float:
+    """Returns the memory of the largest of that many workers."""
+    print(f"{CLUSTERS} clusters of {NODES} nodes and {NODES * 30:,} pods, Redis and PostgreSQL; workers: {count}")
     with postgres() as server, scratch_folder() as folder, Replay(folder, NODES, CLUSTERS) as replay:
         database, redis = server.new_database(), Redis(folder)
         config = {"clusters": [{"name": name} for name in replay.names]}
         instance = Instance(folder, config, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database, REDIS_URL=redis.url)
         try:
             instance.call("migrate")
-            workers = [instance.start("worker").popen.pid for _ in range(2)]
+            workers = [instance.start("worker").popen.pid for _ in range(count)]
+            time.sleep(START_UP_SECONDS)
             instance.start("beat")
             with psycopg.connect(database, autocommit=True) as connection:
                 polled = "SELECT count(polled_at) FROM store_cluster"
@@ -54,7 +59,8 @@ def main() -> None:
             watch_polls(database, replay, WARM_UP_SECONDS)
             pids = [*workers, server.process.popen.pid]
             before, started = [usage_of(pid)[0] for pid in pids], time.monotonic()
-            polls = watch_polls(database, replay, MEASURED_SECONDS)
+            polls, requests = watch_polls(database, replay, MEASURED_SECONDS)
+            minutes = (time.monotonic() - started) / 60
             cores = [
                 (usage_of(pid)[0] - cpu) / (time.monotonic() - started) for pid, cpu in zip(pids, before, strict=True)
             ]
@@ -67,8 +73,15 @@ def main() -> None:
     report("median time between polls", median(gap for gaps in intervals for gap in gaps), "s")
     report("mean time between polls, of the worst cluster", max(sum(gaps) / len(gaps) for gaps in intervals), "s", 11)
     report("longest time between two polls", max(map(max, intervals)), "s")
-    report("cores used by both workers", sum(cores[:2]))
+    report("requests to one cluster in a minute", requests / CLUSTERS / minutes, most=90)
+    report("cores used by the workers", sum(cores[:-1]))
     # Each task has a session of its own, so nearly all of them have ended and are counted.
-    report("cores used by PostgreSQL", cores[2])
-    report("clusters that one worker core holds", CLUSTERS / sum(cores[:2]))
-    report("memory of the larger worker", memory, "MiB")
+    report("cores used by PostgreSQL", cores[-1])
+    report("clusters that one worker core holds", CLUSTERS / sum(cores[:-1]))
+    report("memory of the largest worker", memory, "MiB")
+    return memory
+
+
+def main() -> None:
+    alone, shared = measure(1), measure(4)
+    report("memory of each of 4 workers / that of one alone", shared / alone, "x", 0.4)

@@ -1,12 +1,38 @@
 """Polls of the largest cluster that Kubernetes supports, and of one a tenth its size."""
 
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from statistics import median_low
+
+import psycopg
 
 from benchmarks.harness import MIB, Cost, MeasuredWorker, Replay, postgres, report, scratch_folder
 from tests.support.instance import Instance
 
 NODES = 5000
 LATER_POLLS = 5
+MILESTONES = {
+    "dead nodes stored, from the start of their poll": "SELECT FROM store_findingversion WHERE rule = 'node-down' LIMIT 1",
+    "dead nodes mailed, from the start of their poll": "SELECT FROM alerts_message WHERE state = 'sent' LIMIT 1",
+}
+
+
+def poll_beside_alerting(worker: MeasuredWorker, environment: Mapping[str, str], database_url: str) -> Cost:
+    """Also reports what came before the poll's end. Alerts have their default wait of 30 s."""
+    awaited = dict(MILESTONES)
+    with MeasuredWorker(environment) as alerting, psycopg.connect(database_url, autocommit=True) as connection:
+        alerting.do("alerts")
+        with ThreadPoolExecutor(1) as pool:
+            started, poll = time.monotonic(), pool.submit(worker.do, "poll")
+            while wait([poll], timeout=1).not_done:
+                for name, query in list(awaited.items()):
+                    if connection.execute(query).rowcount:
+                        report(name, time.monotonic() - started, "s")
+                        del awaited[name]
+                if len(awaited) == 1:
+                    alerting.do("alerts")
+    return poll.result()
 
 
 def measure(nodes: int, database_url: str) -> dict[str, Cost]:
@@ -27,7 +53,7 @@ def measure(nodes: int, database_url: str) -> dict[str, Cost]:
             sent_later = replay.order()
             costs["later poll, 1% of pods changed"] = median_low(later)
             replay.order(kill=nodes // 3)
-            costs["poll in which a third of the nodes die"] = worker.do("poll")
+            costs["poll in which a third of the nodes die"] = poll_beside_alerting(worker, environment, database_url)
             costs["deciding the alerts for that"] = worker.do("alerts")
             costs["next poll, nodes still dead"] = worker.do("poll")
         with MeasuredWorker(environment) as restarted:
@@ -36,7 +62,10 @@ def measure(nodes: int, database_url: str) -> dict[str, Cost]:
         print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
     if is_full_size:
         report(
-            "first poll / only fetching and decoding, CPU", first.cpu / costs["only fetching and decoding"].cpu, "x", 4
+            "first poll / only fetching and decoding, CPU",
+            first.cpu / costs["only fetching and decoding"].cpu,
+            "x",
+            1.6,
         )
         report("worker's peak memory after the later polls", later[-1].peak_mib, "MiB", 1024)
         report("later poll / first, CPU", 100 * median_low(later).cpu / first.cpu, "%", 5)

@@ -59,6 +59,8 @@ def main() -> NoReturn:
         # Python's own exit code would be 1, which means a finding.
         sys.excepthook(*sys.exc_info())
         code = 2
+    # Or Python would look through everything once more as it ends.
+    gc.freeze()
     sys.exit(code)
 
 

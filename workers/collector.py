@@ -26,6 +26,7 @@ from workers.list_pages import current_version, decode_answer, list_pages
 # After a longer read, the kinds that finished first are out of date beside the Leases.
 STALE_AFTER_SECONDS = 5
 LEASE_PAGE_SIZE = 5000
+_LISTS_AT_ONCE = 6
 
 
 class Identity(Fields, frozen=True):
@@ -167,7 +168,9 @@ class Collector:
 
     def _read_kinds(self, version_at_start: str, *, only_news: bool = False) -> None:
         due = (True,) if only_news else (True, None)
-        with ThreadPoolExecutor(len(self._readers), thread_name_prefix="kind") as pool:
+        # A watch mostly waits. Lists can take turns on a few connections, which saves TLS handshakes.
+        is_watching = any(reader.cursor for reader in self._readers.values())
+        with ThreadPoolExecutor(len(self._readers) if is_watching else _LISTS_AT_ONCE, "kind") as pool:
 
             def advance(names: list[str]) -> dict[str, Future[None]]:
                 readers = {name: self._readers[name] for name in names}

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import urllib3
+from isal import isal_zlib
 from urllib3 import exceptions
 
 from health.objects.kinds import SPECS
@@ -34,6 +35,7 @@ _ATTENDED_WAIT_IN_ALL = timedelta(minutes=2)
 LARGEST_ANSWER = 512 * 2**20
 LARGEST_LINE = 16 * 2**20
 READ_SIZE = 2**18
+_GZIP_FORMAT = 31
 # Every kind is read at once, and usage beside them.
 POOL_SIZE = len(SPECS) + 4
 HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "kubevitals"}
@@ -172,20 +174,35 @@ class Connection:
 
     def _body(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> bytes:
         chunks, size = [], 0
-        for chunk in self._chunks(response, patience):
+        is_gzipped = response.headers.get("Content-Encoding") == "gzip"
+        for chunk in self._chunks(response, patience, decode=not is_gzipped):
             chunks.append(chunk)
             size += len(chunk)
             self._refuse_beyond(LARGEST_ANSWER, size)
-        return b"".join(chunks)
+        return self._inflated(b"".join(chunks)) if is_gzipped else b"".join(chunks)
+
+    def _inflated(self, packed: bytes) -> bytes:
+        """With urllib3's zlib, this would be a fifth of a `check`."""
+        inflater = isal_zlib.decompressobj(wbits=_GZIP_FORMAT)
+        try:
+            body = inflater.decompress(packed, LARGEST_ANSWER + 1)
+        except isal_zlib.error as error:
+            raise self._unreachable("its answer is damaged") from error
+        self._refuse_beyond(LARGEST_ANSWER, len(body))
+        if not inflater.eof:
+            raise self._unreachable("its answer was cut short")
+        return body
 
     def _refuse_beyond(self, limit: int, size: int) -> None:
         if size > limit:
             raise self._unreachable(f"an answer was larger than {limit >> 20} MiB")
 
-    def _chunks(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> Iterator[bytes]:
+    def _chunks(
+        self, response: urllib3.BaseHTTPResponse, patience: float | None, *, decode: bool = True
+    ) -> Iterator[bytes]:
         limit = patience or REQUEST_SECONDS
         deadline = time.monotonic() + limit
-        while chunk := response.read1(READ_SIZE, decode_content=True):
+        while chunk := response.read1(READ_SIZE, decode_content=decode):
             if time.monotonic() > deadline:
                 raise self._unreachable(f"an answer took over {limit:g} s")
             yield chunk

@@ -127,7 +127,10 @@ class Pod(KubeObject, frozen=True):
 
     def container(self, name: str) -> Container:
         """An empty one if the spec has none of that name, as in a trimmed dump."""
-        return next((container for container in self.all_containers if container.name == name), Container(name=name))
+        for container in self.all_containers:
+            if container.name == name:
+                return container
+        return Container(name=name)
 
     def is_run_by(self, kind: str) -> bool:
         """Whether its controller is of this kind, or of a custom kind with the same name."""

@@ -1,5 +1,7 @@
 """After each fault the store equals a fresh list, the ledger is whole, and no finding has opened or resolved."""
 
+import gzip
+
 import pytest
 
 from health.objects.kinds import SPECS
@@ -15,6 +17,10 @@ pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
 
 OVERCOMMITTED = {("node-overcommitted", "worker-1"): "requests"}
 EVERYTHING = {"namespaces", *(spec.resource for spec in SPECS.values())}
+
+
+def gzipped(body):
+    return faults.answer(200, body, Content_Encoding="gzip")
 
 
 def cause_trouble(lab):
@@ -44,6 +50,8 @@ def assert_whole(lab, evicted):
         pytest.param(faults.answer(429, Retry_After="30"), "/pods", "answered 429", id="429-for-long"),
         pytest.param(faults.cut_short, "/pods", "cut short", id="watch-cut-short"),
         pytest.param(faults.cut_short, "/nodes?limit", "cut short", id="list-cut-short"),
+        pytest.param(gzipped(gzip.compress(b"{}")[:-4]), "/nodes?limit", "cut short", id="gzip-cut-short"),
+        pytest.param(gzipped(b"this is not gzip at all"), "/nodes?limit", "damaged", id="gzip-damaged"),
         pytest.param(faults.hang, "/pods", "did not answer in time", id="hang"),
         pytest.param(faults.trickle, "/pods", "took over", id="trickle"),
         pytest.param(
