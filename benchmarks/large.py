@@ -13,8 +13,8 @@ from tests.support.instance import Instance
 NODES = 5000
 LATER_POLLS = 5
 MILESTONES = {
-    "dead nodes stored, from the start of their poll": "SELECT FROM store_findingversion WHERE rule = 'node-down' LIMIT 1",
-    "dead nodes mailed, from the start of their poll": "SELECT FROM alerts_message WHERE state = 'sent' LIMIT 1",
+    "dead nodes stored, into their poll": "SELECT FROM store_findingversion WHERE rule = 'node-down' LIMIT 1",
+    "dead nodes mailed, into their poll": "SELECT FROM alerts_message WHERE state = 'sent' LIMIT 1",
 }
 
 
