@@ -29,7 +29,7 @@ def batches(items: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
 def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object) -> None:
     """All rows have the same keys in the same order. `common` gives the columns that are the same in each.
 
-    `rows` is read during the write, so it must make no query.
+    `rows` is read during the write, so it must not query this database.
     """
     remaining = iter(rows)
     first = next(remaining, None)
@@ -37,7 +37,7 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
         return
     fields = {field.attname: field for field in model._meta.concrete_fields}
     adapters = [(place, adapt) for place, name in enumerate(first) if (adapt := _adapter(fields[name]))]
-    is_text = [isinstance(fields[name], models.TextField) for name in first]
+    is_text = [isinstance(fields[name], models.TextField | models.CharField) for name in first]
     constants = [fields[name].get_db_prep_save(value, connection) for name, value in common.items()]
 
     def values_of(row: Row) -> list[Any]:
@@ -68,7 +68,7 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
 
 
 def _binary_type(field: "models.Field[Any, Any]") -> str:
-    return "text" if isinstance(field, models.JSONField) else str(field.db_type(connection))
+    return "text" if isinstance(field, models.JSONField | models.CharField) else str(field.db_type(connection))
 
 
 def _adapter(field: "models.Field[Any, Any]") -> Callable[[Any], object] | None:
@@ -76,6 +76,8 @@ def _adapter(field: "models.Field[Any, Any]") -> Callable[[Any], object] | None:
         # The binary form of `jsonb` is its text after a version byte.
         version = "\x01" if connection.vendor == "postgresql" else ""
         return lambda value: version + _json_without_nul(value)
+    if isinstance(field, models.GenericIPAddressField):
+        return connection.ops.adapt_ipaddressfield_value
     if isinstance(field, models.BigIntegerField):
         return lambda value: value if value < LARGEST else LARGEST
     if isinstance(field, models.DateTimeField) and connection.vendor == "sqlite":

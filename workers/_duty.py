@@ -10,7 +10,7 @@ from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import OperationalError
 
 from store.polls._placement import give_up_slot, note_working, take_slot
-from workers.tasks import _forget_clusters_of_others, _queue_of, prove_alive
+from workers import tasks
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _PASSING_ERRORS = (DatabaseError, InterfaceError, OperationalError, OSError)
 def own_queue() -> Iterator[str]:
     """Only a task that begins counts as proof, so the clusters also leave a worker that is stuck or cut off."""
     with closing(connection):
-        slot = take_slot()
+        slot = tasks._slot = take_slot()
     has_worked, stopping = threading.Event(), threading.Event()
     task_prerun.connect(lambda **_: has_worked.set(), weak=False)
 
@@ -32,9 +32,9 @@ def own_queue() -> Iterator[str]:
                 if has_worked.is_set():
                     has_worked.clear()
                     note_working(slot)
-                    _forget_clusters_of_others(slot)
+                    tasks._forget_clusters_of_others(slot)
                 else:
-                    prove_alive.apply_async(queue=_queue_of(slot))
+                    tasks.prove_alive.apply_async(queue=tasks._queue_of(slot))
             except _PASSING_ERRORS as error:
                 # The polls meet the same error, and log it.
                 logger.debug("Could not report for duty: %s", error)
@@ -42,7 +42,7 @@ def own_queue() -> Iterator[str]:
 
     threading.Thread(target=report, name="duty", daemon=True).start()
     try:
-        yield _queue_of(slot)
+        yield tasks._queue_of(slot)
     finally:
         stopping.set()
         with suppress(*_PASSING_ERRORS):

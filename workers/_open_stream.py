@@ -14,13 +14,13 @@ class OpenStream:
         """`batches` gives the lines that each chunk of `response` completes."""
         self._response = response
         self._batches = batches
-        self._socket: Any = response.connection and response.connection.sock
+        self._socket = _socket_of(response)
         # urllib3 has no public way to ask what it has read ahead.
         self._buffer = response._fp.fp  # type: ignore[attr-defined]
 
     @staticmethod
     def can_hold(response: BaseHTTPResponse) -> bool:
-        return bool(response.chunked and response.connection and response.connection.sock)
+        return bool(response.chunked and _socket_of(response))
 
     def has_news(self, within: float = 0) -> bool:
         """Whether there is something to read. Its end and a broken connection count."""
@@ -45,3 +45,8 @@ class OpenStream:
             return False
         finally:
             self._socket.settimeout(timeout)
+
+
+def _socket_of(response: BaseHTTPResponse) -> Any:
+    """None if the server closes the connection after this answer."""
+    return getattr(response.connection, "sock", None)

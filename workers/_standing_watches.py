@@ -11,7 +11,7 @@ from workers.errors import ClusterError
 LIFE_SECONDS = 55
 # The API server answers a watch at once.
 _PATIENCE_SECONDS = 3
-_RETRY_SECONDS = 1800
+_RETRY_SECONDS = 6 * 3600
 # A fresh request at each poll proves that nothing stands between us and these.
 ASKED_AT_EACH_POLL = ("Node", "Pod", "Event")
 
@@ -31,13 +31,20 @@ class StandingWatches:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._watches: dict[str, StandingWatch] = {}
-        # Some gateways hold an answer back until it is complete. Only short watches work through those.
+        # The server's version at the start of the last poll. All changes up to it have arrived, or should have.
+        self.read_up_to = ""
         self._next_try = 0.0
 
     def at(self, path: str, cursor: str) -> StandingWatch | None:
         """The one that goes on from `cursor`. One that was read further belongs to a poll that was never stored."""
         watch = self._watches.get(path)
-        if watch and watch.cursor == cursor and (time.monotonic() < watch.ends_at or watch.stream.has_news()):
+        now = time.monotonic()
+        if (
+            watch
+            and watch.cursor == cursor
+            and now >= self._next_try
+            and (now < watch.ends_at or watch.stream.has_news())
+        ):
             return watch
         self.end(path)
         return None
@@ -54,10 +61,14 @@ class StandingWatches:
                 raise
             stream = None
         if stream is None:
-            self._next_try = time.monotonic() + _RETRY_SECONDS
+            self.give_up()
             return None
         watch = self._watches[path] = StandingWatch(stream, cursor, time.monotonic() + LIFE_SECONDS)
         return watch
+
+    def give_up(self) -> None:
+        """Some gateways hold an answer back until it is complete. Only short watches work through those."""
+        self._next_try = time.monotonic() + _RETRY_SECONDS
 
     def end(self, path: str) -> None:
         if watch := self._watches.pop(path, None):

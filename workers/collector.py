@@ -83,6 +83,8 @@ class Collector:
             self._read_kinds(self._current_version())
         # A pod that came in that time must not be seen without the claim or the ReplicaSet that came before it.
         self._read_kinds(version_at_start, only_news=True)
+        if self._standing:
+            self._standing.read_up_to = version_at_start
         server_version, asked_at = self._read_server_version()
         heartbeats, server_time = self._read_leases(asked_at)
         readers = [reader for reader in self._readers.values() if reader.kind not in self._missing]

@@ -186,7 +186,7 @@ class Connection:
         inflater = isal_zlib.decompressobj(wbits=_GZIP_FORMAT)
         try:
             body = inflater.decompress(packed, LARGEST_ANSWER + 1)
-        except isal_zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise self._unreachable("its answer is damaged") from error
         self._refuse_beyond(LARGEST_ANSWER, len(body))
         if not inflater.eof:

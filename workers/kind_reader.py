@@ -130,7 +130,10 @@ class KindReader:
         """Whether it caught up. If the watch has ended, it opens the next."""
         try:
             watch = standing.at(self._path, self.cursor)
-            if watch and self._read_backlog(watch, changes, version_at_start, first_wait=0):
+            is_current = watch and self._read_backlog(watch, changes, version_at_start, first_wait=0)
+            if changes and is_at_least(standing.read_up_to, changes[0].obj.metadata.resource_version):
+                standing.give_up()
+            elif is_current:
                 return True
             watch = standing.open(self._path, self.cursor)
             if watch and self._read_backlog(watch, changes, version_at_start, first_wait=WATCH_SECONDS):

@@ -60,8 +60,10 @@ class Session:
         return self._connection
 
     def close(self) -> None:
-        for each in filter(None, (self._standing, self._connection)):
-            each.close()
+        if self._standing:
+            self._standing.close()
+        if self._connection:
+            self._connection.close()
         self._standing = self._connection = None
 
     def _observe(

@@ -16,7 +16,7 @@ from alerts.cycle import run_cycle
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
-from store.polls._placement import place_clusters
+from store.polls._placement import adopt, place_clusters
 from store.polls.claims import is_due
 from store.polls.cluster_sync import sync_clusters
 from store.upkeep import retention
@@ -26,6 +26,8 @@ from workers.targets import Target, watched_targets
 
 _pollers: defaultdict[str, Poller] = defaultdict(Poller)
 _pollers_lock = threading.Lock()
+# This worker's, if it has one; see `workers._duty`.
+_slot: int | None = None
 
 
 @shared_task(base=Nudge)
@@ -39,8 +41,8 @@ def queue_polls() -> None:
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.
     due = Cluster.objects.filter(is_due(timezone.now())).order_by("failures", "attempted_at")
     for cluster_id, name in due.values_list("pk", "name"):
-        queue = _queue_of(slots[cluster_id]) if cluster_id in slots else None
-        poll_cluster.apply_async((cluster_id, name), queue=queue, **every(config.poll_interval.total_seconds()))
+        route = {"queue": _queue_of(slots[cluster_id])} if cluster_id in slots else {}
+        poll_cluster.apply_async((cluster_id, name), **route | every(config.poll_interval.total_seconds()))
 
 
 def _queue_of(slot: int) -> str:
@@ -64,18 +66,20 @@ def poll_cluster(cluster_id: int, name: str) -> None:
     if target := next((target for target in watched_targets(config) if target.name == name), None):
         with _pollers_lock:
             poller = _pollers[name]
-        if (
-            poller.poll(cluster_id, target, config)
-            and (wait := poller.seconds_until_a_lease_is_stale(config)) is not None
-        ):
+        if not poller.poll(cluster_id, target, config):
+            return
+        if _slot:
+            adopt(cluster_id, _slot)
+        if (wait := poller.seconds_until_a_lease_is_stale(config)) is not None:
             timer = threading.Timer(wait, _look_again, (poller, cluster_id, target, config))
             timer.daemon = True
             timer.start()
 
 
 def _look_again(poller: Poller, cluster_id: int, target: Target, config: Config) -> None:
-    with closing(connection):
-        poller.poll(cluster_id, target, config)
+    if _pollers.get(target.name) is poller:
+        with closing(connection):
+            poller.poll(cluster_id, target, config)
 
 
 @shared_task(base=Nudge)

@@ -16,6 +16,12 @@ def settings_for(message: Message, route: Route | None) -> Any:
     return route.targets[message.recipient]
 
 
+def earlier_bodies(message: Message) -> list[str]:
+    """Of the messages that it refers to, as far as they are still kept."""
+    bodies = dict(Message.objects.filter(message_id__in=message.references).values_list("message_id", "text"))
+    return [bodies[each] for each in message.references if each in bodies]
+
+
 def inert(text: str) -> str:
     """Text from a cluster that no chat or pager turns into a mention or a link. It looks the same."""
     for mark in ("@", "<", "]", "www"):

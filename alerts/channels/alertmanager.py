@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
+from alerts.channels._targets import earlier_bodies, inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.channel import Body, Channel
 from alerts.channels.web import call
 from alerts.messages.content import Letter
@@ -30,10 +30,7 @@ class _Update(msgspec.Struct):
 
 def _render(letter: Letter, message: Message) -> Body:
     """Alertmanager knows an alert by all its labels. So later messages keep the first one's, but for the severity."""
-    firsts = dict(Message.objects.filter(message_id__in=message.references).values_list("message_id", "text"))
-    earlier = [
-        msgspec.json.decode(firsts[each], type=_Update).firing[0] for each in message.references if each in firsts
-    ]
+    earlier = [msgspec.json.decode(body, type=_Update).firing[0] for body in earlier_bodies(message)]
     alert, firing = _alert(letter, message), []
     if letter.kind in (Message.Kind.ALARM, Message.Kind.TEST):
         identity = {name: earlier[0][name] for name in ("labels", "startsAt")} if earlier else {}

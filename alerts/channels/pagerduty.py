@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
+from alerts.channels._targets import earlier_bodies, inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.channel import Body, Channel
 from alerts.channels.web import call
 from alerts.messages.content import Letter, link
@@ -17,8 +17,7 @@ _LONGEST_SUMMARY = 1024
 
 def _render(letter: Letter, message: Message) -> Body:
     """A list of events. An incident that others were folded into closes their alerts with its own."""
-    firsts = dict(Message.objects.filter(message_id__in=message.references).values_list("message_id", "text"))
-    keys = [msgspec.json.decode(firsts[each])[0]["dedup_key"] for each in message.references if each in firsts]
+    keys = [msgspec.json.decode(body)[0]["dedup_key"] for body in earlier_bodies(message)]
     keys = keys or [f"kubevitals-{letter.incidents[0]['id']}" if letter.incidents else message.message_id.strip("<>")]
     action = "acknowledge" if letter.kind == Message.Kind.ACKNOWLEDGED else "resolve"
     events: list[dict[str, Any]] = []

@@ -132,21 +132,17 @@ class Route(Section, frozen=True):
         return {
             f"{name}:{self.name}{f' #{number}' if number > 1 else ''}": target
             for name in _CHANNEL_FIELDS
-            for number, target in enumerate(_one_or_many(getattr(self, name)), 1)
+            for number, target in enumerate(as_tuple(getattr(self, name)), 1)
             if target
         }
 
     @property
     def exclusions(self) -> list[Match]:
-        return [match for match in _one_or_many(self.exclude) if match != Match()]
+        return [match for match in as_tuple(self.exclude) if match != Match()]
 
     @property
     def reads_namespace_labels(self) -> bool:
         return any(match.namespace_labels for match in (self.match, *self.exclusions))
-
-
-def _one_or_many(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
 
 
 _NO_CHANNELS = ("name", "match", "exclude", "to", "digest", "logs", "review")

@@ -3,10 +3,12 @@
 import re
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from health.rules.catalogue import RULES
 
+_T = TypeVar("_T")
 _ADDRESS = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
 
 
@@ -25,8 +27,8 @@ def check_link_template(url: str) -> None:
             raise ValueError(f"unknown placeholder {{{name}}}; use one of {', '.join(known)}")
 
 
-def as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else value
+def as_tuple(value: _T | tuple[_T, ...]) -> tuple[_T, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
 def check_address(address: str) -> None:

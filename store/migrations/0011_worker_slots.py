@@ -12,6 +12,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("number", models.IntegerField(primary_key=True, serialize=False)),
                 ("seen_at", models.DateTimeField(null=True)),
+                ("joined_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.AddField(

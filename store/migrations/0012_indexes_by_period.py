@@ -82,19 +82,21 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="evictionrecord",
-            index=models.Index(fields=["workload_name"], name="evictionrecord_workload"),
+            index=models.Index(condition=models.Q(("workload_name", "")), fields=["at"], name="evictionrecord_bare"),
         ),
         migrations.AddIndex(
             model_name="probefailurerecord",
-            index=models.Index(fields=["workload_name"], name="probefailurerecord_workload"),
+            index=models.Index(
+                condition=models.Q(("workload_name", "")), fields=["at"], name="probefailurerecord_bare"
+            ),
         ),
         migrations.AddIndex(
             model_name="restartrecord",
-            index=models.Index(fields=["workload_name"], name="restartrecord_workload"),
+            index=models.Index(condition=models.Q(("workload_name", "")), fields=["at"], name="restartrecord_bare"),
         ),
         migrations.AddIndex(
             model_name="terminationrecord",
-            index=models.Index(fields=["workload_name"], name="terminationrecord_workload"),
+            index=models.Index(condition=models.Q(("workload_name", "")), fields=["at"], name="terminationrecord_bare"),
         ),
         migrations.AddIndex(
             model_name="terminationrecord",

@@ -53,6 +53,8 @@ class WorkerSlot(models.Model):
     number = models.IntegerField(primary_key=True)
     # When its worker was last seen to run a task, on the database's clock. Null once it has stopped in good order.
     seen_at = models.DateTimeField(null=True)
+    # When it started, or came back after being away.
+    joined_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"worker {self.number}"

@@ -39,7 +39,7 @@ class PodRecord(models.Model):
             models.Index(fields=["cluster", "at"], name="%(class)s_time"),
             models.Index(fields=["at"], name="%(class)s_at"),
             models.Index(fields=["name"], name="%(class)s_pod"),
-            models.Index(fields=["workload_name"], name="%(class)s_workload"),
+            models.Index(fields=["at"], condition=models.Q(workload_name=""), name="%(class)s_bare"),
         ]
 
     def __str__(self) -> str:

@@ -14,8 +14,8 @@ from store.models.ledgers import _SAMPLED, _SAMPLING
 from store.queries.parameters import TimeRange
 
 MOST_GROUPS = 10
-# With more terminations than this, their times are worked out from a sample.
-_MOST_COUNTED = 100_000
+# The times of a group with more terminations than this are worked out from a sample.
+_MOST_COUNTED = 50_000
 # Each unit, its length, and the longest range that it suits.
 STEPS = (
     ("minute", timedelta(minutes=1), timedelta(hours=6)),
@@ -63,15 +63,16 @@ def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Ag
 
 def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Durations]:
     """SQLite has no percentiles, so we count the terminations of each length in seconds and work them out here."""
-    counts, scale = _lengths(rows.filter(_SAMPLED), column), _SAMPLING
-    if scale * sum(each.total() for each in counts.values()) < _MOST_COUNTED:
-        counts, scale = _lengths(rows, column), 1
+    sampled = {
+        value: Counter({seconds: _SAMPLING * count for seconds, count in lengths.items()})
+        for value, lengths in _lengths(rows.filter(_SAMPLED), column).items()
+        if _SAMPLING * lengths.total() > _MOST_COUNTED
+    }
+    counts = sampled | _lengths(rows.exclude(**{f"{column}__in": list(sampled)}), column)
     commonest = sorted(counts, key=lambda value: -counts[value].total())[:MOST_GROUPS]
     return {
-        value: Durations(
-            scale * counts[value].total(), _share(counts[value], 0.5), _share(counts[value], 0.9), scale > 1
-        )
-        for value in sorted(commonest)
+        v: Durations(counts[v].total(), _share(counts[v], 0.5), _share(counts[v], 0.9), is_sampled=v in sampled)
+        for v in sorted(commonest)
     }
 
 

@@ -20,6 +20,7 @@ from store.accounts.viewer import viewer_of_user
 from store.models import Cluster, FindingVersion, Role
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+from store.polls._placement import place_clusters, take_slot
 from store.polls.claims import Claim
 from store.polls.observation import Observation
 from store.polls.recording import record_poll
@@ -36,6 +37,8 @@ def fill(config_file):
     replay_demo(timezone.now())
     _watch_a_cluster(config_file)
     _record_usage_and_a_termination()
+    take_slot()
+    place_clusters()
     now = timezone.now()
     admin = _sign_in("admin")
     viewer = viewer_of_user(admin)

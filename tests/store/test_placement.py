@@ -7,11 +7,16 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from store.models.clusters import WorkerSlot
-from store.polls._placement import balanced, give_up_slot, place_clusters, take_slot
+from store.models.clusters import Cluster, WorkerSlot
+from store.polls import _placement
+from store.polls._placement import adopt, give_up_slot, note_working, place_clusters, take_slot
 from store.polls.cluster_sync import sync_clusters
 
 EQUAL = dict.fromkeys(range(100), 1800)
+
+
+def balanced(sizes, before, workers):
+    return _placement.balanced(sizes, before, workers, newcomers=workers)
 
 
 def test_four_workers_get_a_quarter_each():
@@ -59,3 +64,23 @@ def test_a_cluster_leaves_a_worker_that_is_not_heard_from(db, last_seen):
     assert place_clusters() == {cluster: first}
     WorkerSlot.objects.filter(number=first).update(seen_at=timezone.now() + last_seen)
     assert place_clusters() == {cluster: second}
+
+
+def test_clusters_that_one_worker_cannot_reach_stay_with_one_that_can(db):
+    clusters = sync_clusters({name: name for name in "abcd"}).values()
+    cut_off, connected = take_slot(), take_slot()
+    WorkerSlot.objects.update(joined_at=timezone.now() - timedelta(hours=1))
+    note_working(cut_off)
+    failing = [cluster for cluster, slot in place_clusters().items() if slot == cut_off]
+    Cluster.objects.filter(pk__in=failing).update(failures=2)
+    assert len(failing) == 2
+    assert place_clusters().keys().isdisjoint(failing)
+
+    Cluster.objects.update(failures=0)
+    for cluster in failing:
+        adopt(cluster, connected)
+    assert place_clusters() == dict.fromkeys(clusters, connected)
+
+    WorkerSlot.objects.filter(number=cut_off).update(seen_at=timezone.now() - timedelta(minutes=1))
+    note_working(cut_off)
+    assert Counter(place_clusters().values()) == {cut_off: 2, connected: 2}

@@ -1,5 +1,6 @@
 """Kinds that change rarely are followed by watches that stay open between polls."""
 
+import threading
 import time
 
 import pytest
@@ -93,3 +94,25 @@ def test_a_connection_that_dies_in_silence_is_given_up_when_it_should_have_ended
 def test_short_watches_serve_behind_a_gateway_that_allows_no_long_one(lab, proxy, fault):
     proxy.inject(fault, f"timeoutSeconds={_standing_watches.LIFE_SECONDS}")
     assert_sees_a_new_service(lab, watching(proxy.kubeconfig), "behind-a-gateway")
+
+
+def test_a_gateway_that_passes_changes_on_late_is_found_out(lab, proxy):
+    released = threading.Event()
+
+    def holds_the_body_back(handler):
+        response = handler.upstream()
+        handler.begin(200)
+        for chunk in response.stream():
+            released.wait(60)
+            released.clear()
+            handler.send_chunk(chunk)
+
+    proxy.inject(holds_the_body_back, "/services", f"timeoutSeconds={_standing_watches.LIFE_SECONDS}")
+    watcher = watching(proxy.kubeconfig)
+    add_service(lab, "late")
+    # So that the server's version has surely passed that change.
+    lab.add_node("worker-1")
+    assert watcher.poll()
+    released.set()
+    assert watcher.poll()
+    assert_sees_a_new_service(lab, watcher, "in-time")
