@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from itertools import count
+from statistics import median_low
 
 from django.db.models import Case, OuterRef, Q, Subquery, When
 from django.db.models.functions import Now
@@ -58,7 +59,13 @@ def place_clusters() -> dict[int, int]:
     pods = Subquery(Sample.objects.filter(cluster=OuterRef("pk")).order_by("-at").values("pods")[:1])
     clusters = list(watched.values_list("pk", "worker", "failures", pods))
     before = {pk: slot for pk, slot, _, _ in clusters}
-    sizes = {pk: _OVERHEAD + (size or 0) for pk, _, failures, size in clusters if failures < _FAILURES_TO_LEAVE}
+    # Counting the clusters that are yet to be polled as empty would move the others while a fleet starts.
+    usual = median_low([size for *_, size in clusters if size is not None] or [0])
+    sizes = {
+        pk: _OVERHEAD + (usual if size is None else size)
+        for pk, _, failures, size in clusters
+        if failures < _FAILURES_TO_LEAVE
+    }
     after = balanced(sizes, before, working, [slot for slot, is_new in working.items() if is_new])
     for pk, slot in before.items():
         if after.get(pk) != slot:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from store.models.clusters import Cluster, WorkerSlot
+from store.models.clusters import Cluster, Sample, WorkerSlot
 from store.polls import _placement
 from store.polls._placement import adopt, give_up_slot, note_working, place_clusters, take_slot
 from store.polls.cluster_sync import sync_clusters
@@ -64,6 +64,15 @@ def test_a_cluster_leaves_a_worker_that_is_not_heard_from(db, last_seen):
     assert place_clusters() == {cluster: first}
     WorkerSlot.objects.filter(number=first).update(seen_at=timezone.now() + last_seen)
     assert place_clusters() == {cluster: second}
+
+
+def test_no_cluster_moves_because_one_worker_is_ahead_with_its_first_polls(db):
+    sync_clusters({name: name for name in "abcdefgh"})
+    ahead, _ = take_slot(), take_slot()
+    at_first = place_clusters()
+    for cluster in Cluster.objects.filter(worker=ahead):
+        Sample.objects.create(cluster=cluster, at=timezone.now(), seconds=60, pods=1500)
+    assert place_clusters() == at_first
 
 
 def test_clusters_that_one_worker_cannot_reach_stay_with_one_that_can(db):
