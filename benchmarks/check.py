@@ -74,8 +74,8 @@ def live(folder: Path) -> None:
         api.stop()
     for name, cost in (("kubevitals check", ours), ("kubectl get pods -A", kubectl), ("the client's models", models)):
         print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
-    report("check / kubectl, CPU", ours.cpu / kubectl.cpu, "x", 0.6)
-    report("check / kubectl, memory", ours.peak_mib / kubectl.peak_mib, "x", 0.35)
+    report("check / kubectl, CPU", ours.cpu / kubectl.cpu, "x", 0.3)
+    report("check / kubectl, memory", ours.peak_mib / kubectl.peak_mib, "x", 0.25)
     report("check / the client's models, CPU", ours.cpu / models.cpu, "x", 0.25)
 
 

@@ -16,7 +16,6 @@ from tests.support.instance import Instance
 from tests.support.processes import eventually
 
 CLUSTERS, NODES = 100, 50
-START_UP_SECONDS = 8
 WARM_UP_SECONDS, MEASURED_SECONDS = 30, 60
 
 
@@ -51,9 +50,10 @@ def measure(count: int) -> float:
         try:
             instance.call("migrate")
             workers = [instance.start("worker").popen.pid for _ in range(count)]
-            time.sleep(START_UP_SECONDS)
-            instance.start("beat")
             with psycopg.connect(database, autocommit=True) as connection:
+                working = "SELECT count(*) FROM store_workerslot WHERE seen_at > joined_at"
+                eventually(lambda: connection.execute(working).fetchone() == (count,), 120)
+                instance.start("beat")
                 polled = "SELECT count(polled_at) FROM store_cluster"
                 eventually(lambda: connection.execute(polled).fetchone() == (CLUSTERS,), 900)
             watch_polls(database, replay, WARM_UP_SECONDS)

@@ -32,6 +32,8 @@ def poll_beside_alerting(worker: MeasuredWorker, environment: Mapping[str, str],
                         del awaited[name]
                 if len(awaited) == 1:
                     alerting.do("alerts")
+    for name in awaited:
+        print(f"  {name}: not before it ended")
     return poll.result()
 
 
