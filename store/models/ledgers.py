@@ -99,6 +99,7 @@ class TerminationRecord(PodRecord):
         indexes = [
             *PodRecord.Meta.indexes,
             models.Index(fields=["seconds", "at"], name="termination_length"),
+            models.Index(fields=["kubelet_version", "at"], name="termination_kubelet"),
             models.Index(
                 fields=["at", "recorded_at", "cluster", "kubelet_version", "seconds"],
                 condition=_SAMPLED,

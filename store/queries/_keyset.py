@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 
 from store.models.versions import Versioned
 from store.queries._trouble import CALM, TROUBLE
-from store.queries.dialects import nullable_columns
+from store.queries.dialects import UNINDEXED, nullable_columns
 
 
 class SortKey(NamedTuple):
@@ -55,6 +55,9 @@ def slice_of(rows: QuerySet[Any], size: int, cursor: str = "", skip: int = 0) ->
     backwards, position = signer.unsign_object(cursor) if cursor else (False, None)
     # A list that is filtered first has few rows to rank, or has to read them all anyway.
     is_by_trouble = keys[0].column == TROUBLE
+    # No index gives the rank. With a key before it, PostgreSQL may read every version in the hope of ranking fewer.
+    if [key.column for key in keys[:2]] == [UNINDEXED, TROUBLE]:
+        keys = keys[1:]
     found = (_read_by_trouble if is_by_trouble else _read)(rows, keys, position, skip, size + 1, backwards=backwards)
     page = found[:size]
 

@@ -1,12 +1,13 @@
 """Rows added up in the database, for charts."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Any
 
-from django.db.models import Aggregate, Count, QuerySet
+from django.db.models import Aggregate, Count, Min, QuerySet
 from django.db.models.functions import Ceil, Trunc
 
 from store.models import TerminationRecord
@@ -68,12 +69,22 @@ def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Du
         for value, lengths in _lengths(rows.filter(_SAMPLED), column).items()
         if _SAMPLING * lengths.total() > _MOST_COUNTED
     }
-    counts = sampled | _lengths(rows.exclude(**{f"{column}__in": list(sampled)}), column)
+    if sampled:
+        rows = rows.filter(**{f"{column}__in": set(_stored_values(column)) - sampled.keys()})
+    counts = sampled | _lengths(rows, column)
     commonest = sorted(counts, key=lambda value: -counts[value].total())[:MOST_GROUPS]
     return {
         v: Durations(counts[v].total(), _share(counts[v], 0.5), _share(counts[v], 0.9), is_sampled=v in sampled)
         for v in sorted(commonest)
     }
+
+
+def _stored_values(column: str) -> Iterator[str]:
+    """One step through an index for each. DISTINCT, or a test for "none of these", would read every row."""
+    rows = TerminationRecord.objects.all()
+    while (value := rows.aggregate(least=Min(column))["least"]) is not None:
+        yield value
+        rows = TerminationRecord.objects.filter(**{f"{column}__gt": value})
 
 
 def _lengths(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Counter[float]]:
