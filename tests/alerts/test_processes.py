@@ -104,8 +104,8 @@ def test_a_sender_that_freezes_keeps_only_its_own_message_and_only_for_30_second
 def test_a_decider_that_freezes_loses_its_lock_and_repeats_nothing_when_it_wakes(installation):
     installation.open_alarm()
 
-    assert installation.do(40, {"freeze_after": "alerts.cycle:decide", "frozen_after": 1}) == ["frozen"]
-    eventually(lambda: installation.do(0, {"frozen_after": 1}) and installation.smtp.messages, timeout=30)
+    assert installation.do(40, {"freeze_after": "alerts.cycle:decide", "frozen_after": 5}) == ["frozen"]
+    eventually(lambda: installation.do(0, {"frozen_after": 5}) and installation.smtp.messages)
     installation.do(1, {"thaw": True})
     installation.do(1, {})
 
