@@ -32,7 +32,7 @@ def _standings(visit: Visit, rows: list[Shown]) -> dict[Shown, Standing]:
     viewpoint = visit.viewpoint
     alarms = alarms_about(rows, viewpoint.open_findings())
     hosts = {row: (row.cluster_id, row.node) for row in rows if isinstance(row, PodVersion)}
-    nodes = viewpoint.nodes().filter(SILENT_NODES, key__in=[f"Node/{node}" for _, node in hosts.values()])
+    nodes = viewpoint.versions(NodeVersion).filter(SILENT_NODES, key__in=[f"Node/{node}" for _, node in hosts.values()])
     silent = set(nodes.values_list("cluster", "name"))
     unheard = {pod for pod, host in hosts.items() if host in silent and pod.phase not in ("Succeeded", "Failed")}
     return {row: _standing(visit, row, alarms.get(row.pk), is_unheard=row in unheard) for row in rows}

@@ -91,7 +91,8 @@ def restarts(visit: Visit) -> Content:
 def _still_terminating(visit: Visit, filters: dict[str, str]) -> Page[tuple[PodVersion, FindingVersion | None, str]]:
     """Each with the finding that says why it is stuck, or else with what is known."""
     viewpoint = visit.viewpoint
-    pods = first_rows(PodFilter(filters, viewpoint.pods()).filtered(), TERMINATING_SHOWN)
+    terminating = PodFilter(filters, viewpoint._few_pods().order_by("key", "cluster")).filtered()
+    pods = first_rows(terminating, TERMINATING_SHOWN)
     by_id = {finding_id(viewpoint.cluster_of(pod).name, STUCK, pod.ref): pod for pod in pods}
     found = {finding.finding_id: finding for finding in viewpoint.open_findings().filter(finding_id__in=list(by_id))}
     return Page(

@@ -153,7 +153,6 @@ class PodVersion(ObjectVersion):
             models.Index(fields=["node", *_PERIOD], name="podversion_node"),
             models.Index(fields=["namespace", "workload_name", *_PERIOD], name="podversion_workload"),
             models.Index(fields=_PERIOD, condition=Q(repels_others=True), name="podversion_repelling"),
-            models.Index(fields=["deletion_at"], condition=Q(deletion_at__isnull=False), name="podversion_deletion"),
             models.Index(fields=["-restarts", "key"], condition=CURRENT, name="podversion_restarts"),
             models.Index(
                 fields=_PERIOD, condition=Q(ready=False) | Q(deletion_at__isnull=False), name="podversion_trouble"
