@@ -114,6 +114,17 @@ def test_a_terminating_pod_is_a_warning_only_past_its_deadline_and_says_why_it_i
     assert re.search("shop/held is stuck terminating: .* going .* Not known to be stuck", listed)
 
 
+def test_rewound_terminations_list_the_pods_that_were_terminating_then(reader):
+    early, late = (terminating(pod(name), overdue=-3600) for name in ("early", "late"))
+    store_polls([node(), lease(), early], [node(), lease(), early], [node(), lease(), late])
+    before_last = (Cluster.objects.get().polled_at - timedelta(seconds=5)).isoformat()
+
+    then, now = (text_of(reader, "/terminations/", "terminating", **query) for query in ({"at": before_last}, {}))
+
+    assert re.findall("early|late", then) == ["early"]
+    assert re.findall("early|late", now) == ["late"]
+
+
 def test_a_pod_shows_its_probes_resize_and_deadline(reader):
     probe = {"httpGet": {"port": 80}, "periodSeconds": 7, "terminationGracePeriodSeconds": 11}
     probed = pod(spec={"containers": [{"name": "app", "livenessProbe": probe}]})
