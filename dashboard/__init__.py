@@ -1,3 +1,1 @@
 """HTML views and Plotly figures."""
-
-from health import _moved  # noqa: F401

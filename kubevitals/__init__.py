@@ -4,5 +4,3 @@ from kubevitals.runtime._import_path import forget_working_folder
 
 # Here, because `python -m kubevitals` runs this file before `__main__.py`.
 forget_working_folder()
-
-from health import _moved  # noqa: E402, F401
