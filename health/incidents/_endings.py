@@ -19,6 +19,12 @@ class Ending(StrEnum):
     SCALED_TO_ZERO = "scaled-to-zero"
     EXPIRED = "expired"
     UNWATCHED = "unwatched"
+    CLUSTER_REPLACED = "cluster-replaced"
+
+    @property
+    def is_unseen(self) -> bool:
+        """The trouble may well go on, out of our sight."""
+        return self not in (Ending.RECOVERED, Ending.DELETED, Ending.SCALED_TO_ZERO, Ending.EXPIRED)
 
 
 # Each is a whole sentence but for its full stop.
@@ -29,6 +35,7 @@ ENDINGS = {
     Ending.DELETED: "Its object was deleted",
     Ending.SCALED_TO_ZERO: "Its workload was scaled to zero",
     Ending.UNWATCHED: "Its cluster was taken out of the configuration",
+    Ending.CLUSTER_REPLACED: "Its cluster was rebuilt, or the name now leads to another cluster",
     Ending.EXPIRED: "It failed for good, and is too old to report any longer",
 }
 
