@@ -6,11 +6,10 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from health.objects.digests import digest_of
-from health.objects.meta import Fields, ResourceList, Time
+from health.objects.meta import Fields, ResourceList, Time, WithMessage
 from health.objects.sharing import share_fields
-from health.util.redaction import redacted
 
-# With these reasons the message is the program's own last output, which may hold its secrets.
+# With these reasons the message is the program's own last output.
 PROGRAM_EXITS = frozenset({"", "Completed", "Error", "OOMKilled"})
 # The kubelet's own limit.
 _LONGEST_OUTPUT = 4096
@@ -85,27 +84,26 @@ class Container(Fields, frozen=True):
         return {probe_type: probe for probe_type, probe in by_type.items() if probe}
 
 
-class Waiting(Fields, frozen=True):
+class Waiting(WithMessage, frozen=True):
     reason: str = ""
-    message: str = ""
 
 
 class Running(Fields, frozen=True):
     started_at: Time | None = None
 
 
-class Terminated(Fields, frozen=True):
+class Terminated(WithMessage, frozen=True):
     exit_code: int = 0
     reason: str = ""
-    message: str = ""
     started_at: Time | None = None
     finished_at: Time | None = None
-    # The program's own termination message, with credentials masked. `message` is then empty: it is the runtime's.
+    # The program's own termination message. `message` is then empty: it is the runtime's.
     output: str = ""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.message and self.reason in PROGRAM_EXITS:
-            force_setattr(self, "output", redacted(self.message[:_LONGEST_OUTPUT]))
+            force_setattr(self, "output", self.message[:_LONGEST_OUTPUT])
             force_setattr(self, "message", "")
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 from health.objects.custom_kinds import with_custom_group
 from health.objects.meta import Fields, KubeObject, Ref, Time
 from health.objects.spec import KindSpec, Need
+from health.util.redaction import redacted
 
 # The kubelet quotes the command of a probe that times out, and of a hook that fails. It may hold a password.
 _QUOTED_COMMAND = re.compile(
@@ -62,7 +63,7 @@ class Event(KubeObject, frozen=True):
     event_time: Time | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "message", _QUOTED_COMMAND.sub("…", self.message))
+        force_setattr(self, "message", redacted(_QUOTED_COMMAND.sub("…", self.message)))
 
     @property
     def about(self) -> Ref:

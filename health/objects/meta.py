@@ -24,6 +24,16 @@ class Fields(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     """A part of an object, read from the API's camelCase JSON."""
 
 
+class WithMessage(Fields, frozen=True):
+    """A part whose `message` is free text, from anyone. Credentials in it are masked as it is read."""
+
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        if self.message:
+            force_setattr(self, "message", redacted(self.message))
+
+
 def object_key(namespace: str | None, name: str) -> str:
     """`namespace/name`, or the name alone for a cluster-wide object."""
     return f"{namespace}/{name}" if namespace else name
@@ -77,7 +87,7 @@ def _without_values(change_cause: str) -> str:
     """`kubectl --record` writes its whole command line there, and that may set an env variable."""
     if "--record" in change_cause:
         change_cause = " ".join(takewhile(_PLAIN_WORD.fullmatch, change_cause.split()))
-    return redacted(change_cause[:500])
+    return redacted(change_cause)[:500]
 
 
 class OwnerReference(Fields, frozen=True):
@@ -110,11 +120,10 @@ class Metadata(Fields, frozen=True):
     finalizers: tuple[str, ...] = ()
 
 
-class Condition(Fields, frozen=True):
+class Condition(WithMessage, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
-    message: str = ""
     last_transition_time: Time | None = None
     last_heartbeat_time: Time | None = None
 

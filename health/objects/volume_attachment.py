@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from health.objects.meta import Fields, KubeObject
+from health.objects.meta import Fields, KubeObject, WithMessage
 from health.objects.spec import KindSpec, Need
 
 
@@ -15,13 +15,9 @@ class AttachmentSpec(Fields, frozen=True):
     source: AttachmentSource = AttachmentSource()
 
 
-class AttachError(Fields, frozen=True):
-    message: str = ""
-
-
 class AttachmentStatus(Fields, frozen=True):
     attached: bool = False
-    attach_error: AttachError | None = None
+    attach_error: WithMessage | None = None
 
 
 class VolumeAttachment(KubeObject, frozen=True):
