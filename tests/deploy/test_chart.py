@@ -24,7 +24,7 @@ def helm(*arguments, values=""):
 
 
 def rendered(*options, values=""):
-    done = helm("template", "kubevitals", CHART, "--values=-", *options, values=values)
+    done = helm("template", "kubevitals", CHART, "--values=-", "--set=existingSecret=ours", *options, values=values)
     assert done.returncode == 0, done.stderr
     return [each for each in yaml.safe_load_all(done.stdout) if each]
 
@@ -52,7 +52,7 @@ def test_the_chart_and_the_workflow_pass_their_linters_and_all_versions_agree():
     [("ingres: {}", "ingres"), ("mode: one", "mode"), ("oidc: {issuer: 'https://id.example.com'}", "oidc.clientId")],
 )
 def test_a_wrong_value_is_named(values, said):
-    done = helm("template", CHART, "--values=-", values=values)
+    done = helm("template", CHART, "--values=-", "--set=existingSecret=ours", values=values)
 
     assert done.returncode == 1
     assert said in done.stderr
@@ -73,13 +73,31 @@ def test_the_chart_grants_what_the_kustomize_files_do(opt_ins):
     )
 
 
+@pytest.mark.parametrize("mode", ["split", "single"])
+def test_with_no_cluster_to_ask_it_makes_up_no_password(mode):
+    refused = helm("template", CHART, f"--set=mode={mode}")
+
+    assert refused.returncode == 1
+    assert "Set existingSecret" in refused.stderr
+    assert rendered(f"--set=mode={mode}") == rendered(f"--set=mode={mode}")
+
+
+def test_every_container_of_kubevitals_has_the_users_mounts():
+    mount = {"name": "authority", "mountPath": "/certificates"}
+    pods = pods_in(rendered(values=yaml.dump({"volumeMounts": [mount], "volumes": [{"name": "authority"}]})))
+    containers = [each for pod in pods.values() for each in (*pod.get("initContainers", ()), *pod["containers"])]
+
+    having_it = [each["args"][0] for each in containers if mount in each.get("volumeMounts", ())]
+    assert sorted(having_it) == ["beat", "migrate", "web", "worker", "worker"]
+
+
 def test_openshift_picks_every_user_id():
     assert "runAsUser" in str(rendered())
     assert not re.search("runAsUser|runAsGroup|fsGroup", str(rendered("--api-versions=security.openshift.io/v1")))
 
 
 def test_with_your_own_servers_and_secret_the_chart_holds_no_state():
-    objects = rendered(values="{existingSecret: a, postgresql: {existingSecret: b}, redis: {existingSecret: c}}")
+    objects = rendered(values="{postgresql: {existingSecret: b}, redis: {existingSecret: c}}")
 
     assert sorted(pods_in(objects)) == [f"kubevitals-{each}" for each in ("beat", "mailer", "web", "worker")]
     assert not {"Secret", "PersistentVolumeClaim"} & {each["kind"] for each in objects}
@@ -94,7 +112,7 @@ def test_the_values_of_the_team_guide_give_settings_that_kubevitals_takes(tmp_pa
     for name in ("SLACK_TOKEN", "PAGERDUTY_KEY"):
         monkeypatch.setenv(name, "from a Secret")
 
-    settings = read_config(tmp_path / "kubevitals.yaml")
+    settings = read_config(tmp_path / "kubevitals.yaml").config
     assert [route.recipients for route in settings.alerts.routes] == [
         ["slack:shop"],
         ["pagerduty:shop-pager"],
@@ -118,6 +136,8 @@ def test_an_installation_polls_keeps_its_secrets_on_upgrade_and_passes_restricte
             api.create(f"{namespace}/pods?dryRun=All", {"metadata": {"name": name}, "spec": spec})
         return pods, api.get(f"{namespace}/secrets/kubevitals")["data"]
 
+    target = (f"--kubeconfig={api.kubeconfig}", "--namespace=not-made-yet", "--create-namespace", "--dry-run=server")
+    assert helm("install", "kubevitals", CHART, *target).returncode == 0
     single, secrets = install("mode: single")
     split, later_secrets = install(GUIDE_VALUES)
 

@@ -26,7 +26,7 @@ volumes: []
 volumeMounts: []
 
 # A Secret with SECRET_KEY, and with POSTGRES_PASSWORD and REDIS_PASSWORD for bundled servers. Without it the chart
-# makes one and keeps it. Tools that only render the chart, such as Argo CD, need this.
+# makes one and keeps it. Tools that only render the chart, such as Argo CD and `helm template`, must set it.
 existingSecret: ""
 
 postgresql:

@@ -51,6 +51,7 @@ spec:
           {{- include "kubevitals.restricted" $ | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- with $.Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       {{- end }}
       containers:
         - name: kubevitals

@@ -8,6 +8,13 @@ data:
   kubevitals.yaml: {{ toYaml .Values.config | quote }}
 {{- if not .Values.existingSecret }}
 {{- $earlier := (lookup "v1" "Secret" .Release.Namespace $name).data | default dict }}
+{{- /* Any cluster has one of these two. The first needs only rights in the release's namespace. */}}
+{{- if not (or $earlier (lookup "v1" "ServiceAccount" .Release.Namespace "default") (lookup "v1" "Namespace" "" "default")) }}
+{{- fail (print
+  "Set existingSecret to the name of a Secret with the keys SECRET_KEY, POSTGRES_PASSWORD and REDIS_PASSWORD. "
+  "The chart is being rendered with no cluster to ask, as Argo CD and `helm template` do, "
+  "so it would make new passwords each time, and lock kubevitals out of its database.") }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Secret
