@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     create = actions.add_parser("create", help="make a token and print it, once")
     create.add_argument("name")
-    add_grant_options(create, default_role="operator")
+    add_grant_options(create, default_role="viewer")
     create.add_argument("--expires", type=_lifetime, metavar="DURATION", help="such as 30d (default: never)")
     actions.add_parser("list", help="list the tokens")
     actions.add_parser("revoke", help="end a token").add_argument("token", help="its name, or its id in the list")
@@ -33,7 +33,7 @@ def _create(arguments: Namespace) -> None:
 
     expires_at = timezone.now() + arguments.expires if arguments.expires else None
     rights = (arguments.role, arguments.cluster, expires_at)
-    print(create_token(arguments.name, COMMAND_LINE.name, *rights, namespaces=getattr(arguments, "namespace", None)))
+    print(create_token(arguments.name, COMMAND_LINE.name, *rights, namespaces=arguments.namespace))
     warn_of_unknown_clusters(arguments.cluster)
 
 

@@ -53,7 +53,7 @@ def token_state(token: Token, now: datetime) -> str:
 def create_token(
     name: str,
     actor: str,
-    role: Role = Role.OPERATOR,
+    role: Role = Role.VIEWER,
     clusters: Sequence[str] | None = None,
     expires_at: datetime | None = None,
     owner: User | None = None,

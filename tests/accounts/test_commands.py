@@ -20,11 +20,11 @@ def _django_is_started():
         yield
 
 
-def test_token_create_prints_only_an_operators_token():
+def test_token_create_prints_only_a_viewers_token():
     run = kubevitals("token", "create", "ci")
 
     assert (run.code, run.errors, run.output.count("\n")) == (0, "", 1)
-    assert viewer_of_token(run.output.strip()).rights == "operator on all clusters"
+    assert viewer_of_token(run.output.strip()).rights == "viewer on all clusters"
 
 
 def test_a_token_is_limited_listed_and_revoked():

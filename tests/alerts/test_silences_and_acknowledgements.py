@@ -29,7 +29,7 @@ def vera():
 
 
 def post(user, path, body):
-    client = bearer_of(create_token("ci", user.username, owner=user))
+    client = bearer_of(create_token("ci", user.username, "operator", owner=user))
     return client.post(f"/api/v1/{path}/", body, content_type="application/json")
 
 

@@ -68,7 +68,7 @@ def operations(api, first_poll, monkeypatch):
 
 @pytest.fixture
 def headers(db):
-    return {"Authorization": f"Bearer {create_token('schema', 'tester')}", "Accept-Encoding": "identity"}
+    return {"Authorization": f"Bearer {create_token('schema', 'tester', 'operator')}", "Accept-Encoding": "identity"}
 
 
 def test_full_answers_match_the_schema(api, operations, headers):

@@ -48,7 +48,11 @@ def fill(config_file):
     acknowledge(IncidentRecord.objects.filter(ended_at=None).first(), viewer, now, "Looking at it")
     add_note(IncidentRecord.objects.filter(ended_at=None).first(), viewer, now, "Rolled back")
     create_token("limited", admin.username, Role.VIEWER, ["prod"], now + timedelta(days=30), namespaces=["shop-*"])
-    return {"token": create_token("release", admin.username), "user": admin.username, "password": PASSWORD}
+    return {
+        "token": create_token("release", admin.username, Role.OPERATOR),
+        "user": admin.username,
+        "password": PASSWORD,
+    }
 
 
 def open_findings():
