@@ -11,7 +11,6 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from store.queries._keyset import Slice, cursor_signer, slice_of
-from store.queries._keyset import SortKey as SortKey
 from store.queries.parameters import ParameterError, value_of, whole_number_from
 
 DEFAULT_PAGE_SIZE = 100
@@ -29,8 +28,7 @@ class KeysetPagination(BasePagination):
     ) -> list[Any]:
         self.request = request
         size = whole_number_from(request.query_params, "page_size", 1, LARGEST_PAGE_SIZE) or DEFAULT_PAGE_SIZE
-        # Release 0.1 joined a cursor's parts with a colon.
-        cursor = value_of(request.query_params, "cursor").replace(":", "~")
+        cursor = value_of(request.query_params, "cursor")
         try:
             if isinstance(queryset, QuerySet):
                 found = slice_of(queryset, size, cursor)

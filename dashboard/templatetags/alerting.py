@@ -15,6 +15,7 @@ from alerts.queries import Trouble, first_mail_states, incident_of, silences_on,
 from dashboard.accounts.roles import viewer_of
 from dashboard.templatetags.ui import badge
 from store.accounts.viewer import Viewer
+from store.config.file import current_refusals
 from store.models import FindingVersion, Role
 
 register = template.Library()
@@ -34,6 +35,13 @@ def alerting_trouble(context: RequestContext) -> Trouble | None:
 def cycle_failures(context: RequestContext) -> list[CycleFailure]:
     viewer = _viewer(context)
     return visible_failures(viewer) if viewer else []
+
+
+@register.simple_tag(takes_context=True)
+def config_refusals(context: RequestContext) -> list[str]:
+    """The file is about every cluster and team, so a limited viewer is not shown its mistakes."""
+    viewer = _viewer(context)
+    return [str(refusal) for refusal in current_refusals()] if viewer and viewer.scope.is_everything else []
 
 
 @register.simple_tag(takes_context=True)

@@ -12,9 +12,8 @@ from health.dumps.limits import GZIP_ALLOWANCE, GZIP_EXPANSION, MalformedError
 from health.util.quantity import MIB, format_amount
 
 CHUNK = MIB
-GZIP_MAGIC = b"\x1f\x8b"
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    "gzip": (GZIP_MAGIC, gzip.open),
+    "gzip": (b"\x1f\x8b", gzip.open),
     "xz": (b"\xfd7zXZ", lzma.open),
     "bzip2": (rb"BZh\d", bz2.open),
 }

@@ -18,7 +18,7 @@ from health.dumps._unpacking import Unpacked
 from health.dumps.clock_skew import stamp_skewed_leases
 from health.dumps.contents import Contents
 from health.dumps.documents import HEAD, StrayLine, documents_in
-from health.dumps.files import Data, NotTextError, _text_of, read_data
+from health.dumps.files import Data, NotTextError, first_garbled_line, read_data, text_of
 from health.dumps.limits import LARGEST_FILE, MalformedError
 from health.dumps.observed_time import newest_observation
 from health.dumps.saved_readings import PROBE_METRICS_START
@@ -126,7 +126,7 @@ class _Reader:
             archive = Archive(stream, self._wants, on_size)
             self._read_bundle(path, "archive", archive.files, archive.data_of)
         else:
-            self._read(_text_of(stream, LARGEST_FILE, on_size), path, is_named=True)
+            self._read(text_of(stream, LARGEST_FILE, on_size), path, is_named=True)
 
     def _wants(self, path: PurePosixPath, head: Callable[[], bytes]) -> bool:
         return bool(self.logs and is_log(path)) or _may_be_dump(path, head)
@@ -178,6 +178,8 @@ class _Reader:
             else:
                 used |= self.contents.add(document, path, on_progress)
         self.files_used += used
+        if used and (line := first_garbled_line(data)):
+            self.notes.append(f"{path}, line {line}: it is not UTF-8, so some letters may be wrong; save it as UTF-8")
         if used and stray_count:
             self.notes.append(f"{path}: skipped {count_of(stray_count, 'line')} of other text, first: {first_stray}")
         if is_named and not used and data[:HEAD].strip() != b"[]":

@@ -15,7 +15,7 @@ from health.policy import Policy
 from health.remedy import Command
 from health.rules.dimensions import Dimension, Layer
 from health.state.snapshot import Snapshot
-from health.util.durations import parse_duration
+from health.util.durations import parse_setting
 
 
 class Thresholds(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Thresholds(Struct, frozen=True):
 
 def _read_like(default: object, value: str | float) -> object:
     if isinstance(default, timedelta):
-        return parse_duration(value)
+        return parse_setting(value)
     if isinstance(value, str) or not 0 <= value < 10**9:
         raise ValueError(f"{value!r} is not a number from 0 up")
     return value

@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    namespaces = list(dict.fromkeys(getattr(arguments, "namespace", None) or ()))
-    source = read_source(arguments, arguments.paths, logs=getattr(arguments, "logs", False), namespaces=namespaces)
+    namespaces = list(dict.fromkeys(arguments.namespace or ()))
+    source = read_source(arguments, arguments.paths, logs=arguments.logs, namespaces=namespaces)
     diagnosis = diagnose(source.snapshot, source.now, source.policy)
     findings, not_checked = list(map(_with_its_log, diagnosis.findings)), [*diagnosis.not_checked, *source.notes]
     if namespaces:

@@ -5,7 +5,7 @@ REST_FRAMEWORK: dict[str, object] = {
     "DEFAULT_PERMISSION_CLASSES": ["api.access.RolePermission"],
     "DEFAULT_THROTTLE_CLASSES": ["api.access.CallerThrottle"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["api.negotiation.ShallowJSONParser"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "api.negotiation.FirstRenderer",
     "DEFAULT_PAGINATION_CLASS": "api.paging.KeysetPagination",
     "DEFAULT_SCHEMA_CLASS": "api.schema.ApiSchema",

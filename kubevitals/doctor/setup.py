@@ -14,7 +14,7 @@ from kubevitals.conf.environment import data_folder, secret_key
 from kubevitals.doctor.results import Result, failed, ok, warning
 from store.config import Config
 from store.config._doubts import doubts_about
-from store.config.file import config_path, load_config
+from store.config.file import config_path, read_settings
 
 LOW_ON_DISK = 2**30
 # These make sense only together.
@@ -26,7 +26,7 @@ class Setup:
         self.config = Config()
         self.has_django = False
         self.wrong_variables: list[str] = []
-        self.configuration_results = [self._read_config()]
+        self.configuration_results = self._read_config()
         self.folder_results = [self._open_folder()]
         self.configuration_results += self._start_django()
 
@@ -40,15 +40,15 @@ class Setup:
                 names = [target.name for target in watched_targets(self.config)]
         return [*self.configuration_results, *(warning(*doubt) for doubt in doubts_about(self.config, names))]
 
-    def _read_config(self) -> Result:
+    def _read_config(self) -> list[Result]:
+        path, mend = config_path(), "Correct the file; docs/configuration.md lists its keys."
         try:
-            self.config = load_config()
+            reading = read_settings(path)
         except InputError as error:
-            return failed(
-                str(error), "Correct the file; docs/configuration.md lists its keys. The checks below use the defaults."
-            )
-        path = config_path()
-        return ok(f"{path.absolute()} is valid." if path else "There is no kubevitals.yaml, so the defaults apply.")
+            return [failed(str(error), f"{mend} The checks below use the defaults.")]
+        self.config = reading.config
+        valid = ok(f"{path.absolute()} is valid." if path else "There is no kubevitals.yaml, so the defaults apply.")
+        return [failed(str(refusal), mend) for refusal in reading.refusals.values()] or [valid]
 
     def _open_folder(self) -> Result:
         try:

@@ -67,6 +67,10 @@ class Match(Section, frozen=True):
             check_rule_pattern(pattern)
 
 
+# No cluster's name is empty.
+NO_MATCH = Match(cluster=("",))
+
+
 class PagerDuty(Section, frozen=True):
     routing_key: Annotated[str, Meta(min_length=1)]
     url: str = "https://events.pagerduty.com/v2/enqueue"
@@ -138,7 +142,7 @@ class Route(Section, frozen=True):
 
     @property
     def exclusions(self) -> list[Match]:
-        return [match for match in as_tuple(self.exclude) if match != Match()]
+        return [match for match in as_tuple(self.exclude) if match not in (Match(), NO_MATCH)]
 
     @property
     def reads_namespace_labels(self) -> bool:
@@ -179,6 +183,10 @@ class AlertSettings(Section, frozen=True, kw_only=True):
         check_secret_url("heartbeat_url", self.heartbeat_url)
         if not (self.first_retry and self.longest_retry and self.watchdog_after):
             raise ValueError("`first_retry`, `longest_retry` and `watchdog_after` must be longer than zero")
+
+
+# A worker that is catching up learns of deleted objects from their closed versions, so they must last a while.
+SHORTEST_RETENTION = timedelta(hours=1)
 
 
 class Retention(Section, frozen=True):

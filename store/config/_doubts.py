@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from health.errors import InputError
 from health.util.text import one_line, some_of
-from store.config import Config, Match, Route
+from store.config import NO_MATCH, Config, Match, Route
 from store.config._secrets import secret
 from store.config.route_checks import SECRET_REFERENCE, as_tuple
 
@@ -48,7 +48,7 @@ def doubts_about(config: Config, clusters: Collection[str]) -> list[Doubt]:
 def _of_match(where: str, match: Match, clusters: Collection[str]) -> Iterator[Doubt]:
     for pattern in as_tuple(match.namespace):
         yield from _of_namespace(where, pattern, in_a_route=True)
-    for pattern in as_tuple(match.cluster) if clusters else ():
+    for pattern in as_tuple(match.cluster) if clusters and match != NO_MATCH else ():
         if not any(fnmatchcase(name, pattern) for name in clusters):
             nearest = get_close_matches(pattern.strip(_QUOTES).lower(), clusters, n=1)
             mend = _meant("cluster", pattern, in_a_route=True) if set(pattern) & set(",!") else ""

@@ -9,18 +9,22 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from health.util.durations import parse_duration
+from health.util.durations import parse_setting
 from store.config import Duration
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
 # Gets each section once it is built, and raises `SettingError` for what its types can't say.
 Review = Callable[[object, Place], None]
+# Gets each section's type and values before it is built, and returns the values to build it from.
+Screen = Callable[[type, dict[str, Any], Place], dict[str, Any]]
 
 # msgspec's errors, reworded for someone who is writing YAML.
 _PLAIN_WORDS = {
     r"^Object missing required field `(.*)`": r"'\1' is missing",
     r"^Expected `object( \| null)?`.*": "expected `key: value` lines",
+    r"^Expected `array` of length <= (\d+).*": r"it has too many entries; the limit is \1",
+    r"^Expected `str` matching regex.*": "expected a name of lower-case letters, digits and `-`, with no wildcard",
     r"^Expected `array`.*": "expected a list, each entry starting with `- `",
     r"^Expected": "expected",
     r"`bool( \| null)?`": "true or false",
@@ -43,13 +47,17 @@ def not_among(what: str, given: object, choices: Iterable[str]) -> str:
     return f"unknown {what} {given!r}; " + (f"use one of {', '.join(names)}" if names else "there are none here")
 
 
-def build(value: object, wanted: type[T], review: Review) -> T:
-    built: T = _built(value, wanted, (), review)
+def build(value: object, wanted: type[T], review: Review, screen: Screen) -> T:
+    built: T = _built(value, wanted, (), review, screen)
     return built
 
 
-def _built(value: Any, wanted: Any, place: Place, review: Review) -> Any:
+def _built(value: Any, wanted: Any, place: Place, review: Review, screen: Screen) -> Any:
     """msgspec does the checking. It is given one level at a time, because its errors don't name a mapping's keys."""
+
+    def part(item: Any, wanted: Any, key: str | int) -> Any:
+        return _built(item, wanted, (*place, key), review, screen)
+
     shape = _alternative_for(value, wanted)
     container, arguments = _container_of(shape), get_args(shape)
     if value is None and container:
@@ -61,20 +69,17 @@ def _built(value: Any, wanted: Any, place: Place, review: Review) -> Any:
         # YAML takes `08` for text.
         value = re.sub(r"^0+(?=\d)", "", value)
     elif container is list and isinstance(value, list):
-        value = [_built(item, arguments[0], (*place, index), review) for index, item in enumerate(value)]
+        value = [part(item, arguments[0], index) for index, item in enumerate(value)]
         _check_names(value, place)
     elif _is_section(shape) and isinstance(value, dict):
         types = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
         if unknown := [key for key in value if key not in types]:
             raise SettingError((*place, unknown[0]), not_among("key", unknown[0], types))
         value = {
-            key: _built(item, types[key], (*place, key), review) for key, item in value.items() if item is not None
+            key: part(item, types[key], key) for key, item in screen(shape, value, place).items() if item is not None
         }
     elif container is dict and isinstance(value, dict):
-        value = {
-            _built(key, arguments[0], (*place, key), review): _built(item, arguments[1], (*place, key), review)
-            for key, item in value.items()
-        }
+        value = {part(key, arguments[0], key): part(item, arguments[1], key) for key, item in value.items()}
     try:
         built = msgspec.convert(value, wanted, strict=False, dec_hook=_decode_duration)
     except msgspec.ValidationError as error:
@@ -134,4 +139,4 @@ def _in_plain_words(problem: str, value: object, shape: Any) -> str:
 def _decode_duration(wanted: type, value: object) -> Duration:
     if wanted is not Duration:
         raise NotImplementedError(wanted)
-    return value if isinstance(value, Duration) else Duration(seconds=parse_duration(value).total_seconds())
+    return value if isinstance(value, Duration) else Duration(seconds=parse_setting(value).total_seconds())

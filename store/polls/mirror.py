@@ -17,6 +17,7 @@ from health.state.snapshot import Snapshot
 from health.usage.readings import NodeReadings
 from health.util.progress import OnProgress, unreported
 from store.bulk import batches
+from store.config import SHORTEST_RETENTION
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
@@ -27,7 +28,7 @@ from store.polls.rows import OBJECT_TABLES, NodeExtras
 M = TypeVar("M", bound=Model)
 
 # Beyond this, retention may have removed rows that catching up would need.
-LONGEST_CATCH_UP = timedelta(minutes=30)
+LONGEST_CATCH_UP = SHORTEST_RETENTION / 2
 
 
 class Mirror:

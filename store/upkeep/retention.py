@@ -25,7 +25,6 @@ from store.models import (
     TerminationRecord,
     UsageStep,
 )
-from store.polls.mirror import LONGEST_CATCH_UP
 from store.polls.rows import OBJECT_TABLES
 from store.upkeep._usage_steps import TIERS, merge_oldest_steps
 
@@ -56,32 +55,27 @@ def delete_expired(retention: Retention, now: datetime) -> bool:
 
 
 def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
-    def cutoff(kept: timedelta) -> datetime:
-        # A worker that is catching up learns of deleted objects from their closed versions, so keep those long enough
-        # for it.
-        return now - max(kept, 2 * LONGEST_CATCH_UP)
-
     def removed_before(moment: datetime) -> list[int]:
         return list(Cluster.objects.filter(removed_at__lt=moment).values_list("pk", flat=True))
 
     # This filter excludes nothing, but it lets the database use its (cluster, time) indexes.
     anywhere = Q(cluster__in=list(Cluster.objects.values_list("pk", flat=True)))
     for table in OBJECT_TABLES:
-        yield table._default_manager.filter(anywhere, valid_to__lt=cutoff(retention.objects))
-    yield FindingVersion.objects.filter(anywhere, valid_to__lt=cutoff(retention.findings))
-    yield FindingVersion.objects.filter(anywhere, valid_from__lt=cutoff(retention.findings), resolved_at__isnull=False)
+        yield table._default_manager.filter(anywhere, valid_to__lt=now - retention.objects)
+    yield FindingVersion.objects.filter(anywhere, valid_to__lt=now - retention.findings)
+    yield FindingVersion.objects.filter(anywhere, valid_from__lt=now - retention.findings, resolved_at__isnull=False)
     for ledger in (ChangeRecord, EvictionRecord, ProbeFailureRecord, RestartRecord, TerminationRecord):
-        yield ledger.objects.filter(anywhere, at__lt=cutoff(retention.ledger), recorded_at__lt=cutoff(retention.ledger))
-    yield Sample.objects.filter(anywhere, at__lt=cutoff(retention.series))
+        yield ledger.objects.filter(anywhere, at__lt=now - retention.ledger, recorded_at__lt=now - retention.ledger)
+    yield Sample.objects.filter(anywhere, at__lt=now - retention.series)
     yield UsageStep.objects.filter(
-        anywhere, tier__in=range(len(TIERS) + 1), start__lt=cutoff(retention.series).timestamp()
+        anywhere, tier__in=range(len(TIERS) + 1), start__lt=(now - retention.series).timestamp()
     )
-    yield Gap.objects.filter(end__lt=cutoff(retention.series))
+    yield Gap.objects.filter(end__lt=now - retention.series)
     yield Session.objects.filter(expire_date__lt=now)
     yield FormReceipt.objects.filter(at__lt=now - timedelta(seconds=settings.SESSION_COOKIE_AGE))
 
     longest = max(retention.objects, retention.findings, retention.ledger, retention.series)
-    if long_gone := removed_before(cutoff(longest)):
+    if long_gone := removed_before(now - longest):
         for table in OBJECT_TABLES:
             yield table._default_manager.filter(cluster__in=long_gone)
         yield FindingVersion.objects.filter(cluster__in=long_gone)

@@ -2,6 +2,7 @@ import pytest
 from django.db import OperationalError
 
 from api.resources.nodes import NodeList
+from store.models import Role
 
 WRONG_PARAMETERS = {
     "pods/?namespce=shop": "namespce",
@@ -21,6 +22,7 @@ WRONG_PARAMETERS = {
     "series/?figure=secrets": "figure",
     "series/?points=1": "points",
     "series/?range=forever": "range",
+    "series/?range=24": "range",
     "whatif/drain/?node=worker-1": "cluster",
     "whatif/drain/?cluster=prod": "node",
     "whatif/drain/?cluster=prod&node=worker-9": "node",
@@ -72,3 +74,23 @@ def test_our_own_failure_has_the_same_shape_and_is_logged_not_shown(api, monkeyp
     assert (response.status_code, list(response.json())) == (status, ["code", "detail", "parameter"])
     assert "private detail" in caplog.text
     assert "private detail" not in response.text
+
+
+@pytest.mark.parametrize("depth", [50, 400, 900, 100_000])
+@pytest.mark.parametrize("around", ["%s", '{"labels": {"a": %s}, "cluster": "prod", "duration": "1h", "reason": "a"}'])
+def test_deeply_nested_json_is_a_400(with_token, first_poll, around, depth):
+    body = around % ("[" * depth + "]" * depth)
+
+    response = with_token(role=Role.OPERATOR).post("/api/v1/silences/", body, content_type="application/json")
+
+    assert (response.status_code, response.json()["code"]) == (400, "invalid")
+
+
+@pytest.mark.parametrize("duration", ["2", 2, 7200])
+def test_a_silence_needs_a_unit(with_token, first_poll, duration):
+    body = {"cluster": "prod", "duration": duration, "reason": "New disks"}
+
+    response = with_token(role=Role.OPERATOR).post("/api/v1/silences/", body, content_type="application/json")
+
+    assert (response.status_code, response.json()["parameter"]) == (400, "duration")
+    assert f"{duration} has no unit" in response.json()["detail"]

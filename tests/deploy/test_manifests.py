@@ -157,4 +157,4 @@ def test_the_whole_is_accepted_and_its_pods_pass_restricted_security(control_pla
     }
     assert selected == {"redis": ["redis"], "web": ["web"]}
     (tmp_path / "kubevitals.yaml").write_text(config["data"]["kubevitals.yaml"])
-    assert [cluster.in_cluster for cluster in read_config(tmp_path / "kubevitals.yaml").clusters] == [True]
+    assert [cluster.in_cluster for cluster in read_config(tmp_path / "kubevitals.yaml").config.clusters] == [True]

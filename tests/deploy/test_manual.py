@@ -30,7 +30,7 @@ def fields_under(shape):
 def test_every_example_loads(name, tmp_path):
     (tmp_path / "kubevitals.yaml").write_text(EXAMPLES[name])
 
-    assert read_config(tmp_path / "kubevitals.yaml") != Config()
+    assert read_config(tmp_path / "kubevitals.yaml").config != Config()
 
 
 def test_every_key_is_listed_with_its_default():

@@ -7,7 +7,7 @@ import json
 import pytest
 import yaml
 
-from health.dumps.files import CHUNK
+from health.dumps._unpacking import CHUNK
 from health.dumps.reader import read_dump
 from health.objects.event import Event
 from health.objects.kinds import API_PATHS, KINDS
@@ -188,3 +188,17 @@ def test_progress_is_reported(tmp_path):
     read_dump([str(path)], now=NOW, progress=lambda name, done: seen.append((name, done)))
 
     assert (str(path), "50%") in seen
+
+
+def test_a_dump_that_is_not_utf8_is_read_with_a_word_about_it(tmp_path):
+    text = "\n".join(
+        json.dumps(item | {"note": "ö" * (place == 2)}, ensure_ascii=False) for place, item in enumerate(ITEMS)
+    )
+    (tmp_path / "clean").write_text(text, "utf-8")
+    (tmp_path / "windows").write_text(text, "cp1252")
+
+    clean, windows = read(tmp_path / "clean"), read(tmp_path / "windows")
+
+    assert objects_in(windows.snapshot) == objects_in(clean.snapshot)
+    (note,) = set(windows.notes) - set(clean.notes)
+    assert "windows, line 3: it is not UTF-8" in note

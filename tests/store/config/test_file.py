@@ -7,7 +7,9 @@ from health.errors import InputError
 from health.findings import Severity
 from health.policy import Section
 from store.config import Config
-from store.config.file import current_config, load_config
+from store.config.file import current_config, current_refusals, load_config
+from store.config.misreadings import Misreadings
+from store.config.review import review
 from store.config.shape import SettingError, build
 
 GOOD = """\
@@ -28,6 +30,7 @@ reservations:
 """
 SECRET = "https://hooks.example.com/T0/s3cret"
 ROUTE = "alerts:\n  routes:\n    - name: a\n      to: a@example.com\n"
+WATCHING = "clusters:\n  - name: a\n    watch_namespaces: "
 TIERS = "reservations:\n  cpu:\n    tiers:\n"
 
 
@@ -37,7 +40,7 @@ def config_file(tmp_path, monkeypatch):
     return tmp_path / "kubevitals.yaml"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_good_file_is_read_however_it_was_saved(config_file, encoding, line_end):
     config_file.write_bytes(GOOD.replace("\n", line_end).encode(encoding))
@@ -85,7 +88,13 @@ def test_an_empty_file_gives_the_defaults(config_file, text):
         pytest.param(TIERS + "      - percent: 1\n      - percent: 2", 4, "only the last tier", id="open-tier"),
         pytest.param(TIERS + "      - {percent: 1, up_to: 2}\n" * 2, 5, "higher than the one before", id="tier-order"),
         pytest.param("rules: {}\n---\nrules: {}", 3, "second YAML document", id="two-documents"),
-        pytest.param("rules:\n\tnode-down:", 2, "not valid YAML", id="tab"),
+        pytest.param("rules:\n\tnode-down:", 2, "indented with a tab", id="tab"),
+        pytest.param("rules:\n\xa0\xa0node-down: {}", 2, "non-breaking", id="non-breaking-indent"),
+        pytest.param("# a\xa0\npoll_interval:\xa05s\nrules: {}", 2, "non-breaking", id="non-breaking-after-colon"),
+        pytest.param(ROUTE.replace(".com", ".com\xa0"), 4, "non-breaking", id="non-breaking-after-value"),
+        pytest.param("clusters: [{name: a\xa0b}]\nrule: {}", 2, "did you mean 'rules'", id="non-breaking-in-name"),
+        pytest.param(WATCHING + str([f"n{n}" for n in range(21)]), 3, "the limit is 20", id="21-namespaces"),
+        pytest.param(WATCHING + "['shop-*']", 3, "with no wildcard", id="glob-to-watch"),
         pytest.param("rules: " + "[" * 201 + "]" * 201, 1, "nested deeper", id="nesting"),
         pytest.param(f"a: &a {'x' * 9000}\nb: [{'*a,' * 200}]", 2, "aliases repeat", id="aliases"),
     ],
@@ -129,7 +138,7 @@ class Window(Section, frozen=True):
 
 def test_a_sections_own_check_is_reported_at_its_place():
     with pytest.raises(SettingError, match="a day has 24 hours") as raised:
-        build({"night": [{"start": 1}, {"start": 25}]}, dict[str, tuple[Window, ...]], lambda section, place: None)
+        build({"night": [{"start": 1}, {"start": 25}]}, dict[str, tuple[Window, ...]], review, Misreadings().screened)
 
     assert raised.value.place == ("night", 1)
 
@@ -139,18 +148,37 @@ def test_a_named_file_must_exist(config_file):
         load_config()
 
 
-def test_a_running_service_follows_edits_but_not_mistakes(config_file):
-    seen = []
-    for version, text in enumerate(["poll_interval: 20s", "poll_interval: oops", "", "poll_interval: 40s"], 1):
-        config_file.write_text(text)
-        os.utime(config_file, (version, version))
-        seen.append(current_config().poll_interval.seconds)
+def test_a_file_that_is_not_utf8_is_refused_at_its_line(config_file):
+    config_file.write_bytes("clusters:\n  - name: köln\n".encode("cp1252"))
 
-    assert seen == [20, 20, 20, 40]
+    with pytest.raises(InputError, match="line 2: it is not UTF-8"):
+        load_config()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("poll_interval: oops", "line 1: poll_interval: 'oops' is not a duration"),
+        ("retention: {objects: 60}", "60 has no unit"),
+        *((blank, "it holds no settings") for blank in ("", "\n", "# being written\n", "---\n", "\ufeff\r\n")),
+    ],
+)
+def test_a_running_service_follows_edits_but_not_mistakes(config_file, text, said):
+    seen = []
+    for written in ("poll_interval: 20s", text, "poll_interval: 2m 20s", "{}"):
+        config_file.write_text(written)
+        # As when one write follows another within a tick of the file system's clock.
+        os.utime(config_file, (1, 1))
+        seen.append((current_config().poll_interval.seconds, [str(each) for each in current_refusals()]))
+
+    assert [seconds for seconds, _ in seen] == [20, 20, 140, 10]
+    assert [len(refusals) for _, refusals in seen] == [0, 1, 0, 0]
+    assert said in seen[1][1][0]
+    assert "The last good settings stay in use" in seen[1][1][0]
 
 
 def test_a_running_service_keeps_its_settings_while_the_default_file_is_away(tmp_path, monkeypatch):
-    monkeypatch.setattr("store.config.file._last_good", {})
+    monkeypatch.setattr("store.config.file._in_use", {})
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kubevitals.yaml").write_text("clusters: [{name: prod}]")
     before = current_config()
