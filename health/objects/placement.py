@@ -1,6 +1,11 @@
 """The fields that say where a pod may run."""
 
+import re
+
 from health.objects.meta import Fields, LabelSelector, Requirement, Time
+
+# Unlike a node selector, a toleration compares no number that has a plus sign or a leading zero.
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
 
 class Taint(Fields, frozen=True):
@@ -23,6 +28,10 @@ class Toleration(Fields, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            are_numbers = all(_PLAIN_INTEGER.fullmatch(value) for value in (self.value, taint.value))
+            comparison = Requirement(taint.key, self.operator, (self.value,))
+            return are_numbers and comparison.matches({taint.key: taint.value})
         return self.operator == "Exists" or self.value == taint.value
 
 

@@ -52,6 +52,10 @@ class ReadinessGate(Fields, frozen=True):
     condition_type: str = ""
 
 
+class SchedulingGroup(Fields, frozen=True):
+    pod_group_name: str = ""
+
+
 class PodSecurity(Fields, frozen=True):
     sysctls: tuple[NamedEntry, ...] = ()
 
@@ -71,6 +75,9 @@ class PodSpec(Fields, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[TopologySpread, ...] = ()
     scheduling_gates: tuple[NamedEntry, ...] = ()
+    scheduling_group: SchedulingGroup | None = None
+    # What Kubernetes 1.35 has in place of `scheduling_group`.
+    workload_ref: NamedEntry | None = None
     resource_claims: tuple[NamedEntry, ...] = ()
     volumes: tuple[Volume, ...] = ()
     scheduler_name: str = "default-scheduler"
@@ -163,6 +170,12 @@ class Pod(KubeObject, frozen=True):
     @property
     def is_stateful(self) -> bool:
         return self.is_run_by("StatefulSet")
+
+    @property
+    def scheduling_group(self) -> str:
+        """The group that it is scheduled with, if any. The scheduler gives no answer until the group is complete."""
+        group, workload = self.spec.scheduling_group, self.spec.workload_ref
+        return group.pod_group_name if group else workload.name if workload else ""
 
     @property
     def kubelet_uid(self) -> str:
