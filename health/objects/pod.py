@@ -6,7 +6,7 @@ from msgspec.structs import force_setattr
 
 from health.objects.container import Container, ContainerStatus, Resources
 from health.objects.custom_kinds import plain_kind
-from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, find_condition
+from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, WithMessage, find_condition
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
 from health.objects.sharing import share_fields, share_strings
 from health.objects.spec import KindSpec, Need
@@ -97,10 +97,9 @@ class PodSpec(Fields, frozen=True):
         share_fields(self, "topology_spread_constraints", "image_pull_secrets")
 
 
-class PodStatus(Fields, frozen=True):
+class PodStatus(WithMessage, frozen=True):
     phase: str = ""
     reason: str = ""
-    message: str = ""
     qos_class: str = ""
     start_time: Time | None = None
     nominated_node_name: str = ""
@@ -112,6 +111,7 @@ class PodStatus(Fields, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         telling = [c for c in self.conditions if c.type not in START_UP_CONDITIONS or c.status != "True"]
         force_setattr(self, "conditions", tuple(telling))
         share_strings(self, "phase", "qos_class")
