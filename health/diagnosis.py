@@ -1,6 +1,6 @@
 """Run the rules over a snapshot."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from sys import intern
 from typing import Any
@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from health.blind_spots import blind_spots
 from health.findings import SEVERITY_RANKS, Finding
-from health.incidents._endings import Ending, fate_of_its_object
+from health.incidents._endings import Ending
 from health.incidents.grouping import grouped
+from health.incidents.ignoring import is_ignored
 from health.incidents.impact import with_impact
 from health.incidents.linking import Clues, choose_roots
+from health.incidents.outcomes import TUNING, Outcomes
 from health.incidents.symptom_throttle import STORM, StormRest
 from health.objects.kinds import SPECS
-from health.objects.meta import KubeObject, Ref
+from health.objects.meta import Ref
 from health.policy import Policy
 from health.remedy import remedy_text
 from health.rules.catalogue import rules_for
@@ -41,6 +43,10 @@ class Diagnosis(Struct, frozen=True):
     advice_notes: list[str] = []
     # By id, the findings that were open before and have ended without a recovery.
     endings: dict[str, Ending] = {}
+    # By id, the findings that had ended unconfirmed, and whose outcome is now known.
+    settled: dict[str, Ending] = {}
+    # The next `Snapshot.unconfirmed`.
+    unconfirmed: dict[str, tuple[Finding, datetime]] = {}
 
 
 def diagnose(
@@ -56,9 +62,10 @@ def diagnose(
     """All that is open now, including earlier findings that the data can neither confirm nor clear.
 
     `changed` holds the objects that changed since the diagnosis before, and allows `StormRest`. `rules` are by
-    default those that the policy leaves on.
+    default those that the policy leaves on; with others, no finding is given an ending.
     """
     context = Context(snapshot, now, policy)
+    is_partial = rules is not None
     rules = rules_for(policy) if rules is None else rules
     rest = StormRest(context, changed) if changed is not None and len(snapshot.open_findings) > STORM else None
     roots: Roots = {}
@@ -80,16 +87,11 @@ def diagnose(
         findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
     silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}
     not_checked = [*blind_spots(snapshot, rules), *context.not_checked]
-    still_open = {each.id for each in findings}
-    ended = (each for each_id, each in snapshot.open_findings.items() if each_id not in still_open)
-    endings = {each.id: ending for each in ended if (ending := _ending_of(each, context))}
-    return Diagnosis(findings, not_checked, silent_nodes, advice_notes, endings)
-
-
-def _ending_of(finding: Finding, context: Context) -> Ending:
-    if not context.policy.is_enabled(finding.rule, finding.namespace):
-        return Ending.TURNED_OFF
-    return fate_of_its_object(finding, context.snapshot) if _is_wanted(finding, context) else Ending.IGNORED
+    if is_partial:
+        return Diagnosis(findings, not_checked, silent_nodes, advice_notes)
+    outcomes = Outcomes(context, {each.id: each for each in findings})
+    endings = (outcomes.of_just_ended(), outcomes.now_settled(), outcomes.still_unconfirmed())
+    return Diagnosis(findings, not_checked, silent_nodes, advice_notes, *endings)
 
 
 def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context) -> Finding:
@@ -97,6 +99,7 @@ def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context)
     workload = verdict.workload or (context.snapshot.top_owner(obj) if obj else None)
     earlier = context.earlier(rule_id, subject)
     since = verdict.since or (earlier.since if earlier else context.now)
+    tuning = context.policy.tuning_of(rule_id, subject)
     finding = Finding(
         id=context.id_of(rule_id, subject),
         rule=rule_id,
@@ -115,7 +118,7 @@ def finding_from(rule_id: str, subject: Ref, verdict: Verdict, context: Context)
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
         labels=verdict.labels or (obj.metadata.labels if obj else earlier.labels if earlier else {}),
-        facts=dict(verdict.facts),
+        facts={**verdict.facts, TUNING: tuning} if tuning else dict(verdict.facts),
     )
     # An open finding keeps its start as its cause moves on. Each past event has a time of its own.
     if earlier and earlier.since < since and not finding.is_past_event:
@@ -173,25 +176,4 @@ def _keep_earlier(rule: Rule[Any], context: Context) -> None:
 
 
 def _is_wanted(finding: Finding, context: Context) -> bool:
-    """Neither turned off in the configuration, nor by an annotation on the object, its owners or its Namespace."""
-    if not context.policy.is_enabled(finding.rule, finding.namespace):
-        return False
-    return not context.snapshot.ignoring or not any(
-        not {finding.rule, "*"}.isdisjoint(ignored.replace(",", " ").split())
-        for obj in _with_owners(finding, context.snapshot)
-        if (ignored := obj.metadata.annotations.ignored_rules)
-    )
-
-
-def _with_owners(finding: Finding, snapshot: Snapshot) -> Iterator[KubeObject]:
-    """The workload is asked for apart, as a link on the way to it may be gone, or of a kind that we don't read."""
-    if namespace := snapshot.get(Ref("Namespace", "", finding.namespace)):
-        yield namespace
-    seen = set()
-    for start in (finding.ref, Ref(finding.workload_kind, finding.namespace, finding.workload_name)):
-        ref: Ref | None = start
-        while ref and ref not in seen and (obj := snapshot.get(ref)):
-            seen.add(ref)
-            yield obj
-            # A mirror pod names its Node as its owner, but what is said of a node is not meant for its pods.
-            ref = obj.controller if obj.controller and obj.controller.kind != "Node" else None
+    return context.policy.is_enabled(finding.rule, finding.namespace) and not is_ignored(finding, context.snapshot)

@@ -1,14 +1,15 @@
 """The user's choices about rules, as `kubevitals.yaml` gives them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from fnmatch import fnmatchcase
 from typing import Literal
+from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from health.findings import Severity
-from health.objects.meta import Quantity
+from health.objects.meta import Quantity, Ref
 
 _OUTAGE_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 
@@ -85,8 +86,9 @@ def _selects(key: str, namespace: str, labels: Mapping[str, str]) -> bool:
 class Policy:
     """The settings in force for one cluster. A later scope beats an earlier one, and a namespace beats both."""
 
-    def __init__(self, *scopes: Scope) -> None:
+    def __init__(self, *scopes: Scope, watch_namespaces: Collection[str] = ()) -> None:
         self.scopes = scopes
+        self._watched = watch_namespaces
         self.reservations: dict[str, Formula] = {
             resource: formula for scope in scopes for resource, formula in scope.reservations.items()
         }
@@ -148,3 +150,13 @@ class Policy:
 
     def thresholds(self, rule: str, namespace: str = "") -> dict[str, str | float]:
         return {name: n for settings in self.settings(rule, namespace) for name, n in settings.thresholds.items()}
+
+    def watches(self, namespace: str) -> bool:
+        return not (self._watched and namespace) or namespace in self._watched
+
+    def tuning_of(self, rule: str, subject: Ref) -> str:
+        """A checksum of the settings that move the line between well and unwell. Empty if all are the defaults."""
+        tuning: list[object] = [self.thresholds(rule, subject.namespace)]
+        if subject.kind == "Node":
+            tuning += [self.reservations, self.problem_conditions, self.removal_taints, self.removal_conditions]
+        return f"{crc32(json.encode(tuning, order='deterministic')):x}" if any(tuning) else ""

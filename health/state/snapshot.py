@@ -57,6 +57,8 @@ class Snapshot:
         # The ends of failed runs' logs that were just read, by pod key and container. Their findings then keep them.
         self.logs: dict[tuple[str, str], str] = {}
         self.open_findings: dict[str, Finding] = {}
+        # By id, findings that ended lately while their object was not yet well, each with when that was.
+        self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
         # How many objects have a `kubevitals/ignore`. With none, no finding's owners need to be looked up.
         self.ignoring = 0
         self.ledger = Ledger()

@@ -204,4 +204,5 @@ class Config(Scope, frozen=True, kw_only=True):
     links: tuple[LinkTemplate, ...] = ()
 
     def policy_for(self, cluster: str) -> Policy:
-        return Policy(self, *(entry for entry in self.clusters if entry.name == cluster))
+        own = next((entry for entry in self.clusters if entry.name == cluster), None)
+        return Policy(self, own, watch_namespaces=own.watch_namespaces) if own else Policy(self)

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from health.diagnosis import finding_from
 from health.findings import Finding
-from health.incidents._endings import Ending
 from health.incidents.grouping import grouped
+from health.incidents.outcomes import Outcomes
 from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND, PollState, judge
 from health.rules.rule import Context
@@ -38,10 +38,14 @@ def review_blindness(config: Config, now: datetime, cluster_id: int | None = Non
                     _store(locked, blind.filter(cluster=locked).first(), config, now)
 
 
-def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Finding | None:
+def _context_of(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Context:
     snapshot = Snapshot(cluster.name, cluster.context)
     snapshot.open_findings = {earlier.id: earlier} if earlier else {}
-    context = Context(snapshot, now, config.policy_for(cluster.name))
+    return Context(snapshot, now, config.policy_for(cluster.name))
+
+
+def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Finding | None:
+    context = _context_of(cluster, earlier, config, now)
     polls = PollState(
         Ref("Cluster", "", cluster.name),
         cluster.watched_since,
@@ -67,6 +71,7 @@ def _store(cluster: Cluster, version: FindingVersion | None, config: Config, now
     at = next_in_order(version.valid_from if version else None, now)
     close_versions(FindingVersion, cluster.pk, "finding_id", [latest.id], at)
     row = finding_row(latest, version.opened_at if version else at, None if finding else at)
-    if not config.policy_for(cluster.name).is_enabled(CLUSTER_BLIND.id):
-        row["ending"] = Ending.TURNED_OFF.value
+    if finding is None:
+        endings = Outcomes(_context_of(cluster, earlier, config, now), {}).of_just_ended()
+        row["ending"] = str(endings.get(latest.id, ""))
     insert_rows(FindingVersion, [row], cluster_id=cluster.pk, valid_from=at)

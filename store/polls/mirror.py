@@ -8,7 +8,8 @@ from typing import TypeVar
 import msgspec
 from django.db.models import Model, Q, QuerySet
 
-from health.findings import Finding
+from health.diagnosis import Diagnosis
+from health.incidents._endings import CONFIRM_WITHIN, Ending
 from health.objects.decode import decode_object
 from health.objects.kinds import KINDS
 from health.pods.evictions import REMEMBERED_FOR, Ledger
@@ -55,12 +56,13 @@ class Mirror:
         self,
         at: datetime,
         server_time: datetime,
-        findings: list[Finding],
+        diagnosis: Diagnosis,
         standings: dict[str, NodeExtras],
         memory: str,
     ) -> None:
         """Note what a poll has just stored."""
-        snapshot = self.snapshot
+        snapshot, findings = self.snapshot, diagnosis.findings
+        snapshot.unconfirmed = diagnosis.unconfirmed
         self.generation, self.server_time = at, server_time
         self.node_standings, self.stored_history = standings, memory
         snapshot.open_findings = {finding.id: finding for finding in findings}
@@ -79,6 +81,7 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
     if cluster.polled_at is not None and mirror.generation != cluster.polled_at:
         _load_objects(mirror, on_progress)
         _load_findings(mirror, on_progress)
+        _load_unconfirmed(mirror, cluster, cluster.polled_at)
         _load_recent_past(mirror)
         mirror.generation = cluster.polled_at
     return mirror
@@ -130,6 +133,15 @@ def _load_findings(mirror: Mirror, on_progress: OnProgress) -> None:
         else:
             mirror.snapshot.open_findings.pop(version.finding_id, None)
             mirror.opened_at.pop(version.finding_id, None)
+
+
+def _load_unconfirmed(mirror: Mirror, cluster: Cluster, polled_at: datetime) -> None:
+    lately = FindingVersion.objects.filter(CURRENT, cluster=cluster, valid_from__gt=polled_at - CONFIRM_WITHIN)
+    offset = timedelta(seconds=cluster.clock_offset_seconds)
+    mirror.snapshot.unconfirmed = {
+        version.finding_id: (version.as_finding(), version.valid_from + offset)
+        for version in lately.filter(ending=Ending.UNCONFIRMED)
+    }
 
 
 def _load_recent_past(mirror: Mirror) -> None:

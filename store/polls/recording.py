@@ -15,13 +15,11 @@ from store.bulk import insert_rows
 from store.models import Cluster, ClusterMemory, Gap, UsageStep
 from store.polls import writing
 from store.polls.claims import Claim
-from store.polls.evaluation import ADVICE_INTERVAL, LONGEST_PAUSE, SMALL_CLUSTER, Evaluation, evaluate
+from store.polls.evaluation import Evaluation, evaluate
 from store.polls.leases import pack_heartbeats
 from store.polls.mirror import Mirror
 from store.polls.observation import Observation
 from store.polls.samples import record_sample
-
-__all__ = ["ADVICE_INTERVAL", "LONGEST_PAUSE", "SMALL_CLUSTER", "commit", "record_poll"]
 
 
 def record_poll(
@@ -59,6 +57,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     _write_cluster(claim, mirror, evaluation)
     standings = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
     writing.write_findings(mirror, diagnosis.findings, at, diagnosis.endings, seen.server_time)
+    writing.settle_endings(mirror, diagnosis.settled)
     writing.write_ledgers(mirror, evaluation.delta, at)
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)
     insert_rows(UsageStep, evaluation.usage_rows, cluster_id=cluster.pk)
@@ -66,7 +65,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     if evaluation.gap and cluster.polled_at:
         Gap.objects.create(cluster=cluster, start=cluster.polled_at, end=at, reason=evaluation.gap)
 
-    mirror.advance(at, seen.server_time, diagnosis.findings, standings, stored_memory)
+    mirror.advance(at, seen.server_time, diagnosis, standings, stored_memory)
     record_sample(cluster, mirror, seen.server_time, at)
     # Last, since storing a large cluster takes long enough to look like no progress.
     seconds = time.monotonic() - started

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from health.findings import Finding
+from health.incidents._endings import Ending
 from health.objects.meta import KubeObject, Ref
 from health.pods.evictions import Eviction, completed
 from health.rules.evidence.recovery import recovered_at
@@ -105,6 +106,14 @@ def write_findings(
     common = {"cluster_id": mirror.cluster_id, "valid_from": at}
     insert_rows(FindingVersion, (finding_row(f, mirror.opened_at.get(f.id, at)) for f in changed), **common)
     insert_rows(FindingVersion, map(last_row, resolved), **common)
+
+
+def settle_endings(mirror: Mirror, endings: Mapping[str, Ending]) -> None:
+    """In place: the finding ended when it did, and only our knowledge of how is new."""
+    unconfirmed = FindingVersion.objects.filter(CURRENT, cluster=mirror.cluster_id, ending=Ending.UNCONFIRMED)
+    for ending in set(endings.values()):
+        for batch in batches(finding_id for finding_id, each in endings.items() if each is ending):
+            unconfirmed.filter(finding_id__in=batch).update(ending=ending.value)
 
 
 def write_ledgers(mirror: Mirror, delta: Delta, at: datetime) -> None:

@@ -53,7 +53,7 @@ def test_an_alarm_waits_30_seconds(world, smtp):
 def test_an_alarm_that_clears_in_the_wait_is_shown_as_such(world, smtp):
     world.put(failing_pod("web-1"))
     world.run(30)
-    world.remove("web-1")
+    world.mend("web-1")
     world.run(90)
 
     assert smtp.messages == []
@@ -89,7 +89,7 @@ def test_a_flapping_alarm_stays_one_incident(world, smtp):
     for _ in range(4):
         world.put(failing_pod("web-1"))
         world.run(40)
-        world.remove("web-1")
+        world.mend("web-1")
         world.run(50)
     assert len(smtp.messages) == 1
 
@@ -209,7 +209,7 @@ def test_evictions_do_not_hold_their_nodes_incident_open(world, smtp):
 def test_losing_sight_resolves_nothing(world, smtp):
     world.put(failing_pod("web-1"))
     world.run(40)
-    world.remove("web-1")
+    world.mend("web-1")
     world.run(10)
 
     world.is_polled = False
@@ -263,7 +263,7 @@ def test_timers_survive_our_clock_jumping(world, smtp, jump):
     world.run(45)
     assert len(smtp.messages) == 1
 
-    world.remove("web-1")
+    world.mend("web-1")
     world.run(15)
     world.clock_error += jump
     world.run(75)
@@ -276,7 +276,7 @@ def test_what_is_still_open_when_a_silence_ends_is_mailed(world, smtp, by_hand):
     started = silence(world, "1h" if by_hand else "100s", namespace="shop")
     world.put(failing_pod("stays"), failing_pod("goes"), world.evicted_pod("evicted"))
     world.run(50)
-    world.remove("goes")
+    world.mend("goes")
     world.run(50)
     assert smtp.messages == []
     assert set(IncidentRecord.objects.values_list("standing", flat=True)) == {"silenced"}
@@ -394,7 +394,7 @@ def test_retention_keeps_what_is_open_or_unsent(world, smtp):
     world.put(failing_pod("stays"), failing_pod("goes"))
     world.run(40)
     silence(world, "1h", namespace="bank")
-    world.remove("goes")
+    world.mend("goes")
     smtp.stop()
     world.run(80)
 

@@ -30,7 +30,7 @@ def review(world, monkeypatch):
     world.put(pod("pg-0", "db", metadata=owned_by("StatefulSet", "pg")), failing_pod("old"))
     world.run(60)
     Cluster.objects.update(watched_since=NOW)
-    world.remove("old")
+    world.mend("old")
     world.run(90)
     world.skip(3620 - world.seconds)
     world.put(

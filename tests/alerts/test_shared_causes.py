@@ -40,7 +40,7 @@ def test_an_outage_that_reaches_15_workloads_in_three_minutes_is_one_mail_and_on
     (subject,) = smtp.subjects
     assert named in subject
 
-    world.remove(*(item["metadata"]["name"] for item in failing))
+    world.mend(*(item["metadata"]["name"] for item in failing if item["kind"] == "Pod"))
     world.run(100)
 
     assert ["Resolved" in each for each in smtp.subjects] == [False, True]

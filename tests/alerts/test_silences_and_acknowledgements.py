@@ -59,7 +59,7 @@ def test_the_api_warns_of_a_name_that_matches_nothing(vera, matchers, warnings):
 )
 def test_a_past_start_is_refused_where_it_would_move_the_end(vera, minutes_ago, end, status):
     now = timezone.now()
-    ends = {"duration": "7200", "ends_at": now + timedelta(hours=2)}
+    ends = {"duration": "2h", "ends_at": now + timedelta(hours=2)}
     body = {"cluster": "prod", "reason": "disks", "starts_at": now - timedelta(minutes=minutes_ago), end: ends[end]}
 
     assert post(vera, "silences", body).status_code == status

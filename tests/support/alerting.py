@@ -48,6 +48,11 @@ class World:
     def remove(self, *names):
         self.objects = {key: item for key, item in self.objects.items() if key[1] not in names}
 
+    def mend(self, *names):
+        """These pods run and are Ready from now on."""
+        well = merged(pod()["status"], {"conditions": [condition("Ready", since=-self.seconds)]})
+        self.put(*(self.objects["Pod", name] | {"status": well} for name in names))
+
     def add_nodes(self, count, prefix="worker", **fields):
         names = [f"{prefix}-{number}" for number in range(1, count + 1)]
         self.put(*(node(name, **fields) for name in names))

@@ -45,7 +45,7 @@ def secure_server(tmp_path, monkeypatch, use_mail_url):
 def test_an_outage_loses_nothing_keeps_the_order_and_is_shown(world, smtp):
     smtp.stop()
     world.run(40)
-    world.remove("web-1")
+    world.mend("web-1")
     world.run(120)
     trouble = trouble_for(ADMIN, world.clock())
     assert (trouble.undelivered, "refused" in trouble.latest_undelivered.error) == (2, True)
@@ -161,7 +161,7 @@ def test_without_a_server_mail_is_written_to_files(world, use_mail_url, settings
 
 def test_newlines_and_markup_in_cluster_text_stay_text(world, smtp):
     hostile = "=?utf-8?q?=0A?= é\r\nBcc: x@example.com\r\n.\r\n$ rm -rf /\n<script>alert(1)</script>" + "y" * 3000
-    world.remove("web-1")
+    world.mend("web-1")
     world.put(node("worker-1", status={"conditions": [condition("Ready", "False", message=hostile)]}))
 
     world.run(35)

@@ -82,7 +82,7 @@ def test_a_lasting_4xx_on_one_mail_holds_back_only_its_own_ending(world, smtp):
     world.run(90)
     assert openings(smtp) == ["[CRITICAL]"]
     world.revive("worker-2")
-    world.remove("web-1")
+    world.mend("web-1")
     world.run(90)
     assert openings(smtp) == ["[CRITICAL]", "Resolved:"]
     assert "web-1" not in smtp.messages[1].as_string()
@@ -116,14 +116,14 @@ def test_endings_are_neither_counted_nor_held_by_the_cap(world, smtp):
     for name in ("web-1", "web-2"):
         world.put(failing_pod(name))
         world.run(50)
-        world.remove(name)
+        world.mend(name)
         world.run(80)
     assert openings(smtp) == ["[CRITICAL]", *["[WARNING]", "Resolved:"] * 2]
     world.put(failing_pod("held"))
     world.run(50)
 
     world.revive("worker-2")
-    world.remove("held")
+    world.mend("held")
     world.run(80)
 
     assert [subject[:29] for subject in smtp.subjects[5:]] == ["Resolved: prod: Node worker-2"]

@@ -1,0 +1,30 @@
+"""The annotation `kubevitals/ignore`."""
+
+from collections.abc import Iterator
+
+from health.findings import Finding
+from health.objects.meta import KubeObject, Ref
+from health.state.snapshot import Snapshot
+
+
+def is_ignored(finding: Finding, snapshot: Snapshot) -> bool:
+    """By an annotation on its object, that object's owners or its Namespace."""
+    return snapshot.ignoring > 0 and any(
+        not {finding.rule, "*"}.isdisjoint(ignored.replace(",", " ").split())
+        for obj in _with_owners(finding, snapshot)
+        if (ignored := obj.metadata.annotations.ignored_rules)
+    )
+
+
+def _with_owners(finding: Finding, snapshot: Snapshot) -> Iterator[KubeObject]:
+    """The workload is asked for apart, as a link on the way to it may be gone, or of a kind that we don't read."""
+    if namespace := snapshot.get(Ref("Namespace", "", finding.namespace)):
+        yield namespace
+    seen = set()
+    for start in (finding.ref, Ref(finding.workload_kind, finding.namespace, finding.workload_name)):
+        ref: Ref | None = start
+        while ref and ref not in seen and (obj := snapshot.get(ref)):
+            seen.add(ref)
+            yield obj
+            # A mirror pod names its Node as its owner, but what is said of a node is not meant for its pods.
+            ref = obj.controller if obj.controller and obj.controller.kind != "Node" else None
