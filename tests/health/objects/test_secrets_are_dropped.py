@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 
 from health.objects.decode import decode_object, encode_object
@@ -59,3 +60,28 @@ def test_a_command_that_an_event_quotes_is_dropped(message):
 
     assert "hunter2" not in kept
     assert kept.replace("…", "").split()[-1] == message.split()[-1]
+
+
+def with_every_message(shape, text):
+    """JSON for `shape` that has `text` in every field named `message`, at any depth. None if it has no such field."""
+    match shape:
+        case msgspec.inspect.StructType(fields=fields):
+            inner = {f.encode_name: text if f.name == "message" else with_every_message(f.type, text) for f in fields}
+            return {name: value for name, value in inner.items() if value} or None
+        case msgspec.inspect.UnionType(types=types):
+            return next(filter(None, (with_every_message(each, text) for each in types)), None)
+        case msgspec.inspect.VarTupleType(item_type=item_type):
+            return [item] if (item := with_every_message(item_type, text)) else None
+
+
+def test_every_message_of_every_kind_is_masked_as_it_is_read():
+    having_messages = set()
+    for kind, struct in KINDS.items():
+        fields = with_every_message(msgspec.inspect.type_info(struct), f"amqp://app:{SECRET}@mq") or {}
+        item = json.dumps(fields | {"metadata": {"name": "web"}})
+
+        stored = encode_object(decode_object(struct, item))
+
+        assert (kind, stored.count("amqp://app:***@mq"), SECRET in stored) == (kind, item.count(SECRET), False)
+        having_messages |= {kind} if fields else set()
+    assert having_messages >= {"Pod", "Node", "Event", "Job", "PersistentVolumeClaim", "VolumeAttachment"}
