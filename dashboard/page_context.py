@@ -124,10 +124,10 @@ class Visit:
         kept = {name: values for name, values in self.parameters.lists() if name in VIEW_PARAMETERS and name != "page"}
         return urlencode(kept, doseq=True)
 
-    def is_in_a_ledger(self, condition: Q, changed: Ref | None = None) -> bool:
+    def is_in_a_ledger(self, condition: Q, changed: Ref) -> bool:
         """The ledgers outlive objects' versions, and know of pods that no poll saw."""
         ledgers = (self.viewpoint.evictions(), self.viewpoint.terminations(), self.viewpoint.probe_failures())
-        has_changed = changed is not None and self.viewpoint.changes().filter(**changed._asdict()).exists()
+        has_changed = self.viewpoint.changes().filter(**changed._asdict()).exists()
         restarts = self.viewpoint.records(RestartRecord)
         return has_changed or any(records.filter(condition).exists() for records in (*ledgers, restarts))
 

@@ -68,6 +68,6 @@ def page_number(parameters: QueryDict) -> int:
     return whole_number_from({"page": number}, "page", 1, LAST_PAGE) or 1
 
 
-def first_rows(rows: QuerySet[Any, T] | Sequence[T], size: int = PAGE_SIZE) -> Page[T]:
+def first_rows(rows: QuerySet[Any, T] | Sequence[T], size: int) -> Page[T]:
     """For a list beside a page's main one. `has_next` says that there are more."""
     return page_of(rows, QueryDict(), size)

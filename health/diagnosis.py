@@ -17,7 +17,6 @@ from health.incidents.impact import with_impact
 from health.incidents.linking import Clues, choose_roots
 from health.incidents.outcomes import TUNING, Outcomes
 from health.incidents.symptom_throttle import STORM, StormRest
-from health.objects.kinds import SPECS
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.remedy import remedy_text
@@ -30,8 +29,6 @@ from health.util.text import count_of, one_line
 
 # For each finding that was judged in this poll, where to look for its root.
 Roots = dict[tuple[str, Ref], Clues]
-# What is lost with each kind, besides the rules that need it.
-WITHOUT = {kind: spec.without for kind, spec in SPECS.items() if spec.without}
 
 
 class Diagnosis(Struct, frozen=True):

@@ -30,9 +30,7 @@ def bar_chart(title: str, bars: Sequence[Bar], note: str = "", when_empty: str =
     return Chart(title, traces, _layout([bars]), note, description, when_empty)
 
 
-def grouped_bar_chart(
-    title: str, series: dict[str, list[Bar]], note: str = "", when_empty: str = "None.", full: float = 0
-) -> Chart:
+def grouped_bar_chart(title: str, series: dict[str, list[Bar]], note: str, when_empty: str, full: float = 0) -> Chart:
     """Every series has the same labels. A line marks `full`, and the axis reaches at least that far."""
     traces = [
         _trace(bars) | {"name": name, "marker": fill(index)}

@@ -116,7 +116,7 @@ def tally_chart(visit: Visit, title: str, tally: TallyOverTime, url_name: str, c
     return Chart(title, traces, layout, f"Per {tally.unit}", description, "None in this time range.")
 
 
-def timeline_chart(visit: Visit, title: str, stretches: Sequence[Stretch], rewind_to: str, note: str = "") -> Chart:
+def timeline_chart(visit: Visit, title: str, stretches: Sequence[Stretch], rewind_to: str, note: str) -> Chart:
     if not stretches:
         return Chart(title, [], {}, when_empty=NO_SAMPLES)
     rows = list(dict.fromkeys(stretch.row for stretch in stretches))

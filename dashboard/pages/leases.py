@@ -12,8 +12,6 @@ from store.queries._lease_ages import band_from, in_band, lease_ages
 from store.queries.filters import NodeFilter
 
 NO_HISTORY = "Each node's Lease age is kept only for the latest poll. The trend, and who was silent, are kept."
-# Part of release 0.1, and no longer used.
-MOST_NODES = 20_000
 
 
 @page("leases.html", needs=("Node", "Lease"))

@@ -13,7 +13,6 @@ from health.objects.meta import Ref
 from health.util.quantity import Amounts, format_amount
 from store.queries._usage import surveys
 from store.queries.filters import NodeFilter
-from store.queries.reservations import SORT_KEYS as SORT_KEYS
 from store.queries.reservations import MachineShape, chosen_shapes
 
 RESOURCES = {"cpu": "CPU", "memory": "Memory"}

@@ -62,7 +62,7 @@ class Loss(Struct):
         return f"{self.kind} {self.namespace}/{self.name} was {self.how_long}."
 
 
-def losses_in(viewpoint: Viewpoint, span: TimeRange, only: Collection[Ref] | None = None) -> list[Loss]:
+def losses_in(viewpoint: Viewpoint, span: TimeRange, only: Collection[Ref] | None) -> list[Loss]:
     """The longest outage first."""
     losses: dict[tuple[int, Ref], Loss] = {}
     for cluster_id, ref, spell in _spells(viewpoint, span, only):

@@ -14,9 +14,6 @@ from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
 
 SYMPTOMS_SHOWN = 5
-# Part of release 0.1, and no longer used.
-IDS_AT_ONCE = 10_000
-RANKED_BY = ("finding_id", "severity_rank", "since", "pk")
 SEVERITIES = {rank: severity for severity, rank in SEVERITY_RANKS.items()}
 
 
