@@ -10,7 +10,6 @@ from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.incidents._endings import Ending
 
 Quiet = tuple[Board, Incident, Onset]
-_OUT_OF_SIGHT = (Ending.TURNED_OFF, Ending.IGNORED, Ending.LOWERED)
 
 
 def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
@@ -63,10 +62,20 @@ def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
 
 
 def _ending(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
-    """It has recovered only if its leading alarm has, and none of the last was merely put out of sight."""
-    if (lead := board.ends.get(lead_id)) and lead.ending:
-        return lead.ending
-    return next((end.ending for end in last if end.ending in _OUT_OF_SIGHT), Ending.RECOVERED)
+    """It has recovered only if its leading alarm was seen well, and none of its last alarms ended unseen."""
+    unseen = (end.ending for end in last if end.ending.is_unseen)
+    return _ending_of_alarm(board, lead_id) or next(unseen, Ending.RECOVERED)
+
+
+def _ending_of_alarm(board: Board, finding_id: str) -> Ending:
+    if end := board.ends.get(finding_id):
+        return end.ending
+    alarm = board.alarms.get(finding_id)
+    if alarm is None:
+        return Ending.UNKNOWN
+    if alarm.is_past_event:
+        return Ending.DELETED if alarm.kind == "Node" else Ending.EXPIRED
+    return Ending.SUPERSEDED
 
 
 def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: datetime) -> None:

@@ -138,7 +138,7 @@ class Board:
     # When to decide again even if no finding changes: at a time, or once a poll from that time is stored.
     wake_at: datetime | None = None
     wake_at_poll: datetime | None = None
-    # By finding id, for the members that are no alarms any more.
+    # By finding id, for the members and the incidents' leads that are no alarms any more.
     ends: dict[str, AlarmEnd] = field(default_factory=dict)
     # Read only if a route asks for them.
     namespace_labels: dict[str, dict[str, str]] = field(default_factory=dict)

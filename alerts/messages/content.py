@@ -255,7 +255,7 @@ def _never_mended(entry: Entry) -> str:
     """For an incident that is back because what hid it was undone."""
     earlier = IncidentRecord.objects.filter(group=entry.incident.group).exclude(pk=entry.incident.id)
     last = earlier.order_by("opened_at").values_list("ending", "ended_at").last()
-    if last and last[1] and last[0] in (Ending.TURNED_OFF, Ending.IGNORED, Ending.LOWERED):
+    if last and last[1] and Ending(last[0]).is_unseen:
         return f". It was reported before, and closed without a recovery at {format_time(last[1])} ({last[0]})"
     return ""
 

@@ -48,7 +48,11 @@ class StoredBoard:
 
     def _ends(self) -> dict[str, AlarmEnd]:
         alarms, ends = self.board.alarms, {}
-        gone = [each for each in self.board.members if each not in alarms or not alarms[each].severity.is_alarm]
+        # A lead is no member any more if other alarms have kept its incident open for long after it.
+        leads = {told.finding_id for each in self.board.incidents.values() for told in (each, *each.notices.values())}
+        gone = [
+            each for each in leads.union(self.board.members) if each not in alarms or not alarms[each].severity.is_alarm
+        ]
         for batch in batches(gone):
             versions = FindingVersion.objects.filter(CURRENT, cluster=self.look.cluster_id, finding_id__in=batch)
             for finding_id, ending, at in versions.values_list("finding_id", "ending", "resolved_at"):

@@ -24,6 +24,8 @@ class Ending(StrEnum):
     BYPASSED = "bypassed"
     SUPERSEDED = "superseded"
     UNCONFIRMED = "unconfirmed"
+    # Only an incident ends so: its leading finding is no longer stored.
+    UNKNOWN = "unknown"
 
     @property
     def is_unseen(self) -> bool:
@@ -49,4 +51,5 @@ ENDINGS = _OUT_OF_SIGHT | {
     Ending.BYPASSED: "What it held up has gone elsewhere or was withdrawn, so it was not seen to work",
     Ending.SUPERSEDED: "It is still not well, and another alarm has taken over",
     Ending.UNCONFIRMED: "It is no longer reported, but has not been seen to work",
+    Ending.UNKNOWN: "How it ended is no longer on record",
 }

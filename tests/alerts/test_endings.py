@@ -77,6 +77,54 @@ def test_a_dead_node_that_is_cordoned_and_deleted_has_not_recovered(world, smtp)
     assert smtp.subjects[1:] == ["Closed: prod: Node worker-1 had stopped heartbeating (deleted)"]
 
 
+@pytest.fixture
+def straggler(world):
+    """A dead node is mailed and comes back, but a pod that is stuck on it keeps its incident open."""
+    world.kill("worker-1")
+    world.run(90)
+    world.put(world.stuck_pod("web-1"))
+    world.run(10)
+    world.revive("worker-1")
+    world.run(20)
+    world.skip(600)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "said"),
+    [
+        (lambda world: None, "Resolved: prod: Node worker-1 had stopped heartbeating"),
+        (lambda world: FindingVersion.objects.filter(rule="node-down", valid_to=None).delete(), "(unknown)"),
+        (lambda world: FindingVersion.objects.filter(rule="node-down").update(ending="ignored"), "(ignored)"),
+    ],
+    ids=["seen well", "no longer on record", "put out of sight"],
+)
+def test_a_lead_that_ended_long_before_its_incident_still_says_how(world, smtp, straggler, meanwhile, said):
+    meanwhile(world)
+
+    world.remove("web-1")
+    world.run(90)
+
+    assert smtp.subjects[1].endswith(said)
+
+
+def test_a_node_that_is_dead_again_is_not_resolved_by_the_end_of_its_earlier_incident(world, smtp, straggler):
+    world.kill("worker-1")
+    world.run(20)
+    world.remove("web-1")
+    world.run(120)
+
+    assert [subject for subject in smtp.subjects if subject.startswith("Resolved")] == []
+    assert IncidentRecord.objects.exclude(ended_at=None).get().ending == "superseded"
+
+
+def test_an_incident_of_past_events_is_not_stored_as_recovered(world):
+    world.put(world.evicted_pod("web-1"))
+    world.run(50)
+    world.skip(400)
+
+    assert IncidentRecord.objects.get().ending == "expired"
+
+
 @pytest.mark.parametrize("owner", [{}, owned_by("CronJob", "backup")], ids=["a lone Job", "a CronJob"])
 def test_a_failed_run_never_resolves_by_growing_old(world, smtp, owner):
     failed = {"conditions": [condition("Failed", since=0, reason="BackoffLimitExceeded")], "failed": 1}

@@ -16,7 +16,7 @@ from tests.support.builders import NOW
 ROUTES = [Route("all", to="all@example.com"), Route("pager", Match(severity="critical"), to="pager@example.com")]
 NAMES = [f"finding-{number}" for number in range(8)]
 STEP = timedelta(seconds=10)
-CLOSING = (Reason.RESOLVED, Reason.VANISHED)
+CLOSING = (Reason.RESOLVED, Reason.VANISHED, Reason.CLOSED)
 
 
 class Storm:
