@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from urllib.parse import quote
 
-from health.pods._log_tails import LINES_KEPT, FailedRun, tail_of, unread_runs
+from health.pods._log_tails import LINES_KEPT, FailedRun, is_read_error, tail_of, unread_runs
 from health.state.snapshot import Snapshot
 from health.util.text import one_line
 from workers.connection import Connection
@@ -26,6 +26,8 @@ class LogReader:
         self._reading: Future[Logs] | None = None
         # When a run's log, or with None any log, may be asked for again.
         self._retry_at: dict[tuple[str, str] | None, float] = {}
+        # The same for runs whose log was gone. The container's next run is asked for at once.
+        self._gone_until: dict[FailedRun, float] = {}
 
     def start(self, connection: Connection, snapshot: Snapshot) -> None:
         """It does nothing while earlier logs are being read, or wait to be taken."""
@@ -33,7 +35,8 @@ class LogReader:
         self._retry_at = {key: at for key, at in self._retry_at.copy().items() if at > now}
         if self._reading or None in self._retry_at:
             return
-        unread = unread_runs(snapshot.open_findings, snapshot)
+        self._gone_until = {run: at for run, at in self._gone_until.items() if at > now}
+        unread = (run for run in unread_runs(snapshot.open_findings, snapshot) if run not in self._gone_until)
         if runs := list(islice((run for run in unread if _key(run) not in self._retry_at), _RUNS_A_POLL)):
             pool = ThreadPoolExecutor(1, thread_name_prefix="logs")
             self._reading = pool.submit(self.read, connection, runs)
@@ -51,24 +54,34 @@ class LogReader:
     def read(self, connection: Connection, runs: Sequence[FailedRun]) -> Logs:
         logs = {}
         for run in runs:
-            path = f"/api/v1/namespaces/{quote(run.namespace, safe='')}/pods/{quote(run.pod, safe='')}/log"
-            query: dict[str, str | int] = {"container": run.container, "previous": str(run.is_previous).lower()}
-            query |= {"tailLines": LINES_KEPT, "limitBytes": _LARGEST_LOG}
             try:
-                body = connection.get(path, patience=_PATIENCE_SECONDS, **query).body
+                tail = _tail_of_run(connection, run)
             except ClusterError as error:
-                if error.status in (400, 404):
-                    # The pod or its run is gone.
-                    logs[_key(run)] = ""
-                    continue
                 hint = "; grant `get` on pods/log, as deploy/logs does" if error.status == 403 else ""
                 self.problem = one_line(f"the log of {run.namespace}/{run.pod} could not be read ({error}){hint}")
                 self._retry_at[None if error.status == 429 else _key(run)] = time.monotonic() + _RETRY_SECONDS
                 if error.status == 429:
                     break
             else:
-                logs[_key(run)] = tail_of(body[-_LARGEST_LOG:])
+                if tail is None:
+                    self._gone_until[run] = time.monotonic() + _RETRY_SECONDS
+                else:
+                    logs[_key(run)] = tail
         return logs
+
+
+def _tail_of_run(connection: Connection, run: FailedRun) -> str | None:
+    """None if the pod, the run or its log is gone."""
+    path = f"/api/v1/namespaces/{quote(run.namespace, safe='')}/pods/{quote(run.pod, safe='')}/log"
+    query: dict[str, str | int] = {"container": run.container, "previous": str(run.is_previous).lower()}
+    query |= {"tailLines": LINES_KEPT, "limitBytes": _LARGEST_LOG}
+    try:
+        tail = tail_of(connection.get(path, patience=_PATIENCE_SECONDS, **query).body[-_LARGEST_LOG:])
+    except ClusterError as error:
+        if error.status in (400, 404):
+            return None
+        raise
+    return None if is_read_error(tail) else tail
 
 
 def _key(run: FailedRun) -> tuple[str, str]:

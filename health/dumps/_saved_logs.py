@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from health.dumps.files import Data
-from health.pods._log_tails import tail_of
+from health.pods._log_tails import is_read_error, tail_of
 from health.state.snapshot import Snapshot
 
 _LONGEST_TAIL = 64 * 1024
@@ -48,7 +48,9 @@ class SavedLogs:
             for status in pod.all_statuses if pod else ():
                 is_that_run = not status.state.terminated if is_previous else not status.state.running
                 if status.name == container and status.last_run and is_that_run:
-                    snapshot.logs[key, container] = tail_of(tail)
+                    text = tail_of(tail)
+                    if not is_read_error(text):
+                        snapshot.logs[key, container] = text
 
 
 def _whole_lines(data: Data, start: int, end: int) -> bytes:

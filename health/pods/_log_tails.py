@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from health.findings import Finding
@@ -17,6 +18,12 @@ _LONGEST_LINE = 300
 # A workload's replicas mostly print the same.
 _MOST_OF_A_WORKLOAD = 3
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# The kubelet sends its status 200 before it opens the log, so its errors arrive as the body. The last is kubectl's.
+_READ_ERROR = re.compile(
+    r"(unable to retrieve container logs for |failed to (try resolving symlinks in path|open log file) \"\S*/pods/"
+    r"|rpc error: code = \w+ desc = an error occurred when try to find container |Request log error: ).*",
+    re.IGNORECASE,
+)
 
 
 class FailedRun(NamedTuple):
@@ -25,7 +32,7 @@ class FailedRun(NamedTuple):
     container: str
     # Whether the container has been restarted, or waits to be, since that run.
     is_previous: bool
-    is_running_again: bool
+    ended_at: datetime | None
 
 
 def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator[FailedRun]:
@@ -45,8 +52,8 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
         pod = snapshot.pods.get(finding.ref.key)
         for status in pod.all_statuses if pod else ():
             if status.name == finding.facts.get("container"):
-                state = status.state
-                yield FailedRun(finding.namespace, finding.name, status.name, not state.terminated, bool(state.running))
+                ended_at = status.last_run.finished_at if status.last_run else None
+                yield FailedRun(finding.namespace, finding.name, status.name, not status.state.terminated, ended_at)
 
 
 def tail_of(log: bytes) -> str:
@@ -54,6 +61,11 @@ def tail_of(log: bytes) -> str:
     text = redacted(_COLOUR.sub("", log.decode(errors="replace")))
     lines = [one_line(line, _LONGEST_LINE) for line in text.splitlines()]
     return "\n".join([line for line in lines if line][-LINES_KEPT:])
+
+
+def is_read_error(tail: str) -> bool:
+    """Whether it is no log at all, but one line that says why the log could not be read."""
+    return _READ_ERROR.fullmatch(tail) is not None
 
 
 def log_lines(facts: Mapping[str, str]) -> list[str]:

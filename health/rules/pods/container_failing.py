@@ -6,7 +6,7 @@ from datetime import datetime
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Job
-from health.pods._log_tails import LOG
+from health.pods._log_tails import LOG, is_read_error
 from health.rules.dimensions import Blame, of_its_object, on_node
 from health.rules.evidence.container_causes import explain_fault
 from health.rules.evidence.container_faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
@@ -143,7 +143,9 @@ def _log_of(pod: Pod, fault: Fault, context: Context) -> str | None:
     """It is read once for a finding. It is read again if the cause changes, which the old log can't explain."""
     name, earlier = fault.status.name, earlier_on(ContainerFailingThresholds.rule, pod, context)
     is_same = earlier is not None and (earlier.cause, earlier.facts["container"]) == (fault.cause, name)
-    return context.snapshot.logs.get((pod.key, name), earlier.facts.get(LOG) if earlier and is_same else None)
+    kept = earlier.facts.get(LOG) if earlier and is_same else None
+    # Releases up to 0.2 stored the kubelet's error as the log.
+    return context.snapshot.logs.get((pod.key, name), None if kept and is_read_error(kept) else kept)
 
 
 def _is_blocked(fault: Fault) -> bool:
