@@ -123,8 +123,9 @@ CONTROL_PLANE_STALLED = Rule[Ref](
     id=_Thresholds.rule,
     applies_to="Cluster",
     when="The leader Lease of the scheduler or the controller manager has fallen behind the nodes' Leases, or pods "
-    "wait and the scheduler answers none. A missing Lease is not stale. Pods with a claim, a scheduling gate or "
-    "another scheduler are left out.",
+    "wait and the scheduler answers none. A missing Lease is not stale. Pods with a claim, a scheduling gate, a "
+    "scheduling group or another scheduler are left out. While the scheduler renews its Lease, pods of two workloads "
+    "must wait.",
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=(),

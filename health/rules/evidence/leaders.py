@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from health.nodes.leases import heartbeat_of
+from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.control_plane import LeaderLease
 from health.objects.pod import Pod
 from health.rules.evidence.pods import once_per_poll
@@ -12,15 +12,14 @@ _SCHEDULER = "default-scheduler"
 _API_SERVERS = ("apiserver-", "kube-apiserver-")
 _ANSWERS = ("FailedScheduling", "Scheduled", "Pulling", "Started")
 _SUSPICIOUSLY_OLD = timedelta(hours=1)
+_JUST_RENEWED = timedelta(minutes=1)
 # Pods that were made together may be in the scheduler's queue together.
 _QUEUED = timedelta(seconds=10)
 
 
 def stale_lease(name: str, limit: timedelta, context: Context) -> datetime | None:
     """The last renewal of this leader Lease, if that is more than `limit` behind the nodes' Leases."""
-    snapshot = context.snapshot
-    lease = snapshot.all(LeaderLease).get(f"kube-system/{name}") if snapshot.knows(LeaderLease.kind) else None
-    beat = heartbeat_of(lease) if lease else None
+    snapshot, beat = context.snapshot, _last_renewal(name, context)
     if beat is None or context.now - beat.at <= limit:
         return None
     servers = [heartbeat_of(each) for each in snapshot.all(LeaderLease).values() if each.name.startswith(_API_SERVERS)]
@@ -30,6 +29,18 @@ def stale_lease(name: str, limit: timedelta, context: Context) -> datetime | Non
         return None
     is_old = context.now - beat.at > _SUSPICIOUSLY_OLD
     return None if is_old and _has_worked_since(name, beat.at + _SUSPICIOUSLY_OLD / 2, context) else beat.at
+
+
+def is_scheduler_renewing(context: Context) -> bool:
+    """False also if its Lease is not known."""
+    beat = _last_renewal("kube-scheduler", context)
+    return beat is not None and context.now - beat.at <= _JUST_RENEWED
+
+
+def _last_renewal(name: str, context: Context) -> Heartbeat | None:
+    snapshot = context.snapshot
+    lease = snapshot.all(LeaderLease).get(f"kube-system/{name}") if snapshot.knows(LeaderLease.kind) else None
+    return heartbeat_of(lease) if lease else None
 
 
 def _has_worked_since(name: str, moment: datetime, context: Context) -> bool:
@@ -62,15 +73,11 @@ def unseen_pods(context: Context) -> list[Pod]:
 
 
 def ignoring_pods_since(context: Context) -> datetime | None:
-    """Since when pods have waited while the scheduler has answered none.
-
-    It says nothing while a pod's volume or device is being made, so pods with a claim prove nothing.
-    """
-    plain = [
-        pod
-        for pod in unseen_pods(context)
-        if not pod.spec.resource_claims and not any(v.persistent_volume_claim or v.ephemeral for v in pod.spec.volumes)
-    ]
+    """Since when pods have waited while the scheduler has answered none."""
+    plain = [pod for pod in unseen_pods(context) if not _may_get_no_answer(pod)]
+    # A scheduler can hang and still renew its Lease. But if only one workload waits, it is likelier to be held back.
+    if is_scheduler_renewing(context) and len({context.snapshot.top_owner(pod) or pod.ref for pod in plain}) < 2:
+        return None
     births = [birth for pod in plain if (birth := pod.metadata.creation_timestamp)]
     if not births:
         return None
@@ -79,6 +86,12 @@ def ignoring_pods_since(context: Context) -> datetime | None:
         return min(births)
     # If it has answered pods that came after all of these, it works, and something else holds them.
     return max(min(births), answered) if max(births) + _QUEUED >= answered else None
+
+
+def _may_get_no_answer(pod: Pod) -> bool:
+    """A working scheduler says nothing while a pod's volume or device is being made, or its group is incomplete."""
+    has_claim = any(volume.persistent_volume_claim or volume.ephemeral for volume in pod.spec.volumes)
+    return has_claim or bool(pod.spec.resource_claims or pod.scheduling_group)
 
 
 def _last_answer(context: Context) -> datetime | None:

@@ -8,6 +8,7 @@ from health.findings import Finding
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.rules.evidence.pods import on_silent_node
+from health.rules.evidence.volume_users import is_multi_attach
 from health.rules.evidence.workload_pods import pods_of, troubles_of
 from health.rules.rule import Context
 from health.workloads.differences import Difference, differences
@@ -109,7 +110,7 @@ def volume_holder(pod: Pod, rollout: Rollout, context: Context) -> Pod | None:
         return None
     stuck = context.found("volume-stuck", pod.ref)
     events = context.snapshot.events_about(pod)
-    if not (stuck.cause == "multi-attach" if stuck else any("Multi-Attach" in event.message for event in events)):
+    if not (stuck.cause == "multi-attach" if stuck else any(map(is_multi_attach, events))):
         return None
     sharing = (old for old in rollout.old_pods if set(old.claim_names) & set(pod.claim_names))
     return next((old for old in sharing if old.node and old.node != pod.node), None)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from health.objects.event import Event
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolumeClaim
@@ -68,3 +69,8 @@ def has_not_begun(pod: Pod) -> bool:
 @once_per_poll
 def _only_waiting(context: Context) -> dict[Ref, bool]:
     return {}
+
+
+def is_multi_attach(event: Event) -> bool:
+    """Whether it says that the pod's volume is attached to another node. Newer releases use the second wording."""
+    return "Multi-Attach" in event.message or "Waiting for detach" in event.message

@@ -22,6 +22,11 @@ CAUSES = {
         "It runs containers through Docker Engine, for which the kubelet has had no support of its own since 1.24.",
         "Move the node to containerd or CRI-O, or keep cri-dockerd current.",
     ),
+    "containerd-v1": Cause(
+        "info",
+        "It runs containerd 1.7 or older, which the kubelet refuses from 1.38.",
+        "Move the node to containerd 2 before upgrading it to 1.38.",
+    ),
     "cgroup-v1": Cause(
         "info",
         "It uses cgroup v1, on which the kubelet refuses to start from 1.35 unless told otherwise.",
@@ -31,8 +36,10 @@ CAUSES = {
 SUMMARIES = {
     "version-skew": "runs a kubelet version that its API server doesn't support",
     "docker-runtime": "still runs containers through Docker Engine",
+    "containerd-v1": "still runs containerd 1.x, which the kubelet refuses from 1.38",
     "cgroup-v1": "still uses cgroup v1",
 }
+_OUTDATED_RUNTIMES = {"docker-runtime": "docker://", "containerd-v1": "containerd://1."}
 
 
 def candidates(context: Context) -> Collection[Node]:
@@ -58,8 +65,9 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
         found["version-skew"] = f"Its kubelet is {info.kubelet_version} and the API server {server_version}."
     elif kubelet is not None and server is None and (newest := _newest_kubelet(context)) - kubelet > 3:
         found["version-skew"] = f"Its kubelet is {info.kubelet_version}; others run 1.{newest}, as the API server must."
-    if info.container_runtime_version.startswith("docker://"):
-        found["docker-runtime"] = f"Its container runtime is {info.container_runtime_version}."
+    for cause, prefix in _OUTDATED_RUNTIMES.items():
+        if info.container_runtime_version.startswith(prefix):
+            found[cause] = f"Its container runtime is {info.container_runtime_version}."
     if at := context.snapshot.history.of_node(node.name).cgroup_v1_at:
         found["cgroup-v1"] = f"Its kubelet warned of cgroup v1 at {format_time(at)} (event CgroupV1)."
     if not found or is_virtual(node):

@@ -16,6 +16,7 @@ from health.rules.evidence.displacement import (
     scheduler_refusal,
     terminating_in_the_way,
 )
+from health.rules.evidence.leaders import is_scheduler_renewing
 from health.rules.evidence.pods import (
     Root,
     describe,
@@ -31,6 +32,7 @@ from health.rules.evidence.scheduling.autoscalers import autoscaler_event, may_g
 from health.rules.evidence.scheduling.diagnosis import obstacle_for
 from health.rules.evidence.scheduling.obstacle import DETAILS
 from health.rules.evidence.start_up_stalls import IMAGE_PULLING, NO_NETWORK, STALLS, latest_stall, next_steps, stall_in
+from health.rules.evidence.volume_users import is_multi_attach
 from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.util.text import format_time, some_of
 
@@ -159,12 +161,23 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
 
 def _unseen(pod: Pod, roots: list[Root], context: Context) -> Wait:
     name = pod.spec.scheduler_name
-    if name in ("", "default-scheduler"):
-        look = context.kubectl("get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
-        steps = ("Check that the scheduler is running. It renews this Lease every few seconds:", look)
-        return Wait("unschedulable", "no scheduler has looked at it", [], roots, steps)
-    step = f"Check that a scheduler named {name} is running, or remove schedulerName from its pod template."
-    return Wait("unschedulable", f"it asks for scheduler {name}, which has not looked at it", [], roots, (step,))
+    if name not in ("", "default-scheduler"):
+        step = f"Check that a scheduler named {name} is running, or remove schedulerName from its pod template."
+        return Wait("unschedulable", f"it asks for scheduler {name}, which has not looked at it", [], roots, (step,))
+    if group := pod.scheduling_group:
+        kind = "podgroups" if pod.spec.scheduling_group else "workloads"
+        steps = (
+            "The scheduler gives no answer until the group exists and has enough pods. See how many it needs:",
+            context.kubectl("get", f"{kind}.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace),
+        )
+        why = f"it seems to wait for the rest of scheduling group {group}"
+        return Wait("unschedulable", why, [], roots, steps, "scheduling-group")
+    if is_scheduler_renewing(context):
+        step = "The scheduler renews its Lease. Check the pod's claims, and look for it in the scheduler's log."
+        return Wait("unschedulable", "the scheduler has given no answer for it", [], roots, (step,))
+    look = context.kubectl("get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
+    steps = ("Check that the scheduler is running. It renews this Lease every few seconds:", look)
+    return Wait("unschedulable", "no scheduler has looked at it", [], roots, steps)
 
 
 def _wait_on_node(pod: Pod, context: Context) -> Wait:
@@ -178,7 +191,7 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     events = context.snapshot.events_about(pod)
     stall = latest_stall(events, context)
     evidence = [event_line(stall, context)] if stall else []
-    if any("Multi-Attach" in event.message for event in events) and (holders := _terminating_holders(pod, context)):
+    if any(map(is_multi_attach, events)) and (holders := _terminating_holders(pod, context)):
         return _behind(holders, "volume", evidence, roots, context)
     earlier = earlier_on(PodPendingThresholds.rule, pod, context)
     pull = latest_event([e for e in events if e.reason in ("Pulling", "Pulled") or e is stall], context)

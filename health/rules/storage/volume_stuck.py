@@ -20,7 +20,14 @@ from health.rules.evidence.volume_faults import (
     step_for,
     without_driver,
 )
-from health.rules.evidence.volume_users import claim_names_by_volume, claims_of, has_not_begun, held_up_by, is_unbound
+from health.rules.evidence.volume_users import (
+    claim_names_by_volume,
+    claims_of,
+    has_not_begun,
+    held_up_by,
+    is_multi_attach,
+    is_unbound,
+)
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.util.text import format_time
 
@@ -142,7 +149,7 @@ def _in_events(
             continue
         if _GAVE_UP.match(message) and (lacks_reference or volume not in claim_names_by_volume(pod)):
             continue
-        cause = "multi-attach" if "Multi-Attach" in message else _cause_of(message, attaching=is_attaching)
+        cause = "multi-attach" if is_multi_attach(event) else _cause_of(message, attaching=is_attaching)
         yield _Error(cause, message, volume, event_line(event, context))
         # This volume got as far as this error, so an older one from attaching it is over.
         attached.add(volume)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from health.nodes.lifecycle import REMOVAL_TAINTS
+from health.objects.meta import Requirement
 from health.objects.node import CORDON_TAINT, Node
 from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.rules.evidence.displacement import TAINTS_OF_TROUBLE
-from health.rules.evidence.scheduling.obstacle import Obstacle, its_nodes, names_of
+from health.rules.evidence.scheduling.obstacle import Obstacle, its_nodes, names_of, requirement_text
 from health.rules.rule import Context
 from health.whatif.needs import untolerated
 
@@ -87,5 +88,7 @@ def _near_toleration(taint: Taint, pod: Pod) -> list[str]:
     for each in pod.spec.tolerations:
         if each.key == taint.key:
             part = "effect" if each.effect and each.effect != taint.effect else "value"
+            if part == "value" and each.operator in ("Gt", "Lt"):
+                return [f"It tolerates only {requirement_text(Requirement(each.key, each.operator, (each.value,)))}."]
             return [f"It tolerates {Taint(each.key, each.value, each.effect or taint.effect)}, with another {part}."]
     return []

@@ -69,7 +69,7 @@ def _unpacked(packed: str) -> Obstacle:
 
 def _from_message(pod: Pod, message: str, context: Context) -> Obstacle:
     if reasons := reasons_in(message, pod):
-        return obstacle_in(reasons[0], pod, context)
+        return obstacle_in(reasons, pod, context)
     step = f"Scheduler {pod.spec.scheduler_name} refuses it for a reason of its own. Its log has more than its message."
     if "no nodes available" in message or nodes_counted(message) == 0:
         step = "The cluster has no node. Add one, or find out why none has registered."

@@ -34,13 +34,13 @@ _WORDINGS = (
     (1, "labels", r"node selector|node affinity|NodeAffinity|MatchNodeSelector"),
     (1, "cordoned", r"were unschedulable|NodeUnschedulable|node\.kubernetes\.io/unschedulable"),
     (0, "taint", rf"taint \{{node-role\.kubernetes\.io/({'|'.join(CONTROL_PLANE_ROLES)})"),
+    # A taint that is not named may well be the control plane's.
+    (0, "taint", r"taint\(s\)|had taints"),
     (1, "taint", r"taint|were not ready|had \w+ pressure"),
 )
 _PATTERNS = [(lateness, kind, re.compile(pattern, re.IGNORECASE)) for lateness, kind, pattern in _WORDINGS]
-# What follows these is about a second attempt, not about the nodes.
-_AFTERTHOUGHT = re.compile(
-    r"[.,]? *(?:preemption:|no new claims to deallocate|still not schedulable|(?<=not found)\. not found)"
-)
+# What follows these is about a second attempt, not about the nodes. A bare "not found" is such a remark too.
+_AFTERTHOUGHT = re.compile(r"[.,]? *(?:preemption:|no new claims to deallocate|still not schedulable)|\. not found")
 _NEXT_REASON = re.compile(r", (?=\d+ )|(?<=\)), ")
 _NODE_COUNT = re.compile(r"\d+/(\d+) nodes are (?:un)?available")
 _TAINT = re.compile(r"\{([^:}]+): ?([^}]*)\}")
@@ -97,10 +97,18 @@ def _resource_in(text: str) -> str:
     return named[1] if named else "pods"
 
 
-def obstacle_in(reason: Reason, pod: Pod, context: Context) -> Obstacle:
-    """The scheduler's reason, with what the pod asks for."""
+def obstacle_in(reasons: list[Reason], pod: Pod, context: Context) -> Obstacle:
+    """The scheduler's most telling reason, with what the pod asks for."""
+    reason = reasons[0]
     asks, steps = _asks_and_steps(reason, pod, context)
+    if reason.kind == "labels" and any(each.kind == "taint" and not _TAINT.search(each.text) for each in reasons):
+        # The scheduler never gets to the labels of a tainted node.
+        steps += ["If a node has those labels, a taint keeps the pod off it:", _list_taints(context)]
     return Obstacle(reason.detail, f"{reason.text} ({asks})" if asks else reason.text, steps)
+
+
+def _list_taints(context: Context) -> str:
+    return context.kubectl("get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints")
 
 
 def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, list[str]]:
@@ -145,14 +153,15 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, li
                 "Nodes are cordoned. Uncordon those whose maintenance is over:",
                 context.kubectl("get", "nodes"),
             ]
+        case "taint", _ if named := _TAINT.search(reason.text):
+            step = f"Remove taint {named[1]} or its cause, or tolerate it in the pod template:"
+            return "", [step, _list_taints(context)]
         case "taint", _:
-            named = _TAINT.search(reason.text)
-            taint = f"taint {named[1]}" if named else "the taint"
-            step = f"Remove {taint} or its cause, or tolerate it in the pod template:"
-            return "", [
-                step,
-                context.kubectl("get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints"),
-            ]
+            step = (
+                "See which taint is on the nodes that the pod is meant for, and remove or tolerate it. Don't tolerate "
+                "a control plane's, or one that shows a node's state:"
+            )
+            return "", [step, _list_taints(context)]
         case "spread", _:
             keys = some_of({rule.topology_key for rule in hard_spreads(pod)})
             step = "Add a node with that label where it has the fewest pods, or set whenUnsatisfiable: ScheduleAnyway."

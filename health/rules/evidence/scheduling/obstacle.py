@@ -22,6 +22,7 @@ DETAILS = {
     "host-port": "Its host port is taken on every node left.",
     "volume-zone": "Its volume is tied to a zone or node where it can't run.",
     "claim": "Its volume claim is missing, unbound, or in use by another pod.",
+    "scheduling-group": "It is scheduled only together with its group, and the scheduler has given no answer.",
 }
 
 

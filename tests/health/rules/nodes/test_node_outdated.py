@@ -13,6 +13,10 @@ CASES = {
     "ahead": ("v1.33.1", {}, "version-skew info"),
     "server unknown": ("", {"kubeletVersion": "v1.20.0"}, None),
     "kubelet unreadable": ("v1.34.1", {"kubeletVersion": "fake"}, None),
+    "containerd 1.7": ("", {"containerRuntimeVersion": "containerd://1.7.27-k3s1"}, "containerd-v1 info"),
+    "containerd 1.6": ("", {"containerRuntimeVersion": "containerd://1.6.36"}, "containerd-v1 info"),
+    "containerd 2.0": ("", {"containerRuntimeVersion": "containerd://2.0.0"}, None),
+    "CRI-O 1.34": ("", {"containerRuntimeVersion": "cri-o://1.34.1"}, None),
     "docker": ("", {"containerRuntimeVersion": "docker://24.0.7"}, "docker-runtime info"),
 }
 

@@ -76,6 +76,14 @@ CASES = {
         ],
         "waiting-on-terminating info",
     ),
+    "it waits for a terminating pod's volume to detach": (
+        [
+            creating(61, spec=CLAIM),
+            merged(leaving("1"), {"spec": CLAIM}),
+            event(pod(), "FailedAttachVolume", "Waiting for detach for volume"),
+        ],
+        "waiting-on-terminating info",
+    ),
     "a minute on its node, after a long wait for one": ([creating(60, created=900)], None),
     "over a minute on its node": ([creating(61)], "not-starting info"),
     "over five minutes on its node": ([creating(301)], "not-starting warning"),
@@ -198,11 +206,26 @@ def test_only_a_daemon_may_wait_for_a_node_that_was_switched_off(owner, taints, 
     assert outcome(finding_of(RULE, subject, on=[unreachable(spec=tainted(*taints))])) == expected
 
 
+UNNAMED_TAINT = "node(s) had untolerated taint(s)"
+OTHER_LABELS = "node(s) didn't match Pod's node affinity/selector"
 ADVICE = {
     "no room": (unscheduled(301), "Add or free a node"),
     "an unbound claim": (
         unscheduled(301, "pod has unbound immediate PersistentVolumeClaims", spec=CLAIM),
         "describe persistentvolumeclaim data",
+    ),
+    "an unbound claim, and another plugin's afterthought": (
+        unscheduled(301, "pod has unbound immediate PersistentVolumeClaims. not found", spec=CLAIM),
+        "describe persistentvolumeclaim data",
+    ),
+    "a claim that does not exist": (
+        unscheduled(301, '0/1 nodes are available: persistentvolumeclaim "data" not found. not found', spec=CLAIM),
+        "Create the claim anew",
+    ),
+    "taints that may be the control plane's": (unscheduled(301, TAINTS), "Don't tolerate a control plane's"),
+    "labels that a tainted node may have": (
+        unscheduled(301, f"0/5 nodes are available: 3 {UNNAMED_TAINT}, 2 {OTHER_LABELS}."),
+        "If a node has those labels, a taint keeps the pod off it",
     ),
     "no scheduler": (unscheduled(301, status={"conditions": []}), "Check that the scheduler is running"),
 }
@@ -222,6 +245,11 @@ WORDINGS = {
     f"{MASTER}, 2 node(s) were unschedulable": "cordoned",
     f"{MASTER}, 1 node(s) didn't match node selector": "node-selector",
     "3 node(s) didn't match Pod's node affinity": "node-selector",
+    f"3 {UNNAMED_TAINT}, 2 {OTHER_LABELS}": "node-selector",
+    f"3 {UNNAMED_TAINT}, 1 node(s) were unschedulable": "cordoned",
+    f"3 {UNNAMED_TAINT}": "taint",
+    f"3 node(s) had taints that the pod didn't tolerate, 2 {OTHER_LABELS}": "node-selector",
+    f"3 node(s) had untolerated taint {{gpu: yes}}, 2 {OTHER_LABELS}": "taint",
     "2 node(s) had taints that the pod didn't tolerate": "taint",
     "1 node(s) had untolerated taint {node.kubernetes.io/unschedulable: }": "cordoned",
     "5 node(s) had untolerated taint {gpu: yes}, 1 Insufficient memory": "memory",
@@ -250,6 +278,22 @@ def test_a_dump_of_one_node_does_not_speak_for_the_others():
     subject = unscheduled(301, said("9 Insufficient cpu", 10), spec={"nodeSelector": {"pool": "big"}})
 
     assert finding_of(RULE, subject).detail == "cpu"
+
+
+def test_a_mistyped_selector_is_not_told_to_tolerate_the_control_plane():
+    subject = unscheduled(301, said(f"3 {UNNAMED_TAINT}, 2 {OTHER_LABELS}", 5), spec={"nodeSelector": {"pool": "bgi"}})
+
+    finding = finding_of(RULE, subject, on=())
+
+    assert (finding.detail, "pool=bgi" in finding.summary) == ("node-selector", True)
+
+
+def test_a_toleration_that_compares_is_shown_with_its_bound():
+    sla = node(spec=tainted({"key": "sla", "value": "800", "effect": "NoSchedule"}))
+    tolerations = [{"key": "sla", "operator": "Gt", "value": "900"}]
+    subject = unscheduled(301, said(f"1 {UNNAMED_TAINT}"), spec={"tolerations": tolerations})
+
+    assert "It tolerates only sla above 900." in finding_of(RULE, subject, on=(sla, lease())).evidence
 
 
 def huge(age, **fields):

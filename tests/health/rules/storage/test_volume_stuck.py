@@ -20,6 +20,9 @@ BOUND = claim(phase="Bound", volumeName="disk-1")
 MULTI = event(
     pod(), "FailedAttachVolume", 'Multi-Attach error for volume "disk-1" Volume is already used by pod(s) old'
 )
+DETACHING = event(
+    pod(), "FailedAttachVolume", 'Waiting for detach for volume "disk-1" Volume is already used by pod(s) old'
+)
 HOLDER = pod("old", node="worker-2", spec=using())
 GAVE_UP = event(pod(), "FailedMount", "Unable to attach or mount volumes: unmounted volumes=[v], timed out", age=1)
 
@@ -35,6 +38,7 @@ def attach(error):
 NO_DRIVER = mount("driver name rbd.csi.example not found in the list of registered CSI drivers")
 CASES = {
     "a holder": ([MULTI, HOLDER, GAVE_UP], "multi-attach", "claim data is held by pod old on node worker-2"),
+    "a holder, in the newer wording": ([DETACHING, HOLDER], "multi-attach", "held by pod old on node worker-2"),
     "a holder, and the event has expired": ([attachment("worker-2", attached=True), HOLDER], "multi-attach", "pod old"),
     "no driver": ([NO_DRIVER], "driver-missing", "rbd.csi.example"),
     "no driver, says the attacher": ([attach("CSINode worker-1 does not contain driver a.b")], "driver-missing", "a.b"),

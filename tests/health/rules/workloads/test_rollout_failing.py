@@ -38,10 +38,10 @@ def gated(age):
     return rollout(started, pod(), age=age)
 
 
-def deadlocked():
+def deadlocked(wording="Multi-Attach error"):
     creating = pod_with(waiting("ContainerCreating"), unready_for=600, phase="Pending", **CLAIM)
     items = rollout(creating, pod(node="worker-2", **CLAIM))
-    return [*items, event(items[-1], "FailedAttachVolume", 'Multi-Attach error for volume "pvc-1"')]
+    return [*items, event(items[-1], "FailedAttachVolume", f'{wording} for volume "pvc-1"')]
 
 
 def of_set(kind, **spec):
@@ -72,6 +72,7 @@ CASES = {
     "a gate closed for five minutes": (gated(300), None, False),
     "a gate closed for longer": (gated(301), STALLED, False),
     "a deadlock on a volume": (deadlocked(), STALLED, False),
+    "a deadlock, in the newer wording": (deadlocked("Waiting for detach"), STALLED, False),
     "a StatefulSet": (of_set("StatefulSet"), BAD, True),
     "a DaemonSet": (of_set("DaemonSet"), BAD, True),
 }
