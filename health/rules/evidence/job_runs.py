@@ -1,6 +1,7 @@
 """How the runs of Jobs and CronJobs ended."""
 
-from datetime import datetime
+import re
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from health.objects.cron_job import CronJob
@@ -17,6 +18,8 @@ FAILURE_CAUSES = {
     "DeadlineExceeded": "deadline",
     "PodFailurePolicy": "failure-policy",
 }
+# A CronJob names each Job after itself and the minute since 1970 for which it was scheduled.
+_SCHEDULED_NAME = re.compile(r"(.+)-(\d{8})")
 
 
 class FailedRun(NamedTuple):
@@ -38,6 +41,14 @@ def failure_of(job: Job) -> FailedRun | None:
 
 def jobs_of(cron_job: Ref, context: Context) -> list[Job]:
     return [child for child in context.snapshot.children_of(cron_job) if isinstance(child, Job)]
+
+
+def scheduled_runs(cron_job: CronJob, context: Context) -> tuple[datetime, ...]:
+    """The times for which it has started a Job, newest first."""
+    last = cron_job.status.last_schedule_time
+    names = [_SCHEDULED_NAME.fullmatch(job.name) for job in jobs_of(cron_job.ref, context)]
+    times = {datetime.fromtimestamp(60 * int(name[2]), UTC) for name in names if name and name[1] == cron_job.name}
+    return (last, *sorted((each for each in times if each < last), reverse=True)) if last else ()
 
 
 def last_success(cron_job: Ref, context: Context) -> datetime | None:

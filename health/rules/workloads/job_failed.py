@@ -15,6 +15,7 @@ from health.rules.evidence.job_runs import (
     failures_since_success,
     jobs_of,
     last_success,
+    scheduled_runs,
 )
 from health.rules.evidence.pods import describe, event_line, latest_event, logs, shortened
 from health.rules.evidence.workload_pods import (
@@ -28,7 +29,7 @@ from health.rules.evidence.workload_pods import (
 )
 from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.util.text import count_of, format_time
-from health.workloads.schedules import next_run
+from health.workloads.schedules import overdue_run
 
 
 class JobFailedThresholds(Thresholds, frozen=True):
@@ -56,12 +57,11 @@ _CAUSES = {
     "missed-schedule": Cause(
         "warning",
         "A CronJob was due and started no Job. A suspended one is not due, nor is one with `concurrencyPolicy: Forbid` "
-        "while a run is going.",
+        "while a run is going. One with no `timeZone` must be overdue in every time zone that fits its past runs.",
         "Check that the controller manager runs, that nothing refuses the Job, and that startingDeadlineSeconds is not "
         "too short.",
     ),
 }
-_ANY_ZONE = timedelta(days=1)
 
 
 def _candidates(context: Context) -> list[Ref]:
@@ -166,9 +166,14 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
         # The times that passed during its last run were skipped on purpose.
         marks.append(last_success(cron_job.ref, context))
     after = max(filter(None, marks), default=context.now)
-    due = next_run(spec.schedule, spec.time_zone, after) if context.now - after > limits.late else None
-    if due is None or context.now - due <= limits.late + _zone_doubt(cron_job):
+    before = context.now - limits.late
+    if after >= before:
         return None
+    times = overdue_run(spec.schedule, spec.time_zone, scheduled_runs(cron_job, context), after=after, before=before)
+    if not times:
+        return None
+    due = max(times)
+    which = "its run of" if len(times) == 1 else "a run that was due by"
     warning = latest_event([e for e in context.snapshot.events_about(cron_job) if e.type == "Warning"], context)
     # With a starting deadline, it doesn't make up for times before it was resumed or given a new schedule.
     may_be_edited = spec.starting_deadline_seconds is not None and cron_job.metadata.generation > 1
@@ -180,7 +185,7 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
         cause="missed-schedule",
         severity=Severity.WARNING,
         since=due,
-        summary=f"CronJob {cron_job.key} missed its run of {format_time(due)}"
+        summary=f"CronJob {cron_job.key} missed {which} {format_time(due)}"
         + (": its Job can't be created" if is_refused else ""),
         evidence=[
             f"Its schedule is {spec.schedule} ({spec.time_zone or 'no time zone set'}).",
@@ -198,14 +203,6 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
         roots=keys_of([stall] if stall and stall.cause == "controller-manager" else []),
         workload=cron_job.ref,
     )
-
-
-def _zone_doubt(cron_job: CronJob) -> timedelta:
-    """Without a `timeZone` the controller's own counts. That is UTC, unless the last run's time says otherwise."""
-    spec, last = cron_job.spec, cron_job.status.last_schedule_time
-    if spec.time_zone or last is None or spec.schedule.startswith("@every"):
-        return timedelta()
-    return timedelta() if next_run(spec.schedule, "", last - timedelta(seconds=1)) == last else _ANY_ZONE
 
 
 def _explains(finding: Finding, context: Context) -> list[Dimension]:

@@ -1,8 +1,7 @@
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pytest
 
-from health.workloads.schedules import next_run
 from tests.support.builders import ago, condition, findings_in, manifest, next_poll, owned_by, snapshot_of
 from tests.support.pod_builders import LIVE_NODE, cases, exited, finding_of, outcome, pod_with
 
@@ -60,9 +59,57 @@ def test_a_cron_job_is_open_until_a_run_succeeds_though_its_job_is_deleted():
     assert (RULE, "web") not in next_poll(snapshot, cron(status={"lastSuccessfulTime": ago(0)}), seconds=20)
 
 
-@pytest.mark.parametrize(
-    ("schedule", "zone", "day", "hour"),
-    [("@daily", "", 29, 0), ("0 9 * * ?", "Asia/Tokyo", 29, 0), ("CRON_TZ=Europe/Berlin 0 2 * * *", "", 30, 0)],
-)
-def test_a_run_is_due_in_its_zone_and_never_in_a_skipped_hour(schedule, zone, day, hour):
-    assert next_run(schedule, zone, datetime(2026, 3, 28, 12, tzinfo=UTC)) == datetime(2026, 3, day, hour, tzinfo=UTC)
+def utc(text):
+    return datetime.fromisoformat(f"2026-{text}Z")
+
+
+def missed(schedule, zone, runs, at):
+    """Its summary, for a CronJob that was made on 1 March and whose Jobs are those of `runs`."""
+    times = [utc(run) for run in runs]
+    status = {"lastScheduleTime": times[-1].isoformat()} if times else {}
+    made = {"creationTimestamp": utc("03-01T00:01").isoformat()}
+    subject = manifest(
+        "CronJob", "web", "shop", metadata=made, spec={"schedule": schedule, "timeZone": zone}, status=status
+    )
+    jobs = [manifest("Job", f"web-{int(time.timestamp()) // 60}", "shop", metadata=OF_CRON) for time in times]
+    finding = findings_in(snapshot_of(subject, *jobs, now=utc(at)), utc(at)).get((RULE, "web"))
+    return finding and finding.summary
+
+
+MORNING, BERLIN = "0 9-11 * * *", "Europe/Berlin"
+MORNING_IN_BERLIN = ["06-10T07:00", "06-10T08:00", "06-10T09:00"]
+# The schedule, its zone, its past runs and the time now, all in UTC, and whether it has missed a run.
+SCHEDULES = {
+    "done for the day, two hours east": (MORNING, "", MORNING_IN_BERLIN, "06-10T12:00", False),
+    "five minutes into the next day there": (MORNING, "", MORNING_IN_BERLIN, "06-11T07:05", False),
+    "six minutes into it": (MORNING, "", MORNING_IN_BERLIN, "06-11T07:06", True),
+    "one run, which may have been the day's last": (MORNING, "", ["06-10T09:00"], "06-10T12:00", False),
+    "one run, and late in any zone": (MORNING, "", ["06-10T09:00"], "06-11T07:06", True),
+    "runs that fit only UTC": (MORNING, "", ["06-09T10:00", "06-09T11:00", "06-10T09:00"], "06-10T10:06", True),
+    "runs that fit only the west": (MORNING, "", ["06-09T15:00", "06-09T16:00", "06-10T14:00"], "06-10T15:06", True),
+    "an older run of another schedule": ("0 9 * * *", "", ["06-09T04:10", "06-10T09:00"], "06-11T09:06", True),
+    "its own zone": (MORNING, "UTC", ["06-10T09:00"], "06-10T10:06", True),
+    "a zone in its schedule": ("CRON_TZ=Asia/Tokyo 0 9 * * ?", "", ["06-10T00:00"], "06-11T00:06", True),
+    "an unknown zone": (MORNING, "Mars/Olympus", ["06-10T09:00"], "06-20T10:06", False),
+    "never run, and not yet due everywhere": ("0 9 * * *", "", [], "03-01T12:00", False),
+    "never run in a whole day": ("0 9 * * *", "", [], "03-02T00:06", True),
+    "never run, whatever the zone": ("*/5 * * * *", "", [], "03-01T00:11", True),
+    "every other weekday, on Sunday": ("0 0 * * 1/2", "UTC", ["06-12T00:00"], "06-14T12:00", False),
+    "every other weekday, on Monday": ("0 0 * * 1/2", "UTC", ["06-12T00:00"], "06-15T00:06", True),
+    "in the repeated hour": ("0,30 2 * * *", BERLIN, ["10-25T01:00"], "10-25T01:35", False),
+    "late in the repeated hour": ("0,30 2 * * *", BERLIN, ["10-25T01:00"], "10-25T01:36", True),
+    "after the second of two runs that night": ("30 2 * * *", BERLIN, ["10-25T01:30"], "10-25T09:00", False),
+    "the day that summer time may have ended": ("0 9 * * *", "", ["10-24T07:00"], "10-25T07:30", False),
+    "later that day": ("0 9 * * *", "", ["10-24T07:00"], "10-25T09:06", True),
+    "an hour that the controller's zone may skip": ("30 2 * * *", "", ["03-28T01:30"], "03-29T12:00", False),
+}
+
+
+@pytest.mark.parametrize(("schedule", "zone", "runs", "at", "is_missed"), **cases(SCHEDULES))
+def test_a_run_is_missed_only_if_it_is_in_every_zone_that_fits(schedule, zone, runs, at, is_missed):
+    assert bool(missed(schedule, zone, runs, at)) is is_missed
+
+
+def test_it_names_the_run_only_if_all_zones_agree_on_it():
+    assert "missed its run of 2026-06-11 07:00" in missed(MORNING, "", MORNING_IN_BERLIN, "06-11T08:00")
+    assert "missed a run that was due by 2026-06-11 07:00" in missed(MORNING, "", ["06-10T09:00"], "06-11T08:00")
