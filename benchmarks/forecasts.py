@@ -6,6 +6,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
+from health.rules.nodes.running_out import RunningOutThresholds
 from health.usage.trends import Trail, extended, forecast
 
 LIMIT = 10**9
@@ -66,9 +67,11 @@ class Outcome(NamedTuple):
     warnings: list[tuple[int, int]]
 
 
-def replay(kind: Callable[[random.Random], Series], seed: int, seconds: int = 2 * DAY) -> Outcome:
-    """One reading a minute, with noise of 0.3% of the limit."""
-    dice = random.Random(seed)
+def replay(
+    kind: Callable[[random.Random], Series], seed: int, seconds: int = 2 * DAY, *, never_killed: bool
+) -> Outcome:
+    """One reading a minute, with noise of 0.3% of the limit. `never_killed` applies only to containers."""
+    dice, limits = random.Random(seed), RunningOutThresholds()
     series, warnings, last_warned = kind(dice), [], -DAY
     trail: Trail | None = None
     for at in range(0, seconds, 60):
@@ -76,20 +79,28 @@ def replay(kind: Callable[[random.Random], Series], seed: int, seconds: int = 2 
         if share >= 1:
             return Outcome(at, warnings)
         trail = extended(trail, str(run), at, round(LIMIT * (share + dice.gauss(0, 0.003))), LIMIT, 2 * DAY)
-        if (found := forecast(trail, LIMIT, 240)) and found.at - at <= HOUR:
+        may_warn = not never_killed or limits.is_nearly_full(trail.value, LIMIT)
+        if may_warn and (found := forecast(trail, LIMIT, 240)) and found.at - at <= HOUR:
             warnings += [(at, found.at)] if at - last_warned > 600 else []
             last_warned = at
     return Outcome(None, warnings)
 
 
 def main(seeds: int = 50) -> None:
-    for kind in RUNNING_OUT:
-        firsts = [
-            (end, *warnings[0]) for end, warnings in (replay(kind, seed) for seed in range(seeds)) if end and warnings
-        ]
-        lead = median(end - at for end, at, _ in firsts) / 60
-        error = median(abs(said - end) / (end - at) for end, at, said in firsts)
-        print(f"{kind.__name__}: {len(firsts)} of {seeds} warned, median lead {lead:.0f} min, median error {error:.0%}")
-    for kind in HARMLESS:
-        counts = [len(replay(kind, seed).warnings) for seed in range(seeds)]
-        print(f"{kind.__name__}: {sum(map(bool, counts))} of {seeds} got a false warning, {sum(counts)} in all")
+    for never_killed in (True, False):
+        print("A container that was never killed" if never_killed else "A node, or a container that was killed before")
+        for kind in (*RUNNING_OUT, *HARMLESS):
+            outcomes = [replay(kind, seed, never_killed=never_killed) for seed in range(seeds)]
+            print(f"  {kind.__name__}: {_foresight(outcomes) if kind in RUNNING_OUT else _false_warnings(outcomes)}")
+
+
+def _foresight(outcomes: list[Outcome]) -> str:
+    firsts = [(end, *warnings[0]) for end, warnings in outcomes if end and warnings]
+    lead = median(end - at for end, at, _ in firsts) / 60
+    error = median(abs(said - end) / (end - at) for end, at, said in firsts)
+    return f"{len(firsts)} of {len(outcomes)} warned, median lead {lead:.0f} min, median error {error:.0%}"
+
+
+def _false_warnings(outcomes: list[Outcome]) -> str:
+    counts = [len(outcome.warnings) for outcome in outcomes]
+    return f"{sum(map(bool, counts))} of {len(outcomes)} got a false warning, {sum(counts)} in all"

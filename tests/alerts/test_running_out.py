@@ -19,9 +19,9 @@ from store.models.versions import CURRENT
 from store.upkeep.retention import delete_expired
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import figure_of, text_of
-from tests.support.builders import NOW, condition, lease, node, pod
+from tests.support.builders import LONG_AGO, NOW, condition, lease, node, pod
 from tests.support.fleet import web_deployment, web_pod
-from tests.support.pod_builders import pod_with, running
+from tests.support.pod_builders import exited, pod_with, running
 from tests.support.stored import store_poll
 from workers.demo.replay import replay_scenario
 
@@ -46,7 +46,8 @@ def test_a_real_disk_and_a_real_container_are_foreseen_and_their_neighbours_are_
     for cause, ran_out in RAN_OUT.items():
         first = said.filter(cause=cause).earliest("valid_from")
         at = datetime.fromisoformat(first.summary.partition("at about ")[2][:19] + "Z")
-        assert (first.severity, ran_out - first.valid_from > timedelta(minutes=4)) == ("warning", True)
+        assert first.severity == ("warning" if cause == "node-disk" else "info")
+        assert ran_out - first.valid_from > timedelta(minutes=4)
         assert abs(at - ran_out) < 0.2 * (ran_out - first.valid_from)
     assert "logs/spool is writing most of it" in said.filter(cause="node-disk").first().summary
     assert not open_findings("running-out")
@@ -64,11 +65,11 @@ def test_posture_names_each_setting_and_who_uses_it(db):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_leak_is_foreseen_and_what_comes_down_by_itself_is_warned_of_at_most_once(seed):
-    ran_out_at, warnings = forecasts.replay(forecasts.leak, seed)
+    ran_out_at, warnings = forecasts.replay(forecasts.leak, seed, never_killed=False)
 
     assert ran_out_at - warnings[0][0] >= 600
-    assert forecasts.replay(forecasts.steps, seed).warnings == []
-    assert len(forecasts.replay(forecasts.garbage_collection, seed, 4 * 3600).warnings) <= 1
+    assert forecasts.replay(forecasts.steps, seed, never_killed=False).warnings == []
+    assert len(forecasts.replay(forecasts.garbage_collection, seed, 4 * 3600, never_killed=False).warnings) <= 1
 
 
 def reading(at, memory=GIB, **more):
@@ -241,8 +242,9 @@ def test_metrics_server_alone_is_enough_to_foresee_a_leak(world, smtp):
         usages = usage_from_metrics(None, [msgspec.json.encode({"items": [item]})], world._mirror.snapshot)
         return {name: NodeReadings(usage) for name, usage in usages.items()}
 
+    killed = exited(LONG_AGO, 137, "OOMKilled", ran=3600)
     world.add_nodes(1)
-    world.put(pod_with(running(), container={"resources": {"limits": {"memory": "1Gi"}}}))
+    world.put(pod_with(running(), killed, restarts=1, container={"resources": {"limits": {"memory": "1Gi"}}}))
     world.poll()
     feed(world, 14, leaking)
 

@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta
 
 from health.objects.container import ContainerStatus
+from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.rules.evidence.pods import server_time
+from health.rules.evidence.pods import once_per_poll, server_time
 from health.rules.rule import Context
 from health.util.quantity import amounts_of
 
@@ -28,3 +29,24 @@ def _is_spared(pod: Pod, status: ContainerStatus) -> bool:
     """The kernel takes Guaranteed pods last, so such a one more likely met its own limit at the same moment."""
     limits = amounts_of(pod.container(status.name).resources.limits)
     return pod.status.qos_class == "Guaranteed" and "memory" in limits
+
+
+def killed_at_its_limit(pod: Pod, container: str, context: Context) -> Pod | None:
+    """This pod, or else one of its workload, in which that container's last run was killed at the same memory limit."""
+    killed = _killed_at_limits(context).get(_limit_key(pod, container, context), {})
+    return pod if pod.name in killed else killed[min(killed)] if killed else None
+
+
+@once_per_poll
+def _killed_at_limits(context: Context) -> dict[tuple[Ref, str, int], dict[str, Pod]]:
+    killed: dict[tuple[Ref, str, int], dict[str, Pod]] = {}
+    for pod in (context.snapshot.pods[key] for key in context.snapshot.pod_groups.last_exits):
+        for status in pod.all_statuses:
+            if status.last_run and status.last_run.reason == "OOMKilled" and not node_ran_out_at(pod, status, context):
+                killed.setdefault(_limit_key(pod, status.name, context), {})[pod.name] = pod
+    return killed
+
+
+def _limit_key(pod: Pod, container: str, context: Context) -> tuple[Ref, str, int]:
+    limit = amounts_of(pod.container(container).resources.limits).get("memory", 0)
+    return context.snapshot.top_owner(pod) or pod.ref, container, limit

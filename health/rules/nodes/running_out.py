@@ -11,6 +11,7 @@ from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.pods.requests import footprint
 from health.rules.dimensions import Layer
+from health.rules.evidence.memory_kills import killed_at_its_limit
 from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.usage._following import PRESSURES
 from health.usage._pool_capacity import pool_forecasts
@@ -24,6 +25,7 @@ ID = "running-out"
 # A forecast ends if no reading has followed it for this long. The largest clusters are read every 25 minutes.
 _STALE_SECONDS = 3600
 _OVERDUE_SECONDS = 300
+_MAY_COME_DOWN = "No kill at this limit is on record, so it may yet come down, as after a garbage collection."
 
 
 class RunningOutThresholds(Thresholds, frozen=True):
@@ -32,6 +34,12 @@ class RunningOutThresholds(Thresholds, frozen=True):
     report_within: Annotated[timedelta, "A node or container is reported if its limit is this near."] = timedelta(
         days=1
     )
+    nearly_full_percent: Annotated[
+        float, "A container that was never killed at its limit is a warning only above this share of it."
+    ] = 95
+
+    def is_nearly_full(self, used: int, limit: int) -> bool:
+        return 100 * used > self.nearly_full_percent * limit
 
 
 _SEVERITY = "warning within an hour; info within a day"
@@ -52,8 +60,9 @@ CAUSES = {
         "Restart or move what is growing, and give it a memory limit.",
     ),
     "container-memory": Cause(
-        _SEVERITY,
-        "A container's memory grows steadily towards its limit, at which it is killed.",
+        "info within a day; warning within an hour, if it was killed at that limit before or is nearly there",
+        "A container's memory grows steadily towards its limit, at which it is killed. The climb between two garbage "
+        "collections looks the same, so it takes a kill of this container or of a replica to tell them apart early.",
         "Restart it at a time of your choosing, which resets the clock, and look for a leak. A higher limit only helps "
         "if it levels off.",
     ),
@@ -92,38 +101,62 @@ def candidates(context: Context) -> Iterator[_Filling]:
 
 
 def judge(filling: _Filling, context: Context) -> Verdict | None:
-    name, found = min(filling.forecasts.items(), key=lambda entry: entry[1].at)
+    soonest_first = sorted(filling.forecasts.items(), key=lambda entry: entry[1].at)
+    name, found = soonest_first[0]
     if filling.ref.kind == "Cluster":
         return _pools(filling, name, found)
-    limits, earlier = context.thresholds(RunningOutThresholds, filling.ref.namespace), context.earlier(ID, filling.ref)
+    if filling.ref.kind == "Node":
+        severity = _urgency(filling.ref, found, context)
+        return _node(filling, name, found, severity, context) if severity else None
+    pod = context.snapshot.pods[filling.ref.key]
+    verdicts = [verdict for name, found in soonest_first if (verdict := _container(pod, name, found, context))]
+    return max(verdicts, key=lambda verdict: verdict.severity.rank, default=None)
+
+
+def _urgency(subject: Ref, found: Forecast, context: Context) -> Severity | None:
+    """By the time that is left. None if the limit is too far off to report."""
+    limits, earlier = context.thresholds(RunningOutThresholds, subject.namespace), context.earlier(ID, subject)
     # A forecast wobbles, and must not cross a threshold back and forth.
     left = (_moment(found.at) - context.now) / (1.5 if earlier else 1)
     if left > limits.report_within:
         return None
     is_near = left * (1.5 if earlier and not earlier.severity.is_alarm else 1) <= limits.warn_within
-    severity = Severity.WARNING if is_near else Severity.INFO
-    if filling.ref.kind == "Pod":
-        return _container(context.snapshot.pods[filling.ref.key], name, found, severity, context)
-    return _node(filling, name, found, severity, context)
+    return Severity.WARNING if is_near else Severity.INFO
 
 
-def _container(pod: Pod, name: str, found: Forecast, severity: Severity, context: Context) -> Verdict | None:
+def _sign_of_a_leak(pod: Pod, name: str, found: Forecast, context: Context) -> str:
+    """What tells this climb from one that a garbage collection will end. Empty if nothing does."""
+    if killed := killed_at_its_limit(pod, name, context):
+        return f"{'It' if killed is pod else f'Its replica in pod {killed.name}'} was killed at this limit before."
+    limits, earlier = context.thresholds(RunningOutThresholds, pod.namespace), context.earlier(ID, pod.ref)
+    used = context.snapshot.readings[pod.node].trails[f"{pod.key}/{name}"].value
+    # The figure wobbles too, so a warning stands for as long as the forecast does.
+    kept = earlier.facts.get("sign", "") if earlier and earlier.facts.get("container") == name else ""
+    is_nearly_full = limits.is_nearly_full(used, found.limit)
+    return f"It has passed {limits.nearly_full_percent:g}% of its limit." if is_nearly_full else kept
+
+
+def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdict | None:
     started = next((each.running_since for each in pod.all_statuses if each.name == name), None)
-    if started is None or started > _moment(found.end[0]) or pod.is_terminating:
+    severity = _urgency(pod.ref, found, context)
+    if severity is None or started is None or started > _moment(found.end[0]) or pod.is_terminating:
         return None
+    sign = _sign_of_a_leak(pod, name, found, context)
     usage, limit = context.snapshot.readings[pod.node].usage, format_amount("memory", found.limit)
     doubt = "This figure includes cached files, which are dropped before a kill. `kubelet_stats` tells them apart."
     return Verdict(
         cause="container-memory",
-        severity=severity,
+        severity=severity if sign else Severity.INFO,
         since=None,
-        summary=f"Container {name} of pod {pod.key} reaches its memory limit of {limit} at about {_when(found.at)}",
-        evidence=[*_trend("memory", found), *([] if usage and usage.disk else [doubt])],
+        summary=f"Container {name} of pod {pod.key} {'reaches' if sign else 'may reach'} its memory limit of {limit} "
+        f"at about {_when(found.at)}",
+        evidence=[*_trend("memory", found), sign or _MAY_COME_DOWN, *([] if usage and usage.disk else [doubt])],
         remedy=[
             CAUSES["container-memory"].action,
             context.kubectl("top", "pod", pod.name, "--containers", namespace=pod.namespace),
         ],
         node=pod.node,
+        facts={"container": name, "sign": sign},
     )
 
 
