@@ -1,4 +1,4 @@
-"""Run a kubeconfig's credential plugin. The client can too, but with no timeout, and it hides their errors."""
+"""Run a kubeconfig's credential plugin. The `kubernetes` package would, but with no timeout, and hiding its errors."""
 
 import base64
 import json

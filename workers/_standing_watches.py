@@ -55,7 +55,7 @@ class StandingWatches:
             return None
         query = {"allowWatchBookmarks": "true", "timeoutSeconds": str(LIFE_SECONDS), "resourceVersion": cursor}
         try:
-            stream = self._connection._open_stream(path, _PATIENCE_SECONDS, watch=1, **query)
+            stream = self._connection.open_stream(path, _PATIENCE_SECONDS, watch=1, **query)
         except ClusterError as error:
             if error.status:
                 raise

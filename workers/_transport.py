@@ -1,9 +1,9 @@
-"""From a kubeconfig's entries to sockets and headers. TLS and proxies follow Go.
+"""Sockets and headers for an `Access`, as Go's client makes them.
 
-The Kubernetes client could read the entries, but importing it takes a fifth of a `check`.
+The `kubernetes` package's own pool has no proxy login, other rules for NO_PROXY, and refuses older clusters'
+certificates from Python 3.13 on. It can't impersonate either.
 """
 
-import base64
 import os
 import ssl
 from pathlib import Path
@@ -15,20 +15,20 @@ import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
 from urllib3.util import create_urllib3_context
 
-from health.util.text import one_line
 from workers._proxies import proxy_from_environment
+from workers.access import Access, errors_explained
 from workers.errors import ClusterError
 from workers.kubeconfig import Entry
 
 
-def open_pool(cluster: Entry, user: Entry, size: int) -> urllib3.PoolManager:
+def open_pool(access: Access, size: int) -> urllib3.PoolManager:
     """As with kubectl, a cluster's own proxy is used whatever the environment says."""
-    tls = _tls_context(cluster, user)
+    tls = _tls_context(access)
     options: dict[str, Any] = {"maxsize": size, "ssl_context": tls, "cert_reqs": tls.verify_mode}
-    if name := cluster.get("tls-server-name"):
-        options["server_hostname"] = str(name)
+    if access.server_name:
+        options["server_hostname"] = access.server_name
     try:
-        proxy = str(cluster.get("proxy-url") or "") or proxy_from_environment(cluster["server"], os.environ)
+        proxy = access.proxy or proxy_from_environment(access.server, os.environ)
         return _pool_through(proxy, options) if proxy else urllib3.PoolManager(**options)
     except ValueError:
         # Its message would quote the proxy's password.
@@ -49,46 +49,28 @@ def _pool_through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
     )
 
 
-def _tls_context(cluster: Entry, user: Entry) -> ssl.SSLContext:
-    is_insecure = cluster.get("insecure-skip-tls-verify") is True
-    context = create_urllib3_context(cert_reqs=ssl.CERT_NONE if is_insecure else ssl.CERT_REQUIRED)
+def _tls_context(access: Access) -> ssl.SSLContext:
+    context = create_urllib3_context(cert_reqs=ssl.CERT_NONE if access.is_insecure else ssl.CERT_REQUIRED)
     # Python 3.13 turns the strict flag on, and older EKS and GKE certificates lack extensions that it demands.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Go trusts the kubeconfig's authority even if it is an intermediate one.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not cluster["server"].startswith("https:"):
+    if not access.server.startswith("https:"):
         return context
-    try:
-        if is_insecure:
+    with errors_explained():
+        if access.is_insecure:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        elif authority := _pem(cluster, "certificate-authority"):
-            context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
+        elif access.authority:
+            context.load_verify_locations(cadata=access.authority.decode("ascii", "ignore"))
         else:
             context.load_default_certs()
-        if certificate := _pem(user, "client-certificate"):
+        if access.certificate:
             # Python reads these only from a file.
             with TemporaryDirectory() as folder:
-                Path(folder, "client.pem").write_bytes(certificate + b"\n" + _pem(user, "client-key"))
+                Path(folder, "client.pem").write_bytes(access.certificate + b"\n" + access.key)
                 # With no password given, OpenSSL would ask for one on the terminal.
                 context.load_cert_chain(Path(folder, "client.pem"), password="")
-    except (OSError, ValueError, TypeError) as error:
-        problem = f"The kubeconfig's certificates can't be used: {one_line(str(error), 200)}"
-        raise ClusterError("unauthorized", problem) from error
     return context
-
-
-def _pem(entry: Entry, key: str) -> bytes:
-    if data := entry.get(f"{key}-data"):
-        return base64.b64decode(data)
-    return Path(entry[key]).read_bytes() if entry.get(key) else b""
-
-
-def authorization_headers(user: Entry) -> list[tuple[str, str]]:
-    if token := user.get("token"):
-        return [("Authorization", f"Bearer {token}")]
-    if "username" in user and "password" in user:
-        return list(urllib3.make_headers(basic_auth=f"{user['username']}:{user['password']}").items())
-    return []
 
 
 def impersonation_headers(user: Entry) -> list[tuple[str, str]]:

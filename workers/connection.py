@@ -17,10 +17,12 @@ from urllib3 import exceptions
 from health.objects.kinds import SPECS
 from health.util.text import one_line
 from workers._open_stream import OpenStream
-from workers._transport import authorization_headers, impersonation_headers, open_pool
+from workers._transport import impersonation_headers, open_pool
+from workers.access import Access, load_access
 from workers.credentials import Credentials, obtain_credentials
 from workers.errors import ClusterError
 from workers.kubeconfig import Endpoint
+from workers.plain_kubeconfig import plain_access
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 15
@@ -60,14 +62,24 @@ class Connection:
         self.credentials = credentials or obtain_credentials(endpoint, attended=attended)
         self._attended = attended
         self._announced_until = 0.0
-        self._url = endpoint.cluster["server"].rstrip("/")
+        self.access = self._load_access()
         self._headers = urllib3.HTTPHeaderDict(HEADERS)
-        self._headers.extend([*authorization_headers(self.credentials.user), *impersonation_headers(endpoint.user)])
-        self._pool = open_pool(endpoint.cluster, self.credentials.user, POOL_SIZE)
-        self._server = urlsplit(self._url).netloc.rpartition("@")[2]
+        self._headers.extend(impersonation_headers(endpoint.user))
+        self._pool = open_pool(self.access, POOL_SIZE)
+        self.server = urlsplit(self.access.server).netloc.rpartition("@")[2]
 
-    def is_good_for(self, endpoint: Endpoint) -> bool:
-        return endpoint == self.endpoint and time.monotonic() < self.credentials.renew_at
+    def renew_credentials(self) -> bool:
+        """If they are due. False if it takes a new connection to use them, as with a new certificate."""
+        if time.monotonic() < self.credentials.renew_at:
+            return True
+        self.credentials = obtain_credentials(self.endpoint, attended=self._attended)
+        if (access := self._load_access()) != self.access:
+            return False
+        self.access = access
+        return True
+
+    def _load_access(self) -> Access:
+        return (plain_access if self.endpoint.is_plain else load_access)(self.endpoint, self.credentials.user)
 
     def close(self) -> None:
         self._pool.clear()
@@ -82,7 +94,7 @@ class Connection:
             for batch in self._lines_in(self._chunks(response, None)):
                 yield from batch
 
-    def _open_stream(self, path: str, patience: float, **query: str | int) -> OpenStream | None:
+    def open_stream(self, path: str, patience: float, **query: str | int) -> OpenStream | None:
         """None if the answer is not one that can be read in parts."""
         with self._errors_explained():
             response = self._send(self._address(path, query), patience)
@@ -108,7 +120,7 @@ class Connection:
             raise self._unreachable("its answer was cut short")
 
     def _address(self, path: str, query: dict[str, str | int]) -> str:
-        return f"{self._url}{path}?{urlencode(query)}".removesuffix("?")
+        return f"{self.access.server}{path}?{urlencode(query)}".removesuffix("?")
 
     @contextmanager
     def _errors_explained(self) -> Iterator[None]:
@@ -138,11 +150,14 @@ class Connection:
         # A request with its own patience is one that we can do without.
         persists = self._attended and patience is None
         attempts_left, waited = _ATTENDED_ATTEMPTS if persists else ATTEMPTS, timedelta()
+        headers = self._headers.copy()
+        if authorization := self.access.authorization():
+            headers["Authorization"] = authorization
         while True:
             attempts_left -= 1
             try:
                 response = self._pool.request(
-                    "GET", url, headers=self._headers, timeout=timeout, retries=False, preload_content=False
+                    "GET", url, headers=headers, timeout=timeout, retries=False, preload_content=False
                 )
             except exceptions.ProtocolError:
                 # A kept-alive connection can be closed just as we use it.
@@ -169,7 +184,7 @@ class Connection:
         # Once for all the requests that wait side by side.
         if self._attended and sys.stderr.isatty() and time.monotonic() >= self._announced_until:
             self._announced_until = time.monotonic() + seconds
-            print(f"{self._server} is busy. Waiting {seconds:g} s, as it asks.", file=sys.stderr)
+            print(f"{self.server} is busy. Waiting {seconds:g} s, as it asks.", file=sys.stderr)
         time.sleep(seconds)
 
     def _body(self, response: urllib3.BaseHTTPResponse, patience: float | None) -> bytes:
@@ -217,7 +232,7 @@ class Connection:
         wait = response.headers.get("Retry-After", "")
         return ClusterError(
             CAUSES.get(response.status, "unreachable"),
-            f"{self._server} answered {response.status}: {one_line(message, 300)}",
+            f"{self.server} answered {response.status}: {one_line(message, 300)}",
             status=response.status,
             retry_after=timedelta(seconds=int(wait[:6]) if wait.isdecimal() else response.status == 429),
         )
@@ -236,7 +251,7 @@ class Connection:
         return self._unreachable("its answer was cut short")
 
     def _unreachable(self, reason: str) -> ClusterError:
-        return ClusterError("unreachable", f"Can't read from {self._server}: {reason}.")
+        return ClusterError("unreachable", f"Can't read from {self.server}: {reason}.")
 
 
 def _date_of(response: urllib3.BaseHTTPResponse) -> datetime:

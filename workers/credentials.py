@@ -1,10 +1,9 @@
-"""Turn a kubeconfig user into a token or a certificate that is ready to send."""
+"""Settle which of a kubeconfig user's credentials count and for how long, where the `kubernetes` package is wrong."""
 
 import base64
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 
@@ -16,11 +15,13 @@ from workers.kubeconfig import Endpoint, Entry
 EXEC_TIMEOUT_SECONDS = 30
 TOKEN_FILE_SECONDS = 60
 RENEW_EARLY_SECONDS = 60
+# kubectl runs no plugin for a user who has one of these.
+_INSTEAD_OF_A_PLUGIN = {"token", "username", "client-certificate", "client-certificate-data"}
 
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    # A kubeconfig user with no plugin or token file left in it.
+    # A kubeconfig user with no plugin or auth-provider left in it.
     user: Entry = field(repr=False)
     # On the monotonic clock.
     renew_at: float = float("inf")
@@ -39,16 +40,14 @@ class ExecCredential(Fields, frozen=True):
 
 def obtain_credentials(endpoint: Endpoint, *, attended: bool = False) -> Credentials:
     user = dict(endpoint.user)
-    plugin, token_file = user.pop("exec", None), user.pop("tokenFile", None)
+    plugin = user.pop("exec", None)
     if provider := user.pop("auth-provider", None):
         user["token"] = _saved_token(provider)
-    if token_file:
-        try:
-            user["token"] = Path(token_file).read_text().strip()
-        except (OSError, ValueError) as error:
-            raise ClusterError("unauthorized", f"The token file {token_file} can't be read.") from error
+    if "tokenFile" in user:
+        # As in kubectl, the file wins and is read again. The package would prefer the token, and read the file once.
+        user.pop("token", None)
         return Credentials(user, time.monotonic() + TOKEN_FILE_SECONDS)
-    if not plugin or "token" in user:
+    if not plugin or not _INSTEAD_OF_A_PLUGIN.isdisjoint(user):
         return Credentials(user)
     output = run_plugin(plugin, endpoint.cluster, EXEC_TIMEOUT_SECONDS, attended=attended)
     try:
@@ -67,7 +66,7 @@ def obtain_credentials(endpoint: Endpoint, *, attended: bool = False) -> Credent
 
 
 def _saved_token(provider: Entry) -> str:
-    """The client would refresh it with no timeout and without saving it, which can spend kubectl's refresh token."""
+    """The package would refresh it with no timeout and without saving it, which can spend kubectl's refresh token."""
     saved = provider.get("config") if isinstance(provider, dict) else None
     token = (saved.get("id-token") or saved.get("access-token")) if isinstance(saved, dict) else None
     if not token:

@@ -1,4 +1,7 @@
-"""Read kubeconfig files as kubectl does. The client's own merging lets the last file win, not the first."""
+"""Find a context's server and user in the kubeconfig files, which the `kubernetes` package reads and merges.
+
+The package is imported where it is used, since the web server and a plain `check` load this module but don't need it.
+"""
 
 import os
 from dataclasses import dataclass, field
@@ -12,7 +15,6 @@ from health.errors import InputError
 from health.util.text import some_of
 
 DEFAULT_PATH = "~/.kube/config"
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 Entry = dict[str, Any]
@@ -20,19 +22,22 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A context's `cluster` and `user` entries, with absolute paths."""
+    """A context's `cluster` and `user` entries, with absolute paths. A pod's service account has neither."""
 
-    cluster: Entry
-    user: Entry = field(repr=False)
+    cluster: Entry = field(default_factory=dict)
+    user: Entry = field(default_factory=dict, repr=False)
+    in_cluster: bool = False
+    # See `workers.plain_kubeconfig`.
+    is_plain: bool = False
 
 
 @dataclass
 class Kubeconfig:
     source: str
-    current_context: str = ""
-    contexts: dict[str, Entry] = field(default_factory=dict)
-    clusters: dict[str, Entry] = field(default_factory=dict)
-    users: dict[str, Entry] = field(default_factory=dict, repr=False)
+    current_context: str
+    contexts: dict[str, Entry]
+    clusters: dict[str, Entry]
+    users: dict[str, Entry] = field(repr=False)
 
     def default_context(self) -> str:
         if not self.contexts:
@@ -52,58 +57,65 @@ class Kubeconfig:
 
 
 def read_kubeconfig(path: str = "") -> Kubeconfig:
-    """`path`, else KUBECONFIG, else the default file. Only the default file may be absent."""
+    source, files = find_files(path)
+    return _merged(source, tuple((file, file.stat().st_mtime_ns) for file in files))
+
+
+def find_files(path: str) -> tuple[str, list[Path]]:
+    """`path`, else KUBECONFIG, else the default file, and which of the files named there exist."""
     named = path or os.environ.get("KUBECONFIG", "")
     paths = [Path(part).expanduser().absolute() for part in (named or DEFAULT_PATH).split(os.pathsep) if part]
-    present = tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.F_OK))
+    present = [path for path in paths if os.access(path, os.F_OK)]
     if named and not present:
         raise InputError(f"kubeconfig {named} does not exist")
-    return _merged(named or DEFAULT_PATH, present)
+    return named or DEFAULT_PATH, present
 
 
 def is_in_cluster() -> bool:
-    return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (SERVICE_ACCOUNT / "token").exists()
+    from kubernetes.config import incluster_config as pod
+
+    return bool(os.environ.get(pod.SERVICE_HOST_ENV_NAME)) and Path(pod.SERVICE_TOKEN_FILENAME).exists()
 
 
 def in_cluster_endpoint() -> Endpoint:
     if not is_in_cluster():
         raise InputError("in-cluster credentials were asked for, but this is no pod with a service account token")
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return Endpoint(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
+    return Endpoint(in_cluster=True)
 
 
 @lru_cache(maxsize=256)
 def _merged(source: str, files: tuple[tuple[Path, int], ...]) -> Kubeconfig:
-    merged = Kubeconfig(source)
+    from kubernetes.config import ConfigException
+    from kubernetes.config.kube_config import KubeConfigMerger
+
+    merger: Any = KubeConfigMerger("")
+    entries: dict[str, dict[str, Entry]] = {"context": {}, "cluster": {}, "user": {}}
+    # The package's own errors quote the file, which may hold a credential.
     for path, _modified in files:
-        document = _parse(path)
-        merged.current_context = merged.current_context or str(document.get("current-context") or "")
-        for kind, entries in (("context", merged.contexts), ("cluster", merged.clusters), ("user", merged.users)):
-            try:
-                for item in document.get(f"{kind}s") or ():
-                    entries.setdefault(str(item["name"]), _with_absolute_paths(item.get(kind) or {}, path.parent))
-            except (AttributeError, KeyError, TypeError) as error:
-                raise InputError(f"kubeconfig {path}: '{kind}s' is not a list of named {kind}s") from error
-    return merged
+        try:
+            merger.load_config(path)
+            if merger.config_files[path].get("kind", "Config") != "Config":
+                raise InputError(f"{path} is not a kubeconfig")
+            for kind, by_name in entries.items():
+                for item in merger.config.value[f"{kind}s"]:
+                    by_name[str(item["name"])] = with_absolute_paths(item.safe_get(kind) or {}, item.path.parent)
+        except OSError as error:
+            raise InputError(f"can't read kubeconfig {path}: {error.strerror}") from error
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+            raise InputError(f"kubeconfig {path} is not valid YAML{line}") from None
+        except (ConfigException, AttributeError, KeyError, TypeError) as error:
+            # kubectl passes over an empty file.
+            if not str(error).endswith("file is empty"):
+                problem = "its contexts, clusters and users must be lists of named entries"
+                raise InputError(f"{path} is not a kubeconfig: {problem}") from None
+    # The package takes the last file's current context, and kubectl the first's.
+    current = next(filter(None, (each.get("current-context") for each in merger.config_files.values())), "")
+    return Kubeconfig(source, str(current), entries["context"], entries["cluster"], entries["user"])
 
 
-def _parse(path: Path) -> Entry:
-    try:
-        document = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise InputError(f"can't read kubeconfig {path}: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        # The parser's own message quotes the line, which may hold a credential.
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(f"kubeconfig {path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from None
-    if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
-        raise InputError(f"{path} is not a kubeconfig")
-    return document
-
-
-def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:
+def with_absolute_paths(entry: Entry, folder: Path) -> Entry:
+    """The package would look for a user's certificate and plugin beside the cluster's file, not the user's."""
     entry = {key: value for key, value in entry.items() if value not in (None, "")}
     entry |= {key: str(folder / entry[key]) for key in PATH_KEYS if key in entry}
     if "exec" in entry and os.sep in entry["exec"].get("command", ""):

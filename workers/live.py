@@ -12,6 +12,7 @@ from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
 from store.config import Config
 from workers.errors import ClusterError
+from workers.plain_kubeconfig import plain_target
 from workers.session import Session, answering_nodes
 from workers.targets import target_for
 
@@ -28,7 +29,8 @@ def read_cluster(
     namespaces: Sequence[str] = (),
 ) -> tuple[Snapshot, datetime]:
     """Only a few kubelets are asked, so `first_node` names the one that matters."""
-    target = target_for(context or "", config, kubeconfig or "")
+    plain = None if config.clusters else plain_target(kubeconfig or "", context or "")
+    target = plain or target_for(context or "", config, kubeconfig or "")
     target = replace(target, namespaces=tuple(namespaces) or target.namespaces)
     target.endpoint()
     snapshot, session = Snapshot(target.name, target.context), Session(attended=True)

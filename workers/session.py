@@ -48,14 +48,16 @@ class Session:
             endpoint = target.endpoint()
         except InputError as error:
             raise ClusterError("unauthorized", str(error)) from error
-        if self._connection is None or not self._connection.is_good_for(endpoint):
+        earlier = self._connection if self._connection and self._connection.endpoint == endpoint else None
+        try:
+            # After a broken request its other sockets may be dead too, or its certificate files renewed.
+            if earlier and earlier.renew_credentials() and not self._is_broken:
+                return earlier
+        except ClusterError:
             self.close()
-            self._connection = Connection(endpoint, attended=self._attended)
-        elif self._is_broken:
-            # Its other sockets may be dead too, or its certificate files renewed.
-            credentials = self._connection.credentials
-            self.close()
-            self._connection = Connection(endpoint, credentials, attended=self._attended)
+            raise
+        self.close()
+        self._connection = Connection(endpoint, earlier.credentials if earlier else None, attended=self._attended)
         self._is_broken = False
         return self._connection
 

@@ -3,15 +3,21 @@
 import base64
 import shutil
 import tempfile
+from contextlib import closing
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
+from kubernetes.config import incluster_config
 
 from health.errors import InputError
-from tests.support.connecting import nodes_seen, plugin, printing
+from tests.support.connecting import kubectl_get, nodes_seen, plugin, printing
 from tests.support.polling import Watcher, open_alarms
 from tests.support.processes import free_port
 from tests.support.proxy import relay
-from workers import credentials, kubeconfig
+from workers import credentials
+from workers.connection import Connection
+from workers.targets import Target
 
 
 @pytest.fixture
@@ -33,15 +39,14 @@ def test_a_client_certificate_given_as_data(api, certificate):
     assert nodes_seen(api.write_kubeconfig("certificate.conf", user=user)) == ["worker-1"]
 
 
-def test_a_certificate_outlives_a_cleaning_of_temporary_files(db, api, certificate, tmp_path, monkeypatch):
+def test_no_private_key_is_left_among_the_temporary_files(db, api, certificate, tmp_path, monkeypatch):
     (scratch := tmp_path / "tmp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     status = {"clientCertificateData": certificate[0].decode(), "clientKeyData": certificate[1].decode()}
     watcher = Watcher(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, printing(status))))
     watcher.poller.session.connect(watcher.target)
 
-    for path in scratch.iterdir():
-        path.unlink()
+    assert list(scratch.iterdir()) == []
     plugin(tmp_path, "raise SystemExit('the credentials are still good')")
 
     assert [watcher.poll(), watcher.poll()] == [True, True]
@@ -84,16 +89,63 @@ def test_a_plugin_that_prints_a_certificate(api, certificate, tmp_path):
     assert nodes_seen(api.write_kubeconfig("exec.conf", user=plugin(tmp_path, printing(status)))) == ["worker-1"]
 
 
-def test_in_cluster_credentials(api, tmp_path, monkeypatch):
-    shutil.copy(api.folder / "ca.crt", tmp_path)
-    (tmp_path / "token").write_text(api.tokens["admin"])
-    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
+@pytest.fixture
+def pod_token(api, tmp_path, monkeypatch):
+    """Makes this process look like a pod of the test's cluster."""
+    (token := tmp_path / "token").write_text(api.tokens["admin"])
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", shutil.copy(api.folder / "ca.crt", tmp_path))
     monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api.port))
+    return token
 
+
+def test_in_cluster_credentials(pod_token):
     assert nodes_seen(None) == ["worker-1"]
+
+
+def test_a_pods_rotated_token_is_used_within_two_minutes(api, pod_token, monkeypatch):
+    pod_token.write_text("about-to-be-rotated")
+    with closing(Connection(Target("here", in_cluster=True).endpoint())) as connection:
+        pod_token.write_text(api.tokens["admin"])
+        later = SimpleNamespace(datetime=SimpleNamespace(now=lambda: datetime.now() + timedelta(minutes=2)))  # noqa: DTZ005
+        monkeypatch.setattr(incluster_config, "datetime", later)
+
+        assert b"worker-1" in connection.get("/api/v1/nodes").body
+
+
+def test_a_token_file_wins_over_a_token_and_is_read_again_on_the_same_connection(db, api, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "TOKEN_FILE_SECONDS", 0)
+    (token := tmp_path / "token").write_text(api.tokens["reader"])
+    watcher = Watcher(api.write_kubeconfig("both.conf", user={"token": "outdated", "tokenFile": str(token)}))
+    connection = watcher.poller.session.connect(watcher.target)
+
+    token.write_text(api.tokens["admin"])
+
+    assert (watcher.poll(), watcher.cluster.error) == (True, "")
+    assert watcher.poller.session.connect(watcher.target) is connection
+
+
+def test_a_plugin_beside_a_client_certificate_is_not_run(db, api, certificate, tmp_path):
+    (tmp_path / "both.pem").write_bytes(b"".join(certificate))
+    user = dict.fromkeys(("client-certificate", "client-key"), str(tmp_path / "both.pem"))
+    path = api.write_kubeconfig("both.conf", user=user | plugin(tmp_path, "exit('ran')", interactiveMode="Never"))
+
+    assert kubectl_get(path, "/api/v1/nodes").returncode == 0
+    assert nodes_seen(path) == ["worker-1"]
+    assert Watcher(path).poll()
+
+
+@pytest.mark.parametrize(
+    "user", [{"tokenFile": "absent.pem"}, {"client-certificate": "absent.pem"}], ids=["token", "certificate"]
+)
+def test_a_missing_file_is_named(db, api, user):
+    watcher = Watcher(api.write_kubeconfig("absent.conf", user=user))
+
+    assert not watcher.poll()
+    assert (watcher.cluster.error_cause, "absent.pem" in watcher.cluster.error) == ("unauthorized", True)
 
 
 def test_a_server_certificate_from_another_authority_is_refused(api):

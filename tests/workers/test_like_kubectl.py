@@ -115,6 +115,8 @@ def test_the_certificate_check_can_be_turned_off(control_plane):
     cluster = {"certificate-authority": None, "insecure-skip-tls-verify": True}
 
     assert "gitVersion" in our_get(control_plane.write_kubeconfig("insecure.conf", **cluster))
+    with pytest.raises(ClusterError, match="certificate verify failed"):
+        our_get(control_plane.write_kubeconfig("quoted.conf", **cluster | {"insecure-skip-tls-verify": "false"}))
 
 
 def test_impersonation_is_sent_whole(control_plane):

@@ -84,7 +84,8 @@ def test_switching_the_current_context_later_does_not_move_the_watch(tmp_path):
         pytest.param("users:\n- name: a\n  user: {token: hunter2: [", "not valid YAML at line 3", id="broken-yaml"),
         pytest.param("just text", "is not a kubeconfig", id="text"),
         pytest.param("kind: Pod", "is not a kubeconfig", id="a-manifest"),
-        pytest.param("contexts: 3", "'contexts' is not a list", id="wrong-shape"),
+        pytest.param("contexts: 3", "must be lists of named entries", id="wrong-shape"),
+        pytest.param("users: [{user: {token: hunter2}}]", "must be lists of named entries", id="no-name"),
         pytest.param("", "no kubeconfig with a context", id="empty"),
         pytest.param(
             "contexts: [{name: a, context: {cluster: b}}]",

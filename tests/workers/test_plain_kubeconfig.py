@@ -1,0 +1,89 @@
+"""The small reader that `check` uses gives what the `kubernetes` package gives, or stands back."""
+
+import base64
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from store.config import Config
+from tests.support.connecting import plugin, printing
+from workers.access import load_access
+from workers.credentials import obtain_credentials
+from workers.plain_kubeconfig import plain_access, plain_target
+from workers.targets import target_for
+
+DATA = base64.b64encode(b"given as data").decode()
+CLUSTERS = {
+    "public": {},
+    "file": {"certificate-authority": "ca.pem", "extensions": []},
+    "data-wins": {"certificate-authority": "ca.pem", "certificate-authority-data": DATA},
+    "empty-data": {"certificate-authority": "ca.pem", "certificate-authority-data": ""},
+}
+USERS = {
+    "anonymous": {},
+    "token": {"token": "secret\n"},
+    "files": {"client-certificate": "me.pem", "client-key": "./key.pem"},
+    "data-and-token": {"client-certificate-data": DATA, "client-key-data": DATA, "token": "secret"},
+    "plugin": {"exec": {"command": "./plugin.py"}},
+}
+
+
+def write(folder, cluster=(), user=()):
+    for name in ("ca.pem", "me.pem", "key.pem"):
+        (folder / name).write_text(f"from {name}")
+    plugin(folder, printing({"token": "printed", "clientCertificateData": "mine", "clientKeyData": "key"}))
+    document = {
+        "current-context": "a",
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "me"}} for name in "ab"],
+        "clusters": [{"name": n, "cluster": {"server": f"https://{n}.example/", **dict(cluster)}} for n in "ab"],
+        "users": [{"name": "me", "user": dict(user)}],
+    }
+    (folder / "config").write_text(yaml.safe_dump(document))
+    return str(folder / "config")
+
+
+@pytest.mark.parametrize("context", ["", "b"])
+@pytest.mark.parametrize("user", USERS.values(), ids=USERS)
+@pytest.mark.parametrize("cluster", CLUSTERS.values(), ids=CLUSTERS)
+def test_both_readers_agree(tmp_path, cluster, user, context):
+    def outcome(target, load):
+        access = load(target.endpoint(), obtain_credentials(target.endpoint()).user)
+        return target.name, target.context, access, access.authorization()
+
+    path = write(tmp_path, cluster, user)
+
+    assert outcome(plain_target(path, context), plain_access) == outcome(
+        target_for(context, Config(), path), load_access
+    )
+
+
+@pytest.mark.parametrize(
+    ("cluster", "user"),
+    [
+        ({"proxy-url": "http://proxy.example"}, {}),
+        ({"insecure-skip-tls-verify": True}, {}),
+        ({"server": "http://a.example"}, {}),
+        ({}, {"tokenFile": "token"}),
+        ({}, {"username": "me", "password": "secret"}),
+    ],
+)
+def test_anything_else_is_left_to_the_package(tmp_path, cluster, user):
+    assert plain_target(write(tmp_path, cluster, user), "") is None
+
+
+def test_several_files_and_an_unknown_context_are_left_to_the_package(tmp_path):
+    path = write(tmp_path)
+
+    assert [plain_target(f"{path}:{path}", ""), plain_target(path, "absent")] == [None, None]
+
+
+@pytest.mark.parametrize(("arguments", "is_imported"), [(["check"], False), (["doctor", "clusters"], True)])
+def test_doctor_loads_the_package_and_a_plain_check_does_not(control_plane, monkeypatch, arguments, is_imported):
+    monkeypatch.delenv("DJANGO_SETTINGS_MODULE")
+    command = [sys.executable, "-X", "importtime", "-m", "kubevitals", *arguments, "--kubeconfig"]
+
+    run = subprocess.run([*command, control_plane.kubeconfig], capture_output=True, text=True, timeout=120)
+
+    assert (run.returncode, " kubernetes.config\n" in run.stderr) == (0, is_imported), run.stdout
