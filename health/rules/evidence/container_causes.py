@@ -8,57 +8,16 @@ from health.objects.pod import Pod
 from health.rules.evidence.container_faults import HOOK_FAILED, Fault, memory_limit
 from health.rules.evidence.crash_texts import explain_crash
 from health.rules.evidence.explanation import Explanation
-from health.rules.evidence.failure_hints import why_not_pulled
 from health.rules.evidence.memory_kills import node_ran_out_at
 from health.rules.evidence.node_remedies import list_pods, read_log
 from health.rules.evidence.pods import event_line, latest_event
-from health.rules.evidence.pull_errors import pull_detail, registry_of
+from health.rules.evidence.pull_errors import read_pull_error, registry_of
 from health.rules.evidence.siblings import has_steady_sibling, where_its_kind_fails
 from health.rules.evidence.start_errors import explain_start_error
 from health.rules.rule import Context
 from health.util.quantity import format_amount
 from health.util.text import format_time, some_of
 
-# For each detail of a failed pull, the clause and the step.
-_PULLS = {
-    "not-found": ("it does not exist", "Correct the image's name or tag, or push {image} to the registry."),
-    "denied": (
-        "access is denied",
-        "{credentials}. Many registries also answer so if the repository's name is misspelled.",
-    ),
-    "rate-limit": (
-        "the registry is rate-limiting",
-        "Pull from {registry} with an account (imagePullSecrets) or through a mirror, or wait for its limit to reset.",
-    ),
-    "registry-dns": (
-        "the registry's name {registry} does not resolve in DNS",
-        "Check the spelling of {registry}. If it is right, check the resolver of node {node}: pulls use the node's "
-        "DNS, not the cluster's.",
-    ),
-    "registry-down": (
-        "the registry can't be reached",
-        "Check that {registry} is up, and that no firewall or proxy keeps node {node} from it. The kubelet retries by "
-        "itself.",
-    ),
-    "tls": (
-        "the registry's TLS certificate is not accepted",
-        "Renew the certificate of {registry}, or add its authority to the runtime's trust on node {node}. A registry "
-        "without HTTPS must be listed as insecure there.",
-    ),
-    "architecture": (
-        "it has no build for this node's platform",
-        "Publish the image for {platform}, or keep the pod to other nodes with a kubernetes.io/arch nodeSelector.",
-    ),
-}
-# The steps for those of `failure_hints.PULL_REASONS` in which no registry has a part.
-_LOCAL_PULLS = {
-    "it is not on the node, and imagePullPolicy is Never": "Set imagePullPolicy to IfNotPresent, or load the image "
-    "onto the node.",
-    "that is no valid image name": "Correct the name. Look for capitals, spaces, an empty tag or an unfilled variable.",
-    "its signature is not accepted": "Sign the image with a key that the node's signature policy trusts.",
-    "the kubelet is rate-limiting its pulls": "It retries by itself. If that lasts, raise its registryPullQPS.",
-    "the node's disk is full": "Free disk space on the node, or move the pod to another one.",
-}
 # How a program ends that the CPU can't run: by the runtime's hand, or on an illegal instruction.
 _CANNOT_EXECUTE = (255, 132)
 _AT_ONCE = timedelta(seconds=2)
@@ -79,9 +38,9 @@ def explain_fault(pod: Pod, fault: Fault, context: Context, log: str = "") -> Ex
 
 def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
     image = pod.container(fault.status.name).image
-    detail, hint = pull_detail(fault.message, image), why_not_pulled(fault.message, image)
-    if detail is None:
-        return Explanation(None, hint, [_LOCAL_PULLS[hint]]) if hint in _LOCAL_PULLS else Explanation()
+    reading = read_pull_error(fault.message, image)
+    if reading is None:
+        return Explanation()
     registry, node = registry_of(image), context.snapshot.nodes.get(pod.node)
     platform = (node and node.status.node_info.architecture) or "this node's architecture"
     secrets = some_of(secret.name for secret in pod.spec.image_pull_secrets)
@@ -90,13 +49,12 @@ def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
         if secrets
         else f"Give the pod imagePullSecrets with credentials for {registry}, or give its node the right to pull"
     )
-    words = {"image": image, "registry": registry, "node": pod.node, "platform": platform, "credentials": credentials}
-    why, step = (text.format(**words) for text in _PULLS[detail])
-    is_finer = hint in ("it does not exist, or access is denied", "the registry does not speak HTTPS")
+    known = reading.explained(image=image, registry=registry, node=pod.node, platform=platform, credentials=credentials)
+    if known.detail != "denied":
+        return known
     events = context.snapshot.events_about(pod)
     lost = latest_event([event for event in events if event.reason == "FailedToRetrieveImagePullSecret"], context)
-    evidence = [event_line(lost, context) if lost else f"Its pull secrets: {secrets or 'none'}."]
-    return Explanation(detail, hint if is_finer else why, [step], evidence if detail == "denied" else [])
+    return replace(known, evidence=[event_line(lost, context) if lost else f"Its pull secrets: {secrets or 'none'}."])
 
 
 def _failed_start(pod: Pod, fault: Fault, context: Context) -> Explanation:

@@ -3,6 +3,44 @@
 import re
 from functools import lru_cache
 
+from health.rules.evidence.error_chains import Wording, innermost
+
+_CANNOT_RUN = r"(executable file not found|(stat \S+ )?no such file|permission denied).*"
+_MISSING_PROGRAM = (
+    None,
+    "its node can't run {name}",
+    "The runtime needs that program on the node, and the image is not at fault. Install {name} on the node, or move "
+    "the pod to another one.",
+)
+# These are the node's at any step, although "not found" and "denied" sound like a mistake in the pod.
+NODE_WORDINGS = (
+    # Only what is run as the container's process is the pod's command. The runtime runs all else for itself.
+    Wording(
+        r'(?<!process)(?<!container init)(?<!caused)(?<!runtime error): exec: "(?P<name>[^"]{1,200})": ' + _CANNOT_RUN,
+        *_MISSING_PROGRAM,
+    ),
+    Wording(r'exec: "(?P<name>runc|crun|containerd-shim[\w-]*)": ' + _CANNOT_RUN, *_MISSING_PROGRAM),
+    Wording(r"fork/exec (?P<name>\S{1,200}): " + _CANNOT_RUN, *_MISSING_PROGRAM),
+    Wording(
+        r"(content digest \S+|blob) not found.*|(snapshot \S+|lease) does not exist.*",
+        None,
+        "its node's runtime has lost a part of the image",
+        "The image's name is not at fault. Remove the image from the node with `crictl rmi`, so that it is pulled "
+        "whole. If that recurs under containerd, turn off discard_unpacked_layers there.",
+    ),
+    Wording(
+        r"no space left|disk quota exceeded",
+        None,
+        "its node is out of space",
+        "The node is out of disk space, inodes or cgroups. Free some there, or move the pod to another node.",
+    ),
+    Wording(
+        r"input/output error",
+        None,
+        "its node can't read or write a disk",
+        "Look for disk errors in the node's kernel log, or move the pod to another node.",
+    ),
+)
 # The same pod would meet these on any node.
 _THE_PODS_OWN = re.compile(
     r"network-?attachment-?definition|memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit"
@@ -35,7 +73,6 @@ _WORDINGS = {
     r"|error reading from server|create (pod )?sandbox.*OCI runtime",
 }
 _PATTERNS = {cause: re.compile(wording, re.I) for cause, wording in _WORDINGS.items()}
-_NO_RUNTIME_BINARY = re.compile(r'exec: \\*"(runc|crun|containerd-shim)')
 # A mount's own errors, such as a read-only export or a time-out, are the volume's. These are not.
 _NO_STORAGE_TOOL = re.compile(
     r"/sbin/mount\.<type> helper|unknown filesystem type|iscsiadm.*(not found|no such file)|modprobe.*(rbd|nfs|ceph)"
@@ -55,13 +92,18 @@ _LONGEST = 4000
 def cause_in_error(message: str) -> str:
     """The cause of `node-failing-pods` that a kubelet's or runtime's error points at, if any."""
     message = message[:_LONGEST]
-    if _NO_RUNTIME_BINARY.search(message):
-        return "runtime"
+    if is_the_nodes_own(message):
+        return _first_in(message, *_PATTERNS) or "runtime"
     return "" if is_the_pods_own(message) else _first_in(message, *_PATTERNS)
 
 
+@lru_cache(maxsize=4096)
+def is_the_nodes_own(message: str) -> bool:
+    return innermost(message, NODE_WORDINGS) is not None
+
+
 def is_the_pods_own(message: str) -> bool:
-    return _THE_PODS_OWN.search(message[:_LONGEST]) is not None
+    return _THE_PODS_OWN.search(message[:_LONGEST]) is not None and not is_the_nodes_own(message)
 
 
 def cause_in_start_error(message: str) -> str:
@@ -71,7 +113,7 @@ def cause_in_start_error(message: str) -> str:
 
 
 def cause_in_pull_error(message: str) -> str:
-    return _first_in(message, "filesystem")
+    return _first_in(message, "filesystem") or ("runtime" if is_the_nodes_own(message) else "")
 
 
 def cause_in_mount_error(message: str) -> str:

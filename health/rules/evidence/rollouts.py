@@ -7,7 +7,9 @@ from datetime import datetime
 from health.findings import Finding
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
+from health.rules.evidence.node_errors import is_the_nodes_own
 from health.rules.evidence.pods import on_silent_node
+from health.rules.evidence.pull_errors import failed_on_the_node
 from health.rules.evidence.volume_users import is_multi_attach
 from health.rules.evidence.workload_pods import pods_of, troubles_of
 from health.rules.rule import Context
@@ -50,6 +52,9 @@ class Rollout:
     def could_cause(self, trouble: Finding) -> bool:
         """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
         topics = {change.topic for change in self.changes}
+        is_the_nodes = failed_on_the_node if trouble.cause == "image-pull" else is_the_nodes_own
+        if is_the_nodes(trouble.facts.get("message", "")):
+            return False
         if trouble.rule == "volume-stuck":
             return "volume" in topics and trouble.cause != "multi-attach"
         if trouble.rule == "pod-pending":

@@ -11,8 +11,8 @@ from health.rules.dimensions import Blame, of_its_object, on_node
 from health.rules.evidence.container_causes import explain_fault
 from health.rules.evidence.container_faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
 from health.rules.evidence.crash_texts import CRASH_DETAILS
+from health.rules.evidence.exit_codes import EXIT_CODES
 from health.rules.evidence.explanation import Explanation
-from health.rules.evidence.failure_hints import EXIT_CODES
 from health.rules.evidence.pods import (
     describe,
     earlier_on,

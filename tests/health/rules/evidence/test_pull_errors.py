@@ -6,6 +6,8 @@ IMAGE = "images.example/shop/api:2"
 URL = "https://images.example/v2/shop/api/manifests/2"
 CONTAINERD = f'Failed to pull image "{IMAGE}": failed to pull and unpack image "{IMAGE}": failed to resolve reference: '
 REQUEST = f'{CONTAINERD}failed to do request: Head "{URL}": '
+TOKEN = f"{CONTAINERD}failed to authorize: failed to fetch anonymous token: "
+UNPACK = f'rpc error: code = NotFound desc = failed to pull and unpack image "{IMAGE}": '
 CRI_O = f"initializing source docker://{IMAGE}: "
 PING = f'{CRI_O}pinging container registry images.example: Get "https://images.example/v2/": '
 DOCKER = "rpc error: code = Unknown desc = Error response from daemon: "
@@ -18,11 +20,13 @@ ERRORS = {
         f"{DOCKER}unknown: artifact shop/api:2 not found",
         f"{CRI_O}unknown: Tag 2 was deleted or has expired. To pull, revive via time machine",
         f"[{CONTAINERD}{IMAGE}: not found, {CONTAINERD}failed to fetch anonymous token: 401 Unauthorized]",
+        f"[{TOKEN}401 Unauthorized, {CONTAINERD}{IMAGE}: not found]",
     ],
     "denied": [
         f"{CONTAINERD}pull access denied, repository does not exist or may require authorization: insufficient_scope",
         f"{CONTAINERD}unexpected status from HEAD request to {URL}: 403 Forbidden",
         f"{CONTAINERD}pulling from host images.example failed with status code [manifests 2]: 401 Unauthorized",
+        f"{TOKEN}unexpected status from GET request to https://images.example/token: 403 Forbidden",
         f"{DOCKER}Get {URL}: no basic auth credentials",
         f"{DOCKER}denied: Your authorization token has expired. Reauthenticate and try again.",
         f'{DOCKER}denied: Permission "artifactregistry.repositories.downloadArtifacts" denied on resource',
@@ -31,11 +35,13 @@ ERRORS = {
     ],
     "rate-limit": [
         f"{CONTAINERD}unexpected status code {URL}: 429 Too Many Requests - Server message: toomanyrequests",
+        f"{TOKEN}unexpected status: 429 Too Many Requests",
         f"{DOCKER}toomanyrequests: Rate exceeded",
         f"{CONTAINERD}503 Egress is over the account limit.",
     ],
     "registry-dns": [
         f"{REQUEST}dial tcp: lookup images.example on 10.0.0.2:53: no such host",
+        f'{TOKEN}Get "https://auth.example/token": dial tcp: lookup auth.example: no such host',
         f"{REQUEST}dial tcp: lookup images.example: Try again",
         f"{PING}dial tcp: lookup images.example on 10.0.0.2:53: read udp 10.0.0.9:4->10.0.0.2:53: i/o timeout",
     ],
@@ -45,6 +51,15 @@ ERRORS = {
         f"{REQUEST}dial tcp 10.0.0.5:443: connect: connection refused",
         f"{REQUEST}net/http: TLS handshake timeout",
         f"{REQUEST}EOF",
+        f'{TOKEN}Get "https://images.example/token?scope=repository%3Ashop%2Fapi%3Apull": EOF',
+        f'{TOKEN}Get "https://images.example/token": context deadline exceeded',
+        f'{TOKEN}Get "https://images.example/token": http2: server sent GOAWAY and closed the connection',
+        f"{TOKEN}unexpected status: 520",
+        f'{TOKEN}Get "https://images.example/token": an error that nobody has seen',
+        f"{TOKEN}unexpected status: 404 Not Found",
+        f"{REQUEST}dial tcp 10.0.0.5:443: connect: permission denied",
+        f"{CONTAINERD}500 Internal Server Error - Server message: unknown: database not found",
+        f"{CRI_O}unable to retrieve auth token: invalid username/password: 503 Service Unavailable",
         f"{PING}dial tcp 10.0.0.5:443: i/o timeout",
         f"{DOCKER}received unexpected HTTP status: 500 Internal Server Error",
         f"{DOCKER}Get {URL}: net/http: request canceled (Client.Timeout exceeded while awaiting headers)",
@@ -63,6 +78,15 @@ ERRORS = {
         'Back-off pulling image "envoyproxy/ratelimit:1"',
         'Back-off pulling image "authentication"',
         "pull QPS exceeded",
+        f"{UNPACK}failed to extract layer sha256:aa: failed to get reader from content store: content digest "
+        "sha256:bb: not found",
+        f"{UNPACK}failed to prepare extraction snapshot: parent snapshot sha256:aa does not exist: not found",
+        f"{UNPACK}failed to copy: httpReadSeeker: failed open: could not fetch content descriptor sha256:aa "
+        "(application/vnd.oci.image.layer.v1.tar+gzip) from remote: not found",
+        f"{UNPACK}a step that nobody has seen",
+        f"{UNPACK}failed to extract layer sha256:aa: fork/exec /usr/bin/unpigz: permission denied",
+        'error getting credentials - err: exec: "docker-credential-ecr": executable file not found in $PATH',
+        "rpc error: code = Unavailable desc = error reading from server: EOF",
         f"{CONTAINERD}failed to extract layer: context deadline exceeded",
         f"{CONTAINERD}write /var/lib/containerd/ingest/data: no space left on device",
         "dial unix /run/containerd/containerd.sock: connect: connection refused",

@@ -60,6 +60,9 @@ ERRORS = {
     "read-only": (f"{SANDBOX}mkdir /var/lib/containerd/tmp: read-only file system", "filesystem"),
     "reserved name": (f'{SANDBOX}failed to reserve sandbox name "cart_shop_0"', "runtime"),
     "no runc": (f'{SANDBOX}exec: "runc": executable file not found in $PATH', "runtime"),
+    "no AppArmor tool": (f'{SANDBOX}get version: exec: "apparmor_parser": executable file not found', "runtime"),
+    "no iptables": (f'{CNI}could not initialize: exec: "iptables": executable file not found in $PATH', "network"),
+    "lost content": (f"{SANDBOX}error unpacking image: content digest sha256:bb: not found", "runtime"),
     "their own network": (f"{CNI}cannot find a network-attachment-definition (vlan) in namespace (shop)", None),
     "their own sysctl": (f"{SANDBOX}OCI runtime create failed: open /proc/sys/net/x: no such file", None),
     "their own runtime class": (f'{SANDBOX}no runtime for "kata" is configured', None),
@@ -101,6 +104,10 @@ def refused(count):
 NO_DRIVER = 'MountDevice failed for volume "v" : driver name ebs.csi.aws.com not found in the list of registered CSI'
 OTHER_REVISION = {"metadata": {"labels": {"controller-revision-hash": "old"}}}
 SITUATIONS = {
+    "pulls that miss the node's content": (
+        [not_pulled(name, "w1", "content digest sha256:bb: not found") for name in NAMES[:2]],
+        "runtime warning",
+    ),
     "one workload": (not_set_up(NO_ADDRESS, workloads=NAMES[:1]), None),
     "for a minute": (not_set_up(NO_ADDRESS, age=60), "addresses info"),
     "for over a minute": (not_set_up(NO_ADDRESS, age=61), "addresses warning"),

@@ -57,7 +57,29 @@ SECOND_ON_8080 = {
     },
 }
 NO_USERNS = "can't set `spec.hostUsers: false`, runtime does not support user namespaces"
+NO_PARSER = 'get apparmor_parser version: exec: "apparmor_parser": executable file not found in $PATH'
+LOST_LAYER = "failed to extract layer: failed to get reader from content store: content digest sha256:bb: not found"
 DETAILS = {
+    "a helper that the node lacks": (not_created(NO_PARSER), None, "Install apparmor_parser on the node"),
+    "a hook that the node lacks": (
+        not_created(RUNC + "error running hook #0: fork/exec /usr/bin/gpu-hook: no such file or directory"),
+        None,
+        "its node can't run /usr/bin/gpu-hook",
+    ),
+    "a command that the image lacks, in newer runc": (
+        not_created(RUNC + 'error during container init: exec: "srv": executable file not found in $PATH'),
+        "command",
+        "command srv is not found",
+    ),
+    "a layer that the node lost, at the pull": (not_pulled(LOST_LAYER), None, "crictl rmi"),
+    "a layer that the node lost, at the start": (not_created(LOST_LAYER), None, "crictl rmi"),
+    "a full disk under a security setting": (
+        not_created("failed to generate apparmor spec opts: write /tmp/profile: no space left on device"),
+        None,
+        "out of disk space",
+    ),
+    "a mount that is not permitted": (not_created('error mounting "/a": permission denied'), None, "volumeMounts"),
+    "anything else that is not permitted": (not_created("chdir to cwd: permission denied"), "permission", "workingDir"),
     "no tag": (not_pulled("manifest unknown"), "not-found", "push registry.example/app:1"),
     "no pull secret": (not_pulled("401 Unauthorized"), "denied", "pull secrets: none"),
     "a bad pull secret": (

@@ -17,6 +17,10 @@ def crashing(seconds=590):
     return pod_with(waiting("CrashLoopBackOff"), exited(20, message="no column"), restarts=5, unready_for=seconds)
 
 
+def not_pulled(error):
+    return pod_with(waiting("ErrImagePull", error), unready_for=590, phase="Pending")
+
+
 def failed_after_running(seconds):
     return pod_with(waiting("CrashLoopBackOff"), exited(seconds - 1, ran=500), restarts=5, unready_for=seconds)
 
@@ -58,6 +62,14 @@ BAD, STALLED = "bad-revision warning", "stalled warning"
 # The objects, the outcome, and whether it is told to roll back.
 CASES = {
     "new pods crash": (rollout(crashing(), pod()), BAD, True),
+    "a tag that does not exist": (rollout(not_pulled("manifest unknown"), pod()), BAD, True),
+    "a token request that breaks off": (
+        rollout(not_pulled("failed to authorize: failed to fetch anonymous token: EOF"), pod()),
+        None,
+        False,
+    ),
+    "a layer that the node lost": (rollout(not_pulled("content digest sha256:bb: not found"), pod()), None, False),
+    "a kubelet that holds pulls back": (rollout(not_pulled("pull QPS exceeded"), pod()), None, False),
     "old pods crash too": (rollout(crashing(), crashing()), None, False),
     "only a restart": (rollout(crashing(), pod(), to=template() | RESTARTED), None, False),
     "a restart, overdue": (rollout(crashing(), pod(), to=template() | RESTARTED, **OVERDUE), STALLED, False),
