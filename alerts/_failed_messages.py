@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import QuerySet
 
+from alerts.channels.alert_history import SUPERSEDED
 from alerts.models import Message
 from health.util.text import count_of
 from store.accounts.viewer import Viewer, audit
@@ -12,7 +13,8 @@ from store.accounts.viewer import Viewer, audit
 
 def send_again(messages: QuerySet[Message], viewer: Viewer, now: datetime) -> int:
     """How many went back into the outbox. They keep their text and Message-ID."""
-    return _change(messages, viewer, "mail.retry", state=Message.State.PENDING, due_at=now, is_dismissed=False)
+    queued = {"state": Message.State.PENDING, "due_at": now, "is_dismissed": False, "is_final": False}
+    return _change(messages.exclude(SUPERSEDED), viewer, "mail.retry", **queued)
 
 
 def dismiss(messages: QuerySet[Message], viewer: Viewer) -> int:

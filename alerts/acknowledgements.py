@@ -28,7 +28,7 @@ def acknowledge(
     incident: IncidentRecord, viewer: Viewer, now: datetime, comment: str = "", *, seen: str | None = None
 ) -> Acknowledgement:
     """It takes the place of an earlier one. If `seen` is given, only of one by that author."""
-    _check_own(incident)
+    check_own(incident)
     if incident.ended_at:
         raise ParameterError("incident", "it has already ended")
     comment = detail = one_line(comment, LONGEST_COMMENT)
@@ -40,7 +40,7 @@ def acknowledge(
         detail = f"{comment} (taken over from {earlier.author})".strip()
     fields = {"severity": incident.severity, "author": viewer.name, "at": now, "comment": comment, "replaced": replaced}
     acknowledgement, _ = Acknowledgement.objects.update_or_create(incident=incident, defaults=fields)
-    audit(viewer.name, "incident.acknowledge", _target(incident), detail)
+    audit(viewer.name, "incident.acknowledge", audited_as(incident), detail)
     incident.events.create(at=now, kind=IncidentEvent.Kind.ACKNOWLEDGED, author=viewer.name, text=detail)
     return acknowledgement
 
@@ -48,25 +48,25 @@ def acknowledge(
 @transaction.atomic
 def withdraw_acknowledgement(incident: IncidentRecord, viewer: Viewer, *, seen: str | None = None) -> None:
     """`seen` is as for `acknowledge`."""
-    _check_own(incident)
+    check_own(incident)
     earlier = _standing(incident, seen)
     if Acknowledgement.objects.filter(incident=incident).delete()[0]:
         whose = f"given by {earlier.author}" if earlier and earlier.author != viewer.name else ""
-        audit(viewer.name, "incident.unacknowledge", _target(incident), whose)
+        audit(viewer.name, "incident.unacknowledge", audited_as(incident), whose)
         incident.events.create(at=timezone.now(), kind=IncidentEvent.Kind.WITHDRAWN, author=viewer.name, text=whose)
 
 
 @transaction.atomic
 def add_note(incident: IncidentRecord, viewer: Viewer, now: datetime, text: str) -> IncidentEvent:
     """For its timeline. It may have ended."""
-    _check_own(incident)
+    check_own(incident)
     if not (text := one_line(text, LONGEST_NOTE + 1)) or len(text) > LONGEST_NOTE:
         raise ParameterError("text", f"a note has from 1 to {LONGEST_NOTE:,} characters")
-    audit(viewer.name, "incident.note", _target(incident), text)
+    audit(viewer.name, "incident.note", audited_as(incident), text)
     return incident.events.create(at=now, kind=IncidentEvent.Kind.NOTE, author=viewer.name, text=text)
 
 
-def _check_own(incident: IncidentRecord) -> None:
+def check_own(incident: IncidentRecord) -> None:
     if incident.is_shared:
         raise PermissionDenied("This incident reaches beyond your namespaces. You can silence your part of it.")
 
@@ -79,5 +79,5 @@ def _standing(incident: IncidentRecord, seen: str | None) -> Acknowledgement | N
     return standing
 
 
-def _target(incident: IncidentRecord) -> str:
+def audited_as(incident: IncidentRecord) -> str:
     return f"{incident.cluster.name}: {incident.title}"

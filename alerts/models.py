@@ -1,8 +1,8 @@
 """Incidents, silences and the outbox. `alerts.deciding.state` explains the columns that it mirrors."""
 
+from collections import defaultdict
 from dataclasses import fields
 from datetime import datetime
-from typing import Any
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -12,7 +12,6 @@ from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Standing
 from health.findings import Severity
 from health.incidents._endings import ENDINGS, Ending
-from store.config import channel_of
 from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
@@ -92,6 +91,7 @@ class IncidentRecord(models.Model):
     notices = models.JSONField()
     group = models.TextField(default="", db_default="")
     ending = models.TextField(default="", db_default="")
+    left_open = models.JSONField(default=list, db_default=[])
     # Its impact, kept once it has ended, as the workloads' versions expire sooner than it does.
     impact = models.JSONField(null=True)
 
@@ -132,10 +132,23 @@ class IncidentRecord(models.Model):
         return ENDINGS.get(Ending(self.ending), "")
 
     @property
+    def is_left_open(self) -> bool:
+        return bool(self.left_open)
+
+    @property
     def acknowledged(self) -> "Acknowledgement | None":
         """Unless it has turned critical since."""
         given: Acknowledgement | None = getattr(self, "acknowledgement", None)
         return given if given and given.severity in (self.severity, Severity.CRITICAL) else None
+
+
+def threads_of_open_incidents() -> defaultdict[str, set[str]]:
+    """By recipient, the Message-IDs of the first messages about incidents that are still open."""
+    threads = defaultdict(set)
+    for notices in IncidentRecord.objects.filter(ended_at=None).values_list("notices", flat=True):
+        for recipient, notice in notices.items():
+            threads[recipient].update(notice["thread"])
+    return threads
 
 
 class MemberRecord(models.Model):
@@ -260,6 +273,8 @@ class Message(models.Model):
         DIGEST = "digest"
         TEST = "test"
 
+    ENDINGS = (Kind.RESOLVED, Kind.VANISHED, Kind.CLOSED)
+
     message_id = models.TextField(unique=True)
     kind = models.TextField(choices=Kind)
     channel = models.TextField(default="mail")
@@ -289,24 +304,20 @@ class Message(models.Model):
     receipt = models.TextField(default="", db_default="")
     # It is sent again and again, as its service forgets an alert that isn't.
     is_refreshed = models.BooleanField(default=False, db_default=False)
+    # The alert that it opens, updates or ends, if its service keeps state.
+    alert_key = models.TextField(default="", db_default="")
+    # How many tries got no answer, and may have arrived.
+    unanswered = models.IntegerField(default=0, db_default=0)
+    # It has failed and no longer matters, so it is not tried again unless someone asks.
+    is_final = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         indexes = [
             models.Index(fields=["state", "due_at"], name="message_due"),
             models.Index(fields=["recipient", "created_at"], name="message_recipient"),
             models.Index(fields=["attempted_at"], condition=Q(is_refreshed=True), name="message_refreshed"),
+            models.Index(fields=["alert_key", "recipient"], name="message_alert"),
         ]
 
     def __str__(self) -> str:
         return self.subject
-
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        if self._state.adding:
-            # Other programs give only a recipient.
-            self.channel = channel_of(self.recipient)
-        super().save(*args, **kwargs)
-
-    @property
-    def is_webhook(self) -> bool:
-        """Kept for other programs; kubevitals uses `channel`."""
-        return channel_of(self.recipient) == "webhook"

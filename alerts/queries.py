@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from alerts._coverage import silenced_groups
+from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.catalogue import CHANNELS
 from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
@@ -175,12 +176,15 @@ def trouble_for(viewer: Viewer, now: datetime) -> Trouble | None:
 
 
 def is_given_up(now: datetime) -> Q:
-    """Failed messages that still need someone. A later one that arrives makes up for a test, but not for an alarm."""
+    """Failed messages that still need someone. A later one that arrives makes up for a test, but not for an alarm.
+
+    In a pager, the latest message about an alert is all that counts.
+    """
     later = Message.objects.filter(
         recipient=OuterRef("recipient"), created_at__gte=OuterRef("created_at"), state=Message.State.SENT
     )
     failed = Q(state=Message.State.FAILED, is_dismissed=False, attempted_at__gt=now - FAILURE_SHOWN_FOR)
-    return failed & ~Q(Exists(later), kind=Message.Kind.TEST)
+    return failed & ~Q(Exists(later), kind=Message.Kind.TEST) & ~SUPERSEDED
 
 
 def _of_visible_clusters(rows: QuerySet[Named], viewer: Viewer) -> QuerySet[Named]:

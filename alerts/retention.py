@@ -6,8 +6,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from alerts._story import story_of
+from alerts.channels.alert_history import add_missing_keys
 from alerts.channels.eml_files import eml_path
-from alerts.models import IncidentRecord, Message, Silence
+from alerts.models import IncidentRecord, Message, Silence, threads_of_open_incidents
 from store.accounts.viewer import COMMAND_LINE
 from store.config import Config
 from store.queries.viewpoint import Viewpoint
@@ -34,6 +35,11 @@ def delete_expired(config: Config, now: datetime) -> None:
     messages = Message.objects.filter(created_at__lt=cutoff, is_refreshed=False).exclude(
         state__in=[Message.State.PENDING, Message.State.HELD]
     )
+    # Only these messages say which alerts a pager has open.
+    threads = threads_of_open_incidents()
+    add_missing_keys(threads)
+    firsts = Message.objects.filter(message_id__in=set().union(*threads.values())).exclude(alert_key="")
+    messages = messages.exclude(alert_key__in=firsts.values("alert_key"))
     for message_id in messages.order_by("pk").values_list("message_id", flat=True)[:BATCH_SIZE]:
         eml_path(message_id).unlink(missing_ok=True)
     incidents = IncidentRecord.objects.filter(opened_at__lt=cutoff, ended_at__lt=cutoff)

@@ -1,16 +1,24 @@
-"""Django's SMTP backend, with the patience for the end of a message that RFC 5321 asks for (4.5.3.2.6).
-
-A server may scan a message before it answers. It has the whole message by then, so giving up early makes copies.
-"""
+"""Django's SMTP backend, but patient at the end of a message, and careful with a password."""
 
 import smtplib
+import ssl
+from ipaddress import ip_address
 
 from django.core.mail.backends import smtp
 
 from alerts.channels.failures import DeliveryError, Fault
 
+# As RFC 5321 asks (4.5.3.2.6). A server may scan a message before it answers, and giving up early makes copies.
 FINAL_REPLY_SECONDS = 600
 _START_MAIL_INPUT = 354
+HOW_TO_TRUST = "Use the name on its certificate in EMAIL_URL. For a private authority, set SSL_CERT_FILE"
+HOW_TO_ENCRYPT = (
+    "In EMAIL_URL, use smtps:// or a port that offers STARTTLS. To send the password unencrypted, add ?starttls=off"
+)
+
+
+class NoEncryptionError(smtplib.SMTPException):
+    """The server offers no STARTTLS, so the password was kept back."""
 
 
 class _Patient(smtplib.SMTP):
@@ -26,9 +34,23 @@ class _Patient(smtplib.SMTP):
             if not is_final:
                 raise
             said = "The mail server took the whole message and gave no answer, so it may have arrived"
-            raise DeliveryError(said, Fault.MESSAGE) from None
+            raise DeliveryError(said, Fault.UNANSWERED) from None
         self._is_in_message = code == _START_MAIL_INPUT
         return code, text
+
+
+class _EncryptingBeforeLogin(_Patient):
+    def login(self, user: str, password: str, *, initial_response_ok: bool = True) -> tuple[int, bytes]:
+        self.ehlo_or_helo_if_needed()
+        if self.has_extn("starttls"):
+            self.starttls(context=ssl.create_default_context())
+        elif not (self.sock and _is_this_machine(self.sock.getpeername()[0])):
+            raise NoEncryptionError(f"the server offers no STARTTLS, so the password was not sent. {HOW_TO_ENCRYPT}")
+        return super().login(user, password, initial_response_ok=initial_response_ok)
+
+
+def _is_this_machine(address: str) -> bool:
+    return ip_address(address).is_loopback
 
 
 class _PatientOverTls(_Patient, smtplib.SMTP_SSL):
@@ -38,4 +60,14 @@ class _PatientOverTls(_Patient, smtplib.SMTP_SSL):
 class EmailBackend(smtp.EmailBackend):
     @property
     def connection_class(self) -> type[smtplib.SMTP]:
-        return _PatientOverTls if self.use_ssl else _Patient
+        if self.use_ssl:
+            return _PatientOverTls
+        return _Patient if self.use_tls else _EncryptingBeforeLogin
+
+
+class CleartextBackend(smtp.EmailBackend):
+    """For `?starttls=off`."""
+
+    @property
+    def connection_class(self) -> type[smtplib.SMTP]:
+        return _Patient

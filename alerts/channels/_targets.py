@@ -1,5 +1,6 @@
 """What the channels that post to a service share."""
 
+import re
 from typing import Any
 
 from alerts.channels.failures import DeliveryError, Fault
@@ -8,6 +9,8 @@ from alerts.models import Message
 from store.config import Route
 
 _ZERO_WIDTH_SPACE = "\u200b"
+# The bracket of "[CRITICAL] " makes no link, and one zero-width space would halve the room in an SMS.
+_START_OF_MARKUP = re.compile(r"[@<]|\](?! )|www|:(?=//)")
 
 
 def settings_for(message: Message, route: Route | None) -> Any:
@@ -16,17 +19,9 @@ def settings_for(message: Message, route: Route | None) -> Any:
     return route.targets[message.recipient]
 
 
-def earlier_bodies(message: Message) -> list[str]:
-    """Of the messages that it refers to, as far as they are still kept."""
-    bodies = dict(Message.objects.filter(message_id__in=message.references).values_list("message_id", "text"))
-    return [bodies[each] for each in message.references if each in bodies]
-
-
 def inert(text: str) -> str:
     """Text from a cluster that no chat or pager turns into a mention or a link. It looks the same."""
-    for mark in ("@", "<", "]", "www"):
-        text = text.replace(mark, mark + _ZERO_WIDTH_SPACE)
-    return text.replace("://", f":{_ZERO_WIDTH_SPACE}//")
+    return _START_OF_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def paragraphs_of(section: Section) -> dict[str, list[str]]:

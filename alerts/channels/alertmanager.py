@@ -1,26 +1,38 @@
 """The Alertmanager channel: its v2 API. An alert is sent again each minute for as long as its incident is open."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 from django.utils import timezone
 
-from alerts.channels._targets import earlier_bodies, inert, inert_lines, paragraphs_of, settings_for
+from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
+from alerts.channels.alert_history import alarms_before
 from alerts.channels.channel import Body, Channel
-from alerts.channels.web import call
+from alerts.channels.failures import DeliveryError
+from alerts.channels.web import ask, call
 from alerts.messages.content import Letter
 from alerts.models import Message
+from health.findings import Severity
 from store.config import Route
 from store.config._secrets import secret_url
 
 _REFRESH_EVERY = timedelta(minutes=1)
-# Long enough for a restart of kubevitals not to resolve anything.
-_VALID_FOR = timedelta(minutes=15)
+# It sends "resolved" when this runs out, so it must outlast any outage of ours. Only a forgotten alert ends so.
+_VALID_FOR = timedelta(days=30)
+_SURELY_PAST = timedelta(minutes=1)
+_LONGEST_ANSWER = 1024 * 1024
 _TEST_VALID_FOR = timedelta(minutes=1)
 _PATH = "/api/v2/alerts"
 
 _Alert = dict[str, Any]
+
+
+class _Held(msgspec.Struct, rename="camel"):
+    labels: dict[str, str]
+    starts_at: str
 
 
 class _Update(msgspec.Struct):
@@ -29,30 +41,28 @@ class _Update(msgspec.Struct):
 
 
 def _render(letter: Letter, message: Message) -> Body:
-    """Alertmanager knows an alert by all its labels. So later messages keep the first one's, but for the severity."""
-    earlier = [msgspec.json.decode(body, type=_Update).firing[0] for body in earlier_bodies(message)]
-    alert, firing = _alert(letter, message), []
-    if letter.kind in (Message.Kind.ALARM, Message.Kind.TEST):
-        identity = {name: earlier[0][name] for name in ("labels", "startsAt")} if earlier else {}
-        firing = [_with_severity(alert | identity, letter.severity or "info")]
-    both = [_with_severity(each, severity) for each in earlier for severity in ("warning", "critical")]
-    ended = [
-        each | {"annotations": alert["annotations"]}
-        for each in both
-        if not firing or each["labels"] != firing[0]["labels"]
-    ]
-    return Body(msgspec.json.encode(_Update(firing, ended)).decode())
+    """Alertmanager knows an alert by all its labels. So later messages keep the first one's, but for the severity.
 
-
-def _with_severity(alert: _Alert, severity: str) -> _Alert:
-    return alert | {"labels": alert["labels"] | {"severity": severity}}
+    A warning that turns critical keeps firing beside the critical alert, because its end would be sent as "resolved".
+    """
+    bodies, alert = alarms_before(message), _alert(letter, message)
+    live = msgspec.json.decode(bodies[-1], type=_Update).firing if bodies else []
+    if live:
+        alert |= _identity(live[-1])
+    if letter.kind in Message.ENDINGS:
+        update = _Update(firing=[], ended=[each | {"annotations": alert["annotations"]} for each in live])
+    else:
+        if alert["labels"].get("severity") != Severity.CRITICAL:
+            alert["labels"] = alert["labels"] | {"severity": letter.severity or Severity.INFO}
+        update = _Update(firing=[*(each for each in live if each["labels"] != alert["labels"]), alert], ended=[])
+    return Body(msgspec.json.encode(update).decode())
 
 
 def _alert(letter: Letter, message: Message) -> _Alert:
     labels: dict[str, Any] = {"alertname": "kubevitals-test", "source": "kubevitals", "cluster": message.cluster}
     annotations, url = {"summary": inert(message.subject)}, ""
     for section, incident in zip(letter.sections, letter.incidents, strict=False):
-        labels |= {"alertname": "kubevitals", "incident": incident["id"]}
+        labels |= {"alertname": "kubevitals", "incident": incident["id"], "alert_key": message.alert_key}
         if isinstance(finding := incident["finding"], dict):
             labels |= {name: finding[name] for name in ("cause", "kind", "namespace", "name", "node")}
             labels["alertname"] = finding["rule"]
@@ -66,15 +76,48 @@ def _alert(letter: Letter, message: Message) -> _Alert:
 
 def _send(message: Message, route: Route | None) -> None:
     url = secret_url(settings_for(message, route)).rstrip("/").removesuffix(_PATH) + _PATH
-    update, now = msgspec.json.decode(message.text, type=_Update), timezone.now()
-    valid_until = now + (_TEST_VALID_FOR if message.kind == Message.Kind.TEST else _VALID_FOR)
-    alerts = [*(_ending(each, valid_until) for each in update.firing), *(_ending(each, now) for each in update.ended)]
+    update = msgspec.json.decode(message.text, type=_Update)
+    if not (ours := update.firing or update.ended):
+        return
+    held, now = _look_up(url, ours[0]["labels"])
+    if update.firing:
+        until = now + (_TEST_VALID_FOR if message.kind == Message.Kind.TEST else _VALID_FOR)
+        alerts = [_timed(_as_held(alert, held), now, until) for alert in ours]
+    else:
+        # It judges an end by its own clock, and one that is a moment ahead ends nothing.
+        end = min(now, message.created_at) - _SURELY_PAST
+        ended = [ours[0] | _identity(alert) for alert in held] or ours
+        alerts = [_timed(alert, end, end) for alert in ended]
     call(url, msgspec.json.encode(alerts).decode(), message.message_id.strip("<>"))
 
 
-def _ending(alert: _Alert, at: datetime) -> _Alert:
-    """It refuses an end before the start, which a clock that was set back would give."""
-    return alert | {"startsAt": min(datetime.fromisoformat(alert["startsAt"]), at), "endsAt": at}
+def _look_up(url: str, labels: dict[str, str]) -> tuple[list[_Alert], datetime]:
+    """What it holds under the same key, which after a restore may differ from what we remember, and its time."""
+    # The alerts of earlier releases have no key, and a test alert has neither.
+    name = next(name for name in ("alert_key", "incident", "alertname") if name in labels)
+    try:
+        answer = ask(f"{url}?{urlencode({'filter': f'{name}={labels[name]}'})}", None, {}, _LONGEST_ANSWER)
+        listed, now = msgspec.json.decode(answer.body, type=list[_Held]), parsedate_to_datetime(answer.headers["Date"])
+    except (DeliveryError, ValueError, KeyError):
+        # A proxy may let only posts through. If it is down, the post says so.
+        return [], timezone.now()
+    held = [msgspec.to_builtins(alert) for alert in listed if alert.labels.get(name) == labels[name]]
+    return held, now.replace(tzinfo=now.tzinfo or UTC)
+
+
+def _as_held(alert: _Alert, held: list[_Alert]) -> _Alert:
+    """With other labels it would be a second alert, and notify again."""
+    alike = (each for each in held if each["labels"].get("severity") == alert["labels"]["severity"])
+    return alert | _identity(next(alike, alert))
+
+
+def _identity(alert: _Alert) -> _Alert:
+    return {"labels": alert["labels"], "startsAt": alert["startsAt"]}
+
+
+def _timed(alert: _Alert, latest_start: datetime, end: datetime) -> _Alert:
+    """It refuses an end before the start, which clocks that differ would give."""
+    return alert | {"startsAt": min(datetime.fromisoformat(alert["startsAt"]), latest_start), "endsAt": end}
 
 
 CHANNEL = Channel(

@@ -36,6 +36,7 @@ class Channel:
     # Whether a later message goes only into the thread of one earlier message.
     has_threads: bool = False
     # Whether its service keeps an alert open until it hears of the end, and can be told that someone is on it.
+    # Each message is then about the one alert that its `alert_key` names, and may be sent any number of times.
     keeps_state: bool = False
     takes_acknowledgements: bool = False
     # Set if its service forgets an alert that is not sent again this often.

@@ -8,10 +8,12 @@ class Fault(Enum):
     # No mail can go until the server or its settings are mended.
     SERVER = auto()
     RECIPIENT = auto()
-    # Trying this message again would get the same answer.
+    # Trying this message again would get the same answer, until someone mends something.
     PERMANENT = auto()
     # This message was refused for now. Others to the same recipient may well pass.
     MESSAGE = auto()
+    # It was handed over whole and no answer came, so it may have arrived.
+    UNANSWERED = auto()
 
 
 class DeliveryError(Exception):

@@ -2,6 +2,7 @@
 
 import contextlib
 import smtplib
+import ssl
 from base64 import b64encode
 from email.utils import format_datetime
 
@@ -9,12 +10,14 @@ from django.conf import settings
 from django.core.mail import EmailMultiAlternatives, get_connection
 from django.template.loader import render_to_string
 
+from alerts.channels._smtp import HOW_TO_TRUST
 from alerts.channels.channel import Body, Channel
 from alerts.channels.eml_files import mail_folder
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.messages.content import Letter, link
 from alerts.models import Message
 from health.util.text import one_line
+from store.config import Route
 
 # Codes that are about our login or the session, whichever command they answer.
 SESSION_CODES = (421, 530, 535, 538)
@@ -26,7 +29,7 @@ def _render(letter: Letter, message: Message) -> Body:
     return Body(text, render_to_string("mail/letter.html", context))
 
 
-def send_mail(message: Message) -> None:
+def _send(message: Message, route: Route | None) -> None:
     """Returns once the server has accepted it."""
     connection = get_connection()
     try:
@@ -39,6 +42,9 @@ def send_mail(message: Message) -> None:
     except smtplib.SMTPResponseException as error:
         what = "the login" if isinstance(error, smtplib.SMTPAuthenticationError) else "us"
         raise _refusal(what, error.smtp_code, error.smtp_error, Fault.SERVER) from None
+    except ssl.SSLCertVerificationError as error:
+        said = f"The mail server's certificate is not trusted ({error.reason}: {error.verify_message}). {HOW_TO_TRUST}"
+        raise DeliveryError(said, Fault.SERVER) from None
     except (OSError, UnicodeError) as error:
         raise DeliveryError(_without_password(f"Mail can't be handed over: {error}"), Fault.SERVER) from None
     except ValueError as error:
@@ -88,7 +94,7 @@ def _describe_success() -> str:
 
 CHANNEL = Channel(
     render=_render,
-    send=lambda message, route: send_mail(message),
+    send=_send,
     batches=True,
     is_capped=True,
     describe_success=_describe_success,

@@ -3,8 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from django.conf import settings as django_settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -12,6 +13,8 @@ from alerts.channels._claims import CLAIM_LENGTH, claim, kept, release_those_of_
 from alerts.channels._turns import next_to_send
 from alerts.channels.catalogue import CHANNELS
 from alerts.channels.failures import DeliveryError, Fault
+from alerts.channels.owed import UNANSWERED_IN_A_ROW, queue_those_still_owed
+from alerts.deciding.matching import all_recipients, all_routes
 from alerts.models import Message
 from health.errors import InputError
 from health.findings import Severity
@@ -20,23 +23,25 @@ from store.our_clock import still_waiting
 
 logger = logging.getLogger(__name__)
 
-# Each channel has its own turn, so that a hanging webhook doesn't keep mail waiting.
-LANES = {{"webhook": "webhooks"}.get(name, name): Q(channel=name) for name in CHANNELS}
 # After this long a lane leaves the rest to the next cycle, so that deciding goes on.
 TURN_SECONDS = 4
 # However old a message looks after our clock has jumped, it gets this many tries.
 FEWEST_ATTEMPTS = 10
+# A service that forgets an alert also forgets its end if it restarts before it has passed that on.
+ENDING_REFRESHED_FOR = timedelta(minutes=5)
 
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
     _queue_refreshes(settings, clock())
+    queue_those_still_owed(all_recipients(all_routes(settings, django_settings.ALERT_TO)), settings, clock())
     pending = Message.objects.filter(state=Message.State.PENDING)
     if not pending.exists():
         return
     release_those_of_the_dead(pending, clock())
-    for members in LANES.values():
+    # Each channel has its own turn, so that a hanging webhook doesn't keep mail waiting.
+    for name in CHANNELS:
         deadline = time.monotonic() + TURN_SECONDS
-        while time.monotonic() < deadline and _send_next(pending.filter(members), settings, clock):
+        while time.monotonic() < deadline and _send_next(pending.filter(channel=name), settings, clock):
             pass
 
 
@@ -45,6 +50,8 @@ def _queue_refreshes(settings: AlertSettings, now: datetime) -> None:
         if channel.refresh_every and any(getattr(route, name) for route in settings.routes):
             sent = Message.objects.filter(is_refreshed=True, channel=name, state=Message.State.SENT)
             if (due := sent.exclude(attempted_at__range=(now - channel.refresh_every, now))).exists():
+                ended = due.filter(kind__in=Message.ENDINGS)
+                ended.exclude(created_at__range=(now - ENDING_REFRESHED_FOR, now)).update(is_refreshed=False)
                 due.update(state=Message.State.PENDING, due_at=now, attempts=0)
 
 
@@ -94,18 +101,26 @@ def _note_failure(
         and now - message.created_at > settings.give_up_after
         and not message.is_refreshed
     )
-    is_final = error.fault is Fault.PERMANENT or is_too_old or message.kind == Message.Kind.TEST
-    state = Message.State.FAILED if is_final else Message.State.PENDING
+    # A service that keeps state takes a repeat for what it is.
+    may_be_a_copy = error.fault is Fault.UNANSWERED and not CHANNELS[message.channel].keeps_state
+    unanswered = message.unanswered + may_be_a_copy
+    has_failed = (
+        error.fault is Fault.PERMANENT
+        or is_too_old
+        or message.kind == Message.Kind.TEST
+        or (may_be_a_copy and unanswered >= UNANSWERED_IN_A_ROW)
+    )
+    state = Message.State.FAILED if has_failed else Message.State.PENDING
     backoff = min(
         max(settings.first_retry * 2 ** min(message.attempts - 1, 12), error.retry_after), settings.longest_retry
     )
     retry = {"due_at": now + backoff, "error": str(error)}
-    if not unchanged(message).update(state=state, sender="", attempted_at=now, **retry):
+    if not unchanged(message).update(state=state, sender="", attempted_at=now, unanswered=unanswered, **retry):
         return
     others = lane.filter(sender="")
     if error.fault is Fault.SERVER:
         others.update(**retry)
-    elif error.fault is Fault.RECIPIENT:
+    elif error.fault in (Fault.RECIPIENT, Fault.UNANSWERED):
         # The fault may be this message's after all, so a later critical one keeps its own try.
         later_critical = Q(pk__gt=message.pk, severity=Severity.CRITICAL)
         others.filter(~later_critical, recipient=message.recipient).update(**retry)

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from alerts.channels._targets import inert, paragraphs_of, settings_for
+from alerts.channels.answers import reason_in
 from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.web import ask
 from alerts.messages.content import Letter, Line, Section, link
 from alerts.models import Message
-from health.util.text import one_line
 from store.config import Route, Slack
 from store.config._secrets import secret, secret_url
 
@@ -115,15 +115,16 @@ def _send(message: Message, route: Route | None) -> str | None:
     if thread:
         # A reply shows only in its thread, where nobody would see that it has turned critical.
         body |= {"thread_ts": thread.receipt, "reply_broadcast": message.severity == "critical" != thread.severity}
-    headers = {"Authorization": f"Bearer {secret(settings.token)}"}
-    said = ask(secret_url(settings.url), msgspec.json.encode(body).decode(), headers, _LONGEST_ANSWER)
+    token = secret(settings.token)
+    headers = {"Authorization": f"Bearer {token}"}
+    said = ask(secret_url(settings.url), msgspec.json.encode(body).decode(), headers, _LONGEST_ANSWER).body
     try:
         answer = msgspec.json.decode(said, type=_Answer)
     except msgspec.DecodeError:
         raise DeliveryError("The answer is not Slack's", Fault.RECIPIENT) from None
     if not answer.ok:
         fault = Fault.PERMANENT if answer.error in _ABOUT_THE_MESSAGE else Fault.RECIPIENT
-        raise DeliveryError(f"Slack refused it: {one_line(answer.error, 60)}", fault)
+        raise DeliveryError(f"Slack refused it: {reason_in(answer.error, [token])}", fault)
     return thread.receipt if thread else answer.ts
 
 

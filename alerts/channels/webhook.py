@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from alerts.channels._targets import settings_for
 from alerts.channels.channel import Body, Channel
-from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.web import call
 from alerts.messages.content import Letter, Line
 from alerts.models import Message
@@ -28,9 +28,7 @@ def _render(letter: Letter, message: Message) -> Body:
 
 
 def _send(message: Message, route: Route | None) -> None:
-    if route is None:
-        raise DeliveryError("Its route no longer has a webhook", Fault.PERMANENT)
-    call(secret_url(route.webhook), message.text, message.message_id.strip("<>"))
+    call(secret_url(settings_for(message, route)), message.text, message.message_id.strip("<>"))
 
 
 def _slack_lines(letter: Letter) -> Iterator[str]:

@@ -7,47 +7,37 @@ from datetime import datetime
 from alerts.deciding.matching import all_recipients
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
-from health.incidents._endings import Ending
+from health.incidents._endings import CONFIRM_WITHIN, Ending
 
 Quiet = tuple[Board, Incident, Onset]
+_BY_TIME_ALONE = (Ending.EXPIRED, Ending.UNCONFIRMED)
 
 
 def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
     recovered: list[Quiet] = []
     recovering: list[Onset] = []
     entries: list[Entry] = []
+    last_alarms = {board.cluster: _last_alarms(board) for board in boards}
     for board in boards:
         for incident in board.incidents.values():
             if incident.quiet_since is None or incident.ended_at:
                 continue
-            onset = Onset(incident.rule, incident.quiet_since)
+            onset, ends = Onset(incident.rule, incident.quiet_since), last_alarms[board.cluster][incident.id]
             if not any(notice.lasting for notice in incident.notices.values()):
                 _end_without_a_word(board, incident, incident.quiet_since, terms)
-                entries += _for_those_keeping_state(board, incident, terms)
-            elif _has_stayed_quiet(board, incident.quiet_since, terms):
-                recovered.append((board, incident, onset))
-            else:
+                entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
+            elif not _has_stayed_quiet(board, incident.quiet_since, terms):
                 recovering.append(onset)
+            elif not _awaits_confirmation(board, incident, incident.quiet_since, ends, terms):
+                recovered.append((board, incident, onset))
     if recovered and not _waits_for_siblings(recovered, recovering, terms):
-        recipients = set(all_recipients(terms.routes))
-        last_alarms = {board.cluster: _last_alarms(board) for board in boards}
         for board, incident, _ in recovered:
             ends = last_alarms[board.cluster][incident.id]
-            entries += _closing_entries(board, incident, recipients, ends)
+            entries += _closing_entries(board, incident, ends, terms)
             _close(board, incident, ends, terms.now)
-            entries += _for_those_keeping_state(board, incident, terms)
     for board in boards:
         _release_members(board, terms.now)
     return entries
-
-
-def _for_those_keeping_state(board: Board, incident: Incident, terms: Terms) -> Iterator[Entry]:
-    """A past event can't recover, but a pager would keep it open for ever."""
-    for recipient, notice in incident.notices.items():
-        if incident.ended_at and not notice.lasting and recipient in terms.keeping_state:
-            yield Entry(
-                recipient, Reason.CLOSED, board.cluster, incident, notice, notice.version, ending=Ending.EXPIRED
-            )
 
 
 def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
@@ -64,12 +54,16 @@ def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
 def _ending(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
     """It has recovered only if its leading alarm was seen well, and none of its last alarms ended unseen."""
     unseen = (end.ending for end in last if end.ending.is_unseen)
-    return _ending_of_alarm(board, lead_id) or next(unseen, Ending.RECOVERED)
+    return _ending_of_lead(board, lead_id, last) or next(unseen, Ending.RECOVERED)
 
 
-def _ending_of_alarm(board: Board, finding_id: str) -> Ending:
+def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> Ending:
     if end := board.ends.get(finding_id):
-        return end.ending
+        if end.ending is not Ending.SUPERSEDED:
+            return end.ending
+        # It ended as the alarms did that took over, if they were in this incident. Any ending sorts after a recovery.
+        later = (each.ending for each in last if each.subject == end.subject and each.ending is not Ending.SUPERSEDED)
+        return max(later, default=Ending.SUPERSEDED)
     alarm = board.alarms.get(finding_id)
     if alarm is None:
         return Ending.UNKNOWN
@@ -113,6 +107,18 @@ def _has_stayed_quiet(board: Board, quiet_since: datetime, terms: Terms) -> bool
     return True
 
 
+def _awaits_confirmation(
+    board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
+) -> bool:
+    """Its lead is no longer reported, and polls still look whether it works, as when a new pod is starting."""
+    endings = (_ending(board, notice.finding_id, last) for notice in incident.notices.values())
+    if Ending.UNCONFIRMED not in endings or board.has_poll_from(quiet_since + CONFIRM_WITHIN):
+        return False
+    # A confirmation adds no version of a finding, so nothing else would bring a new decision.
+    board.wake(terms.now + terms.poll_interval)
+    return True
+
+
 def _waits_for_siblings(recovered: list[Quiet], recovering: list[Onset], terms: Terms) -> bool:
     # Nodes that failed together come back at more scattered times, so recoveries get a wider window to share a mail.
     within = 3 * terms.settings.gather
@@ -125,18 +131,23 @@ def _waits_for_siblings(recovered: list[Quiet], recovering: list[Onset], terms: 
     return True
 
 
-def _closing_entries(
-    board: Board, incident: Incident, recipients: set[str], last: Sequence[AlarmEnd]
-) -> Iterator[Entry]:
+def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd], terms: Terms) -> Iterator[Entry]:
+    recipients = all_recipients(terms.routes)
     for recipient, notice in incident.notices.items():
-        if notice.lasting and recipient in recipients:
-            lead = board.members.get(notice.finding_id)
-            if lead and lead.event_version:
-                yield Entry(recipient, Reason.VANISHED, board.cluster, incident, notice, lead.event_version)
-            else:
-                ending = _ending(board, notice.finding_id, last)
-                reason = Reason.CLOSED if ending else Reason.RESOLVED
-                yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
+        if recipient not in recipients:
+            continue
+        lead, ending = board.members.get(notice.finding_id), _ending(board, notice.finding_id, last)
+        has_vanished = lead is not None and lead.is_event
+        # A past event can't recover. A pager has only "resolved" for an end, and time alone is no reason for that.
+        has_only_aged = not notice.lasting or has_vanished or ending in _BY_TIME_ALONE
+        if has_only_aged and recipient in terms.keeping_state:
+            incident.left_open = [*incident.left_open, recipient]
+            yield Entry(recipient, Reason.LEFT_OPEN, board.cluster, incident, notice, notice.version)
+        elif notice.lasting and lead and lead.event_version:
+            yield Entry(recipient, Reason.VANISHED, board.cluster, incident, notice, lead.event_version)
+        elif notice.lasting and ending is not Ending.EXPIRED:
+            reason = Reason.CLOSED if ending else Reason.RESOLVED
+            yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
 
 
 def last_words(board: Board, terms: Terms) -> Iterator[Entry]:

@@ -9,8 +9,6 @@ from health.findings import Finding, Severity
 from store.config import AlertSettings, Match, Route
 from store.config.route_checks import as_tuple
 
-# How a webhook's recipient starts. Kept for other programs; kubevitals uses `store.config.channel_of`.
-WEBHOOK = "webhook:"
 _NONE: Mapping[str, str] = MappingProxyType({})
 
 
@@ -59,12 +57,8 @@ def all_routes(settings: AlertSettings, alert_to: Sequence[str]) -> list[Route]:
     return [*everything, *settings.routes]
 
 
-def recipients_of(route: Route) -> list[str]:
-    return route.recipients
-
-
 def all_recipients(routes: Iterable[Route]) -> list[str]:
-    return list(dict.fromkeys(recipient for route in routes for recipient in recipients_of(route)))
+    return list(dict.fromkeys(recipient for route in routes for recipient in route.recipients))
 
 
 def takes(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:

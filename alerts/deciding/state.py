@@ -35,6 +35,8 @@ class Reason(StrEnum):
     CLOSED = "closed"
     # Only for a pager, which then stops escalating.
     ACKNOWLEDGED = "acknowledged"
+    # Only for a pager, and no message: the incident has ended, but its alert stays open.
+    LEFT_OPEN = "left-open"
 
 
 class Alarm(Finding, frozen=True, kw_only=True):
@@ -116,12 +118,16 @@ class Incident(Struct):
     group: str = ""
     # An `Ending`, once it has ended.
     ending: str = ""
+    # The recipients that keep state and were not told of its end, as nothing recovered.
+    left_open: list[str] = []
 
 
 class AlarmEnd(NamedTuple):
     ending: Ending
     # None if its finding is still open.
     at: datetime | None
+    # Its workload or, if it has none, its object.
+    subject: tuple[str, str, str]
 
 
 @dataclass
@@ -183,6 +189,8 @@ class Entry:
     others: list[Alarm] = field(default_factory=list)
     root: Alarm | None = None
     ending: Ending = Ending.RECOVERED
+    # Set if it tells of a trouble that is new to the recipient: when that began, by the cluster's clock.
+    since: datetime | None = None
 
 
 def worst(alarms: list[Alarm]) -> Severity:

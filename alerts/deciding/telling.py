@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from alerts.deciding.matching import is_silenced, recipients_of, takes
+from alerts.deciding.matching import is_silenced, takes
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.findings import Severity
@@ -79,7 +79,7 @@ def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms
     for route in terms.routes:
         labels = board.namespace_labels
         if matched := {a.id: a for a in audible if takes(route, board.cluster, a, labels.get(a.namespace, {}))}:
-            for recipient in recipients_of(route):
+            for recipient in route.recipients:
                 alarms[recipient] |= matched
                 routes[recipient].append(route)
     if incident.notices:
@@ -212,7 +212,11 @@ def _record(item: _News, now: datetime) -> Entry:
     board.wake(now)
     roots = board.roots_of(lead)
     root = roots[-1] if roots else None
-    return Entry(interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root)
+    is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
+    since = lead.since if is_new else None
+    return Entry(
+        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root, since=since
+    )
 
 
 def _spend_events(board: Board, untold: set[str], terms: Terms) -> None:

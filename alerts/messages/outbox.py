@@ -1,68 +1,91 @@
 """Put messages in the outbox, within each recipient's hourly cap. The cap is for alarms, not for their endings."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
 
 from django.db.models import Q, QuerySet
 
+from alerts.channels.alert_history import add_missing_keys
 from alerts.channels.catalogue import CHANNELS
-from alerts.deciding.state import Entry
+from alerts.deciding.state import Entry, Reason
 from alerts.messages._logs import with_logs
+from alerts.messages.alert_keys import keys_of, new_key
 from alerts.messages.content import MOST_LINES, Letter, Line, incident_letter, kind_of
 from alerts.messages.rendering import render
 from alerts.models import IncidentEvent, Message
 from health.findings import Severity
-from health.incidents._endings import Ending
 from health.util.text import count_of, format_time
 from store.bulk import batches
 from store.config import channel_of
 from store.our_clock import still_waiting
 
 HOUR = timedelta(hours=1)
-# How the subject of a critical mail starts. Kept for other programs; kubevitals uses `Message.severity`.
-CRITICAL = "[CRITICAL]"
 
 
-def post(entries: Iterable[Entry], hourly_cap: int, now: datetime, wanting_logs: Container[str] = ()) -> None:
+def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs: Container[str]) -> None:
     """What is due together for one recipient shares a message, if their channel batches. Notes new threads."""
-    # What merely got too old to report is no news to a person.
-    entries = [e for e in entries if e.ending is not Ending.EXPIRED or CHANNELS[channel_of(e.recipient)].keeps_state]
-    _stop_refreshing(entries)
+    add_missing_keys({each for entry in entries if _keeps_state(entry.recipient) for each in entry.incident.notices})
     unheard = _unheard_alarms({entry.recipient for entry in entries if kind_of(entry) != Message.Kind.ALARM})
     shared: defaultdict[tuple[str, Message.Kind, str, Message | None], list[Entry]] = defaultdict(list)
     for entry in entries:
+        if entry.reason is Reason.LEFT_OPEN:
+            _stop_refreshing(entry.recipient, keys_of(entry))
+            continue
         channel = CHANNELS[channel_of(entry.recipient)]
         thread = entry.notice.thread[0] if channel.has_threads and entry.notice.thread else ""
         apart = thread if channel.batches else entry.incident.id
         # An ending that has to wait for its alarm takes no other ending along.
         shared[entry.recipient, kind_of(entry), apart, _awaited(entry, unheard)].append(entry)
-    for (recipient, kind, _, awaited), together in shared.items():
-        references = list(dict.fromkeys(earlier for entry in together for earlier in entry.notice.thread))
+    for (recipient, _, _, awaited), together in shared.items():
         letter = incident_letter(together, now)
         letter = with_logs(letter) if recipient in wanting_logs else letter
-        if kind == Message.Kind.ALARM and CHANNELS[channel_of(recipient)].is_capped:
-            message = _capped(letter, recipient, references, hourly_cap, now)
+        if _keeps_state(recipient):
+            messages = _for_each_alert(letter, together[0], now)
         else:
-            message = render(letter, recipient, now, references)
-        if awaited and awaited.state == Message.State.HELD:
-            message.state, message.due_at = Message.State.HELD, awaited.due_at
-        message.save()
-        told = {"at": now, "kind": IncidentEvent.Kind.MESSAGE, "text": message.message_id}
-        IncidentEvent.objects.bulk_create((IncidentEvent(incident_id=e.incident.id, **told) for e in together), 1000)
-        for entry in together:
-            entry.notice.thread = entry.notice.thread or [message.message_id]
+            messages = [_for_a_reader(letter, together, hourly_cap, now)]
+        for message in messages:
+            if awaited and awaited.state == Message.State.HELD:
+                message.state, message.due_at = Message.State.HELD, awaited.due_at
+            message.save()
+            told = {"at": now, "kind": IncidentEvent.Kind.MESSAGE, "text": message.message_id}
+            events = (IncidentEvent(incident_id=entry.incident.id, **told) for entry in together)
+            IncidentEvent.objects.bulk_create(events, 1000)
 
 
-def _stop_refreshing(entries: list[Entry]) -> None:
-    """A later message about an incident takes the place of the one that was being repeated."""
-    threads = {first for e in entries if CHANNELS[channel_of(e.recipient)].refresh_every for first in e.notice.thread}
-    repeated = (
-        Message.objects.filter(is_refreshed=True).values_list("pk", "message_id", "references") if threads else ()
-    )
-    for batch in batches([pk for pk, own, earlier in repeated if not threads.isdisjoint([own, *earlier])]):
-        Message.objects.filter(pk__in=batch).update(is_refreshed=False)
+def _keeps_state(recipient: str) -> bool:
+    return CHANNELS[channel_of(recipient)].keeps_state
+
+
+def _for_a_reader(letter: Letter, entries: list[Entry], hourly_cap: int, now: datetime) -> Message:
+    recipient = entries[0].recipient
+    references = list(dict.fromkeys(earlier for entry in entries for earlier in entry.notice.thread))
+    if letter.kind == Message.Kind.ALARM and CHANNELS[channel_of(recipient)].is_capped:
+        message = _capped(letter, recipient, references, hourly_cap, now)
+    else:
+        message = render(letter, recipient, now, references)
+    for entry in entries:
+        entry.notice.thread = entry.notice.thread or [message.message_id]
+    return message
+
+
+def _for_each_alert(letter: Letter, entry: Entry, now: datetime) -> list[Message]:
+    """An alarm opens an alert or updates the latest. An acknowledgement or an ending is for all of the incident's."""
+    if entry.since:
+        keys = [new_key(entry)]
+    else:
+        keys = keys_of(entry)[-1:] if letter.kind == Message.Kind.ALARM else keys_of(entry)
+    _stop_refreshing(entry.recipient, keys)
+    messages = [render(letter, entry.recipient, now, entry.notice.thread, alert_key=key) for key in keys]
+    if entry.since:
+        entry.notice.thread = [*entry.notice.thread, messages[0].message_id]
+    return messages
+
+
+def _stop_refreshing(recipient: str, keys: list[str]) -> None:
+    Message.objects.filter(alert_key__in=keys, recipient=recipient, is_refreshed=True).update(is_refreshed=False)
 
 
 def overflow_due(now: datetime) -> QuerySet[Message]:
@@ -117,7 +140,7 @@ def _capped(letter: Letter, recipient: str, references: list[str], hourly_cap: i
             f"This reaches your cap of {hourly_cap} an hour for {'critical' if is_critical else 'non-critical'} "
             f"messages. Any more alarms of that kind before {format_time(room_at)} will come then, in one summary."
         )
-    message = render(letter, recipient, now, references, footnote)
+    message = render(replace(letter, footnote=footnote), recipient, now, references)
     if len(times) == hourly_cap:
         message.state, message.due_at = Message.State.HELD, room_at
     return message

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from email.utils import parseaddr
 
@@ -18,7 +17,7 @@ MOST_REFERENCES = 10
 
 
 def render(
-    letter: Letter, recipient: str, now: datetime, references: Sequence[str] = (), footnote: str = ""
+    letter: Letter, recipient: str, now: datetime, references: Sequence[str] = (), alert_key: str = ""
 ) -> Message:
     """Not yet saved."""
     channel = CHANNELS[channel_of(recipient)]
@@ -32,12 +31,13 @@ def render(
         # A mail program would decode `=?` as the start of an encoded word, which can hold anything.
         subject=one_line(letter.subject, 300).replace("=?", "= ?"),
         namespace=letter.namespace,
-        # A pager has an alert of its own for each of them, and all must be closed.
+        # An ending waits for the alarms that it refers to, and a pager's must overtake none.
         references=list(references if channel.keeps_state else references[:MOST_REFERENCES]),
-        is_refreshed=channel.refresh_every is not None and letter.kind == Message.Kind.ALARM,
+        is_refreshed=channel.refresh_every is not None and bool(alert_key),
+        alert_key=alert_key,
         created_at=now,
         due_at=now,
     )
-    body = channel.render(replace(letter, footnote=footnote) if footnote else letter, message)
+    body = channel.render(letter, message)
     message.text, message.html = body.text, body.html
     return message

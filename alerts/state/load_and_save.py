@@ -49,14 +49,17 @@ class StoredBoard:
     def _ends(self) -> dict[str, AlarmEnd]:
         alarms, ends = self.board.alarms, {}
         # A lead is no member any more if other alarms have kept its incident open for long after it.
-        leads = {told.finding_id for each in self.board.incidents.values() for told in (each, *each.notices.values())}
+        leads = {each.finding_id for each in self.board.incidents.values()}
+        leads |= {notice.finding_id for each in self.board.incidents.values() for notice in each.notices.values()}
         gone = [
             each for each in leads.union(self.board.members) if each not in alarms or not alarms[each].severity.is_alarm
         ]
         for batch in batches(gone):
             versions = FindingVersion.objects.filter(CURRENT, cluster=self.look.cluster_id, finding_id__in=batch)
-            for finding_id, ending, at in versions.values_list("finding_id", "ending", "resolved_at"):
-                ends[finding_id] = AlarmEnd(Ending(ending) if at else Ending.LOWERED, at)
+            rows = versions.values_list("finding_id", "ending", "resolved_at", *OBJECT_COLUMNS)
+            for finding_id, ending, at, kind, namespace, name, _, workload_kind, workload_name in rows:
+                subject = (workload_kind or kind, namespace, workload_name or name)
+                ends[finding_id] = AlarmEnd(Ending(ending) if at else Ending.LOWERED, at, subject)
         return ends
 
     def save(self, now: datetime) -> None:

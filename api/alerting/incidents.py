@@ -18,6 +18,7 @@ from alerts._timeline import TRACKS, timeline_of
 from alerts.acknowledgements import LONGEST_COMMENT, LONGEST_NOTE, acknowledge, add_note, withdraw_acknowledgement
 from alerts.deciding.state import Standing
 from alerts.filters import IncidentFilter
+from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
 from alerts.queries import member_ids, visible_ids, visible_incidents
 from api.alerting.bodies import StrictBody
@@ -60,6 +61,7 @@ class IncidentSerializer(Answer):
         help_text="Why it ended, if that was no recovery: " + ", ".join(f"`{each}`" for each in ENDINGS)
     )
     acknowledgement = AcknowledgementSerializer(source="acknowledged", allow_null=True)
+    is_left_open = serializers.BooleanField(help_text="It has ended, but its alert in a pager was not closed.")
 
 
 class LossSerializer(Answer):
@@ -147,6 +149,14 @@ class AddNote(ApiView):
         body.is_valid(raise_exception=True)
         note = add_note(incident, self.viewer, timezone.now(), body.validated_data["text"])
         return Response(self.get_serializer(note).data, status.HTTP_201_CREATED)
+
+
+class CloseAlerts(ApiView):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, **path: str) -> Response:
+        """Close the alerts that it left open in PagerDuty and Alertmanager, as a past event does."""
+        close_alerts(get_object_or_404(visible_incidents(self.viewpoint), pk=path["id"]), self.viewer, timezone.now())
+        return Response(status=status.HTTP_204_NO_CONTENT)
 
 
 class Acknowledge(ApiView):

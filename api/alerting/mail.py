@@ -57,5 +57,7 @@ class _Retry(ApiView):
         chosen = visible_messages(self.viewer).filter(pk=id)
         state = get_object_or_404(chosen).state
         if not send_again(chosen, self.viewer, timezone.now()):
+            if state == Message.State.FAILED:
+                raise ParameterError("id", "a later message about the same alert has taken its place")
             raise ParameterError("id", f"the message is {state}, and only a failed one can be sent again")
         return Response(self.get_serializer(chosen.get()).data)

@@ -7,6 +7,7 @@ urlpatterns = [
     path("incidents/", incidents.IncidentList.as_view(), name="api-incidents"),
     path("incidents/<str:id>/", incidents.IncidentDetail.as_view(), name="api-incident"),
     path("incidents/<str:id>/acknowledgement/", incidents.Acknowledge.as_view(), name="api-acknowledgement"),
+    path("incidents/<str:id>/close/", incidents.CloseAlerts.as_view(), name="api-close-alerts"),
     path("incidents/<str:id>/report/", incidents.IncidentReport.as_view(), name="api-incident-report"),
     path("incidents/<str:id>/notes/", incidents.AddNote.as_view(), name="api-incident-notes"),
     path("silences/", silences.SilenceList.as_view(), name="api-silences"),

@@ -16,6 +16,7 @@ from alerts.acknowledgements import (
     withdraw_acknowledgement,
 )
 from alerts.filters import IncidentFilter
+from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
 from alerts.queries import first_mail_states, visible_incidents, visible_messages
 from dashboard.alerting.mail import mail_setup
@@ -62,6 +63,22 @@ def set_acknowledgement(request: HttpRequest, viewer: Viewer, id: str) -> HttpRe
         unsaved = f" Your comment was not saved: “{comment}”." if comment else ""
         first = f"{given.author} has acknowledged it meanwhile, at {format_time(given.at)}{said}"
         messages.warning(request, f"Nothing was changed, because {first}.{unsaved}")
+    return _back(request)
+
+
+@require_POST
+@for_role(Role.OPERATOR)
+def close_left_open(request: HttpRequest, viewer: Viewer, id: str) -> HttpResponse:
+    try:
+        close_alerts(get_object_or_404(visible_incidents(Viewpoint(viewer)), pk=id), viewer, timezone.now())
+    except ParameterError as error:
+        messages.info(request, f"Nothing was changed: {error.problem}.")
+    else:
+        messages.success(request, "Its alerts are being closed.")
+    return _back(request)
+
+
+def _back(request: HttpRequest) -> HttpResponse:
     back = request.POST.get("next", "")
     return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "alerts")
 

@@ -5,6 +5,7 @@ from dashboard.alerting import incidents, mail, silences
 urlpatterns = [
     path("alerts/", incidents.alerts_page, name="alerts"),
     path("alerts/<str:id>/acknowledge/", incidents.set_acknowledgement, name="acknowledge"),
+    path("alerts/<str:id>/close/", incidents.close_left_open, name="close-alerts"),
     path("incidents/<str:id>/notes/", incidents._write_note, name="incident-notes"),
     path("mail/", mail.mail_log, name="mail-log"),
     path("mail/test/", mail.send_test_mail, name="test-mail"),

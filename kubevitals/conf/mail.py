@@ -22,24 +22,21 @@ def mail_settings() -> dict[str, object]:
     user, password = unquote(url.username or ""), unquote(url.password or "")
     if bool(user) != bool(password) or not (user + password).isascii():
         raise InputError("EMAIL_URL: a login needs both a user and a password, in ASCII")
+    options = dict(parse_qsl(url.query, keep_blank_values=True))
+    seconds, starttls = options.pop("timeout", "15"), options.pop("starttls", None)
+    is_starttls_valid = starttls is None or (starttls, url.scheme) == ("off", "smtp")
+    if options or seconds not in map(str, range(1, 601)) or not is_starttls_valid:
+        raise InputError("EMAIL_URL takes two options: ?timeout=SECONDS, from 1 to 600, and for smtp:// ?starttls=off")
     return common | {
-        "EMAIL_BACKEND": "alerts.channels._smtp.EmailBackend",
+        "EMAIL_BACKEND": f"alerts.channels._smtp.{'CleartextBackend' if starttls else 'EmailBackend'}",
         "EMAIL_HOST": url.hostname,
         "EMAIL_PORT": url.port or DEFAULT_PORTS[url.scheme],
         "EMAIL_HOST_USER": user,
         "EMAIL_HOST_PASSWORD": password,
         "EMAIL_USE_TLS": url.scheme == "smtp+tls",
         "EMAIL_USE_SSL": url.scheme in ("smtp+ssl", "smtps"),
-        "EMAIL_TIMEOUT": _timeout(url.query),
+        "EMAIL_TIMEOUT": int(seconds),
     }
-
-
-def _timeout(query: str) -> int:
-    options = dict(parse_qsl(query, keep_blank_values=True))
-    seconds = options.pop("timeout", "15")
-    if options or seconds not in map(str, range(1, 601)):
-        raise InputError("EMAIL_URL takes one option, ?timeout=SECONDS, from 1 to 600")
-    return int(seconds)
 
 
 def _sender() -> str:

@@ -8,6 +8,7 @@ import redis
 from django.conf import settings
 from django.core.mail import get_connection
 
+from alerts.channels import _smtp
 from alerts.channels.eml_files import mail_folder
 from kubevitals.doctor.results import Result, failed, ok, warning
 from kubevitals.runtime._redis_check import HOW_TO_TRUST, UntrustedRedisError, ping_redis, tls_option
@@ -51,14 +52,15 @@ def _mail_server() -> Result:
     # A server's own words are left out, because some quote the login that they refuse.
     try:
         connection.open()
+    except _smtp.NoEncryptionError:
+        return failed(f"{server} offers no STARTTLS, so the password was not sent.", f"{_smtp.HOW_TO_ENCRYPT}.")
     except smtplib.SMTPAuthenticationError as error:
         mend = "Correct the user and password in EMAIL_URL, and percent-encode any / ? # or @ in them."
         return failed(f"{server} refused the login with code {error.smtp_code}.", mend)
     except smtplib.SMTPResponseException as error:
         return failed(f"{server} refused us with code {error.smtp_code}.", "Ask its owner to let this host send mail.")
     except ssl.SSLCertVerificationError as error:
-        mend = "Use the name on its certificate in EMAIL_URL. For a private authority, set SSL_CERT_FILE."
-        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", mend)
+        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", f"{_smtp.HOW_TO_TRUST}.")
     except (OSError, UnicodeError) as error:
         return failed(
             f"{server} can't be used: {error}", f"Correct the host, port or scheme in EMAIL_URL. {TLS_SCHEMES}"
@@ -66,5 +68,7 @@ def _mail_server() -> Result:
     finally:
         with suppress(OSError):
             connection.close()
+    if settings.EMAIL_HOST_USER and isinstance(connection, _smtp.CleartextBackend):
+        return warning(f"{server} takes the login, which is sent unencrypted.", "Remove ?starttls=off from EMAIL_URL.")
     login = " and takes the login" if settings.EMAIL_HOST_USER else ""
     return ok(f"{server} answers{login}. Nothing was sent.")

@@ -72,8 +72,8 @@ def check_alerts(config: Config) -> list[Result]:
         text = f"{count_of(waiting.count(), 'message')} could not be delivered yet: {oldest.error}"
         results.append(warning(text, "Mend the mail server or the webhook. Delivery is then tried again."))
     if lost := Message.objects.filter(is_given_up(now)).order_by("pk").last():
-        text = f"A message to {lost.recipient} was given up: {lost.error}"
-        results.append(warning(text, "Mend the cause. Then send it again, or dismiss it, on the Mail page."))
+        text = f"A message to {lost.recipient} has failed: {lost.error}"
+        results.append(warning(text, "Mend the cause. Open incidents are then sent again; the Mail page has the rest."))
     return results
 
 

@@ -38,7 +38,7 @@ PAGES = {
     **each(Access(VIEWER), "alerts mail-log message silences restarts review"),
     **each(Access(VIEWER, VIEWER), "password tokens"),
     **each(Access(None, VIEWER), "sign-out token-revoke"),
-    **each(Access(None, OPERATOR), "acknowledge incident-notes test-mail retry-mail end-silence"),
+    **each(Access(None, OPERATOR), "acknowledge close-alerts incident-notes test-mail retry-mail end-silence"),
     "new-silence": Access(OPERATOR, OPERATOR),
     **each(Access(ADMIN, ADMIN), "users user"),
     "user-link": Access(None, ADMIN),
@@ -57,6 +57,7 @@ API = {
     ),
     **each(Access(VIEWER, OPERATOR), "api-silences api-silence"),
     **each(Access(None, OPERATOR), "api-acknowledgement api-incident-notes api-silence-preview api-mail-retry"),
+    "api-close-alerts": Access(None, OPERATOR),
     "api-unknown": Access(None),
 }
 ROUTES = PAGES | API
@@ -101,7 +102,7 @@ def addresses_in(cluster):
         **each([seen.open_findings()[0].finding_id], "finding api-finding"),
         **each(
             [IncidentRecord.objects.filter(cluster__name=cluster)[0].pk],
-            "acknowledge api-acknowledgement incident incident-notes "
+            "acknowledge api-acknowledgement close-alerts api-close-alerts incident incident-notes "
             "api-incident api-incident-report api-incident-notes",
         ),
         **each([Silence.objects.filter(cluster=cluster)[0].pk], "end-silence api-silence"),

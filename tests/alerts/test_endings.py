@@ -7,8 +7,9 @@ from alerts.models import IncidentRecord
 from store.models import FindingVersion
 from tests.support.alerting import failing_pod, text_of
 from tests.support.builders import ago, condition, manifest, merged, node, owned_by
-from tests.support.pod_builders import exited, pod_with, running, waiting
+from tests.support.pod_builders import OF_WEB, deployment, exited, pod_with, running, waiting
 
+NO_IMAGE = waiting("ImagePullBackOff", "not found")
 IGNORED = {"metadata": {"annotations": {"kubevitals/ignore": "container-failing"}}}
 
 
@@ -174,3 +175,40 @@ TENSES = {
 @pytest.mark.parametrize(("summary", "past"), TENSES.items())
 def test_an_ending_is_headed_in_the_past_tense(summary, past):
     assert in_the_past(summary) == past
+
+
+def replica(name, state, made):
+    metadata = {"name": name, "uid": name, "creationTimestamp": ago(made), **OF_WEB}
+    return pod_with(state, unready_for=None if "running" in state else made, metadata=metadata)
+
+
+@pytest.fixture
+def one_replica_fails(world):
+    world.configure_all({"rules": {"workload-unavailable": {"enabled": False}}})
+    world.put(*deployment(spec={"replicas": 2}, status={"availableReplicas": 1}), replica("web-0", running(), 9000))
+    world.put(replica("web-1", NO_IMAGE, 600))
+    world.run(40)
+    world.remove("web-1")
+
+
+@pytest.mark.parametrize(("starts", "opening"), [(True, "Resolved:"), (False, "Closed:")])
+def test_the_end_waits_to_see_whether_a_replacement_works(world, smtp, one_replica_fails, starts, opening):
+    world.run(120)
+    assert len(smtp.messages) == 1
+
+    world.put(*([replica("web-2", running(-160), -160)] if starts else []))
+    world.run(20)
+    world.skip(600)
+
+    assert [subject.split()[0] for subject in smtp.subjects[1:]] == [opening]
+
+
+def test_a_pod_whose_replacement_failed_too_recovers_with_its_workload(world, smtp, one_replica_fails):
+    world.put(replica("web-2", NO_IMAGE, 500))
+    world.run(100)
+
+    world.remove("web-2")
+    world.put(replica("web-3", running(-140), -140))
+    world.run(80)
+
+    assert [subject.split()[0] for subject in smtp.subjects[1:]] == ["Resolved:"]

@@ -51,6 +51,7 @@ def test_a_mail_url_is_read(monkeypatch, url, expected):
         pytest.param("EMAIL_URL", "smtp://ana:12/hunter2@mail", id="slash-in-password"),
         pytest.param("EMAIL_URL", "smtp://:hunter2@mail", id="no-user"),
         pytest.param("EMAIL_URL", "smtp://ana:hunter2@mail?tls=1", id="unknown-option"),
+        pytest.param("EMAIL_URL", "smtp+tls://ana:hunter2@mail?starttls=off", id="contradicts-itself"),
         pytest.param("EMAIL_URL", "smtp://ana:hunter2@mail?timeout=0", id="no-timeout"),
         pytest.param("KUBEVITALS_MAIL_FROM", "nobody", id="sender-without-domain"),
         pytest.param("KUBEVITALS_MAIL_FROM", "a@example.com\nBcc: b@example.com", id="sender-with-newline"),

@@ -74,6 +74,10 @@ class World:
         given = {"mirror": self._mirror, "policy": current_config().policy_for("prod"), **observed}
         self._mirror = store_poll(*items, server_time=now, at=self.clock(), **given)
 
+    def restart(self):
+        """What the worker had in memory is gone."""
+        self._mirror = None
+
     def cycle(self):
         run_cycle(self.clock)
 

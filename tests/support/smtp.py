@@ -22,6 +22,8 @@ class MailServer:
         self.port = free_port()
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.messages = []
+        # Whether each login that it saw was encrypted.
+        self.logins = []
         self.on_recipient = self.on_data = self.on_accepted = lambda _: None
         self._controller = None
         self._options = {"ready_timeout": 60}
@@ -65,4 +67,5 @@ class MailServer:
         return "250 OK"
 
     def _authenticate(self, server, session, envelope, mechanism, credentials):
+        self.logins.append(server.transport.get_extra_info("ssl_object") is not None)
         return AuthResult(success=tuple(credentials) == self._login, handled=False)

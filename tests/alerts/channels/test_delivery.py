@@ -7,10 +7,13 @@ from base64 import b64encode
 import pytest
 import trustme
 
+from alerts.channels import _smtp
 from alerts.messages.test_message import outcome_of, send_test
 from alerts.models import Message
 from alerts.queries import trouble_for
+from kubevitals.doctor.servers import check_mail
 from store.accounts.viewer import Viewer
+from store.config import Config
 from store.models import Role
 from tests.support.alerting import ONCALL, failing_pod, html_of, text_of
 from tests.support.builders import condition, node
@@ -100,15 +103,18 @@ def test_a_retry_is_not_put_off_by_our_clock_going_back(world, smtp):
     assert len(smtp.messages) == 1
 
 
-def test_mail_is_given_up_only_after_days_of_tries(world, smtp):
+def test_mail_about_what_is_over_is_given_up_only_after_days_of_tries(world, smtp):
     smtp.stop()
     world.run(35)
-    world.skip(4 * 86400 + 5)
-    assert Message.objects.get().state == "pending"
+    world.remove("web-1")
+    world.run(5)
+    world.skip(4 * 86400 + 10)
+    alarms = Message.objects.filter(kind="alarm")
+    assert alarms.get().state == "pending"
 
     for _ in range(10):
         world.skip(130)
-    assert Message.objects.get().state == "failed"
+    assert (alarms.get().state, alarms.get().is_final) == ("failed", True)
 
 
 @pytest.mark.parametrize("scheme", [pytest.param("smtp+tls", id="starttls"), pytest.param("smtps", id="tls")])
@@ -135,6 +141,46 @@ def test_a_failed_handshake_is_named_and_the_mail_kept(world, secure_server, opt
 
     message = Message.objects.get()
     assert (server.messages, message.state, said in message.error) == ([], "pending", True)
+
+
+def test_a_plain_url_with_a_login_uses_starttls(secure_server, use_mail_url):
+    server = secure_server("smtp+tls")
+    use_mail_url(f"smtp://ana:s3cret%2Fpass@127.0.0.1:{server.port}")
+
+    send_test("ana")
+
+    assert (len(server.messages), server.logins) == (1, [True])
+
+
+def test_a_plain_url_gives_no_password_to_a_server_that_is_not_trusted(secure_server, use_mail_url):
+    server = secure_server("smtp+tls", issuer=trustme.CA())
+    use_mail_url(f"smtp://ana:s3cret%2Fpass@127.0.0.1:{server.port}")
+
+    (message,) = send_test("ana")
+
+    assert (server.logins, "SSL_CERT_FILE" in message.error) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("is_elsewhere", "option", "doctor_says"),
+    [(True, "", "failed"), (True, "?starttls=off", "warning"), (False, "", "ok")],
+    ids=["refused", "asked for", "on this machine"],
+)
+def test_a_password_crosses_no_network_unencrypted_by_default(
+    use_mail_url, monkeypatch, request, is_elsewhere, option, doctor_says
+):
+    server = MailServer(login=("ana", PASSWORD)).start()
+    request.addfinalizer(server.stop)
+    use_mail_url(f"smtp://ana:s3cret%2Fpass@127.0.0.1:{server.port}{option}")
+    if is_elsewhere:
+        # Tests have only loopback.
+        monkeypatch.setattr(_smtp, "_is_this_machine", lambda address: False)
+
+    (message,), (result,) = send_test("ana"), check_mail(Config())
+
+    is_refused = doctor_says == "failed"
+    assert (result.outcome, server.logins) == (doctor_says, [] if is_refused else [False, False])
+    assert [is_refused] * 2 == ["add ?starttls=off" in text for text in (message.error, result.mend)]
 
 
 def test_a_server_that_quotes_the_password_does_not_get_it_stored_or_logged(secure_server, caplog):

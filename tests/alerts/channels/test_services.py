@@ -1,100 +1,20 @@
-"""PagerDuty, Slack and Apprise against mocks that enforce the services' limits, and a real Alertmanager."""
+"""PagerDuty, Slack and Apprise against mocks that enforce the services' limits."""
 
 import json
 import logging
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
-import urllib3
 from django.forms.models import model_to_dict
-from django.utils import timezone
 
 from alerts.acknowledgements import acknowledge
 from alerts.models import IncidentRecord, Message
 from store.models import Cluster
 from tests.accounts.people import browser_of, person
 from tests.support.alerting import ONCALL, failing_pod
-from tests.support.builders import NOW, condition, node
 from tests.support.fleet import EVERYONE
-from tests.support.processes import Process, eventually, free_port, is_listening, program
+from tests.support.services import KEY, break_node, mend_node, values_of
 
-KEY = "0123456789abcdef0123456789abcdef"
 HOSTILE = "<!channel> @everyone <https://evil.example|here> [x](https://evil.example)"
-
-
-def pagerduty(body, size, headers):
-    payload = body.get("payload", {})
-    is_whole = body["event_action"] != "trigger" or (
-        0 < len(payload["summary"]) <= 1024
-        and payload["source"]
-        and payload["severity"] in ("critical", "error", "warning", "info")
-    )
-    is_valid = body["routing_key"] == KEY and len(body["dedup_key"]) <= 255 and size <= 512_000 and is_whole
-    return (202, {"status": "success"}) if is_valid else (400, {"status": "invalid event"})
-
-
-def slack(body, size, headers):
-    if headers.get("Authorization", f"Bearer {KEY}") != f"Bearer {KEY}":
-        return 200, {"ok": False, "error": "invalid_auth"}
-    if len(body["blocks"]) > 50 or any(not 0 < len(text) <= 3000 for text in values_of("text", body["blocks"])):
-        return 200, {"ok": False, "error": "invalid_blocks"}
-    return 200, {"ok": True, "ts": f"1700000000.{size}"}
-
-
-def values_of(key, data):
-    children = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
-    own = [data[key]] if isinstance(data, dict) and isinstance(data.get(key), str) else []
-    return own + [value for child in children for value in values_of(key, child)]
-
-
-@pytest.fixture
-def service(world, monkeypatch):
-    service = SimpleNamespace(taken=[], answers=[], refusals=[])
-    checks = {"/pagerduty": pagerduty, "/slack": slack, f"/{KEY}": lambda *_: (200, {})}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            raw = self.rfile.read(int(self.headers["Content-Length"]))
-            body = json.loads(raw)
-            status, answer = checks[self.path](body, len(raw), self.headers)
-            status = service.refusals.pop(0) if service.refusals else status
-            if status < 300 and answer.get("ok", True):
-                service.taken.append(body)
-                service.answers.append(answer)
-            self.send_response(status)
-            self.send_header("Retry-After", "60")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, args=[0.02]).start()
-    service.url = f"http://127.0.0.1:{server.server_port}"
-    service.channels = {
-        "pagerduty": {"routing_key": "${TEST_KEY}", "url": f"{service.url}/pagerduty"},
-        "slack": {"token": "${TEST_KEY}", "channel": "#shop", "url": f"{service.url}/slack"},
-        "apprise": [f"json://127.0.0.1:{server.server_port}/${{TEST_KEY}}"],
-    }
-    service.use = lambda key, **more: world.configure(routes=[{"name": "team", key: service.channels[key], **more}])
-    monkeypatch.setenv("TEST_KEY", KEY)
-    world.add_nodes(1)
-    yield service
-    server.shutdown()
-    server.server_close()
-
-
-def break_node(world, message="stopped"):
-    world.put(node("worker-1", status={"conditions": [condition("Ready", "False", message=message)]}))
-    world.run(40)
-
-
-def mend_node(world):
-    world.put(node("worker-1"))
-    world.run(80)
 
 
 def test_pagerduty_gets_one_key_for_trigger_acknowledge_and_resolve(world, service):
@@ -130,19 +50,13 @@ def test_pagerduty_gets_an_alert_for_each_incident(world, service):
     assert len({event["dedup_key"] for event in service.taken}) == len(service.taken) == 2
 
 
-def test_a_rate_limit_is_waited_out_and_a_bad_event_is_not_repeated(world, service):
+def test_a_rate_limit_is_waited_out(world, service):
     service.use("pagerduty")
     service.refusals = [429]
     break_node(world)
     assert service.taken == []
     world.run(70)
     assert len(service.taken) == 1
-
-    service.refusals = [400]
-    mend_node(world)
-    world.run(200)
-    assert len(service.taken) == 1
-    assert "status 400" in Message.objects.get(kind="resolved", recipient="pagerduty:team").error
 
 
 def test_slack_gets_the_end_of_an_incident_in_its_thread(world, service):
@@ -210,38 +124,3 @@ def test_a_secret_can_come_from_a_file_and_a_missing_one_is_named(world, service
     (tmp_path / "key").write_text(f"\ufeff{KEY}\r\n")
     world.run(60)
     assert len(service.taken) == 1
-
-
-@pytest.fixture
-def alertmanager(tmp_path):
-    port = free_port()
-    (tmp_path / "am.yaml").write_text("route: {receiver: none}\nreceivers: [{name: none}]\n")
-    options = ["--config.file=am.yaml", "--storage.path=am", "--cluster.listen-address="]
-    argv = [program("prometheus-alertmanager"), *options, f"--web.listen-address=127.0.0.1:{port}"]
-    process = Process(argv, tmp_path / "am.log", cwd=tmp_path)
-    eventually(lambda: is_listening(port))
-    yield f"http://127.0.0.1:{port}"
-    process.kill()
-
-
-def test_a_real_alertmanager_has_the_alert_for_as_long_as_the_incident_is_open(world, alertmanager):
-    def firing():
-        return urllib3.request("GET", f"{alertmanager}/api/v2/alerts").json()
-
-    world.clock_error = (timezone.now() - NOW).total_seconds() - 1000
-    world.configure(routes=[{"name": "team", "alertmanager": alertmanager}])
-    world.add_nodes(1)
-    break_node(world)
-    (first,) = firing()
-    wanted = {"alertname": "node-down", "severity": "critical", "cluster": "prod", "node": "worker-1"}
-    assert wanted.items() <= first["labels"].items()
-
-    world.run(130)
-    (refreshed,) = firing()
-    assert refreshed["endsAt"] > first["endsAt"]
-    assert Message.objects.filter(recipient="alertmanager:team").count() == 1
-
-    mend_node(world)
-    assert eventually(lambda: firing() == [])
-    world.run(130)
-    assert firing() == []

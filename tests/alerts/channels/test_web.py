@@ -53,11 +53,14 @@ def outcome(url):
         pytest.param(b"HTTP/1.1 307 Go\r\n" + ENDLESS, "The service answered with status 307", id="endless-redirect"),
         pytest.param(b"HTTP/1.1 200 OK\r\nno colon\r\n\r\n", "accepted", id="malformed-header"),
         pytest.param(f"/{SECRET}?\r\n".encode(), "The service can't be reached: BadStatusLine", id="not-http"),
-        pytest.param(b"", "The service can't be reached: TimeoutError", id="no-answer"),
+        pytest.param(b"", "The service took the message and gave no answer, so it may have arrived", id="no-answer"),
+        pytest.param(
+            b"HTTP/1.1 404 No\r\n" + ENDLESS, "The service answered with status 404: and so on", id="endless-refusal"
+        ),
     ],
 )
 def test_an_odd_answer_neither_holds_us_up_nor_leaks_the_url(serve, monkeypatch, caplog, answer, expected):
-    monkeypatch.setattr(web, "TIMEOUT_SECONDS", 5 if answer else 0.1)
+    monkeypatch.setattr(web, "ANSWER_SECONDS", 5 if answer else 0.1)
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.DEBUG, "urllib3")
 
@@ -77,3 +80,9 @@ def test_certificates_are_checked_against_the_systems(serve, monkeypatch, tmp_pa
 
     refused = "The service can't be reached: TLS failed (CERTIFICATE_VERIFY_FAILED)"
     assert outcome(serve(b"HTTP/1.1 204 OK\r\n\r\n", tls)) == ("accepted" if is_accepted else refused)
+
+
+def test_a_message_can_not_have_arrived_before_the_handshake_is_over(serve, monkeypatch):
+    monkeypatch.setattr(web, "CONNECT_SECONDS", 0.1)
+
+    assert outcome(serve(b"").replace("http:", "https:")) == "The service can't be reached: TimeoutError"

@@ -1,0 +1,47 @@
+"""What the outbox holds about one alert of a service that keeps state. All its messages have the same `alert_key`."""
+
+from collections.abc import Collection
+
+import msgspec
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from alerts.models import Message
+
+_LATER = Exists(
+    Message.objects.filter(
+        recipient=OuterRef("recipient"), alert_key=OuterRef("alert_key"), pk__gt=OuterRef("pk")
+    ).exclude(kind=Message.Kind.ACKNOWLEDGED)
+)
+# A later message has taken this one's place. Sent now, it would reopen an alert, or end one that is open again.
+SUPERSEDED = Q(~Q(alert_key=""), _LATER)
+
+
+def messages_about(recipient: str, key: str) -> QuerySet[Message]:
+    return Message.objects.filter(recipient=recipient, alert_key=key).order_by("pk")
+
+
+def alarms_before(message: Message) -> list[str]:
+    """The bodies that opened and updated its alert, oldest first. The key may have served an earlier incident."""
+    if not message.alert_key:
+        return []
+    earlier = messages_about(message.recipient, message.alert_key)
+    last_ending = earlier.filter(kind__in=Message.ENDINGS).values_list("pk", flat=True).last()
+    return list(earlier.filter(kind=Message.Kind.ALARM, pk__gt=last_ending or 0).values_list("text", flat=True))
+
+
+def is_free(recipient: str, key: str) -> bool:
+    """Whether the service has no alert under this key, and nothing about one is still on its way."""
+    last = messages_about(recipient, key).defer("text", "html").last()
+    return last is None or (last.kind in Message.ENDINGS and last.state == Message.State.SENT and not last.is_refreshed)
+
+
+def add_missing_keys(recipients: Collection[str]) -> None:
+    """Earlier releases stored no key. Theirs was the id of the incident, which is in the body."""
+    unkeyed = Message.objects.filter(recipient__in=recipients, channel__in=["pagerduty", "alertmanager"], alert_key="")
+    for pk, channel, text in unkeyed.exclude(kind=Message.Kind.TEST).values_list("pk", "channel", "text"):
+        body = msgspec.json.decode(text)
+        if channel == "pagerduty":
+            key = body[0]["dedup_key"].removeprefix("kubevitals-")
+        else:
+            key = next((alert["labels"]["incident"] for alert in body["firing"] + body["ended"]), f"message-{pk}")
+        Message.objects.filter(pk=pk).update(alert_key=key)

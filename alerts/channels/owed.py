@@ -1,0 +1,70 @@
+"""Try a failed message again for as long as it matters, so that a destination that is mended hears what it missed.
+
+An answer can't tell a bad message from a wrong key or a mailbox that doesn't exist yet. Only another try can.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+
+from alerts.channels.alert_history import SUPERSEDED, add_missing_keys
+from alerts.models import Message, threads_of_open_incidents
+from store.config import AlertSettings
+from store.our_clock import age_of, still_waiting
+
+# A try that got no answer may have arrived, so each further one may be a copy. The first repeat follows at once, the
+# second after a pause, and the third only if the destination has taken another message since.
+UNANSWERED_IN_A_ROW = 2
+_PAUSE_AFTER_UNANSWERED = timedelta(minutes=15)
+_MOST_UNANSWERED = 4
+_MOST_A_CYCLE = 200
+
+
+def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings, now: datetime) -> None:
+    failed = Message.objects.filter(state=Message.State.FAILED, is_final=False, recipient__in=recipients)
+    due = failed.exclude(still_waiting("due_at", now, settings.longest_retry)).defer("text", "html").order_by("-pk")
+    if not due.exists():
+        return
+    add_missing_keys(recipients)
+    open_threads = threads_of_open_incidents()
+    for message in due.annotate(is_superseded=SUPERSEDED)[:_MOST_A_CYCLE]:
+        row = failed.filter(pk=message.pk, attempts=message.attempts)
+        threads = open_threads[message.recipient]
+        if message.is_superseded or not _is_owed(message, threads, now - settings.give_up_after):
+            row.update(is_final=True)
+        elif _may_risk_a_copy(message, now):
+            row.update(state=Message.State.PENDING, due_at=now)
+        else:
+            row.update(due_at=now + settings.longest_retry)
+
+
+def _is_owed(message: Message, open_threads: set[str], too_old: datetime) -> bool:
+    its_threads = open_threads.intersection([message.message_id, *message.references])
+    if message.alert_key:
+        # A pager must hear of an end, or it stays open. It must also hear of a past event, whose incident soon ends.
+        return message.kind in Message.ENDINGS or bool(its_threads) or message.created_at > too_old
+    if message.kind == Message.Kind.SUMMARY:
+        listed = Message.objects.filter(recipient=message.recipient, state=Message.State.SUMMARIZED, pk__lt=message.pk)
+        return not open_threads.isdisjoint(listed.values_list("message_id", flat=True))
+    return message.kind == Message.Kind.ALARM and bool(its_threads) and not _is_retold(message, its_threads)
+
+
+def _is_retold(message: Message, threads: set[str]) -> bool:
+    """Whether each of its open incidents has a later alarm, such as a reminder, which is sent in its place."""
+    later = _later_than(message).filter(kind=Message.Kind.ALARM)
+    later = later.exclude(state__in=[Message.State.HELD, Message.State.SUMMARIZED])
+    return not threads.difference(*later.values_list("references", flat=True))
+
+
+def _may_risk_a_copy(message: Message, now: datetime) -> bool:
+    if message.unanswered < UNANSWERED_IN_A_ROW:
+        return True
+    if message.unanswered == UNANSWERED_IN_A_ROW and age_of(message.attempted_at, now) >= _PAUSE_AFTER_UNANSWERED:
+        return True
+    taken_since = _later_than(message).filter(state=Message.State.SENT, attempted_at__gt=message.attempted_at)
+    return message.unanswered < _MOST_UNANSWERED and taken_since.exists()
+
+
+def _later_than(message: Message) -> QuerySet[Message]:
+    return Message.objects.filter(recipient=message.recipient, pk__gt=message.pk)
