@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from health.nodes.lifecycle import has_never_been_ready, is_spot, removal_marker
 from health.objects.event import Event
-from health.objects.meta import KubeObject
+from health.objects.meta import KubeObject, object_key
 from health.objects.node import OUT_OF_SERVICE_TAINT, Node
+from health.objects.pod import Pod
 from health.objects.service import Service
 from health.pods.terminations import Termination
 from health.usage.trends import Trail
+from health.workloads.departures import Departures, revision_name, with_departure
 
 REMEMBERED_FOR = timedelta(days=7)
 VANISHED_REMEMBERED_FOR = timedelta(days=1)
@@ -20,6 +22,7 @@ MOST_READY_LOSSES = 20
 MOST_VANISHED = 5000
 MOST_VERSIONS = 12
 MOST_TERMINATIONS = 100
+MOST_REVISIONS = 500
 # A reboot's events and the node's new status don't always come in the same poll.
 SAME_BOOT = timedelta(minutes=2)
 
@@ -87,13 +90,19 @@ class History(Struct, omit_defaults=True):
     service_changes: dict[str, ServiceChange] = {}
     # See `health.usage._pool_capacity`.
     pool_trails: dict[str, Trail] = {}
+    # By `namespace/revision name`, oldest first, for revisions that have lost pods and got none since.
+    departures: dict[str, Departures] = {}
 
     def of_node(self, name: str) -> NodePast:
         return self.nodes.get(name, NO_PAST)
 
     def observe(self, old: KubeObject | None, new: KubeObject | None, now: datetime) -> None:
         """Called for each change, in order. `new` is None for a deletion."""
-        if isinstance(new, Node):
+        if isinstance(new, Pod):
+            self._observe_pod(old if isinstance(old, Pod) else None, new, now)
+        elif isinstance(old, Pod):
+            self._observe_pod(old, None, now)
+        elif isinstance(new, Node):
             self.departed_nodes.pop(new.name, None)
             past = self.of_node(new.name)
             if isinstance(old, Node):
@@ -134,6 +143,7 @@ class History(Struct, omit_defaults=True):
         for name, past in list(self.nodes.items()):
             self._keep(name, _without_older(past, oldest))
         self.termination_times = [times for times in self.termination_times if times.last_at >= oldest]
+        self.departures = {key: each for key, each in self.departures.items() if each.at >= oldest}
         oldest = now - VANISHED_REMEMBERED_FOR
         self.departed_nodes = {name: node for name, node in self.departed_nodes.items() if node.at >= oldest}
 
@@ -142,6 +152,19 @@ class History(Struct, omit_defaults=True):
             self.nodes.pop(name, None)
         else:
             self.nodes[name] = past
+
+    def _observe_pod(self, old: Pod | None, new: Pod | None, now: datetime) -> None:
+        if old is None:
+            if new and self.departures:
+                # The revision is still in use, so its pods can speak for it.
+                self.departures.pop(object_key(new.namespace, revision_name(new)), None)
+            return
+        is_leaving = (new is None or new.is_terminating) and not (old.is_terminating or old.is_finished)
+        if is_leaving and (name := revision_name(old)):
+            key = object_key(old.namespace, name)
+            self.departures[key] = with_departure(self.departures.pop(key, None), old, now)
+            if len(self.departures) > MOST_REVISIONS:
+                del self.departures[next(iter(self.departures))]
 
     def _observe_departure(self, node: Node, now: datetime) -> None:
         past = self.nodes.pop(node.name, NO_PAST)

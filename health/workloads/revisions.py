@@ -12,6 +12,7 @@ from health.objects.revisions import ControllerRevision
 from health.objects.template import PodTemplate
 from health.objects.workloads import ReplicaSet, Workload
 from health.state.snapshot import Snapshot
+from health.workloads.departures import revision_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = (
     """Oldest first, each with its share of `pods`. Where no revisions were read, the pods stand in for them."""
     by_name = defaultdict(list)
     for pod in pods:
-        by_name[_revision_name(pod, workload)].append(pod)
+        by_name[revision_name(pod)].append(pod)
     numbered: list[tuple[int, ReplicaSet | ControllerRevision, PodTemplate | None]] = []
     for child in snapshot.children_of(workload.ref):
         if isinstance(child, ControllerRevision):
@@ -53,14 +54,6 @@ def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = (
     revisions = [_from_pods(name, members) for name, members in by_name.items() if name]
     newest = workload.status.update_revision
     return sorted(revisions, key=lambda r: (r.name == newest, r.created_at.timestamp() if r.created_at else 0))
-
-
-def _revision_name(pod: Pod, workload: Workload) -> str:
-    if (owner := pod.controller) and owner.kind == "ReplicaSet":
-        return owner.name
-    # A StatefulSet's pods carry the whole name, a DaemonSet's only its end.
-    mark = pod.metadata.labels.get("controller-revision-hash", "")
-    return f"{workload.name}-{mark}" if mark and workload.kind == "DaemonSet" else mark
 
 
 def _from_pods(name: str, pods: list[Pod]) -> Revision:

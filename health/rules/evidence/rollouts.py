@@ -6,10 +6,11 @@ from datetime import datetime
 
 from health.findings import Finding
 from health.objects.pod import Pod
-from health.objects.workloads import Workload
+from health.objects.workloads import StatefulSet, Workload
 from health.rules.evidence.node_errors import is_the_nodes_own
 from health.rules.evidence.pods import on_silent_node
 from health.rules.evidence.pull_errors import failed_on_the_node
+from health.rules.evidence.served_revisions import has_served, serves
 from health.rules.evidence.volume_users import is_multi_attach
 from health.rules.evidence.workload_pods import pods_of, troubles_of
 from health.rules.rule import Context
@@ -26,9 +27,13 @@ class Rollout:
     workload: Workload
     new: Revision
     older: list[Revision]
-    # The revision to go back to. None if there was none, or its pods fail too.
+    # A later revision that gets no pod, because the controller keeps the failing ones of `new`.
+    waiting: Revision | None
+    # The revision to go back to: the last that was seen to serve. None also if the old pods fail too.
     good: Revision | None
-    # What differs from it, apart from a restart.
+    # The revision to compare with: `good`, or else the last that is not known to have failed.
+    before: Revision | None
+    # What differs from that, apart from a restart.
     changes: list[Difference]
     is_restart: bool
     # The findings on the new revision's pods.
@@ -78,26 +83,46 @@ def rollout_of(workload: Workload, context: Context) -> Rollout | None:
     revisions = revisions_of(workload, context.snapshot, [pod for pod in pods if not on_silent_node(pod, context)])
     if not revisions:
         return None
-    *older, new = revisions
-    good = _last_good(workload, new, older, context)
-    found = differences(good.template, new.template) if good and good.template and new.template else []
+    stuck = _stuck_revision(workload, revisions, context)
+    new, waiting = (stuck, revisions[-1]) if stuck else (revisions[-1], None)
+    # After an undo, the revision that waits is an older one under a new number.
+    older = revisions[: revisions.index(new)] + ([waiting] if waiting and waiting.is_reused else [])
+    good, before = _good_and_before(workload, new, older, revisions, context)
+    found = differences(before.template, new.template) if before and before.template and new.template else []
     changes = [change for change in found if change.topic != "restart"]
-    return Rollout(workload, new, older, good, changes, bool(found) and not changes, troubles_of(new.pods, context))
+    is_restart = bool(found) and not changes
+    return Rollout(workload, new, older, waiting, good, before, changes, is_restart, troubles_of(new.pods, context))
 
 
-def healthy_pods(revision: Revision, context: Context) -> list[Pod]:
-    return [pod for pod in revision.pods if pod.is_ready and not troubles_of([pod], context)]
+def keeps_failing_pods(workload: Workload) -> bool:
+    """Whether its controller leaves a pod that is not Ready as it is when the template changes."""
+    is_ordered = isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel"
+    return is_ordered or workload.spec.update_strategy.type == "OnDelete"
 
 
-def _last_good(workload: Workload, new: Revision, older: list[Revision], context: Context) -> Revision | None:
-    for revision in reversed(older):
-        if 2 * len(healthy_pods(revision, context)) > len(revision.pods):
-            return revision
+def _stuck_revision(workload: Workload, revisions: list[Revision], context: Context) -> Revision | None:
+    """The revision whose failing pods are still there although the template has changed again."""
+    *older, latest = revisions
+    has_not_begun = not latest.pods or (latest.is_reused and serves(latest, context))
+    holder = next((each for each in reversed(older) if each.pods), None)
+    is_stuck = holder and has_not_begun and keeps_failing_pods(workload) and not serves(holder, context)
+    return holder if is_stuck else None
+
+
+def _good_and_before(
+    workload: Workload, new: Revision, older: list[Revision], revisions: list[Revision], context: Context
+) -> tuple[Revision | None, Revision | None]:
+    if serving := next((each for each in reversed(older) if serves(each, context)), None):
+        return serving, serving
+    if any(each.pods for each in older):
+        return None, None
     # After a rollback, the revision before is the very one that somebody fled from.
-    if not older or new.is_reused or any(revision.pods for revision in older):
-        return None
-    # A StatefulSet remembers the last revision that was rolled out in full.
-    return next((revision for revision in older if revision.name == workload.status.current_revision), older[-1])
+    newest_first = reversed(older[:-1] if new.is_reused else older)
+    records = [(each, has_served(workload, each, revisions, context)) for each in newest_first]
+    good = next((each for each, served in records if served), None)
+    if good or new.is_reused:
+        return good, good
+    return None, next((each for each, served in records if served is None), None)
 
 
 def closed_gates(pod: Pod) -> list[str]:

@@ -16,6 +16,7 @@ from health.rules.evidence.outage_timing import pod_down_since
 from health.rules.evidence.pods import once_per_poll, shortened
 from health.rules.evidence.refusals import RETRY, RefusalThresholds, workloads_named
 from health.rules.evidence.rollouts import rollout_of
+from health.rules.evidence.way_back import way_back
 from health.rules.rule import Cause, Context, Rule, Verdict
 from health.util.text import count_of, format_time, some_of
 
@@ -138,17 +139,14 @@ def _steps(absent: Ref, keys: set[str], context: Context) -> list[str]:
 
 def _way_back(need: Need, context: Context) -> Iterator[str]:
     """An undo helps only if the name came in with the latest revision, and the one before still serves."""
-    subject, workload = need.workload, context.snapshot.get(need.workload)
+    workload = context.snapshot.get(need.workload)
     rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
     if not (rollout and rollout.good and rollout.good.pods and rollout.good.number):
         return
     name = need.key or need.absent.name
     if encode(name) in encode(rollout.new.template) and encode(name) not in encode(rollout.good.template):
-        yield f"The name {name} came in with {rollout.new.title}. You can go back to {rollout.good.title} instead:"
-        target, revision = f"{subject.kind.lower()}/{subject.name}", f"--to-revision={rollout.good.number}"
-        yield context.kubectl("rollout", "undo", target, revision, namespace=subject.namespace)
-        if subject.kind == "StatefulSet" and need.pod:
-            yield f"Then delete pod {need.pod.name}: the controller doesn't replace it by itself."
+        yield f"The name {name} came in with {rollout.new.title}."
+        yield from way_back(rollout, [need.pod] if need.pod else [], context)
 
 
 def _explains(finding: Finding, context: Context) -> Iterator[Dimension]:

@@ -1,15 +1,14 @@
 """`rollout-failing`."""
 
-from collections.abc import Iterator
-
 from health.findings import Finding, Severity
-from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
 from health.rules.dimensions import Blame, Dimension, Layer
 from health.rules.evidence.outage_timing import pod_down_since, was_never_available
 from health.rules.evidence.recovery import recovery_of_all
 from health.rules.evidence.rollout_stalls import Account, RolloutFailingThresholds, closed_gate, deadlock, out_of_time
-from health.rules.evidence.rollouts import Rollout, healthy_pods, rollout_of
+from health.rules.evidence.rollouts import Rollout, rollout_of
+from health.rules.evidence.served_revisions import healthy_pods
+from health.rules.evidence.way_back import comparison, way_back
 from health.rules.evidence.workload_pods import (
     POD_RULES,
     in_its_words,
@@ -24,9 +23,10 @@ from health.util.text import count_of, format_time, some_of
 _CAUSES = {
     "bad-revision": Cause(
         "warning",
-        "The pods of the newest revision (version of the pod template) fail, where those of the one before did not.",
+        "The pods of the newest revision (version of the pod template) fail, where those of an earlier one did not.",
         "Go back with the `kubectl rollout undo` command that the finding gives, or correct what it lists as changed. "
-        "A StatefulSet's stuck pod must also be deleted after the undo.",
+        "An undo is given only to a revision whose pods were seen to serve. A StatefulSet's stuck pod must also be "
+        "deleted after the undo.",
     ),
     "stalled": Cause(
         "warning",
@@ -82,7 +82,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if account is None:
         # A failed pod's replacement has no finding until it has failed too.
         is_retrying = rollout.new.pods and not any(pod.is_ready for pod in rollout.new.pods)
-        return UNDECIDED if was_bad and is_retrying and rollout.good and not rollout.troubles else None
+        return UNDECIDED if was_bad and is_retrying and rollout.before and not rollout.troubles else None
     new, troubles = rollout.new, rollout.troubles
     verb = "fails" if account.cause == "bad-revision" else "is stalled"
     began = f"began at {format_time(rollout.began_at)}" if rollout.began_at else "is under way"
@@ -95,6 +95,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         evidence=[
             *account.evidence,
             *_changes(rollout),
+            *([f"The controller keeps these pods, so {rollout.waiting.title} waits."] if rollout.waiting else []),
             *(line for trouble in troubles[:1] for line in (f"{trouble.summary}.", *trouble.evidence[:3])),
             *(line for line in last_words(new.pods) if not _is_said(line, troubles[:1])),
             f"The rollout {began}. Ready: {sum(pod.is_ready for pod in new.pods)} of "
@@ -114,9 +115,9 @@ def _is_said(line: str, troubles: list[Finding]) -> bool:
 
 
 def _changes(rollout: Rollout) -> list[str]:
-    if rollout.good is None:
+    if rollout.before is None:
         return ["Its old pods are not healthy either."] if rollout.old_pods else []
-    title, changes = rollout.good.title, rollout.changes
+    title, changes = rollout.before.title, rollout.changes
     if rollout.is_restart:
         return [f"It is only a restart: nothing else differs from {title}."]
     if not changes:
@@ -130,7 +131,7 @@ def _bad_revision(
 ) -> Account | None:
     new = rollout.new
     blamed = [trouble for trouble in rollout.troubles if trouble.severity.is_alarm and rollout.could_cause(trouble)]
-    if rollout.good is None or not blamed:
+    if rollout.before is None or not blamed:
         return None
     names = {trouble.name for trouble in blamed}
     failing = [pod for pod in new.pods if pod.name in names]
@@ -138,37 +139,15 @@ def _bad_revision(
     if len(failing) < len(healthy_pods(new, context)) and "architecture" not in where:
         return None
     since = min(filter(None, (pod_down_since(pod, context) for pod in failing)), default=None)
-    if not rollout.good.pods and not was_bad:
+    if not rollout.before.pods and not was_bad:
         is_soon = since and rollout.began_at and since - rollout.began_at <= limits.soon_after
-        if not is_soon or was_never_available(rollout.workload, list(new.pods), context):
+        if not is_soon or (not rollout.good and was_never_available(rollout.workload, list(new.pods), context)):
             return None
     why = in_its_words(blamed[0]) + (f" ({where})" if where else "")
     if fields := dict.fromkeys(change.field for change in rollout.changes):
         why += f"; changed: {some_of(fields, 3)}"
-    mending = steps_of(blamed[0])
-    return Account("bad-revision", since, why, [*_way_back(rollout, failing, context), "To mend it instead:", *mending])
-
-
-def _way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator[str]:
-    workload, good = rollout.workload, rollout.good or rollout.new
-
-    def command(verb: str, *options: str) -> str:
-        target = f"{workload.kind.lower()}/{workload.name}"
-        return context.kubectl("rollout", verb, target, *options, namespace=workload.namespace)
-
-    if not rollout.changes:
-        yield "Compare the two revisions. If it was only a restart, look at what the pods read when they start."
-        yield from (command("history", *([f"--revision={r.number}"] if r.number else [])) for r in (good, rollout.new))
-        return
-    yield f"Go back to {good.title}, or correct the change. If Helm or a GitOps tool applies it, revert it there."
-    if workload.spec.paused:
-        yield "It is paused, and kubectl undoes a rollout only once it is resumed."
-        yield command("resume")
-    yield command("undo", *([f"--to-revision={good.number}"] if good.number else []))
-    is_ordered = isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel"
-    if is_ordered or workload.spec.update_strategy.type == "OnDelete":
-        yield "Then delete the failing pods: the controller doesn't replace them by itself."
-        yield context.kubectl("delete", "pod", *(pod.name for pod in failing[:10]), namespace=workload.namespace)
+    steps = way_back(rollout, failing, context) if rollout.changes or rollout.waiting else comparison(rollout, context)
+    return Account("bad-revision", since, why, [*steps, "To mend it instead:", *steps_of(blamed[0])])
 
 
 def _explains(finding: Finding, context: Context) -> list[Dimension]:

@@ -1,6 +1,17 @@
 import pytest
 
-from tests.support.builders import ago, condition, event, findings_in, manifest, merged, owned_by, pod, snapshot_of
+from tests.support.builders import (
+    ago,
+    condition,
+    event,
+    findings_in,
+    manifest,
+    merged,
+    next_poll,
+    owned_by,
+    pod,
+    snapshot_of,
+)
 from tests.support.pod_builders import LIVE_NODE, cases, exited, finding_of, outcome, pod_with, running, waiting
 
 RULE = "rollout-failing"
@@ -74,7 +85,7 @@ CASES = {
     "only a restart": (rollout(crashing(), pod(), to=template() | RESTARTED), None, False),
     "a restart, overdue": (rollout(crashing(), pod(), to=template() | RESTARTED, **OVERDUE), STALLED, False),
     "no change that is known": (rollout(crashing(), pod(), to=template()), BAD, False),
-    "no old pod, failed in half an hour": (rollout(failed_after_running(100), age=1900), BAD, True),
+    "no old pod, failed in half an hour": (rollout(failed_after_running(100), age=1900), BAD, False),
     "no old pod, failed later": (rollout(failed_after_running(100), age=1901), None, False),
     "a rollback that fails too": (rollout(crashing(), history="1"), None, False),
     "healthy": (rollout(pod(), pod()), None, False),
@@ -122,3 +133,106 @@ def test_it_is_the_root_and_says_what_changed_but_no_secret():
 )
 def test_a_pod_that_no_controller_replaces_is_to_be_deleted(items, deletes):
     assert ("delete pod web-2" in finding_of(RULE, *items, name="web").remedy) is deletes
+
+
+def revisions(kind, born, pods, **fields):
+    """A revision for each age in `born`, oldest first, with the pods that `pods` has under its number."""
+    items = [merged(manifest(kind, "web", "shop", spec={"replicas": 1}), fields)]
+    for number, age in enumerate(born, 1):
+        name, shape = f"web-r{number}", {"template": template(number)}
+        metadata = owned_by(kind, "web") | {"creationTimestamp": ago(age)}
+        own = {"name": f"web-{number}", "uid": f"uid-{number}", "creationTimestamp": ago(age)}
+        if kind == "Deployment":
+            metadata["annotations"] = {"deployment.kubernetes.io/revision": str(number)}
+            items.append(manifest("ReplicaSet", name, "shop", metadata=metadata, spec=shape))
+            own |= owned_by("ReplicaSet", name)
+        else:
+            items.append(
+                manifest("ControllerRevision", name, "shop", metadata=metadata, revision=number, data={"spec": shape})
+            )
+            own |= owned_by(kind, "web") | {"labels": {"controller-revision-hash": name}}
+        items += [merged(pods[number], {"metadata": own})] if number in pods else []
+    return items
+
+
+def advice(finding):
+    """The revision that it says to go back to, or else whether it says that none is known."""
+    if finding is None:
+        return None
+    undos = [command.partition("--to-revision=")[2] for command in finding.commands if "rollout undo" in command]
+    return int(undos[0]) if undos else "unknown" if "No earlier revision is known" in finding.remedy else "no undo"
+
+
+def restarted(seconds):
+    return pod_with(running(seconds - 1), exited(seconds), restarts=4)
+
+
+FAILING = not_pulled("manifest unknown")
+BORN = (50000, 900, 600)
+# The pod of each of three revisions, as one poll after another saw it.
+WATCHED = {
+    "the second failed too": ((pod(), FAILING, FAILING), 1),
+    "the second served": ((pod(), pod(), FAILING), 2),
+    "the second was up between crashes": ((pod(), restarted(3500), FAILING), 1),
+    "the second had crashed over an hour before": ((pod(), restarted(3601), FAILING), 2),
+    "none has served": ((FAILING, FAILING, FAILING), None),
+    "the first was not seen": ((None, FAILING, FAILING), "unknown"),
+}
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize(("pods", "expected"), **cases(WATCHED))
+def test_the_undo_goes_to_the_last_revision_that_was_seen_to_serve(kind, pods, expected):
+    snapshot = snapshot_of(*LIVE_NODE)
+    for number, member in enumerate(pods, 1):
+        items = revisions(kind, BORN[:number], {number: member} if member else {})
+        found = next_poll(snapshot, *LIVE_NODE, *items, seconds=number)
+
+    assert advice(found.get((RULE, "web"))) == expected
+
+
+def recreated(born, unavailable_for):
+    status = {"conditions": [condition("Available", "False", unavailable_for)]}
+    return revisions("Deployment", born, {len(born): FAILING}, status=status)
+
+
+def stateful(born, current, pods):
+    return revisions("StatefulSet", born, pods, status={"currentRevision": f"web-r{current}"})
+
+
+AT_ONE_LOOK = {
+    "available until the one bad rollout": (recreated((50000, 600), 605), 1),
+    "available until the first of two": (recreated(BORN, 905), 1),
+    "available until the rollout, after its whole grace period": (recreated((50000, 600), 660), 1),
+    "down before the rollout": (recreated((50000, 600), 661), "unknown"),
+    "available under a revision that stood over half an hour": (recreated((50000, 2401, 600), 605), 2),
+    "available under one that was given up sooner": (recreated((50000, 2400, 600), 605), "unknown"),
+    "no condition that tells": (revisions("Deployment", BORN, {3: FAILING}), "unknown"),
+    "a StatefulSet's full rollout": (stateful((90000, *BORN), 2, {4: FAILING}), 2),
+    "a StatefulSet's first revision": (stateful(BORN, 1, {3: FAILING}), "unknown"),
+    "a StatefulSet that keeps the pod of its first bad image": (stateful(BORN, 1, {1: pod(), 2: FAILING}), 1),
+    "a StatefulSet whose only revision with pods fails": (stateful(BORN, 1, {1: FAILING}), None),
+}
+
+
+@pytest.mark.parametrize(("items", "expected"), **cases(AT_ONE_LOOK))
+def test_with_no_history_the_undo_goes_only_where_the_controller_saw_it_serve(items, expected):
+    assert advice(finding_of(RULE, *items, name="web")) == expected
+
+
+def test_after_an_undo_a_stateful_set_is_told_only_to_delete_the_pod_that_it_keeps():
+    items = stateful(BORN[:2], 1, {1: pod(), 2: FAILING})
+    items[1]["revision"] = 3
+
+    finding = finding_of(RULE, *items, name="web")
+
+    assert (advice(finding), finding.commands[0]) == ("no undo", "kubectl --context prod -n shop delete pod web-2")
+
+
+def test_a_revision_with_no_number_gets_no_bare_undo():
+    items = [each for each in stateful(BORN[:2], 1, {1: pod(), 2: FAILING}) if each["kind"] != "ControllerRevision"]
+    items[-1]["spec"] = merged(items[-1]["spec"], template(2)["spec"])
+
+    finding = finding_of(RULE, *items, name="web")
+
+    assert (advice(finding), "Go back to revision web-r1" in finding.remedy) == ("no undo", True)
