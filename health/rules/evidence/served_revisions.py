@@ -1,9 +1,9 @@
 """Which of a workload's revisions were seen to serve. Only such a one is ever offered for an undo."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from health.objects.meta import object_key
+from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.rules.evidence.outage_timing import FIRST_SYNC
@@ -14,6 +14,7 @@ from health.workloads.revisions import Revision
 # A controller takes a crashing pod for available between its crashes. A revision that was given up sooner than this
 # may be such a one.
 _TRUSTED_AFTER = timedelta(minutes=30)
+_AT_ONCE = timedelta(seconds=5)
 
 
 def healthy_pods(revision: Revision, context: Context) -> list[Pod]:
@@ -28,10 +29,12 @@ def has_served(workload: Workload, revision: Revision, revisions: Sequence[Revis
     """For a revision with no pods left: whether they served when they were replaced. None if nothing says."""
     if seen := context.snapshot.history.departures.get(object_key(workload.namespace, revision.name)):
         return seen.served
-    return True if _controller_saw_it_serve(workload, revision, revisions) else None
+    return True if _controller_saw_it_serve(workload, revision, revisions, context) else None
 
 
-def _controller_saw_it_serve(workload: Workload, revision: Revision, revisions: Sequence[Revision]) -> bool:
+def _controller_saw_it_serve(
+    workload: Workload, revision: Revision, revisions: Sequence[Revision], context: Context
+) -> bool:
     """For when no poll saw its pods leave, as in a dump."""
     later = revisions[revisions.index(revision) + 1 :]
     if not later or revision.is_reused or later[0].is_reused or not (revision.created_at and later[0].created_at):
@@ -40,7 +43,7 @@ def _controller_saw_it_serve(workload: Workload, revision: Revision, revisions: 
     has_stood = replaced_at - revision.created_at > _TRUSTED_AFTER
     if revision.name == workload.status.current_revision:
         # A StatefulSet's first revision is current from the start, and any other once all of its pods were Ready.
-        return has_stood and not is_first
+        return _was_updated_in_turn(workload, replaced_at, context) if is_first else has_stood
     available = workload.condition("Available")
     lost_at = available.last_transition_time if available and not available.is_true else None
     if lost_at is None or lost_at - revision.created_at <= FIRST_SYNC or not (has_stood or is_first):
@@ -48,3 +51,13 @@ def _controller_saw_it_serve(workload: Workload, revision: Revision, revisions: 
     # The Deployment was available until this revision's pods were stopped to make way for the next.
     grace = revision.template.spec.termination_grace_period_seconds if revision.template else 0
     return -FIRST_SYNC.total_seconds() <= (replaced_at - lost_at).total_seconds() <= grace + FIRST_SYNC.total_seconds()
+
+
+def _was_updated_in_turn(stateful_set: Workload, replaced_at: datetime, context: Context) -> bool:
+    """An ordered StatefulSet stops a pod as soon as its template changes, but only if all of its pods are Ready."""
+    spec, snapshot = stateful_set.spec, context.snapshot
+    if spec.pod_management_policy == "Parallel" or spec.update_strategy.type == "OnDelete":
+        return False
+    last_pod = Ref("Pod", stateful_set.namespace, f"{stateful_set.name}-{spec.ordinals.start + spec.replicas - 1}")
+    stops = [snapshot.first_seen(event) for event in snapshot.events_with_reason("Killing") if event.about == last_pod]
+    return any(at and abs(at - replaced_at) <= _AT_ONCE for at in stops)

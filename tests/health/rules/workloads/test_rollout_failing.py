@@ -200,6 +200,11 @@ def stateful(born, current, pods):
     return revisions("StatefulSet", born, pods, status={"currentRevision": f"web-r{current}"})
 
 
+def first_revision_stopped(age, **spec):
+    items = stateful((50000, 600), 1, {2: FAILING})
+    return [merged(items[0], {"spec": spec}), *items[1:], event(pod("web-0"), "Killing", "Stopping container app", age)]
+
+
 AT_ONE_LOOK = {
     "available until the one bad rollout": (recreated((50000, 600), 605), 1),
     "available until the first of two": (recreated(BORN, 905), 1),
@@ -210,6 +215,9 @@ AT_ONE_LOOK = {
     "no condition that tells": (revisions("Deployment", BORN, {3: FAILING}), "unknown"),
     "a StatefulSet's full rollout": (stateful((90000, *BORN), 2, {4: FAILING}), 2),
     "a StatefulSet's first revision": (stateful(BORN, 1, {3: FAILING}), "unknown"),
+    "one whose pod was stopped at once, so was Ready": (first_revision_stopped(595), 1),
+    "one whose pod was deleted later, by hand": (first_revision_stopped(594), "unknown"),
+    "one that stops pods Ready or not": (first_revision_stopped(600, podManagementPolicy="Parallel"), "unknown"),
     "a StatefulSet that keeps the pod of its first bad image": (stateful(BORN, 1, {1: pod(), 2: FAILING}), 1),
     "a StatefulSet whose only revision with pods fails": (stateful(BORN, 1, {1: FAILING}), None),
 }
