@@ -11,21 +11,8 @@ from health.state.snapshot import Snapshot
 NONE_EVICTED: Mapping[str, int] = MappingProxyType({})
 
 
-def budgets_covering(pod: Pod, snapshot: Snapshot) -> list[PodDisruptionBudget]:
-    """Reads every budget. To ask about many pods, use a `BudgetIndex`."""
-    budgets = snapshot.all(PodDisruptionBudget).values()
-    return sorted([budget for budget in budgets if _covers(budget, pod)], key=lambda budget: budget.name)
-
-
-def refusing_budgets(
-    pod: Pod, snapshot: Snapshot, already_evicted: Mapping[str, int] = NONE_EVICTED
-) -> list[PodDisruptionBudget]:
-    """`already_evicted` counts, by budget key, the Ready pods taken since the budget's status was written."""
-    return _refusing(pod, budgets_covering(pod, snapshot), already_evicted)
-
-
 class BudgetIndex:
-    """The same two questions, at a cost that doesn't grow with the number of budgets."""
+    """Finds a pod's budgets at a cost that doesn't grow with the number of budgets."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._by_label: defaultdict[tuple[str, tuple[str, str] | None], list[PodDisruptionBudget]] = defaultdict(list)
@@ -38,6 +25,7 @@ class BudgetIndex:
         return sorted([b for group in groups for b in group if _covers(b, pod)], key=lambda budget: budget.name)
 
     def refusing(self, pod: Pod, already_evicted: Mapping[str, int] = NONE_EVICTED) -> list[PodDisruptionBudget]:
+        """`already_evicted` counts, by budget key, the Ready pods taken since the budget's status was written."""
         return _refusing(pod, self.covering(pod), already_evicted)
 
 

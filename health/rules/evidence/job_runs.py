@@ -66,12 +66,6 @@ def failures_since_success(cron_job: Ref, context: Context) -> list[FailedRun]:
     return sorted(run for run in runs if succeeded is None or run.at > succeeded)
 
 
-def is_made_good(job: Job, context: Context) -> bool:
-    """Whether it failed, and a later run of its CronJob has succeeded."""
-    owner, run = job.controller, failure_of(job)
-    return bool(run and owner and owner.kind == "CronJob" and run not in failures_since_success(owner, context))
-
-
 @once_per_poll
 def _failures_of_deleted_jobs(context: Context) -> dict[Ref, list[FailedRun]]:
     """A Job's events outlast it, and a CronJob names its Jobs after itself and the minute."""

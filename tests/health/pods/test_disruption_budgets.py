@@ -1,6 +1,6 @@
 import pytest
 
-from health.pods.disruption_budgets import BudgetIndex, budgets_covering, refusing_budgets
+from health.pods.disruption_budgets import BudgetIndex
 from tests.support.builders import ago, condition, next_poll, node, owned_by, pod, snapshot_of, typed
 from tests.support.node_builders import budget, cordoned, finding_on, judged, outcome, watched
 
@@ -35,11 +35,9 @@ EVICTIONS = {
 def test_budgets_refuse_as_the_eviction_api_does(item, budgets, evicted, expected):
     snapshot, victim, already = snapshot_of(*budgets), typed(item), {"shop/web": evicted}
 
-    refusing = refusing_budgets(victim, snapshot, already)
+    refusing = BudgetIndex(snapshot).refusing(victim, already)
 
     assert [each.name for each in refusing] == expected
-    assert BudgetIndex(snapshot).refusing(victim, already) == refusing
-    assert BudgetIndex(snapshot).covering(victim) == budgets_covering(victim, snapshot)
 
 
 DRAINS = {
