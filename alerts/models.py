@@ -142,12 +142,13 @@ class IncidentRecord(models.Model):
         return given if given and given.severity in (self.severity, Severity.CRITICAL) else None
 
 
-def threads_of_open_incidents() -> defaultdict[str, set[str]]:
-    """By recipient, the Message-IDs of the first messages about incidents that are still open."""
+def open_threads(ended_since: datetime) -> defaultdict[str, set[str]]:
+    """By recipient, the Message-IDs of the first messages about open incidents, and about alerts left open."""
     threads = defaultdict(set)
-    for notices in IncidentRecord.objects.filter(ended_at=None).values_list("notices", flat=True):
-        for recipient, notice in notices.items():
-            threads[recipient].update(notice["thread"])
+    incidents = IncidentRecord.objects.filter(Q(ended_at=None) | (Q(ended_at__gt=ended_since) & ~Q(left_open=[])))
+    for notices, left_open in incidents.values_list("notices", "left_open"):
+        for recipient in left_open or notices:
+            threads[recipient].update(notices[recipient]["thread"])
     return threads
 
 

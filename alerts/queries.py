@@ -39,11 +39,9 @@ class Trouble:
     """What keeps alerts from going out as they should."""
 
     stalled_since: datetime | None
-    undelivered: int
-    latest_undelivered: Message | None
-    channels: Sequence[_FailingChannel] = ()
+    channels: Sequence[_FailingChannel]
     # Why work has stalled, if it is not for want of workers.
-    write_fault: WriteFault | None = None
+    write_fault: WriteFault | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +67,9 @@ def visible_silences(viewer: Viewer) -> QuerySet[Silence]:
     return _of_visible_clusters(Silence.objects.order_by("-pk"), viewer)
 
 
-def incident_of(finding: FindingVersion, viewer: Viewer | None = None) -> IncidentRecord | None:
+def incident_of(finding: FindingVersion, viewer: Viewer) -> IncidentRecord | None:
     member = MemberRecord.objects.filter(cluster=finding.cluster_id, finding_id=finding.finding_id)
-    incidents = visible_incidents(Viewpoint(viewer)).defer(None) if viewer else IncidentRecord.objects.all()
+    incidents = visible_incidents(Viewpoint(viewer)).defer(None)
     return incidents.select_related("acknowledgement").filter(pk__in=member.values("incident")).first()
 
 
@@ -168,8 +166,6 @@ def trouble_for(viewer: Viewer, now: datetime) -> Trouble | None:
         return None
     return Trouble(
         stalled_since=since,
-        undelivered=sum(channel.count for channel in failing),
-        latest_undelivered=failing[0].latest if failing else None,
         channels=failing,
         write_fault=write_fault(is_stalled=True) if since else None,
     )

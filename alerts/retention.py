@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from alerts._story import story_of
 from alerts.channels.alert_history import add_missing_keys
 from alerts.channels.eml_files import eml_path
-from alerts.models import IncidentRecord, Message, Silence, threads_of_open_incidents
+from alerts.models import IncidentRecord, Message, Silence, open_threads
 from store.accounts.viewer import COMMAND_LINE
 from store.config import Config
 from store.queries.viewpoint import Viewpoint
@@ -36,7 +36,7 @@ def delete_expired(config: Config, now: datetime) -> None:
         state__in=[Message.State.PENDING, Message.State.HELD]
     )
     # Only these messages say which alerts a pager has open.
-    threads = threads_of_open_incidents()
+    threads = open_threads(ended_since=cutoff)
     add_missing_keys(threads)
     firsts = Message.objects.filter(message_id__in=set().union(*threads.values())).exclude(alert_key="")
     messages = messages.exclude(alert_key__in=firsts.values("alert_key"))

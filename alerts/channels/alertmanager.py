@@ -74,21 +74,24 @@ def _alert(letter: Letter, message: Message) -> _Alert:
     return alert | {"startsAt": message.created_at} | ({"generatorURL": url} if url else {})
 
 
-def _send(message: Message, route: Route | None) -> None:
+def _send(message: Message, route: Route | None) -> str | None:
+    """The receipt of an ending has the alerts that it ended. When it is sent again, they are no longer listed."""
     url = secret_url(settings_for(message, route)).rstrip("/").removesuffix(_PATH) + _PATH
     update = msgspec.json.decode(message.text, type=_Update)
     if not (ours := update.firing or update.ended):
-        return
+        return None
     held, now = _look_up(url, ours[0]["labels"])
+    receipt = None
     if update.firing:
         until = now + (_TEST_VALID_FOR if message.kind == Message.Kind.TEST else _VALID_FOR)
         alerts = [_timed(_as_held(alert, held), now, until) for alert in ours]
     else:
         # It judges an end by its own clock, and one that is a moment ahead ends nothing.
         end = min(now, message.created_at) - _SURELY_PAST
-        ended = [ours[0] | _identity(alert) for alert in held] or ours
-        alerts = [_timed(alert, end, end) for alert in ended]
+        ended = held or msgspec.json.decode(message.receipt or "[]") or [_identity(alert) for alert in ours]
+        alerts, receipt = [_timed(ours[0] | alert, end, end) for alert in ended], msgspec.json.encode(ended).decode()
     call(url, msgspec.json.encode(alerts).decode(), message.message_id.strip("<>"))
+    return receipt
 
 
 def _look_up(url: str, labels: dict[str, str]) -> tuple[list[_Alert], datetime]:

@@ -84,7 +84,8 @@ def _fitted(title: str, body: str, service: "NotifyBase") -> tuple[str, str]:
 def _failure(withheld: list[logging.LogRecord], url: str) -> DeliveryError:
     """Apprise gives the reason only to its log."""
     warnings = [record for record in withheld if record.name == "apprise" and record.levelno >= logging.WARNING]
-    if error := next((record.exc_info[1] for record in warnings if record.exc_info and record.exc_info[1]), None):
+    errors = (record.exc_info[1] for record in warnings if record.exc_info)
+    if error := next((each for each in errors if isinstance(each, OSError)), None):
         return failure_from(error)
     reason = reason_in(" ".join(record.getMessage() for record in warnings), [url])
     return DeliveryError(f"The service refused it: {reason or 'try its URL with `apprise -vv`'}", Fault.RECIPIENT)

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 
 from alerts.channels.alert_history import SUPERSEDED, add_missing_keys
-from alerts.models import Message, threads_of_open_incidents
+from alerts.models import Message, open_threads
 from store.config import AlertSettings
 from store.our_clock import age_of, still_waiting
 
@@ -27,11 +27,10 @@ def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings,
     if not due.exists():
         return
     add_missing_keys(recipients)
-    open_threads = threads_of_open_incidents()
+    threads = open_threads(ended_since=now - settings.give_up_after)
     for message in due.annotate(is_superseded=SUPERSEDED)[:_MOST_A_CYCLE]:
         row = failed.filter(pk=message.pk, attempts=message.attempts)
-        threads = open_threads[message.recipient]
-        if message.is_superseded or not _is_owed(message, threads, now - settings.give_up_after):
+        if message.is_superseded or not _is_owed(message, threads[message.recipient]):
             row.update(is_final=True)
         elif _may_risk_a_copy(message, now):
             row.update(state=Message.State.PENDING, due_at=now)
@@ -39,14 +38,14 @@ def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings,
             row.update(due_at=now + settings.longest_retry)
 
 
-def _is_owed(message: Message, open_threads: set[str], too_old: datetime) -> bool:
-    its_threads = open_threads.intersection([message.message_id, *message.references])
+def _is_owed(message: Message, threads: set[str]) -> bool:
+    its_threads = threads.intersection([message.message_id, *message.references])
     if message.alert_key:
-        # A pager must hear of an end, or it stays open. It must also hear of a past event, whose incident soon ends.
-        return message.kind in Message.ENDINGS or bool(its_threads) or message.created_at > too_old
+        # A pager must also hear of an end, or its alert stays open.
+        return message.kind in Message.ENDINGS or bool(its_threads)
     if message.kind == Message.Kind.SUMMARY:
         listed = Message.objects.filter(recipient=message.recipient, state=Message.State.SUMMARIZED, pk__lt=message.pk)
-        return not open_threads.isdisjoint(listed.values_list("message_id", flat=True))
+        return not threads.isdisjoint(listed.values_list("message_id", flat=True))
     return message.kind == Message.Kind.ALARM and bool(its_threads) and not _is_retold(message, its_threads)
 
 

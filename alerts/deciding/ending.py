@@ -10,7 +10,8 @@ from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.incidents._endings import CONFIRM_WITHIN, Ending
 
 Quiet = tuple[Board, Incident, Onset]
-_BY_TIME_ALONE = (Ending.EXPIRED, Ending.UNCONFIRMED)
+# Nothing recovered, and nobody chose to end it.
+_UNMENDED = (Ending.EXPIRED, Ending.UNCONFIRMED, Ending.UNKNOWN, Ending.CLUSTER_REPLACED)
 
 
 def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
@@ -135,12 +136,14 @@ def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd],
     recipients = all_recipients(terms.routes)
     for recipient, notice in incident.notices.items():
         if recipient not in recipients:
+            # If its route comes back, it must not find us still repeating the alarm.
+            yield Entry(recipient, Reason.LEFT_OPEN, board.cluster, incident, notice, notice.version)
             continue
         lead, ending = board.members.get(notice.finding_id), _ending(board, notice.finding_id, last)
         has_vanished = lead is not None and lead.is_event
-        # A past event can't recover. A pager has only "resolved" for an end, and time alone is no reason for that.
-        has_only_aged = not notice.lasting or has_vanished or ending in _BY_TIME_ALONE
-        if has_only_aged and recipient in terms.keeping_state:
+        # A pager's only word for an end is "resolved", which is not true of these, nor of a past event.
+        is_unmended = not notice.lasting or has_vanished or ending in _UNMENDED
+        if is_unmended and recipient in terms.keeping_state:
             incident.left_open = [*incident.left_open, recipient]
             yield Entry(recipient, Reason.LEFT_OPEN, board.cluster, incident, notice, notice.version)
         elif notice.lasting and lead and lead.event_version:

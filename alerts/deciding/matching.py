@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from types import MappingProxyType
 
 from health.findings import Finding, Severity
 from store.config import AlertSettings, Match, Route
 from store.config.route_checks import as_tuple
-
-_NONE: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +68,7 @@ def is_excluded(route: Route, cluster: str, finding: Finding, namespace_labels: 
     return any(matches(each, cluster, finding, namespace_labels) for each in route.exclusions)
 
 
-def matches(match: Match, cluster: str, finding: Finding, namespace_labels: Mapping[str, str] = _NONE) -> bool:
+def matches(match: Match, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
     if isinstance(match.severity, str):
         is_severe_enough = finding.severity.rank >= Severity(match.severity).rank
     else:
@@ -79,7 +76,7 @@ def matches(match: Match, cluster: str, finding: Finding, namespace_labels: Mapp
     return is_severe_enough and is_about(match, cluster, finding, namespace_labels)
 
 
-def is_about(match: Match, cluster: str, finding: Finding, namespace_labels: Mapping[str, str] = _NONE) -> bool:
+def is_about(match: Match, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
     """Whatever its severity."""
     return (
         _fits(cluster, match.cluster)

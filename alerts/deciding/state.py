@@ -35,7 +35,7 @@ class Reason(StrEnum):
     CLOSED = "closed"
     # Only for a pager, which then stops escalating.
     ACKNOWLEDGED = "acknowledged"
-    # Only for a pager, and no message: the incident has ended, but its alert stays open.
+    # No message: the incident has ended, and this recipient is not told. A pager's alert stays open.
     LEFT_OPEN = "left-open"
 
 

@@ -1,7 +1,6 @@
 """The daily mail of advice, for the routes that ask for it."""
 
 from collections import Counter, defaultdict
-from contextlib import nullcontext
 from datetime import datetime, time, timedelta
 from urllib.parse import urlencode
 
@@ -35,15 +34,15 @@ def is_digest_due(terms: Terms) -> bool:
     return age_of(midnight, terms.now, leeway=_DAY) >= _DAY
 
 
-def post_digests(terms: Terms, failures: Failures | None = None) -> None:
-    """With `failures`, a cluster whose advice can't be read is noted there and left out."""
+def post_digests(terms: Terms, failures: Failures) -> None:
+    """A cluster whose advice can't be read is noted in `failures` and left out."""
     counts: defaultdict[str, Counter[Topic]] = defaultdict(Counter)
     examples: dict[tuple[str, Topic], Alarm] = {}
     routes = [route for route in terms.routes if route.digest]
     advice = FindingVersion.objects.filter(CURRENT, OPEN, severity_rank=Severity.INFO.rank)
     for cluster_id, cluster in Cluster.objects.filter(demo=False, removed_at=None).values_list("pk", "name"):
         findings: list[Alarm] = []
-        with failures.caught(cluster) if failures else nullcontext():
+        with failures.caught(cluster):
             findings = list(read_alarms(advice.filter(cluster=cluster_id)))
         labels = namespace_labels_of(cluster_id) if any(route.reads_namespace_labels for route in routes) else {}
         for finding in findings:

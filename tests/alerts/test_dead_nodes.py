@@ -115,13 +115,7 @@ def test_a_node_that_died_long_ago_does_not_hide_a_mass_loss(world, smtp):
 
 def test_a_straggler_does_not_hide_its_node_dying_again(world, smtp):
     world.add_nodes(2)
-    world.kill("worker-1")
-    world.run(90)
-    world.put(world.stuck_pod("web-1"))
-    world.run(10)
-    world.revive("worker-1")
-    world.run(20)
-    world.skip(600)
+    world.leave_a_straggler()
     assert len(smtp.messages) == 1
 
     world.kill("worker-1")

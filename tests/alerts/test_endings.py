@@ -80,14 +80,7 @@ def test_a_dead_node_that_is_cordoned_and_deleted_has_not_recovered(world, smtp)
 
 @pytest.fixture
 def straggler(world):
-    """A dead node is mailed and comes back, but a pod that is stuck on it keeps its incident open."""
-    world.kill("worker-1")
-    world.run(90)
-    world.put(world.stuck_pod("web-1"))
-    world.run(10)
-    world.revive("worker-1")
-    world.run(20)
-    world.skip(600)
+    world.leave_a_straggler()
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_a_wrong_alert_setting_is_explained_without_its_secret(monkeypatch, tmp_
     ],
 )
 def test_what_a_route_matches(match, expected):
-    assert matches(match, "prod", FINDING) is expected
+    assert matches(match, "prod", FINDING, {}) is expected
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,16 @@ class World:
         self.seconds += seconds - POLL_SECONDS
         self.run(POLL_SECONDS)
 
+    def leave_a_straggler(self):
+        """worker-1 dies, is mailed and comes back, but a pod that is stuck on it keeps its incident open."""
+        self.kill("worker-1")
+        self.run(90)
+        self.put(self.stuck_pod("web-1"))
+        self.run(10)
+        self.revive("worker-1")
+        self.run(20)
+        self.skip(600)
+
     def stuck_pod(self, name, **fields):
         """Its deletion is long overdue, as on a dead node."""
         overdue = {"deletionTimestamp": ago(100 - self.seconds), "deletionGracePeriodSeconds": 30}

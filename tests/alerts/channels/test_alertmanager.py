@@ -127,17 +127,23 @@ def test_a_failed_job_fires_until_someone_closes_it(world, alertmanager):
     assert alertmanager.firing() == []
 
 
-def test_a_restore_makes_no_second_alert_and_leaves_none(world, alertmanager):
+def test_a_restore_makes_no_second_alert_and_ends_only_those_that_fired(world, alertmanager, monkeypatch):
     world.run(10)
     with lost_in_a_restore(world):
         warn(world)
         turn_critical(world)
+        first_id = IncidentRecord.objects.get().pk
     before = {alert["fingerprint"] for alert in alertmanager.firing()}
 
     world.run(60)
     assert {alert["fingerprint"] for alert in alertmanager.firing()} == before
     recover(world)
     assert (len(before), alertmanager.firing()) == (2, [])
+
+    posted = []
+    monkeypatch.setattr("alerts.channels.alertmanager.call", lambda url, body, key: posted.extend(json.loads(body)))
+    world.skip(130)
+    assert sorted(alert["labels"]["incident"] for alert in posted) == [first_id] * 2
 
 
 def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager):

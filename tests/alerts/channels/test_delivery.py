@@ -50,8 +50,8 @@ def test_an_outage_loses_nothing_keeps_the_order_and_is_shown(world, smtp):
     world.run(40)
     world.mend("web-1")
     world.run(120)
-    trouble = trouble_for(ADMIN, world.clock())
-    assert (trouble.undelivered, "refused" in trouble.latest_undelivered.error) == (2, True)
+    (mail,) = trouble_for(ADMIN, world.clock()).channels
+    assert (mail.count, "refused" in mail.latest.error) == (2, True)
 
     smtp.start()
     world.skip(130)
@@ -88,7 +88,7 @@ def test_a_refused_recipient_does_not_block_the_others(world, smtp, settings, re
     world.run(35)
 
     assert [message["To"] for message in smtp.messages] == [ONCALL]
-    refused = trouble_for(ADMIN, world.clock()).latest_undelivered
+    refused = trouble_for(ADMIN, world.clock()).channels[0].latest
     assert (refused.recipient, refused.state, refused.error.endswith(reply)) == ("gone@example.com", state, True)
 
 

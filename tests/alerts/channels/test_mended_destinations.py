@@ -167,3 +167,18 @@ def test_an_answer_is_waited_for_half_a_minute(world, service, monkeypatch, chan
 )
 def test_an_answer_is_shown_without_any_part_of_the_url(said, shown):
     assert reason_in(said, ["https://ana:p%40ss@chat.example/services/T0AB/xoxq81Zr4kPw?to=ops"]) == shown
+
+
+@pytest.mark.parametrize("channel", ["pagerduty", "alertmanager"])
+def test_a_route_that_comes_back_hears_nothing_of_what_ended_without_it(world, service, channel):
+    service.use(channel)
+    service.refusals = [400] * 100 if channel == "pagerduty" else []
+    break_node(world)
+    world.configure()
+    mend_node(world)
+
+    service.refusals, service.taken = [], []
+    service.use(channel)
+    world.skip(130)
+
+    assert service.taken == []

@@ -9,6 +9,7 @@ from alerts.acknowledgements import acknowledge
 from alerts.models import IncidentRecord, Message
 from alerts.retention import delete_expired
 from store.config import Config
+from store.models import Cluster, FindingVersion
 from tests.accounts.people import audited, browser_of, person
 from tests.support.fleet import EVERYONE
 from tests.support.pagers import PAST_EVENTS, let_hours_pass, lost_in_a_restore, recover, turn_critical, warn
@@ -65,6 +66,24 @@ def test_time_alone_resolves_nothing(world, service, happen):
 
     assert service.actions == ["trigger"]
     assert IncidentRecord.objects.get().is_left_open
+
+
+@pytest.mark.parametrize(("ending", "is_open"), [("ignored", False), ("cluster-replaced", True), ("unconfirmed", True)])
+def test_without_a_recovery_only_someones_choice_resolves(world, service, ending, is_open):
+    warn(world)
+    world.remove("web-1")
+    world.run(10)
+    FindingVersion.objects.exclude(resolved_at=None).update(ending=ending)
+
+    world.is_polled = False
+    Cluster.objects.update(polled_at=world.clock() + timedelta(minutes=11))
+    world.seconds += 60
+    world.cycle()
+
+    assert (IncidentRecord.objects.get(rule="container-failing").ending, "resolve" not in service.actions) == (
+        ending,
+        is_open,
+    )
 
 
 @pytest.mark.parametrize("address", ["/alerts/{}/close/", "/api/v1/incidents/{}/close/"])
