@@ -37,7 +37,7 @@ class Diagnosis(Struct, frozen=True):
     not_checked: list[str]
     silent_nodes: set[str]
     # The part of `not_checked` that comes from costly rules. It still holds at the polls that skip them.
-    advice_notes: list[str] = []
+    advice_notes: list[str]
     # By id, the findings that were open before and have ended without a recovery.
     endings: dict[str, Ending] = {}
     # By id, the findings that had ended unconfirmed, and whose outcome is now known.

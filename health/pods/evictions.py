@@ -69,7 +69,7 @@ class Ledger:
     def of(self, pod: Ref) -> list[Eviction]:
         return list(self._by_pod.get(pod, {}).values())
 
-    def enter(self, eviction: Eviction, earliest: datetime | None = None, *, redates: bool = False) -> Eviction | None:
+    def enter(self, eviction: Eviction, earliest: datetime | None, *, redates: bool) -> Eviction | None:
         """Returns the entry if it is new or has gained details.
 
         `earliest` is when a repeated event began. `redates` says that the time known so far may be too early.

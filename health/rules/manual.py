@@ -18,7 +18,7 @@ class CauseDescription(Struct, frozen=True):
     severity: str
     meaning: str
     action: str
-    details: dict[str, str] = {}
+    details: dict[str, str]
 
 
 class ThresholdDescription(Struct, frozen=True):

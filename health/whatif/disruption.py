@@ -26,7 +26,6 @@ from health.whatif.needs import unmodelled_constraints
 from health.whatif.topology import Topology
 from health.whatif.trial import Trial
 
-UNREACHABLE = replacement.UNREACHABLE
 RUN_TO_COMPLETION = ("Job", "CronJob")
 _Namespaces = Callable[[str], bool] | None
 _MASTER_ROLES = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
@@ -63,7 +62,7 @@ class Disruption(Struct, frozen=True, kw_only=True):
     not_modelled: list[str]
     notes: list[str]
     # They seem to fit, but something that is not modelled may keep their replacement from starting.
-    uncertain: list[PodOutcome] = []
+    uncertain: list[PodOutcome]
     # `safe`, `safe-with-losses`, `not-safe` or `unknown`, and the same as a sentence.
     verdict: str = "unknown"
     summary: str = ""

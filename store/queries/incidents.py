@@ -27,7 +27,7 @@ class Incident:
     symptom_count: int
     worst_symptoms: list[FindingVersion]
     # All its alarms began over a day ago.
-    is_old: bool = False
+    is_old: bool
 
 
 def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collection[str] = ()) -> list[Incident]:

@@ -23,7 +23,7 @@ _CANNOT_EXECUTE = (255, 132)
 _AT_ONCE = timedelta(seconds=2)
 
 
-def explain_fault(pod: Pod, fault: Fault, context: Context, log: str = "") -> Explanation:
+def explain_fault(pod: Pod, fault: Fault, context: Context, log: str) -> Explanation:
     match fault.cause:
         case "image-pull":
             return _failed_pull(pod, fault, context)

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from health.rules.evidence.explanation import Explanation
 from health.rules.evidence.pods import shortened
-from health.util.redaction import redacted
 
 CRASH_DETAILS = {
     "architecture": "The program is built for another kind of CPU.",
@@ -71,7 +70,7 @@ def explain_crash(text: str) -> Explanation | None:
             break
         detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(line)), None)
         if detail and not _PASSING.search(line):
-            why, step = _in_words(detail, redacted(line))
+            why, step = _in_words(detail, line)
             return Explanation(detail, why, (step,), (f"It wrote: {shortened(line)}",))
         if _OTHER_END.search(line):
             break

@@ -12,7 +12,6 @@ from health.objects.pod import Pod
 from health.remedy import Command
 from health.rules.evidence.kubelet_liveness import is_silent
 from health.rules.rule import Context, Thresholds
-from health.util.redaction import redacted
 from health.util.text import count_of, format_time, one_line
 
 T = TypeVar("T")
@@ -99,11 +98,10 @@ def event_line(event: Event, context: Context) -> str:
 
 @lru_cache(maxsize=8192)
 def shortened(message: str, limit: int = 400) -> str:
-    """A message fit to be quoted: credentials are masked, and the middle of a long one is cut out.
+    """A message fit to be quoted: the middle of a long one is cut out.
 
     Runtime errors put their cause last, so the end matters most.
     """
-    message = redacted(message)
     line = one_line(message, len(message) + 1)
     return line if len(line) <= limit else f"{line[: limit // 3]} … {line[-2 * limit // 3 :]}"
 

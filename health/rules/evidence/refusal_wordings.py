@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from health.objects.meta import Ref
 from health.rules.evidence.pods import shortened
-from health.util.redaction import redacted
 
 
 class Reason(NamedTuple):
@@ -47,7 +46,7 @@ _ABSENT = {
 
 @lru_cache(maxsize=4096)
 def reason_in(message: str, namespace: str) -> Reason:
-    said = redacted(_URL_PATH.sub(r"\1", _PREAMBLE.sub("", message[:_LONGEST]))).strip()
+    said = _URL_PATH.sub(r"\1", _PREAMBLE.sub("", message[:_LONGEST])).strip()
     # A webhook's answer may quote any other error, so these two come first.
     if call := _FAILED_CALL.search(said):
         return Reason("webhook", f"calls to webhook {call[1]} fail", said, Ref("Webhook", "", call[1]))

@@ -29,7 +29,7 @@ def revision_mark(pod: Pod) -> _Revision:
     return pod.controller, pod.metadata.labels.get("controller-revision-hash", "")
 
 
-def where_its_kind_fails(pod: Pod, context: Context, least: int = 2) -> str:
+def where_its_kind_fails(pod: Pod, context: Context, least: int) -> str:
     """By default it takes two nodes on either side, since any one differs from the others in something."""
     siblings = _siblings_of(pod, context)
     if pod.node not in siblings.failing:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from health.rules.evidence.error_chains import Wording, innermost
 from health.rules.evidence.explanation import Explanation
 from health.rules.evidence.node_errors import NODE_WORDINGS
-from health.util.redaction import redacted
 
 START_DETAILS = {
     "reference": "A Secret or ConfigMap that it needs is missing, or a key in one.",
@@ -141,5 +140,5 @@ _WORDINGS = (
 @lru_cache(maxsize=4096)
 def explain_start_error(message: str) -> Explanation:
     """An empty one for an error that is not known."""
-    reading = innermost(redacted(message), _WORDINGS)
+    reading = innermost(message, _WORDINGS)
     return reading.explained() if reading else Explanation()

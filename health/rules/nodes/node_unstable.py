@@ -14,7 +14,6 @@ from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undec
 from health.util.text import format_duration, format_time, some_of
 
 ID = "node-unstable"
-PROBLEM_CONDITIONS = node_problems.PROBLEM_CONDITIONS
 _RUNTIME = "container runtime doesn't answer"
 _RUNTIME_PROBLEMS = {_RUNTIME, "ContainerRuntimeProblem", "ContainerRuntimeReady", "ContainerRuntimeUnhealthy"}
 _NETWORK_PROBLEMS = {"NetworkUnavailable", "NetworkingReady", "KubeProxyUnhealthy"}

@@ -82,10 +82,9 @@ CAUSES = {
 }
 # A probe that can't be run goes on failing, but its event is written only every five minutes.
 _ERRORS_SHOWN_FOR = timedelta(minutes=10)
-TIMED_OUT = probe_causes.TIMED_OUT
 SYMPTOMS = (
     (re.compile(r"statuscode: (\d+)"), r"HTTP \1"),
-    (TIMED_OUT, "timed out"),
+    (probe_causes.TIMED_OUT, "timed out"),
     (re.compile(r"connection refused"), "connection refused"),
 )
 

@@ -58,8 +58,6 @@ CAUSES = {
         "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
     ),
 }
-NO_DEADLINE = timing.NO_DEADLINE
-FIRST_SYNC = timing.FIRST_SYNC
 # A silent node is known to be down a little after its pods are.
 _NODE_LAG = timedelta(minutes=1)
 # A longer one would be cut off in the summary, so a few general words stand in for it.

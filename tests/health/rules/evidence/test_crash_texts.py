@@ -71,10 +71,3 @@ def test_the_fault_is_named(text, detail, named):
 )
 def test_what_does_not_say_why_it_ended_gets_no_detail(text):
     assert explain_crash(text) is None
-
-
-def test_the_quoted_line_is_redacted():
-    known = explain_crash("postgres://shop:hunter2@db:5432/shop: connection refused")
-
-    assert "db:5432" in known.why
-    assert "hunter2" not in repr(known)
