@@ -33,10 +33,10 @@ ENDING_REFRESHED_FOR = timedelta(minutes=5)
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
     _queue_refreshes(settings, clock())
-    queue_those_still_owed(all_recipients(all_routes(settings, django_settings.ALERT_TO)), settings, clock())
     pending = Message.objects.filter(state=Message.State.PENDING)
-    if not pending.exists():
+    if not (pending | Message.objects.filter(state=Message.State.FAILED, is_final=False)).exists():
         return
+    queue_those_still_owed(all_recipients(all_routes(settings, django_settings.ALERT_TO)), settings, clock())
     release_those_of_the_dead(pending, clock())
     # Each channel has its own turn, so that a hanging webhook doesn't keep mail waiting.
     for name in CHANNELS:
