@@ -1,11 +1,12 @@
 """From a real control plane, through a real worker, to the API and a real mail server."""
 
+import re
 import subprocess
 
 import pytest
 
 from tests.support.instance import QUICK
-from tests.support.lab import NODES, Lab, pods_path
+from tests.support.lab import NODES, Lab, pods_path, stamp
 from tests.support.processes import eventually, program
 
 SECRET = "hunter2-in-env"
@@ -97,3 +98,79 @@ def test_trouble_is_flagged_mailed_and_resolved(stack, request, install, lab, ma
     assert b"on-slow-clock" in stored
     assert SECRET.encode() not in stored
     assert "Traceback" not in instance.logs()
+
+
+PLANTED = [
+    "config {User:app Passwd:planted-1 Net:tcp}",
+    r'{"msg":"sent {\"token\":\"planted-2\"}"}',
+    "postgres://app:planted/3@db:5432/shop",
+    "https://planted-4@git.example/shop",
+    "SIGNING_KEY=planted-5",
+    "https://s3.example/a?X-Amz-Signature=planted-6",
+]
+
+
+def crash_a_new_deployment(lab, name, namespace):
+    """Returns its path."""
+    lab.add_namespace(namespace)
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container("10m")]}}
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    path = f"/apis/apps/v1/namespaces/{namespace}/deployments"
+    lab.api.create(path, {"metadata": {"name": name}, "spec": spec})
+    pod = new_pod_of(lab, name, namespace)
+    run = {"exitCode": 1, "reason": "Error", "message": "\n".join(PLANTED), "finishedAt": stamp()}
+    waiting = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": run}}
+    status = {"name": "app", "image": "app", "ready": False, "restartCount": 5, **waiting}
+    lab.set_status(pod, conditions=[{"type": "Ready", "status": "False"}], containerStatuses=[status])
+    about = {"kind": "Pod", **{key: pod["metadata"][key] for key in ("name", "namespace", "uid")}}
+    failure = {"reason": "Unhealthy", "message": "Readiness probe failed: amqp://app:planted-7@mq", "type": "Warning"}
+    lab.api.create(
+        f"/api/v1/namespaces/{namespace}/events",
+        {"metadata": {"name": name}, "involvedObject": about, "lastTimestamp": stamp(), **failure},
+    )
+    return f"{path}/{name}"
+
+
+def new_pod_of(lab, name, namespace):
+    def scheduled():
+        pods = lab.api.get(pods_path(namespace), labelSelector=f"app={name}")["items"]
+        return next((pod for pod in pods if pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending"), None)
+
+    return eventually(scheduled, what=f"a pod of {name}")
+
+
+def test_only_what_is_seen_well_is_resolved_and_no_secret_gets_out(install, lab, mail):
+    lab.add_node("worker")
+    paths = {name: crash_a_new_deployment(lab, name, "shop") for name in ("mended", "parked", "dropped")}
+    crash_a_new_deployment(lab, "unwatched", "pay")
+    # With no kubelet, a deleted pod stays.
+    config = QUICK | {"rules": {"pod-stuck-terminating": {"enabled": False}}}
+    instance = install(config, KUBECONFIG=lab.api.kubeconfig, EMAIL_URL=mail.url, KUBEVITALS_ALERT_TO="a@example.com")
+    instance.run()
+
+    def mailed(start):
+        messages = [message for message in mail.messages if message["Subject"].startswith(start)]
+        return " ".join(message.get_body(("plain",)).get_content() for message in messages)
+
+    eventually(lambda: all(name in mailed("[WARNING]") for name in (*paths, "unwatched")), what="the alarm mail")
+    checked = instance.call("check", "-o", "json").stdout
+    lab.api.patch(paths["parked"], {"spec": {"replicas": 0}})
+    lab.api.delete(paths["dropped"])
+    instance.configure(config | {"clusters": [{"name": "lab", "watch_namespaces": ["shop"]}]})
+    lab.remove_pod(lab.api.get(pods_path("shop"), labelSelector="app=mended")["items"][0])
+
+    def endings():
+        ended = instance.results("incidents", state="ended")
+        return {re.search(r"mended|parked|dropped|unwatched", each["title"])[0]: each["ending"] for each in ended}
+
+    closed = {"parked": "scaled-to-zero", "dropped": "deleted", "unwatched": "out-of-scope"}
+    eventually(lambda: endings() == closed, what=closed)
+    assert mailed("Resolved") == ""
+    lab.set_status(new_pod_of(lab, "mended", "shop"))
+
+    eventually(lambda: "mended" in mailed("Resolved"), what="the resolved mail")
+    assert endings() == closed | {"mended": None}
+    for told in (checked, mailed("[WARNING]"), stored_bytes(instance).decode(errors="replace")):
+        assert "postgres://app:***@db:5432" in told
+        assert "planted" not in told
+    assert b"amqp://app:***@mq" in stored_bytes(instance)
