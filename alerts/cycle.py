@@ -20,6 +20,7 @@ from alerts.liveness.cycle_failures import Failures, recoverable, stored_failure
 from alerts.liveness.last_cycle import note_cycle
 from alerts.locks import exclusive
 from alerts.messages._weekly_review import is_review_due, post_reviews
+from alerts.messages.config_notice import is_config_notice_due, post_config_notice
 from alerts.messages.digest import is_digest_due, post_digests
 from alerts.messages.outbox import overflow_due, post, summarize_overflow
 from alerts.models import Bookmark, Silence, in_force
@@ -89,7 +90,11 @@ def _decide(terms: Terms, failures: Failures) -> None:
     due = clusters_to_decide(terms)
     looks = [look for look in due if look.name not in failed_before or _works_alone(look, terms, failures)]
     _decide_all_that_work(looks, terms, failures)
-    for is_due, send in ((is_digest_due, partial(post_digests, failures=failures)), (is_review_due, post_reviews)):
+    for is_due, send in (
+        (is_digest_due, partial(post_digests, failures=failures)),
+        (is_review_due, post_reviews),
+        (is_config_notice_due, post_config_notice),
+    ):
         if is_due(terms):
             with failures.caught(), transaction.atomic():
                 # Asked again now that we can write, in case this process was frozen in between.

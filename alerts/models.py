@@ -273,6 +273,8 @@ class Message(models.Model):
         SUMMARY = "summary"
         DIGEST = "digest"
         TEST = "test"
+        # About kubevitals' own configuration.
+        NOTICE = "notice"
 
     ENDINGS = (Kind.RESOLVED, Kind.VANISHED, Kind.CLOSED)
 

@@ -28,8 +28,7 @@ def render(
         recipient=recipient,
         severity=letter.severity or "",
         cluster=min(letter.clusters) if len(letter.clusters) == 1 else "",
-        # A mail program would decode `=?` as the start of an encoded word, which can hold anything.
-        subject=one_line(letter.subject, 300).replace("=?", "= ?"),
+        subject=header_text(letter.subject),
         namespace=letter.namespace,
         # An ending waits for the alarms that it refers to, and a pager's must overtake none.
         references=list(references if channel.keeps_state else references[:MOST_REFERENCES]),
@@ -41,3 +40,8 @@ def render(
     body = channel.render(letter, message)
     message.text, message.html = body.text, body.html
     return message
+
+
+def header_text(subject: str) -> str:
+    """A mail program would decode `=?` as the start of an encoded word, which can hold anything."""
+    return one_line(subject, 300).replace("=?", "= ?")
