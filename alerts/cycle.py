@@ -16,6 +16,7 @@ from alerts.deciding.decision import decide
 from alerts.deciding.ending import last_words
 from alerts.deciding.matching import all_recipients, all_routes
 from alerts.deciding.timing import Terms
+from alerts.left_open import has_mended_incidents, resolve_mended_incidents
 from alerts.liveness.cycle_failures import Failures, recoverable, stored_failures
 from alerts.liveness.last_cycle import note_cycle
 from alerts.locks import exclusive
@@ -93,6 +94,7 @@ def _decide(terms: Terms, failures: Failures) -> None:
     for is_due, send in (
         (is_digest_due, partial(post_digests, failures=failures)),
         (is_review_due, post_reviews),
+        (has_mended_incidents, resolve_mended_incidents),
         (is_config_notice_due, post_config_notice),
     ):
         if is_due(terms):

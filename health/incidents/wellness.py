@@ -45,8 +45,6 @@ class Wellness:
         subject = self._snapshot.get(finding.ref)
         if finding.rule in _NEED_NO_OBJECT:
             return None
-        if finding.is_past_event:
-            return Ending.DELETED if finding.kind != Pod.kind and self._is_gone(finding.ref) else Ending.EXPIRED
         if finding.kind == Pod.kind:
             return self._of_pod(finding, subject if isinstance(subject, Pod) else None)
         if self._is_gone(finding.ref):
@@ -96,7 +94,8 @@ class Wellness:
         if pod and not pod.is_terminating and pod.status.phase != "Failed":
             return _if_well(self._works(pod))
         if finding.workload is None:
-            return Ending.EXPIRED if pod and not pod.is_terminating else Ending.DELETED
+            has_failed = finding.is_past_event or (pod and not pod.is_terminating)
+            return Ending.EXPIRED if has_failed else Ending.DELETED
         # A pod that has gone is well only through its workload, or the pod that took its place.
         ending = self._of_owner(finding.workload, finding)
         if ending is Ending.UNCONFIRMED and self._has_new_working_pod(finding.workload, finding):

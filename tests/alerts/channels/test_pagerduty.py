@@ -11,6 +11,7 @@ from alerts.retention import delete_expired
 from store.config import Config
 from store.models import Cluster, FindingVersion
 from tests.accounts.people import audited, browser_of, person
+from tests.support.builders import owned_by, pod
 from tests.support.fleet import EVERYONE
 from tests.support.pagers import PAST_EVENTS, let_hours_pass, lost_in_a_restore, recover, turn_critical, warn
 from tests.support.services import break_node, mend_node
@@ -66,6 +67,17 @@ def test_time_alone_resolves_nothing(world, service, happen):
 
     assert service.actions == ["trigger"]
     assert IncidentRecord.objects.get().is_left_open
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_an_eviction_is_resolved_once_its_workload_is_seen_well(world, service, is_replaced):
+    owner = {"metadata": owned_by("Cluster", "pg")}
+    world.put(world.evicted_pod("pg-1", **owner), *[pod("pg-2", **owner)] * is_replaced)
+
+    let_hours_pass(world)
+
+    assert service.pages == ["warning"]
+    assert bool(service.alerts) == IncidentRecord.objects.get().is_left_open == (not is_replaced)
 
 
 @pytest.mark.parametrize(("ending", "is_open"), [("ignored", False), ("cluster-replaced", True), ("unconfirmed", True)])
