@@ -20,7 +20,7 @@ CLUSTER_GAUGES = {
     "last_poll_timestamp_seconds": "When the last poll was stored.",
     "poll_duration_seconds": "How long the last poll took.",
     "poll_failures": "Polls that have failed in a row.",
-    "missing_kinds": "Kinds that could not be read, without the optional ones.",
+    "missing_kinds": "Kinds that could not be read, without optional ones that are forbidden or not served.",
     "nodes": "Nodes.",
     "nodes_ready": "Nodes that are Ready and heartbeat.",
     "pods": "Unfinished pods on nodes.",
@@ -69,7 +69,7 @@ def _figures(status: ClusterStatus) -> dict[str, float | None]:
     cluster = status.cluster
     return {
         "cluster_up": status.sight in (Sight.LIVE, Sight.PARTIAL),
-        "last_poll_timestamp_seconds": cluster.polled_at.timestamp() if cluster.polled_at else None,
+        "last_poll_timestamp_seconds": cluster.last_seen.timestamp() if cluster.last_seen else None,
         "poll_duration_seconds": cluster.poll_seconds,
         "poll_failures": cluster.failures,
         "missing_kinds": len(status.lacking),

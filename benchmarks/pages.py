@@ -117,6 +117,8 @@ def main() -> None:
         with psycopg.connect(database, autocommit=True) as connection:
             for table, rows in add_a_week(connection).items():
                 report(f"rows in {table}", rows / 1000, "k")
+        # Nothing polls from here on, and the cluster must not turn stale or blind.
+        instance.configure({"poll_interval": "1h", "rules": {"cluster-blind": {"enabled": False}}})
         instance.environment["KUBEVITALS_BASE_URL"] = instance.url
         web = instance.start("web", "--port", instance.port)
         try:

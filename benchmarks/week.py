@@ -37,10 +37,7 @@ def add_a_week(connection: Any) -> dict[str, int]:
     _add_usage(connection)
     minutes = f"(SELECT * FROM store_sample LIMIT 1) s, generate_series(1, {DAYS * 1440}) n"
     copy_rows(connection, "store_sample", minutes, at="at - n * interval '1 minute'")
-    connection.execute(
-        "UPDATE store_cluster SET watched_since = now() - interval '8 days', polled_at = now() + interval '1 day'"
-    )
-    connection.execute("UPDATE store_cluster SET progress_at = polled_at, attempted_at = polled_at")
+    connection.execute("UPDATE store_cluster SET watched_since = now() - interval '8 days'")
     connection.execute("VACUUM ANALYZE")
     connection.execute("CHECKPOINT")
     tables = [*VERSIONS_A_DAY, *LEDGER_ROWS, "store_findingversion", "store_changerecord", "store_usagestep"]

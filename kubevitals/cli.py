@@ -18,6 +18,7 @@ COMMANDS = {
     "web": "start the web server",
     "worker": "start a Celery worker",
     "beat": "start the Celery scheduler",
+    "cluster": "accept a rebuilt cluster under its old name",
     "migrate": "create or upgrade the database",
     "database": "back up, restore or move the database",
     "doctor": "check the installation, and say how to mend it",

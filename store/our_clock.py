@@ -8,6 +8,9 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
+# How far the clocks of the machines that run kubevitals may differ before it looks as if one was set back.
+CLOCK_LEEWAY = timedelta(seconds=60)
+
 
 def was_set_back(stored: datetime, now: datetime) -> bool:
     """`stored` is when something happened."""

@@ -9,13 +9,14 @@ from celery.signals import task_prerun
 from django.db import DatabaseError, InterfaceError, connection
 from kombu.exceptions import OperationalError
 
-from store.polls._placement import give_up_slot, note_working, take_slot
+from health.errors import InputError
+from store.polls._placement import give_up_slot, note_clusters, note_working, take_slot
 from workers import tasks
 
 logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1.5
-_PASSING_ERRORS = (DatabaseError, InterfaceError, OperationalError, OSError)
+_PASSING_ERRORS = (DatabaseError, InterfaceError, OperationalError, OSError, InputError)
 
 
 @contextmanager
@@ -32,6 +33,7 @@ def own_queue() -> Iterator[str]:
                 if has_worked.is_set():
                     has_worked.clear()
                     note_working(slot)
+                    note_clusters(slot, tasks.current_targets())
                     tasks._forget_clusters_of_others(slot)
                 else:
                     tasks.prove_alive.apply_async(queue=tasks._queue_of(slot))

@@ -36,6 +36,10 @@ class MissingKinds:
     def absences(self) -> dict[str, Absence]:
         return {kind: refusal.absence for kind, refusal in self._refusals.items()}
 
+    def has_failed(self, kind: str) -> bool:
+        """As opposed to being forbidden or not served."""
+        return kind in self._errors and kind not in self._refusals
+
     def refusals(self) -> dict[str, Refusal]:
         """Those to remember. None while the cluster is blind, so that mending its access brings all back at once."""
         return {} if self.why_blind() else self._refusals

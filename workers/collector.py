@@ -1,21 +1,20 @@
 """One poll's reading of a cluster: every kind side by side, then the Leases. It touches no database."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.kinds import API_PATHS, NEEDED_KINDS, SPECS
 from health.objects.meta import Fields
-from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
+from health.objects.node import Lease, Node
 from health.objects.pod import Pod
 from health.objects.shape import shape_of
 from health.state.absorb import KindUpdate
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.util.text import some_of
-from store.polls.memory import PollMemory
-from store.polls.observation import Observation
+from store.polls.observation import LastPoll, Observation
 from workers._missing_kinds import MissingKinds
 from workers._standing_watches import StandingWatches
 from workers.connection import Connection
@@ -27,14 +26,7 @@ from workers.list_pages import current_version, decode_answer, list_pages
 STALE_AFTER_SECONDS = 5
 LEASE_PAGE_SIZE = 5000
 _LISTS_AT_ONCE = 6
-
-
-class Identity(Fields, frozen=True):
-    uid: str = ""
-
-
-class Namespace(Fields, frozen=True):
-    metadata: Identity = Identity()
+_FAILING_WATCH = "the watch on {} has missed changes, so lists stand in for it: what comes and goes is not seen"
 
 
 class ServerVersion(Fields, frozen=True):
@@ -48,17 +40,15 @@ class Collector:
         self,
         connection: Connection,
         snapshot: Snapshot,
-        cursors: Mapping[str, str],
-        identity: str,
-        memory: PollMemory | None = None,
-        namespaces: Sequence[str] = (),
-        standing: StandingWatches | None = None,
+        last: LastPoll,
+        namespaces: Sequence[str],
+        standing: StandingWatches | None,
     ) -> None:
-        """Without `memory`, the cursors are taken to be this release's, and every kind is asked for."""
+        memory = last.memory
         self._connection = connection
         self._snapshot = snapshot
-        self._cursors = dict(cursors)
-        self._identity = identity
+        self._cursors = dict(last.cursors)
+        self._proofs = last.watch_proofs
         self._readers: dict[str, KindReader] = {}
         self._shapes = memory.shapes if memory else {kind: shape_of(spec) for kind, spec in SPECS.items()}
         self._namespaces = namespaces
@@ -70,13 +60,12 @@ class Collector:
     def pages(self) -> int:
         return sum([reader.pages for reader in list(self._readers.values())])
 
-    def collect(self) -> Observation:
+    def collect(self, *, is_successor: bool) -> Observation:
         started = time.monotonic()
         version_at_start = self._current_version()
-        identity = self._read_identity()
-        rebuilt = self._is_rebuilt(version_at_start, identity)
+        rebuilt = is_successor or self._has_gone_back(version_at_start)
         if rebuilt:
-            self._cursors = {}
+            self._cursors, self._proofs = {}, {}
         self._readers = dict(reader for kind in SPECS if kind != Lease.kind for reader in self._readers_for(kind))
         self._read_kinds(version_at_start)
         if time.monotonic() - started > STALE_AFTER_SECONDS:
@@ -91,6 +80,7 @@ class Collector:
         watched = {name: each for name, each in self._readers.items() if each in readers and SPECS[each.kind].watched}
         unread = {OTHER_PODS: f"only {some_of(self._namespaces)} of the namespaces is read"} if self._namespaces else {}
         lost_pods = self._cursors and any(reader.lost_history for reader in readers if reader.kind in NEEDED_KINDS)
+        failing = sorted({SPECS[each.kind].plural for each in readers if each.proof and each.proof.has_failed_lately})
         return Observation(
             server_time=server_time,
             our_time=datetime.now(UTC),
@@ -98,15 +88,17 @@ class Collector:
             heartbeats=heartbeats,
             cursors={name: cursor for name, cursor in self._cursors.items() if name in self._readers}
             | {name: reader.cursor for name, reader in watched.items()},
+            watch_proofs={name: reader.proof for name, reader in self._readers.items() if reader.proof},
             shapes=self._shapes | {reader.kind: shape_of(SPECS[reader.kind]) for reader in watched.values()},
             missing=unread | self._missing.reasons(),
             absences=self._missing.absences(),
             refusals=self._missing.refusals(),
             unreadable=self._unreadable(readers),
             refusal=self._missing.why_blind(),
-            identity=identity or self._identity,
             server_version=server_version,
             gap="rebuilt" if rebuilt else "relisted" if lost_pods else "",
+            behind_since=min(filter(None, (each.behind_since for each in self._readers.values())), default=None),
+            notes=[_FAILING_WATCH.format(some_of(failing))] if failing else [],
             seconds=time.monotonic() - started,
         )
 
@@ -118,7 +110,14 @@ class Collector:
             cursor = self._cursors.get(name, "")
             reread = bool(cursor) and self._shapes.get(kind) != shape_of(spec)
             reader = KindReader(
-                self._connection, spec.type, cursor, known, reread=reread, namespace=namespace, standing=self._standing
+                self._connection,
+                spec.type,
+                cursor,
+                known,
+                self._proofs.get(name),
+                reread=reread,
+                namespace=namespace,
+                standing=self._standing,
             )
             yield name, reader
 
@@ -143,15 +142,6 @@ class Collector:
                 return ""
             raise
 
-    def _read_identity(self) -> str:
-        try:
-            answer = self._connection.get(f"/api/v1/namespaces/{NODE_LEASE_NAMESPACE}")
-        except ClusterError as error:
-            if error.status in (403, 404):
-                return ""
-            raise
-        return decode_answer(answer.body, Namespace).metadata.uid
-
     def _read_server_version(self) -> tuple[str, datetime]:
         """With the server's time. A gateway may serve only the resource paths."""
         try:
@@ -162,11 +152,10 @@ class Collector:
             return "", self._connection.get(API_PATHS[Node], limit=1).date
         return decode_answer(answer.body, ServerVersion).git_version, answer.date
 
-    def _is_rebuilt(self, version: str, identity: str) -> bool:
-        """A watch from a version that the server has not reached would wait for it, and look quiet."""
+    def _has_gone_back(self, version: str) -> bool:
+        """As after a restore. A watch from a version that the server has not reached would wait, and look quiet."""
         cursor = self._cursors.get(f"Pod/{self._namespaces[0]}" if self._namespaces else "Node", "")
-        went_back = cursor != version and is_at_least(cursor, version)
-        return went_back or bool(identity and self._identity and identity != self._identity)
+        return cursor != version and is_at_least(cursor, version)
 
     def _read_kinds(self, version_at_start: str, *, only_news: bool = False) -> None:
         due = (True,) if only_news else (True, None)
@@ -179,7 +168,7 @@ class Collector:
                 return {
                     name: pool.submit(self._advance, reader, version_at_start)
                     for name, reader in readers.items()
-                    if reader.kind not in self._missing and reader._has_news() in due
+                    if reader.kind not in self._missing and reader.has_news() in due
                 }
 
             running = advance(list(self._readers))
@@ -195,6 +184,8 @@ class Collector:
             reader.advance(version_at_start)
         except ClusterError as error:
             self._missing.note(reader.kind, error)
+            if self._missing.has_failed(reader.kind) and reader.needs_check():
+                reader.note_behind()
 
     def _read_leases(self, fallback_time: datetime) -> tuple[dict[str, Heartbeat], datetime]:
         if Lease.kind in self._missing:

@@ -11,6 +11,7 @@ from health.pods._log_tails import unread_runs
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
 from store.config import Config
+from store.polls.observation import LastPoll
 from workers.errors import ClusterError
 from workers.plain_kubeconfig import plain_target
 from workers.session import Session, answering_nodes
@@ -35,7 +36,7 @@ def read_cluster(
     target.endpoint()
     snapshot, session = Snapshot(target.name, target.context), Session(attended=True)
     try:
-        seen = session.observe(target, snapshot, {}, "")
+        seen = session.observe(target, snapshot, LastPoll())
         if seen.refusal:
             hint = "" if target.namespaces else ". With rights in only some namespaces, use `check -n NAMESPACE`"
             raise ClusterError("forbidden", seen.refusal + hint)

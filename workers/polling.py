@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
+import msgspec
 from django.db import connection as database
 from django.utils import timezone
 
@@ -15,10 +16,13 @@ from health.rules.evidence.kubelet_liveness import NodeDownThresholds
 from store.config import Config
 from store.polls.blindness import review_blindness
 from store.polls.claims import Claim, ClaimLostError
+from store.polls.identity import Identity
 from store.polls.mirror import Mirror, caught_up
-from store.polls.observation import Observation
+from store.polls.observation import LastPoll, Observation
 from store.polls.recording import record_poll
+from store.polls.watch_proof import WatchProof
 from workers.errors import ClusterError
+from workers.recognition import AnotherClusterError
 from workers.session import Session
 from workers.targets import Target
 
@@ -45,7 +49,7 @@ class Poller:
             stored = claim is not None and self._poll(claim, target, config)
         finally:
             self.busy.release()
-        if claim and (claim.cluster.failures or not stored):
+        if claim and (claim.cluster.failures or claim.cluster.overdue_since or not stored):
             review_blindness(config, timezone.now(), cluster_id)
         if stored:
             ping_after_good_poll()
@@ -75,7 +79,8 @@ class Poller:
                 self.mirror = mirror
                 if str(error) != cluster.error:
                     logger.warning("%s: %s", cluster.name, error)
-                claim.fail(error.cause, str(error), error.retry_after)
+                stranger = str(error.found) if isinstance(error, AnotherClusterError) else ""
+                claim.fail(error.cause, str(error), error.retry_after, stranger)
                 return False
             record_poll(claim, mirror, seen, config.policy_for(cluster.name), keep_claim, config.poll_interval)
         except ClaimLostError:
@@ -96,10 +101,15 @@ class Poller:
     def _observe(self, claim: Claim, target: Target, mirror: Mirror) -> Observation:
         """Reads on another thread, so that this one can keep the claim however long a request takes."""
         cluster, pages = claim.cluster, 0
+        last = LastPoll(
+            cursors=cluster.cursors,
+            watch_proofs=msgspec.convert(cluster.watch_proofs, dict[str, WatchProof]),
+            identity=Identity(cluster.identity, cluster.address),
+            accepted=cluster.accepted,
+            memory=mirror.memory,
+        )
         with ThreadPoolExecutor(1, thread_name_prefix="collect") as pool:
-            reading = pool.submit(
-                self.session.observe, target, mirror.snapshot, cluster.cursors, cluster.identity, mirror.memory
-            )
+            reading = pool.submit(self.session.observe, target, mirror.snapshot, last)
             while wait([reading], timeout=1).not_done:
                 if claim.renew(progress=self.session.pages_read() > pages):
                     pages = self.session.pages_read()

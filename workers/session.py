@@ -1,17 +1,18 @@
 """What a worker keeps about one cluster between polls, to save time. None of it is needed to go on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from health.errors import InputError
 from health.state.snapshot import Snapshot
-from store.polls.memory import PollMemory
-from store.polls.observation import Observation
+from store.polls.identity import Kinship
+from store.polls.observation import LastPoll, Observation
 from workers._logs import LogReader
 from workers._standing_watches import StandingWatches
 from workers.collector import Collector
 from workers.connection import Connection
 from workers.errors import ClusterError
+from workers.recognition import recognise
 from workers.targets import Target
 from workers.usage import UsageReader
 
@@ -26,22 +27,15 @@ class Session:
         self._standing: StandingWatches | None = None
         self._is_broken = False
 
-    def observe(
-        self,
-        target: Target,
-        snapshot: Snapshot,
-        cursors: Mapping[str, str],
-        identity: str,
-        memory: PollMemory | None = None,
-    ) -> Observation:
+    def observe(self, target: Target, snapshot: Snapshot, last: LastPoll) -> Observation:
         had_connection = self._connection is not None
         try:
-            return self._observe(target, snapshot, cursors, identity, memory)
+            return self._observe(target, snapshot, last)
         except ClusterError as error:
             # A token can be rotated before it says it expires, so fresh credentials get one try at once.
             if error.status != 401 or not had_connection:
                 raise
-            return self._observe(target, snapshot, cursors, identity, memory)
+            return self._observe(target, snapshot, last)
 
     def connect(self, target: Target) -> Connection:
         try:
@@ -68,26 +62,20 @@ class Session:
             self._connection.close()
         self._standing = self._connection = None
 
-    def _observe(
-        self,
-        target: Target,
-        snapshot: Snapshot,
-        cursors: Mapping[str, str],
-        identity: str,
-        memory: PollMemory | None = None,
-    ) -> Observation:
+    def _observe(self, target: Target, snapshot: Snapshot, last: LastPoll) -> Observation:
         connection = self.connect(target)
         if not (self._standing or self._attended):
             self._standing = StandingWatches(connection)
-        collector = Collector(connection, snapshot, cursors, identity, memory, target.namespaces, self._standing)
+        collector = Collector(connection, snapshot, last, target.namespaces, self._standing)
         self.pages_read = lambda: collector.pages
         kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
-        if target.logs:
-            self.logs.start(connection, snapshot)
         try:
+            identity, kin = recognise(connection, last.identity, last.accepted)
+            if target.logs:
+                self.logs.start(connection, snapshot)
             with ThreadPoolExecutor(1, thread_name_prefix="usage") as pool:
                 readings = pool.submit(self.usage.read, connection, snapshot, kubelets)
-                seen = collector.collect()
+                seen = collector.collect(is_successor=kin is Kinship.SUCCESSOR)
         except ClusterError as error:
             self._is_broken = not error.status
             if error.cause == "unauthorized":
@@ -95,9 +83,10 @@ class Session:
             raise
         finally:
             self.pages_read = lambda: 0
+        seen.identity, seen.context = identity, target.context
         seen.readings = readings.result()
         seen.logs = self.logs.take()
-        seen.notes = [
+        seen.notes += [
             *self.usage.problems.values(),
             *([self.logs.problem] if target.logs and self.logs.problem else []),
         ]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from workers.kubeconfig import Endpoint, in_cluster_endpoint, is_in_cluster, rea
 # Commands hand their flags to child processes in these.
 CONTEXTS_VARIABLE = "KUBEVITALS_CONTEXTS"
 PINNED_CONTEXT_VARIABLE = "KUBEVITALS_PINNED_CONTEXT"
+_NONE: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +31,25 @@ class Target:
         return in_cluster_endpoint() if self.in_cluster else read_kubeconfig(self.kubeconfig).endpoint(self.context)
 
 
-def watched_targets(config: Config) -> list[Target]:
+def watched_targets(config: Config, in_use: Mapping[str, str]) -> list[Target]:
+    """`in_use` has the context that each cluster has been watched through.
+
+    Where nothing names a context, that one is kept, so `kubectl config use-context` moves no watch, even at a restart.
+    """
     if contexts := os.environ.get(CONTEXTS_VARIABLE):
-        return list(dict.fromkeys(target_for(context, config) for context in contexts.splitlines()))
-    return [_configured(entry) for entry in config.clusters] or [target_for("", config)]
+        return list(dict.fromkeys(target_for(context, config, in_use=in_use) for context in contexts.splitlines()))
+    return [_configured(entry, in_use) for entry in config.clusters] or [_only_target(config, in_use)]
+
+
+def _only_target(config: Config, in_use: Mapping[str, str]) -> Target:
+    """With no list, the cluster is named after its context. This process and its children keep the first choice."""
+    context = os.environ.get(PINNED_CONTEXT_VARIABLE, "")
+    if not context:
+        earlier = [name for name, used in in_use.items() if name == used and name in read_kubeconfig().contexts]
+        context = earlier[0] if len(earlier) == 1 else ""
+    target = target_for(context, config)
+    os.environ[PINNED_CONTEXT_VARIABLE] = target.context
+    return target
 
 
 def has_anything_to_watch(config: Config) -> bool:
@@ -40,25 +57,25 @@ def has_anything_to_watch(config: Config) -> bool:
     return bool(named or read_kubeconfig().contexts or is_in_cluster())
 
 
-def target_for(context: str, config: Config, kubeconfig: str = "") -> Target:
+def target_for(context: str, config: Config, kubeconfig: str = "", in_use: Mapping[str, str] = _NONE) -> Target:
     """The current context if `context` is empty. Takes the name and options that the configuration gives it."""
     if not context:
         if is_in_cluster() and not read_kubeconfig(kubeconfig).contexts:
-            configured = (_configured(entry) for entry in config.clusters if entry.in_cluster)
+            configured = (_configured(entry, in_use) for entry in config.clusters if entry.in_cluster)
             return next(configured, Target("in-cluster", in_cluster=True))
-        context = os.environ.get(PINNED_CONTEXT_VARIABLE) or read_kubeconfig(kubeconfig).default_context()
-    for target in map(_configured, config.clusters):
+        context = read_kubeconfig(kubeconfig).default_context()
+    for target in (_configured(entry, in_use) for entry in config.clusters):
         if context in (target.context, target.name) and kubeconfig in ("", target.kubeconfig):
             return target
     return Target(context, context, kubeconfig)
 
 
-def check_targets(config: Config) -> list[Target]:
+def check_targets(config: Config, in_use: Mapping[str, str]) -> list[Target]:
     """At start-up: raises `InputError` if no cluster has a usable kubeconfig and context. It calls none of them.
 
     One that is wrong must not stop the watch on the others. Its polls report it.
     """
-    targets = watched_targets(config)
+    targets = watched_targets(config, in_use)
     errors = {}
     for target in targets:
         try:
@@ -69,19 +86,17 @@ def check_targets(config: Config) -> list[Target]:
         raise errors[targets[0]]
     for target, wrong in errors.items():
         logging.getLogger(__name__).warning("%s can't be watched until this is mended: %s", target.name, wrong)
-    # A later `kubectl config use-context` must not quietly end the watch on this cluster.
-    if not config.clusters and CONTEXTS_VARIABLE not in os.environ:
-        os.environ[PINNED_CONTEXT_VARIABLE] = targets[0].context
     return targets
 
 
-def _configured(entry: ClusterConfig) -> Target:
+def _configured(entry: ClusterConfig, in_use: Mapping[str, str]) -> Target:
     context = entry.context or ("" if entry.in_cluster else entry.name)
     if entry.kubeconfig and not entry.context:
         # If the file is broken, the poll says so.
         with suppress(InputError):
             kubeconfig = read_kubeconfig(entry.kubeconfig)
-            context = entry.name if entry.name in kubeconfig.contexts else kubeconfig.default_context()
+            known = (name for name in (entry.name, in_use.get(entry.name)) if name and name in kubeconfig.contexts)
+            context = next(known, "") or kubeconfig.default_context()
     return Target(
         entry.name, context, entry.kubeconfig, entry.in_cluster, entry.kubelet_stats, entry.logs, entry.watch_namespaces
     )

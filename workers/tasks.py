@@ -1,9 +1,11 @@
 """Celery tasks. Each is only a nudge: the state is in the database, so a lost or repeated task does no harm."""
 
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Container
 from contextlib import closing
+from functools import lru_cache
 
 from celery import shared_task
 from django.conf import settings
@@ -13,16 +15,19 @@ from django.utils import timezone
 
 from alerts import retention as alert_retention
 from alerts.cycle import run_cycle
+from health.util.text import some_of
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
-from store.polls._placement import adopt, place_clusters
+from store.polls._placement import adopt, clusters_of_other_workers, place_clusters
 from store.polls.claims import is_due
-from store.polls.cluster_sync import sync_clusters
+from store.polls.cluster_sync import contexts_in_use, sync_clusters
 from store.upkeep import retention
 from workers._nudges import Nudge, every
 from workers.polling import Poller
 from workers.targets import Target, watched_targets
+
+logger = logging.getLogger(__name__)
 
 _pollers: defaultdict[str, Poller] = defaultdict(Poller)
 _pollers_lock = threading.Lock()
@@ -30,12 +35,19 @@ _pollers_lock = threading.Lock()
 _slot: int | None = None
 
 
+def current_targets() -> dict[str, Target]:
+    return {target.name: target for target in watched_targets(current_config(), contexts_in_use())}
+
+
 @shared_task(base=Nudge)
 def queue_polls() -> None:
     if settings.DEMO:
         return
-    config = current_config()
-    ids = sync_clusters({target.name: target.context for target in watched_targets(config)})
+    config, targets, of_others = current_config(), current_targets(), clusters_of_other_workers(_slot)
+    if of_others is not None:
+        _warn_of_lacking(frozenset(of_others - targets.keys()))
+    contexts = {name: target.context for name, target in targets.items()}
+    ids = sync_clusters(contexts, contexts_in_use() if of_others is None else of_others)
     _keep_only(ids)
     slots = place_clusters()
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.
@@ -43,6 +55,13 @@ def queue_polls() -> None:
     for cluster_id, name in due.values_list("pk", "name"):
         route = {"queue": _queue_of(slots[cluster_id])} if cluster_id in slots else {}
         poll_cluster.apply_async((cluster_id, name), **route | every(config.poll_interval.total_seconds()))
+
+
+@lru_cache(maxsize=1)
+def _warn_of_lacking(names: frozenset[str]) -> None:
+    """Once, until they change."""
+    if names:
+        logger.warning("This worker's configuration lacks %s, which is left to other workers", some_of(sorted(names)))
 
 
 def _queue_of(slot: int) -> str:
@@ -63,7 +82,7 @@ def _keep_only(names: Container[str]) -> None:
 @shared_task(base=Nudge)
 def poll_cluster(cluster_id: int, name: str) -> None:
     config = current_config()
-    if target := next((target for target in watched_targets(config) if target.name == name), None):
+    if target := current_targets().get(name):
         with _pollers_lock:
             poller = _pollers[name]
         if not poller.poll(cluster_id, target, config):

@@ -14,6 +14,7 @@ from health.findings import finding_id
 from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
 from store.models import Cluster, FindingVersion
+from store.models.clusters import LAST_SEEN
 from store.models.versions import CURRENT
 from store.our_clock import was_set_back
 
@@ -50,7 +51,7 @@ def _look(terms: Terms) -> list[Look]:
     clusters = list(
         Cluster.objects.filter(demo=False)
         .annotate(changed_at=Subquery(polled.order_by("-valid_from").values("valid_from")[:1]))
-        .values_list("pk", "name", "removed_at", "polled_at", "changed_at")
+        .values_list("pk", "name", "removed_at", LAST_SEEN, "changed_at")
     )
     blind = dict(_blind_versions(row[1] for row in clusters).values_list("cluster", "pk"))
     bookmarks = Bookmark.objects.in_bulk()

@@ -22,7 +22,7 @@ class FindingCountsSerializer(Answer):
 class PollSerializer(Answer):
     """The latest poll, whatever `at` says."""
 
-    polled_at = serializers.DateTimeField(allow_null=True)
+    polled_at = serializers.DateTimeField(source="last_seen", allow_null=True)
     attempted_at = serializers.DateTimeField(allow_null=True)
     seconds = serializers.FloatField(source="poll_seconds", allow_null=True)
     failures = serializers.IntegerField(help_text="In a row.")
@@ -72,7 +72,7 @@ class ClusterDetail(DetailView):
 
 
 class GapList(ListView):
-    """Times in which pods may have come and gone unseen, newest first."""
+    """Times in which objects may have come and gone unseen, newest first."""
 
     serializer_class = GapSerializer
     parameters = (CLUSTER, AT, *TIME_RANGE)

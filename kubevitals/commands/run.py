@@ -14,7 +14,7 @@ from kubevitals.runtime._redis_check import require_trusted_redis
 from kubevitals.runtime.startup import start_django
 from kubevitals.runtime.supervisor import Child, supervise
 from store.config.file import current_config
-from workers.targets import Target, check_targets, has_anything_to_watch
+from workers.targets import check_targets, has_anything_to_watch
 
 HOST = "127.0.0.1"
 
@@ -28,9 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     apply_cluster_options(arguments)
-    config, host = current_config(), getattr(arguments, "host", HOST)
+    config, host = current_config(), arguments.host
     is_demo = arguments.demo or not has_anything_to_watch(config)
-    targets = [] if is_demo else check_targets(config)
     # Bound here, so that a port in use is a clear error, and requests wait while the web server restarts.
     with listen(host, arguments.port) as listener:
         address = f"http://{HOST}:{listener.getsockname()[1]}"
@@ -39,22 +38,27 @@ def run(arguments: Namespace) -> int:
         start_django(migrate=True)
         require_trusted_redis()
         record_address()
-        _prepare(targets, asked_for_demo=arguments.demo)
+        _prepare(is_demo=is_demo, asked_for_demo=arguments.demo)
         connection.close()
         web = Child("web", "--host", host, "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])
         supervise([web, Child("worker"), Child("beat")])
     return 0
 
 
-def _prepare(targets: list[Target], *, asked_for_demo: bool) -> None:
+def _prepare(*, is_demo: bool, asked_for_demo: bool) -> None:
     # These define models, which needs Django to be set up.
     from store.accounts.sign_in_links import create_sign_in_secret
-    from store.polls.cluster_sync import sync_clusters
+    from store.polls.cluster_sync import contexts_in_use, sync_clusters
     from workers.demo.replay import replay_demo
 
-    if targets:
-        sync_clusters({target.name: target.context for target in targets})
-        print(f"Watching {some_of(target.name for target in targets)}.")
+    if not is_demo:
+        config, earlier = current_config(), contexts_in_use()
+        # With no list of clusters, whoever runs this means the current context, which is watched under its own name.
+        targets = check_targets(config, earlier if config.clusters else {})
+        watched = sync_clusters({target.name: target.context for target in targets})
+        print(f"Watching {some_of(watched)}.")
+        if dropped := sorted(earlier.keys() - watched.keys()):
+            print(f"No longer watching {some_of(dropped)}. To keep a cluster, name it with --context or in `clusters`.")
     else:
         replay_demo(timezone.now())
         why = "Demo" if asked_for_demo else "No kubeconfig found, so this is the demo"

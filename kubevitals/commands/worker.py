@@ -30,11 +30,12 @@ def run(arguments: Namespace) -> int:
     start_django()
     require_trusted_redis()
     from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
+    from store.polls.cluster_sync import contexts_in_use
     from workers._duty import own_queue
 
     queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]
     if POLL_QUEUE in queues and not (is_checked or settings.DEMO):
-        check_targets(current_config())
+        check_targets(current_config(), contexts_in_use())
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0]))
     with ExitStack() as stack:

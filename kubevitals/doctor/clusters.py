@@ -4,24 +4,28 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
+from django.apps import apps
 
 from health.blind_spots import what_is_lost
 from health.errors import InputError
 from health.objects.kinds import SPECS
-from health.objects.node import NODE_LEASE_NAMESPACE, Node
+from health.objects.node import Node
 from health.objects.spec import KindSpec, Need
 from health.rules.catalogue import RULES
 from health.usage.readings import METRICS_API
 from health.util.text import some_of
-from kubevitals.doctor.results import Check, Result, failed, ok, warning
+from kubevitals.doctor.results import Check, Result, failed, ok, side_by_side, warning
 from store.config import Config
+from store.polls.identity import ANOTHER_CLUSTER, Identity
 from workers.collector import ServerVersion
 from workers.connection import POOL_SIZE, Connection
 from workers.errors import ClusterError
 from workers.list_pages import ListBody, decode_answer, list_pages
+from workers.recognition import IDENTITY_PATH, recognise
 from workers.targets import Target, has_anything_to_watch, watched_targets
 from workers.usage import ApiGroup
 
@@ -32,28 +36,61 @@ MENDS = {
     "unreachable": "Check the kubeconfig's server and certificate authority, and the network, VPN or proxy on the way.",
     "unauthorized": "Renew the kubeconfig's credentials. A plugin must be installed and logged in for this user.",
     "forbidden": GRANT,
+    ANOTHER_CLUSTER: "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If it "
+    "was rebuilt or replaced on purpose, run `kubevitals cluster accept {name}`.",
 }
+
+
+class Stored(NamedTuple):
+    """What the workers know of a cluster."""
+
+    context: str = ""
+    identity: Identity = Identity()
+    accepted: str = ""
 
 
 def cluster_checks(config: Config) -> dict[str, Check]:
     try:
         if not has_anything_to_watch(config):
             return {"clusters": lambda: [warning("There is no kubeconfig, so only the demo can run.", NAME_ONE)]}
-        return {f"cluster {target.name}": partial(check_cluster, target) for target in watched_targets(config)}
+        stored = _stored_clusters()
+        targets = watched_targets(config, {name: each.context for name, each in stored.items()})
+        return {
+            f"cluster {each.name}": partial(check_cluster, each, stored.get(each.name, Stored())) for each in targets
+        }
     except InputError as error:
         result = failed(str(error), NAME_ONE)
         return {"clusters": lambda: [result]}
 
 
-def check_cluster(target: Target) -> list[Result]:
+def _stored_clusters() -> dict[str, Stored]:
+    """Nothing if the database can't tell, which has a check of its own."""
+    if not apps.ready:
+        return {}
+    # These define models, which needs Django to be set up.
+    from kubevitals.doctor.stored import check_database
+    from store.models import Cluster
+    from store.polls.cluster_sync import contexts_in_use
+
+    [results] = side_by_side({"database": check_database}, PATIENCE_SECONDS).values()
+    if any(result.outcome != "ok" for result in results):
+        return {}
+    in_use = contexts_in_use()
+    clusters = Cluster.objects.filter(demo=False)
+    return {c.name: Stored(in_use.get(c.name, ""), Identity(c.identity, c.address), c.accepted) for c in clusters}
+
+
+def check_cluster(target: Target, stored: Stored) -> list[Result]:
     try:
         with closing(Connection(target.endpoint())) as connection:
             version = decode_answer(connection.get("/version", patience=PATIENCE_SECONDS).body, ServerVersion)
-            return [ok(f"Kubernetes {version.git_version} answers."), *_permissions(connection, target)]
+            recognise(connection, stored.identity, stored.accepted)
+            through = f", through the context {target.context}" if target.context not in ("", target.name) else ""
+            return [ok(f"Kubernetes {version.git_version} answers{through}."), *_permissions(connection, target)]
     except InputError as error:
         return [failed(str(error), NAME_ONE)]
     except ClusterError as error:
-        return [failed(str(error), MENDS[error.cause])]
+        return [failed(str(error), MENDS[error.cause].format(name=target.name))]
 
 
 def _permissions(connection: Connection, target: Target) -> list[Result]:
@@ -111,7 +148,7 @@ def _kind_results(refusals: dict[str, tuple[str, ClusterError] | None]) -> list[
 
 def _identity(connection: Connection) -> list[Result]:
     try:
-        connection.get(f"/api/v1/namespaces/{NODE_LEASE_NAMESPACE}", patience=PATIENCE_SECONDS)
+        connection.get(IDENTITY_PATH, patience=PATIENCE_SECONDS)
     except ClusterError as error:
         return [warning(f"A rebuild of this cluster could go unnoticed: {error}", MENDS[error.cause])]
     return []

@@ -37,7 +37,7 @@ class Setup:
             from workers.targets import watched_targets
 
             with suppress(InputError):
-                names = [target.name for target in watched_targets(self.config)]
+                names = [target.name for target in watched_targets(self.config, {})]
         return [*self.configuration_results, *(warning(*doubt) for doubt in doubts_about(self.config, names))]
 
     def _read_config(self) -> list[Result]:

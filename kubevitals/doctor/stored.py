@@ -14,6 +14,8 @@ from health.util.text import count_of, format_duration, some_of
 from kubevitals.doctor.results import Result, failed, ok, skipped, warning
 from store.config import Config
 from store.models import Cluster
+from store.our_clock import CLOCK_LEEWAY, age_of
+from store.polls._placement import workers_lacking
 from store.upkeep._writing import folder_fault, write_fault
 from store.upkeep.schema import needs_migration
 
@@ -43,10 +45,19 @@ def check_polls(config: Config) -> list[Result]:
         is_demo = Cluster.objects.filter(demo=True).exists()
         return [skipped("Only the demo has run.") if is_demo else failed("No cluster has been polled.", mend)]
     now, allowed = timezone.now(), config.poll_interval + POLL_SLACK
+    lacking, working = workers_lacking([c.name for c in clusters])
+    if orphans := [name for name, slots in lacking.items() if working and slots == working]:
+        text = f"No running worker has {some_of(orphans)} in its configuration."
+        return [failed(text, "Start the worker that had it. To stop watching it, restart any of the others.")]
     # A long first list shows as progress.
-    active_at = {c.name: max(filter(None, (c.watched_since, c.attempted_at, c.progress_at))) for c in clusters}
-    if idle := {name: now - at for name, at in active_at.items() if now - at > allowed}:
-        return [_stalled(f"Nothing has polled {some_of(idle)} for {format_duration(min(idle.values()))}.", mend)]
+    idle_for = {
+        c.name: min(age_of(at, now, CLOCK_LEEWAY) for at in (c.watched_since, c.attempted_at, c.progress_at))
+        for c in clusters
+    }
+    if idle := {name: age for name, age in idle_for.items() if age > allowed}:
+        least = min(idle.values())
+        how_long = "since our clock was set back" if least == timedelta.max else f"for {format_duration(least)}"
+        return [_stalled(f"Nothing has polled {some_of(idle)} {how_long}.", mend)]
     troubles = [
         warning(
             f"The last poll of {c.name} failed: {c.error}", "Run `kubevitals doctor clusters` where the worker runs."
@@ -54,7 +65,10 @@ def check_polls(config: Config) -> list[Result]:
         for c in clusters
         if c.failures
     ]
-    age = format_duration(now - min(active_at.values()))
+    if uneven := [name for name, slots in lacking.items() if slots]:
+        text = f"Some workers lack {some_of(uneven)} in their configuration, so they can't take over."
+        troubles.append(warning(text, "Give every worker the same kubevitals.yaml and --context."))
+    age = format_duration(max(timedelta(), *idle_for.values()))
     return [ok(f"Workers have tried {count_of(len(clusters), 'cluster')} in the last {age}."), *troubles]
 
 

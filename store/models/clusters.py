@@ -1,7 +1,13 @@
 """A watched cluster, and what is kept about it as a whole."""
 
+from datetime import datetime
+
 from django.db import models
+from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
+
+# `Cluster.last_seen`, for a query.
+LAST_SEEN = Least("polled_at", Coalesce("seen_at", "polled_at"))
 
 
 class Cluster(models.Model):
@@ -9,12 +15,18 @@ class Cluster(models.Model):
     # Demo and real clusters are never shown together, and demo clusters are never polled or mailed.
     demo = models.BooleanField(default=False)
     context = models.TextField(default="")
+    # The one that the last stored poll used.
+    polled_context = models.TextField(default="")
     watched_since = models.DateTimeField(default=timezone.now)
     # Set while it is no longer configured. Its history stays until that expires.
     removed_at = models.DateTimeField(null=True)
 
     # The last stored poll. It only ever grows, so it also serves as the generation of the cluster's versions.
     polled_at = models.DateTimeField(null=True)
+    # The same poll by the clock alone, which differs after that was set back. Read `last_seen`.
+    seen_at = models.DateTimeField(null=True)
+    # When its data was noticed to be stale. Only a stored poll clears it, so no change of the clock makes it live.
+    overdue_since = models.DateTimeField(null=True)
     poll_seconds = models.FloatField(null=True)
     attempted_at = models.DateTimeField(null=True)
     progress_at = models.DateTimeField(null=True)
@@ -27,14 +39,20 @@ class Cluster(models.Model):
     # The number of the `WorkerSlot` that its polls go to, so that only one worker keeps it in memory.
     worker = models.IntegerField(null=True)
 
-    # Tells a cluster from one rebuilt under its name.
+    # The parts of its `store.polls.identity.Identity`.
     identity = models.TextField(default="")
+    address = models.TextField(default="")
+    # The identity of another cluster that its name has led to, and of the one that a person allowed to take over.
+    stranger = models.TextField(default="")
+    accepted = models.TextField(default="")
     server_version = models.TextField(default="")
     # The API server's clock minus ours.
     clock_offset_seconds = models.FloatField(default=0)
     api_back_at = models.DateTimeField(null=True)
     # The resourceVersion to resume each kind's watch from.
     cursors = models.JSONField(default=dict)
+    # A `WatchProof` for each cursor.
+    watch_proofs = models.JSONField(default=dict)
     # Kinds that could not be read, each with the reason.
     missing = models.JSONField(default=dict)
     not_checked = models.JSONField(default=list)
@@ -46,6 +64,11 @@ class Cluster(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def last_seen(self) -> datetime | None:
+        """When its data was read. `polled_at` can be far ahead of that."""
+        return self.polled_at and min(self.polled_at, self.seen_at or self.polled_at)
+
 
 class WorkerSlot(models.Model):
     """A polling worker's own queue. Later workers take up the numbers again, so no queue is left behind for good."""
@@ -55,6 +78,8 @@ class WorkerSlot(models.Model):
     seen_at = models.DateTimeField(null=True)
     # When it started, or came back after being away.
     joined_at = models.DateTimeField(null=True)
+    # The names in its worker's configuration. Null until it has said so.
+    clusters = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return f"worker {self.number}"
@@ -93,14 +118,15 @@ class NodeReading(models.Model):
 
 
 class Gap(models.Model):
-    """A time in which pods may have come and gone unseen."""
+    """A time in which objects may have come and gone unseen."""
 
     NAMESPACE_COLUMN = None
 
     class Reason(models.TextChoices):
         NOT_POLLED = "not-polled", "The cluster was not polled"
         RELISTED = "relisted", "The API server no longer had the changes"
-        REBUILT = "rebuilt", "The cluster was rebuilt or restored"
+        REBUILT = "rebuilt", "The cluster was rebuilt, restored or replaced"
+        WATCH_BEHIND = "watch-behind", "A watch did not deliver the changes"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE)
     start = models.DateTimeField()

@@ -1,4 +1,6 @@
-"""Keep each cluster's `cluster-blind` finding current. This runs outside polls, as it reports their absence."""
+"""Keep each cluster's `cluster-blind` finding and `overdue_since` current. This runs outside polls, as it reports their
+absence.
+"""
 
 from datetime import datetime
 
@@ -6,6 +8,7 @@ from django.db import transaction
 
 from health.diagnosis import finding_from
 from health.findings import Finding
+from health.incidents._endings import Ending
 from health.incidents.grouping import grouped
 from health.incidents.outcomes import Outcomes
 from health.objects.meta import Ref
@@ -14,11 +17,13 @@ from health.rules.rule import Context
 from health.state.snapshot import Snapshot
 from store.bulk import insert_rows
 from store.config import Config
-from store.models import Cluster, FindingVersion
+from store.models import Cluster, FindingVersion, Gap
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.our_clock import next_in_order
+from store.our_clock import CLOCK_LEEWAY, next_in_order, was_set_back
+from store.polls.claims import CLAIM_LENGTH
 from store.polls.rows import finding_row
+from store.polls.staleness import looks_stale
 from store.polls.writing import close_versions
 
 
@@ -32,10 +37,19 @@ def review_blindness(config: Config, now: datetime, cluster_id: int | None = Non
     stored = {version.cluster_id: version for version in blind.filter(name__in=[c.name for c in watched])}
     for cluster in watched:
         earlier = stored[cluster.pk].as_finding() if cluster.pk in stored else None
-        if _judged(cluster, earlier, config, now) != earlier:
+        if _is_newly_overdue(cluster, config, now) or _judged(cluster, earlier, config, now) != earlier:
             with transaction.atomic():
                 if locked := clusters.select_for_update(skip_locked=True).filter(pk=cluster.pk).first():
+                    if _is_newly_overdue(locked, config, now):
+                        locked.overdue_since = now
+                        locked.save(update_fields=["overdue_since"])
                     _store(locked, blind.filter(cluster=locked).first(), config, now)
+
+
+def _is_newly_overdue(cluster: Cluster, config: Config, now: datetime) -> bool:
+    if cluster.overdue_since:
+        return was_set_back(cluster.overdue_since, now + CLOCK_LEEWAY)
+    return looks_stale(cluster.last_seen or cluster.watched_since, now, config)
 
 
 def _context_of(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Context:
@@ -54,7 +68,8 @@ def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: date
         cluster.failures,
         cluster.error_cause,
         cluster.error,
-        is_polling=cluster.claimed_until is not None and cluster.claimed_until > now,
+        is_polling=cluster.claimed_until is not None and now < cluster.claimed_until <= now + 2 * CLAIM_LENGTH,
+        overdue_since=cluster.overdue_since,
     )
     verdict = judge(polls, context) if context.policy.is_enabled(CLUSTER_BLIND.id) else None
     if verdict is None:
@@ -73,5 +88,6 @@ def _store(cluster: Cluster, version: FindingVersion | None, config: Config, now
     row = finding_row(latest, version.opened_at if version else at, None if finding else at)
     if finding is None:
         endings = Outcomes(_context_of(cluster, earlier, config, now), {}).of_just_ended()
-        row["ending"] = str(endings.get(latest.id, ""))
+        replacements = Gap.objects.filter(cluster=cluster, reason=Gap.Reason.REBUILT, end__gte=row["opened_at"])
+        row["ending"] = str(Ending.CLUSTER_REPLACED if replacements.exists() else endings.get(latest.id, ""))
     insert_rows(FindingVersion, [row], cluster_id=cluster.pk, valid_from=at)

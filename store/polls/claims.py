@@ -57,12 +57,13 @@ class Claim:
         if not self._row().update(**fields):
             raise ClaimLostError(self.cluster.name)
 
-    def fail(self, cause: str, error: str, retry_after: timedelta = timedelta()) -> None:
+    def fail(self, cause: str, error: str, retry_after: timedelta = timedelta(), stranger: str = "") -> None:
         backoff = max(min(BACKOFF_STEP * self.cluster.failures, LONGEST_BACKOFF), min(retry_after, LONGEST_RETRY_AFTER))
         self._row().update(
             failures=self.failures_with(cause),
             error_cause=cause,
             error=one_line(error, 500),
+            stranger=stranger,
             retry_at=timezone.now() + backoff,
             claim="",
             claimed_until=None,

@@ -1,14 +1,27 @@
 """Keep the stored clusters in step with the configured ones."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
+from django.db.models import F
 from django.utils import timezone
 
+from health.errors import InputError
+from health.util.text import some_of
 from store.models import Cluster
+from store.polls.identity import ANOTHER_CLUSTER
 
 
-def sync_clusters(contexts: Mapping[str, str]) -> dict[str, int]:
-    """Takes each cluster's context by its name, and returns its id. Writes only what differs."""
+def contexts_in_use() -> dict[str, str]:
+    """By the name of each watched cluster."""
+    rows = Cluster.objects.filter(demo=False, removed_at=None).values_list("name", "polled_context", "context")
+    return {name: polled or configured for name, polled, configured in rows}
+
+
+def sync_clusters(contexts: Mapping[str, str], of_others: Container[str] = ()) -> dict[str, int]:
+    """Takes each cluster's context by its name, and returns its id. Writes only what differs.
+
+    `of_others` are the names that other workers watch, which are left as they are.
+    """
     stored = {
         cluster.name: cluster for cluster in Cluster.objects.filter(demo=False).only("name", "context", "removed_at")
     }
@@ -17,10 +30,27 @@ def sync_clusters(contexts: Mapping[str, str]) -> dict[str, int]:
         if name not in stored:
             stored[name], _ = Cluster.objects.get_or_create(name=name, demo=False, defaults={"context": context})
         elif stored[name].removed_at:
-            fresh_start = {"removed_at": None, "watched_since": now, "progress_at": None, "failures": 0}
+            fresh_start = {
+                "removed_at": None,
+                "watched_since": now,
+                "progress_at": None,
+                "overdue_since": None,
+                "failures": 0,
+            }
             Cluster.objects.filter(pk=stored[name].pk).update(context=context, **fresh_start)
         elif stored[name].context != context:
             Cluster.objects.filter(pk=stored[name].pk).update(context=context)
-    if removed := [cluster.pk for name, cluster in stored.items() if name not in contexts and not cluster.removed_at]:
+    unwanted = (cluster for name, cluster in stored.items() if name not in contexts and name not in of_others)
+    if removed := [cluster.pk for cluster in unwanted if not cluster.removed_at]:
         Cluster.objects.filter(pk__in=removed).update(removed_at=now)
     return {name: stored[name].pk for name in contexts}
+
+
+def accept_successor(name: str) -> None:
+    """Lets the cluster that the last poll met take over the name, and no other."""
+    watched = Cluster.objects.filter(demo=False, removed_at=None)
+    if watched.filter(name=name, error_cause=ANOTHER_CLUSTER).update(accepted=F("stranger"), retry_at=None):
+        return
+    if name in (names := list(watched.values_list("name", flat=True))):
+        raise InputError(f"the last poll of {name} met no other cluster, so there is nothing to accept")
+    raise InputError(f"no cluster {name!r} is watched; those that are: {some_of(names) or 'none'}")

@@ -4,12 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from health.diagnosis import Diagnosis, diagnose
 from health.findings import Finding
+from health.incidents._endings import Ending
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.rules.catalogue import rules_for
 from health.state.absorb import Delta, absorb
+from health.state.snapshot import Snapshot
 from health.usage._following import followed
 from health.usage._pool_capacity import follow_pools
 from health.usage._survey import settings_groups
@@ -62,6 +66,7 @@ def evaluate(
     If so much has changed that the rest will take long, `store_ahead` first gets the new findings on dead nodes.
     """
     snapshot, memory = mirror.snapshot, mirror.memory
+    is_replaced = seen.gap == Gap.Reason.REBUILT
     gap = _gap_before(cluster, seen, max(LONGEST_PAUSE, 2 * poll_interval))
     if was_api_away(cluster, mirror, seen, gap):
         snapshot.api_back_at = seen.server_time
@@ -70,25 +75,31 @@ def evaluate(
     memory.shapes, memory.refusals, memory.unreadable = seen.shapes, seen.refusals, seen.unreadable
     first_poll = not any(name.partition("/")[0] == "Event" for name in cluster.cursors)
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll=first_poll, on_progress=on_progress)
+    if is_replaced:
+        # Or the earlier cluster's nodes would count as having vanished from this one.
+        memory.departed_nodes.clear()
     for name in reporting(list(seen.readings), on_progress):
         snapshot.readings[name] = followed(name, readings_before[name], seen.readings[name], snapshot)
     follow_pools(snapshot, seen.server_time)
 
     at = next_in_order(cluster.polled_at, seen.our_time, step=2 * _STEP)
-    if store_ahead and cluster.polled_at and len(delta.current) > _FLOOD:
+    if store_ahead and cluster.polled_at and not is_replaced and len(delta.current) > _FLOOD:
         rules = [rule for rule in rules_for(policy) if rule.id in _ROOT_RULES]
         roots = diagnose(snapshot, seen.server_time, policy, rules=rules, on_progress=on_progress).findings
         if new := [root for root in roots if root.id not in snapshot.open_findings]:
             store_ahead(new, at - _STEP)
 
     is_advice_fresh = age_of(cluster.advice_refreshed_at, seen.our_time) < ADVICE_INTERVAL and not delta.reread
-    skip_costly = is_advice_fresh and len(snapshot.pods) >= SMALL_CLUSTER
+    skip_costly = is_advice_fresh and not is_replaced and len(snapshot.pods) >= SMALL_CLUSTER
     changed = (
         {*delta.current, *(Ref("Pod", *key.split("/", 1)) for key, _ in seen.logs)} if seen.logs else delta.current
     )
-    diagnosis = diagnose(
-        snapshot, seen.server_time, policy, skip_costly=skip_costly, changed=changed, on_progress=on_progress
-    )
+    if is_replaced:
+        diagnosis = _diagnose_successor(snapshot, seen.server_time, policy, on_progress)
+    else:
+        diagnosis = diagnose(
+            snapshot, seen.server_time, policy, skip_costly=skip_costly, changed=changed, on_progress=on_progress
+        )
     if not skip_costly:
         memory.advice_notes = diagnosis.advice_notes
         memory.settings_groups = settings_groups(snapshot)
@@ -104,8 +115,24 @@ def evaluate(
     )
 
 
+def _diagnose_successor(snapshot: Snapshot, now: datetime, policy: Policy, on_progress: OnProgress) -> Diagnosis:
+    """The rules are not shown the earlier findings. They would keep some open, which would then seem to recover."""
+    earlier, unconfirmed = snapshot.open_findings, snapshot.unconfirmed
+    snapshot.open_findings, snapshot.unconfirmed = {}, {}
+    diagnosis = diagnose(snapshot, now, policy, on_progress=on_progress)
+    snapshot.open_findings = earlier
+    return replace(
+        diagnosis,
+        endings=dict.fromkeys(earlier.keys() - {each.id for each in diagnosis.findings}, Ending.CLUSTER_REPLACED),
+        settled=dict.fromkeys(unconfirmed, Ending.CLUSTER_REPLACED),
+    )
+
+
 def _gap_before(cluster: Cluster, seen: Observation, longest_pause: timedelta) -> str:
-    if cluster.polled_at is None or cluster.demo or seen.gap == Gap.Reason.REBUILT:
+    last_seen = cluster.last_seen
+    if last_seen is None or cluster.demo or seen.gap == Gap.Reason.REBUILT:
         return seen.gap
-    pause = seen.our_time - cluster.polled_at - timedelta(seconds=seen.seconds + (cluster.poll_seconds or 0))
-    return Gap.Reason.NOT_POLLED if pause > longest_pause else seen.gap
+    pause = seen.our_time - last_seen - timedelta(seconds=seen.seconds + (cluster.poll_seconds or 0))
+    # If our clock was set back meanwhile, the pause was at least as long as polls have been overdue.
+    overdue_for = seen.our_time - (cluster.overdue_since or seen.our_time)
+    return Gap.Reason.NOT_POLLED if max(pause, overdue_for) > longest_pause else seen.gap

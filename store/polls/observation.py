@@ -1,5 +1,6 @@
 """What one poll of a cluster saw."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,7 +9,22 @@ from health.state.absence import Absence
 from health.state.absorb import KindUpdate
 from health.state.snapshot import Snapshot
 from health.usage.readings import NodeReadings
-from store.polls.memory import Refusal
+from store.polls.identity import Identity
+from store.polls.memory import PollMemory, Refusal
+from store.polls.watch_proof import WatchProof
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LastPoll:
+    """Where a poll goes on from. The defaults are for a cluster that was never read."""
+
+    cursors: Mapping[str, str] = field(default_factory=dict)
+    watch_proofs: Mapping[str, WatchProof] = field(default_factory=dict)
+    identity: Identity = field(default_factory=Identity)
+    # As `Cluster.accepted`.
+    accepted: str = ""
+    # Without it, the cursors are taken to be this release's, and every kind is asked for.
+    memory: PollMemory | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,6 +35,7 @@ class Observation:
     updates: list[KindUpdate]
     heartbeats: dict[str, Heartbeat]
     cursors: dict[str, str] = field(default_factory=dict)
+    watch_proofs: dict[str, WatchProof] = field(default_factory=dict)
     # The `shape_of` each kind that has a cursor.
     shapes: dict[str, str] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
@@ -28,10 +45,14 @@ class Observation:
     unreadable: dict[str, int] = field(default_factory=dict)
     # Why Nodes or Pods were refused, if they were.
     refusal: str = ""
-    identity: str = ""
+    identity: Identity = field(default_factory=Identity)
+    # The kubeconfig context that led to it.
+    context: str = ""
     server_version: str = ""
     # A `Gap.Reason`, if pods may have come and gone unseen since the poll before.
     gap: str = ""
+    # Set if a watch turned out to be behind: when it was last known not to be, on our clock.
+    behind_since: datetime | None = None
     # Only the nodes whose readings changed.
     readings: dict[str, NodeReadings] = field(default_factory=dict)
     # As `Snapshot.logs`.

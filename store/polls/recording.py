@@ -15,7 +15,7 @@ from store.bulk import insert_rows
 from store.models import Cluster, ClusterMemory, Gap, UsageStep
 from store.polls import writing
 from store.polls.claims import Claim
-from store.polls.evaluation import Evaluation, evaluate
+from store.polls.evaluation import LONGEST_PAUSE, Evaluation, evaluate
 from store.polls.leases import pack_heartbeats
 from store.polls.mirror import Mirror
 from store.polls.observation import Observation
@@ -62,8 +62,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)
     insert_rows(UsageStep, evaluation.usage_rows, cluster_id=cluster.pk)
     stored_memory = _write_memory(mirror, seen)
-    if evaluation.gap and cluster.polled_at:
-        Gap.objects.create(cluster=cluster, start=cluster.polled_at, end=at, reason=evaluation.gap)
+    _write_gap(cluster, evaluation)
 
     mirror.advance(at, seen.server_time, diagnosis, standings, stored_memory)
     record_sample(cluster, mirror, seen.server_time, at)
@@ -71,25 +70,45 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     seconds = time.monotonic() - started
     Cluster.objects.filter(pk=cluster.pk).update(
         progress_at=cluster.progress_at if seen.refusal else seen.our_time + timedelta(seconds=int(seconds)),
+        overdue_since=None,
         poll_seconds=seen.seconds + seconds,
     )
+
+
+def _write_gap(cluster: Cluster, evaluation: Evaluation) -> None:
+    seen = evaluation.seen
+    if evaluation.gap and cluster.last_seen:
+        start = min(filter(None, (cluster.last_seen, cluster.overdue_since, seen.behind_since, seen.our_time)))
+        Gap.objects.create(cluster=cluster, start=start, end=seen.our_time, reason=evaluation.gap)
+    elif seen.behind_since:
+        start, common = min(seen.behind_since, seen.our_time), {"cluster": cluster, "reason": Gap.Reason.WATCH_BEHIND}
+        # A watch that keeps failing is one gap, not one for each poll.
+        adjoining = Gap.objects.filter(**common, start__lte=start, end__range=(start - LONGEST_PAUSE, seen.our_time))
+        if not adjoining.update(end=seen.our_time):
+            Gap.objects.create(**common, start=start, end=seen.our_time)
 
 
 def _write_cluster(claim: Claim, mirror: Mirror, evaluation: Evaluation) -> None:
     seen = evaluation.seen
     claim.update(
         polled_at=evaluation.at,
+        seen_at=seen.our_time,
+        polled_context=seen.context,
         failures=claim.failures_with("forbidden") if seen.refusal else 0,
         error_cause="forbidden" if seen.refusal else "",
         error=seen.refusal,
         retry_at=None,
         claim="",
         claimed_until=None,
-        identity=seen.identity,
+        identity=seen.identity.uid,
+        address=seen.identity.address,
+        stranger="",
+        accepted="",
         server_version=seen.server_version,
         clock_offset_seconds=(seen.server_time - seen.our_time).total_seconds(),
         api_back_at=mirror.snapshot.api_back_at,
         cursors=seen.cursors,
+        watch_proofs=msgspec.to_builtins(seen.watch_proofs),
         missing=seen.missing,
         not_checked=evaluation.not_checked,
         advice_refreshed_at=evaluation.advice_refreshed_at,

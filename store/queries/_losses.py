@@ -85,7 +85,7 @@ def _spells(viewpoint: Viewpoint, span: TimeRange, only: Collection[Ref] | None)
     columns = ("cluster", "valid_from", "valid_to", "available", "desired", "kind", "namespace", "name")
     for cluster_id, start, end, available, desired, *names in short.order_by("valid_from").values_list(*columns):
         # Nothing is known beyond a cluster's last poll.
-        known_until = end or viewpoint.clusters[cluster_id].polled_at or start
+        known_until = end or viewpoint.clusters[cluster_id].last_seen or start
         spell = Spell(max(start, span.start), min(known_until, span.end), available, desired)
         if spell.start < spell.end and (only is None or Ref(*names) in only):
             yield cluster_id, Ref(*names), spell

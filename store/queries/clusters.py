@@ -2,24 +2,25 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 from django.db.models import Count, QuerySet, Sum
 
-from health.objects.kinds import without_optional
+from health.objects.kinds import SPECS, without_optional
+from health.state.absence import Absence
 from store.config.file import current_config
 from store.models import Cluster, Gap, NodeState, NodeVersion, PodVersion
+from store.polls.identity import ANOTHER_CLUSTER
+from store.polls.staleness import looks_stale
 from store.queries.parameters import TimeRange
 from store.queries.replicas import UNFINISHED
 from store.queries.viewpoint import Viewpoint
 
-SHORTEST_STALE = timedelta(seconds=60)
-
 
 class Sight(StrEnum):
     LIVE = "live"
-    # Live, but a kind that every release's role grants can't be read, so some rules are off.
+    # Live, but a kind that should be readable is not, so some rules are off.
     PARTIAL = "partial"
     STALE = "stale"
     FORBIDDEN = "forbidden"
@@ -49,8 +50,7 @@ class ClusterStatus:
 
     @property
     def lacking(self) -> dict[str, str]:
-        """The kinds that can't be read, with the reasons. Optional ones are left to the cluster's `not_checked`."""
-        return {kind: self.cluster.missing[kind] for kind in without_optional(self.cluster.missing)}
+        return _lacking(self.cluster)
 
     @property
     def health(self) -> str:
@@ -104,6 +104,16 @@ def gaps_in(viewpoint: Viewpoint, time_range: TimeRange) -> QuerySet[Gap]:
     return viewpoint.rows(Gap).filter(start__lt=time_range.end, end__gt=time_range.start).order_by("-start", "-pk")
 
 
+def _lacking(cluster: Cluster) -> dict[str, str]:
+    """The kinds that can't be read, with the reasons. An optional one that is forbidden or not served doesn't count."""
+    expected = without_optional(cluster.missing)
+    return {
+        kind: reason
+        for kind, reason in cluster.missing.items()
+        if kind in expected or reason not in (absence.of(SPECS[kind]) for absence in Absence)
+    }
+
+
 def _gaps_around(viewpoint: Viewpoint) -> dict[int, Gap]:
     if viewpoint.at is None:
         return {}
@@ -113,18 +123,18 @@ def _gaps_around(viewpoint: Viewpoint) -> dict[int, Gap]:
 def _sight_of(
     cluster: Cluster, viewpoint: Viewpoint, gap: Gap | None, *, has_nodes: bool
 ) -> tuple[Sight, datetime | None]:
-    at = viewpoint.at
+    at, last_seen = viewpoint.at, cluster.last_seen
     if not viewpoint.is_watched(cluster):
-        return Sight.REMOVED, cluster.polled_at
-    if cluster.polled_at is None:
+        return Sight.REMOVED, last_seen
+    if last_seen is None:
         return Sight.WAITING, None
-    if at is not None and at < cluster.polled_at:
+    if at is not None and at < last_seen:
         if not has_nodes:
             return Sight.WAITING, None
         return (Sight.STALE, gap.start) if gap else (Sight.LIVE, at)
-    stale_after = max(SHORTEST_STALE, 3 * current_config().poll_interval)
-    if not cluster.demo and viewpoint.moment - cluster.polled_at > stale_after:
-        return Sight.STALE, cluster.polled_at
+    is_known_stale = at is None and (cluster.overdue_since or cluster.error_cause == ANOTHER_CLUSTER)
+    if not cluster.demo and (is_known_stale or looks_stale(last_seen, viewpoint.moment, current_config())):
+        return Sight.STALE, last_seen
     if cluster.error_cause == "forbidden":
-        return Sight.FORBIDDEN, cluster.polled_at
-    return Sight.PARTIAL if without_optional(cluster.missing) else Sight.LIVE, cluster.polled_at
+        return Sight.FORBIDDEN, last_seen
+    return Sight.PARTIAL if _lacking(cluster) else Sight.LIVE, last_seen

@@ -9,14 +9,22 @@ from django.utils import timezone
 
 from store.models.clusters import Cluster, Sample, WorkerSlot
 from store.polls import _placement
-from store.polls._placement import adopt, give_up_slot, note_working, place_clusters, take_slot
+from store.polls._placement import (
+    adopt,
+    clusters_of_other_workers,
+    give_up_slot,
+    note_clusters,
+    note_working,
+    place_clusters,
+    take_slot,
+)
 from store.polls.cluster_sync import sync_clusters
 
 EQUAL = dict.fromkeys(range(100), 1800)
 
 
 def balanced(sizes, before, workers):
-    return _placement.balanced(sizes, before, workers, newcomers=workers)
+    return _placement.balanced(sizes, before, workers, newcomers=workers, barred={})
 
 
 def test_four_workers_get_a_quarter_each():
@@ -93,3 +101,60 @@ def test_clusters_that_one_worker_cannot_reach_stay_with_one_that_can(db):
     WorkerSlot.objects.filter(number=cut_off).update(seen_at=timezone.now() - timedelta(minutes=1))
     note_working(cut_off)
     assert Counter(place_clusters().values()) == {cut_off: 2, connected: 2}
+
+
+@pytest.fixture
+def uneven(db):
+    """Two workers that have long been running, of which only the second has `edge`."""
+    slots = take_slot(), take_slot()
+    note_clusters(slots[0], ["prod"])
+    note_clusters(slots[1], ["edge", "prod"])
+    WorkerSlot.objects.update(joined_at=timezone.now() - timedelta(hours=1))
+    return slots
+
+
+def die(slot):
+    WorkerSlot.objects.filter(number=slot).update(seen_at=timezone.now() - timedelta(minutes=1))
+
+
+@pytest.mark.parametrize("failures", [0, 5])
+def test_a_cluster_goes_only_to_a_worker_that_has_it(uneven, failures):
+    lacking, having = uneven
+    edge = sync_clusters({"edge": "edge", "prod": "prod"})["edge"]
+    Cluster.objects.filter(pk=edge).update(worker=lacking, failures=failures)
+
+    assert {place_clusters()[edge] for _ in range(10)} == {having}
+    die(having)
+    assert (edge in place_clusters(), Cluster.objects.get(pk=edge).worker) == (False, None)
+
+
+@pytest.mark.parametrize("leave", [note_working, die, give_up_slot])
+def test_a_worker_does_not_drop_the_cluster_of_another_even_if_that_has_gone(uneven, leave):
+    lacking, having = uneven
+    sync_clusters({"edge": "edge", "prod": "prod"})
+
+    leave(having)
+    sync_clusters({"prod": "prod"}, clusters_of_other_workers(lacking))
+
+    assert Cluster.objects.filter(removed_at=None).count() == 2
+
+
+def test_a_dead_workers_clusters_are_dropped_when_the_configuration_is_edited(uneven):
+    lacking, having = uneven
+    die(having)
+
+    note_clusters(lacking, ["prod", "added"])
+
+    assert clusters_of_other_workers(lacking) == set()
+
+
+def test_a_rolling_update_drops_a_cluster_when_the_last_old_worker_stops(uneven):
+    new = take_slot()
+    assert clusters_of_other_workers(new) is None
+    for old in uneven:
+        note_clusters(old, ["edge", "prod"])
+
+    give_up_slot(uneven[0])
+    assert clusters_of_other_workers(new) == {"edge", "prod"}
+    give_up_slot(uneven[1])
+    assert clusters_of_other_workers(new) == set()

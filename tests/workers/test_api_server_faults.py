@@ -224,6 +224,7 @@ def test_an_api_server_restart_and_then_a_rebuilt_cluster(own_control_plane):
         assert stored_state() == served_state(lab.api)
         assert Gap.objects.latest("end").reason == "rebuilt"
         assert open_alarms() == {}
+        assert FindingVersion.objects.filter(rule="node-overcommitted").latest("pk").ending == "cluster-replaced"
     finally:
         lab.close()
 

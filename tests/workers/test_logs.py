@@ -11,6 +11,7 @@ from health.diagnosis import diagnose
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
+from store.polls.observation import LastPoll
 from tests.support.builders import ago, findings_in, lease, next_poll, node, snapshot_of
 from tests.support.command_line import kubevitals, saved
 from tests.support.lab import stamp
@@ -75,7 +76,7 @@ def logged(lab):
     target = Target("lab", "lab", str(lab.api.kubeconfig), logs=True)
 
     def poll():
-        seen = session.observe(target, snapshot, cursors, "")
+        seen = session.observe(target, snapshot, LastPoll(cursors=cursors))
         seen.lay_over(snapshot)
         absorb(snapshot, seen.updates, seen.server_time)
         cursors.update(seen.cursors)

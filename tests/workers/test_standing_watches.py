@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from store.models import Gap
 from tests.support import proxy as faults
 from tests.support.polling import Watcher, served_state, stored_state
 from workers import _standing_watches, polling
@@ -116,3 +117,4 @@ def test_a_gateway_that_passes_changes_on_late_is_found_out(lab, proxy):
     released.set()
     assert watcher.poll()
     assert_sees_a_new_service(lab, watcher, "in-time")
+    assert Gap.objects.get().reason == "watch-behind"

@@ -28,12 +28,12 @@ def two_contexts(tmp_path, monkeypatch):
 def test_one_wrong_context_among_several_is_a_warning_and_all_wrong_is_an_error(caplog):
     wrong = ClusterConfig(name="mistyped")
 
-    targets = check_targets(Config(clusters=(wrong, ClusterConfig(name="prod"))))
+    targets = check_targets(Config(clusters=(wrong, ClusterConfig(name="prod"))), {})
 
     assert [target.name for target in targets] == ["mistyped", "prod"]
     assert "mistyped can't be watched" in caplog.text
     with pytest.raises(InputError, match="no context 'mistyped'"):
-        check_targets(Config(clusters=(wrong, ClusterConfig(name="absent"))))
+        check_targets(Config(clusters=(wrong, ClusterConfig(name="absent"))), {})
 
 
 def test_of_several_files_the_first_to_set_a_value_wins(tmp_path, monkeypatch):
@@ -67,15 +67,47 @@ def test_which_clusters_are_watched(monkeypatch, flags, configured, expected):
         monkeypatch.setenv(CONTEXTS_VARIABLE, flags)
     config = Config(clusters=tuple(ClusterConfig(**entry) for entry in configured))
 
-    assert [(target.name, target.context) for target in check_targets(config)] == expected
+    assert [(target.name, target.context) for target in check_targets(config, {})] == expected
+
+
+def watched(config, in_use):
+    return [(target.name, target.context) for target in watched_targets(config, in_use)]
 
 
 def test_switching_the_current_context_later_does_not_move_the_watch(tmp_path):
-    check_targets(Config())
+    watched(Config(), {})
 
     write(tmp_path / "config", "prod", "staging", current="staging")
 
-    assert [target.name for target in watched_targets(Config())] == ["prod"]
+    assert watched(Config(), {}) == [("prod", "prod")]
+
+
+@pytest.mark.parametrize(
+    ("in_use", "expected"),
+    [
+        pytest.param({"staging": "staging"}, "staging", id="what-the-others-watch"),
+        pytest.param({"gone": "gone"}, "prod", id="no-longer-in-the-kubeconfig"),
+        pytest.param({"eu": "staging"}, "prod", id="from-a-list-that-was-removed"),
+    ],
+)
+def test_a_worker_that_starts_later_with_no_list_keeps_the_context(in_use, expected):
+    assert watched(Config(), in_use) == [(expected, expected)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "used", "expected"),
+    [
+        pytest.param({"name": "edge"}, "", "b", id="first-start"),
+        pytest.param({"name": "edge"}, "a", "a", id="after-use-context"),
+        pytest.param({"name": "edge"}, "gone", "b", id="a-new-file"),
+        pytest.param({"name": "edge", "context": "b"}, "a", "b", id="named-in-the-configuration"),
+        pytest.param({"name": "a"}, "b", "a", id="a-context-of-its-name"),
+    ],
+)
+def test_a_cluster_with_its_own_file_keeps_the_context_that_it_started_with(tmp_path, entry, used, expected):
+    cluster = ClusterConfig(kubeconfig=write(tmp_path / "own", "a", "b", current="b"), **entry)
+
+    assert watched(Config(clusters=(cluster,)), {cluster.name: used}) == [(cluster.name, expected)]
 
 
 @pytest.mark.parametrize(
@@ -100,6 +132,6 @@ def test_a_wrong_kubeconfig_is_named_without_quoting_it(tmp_path, content, messa
     (tmp_path / "config").write_text(content)
 
     with pytest.raises(InputError, match=message) as raised:
-        check_targets(Config())
+        check_targets(Config(), {})
 
     assert "hunter2" not in str(raised.value)

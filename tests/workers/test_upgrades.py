@@ -8,7 +8,7 @@ import pytest
 from health.objects.kinds import SPECS
 from health.objects.spec import Need
 from health.state.absence import Absence
-from kubevitals.doctor.clusters import check_cluster
+from kubevitals.doctor.clusters import Stored, check_cluster
 from store.accounts.viewer import Viewer
 from store.models import ClusterMemory, EvictionRecord, FindingVersion, Gap, PodVersion, ProbeFailureRecord, Role
 from store.models.versions import CURRENT
@@ -81,7 +81,7 @@ def test_an_older_role_gets_one_note_and_is_seldom_asked(lab, monkeypatch):
 
     [status] = cluster_statuses(Viewpoint(Viewer("admin", Role.ADMIN)))
     [note] = [line for line in watcher.cluster.not_checked if "is forbidden" in line]
-    [advice] = [result for result in check_cluster(watcher.target) if result.outcome != "ok"]
+    [advice] = [result for result in check_cluster(watcher.target, Stored()) if result.outcome != "ok"]
 
     assert (status.sight, status.health, status.lacking, watcher.cluster.failures) == ("live", "healthy", {}, 0)
     assert note in kubevitals("check", "--kubeconfig", kubeconfig, "-o", "json").report["not_checked"]
@@ -100,7 +100,7 @@ def test_an_older_role_gets_one_note_and_is_seldom_asked(lab, monkeypatch):
     refused(asked_ago=0)
     assert watcher.poll()
     grant_reader(lab.api, *EVERYTHING)
-    eventually(lambda: all(result.outcome == "ok" for result in check_cluster(watcher.target)))
+    eventually(lambda: all(result.outcome == "ok" for result in check_cluster(watcher.target, Stored())))
     assert Watcher(kubeconfig).poll()
     assert watcher.poll()
     assert note in watcher.cluster.not_checked

@@ -32,6 +32,8 @@ class PollState:
     error: str
     # Whether a live worker is still at the poll that began at `attempted_at`.
     is_polling: bool = False
+    # When its data was noticed to be stale, if no poll has been stored since.
+    overdue_since: datetime | None = None
 
 
 CAUSES = {
@@ -51,6 +53,12 @@ CAUSES = {
         "The credentials may not list and watch Nodes or Pods.",
         "Grant the read-only ClusterRole from `deploy/rbac`.",
     ),
+    "another-cluster": Cause(
+        "critical",
+        "Its name now leads to another cluster, or to a rebuilt one with a new address or certificate authority.",
+        "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If the cluster was "
+        "rebuilt or replaced on purpose, accept the new one, which closes the findings of the earlier one.",
+    ),
     "not-polled": Cause(
         "critical",
         "No poll is running: the workers, beat or the broker have stopped.",
@@ -62,6 +70,7 @@ SUMMARIES = {
     "unreachable": "Cluster {} is not being watched: its API server can't be reached",
     "unauthorized": "Cluster {} is not being watched: our credentials don't work",
     "forbidden": "Cluster {} is not fully watched: we may not read its nodes or pods",
+    "another-cluster": "Cluster {} is not being watched: its name now leads to another cluster",
     "not-polled": "Cluster {} is not being watched: kubevitals has stopped polling it",
     "slow": "Cluster {} is not being watched: its API server is too slow to answer",
     "not-stored": "Cluster {} is not being watched: kubevitals can't store what it reads",
@@ -71,11 +80,11 @@ _NOT_STORED_ACTION = "Check that the database has room and can be written. The w
 
 def judge(polls: PollState, context: Context) -> Verdict | None:
     limit = context.thresholds(ClusterBlindThresholds).no_progress
-    stalled = context.now - (polls.progress_at or polls.watched_since) > limit
+    stalled = _has_stalled(polls, context, limit)
     # A starting API server refuses everyone for a moment, so one refusal is not enough.
     refused = polls.error_cause == "forbidden" and polls.failures > 1
     never_seen = polls.progress_at is None and polls.failures > 0
-    if not (stalled or refused or never_seen):
+    if not (stalled or refused or never_seen or polls.error_cause == "another-cluster"):
         return None
     cause, detail, evidence = _why(polls, context.now, limit)
     if stalled or never_seen:
@@ -85,24 +94,36 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         "unreachable": context.kubectl("get", "--raw", "/readyz"),
         "unauthorized": context.kubectl("auth", "whoami"),
         "forbidden": context.kubectl("auth", "can-i", "--list"),
+        "another-cluster": Command.of("kubevitals", "cluster", "accept", polls.ref.name),
         "not-polled": Command.of("kubevitals", "doctor"),
     }
     return Verdict(
         cause=cause,
         detail=detail,
         severity=Severity.CRITICAL,
-        since=polls.progress_at if stalled else None,
+        since=polls.progress_at and min(polls.progress_at, context.now) if stalled else None,
         summary=SUMMARIES[detail or cause].format(polls.ref.name),
         evidence=[*evidence, "Open findings stay open until the cluster is seen again, and new trouble goes unseen."],
         remedy=[_NOT_STORED_ACTION if detail == "not-stored" else CAUSES[cause].action, commands[cause]],
     )
 
 
+def _has_stalled(polls: PollState, context: Context, limit: timedelta) -> bool:
+    """If our clock was set back, the last progress lies ahead, and later looks recent once the clock has caught up."""
+    last = polls.progress_at or polls.watched_since
+    if context.now - last > limit:
+        return True
+    # A long poll makes progress while the data grows old.
+    if polls.overdue_since is None or (polls.is_polling and polls.failures <= 1 and last <= context.now):
+        return False
+    return context.now - polls.overdue_since > limit or bool(context.earlier("cluster-blind", polls.ref))
+
+
 def _why(polls: PollState, now: datetime, limit: timedelta) -> tuple[str, str | None, list[str]]:
     """The cause, its detail and the evidence."""
     if polls.attempted_at is None:
         return "not-polled", None, []
-    tried_for = now - polls.attempted_at
+    tried_for = abs(now - polls.attempted_at)
     if polls.failures and (polls.is_polling or tried_for <= max(limit, timedelta(minutes=1))):
         # A poll that ran and failed with this cause failed on our side.
         return polls.error_cause, "not-stored" if polls.error_cause == "not-polled" else None, [polls.error]
@@ -116,7 +137,7 @@ CLUSTER_BLIND = Rule[PollState](
     id="cluster-blind",
     applies_to="Cluster",
     when="kubevitals can't read the cluster: its polls fail or don't run, or it may not list Nodes or Pods. A "
-    "cluster that never answered is flagged at once.",
+    "cluster that never answered, or whose name leads to another cluster, is flagged at once.",
     causes=CAUSES,
     thresholds=ClusterBlindThresholds,
     needs=(),
