@@ -4,12 +4,16 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
 
 # Pods that leave further apart than this are not of one rollout.
 _ONE_ROLLOUT = timedelta(minutes=10)
-# A crashing container is Ready between its crashes, so one that has restarted must have stayed up this long.
+# A crashing container is Ready between its crashes, so one that has restarted must have had a run this long.
 _PROVEN_AFTER = timedelta(hours=1)
+# Fewer restarts are no loop, and a shorter run will do: the one after which the kubelet forgets its back-off.
+_LOOP = 3
+_SETTLED_AFTER = timedelta(minutes=10)
 
 
 class Departures(Struct, frozen=True, array_like=True):
@@ -20,18 +24,25 @@ class Departures(Struct, frozen=True, array_like=True):
     failing: int
 
     @property
-    def served(self) -> bool:
-        return self.serving > self.failing
+    def served(self) -> bool | None:
+        return self.serving > self.failing if self.serving or self.failing else None
 
 
 def with_departure(earlier: Departures | None, pod: Pod, now: datetime) -> Departures:
     serving, failing = (earlier.serving, earlier.failing) if earlier and now - earlier.at <= _ONE_ROLLOUT else (0, 0)
-    return Departures(now, serving + 1, failing) if _is_serving(pod, now) else Departures(now, serving, failing + 1)
+    verdicts = [pod.is_ready, *(_is_steady(status, now) for status in pod.status.container_statuses)]
+    return Departures(now, serving + all(verdicts), failing + (False in verdicts))
 
 
-def _is_serving(pod: Pod, now: datetime) -> bool:
-    ends = [status.last_run.finished_at for status in pod.status.container_statuses if status.last_run]
-    return pod.is_ready and all(end and now - end > _PROVEN_AFTER for end in ends)
+def _is_steady(status: ContainerStatus, now: datetime) -> bool | None:
+    """None if it is too early to tell."""
+    run = status.last_run
+    if run is None or run.finished_at is None:
+        return run is None or None
+    up_for = now - run.finished_at
+    if max(up_for, run.finished_at - (run.started_at or run.finished_at)) > _PROVEN_AFTER:
+        return True
+    return False if status.restart_count >= _LOOP else up_for > _SETTLED_AFTER or None
 
 
 def revision_name(pod: Pod) -> str:

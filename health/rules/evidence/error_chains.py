@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from health.rules.evidence.explanation import Explanation
 
-_LONGEST = 4000
+# Patterns read no further, so that no text makes them slow.
+LONGEST_ERROR = 4000
 
 
 class Wording(NamedTuple):
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
 def innermost(error: str, wordings: Iterable[Wording]) -> Reading | None:
     """The wording of the innermost clause that has one. Within a clause, the first in `wordings`."""
     # Each layer quotes the one below it again.
-    error = error[:_LONGEST].replace("\\", "")
+    error = error[:LONGEST_ERROR].replace("\\", "")
     fits = [
         (error.count(": ", 0, match.end()), Reading(wording, match.groupdict()))
         for wording in wordings

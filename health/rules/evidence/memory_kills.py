@@ -41,7 +41,8 @@ def killed_at_its_limit(pod: Pod, container: str, context: Context) -> Pod | Non
 def _killed_at_limits(context: Context) -> dict[tuple[Ref, str, int], dict[str, Pod]]:
     killed: dict[tuple[Ref, str, int], dict[str, Pod]] = {}
     for pod in (context.snapshot.pods[key] for key in context.snapshot.pod_groups.last_exits):
-        for status in pod.all_statuses:
+        # A pod that was edited may have been resized since, and then its old limit is not known.
+        for status in pod.all_statuses if pod.metadata.generation <= 1 else ():
             if status.last_run and status.last_run.reason == "OOMKilled" and not node_ran_out_at(pod, status, context):
                 killed.setdefault(_limit_key(pod, status.name, context), {})[pod.name] = pod
     return killed

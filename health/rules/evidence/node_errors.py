@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from health.rules.evidence.error_chains import Wording, innermost
+from health.rules.evidence.error_chains import LONGEST_ERROR, Wording, innermost
 
 _CANNOT_RUN = r"(executable file not found|(stat \S+ )?no such file|permission denied).*"
 _MISSING_PROGRAM = (
@@ -15,6 +15,7 @@ _MISSING_PROGRAM = (
 # These are the node's at any step, although "not found" and "denied" sound like a mistake in the pod.
 NODE_WORDINGS = (
     # Only what is run as the container's process is the pod's command. The runtime runs all else for itself.
+    # So this takes `get apparmor_parser version: exec: …`, and not `starting container process: exec: …`.
     Wording(
         r'(?<!process)(?<!container init)(?<!caused)(?<!runtime error): exec: "(?P<name>[^"]{1,200})": ' + _CANNOT_RUN,
         *_MISSING_PROGRAM,
@@ -22,7 +23,8 @@ NODE_WORDINGS = (
     Wording(r'exec: "(?P<name>runc|crun|containerd-shim[\w-]*)": ' + _CANNOT_RUN, *_MISSING_PROGRAM),
     Wording(r"fork/exec (?P<name>\S{1,200}): " + _CANNOT_RUN, *_MISSING_PROGRAM),
     Wording(
-        r"(content digest \S+|blob) not found.*|(snapshot \S+|lease) does not exist.*",
+        r"(content digest \S+|blob) not found.*|(snapshot \S+|lease) does not exist.*"
+        r"|(\blease \S+|\bbucket): not found.*",
         None,
         "its node's runtime has lost a part of the image",
         "The image's name is not at fault. Remove the image from the node with `crictl rmi`, so that it is pulled "
@@ -85,13 +87,12 @@ _CUT_OFF = re.compile(
     r"|ETIMEDOUT|connect(ion)? timed out|could not resolve|UnknownHost|no such host",
     re.I,
 )
-_LONGEST = 4000
 
 
 @lru_cache(maxsize=4096)
 def cause_in_error(message: str) -> str:
     """The cause of `node-failing-pods` that a kubelet's or runtime's error points at, if any."""
-    message = message[:_LONGEST]
+    message = message[:LONGEST_ERROR]
     if is_the_nodes_own(message):
         return _first_in(message, *_PATTERNS) or "runtime"
     return "" if is_the_pods_own(message) else _first_in(message, *_PATTERNS)
@@ -103,7 +104,7 @@ def is_the_nodes_own(message: str) -> bool:
 
 
 def is_the_pods_own(message: str) -> bool:
-    return _THE_PODS_OWN.search(message[:_LONGEST]) is not None and not is_the_nodes_own(message)
+    return _THE_PODS_OWN.search(message[:LONGEST_ERROR]) is not None and not is_the_nodes_own(message)
 
 
 def cause_in_start_error(message: str) -> str:

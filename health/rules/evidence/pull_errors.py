@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from health.rules.evidence.error_chains import Reading, Wording, innermost
+from health.rules.evidence.error_chains import LONGEST_ERROR, Reading, Wording, innermost
 from health.rules.evidence.node_errors import NODE_WORDINGS
 
 # For `Cause.details`.
@@ -32,7 +32,7 @@ _TOKEN_FAILS = (
 _ON_THE_NODE = (
     *NODE_WORDINGS,
     Wording(
-        r"dial unix.*|read-only file system|(mkdir|open|chown|mount) /\S+ permission denied",
+        r"dial unix.*|read-only file system|(mkdir|open|l?chown|mount) /\S+ permission denied",
         None,
         "its node's runtime fails",
         "The registry had no part in it. Check the runtime and its disk on node {node}, or move the pod.",
@@ -86,6 +86,20 @@ _WORDINGS = (
         _CHECK_TRUST,
     ),
     Wording(
+        # Go gives a proxy's refusal to connect as the bare words of its status, right after the request.
+        r'(proxyconnect|proxy authentication required).*|\b(Get|Head|Post) "[^"]*": forbidden',
+        "registry-down",
+        "the proxy on the way to the registry fails or refuses it",
+        "Check the proxy that the runtime on node {node} uses, and its NO_PROXY.",
+    ),
+    Wording(
+        # The registry's own name has been taken out of the error, so this is its token service or its storage.
+        r"\blookup (?P<host>\w[\w-]*(\.[\w-]+)+)[ :].*",
+        "registry-dns",
+        "{host}, which the registry uses, does not resolve in DNS",
+        "Check the resolver of node {node}: pulls use the node's DNS, not the cluster's.",
+    ),
+    Wording(
         r"(no such host|\blookup\b|name resolution|server misbehaving|name or service not known|host not found).*",
         "registry-dns",
         "the registry's name {registry} does not resolve in DNS",
@@ -94,7 +108,7 @@ _WORDINGS = (
     ),
     Wording(
         r"(\b5\d\d (Internal|Bad Gateway|Service|Gateway|Origin|Web server)|(status|code|HTTP):? 5\d\d\b"
-        r"|service unavailable|bad gateway|(dial|read|write) tcp|proxyconnect).*"
+        r"|service unavailable|bad gateway|(dial|read|write) tcp).*"
         r"|: 5\d\d\s*$|RegistryUnavailable|registry is unavailable|i/o timeout|handshake timeout|Client\.Timeout"
         r"|timeout awaiting|connection (refused|reset|timed out)|no route to host|network is unreachable"
         r"|http2: |stream error: |failed to copy.*EOF"
@@ -135,13 +149,12 @@ _NAMES = re.compile(
 )
 # The kubelet joins the errors of each credential that it tried, and CRI-O those of each way to pull.
 _NEXT_ATTEMPT = re.compile(r", (?=rpc error|failed to pull|initializing source|Error response)|; artifact err", re.I)
-_LONGEST = 4000
 
 
 @lru_cache(maxsize=4096)
 def read_pull_error(message: str, image: str) -> Reading | None:
     """None if the error says nothing that is known."""
-    said = _NAMES.sub("", message[:_LONGEST])
+    said = _NAMES.sub("", message[:LONGEST_ERROR])
     if image:
         said = said.replace(registry_of(image), "").replace(f" for {image.partition(':')[0]}", " for")
     readings = [innermost(attempt, _WORDINGS) for attempt in _NEXT_ATTEMPT.split(said)]

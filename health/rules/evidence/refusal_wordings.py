@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from health.objects.meta import Ref
+from health.rules.evidence.error_chains import LONGEST_ERROR
 from health.rules.evidence.pods import shortened
 
 
@@ -21,7 +22,6 @@ class Reason(NamedTuple):
     denied_by: str = ""
 
 
-_LONGEST = 4000
 _PREAMBLE = re.compile(
     r"^(\(combined from similar events\): )?"
     r"(Error creating( job)?: |create (Pod|Claim) .{1,600}? failed error: |Failed to create new replica set \S+: )?"
@@ -46,7 +46,7 @@ _ABSENT = {
 
 @lru_cache(maxsize=4096)
 def reason_in(message: str, namespace: str) -> Reason:
-    said = _URL_PATH.sub(r"\1", _PREAMBLE.sub("", message[:_LONGEST])).strip()
+    said = _URL_PATH.sub(r"\1", _PREAMBLE.sub("", message[:LONGEST_ERROR])).strip()
     # A webhook's answer may quote any other error, so these two come first.
     if call := _FAILED_CALL.search(said):
         return Reason("webhook", f"calls to webhook {call[1]} fail", said, Ref("Webhook", "", call[1]))

@@ -85,8 +85,9 @@ def rollout_of(workload: Workload, context: Context) -> Rollout | None:
         return None
     stuck = _stuck_revision(workload, revisions, context)
     new, waiting = (stuck, revisions[-1]) if stuck else (revisions[-1], None)
-    # After an undo, the revision that waits is an older one under a new number.
-    older = revisions[: revisions.index(new)] + ([waiting] if waiting and waiting.is_reused else [])
+    # An undo gives an older revision a new number.
+    place = revisions.index(new)
+    older = revisions[:place] + [each for each in revisions[place + 1 :] if each.is_reused]
     good, before = _good_and_before(workload, new, older, revisions, context)
     found = differences(before.template, new.template) if before and before.template and new.template else []
     changes = [change for change in found if change.topic != "restart"]
@@ -104,9 +105,9 @@ def _stuck_revision(workload: Workload, revisions: list[Revision], context: Cont
     """The revision whose failing pods are still there although the template has changed again."""
     *older, latest = revisions
     has_not_begun = not latest.pods or (latest.is_reused and serves(latest, context))
-    holder = next((each for each in reversed(older) if each.pods), None)
-    is_stuck = holder and has_not_begun and keeps_failing_pods(workload) and not serves(holder, context)
-    return holder if is_stuck else None
+    if not (has_not_begun and keeps_failing_pods(workload)):
+        return None
+    return next((each for each in reversed(older) if each.pods and not serves(each, context)), None)
 
 
 def _good_and_before(

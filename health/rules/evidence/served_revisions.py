@@ -29,7 +29,14 @@ def has_served(workload: Workload, revision: Revision, revisions: Sequence[Revis
     """For a revision with no pods left: whether they served when they were replaced. None if nothing says."""
     if seen := context.snapshot.history.departures.get(object_key(workload.namespace, revision.name)):
         return seen.served
-    return True if _controller_saw_it_serve(workload, revision, revisions, context) else None
+    is_trusted = _controller_saw_it_serve(workload, revision, revisions, context)
+    return True if is_trusted and not _had_crash_loops(workload, revision, context) else None
+
+
+def _had_crash_loops(workload: Workload, revision: Revision, context: Context) -> bool:
+    """Events outlast a pod, and a Deployment's pods are named after their revision."""
+    pods = (event.about for event in context.snapshot.events_with_reason("BackOff"))
+    return any(pod.namespace == workload.namespace and pod.name.startswith(f"{revision.name}-") for pod in pods)
 
 
 def _controller_saw_it_serve(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from health.objects.pod import Pod
 from health.rules.evidence.rollouts import Rollout, keeps_failing_pods
 from health.rules.rule import Context
+from health.util.text import some_of
 from health.workloads.revisions import Revision
 
 _MOST_PODS = 10
@@ -20,6 +21,8 @@ def way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator
         yield f"If {waiting.title}, which has no pod yet, corrects it, only delete the failing pods. Otherwise:"
     if good:
         yield f"Go back to {good.title}, or correct the change. If Helm or a GitOps tool applies it, revert it there."
+        if skipped := rollout.older[rollout.older.index(good) + 1 :]:
+            yield f"That also undoes what was not seen to serve: {some_of(each.title for each in skipped)}."
         yield from _undo(rollout, good, context)
     else:
         yield "No earlier revision is known to have served. Correct the change, or go back to one that you know did:"

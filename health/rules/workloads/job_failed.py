@@ -170,6 +170,10 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
     if after >= before:
         return None
     times = overdue_run(spec.schedule, spec.time_zone, scheduled_runs(cron_job, context), after=after, before=before)
+    if times and cron_job.metadata.generation > 1 and not spec.time_zone:
+        # Its past runs may be of another schedule, and only by chance fit this one in some other zone than UTC.
+        in_utc = overdue_run(spec.schedule, "UTC", (), after=after, before=before)
+        times = times | in_utc if in_utc else set()
     if not times:
         return None
     due = max(times)

@@ -1,6 +1,6 @@
 import pytest
 
-from health.rules.evidence.pull_errors import pull_detail, registry_of
+from health.rules.evidence.pull_errors import pull_detail, read_pull_error, registry_of
 
 IMAGE = "images.example/shop/api:2"
 URL = "https://images.example/v2/shop/api/manifests/2"
@@ -118,3 +118,25 @@ def test_words_in_an_images_name_say_nothing():
 )
 def test_an_images_registry(image, host):
     assert registry_of(image) == host
+
+
+@pytest.mark.parametrize(
+    ("message", "why"),
+    [
+        (f'{UNPACK}failed to commit snapshot extract-1: lease "123": not found', "runtime has lost"),
+        (f'{UNPACK}failed to unpack image: missing parent "k8s.io/14/sha256:aa" bucket: not found', "runtime has lost"),
+        (f"{REQUEST}Proxy Authentication Required", "proxy"),
+        (f"{REQUEST}Forbidden", "proxy"),
+        (f"{REQUEST}proxyconnect tcp: dial tcp: lookup proxy.example: no such host", "proxy"),
+        (
+            f'{TOKEN}Get "https://auth.example/token": dial tcp: lookup auth.example: no such host',
+            "auth.example,",
+        ),
+        (f"{REQUEST}dial tcp: lookup images.example: no such host", "the registry's name images.example"),
+        (f"{CONTAINERD}unexpected status from HEAD request to {URL}: 403 Forbidden", "access is denied"),
+    ],
+)
+def test_the_fault_is_put_where_it_is(message, why):
+    words = {"registry": "images.example", "node": "worker-1", "credentials": ""}
+
+    assert why in read_pull_error(message, IMAGE).explained(**words).why

@@ -46,6 +46,11 @@ CLIMBS = {
     "it crashed before": ([replica(last=exited(LONG_AGO))], climb(800), "info"),
     "a replica was killed": ([replica(), replica("web-2", KILLED)], climb(800), "warning"),
     "a replica was killed at a lower limit": ([replica(), replica("web-2", KILLED, "500Mi")], climb(800), "info"),
+    "it was killed, and then resized": (
+        [merged(replica(last=KILLED), {"metadata": {"generation": 2}})],
+        climb(800),
+        "info",
+    ),
     "another workload was killed": ([replica(), replica("db", KILLED, owner={})], climb(800), "info"),
 }
 

@@ -63,11 +63,11 @@ def utc(text):
     return datetime.fromisoformat(f"2026-{text}Z")
 
 
-def missed(schedule, zone, runs, at):
+def missed(schedule, zone, runs, at, generation=1):
     """Its summary, for a CronJob that was made on 1 March and whose Jobs are those of `runs`."""
     times = [utc(run) for run in runs]
     status = {"lastScheduleTime": times[-1].isoformat()} if times else {}
-    made = {"creationTimestamp": utc("03-01T00:01").isoformat()}
+    made = {"creationTimestamp": utc("03-01T00:01").isoformat(), "generation": generation}
     subject = manifest(
         "CronJob", "web", "shop", metadata=made, spec={"schedule": schedule, "timeZone": zone}, status=status
     )
@@ -113,3 +113,8 @@ def test_a_run_is_missed_only_if_it_is_in_every_zone_that_fits(schedule, zone, r
 def test_it_names_the_run_only_if_all_zones_agree_on_it():
     assert "missed its run of 2026-06-11 07:00" in missed(MORNING, "", MORNING_IN_BERLIN, "06-11T08:00")
     assert "missed a run that was due by 2026-06-11 07:00" in missed(MORNING, "", ["06-10T09:00"], "06-11T08:00")
+
+
+@pytest.mark.parametrize(("at", "is_missed"), [("06-10T14:05", False), ("06-10T14:06", True)])
+def test_a_run_of_an_earlier_schedule_does_not_rule_out_utc(at, is_missed):
+    assert bool(missed("*/10 14 * * *", "", ["06-10T11:00"], at, generation=2)) is is_missed

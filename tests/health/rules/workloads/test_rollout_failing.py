@@ -163,8 +163,8 @@ def advice(finding):
     return int(undos[0]) if undos else "unknown" if "No earlier revision is known" in finding.remedy else "no undo"
 
 
-def restarted(seconds):
-    return pod_with(running(seconds - 1), exited(seconds), restarts=4)
+def restarted(seconds, times=4, ran=5):
+    return pod_with(running(seconds - 1), exited(seconds, ran=ran), restarts=times)
 
 
 FAILING = not_pulled("manifest unknown")
@@ -175,6 +175,9 @@ WATCHED = {
     "the second served": ((pod(), pod(), FAILING), 2),
     "the second was up between crashes": ((pod(), restarted(3500), FAILING), 1),
     "the second had crashed over an hour before": ((pod(), restarted(3601), FAILING), 2),
+    "the second was restarted after a long run": ((pod(), restarted(60, ran=3601), FAILING), 2),
+    "the second crashed twice as it started": ((pod(), restarted(601, times=2), FAILING), 2),
+    "it is too early to tell of the only one": ((None, restarted(500, times=2), FAILING), "unknown"),
     "none has served": ((FAILING, FAILING, FAILING), None),
     "the first was not seen": ((None, FAILING, FAILING), "unknown"),
 }
@@ -212,6 +215,10 @@ AT_ONE_LOOK = {
     "down before the rollout": (recreated((50000, 600), 661), "unknown"),
     "available under a revision that stood over half an hour": (recreated((50000, 2401, 600), 605), 2),
     "available under one that was given up sooner": (recreated((50000, 2400, 600), 605), "unknown"),
+    "available between its crashes": (
+        [*recreated((50000, 2401, 600), 605), event(pod("web-r2-x"), "BackOff", "Back-off restarting", 620)],
+        "unknown",
+    ),
     "no condition that tells": (revisions("Deployment", BORN, {3: FAILING}), "unknown"),
     "a StatefulSet's full rollout": (stateful((90000, *BORN), 2, {4: FAILING}), 2),
     "a StatefulSet's first revision": (stateful(BORN, 1, {3: FAILING}), "unknown"),
@@ -235,6 +242,19 @@ def test_after_an_undo_a_stateful_set_is_told_only_to_delete_the_pod_that_it_kee
     finding = finding_of(RULE, *items, name="web")
 
     assert (advice(finding), finding.commands[0]) == ("no undo", "kubectl --context prod -n shop delete pod web-2")
+
+
+def test_a_stateful_set_keeps_its_cause_after_an_undo_and_another_image():
+    items = stateful(BORN, 1, {1: pod(), 2: FAILING})
+    items[1]["revision"], items[-1]["revision"] = 3, 4
+
+    finding = finding_of(RULE, *items, name="web")
+
+    assert (advice(finding), finding.commands[1]) == (3, "kubectl --context prod -n shop delete pod web-2")
+
+
+def test_an_undo_says_which_revisions_it_passes_over():
+    assert "not seen to serve: revision 2." in finding_of(RULE, *recreated(BORN, 905), name="web").remedy
 
 
 def test_a_revision_with_no_number_gets_no_bare_undo():
