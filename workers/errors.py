@@ -2,12 +2,14 @@
 
 from datetime import timedelta
 
+from health.util.redaction import redacted
+
 
 class ClusterError(Exception):
     """`cause` is one of `cluster-blind`'s. The message never holds a credential."""
 
     def __init__(self, cause: str, message: str, *, status: int = 0, retry_after: timedelta = timedelta()) -> None:
-        super().__init__(message)
+        super().__init__(redacted(message))
         self.cause = cause
         self.status = status
         self.retry_after = retry_after

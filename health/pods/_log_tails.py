@@ -17,7 +17,6 @@ LINES_KEPT = 20
 _LONGEST_LINE = 300
 # A workload's replicas mostly print the same.
 _MOST_OF_A_WORKLOAD = 3
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The kubelet sends its status 200 before it opens the log, so its errors arrive as the body. The last is kubectl's.
 _READ_ERROR = re.compile(
     r"(unable to retrieve container logs for |failed to (try resolving symlinks in path|open log file) \"\S*/pods/"
@@ -58,7 +57,7 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
 
 def tail_of(log: bytes) -> str:
     """Redacted before it is cut, so that no half of a secret is left."""
-    text = redacted(_COLOUR.sub("", log.decode(errors="replace")))
+    text = redacted(log.decode(errors="replace"))
     lines = [one_line(line, _LONGEST_LINE) for line in text.splitlines()]
     return "\n".join([line for line in lines if line][-LINES_KEPT:])
 

@@ -14,7 +14,7 @@ from health.util.named_secrets import MASK
 _LOGIN = re.compile(
     r"(?<![a-z0-9+])(?P<scheme>[a-z][a-z0-9+]{0,30}:(?://|\\/\\/))"
     # A user may be a mail address, and a password may hold `/` and `@`. So the last `@` ends them.
-    r"""(?P<user>[^\s:/?#"<>\[]{0,300})(?::(?P<password>(?:(?!://)[^\s"]){0,500}))?@(?!sha\d{3}:)(?=[\w\[/])""",
+    r"""(?P<user>[^\s:/?#"<>\[]{0,300})(?::(?P<password>(?:(?!://)[^\s"]){0,500}))?@(?!sha\d{3}:)""",
     re.IGNORECASE,
 )
 # With these, a login that has no password is a token.
@@ -59,19 +59,31 @@ _NO_NAME = r"(?=[\w.-]{0,100}[A-Z_])"
 # Each step runs only if the text, in lower case, holds one of its hints. Most texts hold none.
 # Every repeat is bounded or anchored, so that no text makes a pattern slow.
 _STEPS: list[tuple[tuple[str, ...], Callable[[str], str]]] = [
+    # A colour's code between a name and its value would hide that they belong together.
+    (("\x1b",), partial(re.sub, r"\x1b\[[\d;]*m", "")),
     (("private key",), _masking(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?:[^-]|-(?!----))*")),
     (("@",), partial(_LOGIN.sub, _without_login)),
-    # A login with no scheme, as in Go's `user:password@tcp(host)`, and curl's.
-    (("@",), _masking(r"""((?<![^\s"'=(])\w{1,64}:)(?!//)[^\s"]{1,200}(?=@(?!sha\d)(?:tcp\(|unix\(|[\w.-]+:\d))""")),
+    (("%40",), _masking(r"(?i)(%3A%2F%2F[\w.-]{0,100}%3A)[\w.%-]{1,500}(?=%40)")),
+    # A login with no scheme: Go's `user:password@tcp(host)`, and the same before a host and its port.
+    (("@tcp(", "@unix("), _masking(r"""(\b\w{1,64}:)(?!//)(?:(?![\w@.-]{1,64}:)[^\s"]){1,200}(?=@(?:tcp|unix)\()""")),
+    (("@",), _masking(r"""((?<![^\s"'=(])[\w.-]{1,64}:)(?!//)[^\s"]{1,200}(?=@(?!sha\d)(?:[\w.-]+:\d|/))""")),
+    # Options that mean a password only to these programs.
     (("curl",), _masking(r"""(\s(?:-u|--user) ["']?[^\s:]{1,100}:)[^\s"']+""")),
+    (("mysql", "mariadb"), _masking(r"""(\b(?:mysql|mariadb)[^\n]{0,200}?[ '"]-p)[^\s"']+""")),
+    (("-cli", "login", "sshpass"), _masking(r"((?:-cli [^\n]{0,200}?-a|(?:login|sshpass) [^\n]{0,200}?(?<= )-p) )\S+")),
+    (("auth=(",), _masking(r"(auth=\('[^'\n]{0,100}', ')[^'\n]+")),
+    (("cookie",), _masking(r"""(?i)(cookie["']?: ["']?)(?=[\w.-]{1,100}=)[^\r\n\\"']+""")),
     # A parser that meets a `/` in a URL's password takes what comes before it for a port, and quotes that.
     (("invalid port", "port could"), _masking(r"""(invalid port \\*":|cast to integer value as ')[^\s"'\\]+""")),
     (
         ("bearer", "authorization"),
-        _masking(r"(?i)(\b(?:Bearer|Authorization\W{1,8}(?:Basic|Token)) +)(?!tokens?\b|auth|\w+=\W*\")[\w.~+/=-]{6,}"),
+        _masking(
+            r"(?i)((?:\bBearer|Authorization\W{1,8}(?:Basic|Token|ApiKey)) +)"
+            r'(?!tokens?\b|auth|credential|required|\w+=\W*")[\w.~+/=-]{6,}'
+        ),
     ),
-    (("key=",), _masking(r"""([?&]key=)[^\s&"'\\]+""")),
-    (("password '", "identified by"), _masking(r"((?:PASSWORD|IDENTIFIED BY) ')[^'\n]+")),
+    (("key=",), _masking(r"""((?:[?&]|&amp;)key=)[^\s&"'\\]+""")),
+    (("identified by",), _masking(r"(IDENTIFIED BY ')[^'\n]+")),
     (
         ("hooks.slack", "webhook", "api.telegram"),
         _masking(

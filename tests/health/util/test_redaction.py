@@ -24,7 +24,26 @@ MASKED = [
     "Authorization: Basic §",
     "map[Authorization:[Bearer §] Accept:[*/*]]",
     "X-Api-Key: §",
-    "Cookie: §",
+    "svc-orders:§@tcp(db:3306)/shop",
+    "{DSN:admin@srv:§@tcp(db:3306)/shop}",
+    "postgres://app:§@:5432/shop",
+    "postgres://app:§@${HOST}/shop",
+    "next=postgres%3A%2F%2Fapp%3A§%40db",
+    "DBPASS=§ DB_PASSWORD_PROD=§ GITHUB_PAT=§ stripe_key=§",
+    "Driver={SQL};Pwd={§};",
+    "Command '['mysqldump', '--password', '§']' returned 2",
+    "[('password', '§')], auth=('admin', '§')",
+    "+ mysql -uroot -p§ -h db",
+    "+ redis-cli -h cache -a § ping",
+    "+ docker login -u ci -p § registry.example",
+    "+ aws configure set aws_secret_access_key §",
+    "server --requirepass § -password §",
+    r"_header: 'GET / HTTP/1.1\r\nAuthorization: Basic §\r\nHost: api'",
+    "Authorization: ApiKey §",
+    'Config { password: Some("§") }',
+    'refused with password "§"',
+    "Array ( [password] => § )",
+    'Property: spring.datasource.password\n    Value: "§"',
     "host=db password=§ sslmode=off",
     "Server=db;User Id=app;Password=§;Encrypt=true",
     "AWS_SECRET_ACCESS_KEY=§",
@@ -87,6 +106,20 @@ KEPT = [
     "postgres://app@db/shop and ssh://git@example.com/shop",
     "had untolerated taint {dedicated-key: gpu}, topologyKey=zone, key=value",
     "pod sk-learn-worker-for-the-nightly-batch-7d9f8c6b5-x2x9z is pending",
+    'exec: "/app/auth": permission denied',
+    'exec: "/app/auth": stat /app/auth: no such file or directory',
+    'exec: "refresh-token": executable file not found in $PATH',
+    'starting\npsycopg.errors.InvalidPassword: password authentication failed for user "app"',
+    "starting\nauth: dial tcp 10.0.0.1:80: connection refused",
+    'starting\ntoken: Post "https://id.example/token": no such host',
+    "starting\ntls.key: Permission denied",
+    "dial tcp reset-password:8080, image reset-password:1.2.3",
+    "require-token: 'validation error: a token is required. rule failed at path /spec/'",
+    "had untolerated taint {team/auth: payments}.",
+    "Deployment shop/auth: revision",
+    "--password is required",
+    "missing ['user', 'password', 'host'], bypass=cache",
+    "may require authorization: server message: insufficient_scope",
     "panic: column tax_id does not exist",
 ]
 
@@ -108,6 +141,20 @@ def test_what_a_diagnosis_needs_is_kept(text):
 @pytest.mark.parametrize("text", ["postgres://app:§@db:5432/shop", "https://app:§@db/", '{"password": "§", "db": 1}'])
 def test_a_password_is_masked_whatever_it_holds(text, password):
     assert redacted(text.replace("§", password)) == text.replace("§", "***")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("using token: onlyletters", "using token: ***"),
+        ("Server=db;Password=two words;Encrypt=true", "Server=db;Password=***;Encrypt=true"),
+        ("+ export 'DB_PASSWORD=two words'", "+ export 'DB_PASSWORD=***'"),
+        ("Cookie: theme=dark; session=abc\nHost: a", "Cookie: ***\nHost: a"),
+        ("password: \x1b[32m'abc'\x1b[39m", "password: '***'"),
+    ],
+)
+def test_a_secret_of_plain_words_is_masked_whole(text, expected):
+    assert redacted(text) == expected
 
 
 def test_a_url_parser_that_quotes_half_a_password_gives_none_away():
