@@ -8,7 +8,7 @@ from alerts.messages.content import Letter, Line, link
 from alerts.messages.rendering import header_text, render
 from alerts.models import Message
 from health.util.text import one_line
-from store.config import NO_MATCH, Route
+from store.config import Route
 from store.config.file import current_refusals
 from store.our_clock import age_of
 
@@ -52,5 +52,6 @@ def _untold(terms: Terms) -> list[str]:
 
 
 def _is_for_admins(route: Route) -> bool:
+    """This also takes a route that matches nothing because of the mistake, whose recipients must know that."""
     match = route.match
-    return match != NO_MATCH and not (match.namespace or match.labels or match.namespace_labels)
+    return not (match.namespace or match.labels or match.namespace_labels)

@@ -14,7 +14,7 @@ from kubevitals.conf.environment import data_folder, secret_key
 from kubevitals.doctor.results import Result, failed, ok, warning
 from store.config import Config
 from store.config._doubts import doubts_about
-from store.config.file import config_path, read_settings
+from store.config.file import BLANK, config_path, read_settings
 
 LOW_ON_DISK = 2**30
 # These make sense only together.
@@ -47,6 +47,8 @@ class Setup:
         except InputError as error:
             return [failed(str(error), f"{mend} The checks below use the defaults.")]
         self.config = reading.config
+        if reading.is_blank:
+            return [warning(f"{path}: {BLANK}.", "Is it being rewritten? The checks below use the defaults.")]
         valid = ok(f"{path.absolute()} is valid." if path else "There is no kubevitals.yaml, so the defaults apply.")
         return [failed(str(refusal), mend) for refusal in reading.refusals.values()] or [valid]
 

@@ -12,6 +12,7 @@ from store.config.reading import Reading, Refusal
 logger = logging.getLogger(__name__)
 
 DEFAULT_PATH = Path("kubevitals.yaml")
+BLANK = "it holds no settings; write `{}` if you want the defaults"
 _KEPT = "The last good settings stay in use."
 
 
@@ -54,7 +55,7 @@ def _follow_the_file() -> _InUse:
     stamp, known = _stamp_of(path), _in_use.get(path)
     if known is None or known.stamp != stamp:
         reading, refusals = _after_edit(path, known.reading) if known else (read_settings(path), [])
-        known = _in_use[path] = _InUse(stamp, reading, refusals or list(reading.refusals.values()))
+        known = _in_use[path] = _InUse(stamp, reading, [*refusals, *reading.refusals.values()])
         for refusal in known.refusals:
             logger.error("%s", refusal)
     return known
@@ -68,7 +69,7 @@ def _after_edit(path: Path | None, last_good: Reading) -> tuple[Reading, list[Re
         return last_good, [Refusal(str(error), f"{_KEPT} After a restart, kubevitals would not start.")]
     if edited.is_blank and not last_good.is_blank:
         # So it is while it is being rewritten, which must not drop every cluster and route.
-        return last_good, [Refusal(f"{path}: it holds no settings; write `{{}}` if you want the defaults", _KEPT)]
+        return last_good, [Refusal(f"{path}: {BLANK}", f"{_KEPT} A restart would drop every cluster and route.")]
     # A default in a misread setting's place could be worse than the value before, such as a shorter retention.
     new = [Refusal(each.problem, _KEPT) for place, each in edited.refusals.items() if place not in last_good.refusals]
     return (last_good, new) if new else (edited, [])

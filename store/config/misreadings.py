@@ -16,8 +16,8 @@ from store.config import NO_MATCH, SHORTEST_RETENTION, Match, Retention
 from store.config.route_checks import as_tuple
 from store.config.shape import Place, SettingError
 
-# The keys of a `Match` that keep one team's alarms from another.
-_OF_A_TEAM = {"namespace", "labels", "namespace_labels"}
+_LABELS = {"labels", "namespace_labels"}
+_SHORTEST_POLL_INTERVAL = timedelta(milliseconds=100)
 
 
 class Misreading(SettingError):
@@ -51,7 +51,8 @@ class Misreadings(list[Misreading]):
         """A key with no value would match everything, and is most often a template's variable that was not set."""
         blank = [key for key, value in given.items() if all(map(_is_blank, as_tuple(value)))]
         kept = {key: value for key, value in given.items() if key not in blank}
-        is_too_wide = not {"cluster", *_OF_A_TEAM}.isdisjoint(blank) and _OF_A_TEAM.isdisjoint(kept)
+        is_for_anyone = {"namespace", *_LABELS}.isdisjoint(kept)
+        is_too_wide = bool({"cluster", "namespace"} & set(blank)) or (bool(_LABELS & set(blank)) and is_for_anyone)
         holder = "`exclude`" if "exclude" in place else "route"
         meanwhile = f"This {holder} matches nothing." if is_too_wide else "The key is ignored."
         self.extend(Misreading((*place, key), "it is empty; give a value, or remove it", meanwhile) for key in blank)
@@ -68,9 +69,10 @@ def _problem_with_time(section: type, name: str, value: object, default: timedel
     except ValueError:
         # It is no duration at all, which is reported as any other mistake.
         return ""
+    least_as_seconds = max(default / 10, timedelta(seconds=30))
     # `wait: 20` and `critical_after: 600` are seconds, but `repeat_every: 2` and `objects: 7` are not.
-    if has_no_unit(value) and default >= timedelta(minutes=1) and timedelta() < time < default / 2:
+    if has_no_unit(value) and default >= timedelta(minutes=1) and timedelta() < time < least_as_seconds:
         return needs_a_unit(value)
     if section is Retention and time < SHORTEST_RETENTION:
         return f"{value} is shorter than 1h, which is the least; write days as in 30d"
-    return "it must be longer than zero" if name == "poll_interval" and not time else ""
+    return "it must be at least 100ms" if name == "poll_interval" and time < _SHORTEST_POLL_INTERVAL else ""

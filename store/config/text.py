@@ -66,7 +66,7 @@ def read_config(path: Path) -> Reading:
         mistake = error
     except SettingError as error:
         mistake = located(error)
-    mistake = _first_odd_space(text) or mistake
+    mistake = _first_odd_space(text.split("\n")[: (mistake.line or 0) + 1]) or mistake
     problem = str(mistake)
     for secret in secrets:
         problem = problem.replace(secret, "<URL>")
@@ -81,8 +81,8 @@ def _text_in(path: Path) -> str:
     return bytes(data).decode()
 
 
-def _first_odd_space(text: str) -> MalformedError | None:
-    for number, line in enumerate(text.split("\n"), 1):
+def _first_odd_space(lines: list[str]) -> MalformedError | None:
+    for number, line in enumerate(lines, 1):
         for odd_space, problem in _ODD_SPACES.items():
             if odd_space.match(line):
                 return MalformedError(problem, number)

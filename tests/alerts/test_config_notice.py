@@ -46,3 +46,13 @@ def test_the_banner_is_for_those_who_see_everything_and_goes_when_it_is_mended(w
     assert BANNER in page
     assert "&lt;b&gt;soon&lt;/b&gt;&#x27; is not a duration" in page
     assert BANNER not in limited_page + admin.get("/").text
+
+
+def test_a_route_that_is_off_from_the_start_is_told_so(world, smtp, settings):
+    settings.ALERT_TO = []
+    world.configure(routes=[{"name": "all", "to": "all@example.com", "match": {"namespace": []}}])
+
+    world.run(40)
+
+    assert told(smtp) == [("all@example.com", "Mistake in the configuration")]
+    assert "This route matches nothing" in text_of(smtp.messages[0])

@@ -93,6 +93,7 @@ def test_an_empty_file_gives_the_defaults(config_file, text):
         pytest.param("# a\xa0\npoll_interval:\xa05s\nrules: {}", 2, "non-breaking", id="non-breaking-after-colon"),
         pytest.param(ROUTE.replace(".com", ".com\xa0"), 4, "non-breaking", id="non-breaking-after-value"),
         pytest.param("clusters: [{name: a\xa0b}]\nrule: {}", 2, "did you mean 'rules'", id="non-breaking-in-name"),
+        pytest.param("rule: {}\n\nclusters: [{name: '\xa0'}]", 1, "did you mean", id="non-breaking-further-down"),
         pytest.param(WATCHING + str([f"n{n}" for n in range(21)]), 3, "the limit is 20", id="21-namespaces"),
         pytest.param(WATCHING + "['shop-*']", 3, "with no wildcard", id="glob-to-watch"),
         pytest.param("rules: " + "[" * 201 + "]" * 201, 1, "nested deeper", id="nesting"),

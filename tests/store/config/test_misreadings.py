@@ -28,8 +28,8 @@ def write(tmp_path, monkeypatch):
         ("retention: {ledger: 6m}", "6m is shorter than 1h", "90 days"),
         ("alerts: {repeat_every: 2}", "2 has no unit", "4 h"),
         ("alerts: {give_up_after: 1.5}", "1.5 has no unit", "3 days"),
-        ("poll_interval: 0s", "longer than zero", "10 s"),
-        ("poll_interval: 0", "longer than zero", "10 s"),
+        ("poll_interval: 0s", "at least 100ms", "10 s"),
+        ("poll_interval: 1ms", "at least 100ms", "10 s"),
     ],
 )
 def test_a_time_that_would_be_misread_keeps_its_default(write, text, said, default):
@@ -42,10 +42,10 @@ def test_a_time_that_would_be_misread_keeps_its_default(write, text, said, defau
 
 
 def test_a_threshold_with_no_unit_keeps_its_default_and_the_others_hold(write):
-    write("rules: {workload-unavailable: {thresholds: {critical_after: 10, first_start: 900, degraded_share: 1}}}")
+    write("rules: {workload-unavailable: {thresholds: {critical_after: 10, first_start: 120, degraded_share: 1}}}")
 
     assert current_config().policy_for("a").thresholds("workload-unavailable") == {
-        "first_start": 900,
+        "first_start": 120,
         "degraded_share": 1,
     }
     assert "thresholds.critical_after: 10 has no unit" in current_refusals()[0].problem
@@ -76,7 +76,8 @@ def test_a_service_that_started_with_a_refused_setting_still_follows_other_edits
     [
         *((f"match: {{cluster: prod, namespace: {blank}}}", []) for blank in ("", "''", "' '", "[]", "['']")),
         ("match: {namespace_labels: {}}", []),
-        ("match: {cluster: }", []),
+        ("match: {cluster: , namespace: shop}", []),
+        ("match: {namespace: , labels: {tier: web}}", []),
         ("match: {namespace: shop, labels: {}}", ["shop"]),
         ("match: {rule: []}", ["shop", "pay"]),
         ("exclude: {namespace: , severity: warning}", ["shop", "pay"]),
@@ -85,7 +86,9 @@ def test_a_service_that_started_with_a_refused_setting_still_follows_other_edits
 def test_a_blank_key_never_gives_one_team_anothers_alarms(write, keys, taken):
     write(f"alerts:\n  routes:\n    - {{name: a, to: a@example.com, {keys}}}")
     fields = {"id": "", "rule": "pod-pending", "cause": "", "kind": "Pod", "name": "a", "since": NOW, "summary": ""}
-    alarms = [Finding(namespace=name, severity=Severity.WARNING, **fields) for name in ("shop", "pay")]
+    alarms = [
+        Finding(namespace=name, severity=Severity.WARNING, labels={"tier": "web"}, **fields) for name in ("shop", "pay")
+    ]
 
     (route,) = current_config().alerts.routes
 
