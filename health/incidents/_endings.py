@@ -8,6 +8,8 @@ CONFIRM_WITHIN = timedelta(minutes=10)
 
 
 class Ending(StrEnum):
+    """Where several apply, the first of them is given."""
+
     RECOVERED = ""
     TURNED_OFF = "turned-off"
     IGNORED = "ignored"

@@ -85,7 +85,7 @@ class Outcomes:
         if Ending.RECOVERED in endings:
             return Ending.BYPASSED if own is None else Ending.UNCONFIRMED
         # What ended all its symptoms, such as the deletion of their workload, has ended it too.
-        return min(endings)
+        return min(endings, key=list(Ending).index)
 
     @cached_property
     def _symptoms(self) -> defaultdict[str | None, list[Finding]]:

@@ -13,18 +13,20 @@ from health.objects.pod import Pod
 from health.objects.service import Service
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import DaemonSet, Job, Workload
-from health.rules.evidence.job_runs import failure_of, last_success
+from health.rules.evidence.job_runs import completion_of, failure_of, last_success
 from health.rules.evidence.kubelet_liveness import is_silent
-from health.rules.evidence.pods import on_silent_node, readiness_changed_at
+from health.rules.evidence.pods import on_silent_node, readiness_changed_at, server_time
 from health.rules.evidence.workload_pods import pods_of
+from health.rules.nodes.running_out import has_room
 from health.rules.rule import Context
 
 # They report on an object that is only named in an error, and need never have existed.
 _NEED_NO_OBJECT = ("reference-missing", "quota-exhausted")
-# Its trouble is that the pod would not go.
+# This rule's trouble is that the pod would not go, so its going is the recovery.
 _MENDED_BY_GOING = "pod-stuck-terminating"
-# Its node was Ready all along.
+# These two report on objects that are Ready while in trouble, so being Ready proves nothing.
 _MENDED_BY_A_START = "node-failing-pods"
+_MENDED_BY_ROOM = "running-out"
 
 
 def _if_well(is_well: object) -> Ending:
@@ -38,13 +40,15 @@ class Wellness:
         self._context, self._snapshot = context, context.snapshot
         # A storm ends the findings of many pods of one workload at once.
         self._of_workloads: dict[Ref, Ending] = {}
-        self._newest_working: dict[tuple[Ref, str], datetime | None] = {}
+        self._newest_working: dict[Ref, datetime | None] = {}
 
     def of(self, finding: Finding) -> Ending | None:
         """`UNCONFIRMED` if it is not well now, and None if the object has no state that could tell."""
         subject = self._snapshot.get(finding.ref)
         if finding.rule in _NEED_NO_OBJECT:
             return None
+        if finding.rule == _MENDED_BY_ROOM and isinstance(subject, Node | Pod) and not subject.is_terminating:
+            return _if_well(has_room(subject, finding, self._context))
         if finding.kind == Pod.kind:
             return self._of_pod(finding, subject if isinstance(subject, Pod) else None)
         if self._is_gone(finding.ref):
@@ -57,24 +61,32 @@ class Wellness:
             case PersistentVolumeClaim():
                 return _if_well(subject.status.phase == "Bound")
             case Service():
-                return _if_well(self._snapshot.service_index.served_ports(subject) or not subject.spec.selector)
+                return _if_well(self._snapshot.service_index.served_ports(subject))
             case Workload() | CronJob():
                 return self._of_owner(subject.ref, finding)
         return self._of_owner(finding.ref, finding) if finding.ref == finding.workload else None
 
     def is_shown_to_work(self, root: Finding, symptoms: Collection[Finding], has_one_recovered: bool) -> bool:
-        """For a root whose own state can't tell. A registry or a Secret works if a pod that needed it has started."""
-        if root.kind == "Cluster":
-            return has_one_recovered or not symptoms
+        """For a root whose own state can't tell.
+
+        A Secret or a quota matters only to what it held up. A registry, a webhook or a node may still be broken for
+        others, so a pod that needed it must have started.
+        """
         if root.kind == Node.kind:
             pods = list(self._snapshot.pods_on(root.name))
-        elif symptoms:
-            held_up = {each.workload or each.ref for each in symptoms}
-            pods = [pod for ref in held_up for pod in self._pods_behind(ref)]
+        elif not symptoms:
+            return root.kind == "Cluster" or self._snapshot.get(root.ref) is not None
+        elif root.kind == "Cluster" or root.namespace:
+            return has_one_recovered
         else:
-            return self._snapshot.get(root.ref) is not None
-        ready_at = (readiness_changed_at(pod, self._context) for pod in pods if self._works(pod))
-        return any(moment and moment > root.since for moment in ready_at)
+            pods = [pod for ref in {each.workload or each.ref for each in symptoms} for pod in self._pods_behind(ref)]
+        return any(self._has_started_since(pod, root.since) for pod in pods)
+
+    def _has_started_since(self, pod: Pod, moment: datetime) -> bool:
+        """A short run can succeed without ever being Ready."""
+        ends = [status.state.terminated.finished_at for status in pod.all_statuses if status.state.terminated]
+        times = [readiness_changed_at(pod, self._context), *(server_time(pod, end, self._context) for end in ends)]
+        return self._works(pod) and any(time and time > moment for time in times)
 
     def _pods_behind(self, ref: Ref) -> list[Pod]:
         pod = self._snapshot.get(ref)
@@ -96,11 +108,15 @@ class Wellness:
         if finding.workload is None:
             has_failed = finding.is_past_event or (pod and not pod.is_terminating)
             return Ending.EXPIRED if has_failed else Ending.DELETED
-        # A pod that has gone is well only through its workload, or the pod that took its place.
+        # A pod that has gone is well only through its workload.
         ending = self._of_owner(finding.workload, finding)
-        if ending is Ending.UNCONFIRMED and self._has_new_working_pod(finding.workload, finding):
-            return Ending.RECOVERED
-        return ending
+        if finding.workload.kind != DaemonSet.kind or ending not in (Ending.RECOVERED, Ending.UNCONFIRMED):
+            return ending
+        # A DaemonSet's pod serves its own node alone.
+        if finding.node and self._is_gone(Ref(Node.kind, "", finding.node)):
+            return Ending.DELETED
+        successors = [each for each in self._snapshot.pods_on(finding.node) if each.controller == finding.workload]
+        return Ending.RECOVERED if any(map(self._works, successors)) else ending
 
     def _of_owner(self, ref: Ref, finding: Finding) -> Ending:
         owner = self._snapshot.get(ref)
@@ -109,11 +125,10 @@ class Wellness:
         if isinstance(owner, Job) and failure_of(owner):
             return Ending.EXPIRED
         if isinstance(owner, Job):
-            is_complete = any(each.type == "Complete" and each.is_true for each in owner.status.conditions)
-            return _if_well(is_complete or self._has_new_working_pod(ref, finding))
+            return _if_well(completion_of(owner) or self._has_run_again(ref, finding))
         if isinstance(owner, CronJob):
             succeeded_at = last_success(ref, self._context)
-            is_well = (succeeded_at and succeeded_at >= finding.since) or self._has_new_working_pod(ref, finding)
+            is_well = (succeeded_at and succeeded_at >= finding.since) or self._has_run_again(ref, finding)
             return Ending.SUSPENDED if owner.spec.suspend and not is_well else _if_well(is_well)
         if ref not in self._of_workloads:
             self._of_workloads[ref] = self._of_replicas(ref, owner)
@@ -131,12 +146,9 @@ class Wellness:
         is_full = owner.available > 0 and owner.available + len(away) >= owner.desired
         return _if_well(is_full and sum(map(self._works, pods)) == len(pods) - len(away))
 
-    def _has_new_working_pod(self, owner: Ref, finding: Finding) -> bool:
-        node = finding.node if owner.kind == DaemonSet.kind else ""
-        if (owner, node) not in self._newest_working:
-            on_the_node = (pod for pod in self._snapshot.pods_on(node) if pod.controller == owner)
-            pods = filter(self._works, on_the_node if node else pods_of(owner, self._context))
-            made = (pod.metadata.creation_timestamp for pod in pods)
-            self._newest_working[owner, node] = max(filter(None, made), default=None)
-        made_at = self._newest_working[owner, node]
-        return made_at is not None and made_at >= finding.since
+    def _has_run_again(self, owner: Ref, finding: Finding) -> bool:
+        if owner not in self._newest_working:
+            made = (pod.metadata.creation_timestamp for pod in pods_of(owner, self._context) if self._works(pod))
+            self._newest_working[owner] = max(filter(None, made), default=None)
+        made_at = self._newest_working[owner]
+        return made_at is not None and made_at > finding.since

@@ -39,6 +39,10 @@ def failure_of(job: Job) -> FailedRun | None:
     return FailedRun(at, job.ref, failed.reason, failed.message) if failed and at else None
 
 
+def completion_of(job: Job) -> Condition | None:
+    return _ending(job, "Complete")
+
+
 def jobs_of(cron_job: Ref, context: Context) -> list[Job]:
     return [child for child in context.snapshot.children_of(cron_job) if isinstance(child, Job)]
 
@@ -52,7 +56,7 @@ def scheduled_runs(cron_job: CronJob, context: Context) -> tuple[datetime, ...]:
 
 
 def last_success(cron_job: Ref, context: Context) -> datetime | None:
-    times = [done.last_transition_time for job in jobs_of(cron_job, context) if (done := _ending(job, "Complete"))]
+    times = [done.last_transition_time for job in jobs_of(cron_job, context) if (done := completion_of(job))]
     if known := context.snapshot.all(CronJob).get(cron_job.key):
         times.append(known.status.last_successful_time)
     return max(filter(None, times), default=None)
@@ -64,6 +68,13 @@ def failures_since_success(cron_job: Ref, context: Context) -> list[FailedRun]:
     runs += _failures_of_deleted_jobs(context).get(cron_job, [])
     succeeded = last_success(cron_job, context) if runs else None
     return sorted(run for run in runs if succeeded is None or run.at > succeeded)
+
+
+def is_made_good(job: Job, context: Context) -> bool:
+    """Whether it failed, and a later run of its CronJob has succeeded."""
+    run, owner = failure_of(job), job.controller
+    succeeded_at = last_success(owner, context) if run and owner and owner.kind == CronJob.kind else None
+    return bool(run and succeeded_at and succeeded_at >= run.at)
 
 
 @once_per_poll

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.findings import Severity
+from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
@@ -24,6 +24,7 @@ from health.whatif.eviction_order import eviction_order
 ID = "running-out"
 # A forecast ends if no reading has followed it for this long. The largest clusters are read every 25 minutes.
 _STALE_SECONDS = 3600
+_FRESH_SECONDS = 120
 _OVERDUE_SECONDS = 300
 _MAY_COME_DOWN = "No kill at this limit is on record, so it may yet come down, as after a garbage collection."
 
@@ -111,6 +112,20 @@ def judge(filling: _Filling, context: Context) -> Verdict | None:
     pod = context.snapshot.pods[filling.ref.key]
     verdicts = [verdict for name, found in soonest_first if (verdict := _container(pod, name, found, context))]
     return max(verdicts, key=lambda verdict: verdict.severity.rank, default=None)
+
+
+def has_room(subject: Node | Pod, finding: Finding, context: Context) -> bool:
+    """Whether what the finding foresaw is still measured, and has not come true."""
+    if isinstance(subject, Node):
+        figure = finding.cause.removeprefix("node-")
+        has_run_out = subject.has(PRESSURES[figure])
+    else:
+        name = finding.facts.get("container")
+        figure, runs = f"{subject.key}/{name}", [each.last_run for each in subject.all_statuses if each.name == name]
+        has_run_out = any(run and run.exit_code and (run.finished_at or finding.since) > finding.since for run in runs)
+    readings = context.snapshot.readings.get(finding.node)
+    trail = readings.trails.get(figure) if readings else None
+    return not has_run_out and trail is not None and context.now.timestamp() - trail.points[-1][0] <= _FRESH_SECONDS
 
 
 def _urgency(subject: Ref, found: Forecast, context: Context) -> Severity | None:

@@ -13,6 +13,7 @@ from health.rules.evidence.container_faults import ContainerFailingThresholds, F
 from health.rules.evidence.crash_texts import CRASH_DETAILS
 from health.rules.evidence.exit_codes import EXIT_CODES
 from health.rules.evidence.explanation import Explanation
+from health.rules.evidence.job_runs import is_made_good
 from health.rules.evidence.pods import (
     describe,
     earlier_on,
@@ -105,7 +106,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     owner = pod.controller
     is_jobs = owner is not None and owner.kind == "Job"
     job = context.snapshot.all(Job).get(owner.key) if owner and is_jobs else None
-    if job and _has_condition(job, "Complete", "SuccessCriteriaMet"):
+    if job and (_has_condition(job, "Complete", "SuccessCriteriaMet") or is_made_good(job, context)):
         return None
     faults = [fault for status in pod.all_statuses if (fault := fault_of(pod, status, limits, context))]
     if not faults:

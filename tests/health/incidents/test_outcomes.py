@@ -9,7 +9,7 @@ from health.policy import NodeSettings, Policy, RuleSettings, Scope
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
 from tests.support.builders import NOW, ago, condition, lease, listed, manifest, merged, node, owned_by
-from tests.support.pod_builders import OF_WEB, cases, deployment, pod_with, running, terminating, waiting
+from tests.support.pod_builders import OF_WEB, cases, deployment, exited, pod_with, running, terminating, waiting
 
 
 def ending_after(before, *polls, rule, policies=None):
@@ -72,6 +72,10 @@ OF_ONE_REPLICA = {
     "it starts after 9 minutes": ([*[SHORT] * 9, [*web(3, 3), *OTHERS, STARTED]], "recovered"),
     "it starts after 11 minutes": ([*[SHORT] * 11, [*web(3, 3), *OTHERS, STARTED]], "unconfirmed"),
     "scaled to zero meanwhile": ([[*SHORT, STARTING], web(0)], "scaled-to-zero"),
+    "a sibling is newer, but its replacement waits": (
+        [[*SHORT, STARTING, replica("web-9", running(), made=-10)]],
+        "unconfirmed",
+    ),
     "no longer needed": ([[*web(2, 2), *OTHERS]], "recovered"),
 }
 
@@ -101,14 +105,56 @@ def test_a_pod_that_would_not_go_has_recovered_by_going():
 NO_SECRET = replica("web-1", waiting("CreateContainerConfigError", 'secret "db" not found'), 600)
 OF_A_SECRET = {
     "made": ([*web(1, 1), OLD, replica("web-1", running(-30), made=-30)], "recovered"),
-    "the release is undone": ([*web(1, 1), OLD], "bypassed"),
+    "the release is undone": ([*web(1, 1), OLD], "recovered"),
     "its user is deleted": ([], "deleted"),
 }
 
 
 @pytest.mark.parametrize(("after", "ending"), **cases(OF_A_SECRET))
-def test_what_has_no_state_to_read_works_only_if_a_pod_that_needed_it_starts(after, ending):
+def test_a_secret_ends_as_what_it_held_up_does(after, ending):
     assert ending_after([*web(1, 1), OLD, NO_SECRET], after, rule="reference-missing") == ending
+
+
+def pulling(name, state, **times):
+    return replica(name, state, owner=owned_by("StatefulSet", name), **times)
+
+
+def sets(available):
+    return [manifest("StatefulSet", name, "shop", status={"availableReplicas": available}) for name in "abc"]
+
+
+SHORT_RUN = merged(pulling("a", exited(-30, code=0), unready_for=600), {"status": {"phase": "Succeeded"}})
+OF_A_REGISTRY = {
+    "a pod has started": ([pulling(name, running(-30), made=-30) for name in "abc"], "recovered"),
+    "a short run has succeeded": ([SHORT_RUN], "recovered"),
+    "only old pods are left": ([pulling(name, running(), made=9000) for name in "abc"], "bypassed"),
+}
+
+
+@pytest.mark.parametrize(("after", "ending"), **cases(OF_A_REGISTRY))
+def test_a_registry_works_only_if_a_pod_that_needed_it_starts(after, ending):
+    held_up = [pulling(name, waiting("ErrImagePull", "503 Service Unavailable"), unready_for=600) for name in "abc"]
+
+    assert ending_after([*sets(0), *held_up], [*sets(1), *after], rule="registry-failing") == ending
+
+
+def test_a_daemon_whose_node_is_deleted_has_not_recovered():
+    daemons = manifest("DaemonSet", "web", "shop", status={"desiredNumberScheduled": 1, "numberAvailable": 1})
+    failing = replica("web-1", NO_IMAGE, 600, owner=owned_by("DaemonSet", "web"))
+
+    assert ending_after([daemons, failing], [daemons, node("worker-2")], rule="container-failing") == "deleted"
+
+
+def test_a_failed_run_has_recovered_as_soon_as_the_next_succeeds():
+    schedule = manifest(
+        "CronJob", "backup", "shop", spec={"schedule": "@every 1h"}, status={"lastScheduleTime": ago(60)}
+    )
+    failed = {"conditions": [condition("Failed", since=10, reason="BackoffLimitExceeded")]}
+    job = manifest("Job", "backup-1", "shop", metadata=owned_by("CronJob", "backup"), status=failed)
+    run = pod_with(exited(10), phase="Failed", unready_for=10, metadata=owned_by("Job", "backup-1"))
+    succeeded = merged(schedule, {"status": {"lastSuccessfulTime": ago(-50)}})
+
+    assert ending_after([schedule, job, run], [succeeded, job, run], rule="container-failing") == "recovered"
 
 
 def with_threshold(rule, **thresholds):

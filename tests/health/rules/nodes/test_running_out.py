@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from health.diagnosis import diagnose
+from health.policy import Policy
 from health.usage._following import followed
 from health.usage.readings import METRICS_API, NodeReadings, NodeUsage
 from health.util.quantity import MIB
-from tests.support.builders import LONG_AGO, NOW, findings_in, merged, snapshot_of
+from tests.support.builders import LONG_AGO, NOW, findings_in, lease, merged, snapshot_of, typed
 from tests.support.pod_builders import LIVE_NODE, OF_WEB, cases, exited, pod_with, running
 
 
@@ -17,8 +19,12 @@ def replica(name="web-1", last=None, limit="1000Mi", owner=OF_WEB):
 
 
 def severities(pods, **mebibytes):
+    return severities_in(snapshot_of(*LIVE_NODE, *pods), **mebibytes)
+
+
+def severities_in(snapshot, **mebibytes):
     """After each reading of the containers of `web-1`, one a minute."""
-    snapshot, seen = snapshot_of(*LIVE_NODE, *pods), []
+    seen = []
     for minute, figures in enumerate(zip(*mebibytes.values(), strict=True)):
         now = NOW + timedelta(minutes=minute)
         used = {
@@ -73,3 +79,28 @@ def test_advice_on_one_container_does_not_hide_an_alarm_on_another():
     }
 
     assert severities([merged(leaking, both)], app=climb(800), proxy=climb(900))[-1] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("last_reading", "killed", "ending"),
+    [(300, False, None), (None, False, "unconfirmed"), (300, True, "superseded")],
+    ids=["it came down", "the readings stopped", "it was killed"],
+)
+def test_a_forecast_has_recovered_only_by_a_fresh_reading_and_no_kill(last_reading, killed, ending):
+    snapshot = snapshot_of(*LIVE_NODE, replica(last=KILLED))
+    severities_in(snapshot, app=climb(800))
+    (finding,) = (each for each in snapshot.open_findings.values() if each.rule == "running-out")
+    now = NOW + timedelta(minutes=21 if last_reading else 100)
+    snapshot.put(typed(lease(now=now)))
+    if killed:
+        snapshot.put(typed(replica(last=exited(-1250, 137, "OOMKilled"))))
+    if last_reading:
+        usage = NodeUsage(METRICS_API, now, containers={"shop/web-1/app": (int(now.timestamp()), last_reading * MIB)})
+        snapshot.readings["worker-1"] = followed(
+            "worker-1", snapshot.readings["worker-1"], NodeReadings(usage), snapshot
+        )
+
+    diagnosis = diagnose(snapshot, now, Policy())
+
+    assert finding.id not in {each.id for each in diagnosis.findings}
+    assert diagnosis.endings.get(finding.id) == ending
