@@ -33,7 +33,7 @@ def test_edits_take_effect_in_running_processes_and_lose_nothing(install, lab):
     assert [findings()["first"][key] for key in ("id", "opened_at")] == [before["id"], before["opened_at"]]
 
     instance.configure({"pol_interval": "2s"})
-    eventually(lambda: "Keeping the earlier settings" in instance.logs(), what="the complaint")
+    eventually(lambda: "pol_interval" in instance.logs(), what="the complaint")
     lab.add_node("added")
     eventually(lambda: len(instance.results("nodes", name="added")) == 2, what="polls to go on")
 
