@@ -57,8 +57,12 @@ def measure(nodes: int, database_url: str) -> dict[str, Cost]:
             replay.order(kill=nodes // 3)
             costs["poll in which a third of the nodes die"] = poll_beside_alerting(worker, environment, database_url)
             costs["deciding the alerts for that"] = worker.do("alerts")
+            # One pod changes, or all would be listed to check the watch, and our lists only have the first state.
+            one_pod = 3 / (nodes * 30)
+            replay.order(churn=one_pod)
             costs["next poll, nodes still dead"] = worker.do("poll")
         with MeasuredWorker(environment) as restarted:
+            replay.order(churn=one_pod)
             costs["poll after a restart, nodes still dead"] = restarted.do("poll")
     for name, cost in costs.items():
         print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
