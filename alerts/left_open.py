@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 
 import msgspec
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Concat
 
 from alerts.acknowledgements import audited_as, check_own
 from alerts.deciding.state import Entry, Incident, Reason
@@ -14,7 +15,7 @@ from alerts.models import IncidentRecord
 from health.incidents._endings import Ending
 from store.accounts.viewer import Viewer, audit
 from store.config.file import current_config
-from store.models import Cluster, FindingVersion
+from store.models import Cluster, FindingVersion, WorkloadVersion
 from store.models.versions import CURRENT
 from store.queries.parameters import ParameterError
 
@@ -42,9 +43,14 @@ def resolve_mended_incidents(terms: Terms) -> None:
 
 
 def _mended(now: datetime) -> QuerySet[IncidentRecord]:
-    """Their lead has since been seen well, as an evicted pod is through its workload."""
+    """Their lead has since been seen well, as an evicted pod is through its workload, or its Job has completed."""
     lead = FindingVersion.objects.filter(CURRENT, cluster=OuterRef("cluster"), finding_id=OuterRef("finding_id"))
-    recovered = lead.filter(resolved_at__isnull=False, ending=Ending.RECOVERED)
+    # A Job is deleted before it is run again, and its finding ends with that.
+    job = Concat(Value("Job/"), OuterRef("namespace"), Value("/"), OuterRef("workload_name"), output_field=TextField())
+    runs = WorkloadVersion.objects.filter(cluster=OuterRef("cluster"), key=job, valid_from__gt=OuterRef("opened_at"))
+    outcome = Subquery(runs.exclude(outcome="").order_by("-valid_from").values("outcome")[:1])
+    is_well = Q(ending=Ending.RECOVERED) | Q(workload_kind="Job", outcome="Complete")
+    recovered = lead.alias(outcome=outcome).filter(is_well, resolved_at__isnull=False)
     # Naming the clusters lets the database use its index on (cluster, ended_at).
     lately = IncidentRecord.objects.filter(cluster__in=Cluster.objects.all(), ended_at__gt=now - _WATCHED_FOR)
     # The same finding on a cluster that has taken the name says nothing of the one before.

@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import QuerySet
 
 from alerts._story import story_of
-from alerts.channels.alert_history import add_missing_keys
 from alerts.channels.eml_files import eml_path
 from alerts.models import IncidentRecord, Message, Silence, open_threads
 from store.accounts.viewer import COMMAND_LINE
@@ -37,7 +36,6 @@ def delete_expired(config: Config, now: datetime) -> None:
     )
     # Only these messages say which alerts a pager has open.
     threads = open_threads(ended_since=cutoff)
-    add_missing_keys(threads)
     firsts = Message.objects.filter(message_id__in=set().union(*threads.values())).exclude(alert_key="")
     messages = messages.exclude(alert_key__in=firsts.values("alert_key"))
     for message_id in messages.order_by("pk").values_list("message_id", flat=True)[:BATCH_SIZE]:

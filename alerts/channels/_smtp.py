@@ -30,11 +30,12 @@ class _Patient(smtplib.SMTP):
             self.sock.settimeout(FINAL_REPLY_SECONDS if is_final else self.timeout)
         try:
             code, text = super().getreply()
-        except smtplib.SMTPServerDisconnected:
+        except smtplib.SMTPServerDisconnected as error:
             if not is_final:
                 raise
             said = "The mail server took the whole message and gave no answer, so it may have arrived"
-            raise DeliveryError(said, Fault.UNANSWERED) from None
+            fault = Fault.UNANSWERED if isinstance(error.__context__, TimeoutError) else Fault.HUNG_UP
+            raise DeliveryError(said, fault) from None
         self._is_in_message = code == _START_MAIL_INPUT
         return code, text
 
@@ -44,13 +45,9 @@ class _EncryptingBeforeLogin(_Patient):
         self.ehlo_or_helo_if_needed()
         if self.has_extn("starttls"):
             self.starttls(context=ssl.create_default_context())
-        elif not (self.sock and _is_this_machine(self.sock.getpeername()[0])):
+        elif not (self.sock and ip_address(self.sock.getpeername()[0]).is_loopback):
             raise NoEncryptionError(f"the server offers no STARTTLS, so the password was not sent. {HOW_TO_ENCRYPT}")
         return super().login(user, password, initial_response_ok=initial_response_ok)
-
-
-def _is_this_machine(address: str) -> bool:
-    return ip_address(address).is_loopback
 
 
 class _PatientOverTls(_Patient, smtplib.SMTP_SSL):

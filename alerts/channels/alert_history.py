@@ -1,11 +1,9 @@
 """What the outbox holds about one alert of a service that keeps state. All its messages have the same `alert_key`."""
 
-from collections.abc import Collection
-
-import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from alerts.models import Message
+from store.config.file import current_config
 
 _LATER = Exists(
     Message.objects.filter(
@@ -35,13 +33,12 @@ def is_free(recipient: str, key: str) -> bool:
     return last is None or (last.kind in Message.ENDINGS and last.state == Message.State.SENT and not last.is_refreshed)
 
 
-def add_missing_keys(recipients: Collection[str]) -> None:
-    """Earlier releases stored no key. Theirs was the id of the incident, which is in the body."""
-    unkeyed = Message.objects.filter(recipient__in=recipients, channel__in=["pagerduty", "alertmanager"], alert_key="")
-    for pk, channel, text in unkeyed.exclude(kind=Message.Kind.TEST).values_list("pk", "channel", "text"):
-        body = msgspec.json.decode(text)
-        if channel == "pagerduty":
-            key = body[0]["dedup_key"].removeprefix("kubevitals-")
-        else:
-            key = next((alert["labels"]["incident"] for alert in body["firing"] + body["ended"]), f"message-{pk}")
-        Message.objects.filter(pk=pk).update(alert_key=key)
+def is_routed(recipient: str) -> bool:
+    return any(recipient in route.recipients for route in current_config().alerts.routes)
+
+
+def alarms_of_other_routes(message: Message) -> list[str]:
+    """The bodies that they sent under the same key. A route that is gone may be this one, by its former name."""
+    alike = Message.objects.filter(alert_key=message.alert_key, channel=message.channel, kind=Message.Kind.ALARM)
+    others = alike.exclude(alert_key="").exclude(recipient=message.recipient).values_list("recipient", "text")
+    return [text for recipient, text in others if is_routed(recipient)]

@@ -9,7 +9,7 @@ import msgspec
 from django.utils import timezone
 
 from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
-from alerts.channels.alert_history import alarms_before
+from alerts.channels.alert_history import alarms_before, alarms_of_other_routes
 from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError
 from alerts.channels.web import ask, call
@@ -80,7 +80,8 @@ def _send(message: Message, route: Route | None) -> str | None:
     update = msgspec.json.decode(message.text, type=_Update)
     if not (ours := update.firing or update.ended):
         return None
-    held, now = _look_up(url, ours[0]["labels"])
+    listed, now = _look_up(url, ours[0]["labels"])
+    held = _own(listed, ours, message)
     receipt = None
     if update.firing:
         until = now + (_TEST_VALID_FOR if message.kind == Message.Kind.TEST else _VALID_FOR)
@@ -104,8 +105,22 @@ def _look_up(url: str, labels: dict[str, str]) -> tuple[list[_Alert], datetime]:
     except (DeliveryError, ValueError, KeyError):
         # A proxy may let only posts through. If it is down, the post says so.
         return [], timezone.now()
-    held = [msgspec.to_builtins(alert) for alert in listed if alert.labels.get(name) == labels[name]]
-    return held, now.replace(tzinfo=now.tzinfo or UTC)
+    return msgspec.to_builtins(listed), now.replace(tzinfo=now.tzinfo or UTC)
+
+
+def _own(listed: list[_Alert], ours: list[_Alert], message: Message) -> list[_Alert]:
+    """Several routes can lead to one Alertmanager, and each has its own alerts about an incident."""
+    sent = [alert["labels"] for alert in ours]
+    if "alert_key" not in sent[0]:
+        return [alert for alert in listed if _but_severity(alert["labels"]) in map(_but_severity, sent)]
+    updates = (msgspec.json.decode(body, type=_Update) for body in alarms_of_other_routes(message))
+    theirs = [alert["labels"] for update in updates for alert in update.firing if alert["labels"] not in sent]
+    same_key = (alert for alert in listed if alert["labels"].get("alert_key") == sent[0]["alert_key"])
+    return [alert for alert in same_key if alert["labels"] not in theirs]
+
+
+def _but_severity(labels: dict[str, str]) -> dict[str, str]:
+    return labels | {"severity": ""}
 
 
 def _as_held(alert: _Alert, held: list[_Alert]) -> _Alert:

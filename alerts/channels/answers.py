@@ -8,8 +8,11 @@ from health.util.redaction import redacted
 from health.util.text import one_line
 
 _WORD = re.compile(r"[\w-]+")
-# A URL's scheme and the names of its options are no secret, and are often ordinary words.
-_NO_SECRET = re.compile(r"^[\w+]+://|[?&]\w+=")
+# These parts of a URL are no secret, and are ordinary words and numbers: its scheme, an IP address, the path that a
+# service's API fixes, and the names of its options.
+_NO_SECRET = re.compile(
+    r"^[\w+]+://|\b\d{1,3}(\.\d{1,3}){3}\b|(/api/v2/alerts|/v2/enqueue|/api/chat\.postMessage)$|[?&]\w+="
+)
 # A shorter piece of a secret could be part of any word by chance.
 _TELLING_LENGTH = 8
 _LONGEST_REASON = 300

@@ -12,8 +12,10 @@ class Fault(Enum):
     PERMANENT = auto()
     # This message was refused for now. Others to the same recipient may well pass.
     MESSAGE = auto()
-    # It was handed over whole and no answer came, so it may have arrived.
+    # It was handed over whole and the time for an answer ran out, so it may well have arrived.
     UNANSWERED = auto()
+    # It was handed over whole, and the other side closed the connection.
+    HUNG_UP = auto()
 
 
 class DeliveryError(Exception):

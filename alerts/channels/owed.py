@@ -8,17 +8,30 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from alerts.channels.alert_history import SUPERSEDED, add_missing_keys
+from alerts.channels.alert_history import SUPERSEDED
+from alerts.channels.failures import Fault
 from alerts.models import Message, open_threads
 from store.config import AlertSettings
 from store.our_clock import age_of, still_waiting
 
-# A try that got no answer may have arrived, so each further one may be a copy. The first repeat follows at once, the
-# second after a pause, and the third only if the destination has taken another message since.
+# A try that got no answer may have arrived, so each further one may be a copy. After this many such tries, the next
+# ones wait for these pauses, of which the last repeats.
 UNANSWERED_IN_A_ROW = 2
-_PAUSE_AFTER_UNANSWERED = timedelta(minutes=15)
-_MOST_UNANSWERED = 4
+_PAUSES = (timedelta(minutes=15), timedelta(hours=1), timedelta(hours=4), timedelta(hours=12))
+# Until it has had this many such tries, a pause ends as soon as the destination takes a later message.
+_MOST_UNANSWERED_TO_HURRY = 10
+# A hang-up sooner than this is a service that is down behind its proxy, and a later one a proxy that gave up waiting.
+_AT_ONCE = timedelta(seconds=5)
+# About an hour's. A service that hangs up for longer may be one that takes each message and then crashes.
+_MOST_TRIES_PAST_HANG_UPS = 30
 _MOST_A_CYCLE = 200
+
+
+def may_have_arrived(message: Message, fault: Fault, now: datetime) -> bool:
+    """Whether the try that has just failed counts as unanswered."""
+    if fault is Fault.HUNG_UP:
+        return age_of(message.attempted_at, now) >= _AT_ONCE or message.attempts > _MOST_TRIES_PAST_HANG_UPS
+    return fault is Fault.UNANSWERED
 
 
 def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings, now: datetime) -> None:
@@ -26,7 +39,6 @@ def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings,
     due = failed.exclude(still_waiting("due_at", now, settings.longest_retry)).defer("text", "html").order_by("-pk")
     if not due.exists():
         return
-    add_missing_keys(recipients)
     threads = open_threads(ended_since=now - settings.give_up_after)
     for message in due.annotate(is_superseded=SUPERSEDED)[:_MOST_A_CYCLE]:
         row = failed.filter(pk=message.pk, attempts=message.attempts)
@@ -59,10 +71,11 @@ def _is_retold(message: Message, threads: set[str]) -> bool:
 def _may_risk_a_copy(message: Message, now: datetime) -> bool:
     if message.unanswered < UNANSWERED_IN_A_ROW:
         return True
-    if message.unanswered == UNANSWERED_IN_A_ROW and age_of(message.attempted_at, now) >= _PAUSE_AFTER_UNANSWERED:
+    pause = _PAUSES[min(message.unanswered - UNANSWERED_IN_A_ROW, len(_PAUSES) - 1)]
+    if age_of(message.attempted_at, now) >= pause:
         return True
     taken_since = _later_than(message).filter(state=Message.State.SENT, attempted_at__gt=message.attempted_at)
-    return message.unanswered < _MOST_UNANSWERED and taken_since.exists()
+    return message.unanswered < _MOST_UNANSWERED_TO_HURRY and taken_since.exists()
 
 
 def _later_than(message: Message) -> QuerySet[Message]:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.conf import settings as django_settings
 from django.db import transaction
@@ -13,7 +13,8 @@ from alerts.channels._claims import CLAIM_LENGTH, claim, kept, release_those_of_
 from alerts.channels._turns import next_to_send
 from alerts.channels.catalogue import CHANNELS
 from alerts.channels.failures import DeliveryError, Fault
-from alerts.channels.owed import UNANSWERED_IN_A_ROW, queue_those_still_owed
+from alerts.channels.owed import UNANSWERED_IN_A_ROW, may_have_arrived, queue_those_still_owed
+from alerts.channels.refreshing import queue_refreshes
 from alerts.deciding.matching import all_recipients, all_routes
 from alerts.models import Message
 from health.errors import InputError
@@ -27,12 +28,10 @@ logger = logging.getLogger(__name__)
 TURN_SECONDS = 4
 # However old a message looks after our clock has jumped, it gets this many tries.
 FEWEST_ATTEMPTS = 10
-# A service that forgets an alert also forgets its end if it restarts before it has passed that on.
-ENDING_REFRESHED_FOR = timedelta(minutes=5)
 
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
-    _queue_refreshes(settings, clock())
+    queue_refreshes(settings, clock())
     pending = Message.objects.filter(state=Message.State.PENDING)
     if not (pending | Message.objects.filter(state=Message.State.FAILED, is_final=False)).exists():
         return
@@ -43,16 +42,6 @@ def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
         deadline = time.monotonic() + TURN_SECONDS
         while time.monotonic() < deadline and _send_next(pending.filter(channel=name), settings, clock):
             pass
-
-
-def _queue_refreshes(settings: AlertSettings, now: datetime) -> None:
-    for name, channel in CHANNELS.items():
-        if channel.refresh_every and any(getattr(route, name) for route in settings.routes):
-            sent = Message.objects.filter(is_refreshed=True, channel=name, state=Message.State.SENT)
-            if (due := sent.exclude(attempted_at__range=(now - channel.refresh_every, now))).exists():
-                ended = due.filter(kind__in=Message.ENDINGS)
-                ended.exclude(created_at__range=(now - ENDING_REFRESHED_FOR, now)).update(is_refreshed=False)
-                due.update(state=Message.State.PENDING, due_at=now, attempts=0)
 
 
 def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable[[], datetime]) -> bool:
@@ -102,7 +91,7 @@ def _note_failure(
         and not message.is_refreshed
     )
     # A service that keeps state takes a repeat for what it is.
-    may_be_a_copy = error.fault is Fault.UNANSWERED and not CHANNELS[message.channel].keeps_state
+    may_be_a_copy = may_have_arrived(message, error.fault, now) and not CHANNELS[message.channel].keeps_state
     unanswered = message.unanswered + may_be_a_copy
     has_failed = (
         error.fault is Fault.PERMANENT
@@ -120,7 +109,7 @@ def _note_failure(
     others = lane.filter(sender="")
     if error.fault is Fault.SERVER:
         others.update(**retry)
-    elif error.fault in (Fault.RECIPIENT, Fault.UNANSWERED):
+    elif error.fault in (Fault.RECIPIENT, Fault.UNANSWERED, Fault.HUNG_UP):
         # The fault may be this message's after all, so a later critical one keeps its own try.
         later_critical = Q(pk__gt=message.pk, severity=Severity.CRITICAL)
         others.filter(~later_critical, recipient=message.recipient).update(**retry)

@@ -94,10 +94,8 @@ def ask(
 
 def failure_from(error: BaseException) -> DeliveryError:
     """For a call that got no answer."""
-    if _may_have_arrived(error):
-        return DeliveryError(
-            "The service took the message and gave no answer, so it may have arrived", Fault.UNANSWERED
-        )
+    if fault := _fault_after_sending(error):
+        return DeliveryError("The service took the message and gave no answer, so it may have arrived", fault)
     return DeliveryError(f"The service can't be reached: {_cause(error)}", Fault.RECIPIENT)
 
 
@@ -136,14 +134,16 @@ def _answer_to(request: PreparedRequest, most_bytes: int) -> Answer:
         return Answer(response.status_code, response.headers, body)
 
 
-def _may_have_arrived(error: BaseException) -> bool:
-    """The request was sent, and then the time ran out or the other side hung up."""
+def _fault_after_sending(error: BaseException) -> Fault | None:
+    """None unless the request was sent, and then the time ran out or the other side hung up."""
     chain = [error]
     while inner := chain[-1].__cause__ or chain[-1].__context__:
         chain.append(inner)
     # urllib3 also calls it a read timeout if the TLS handshake takes too long.
     is_in_handshake = any("handshake" in str(each) for each in chain if isinstance(each, TimeoutError))
-    return not is_in_handshake and any(isinstance(each, ReadTimeoutError | RemoteDisconnected) for each in chain)
+    if not is_in_handshake and any(isinstance(each, ReadTimeoutError) for each in chain):
+        return Fault.UNANSWERED
+    return Fault.HUNG_UP if any(isinstance(each, RemoteDisconnected) for each in chain) else None
 
 
 def _cause(error: BaseException) -> str:

@@ -137,7 +137,7 @@ def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd],
     for recipient, notice in incident.notices.items():
         if recipient not in recipients:
             # If its route comes back, it must not find us still repeating the alarm.
-            yield Entry(recipient, Reason.LEFT_OPEN, board.cluster, incident, notice, notice.version)
+            yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
             continue
         lead, ending = board.members.get(notice.finding_id), _ending(board, notice.finding_id, last)
         has_vanished = lead is not None and lead.is_event
@@ -145,7 +145,7 @@ def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd],
         is_unmended = not notice.lasting or has_vanished or ending in _UNMENDED
         if is_unmended and recipient in terms.keeping_state:
             incident.left_open = [*incident.left_open, recipient]
-            yield Entry(recipient, Reason.LEFT_OPEN, board.cluster, incident, notice, notice.version)
+            yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
         elif notice.lasting and lead and lead.event_version:
             yield Entry(recipient, Reason.VANISHED, board.cluster, incident, notice, lead.event_version)
         elif notice.lasting and ending is not Ending.EXPIRED:

@@ -35,8 +35,8 @@ class Reason(StrEnum):
     CLOSED = "closed"
     # Only for a pager, which then stops escalating.
     ACKNOWLEDGED = "acknowledged"
-    # No message: the incident has ended, and this recipient is not told. A pager's alert stays open.
-    LEFT_OPEN = "left-open"
+    # No message: the incident has ended, but its route is gone, or a pager's alert is to stay open.
+    UNTOLD = "untold"
 
 
 class Alarm(Finding, frozen=True, kw_only=True):
@@ -189,8 +189,8 @@ class Entry:
     others: list[Alarm] = field(default_factory=list)
     root: Alarm | None = None
     ending: Ending = Ending.RECOVERED
-    # Set if it tells of a trouble that is new to the recipient: when that began, by the cluster's clock.
-    since: datetime | None = None
+    # Its leading alarm, if that is a trouble of which the recipient has not heard. A pager opens an alert for it.
+    new_trouble: Alarm | None = None
 
 
 def worst(alarms: list[Alarm]) -> Severity:

@@ -213,9 +213,9 @@ def _record(item: _News, now: datetime) -> Entry:
     roots = board.roots_of(lead)
     root = roots[-1] if roots else None
     is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
-    since = lead.since if is_new else None
+    new = lead if is_new else None
     return Entry(
-        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root, since=since
+        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root, new_trouble=new
     )
 
 

@@ -8,7 +8,6 @@ from itertools import chain
 
 from django.db.models import Q, QuerySet
 
-from alerts.channels.alert_history import add_missing_keys
 from alerts.channels.catalogue import CHANNELS
 from alerts.deciding.state import Entry, Reason
 from alerts.messages._logs import with_logs
@@ -27,11 +26,10 @@ HOUR = timedelta(hours=1)
 
 def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs: Container[str]) -> None:
     """What is due together for one recipient shares a message, if their channel batches. Notes new threads."""
-    add_missing_keys({each for entry in entries if _keeps_state(entry.recipient) for each in entry.incident.notices})
     unheard = _unheard_alarms({entry.recipient for entry in entries if kind_of(entry) != Message.Kind.ALARM})
     shared: defaultdict[tuple[str, Message.Kind, str, Message | None], list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry.reason is Reason.LEFT_OPEN:
+        if entry.reason is Reason.UNTOLD:
             _stop_refreshing(entry.recipient, keys_of(entry))
             continue
         channel = CHANNELS[channel_of(entry.recipient)]
@@ -73,13 +71,13 @@ def _for_a_reader(letter: Letter, entries: list[Entry], hourly_cap: int, now: da
 
 def _for_each_alert(letter: Letter, entry: Entry, now: datetime) -> list[Message]:
     """An alarm opens an alert or updates the latest. An acknowledgement or an ending is for all of the incident's."""
-    if entry.since:
-        keys = [new_key(entry)]
+    if entry.new_trouble:
+        keys = [new_key(entry, entry.new_trouble)]
     else:
         keys = keys_of(entry)[-1:] if letter.kind == Message.Kind.ALARM else keys_of(entry)
     _stop_refreshing(entry.recipient, keys)
     messages = [render(letter, entry.recipient, now, entry.notice.thread, alert_key=key) for key in keys]
-    if entry.since:
+    if entry.new_trouble:
         entry.notice.thread = [*entry.notice.thread, messages[0].message_id]
     return messages
 

@@ -1,7 +1,9 @@
 """What happens to an incident that a pager holds: it gets worse, can't recover, or our database is restored."""
 
 from contextlib import contextmanager
+from importlib import import_module
 
+from django.apps import apps
 from django.db import transaction
 
 from tests.support.alerting import failing_pod
@@ -34,6 +36,10 @@ def lost_in_a_restore(world):
         transaction.set_rollback(True)
     world.restart()
     world.seconds += 300
+
+
+def migrate_keys():
+    import_module("alerts.migrations.0009_alert_keys_and_retries").add_keys(apps, None)
 
 
 def _fail_a_job(world):

@@ -20,7 +20,9 @@ class Services:
         # While it is not set, a message is taken and not answered.
         self.may_answer = threading.Event()
         self.may_answer.set()
-        self._world = world
+        # If it is set, a message is taken, and after that many seconds of the world's the connection is closed.
+        self.hangs_up_after = None
+        self.world = world
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.services = self
         threading.Thread(target=self._server.serve_forever, args=[0.02]).start()
@@ -34,7 +36,7 @@ class Services:
         }
 
     def use(self, channel, **more):
-        self._world.configure(routes=[{"name": "team", channel: self.channels[channel], **more}])
+        self.world.configure(routes=[{"name": "team", channel: self.channels[channel], **more}])
 
     def stop(self):
         self.may_answer.set()
@@ -97,7 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         services, raw = self.server.services, self.rfile.read(int(self.headers["Content-Length"]))
         status, answer = services.answer(self.path, raw, self.headers)
-        if services.may_answer.is_set():
+        if services.hangs_up_after is not None:
+            services.world.seconds += services.hangs_up_after
+        elif services.may_answer.is_set():
             self.send_response(status)
             self.send_header("Retry-After", "60")
             self.end_headers()
@@ -115,7 +119,9 @@ def values_of(key, data):
 
 
 def break_node(world, message="stopped"):
-    world.put(node("worker-1", status={"conditions": [condition("Ready", "False", message=message)]}))
+    # Long enough ago not to be a kubelet that is starting.
+    ready = condition("Ready", "False", since=600 - world.seconds, message=message)
+    world.put(node("worker-1", status={"conditions": [ready]}))
     world.run(40)
 
 

@@ -1,6 +1,7 @@
 """A real Alertmanager, and what its receiver hears."""
 
 import json
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,9 +13,20 @@ from django.utils import timezone
 from alerts.left_open import close_alerts
 from alerts.messages.test_message import send_test
 from alerts.models import IncidentRecord, Message
-from tests.support.builders import NOW
+from store.models import Cluster
+from store.polls.identity import Identity
+from tests.support.alerting import failing_pod
+from tests.support.builders import NOW, condition, manifest, owned_by, pod
 from tests.support.fleet import EVERYONE
-from tests.support.pagers import PAST_EVENTS, let_hours_pass, lost_in_a_restore, recover, turn_critical, warn
+from tests.support.pagers import (
+    PAST_EVENTS,
+    let_hours_pass,
+    lost_in_a_restore,
+    migrate_keys,
+    recover,
+    turn_critical,
+    warn,
+)
 from tests.support.processes import Process, eventually, free_port, is_listening, program
 from tests.support.services import KEY, break_node, mend_node
 
@@ -109,6 +121,17 @@ def test_turning_critical_resolves_nothing(world, alertmanager, clocks_apart):
     alertmanager.hears(*both, ("warning", "resolved"), ("critical", "resolved"))
 
 
+def test_an_end_that_someone_chose_gives_the_reason(world, service, alertmanager):
+    warn(world)
+    alertmanager.hears(("warning", "firing"))
+
+    recover(world)
+
+    alertmanager.hears(("warning", "firing"), ("warning", "resolved"))
+    summary = service.taken[-1]["alerts"][0]["annotations"]["summary"]
+    assert (summary[:7], summary[-9:]) == ("Closed:", "(deleted)")
+
+
 def test_a_test_alert_fires_for_a_minute_by_its_clock(alertmanager, clocks_apart):
     send_test("ana", ["alertmanager:team"])
 
@@ -146,7 +169,123 @@ def test_a_restore_makes_no_second_alert_and_ends_only_those_that_fired(world, a
     assert sorted(alert["labels"]["incident"] for alert in posted) == [first_id] * 2
 
 
-def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager):
+def test_a_restore_during_a_second_outage_leaves_nothing_firing(world, alertmanager):
+    break_node(world)
+    mend_node(world)
+    with lost_in_a_restore(world):
+        break_node(world)
+
+    world.run(60)
+    assert len(alertmanager.firing()) == 1
+    mend_node(world)
+    assert alertmanager.firing() == []
+
+
+def test_a_restore_does_not_fire_again_what_has_ended_since_the_backup(world, alertmanager):
+    break_node(world)
+    with lost_in_a_restore(world):
+        mend_node(world)
+
+    world.cycle()
+    assert alertmanager.firing() == []
+    world.run(20)
+    assert alertmanager.firing() == []
+
+
+def test_alerts_are_still_sent_again_while_their_cluster_cannot_be_read(world, alertmanager):
+    def sent_at():
+        return next(each["updatedAt"] for each in alertmanager.firing() if each["labels"]["alertname"] == "node-down")
+
+    break_node(world)
+    world.is_polled = False
+    world.skip(600)
+    world.run(60)
+    before = sent_at()
+
+    world.skip(130)
+
+    assert sent_at() > before
+
+
+def test_another_installation_neither_takes_over_nor_ends_an_alert(world, alertmanager):
+    world.poll = partial(world.poll, identity=Identity("one"))
+    with lost_in_a_restore(world):
+        warn(world)
+    (first,) = alertmanager.firing()
+
+    world.poll = partial(world.poll, identity=Identity("another"))
+    warn(world)
+    assert (Cluster.objects.get().identity, len(alertmanager.firing())) == ("another", 2)
+    recover(world)
+
+    assert alertmanager.firing() == [first]
+
+
+def use_routes(world, alertmanager, **matches):
+    world.configure(
+        routes=[{"name": n, "match": match, "alertmanager": alertmanager.url} for n, match in matches.items()]
+    )
+
+
+def firing_rules(alertmanager):
+    return sorted(alert["labels"]["alertname"] for alert in alertmanager.firing())
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_team_gets_its_own_alert_beside_the_one_for_the_node(world, alertmanager, is_restored):
+    def lose_the_node():
+        world.kill("worker-1")
+        unready = {"conditions": [condition("Ready", "False", -50 - world.seconds)]}
+        world.run(50)
+        world.put(pod("web-0", metadata=owned_by("StatefulSet", "web"), status=unready), web)
+        world.run(60)
+        world.skip(400)
+
+    use_routes(world, alertmanager, ops={}, shop={"namespace": "shop"})
+    web = manifest("StatefulSet", "web", "shop", spec={"replicas": 1})
+    world.put(pod("web-0", metadata=owned_by("StatefulSet", "web")), web | {"status": {"readyReplicas": 1}})
+    world.run(20)
+
+    with lost_in_a_restore(world) if is_restored else nullcontext():
+        lose_the_node()
+    world.run(60)
+
+    critical = [alert["labels"] for alert in alertmanager.firing() if alert["labels"]["severity"] == "critical"]
+    assert sorted(labels.get("namespace", "") for labels in critical) == ["", "shop"]
+
+
+@pytest.mark.parametrize(
+    ("other", "rules"),
+    [({}, ["container-failing"]), ({"rule": "pod-stuck-terminating"}, ["container-failing", "pod-stuck-terminating"])],
+    ids=["the same alarm", "another alarm"],
+)
+def test_two_routes_share_an_alert_only_if_it_is_the_same(world, alertmanager, other, rules):
+    use_routes(world, alertmanager, one={"rule": "container-failing"}, other=other)
+    world.put(failing_pod("web-1", owner=("StatefulSet", "web")))
+    world.put(world.stuck_pod("web-2", metadata=owned_by("StatefulSet", "web")))
+
+    world.run(40)
+
+    assert firing_rules(alertmanager) == rules
+
+
+def test_a_route_that_is_renamed_keeps_its_alert(world, alertmanager):
+    warn(world)
+    world.put(
+        failing_pod("web-2", owner=("StatefulSet", "web"), status={"conditions": [condition("Ready", "False", 600)]})
+    )
+    world.remove("web-1")
+    use_routes(world, alertmanager, oncall={})
+
+    world.run(60)
+    assert len(alertmanager.firing()) == 1
+    world.remove("web-2")
+    recover(world)
+    assert alertmanager.firing() == []
+
+
+@pytest.mark.parametrize("is_migrated", [True, False])
+def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager, is_migrated):
     world.put(world.stuck_pod("web-1"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("alerts.cycle.send_due", lambda *arguments: None)
@@ -156,6 +295,8 @@ def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager):
     del body["firing"][0]["labels"]["alert_key"]
     waiting.text, waiting.alert_key = json.dumps(body), ""
     waiting.save()
+    if is_migrated:
+        migrate_keys()
 
     world.cycle()
     alertmanager.hears(("warning", "firing"))

@@ -3,6 +3,7 @@
 import email
 import email.policy
 from base64 import b64encode
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -174,7 +175,7 @@ def test_a_password_crosses_no_network_unencrypted_by_default(
     use_mail_url(f"smtp://ana:s3cret%2Fpass@127.0.0.1:{server.port}{option}")
     if is_elsewhere:
         # Tests have only loopback.
-        monkeypatch.setattr(_smtp, "_is_this_machine", lambda address: False)
+        monkeypatch.setattr(_smtp, "ip_address", lambda address: SimpleNamespace(is_loopback=False))
 
     (message,), (result,) = send_test("ana"), check_mail(Config())
 

@@ -132,6 +132,49 @@ def test_what_may_have_arrived_is_sent_three_times_and_once_more_when_the_servic
     assert ["worker-1" in json.dumps(body) for body in service.taken[3:]] == [False, True]
 
 
+def test_a_service_that_answered_too_late_for_hours_gets_the_alarm_once_it_works(world, service):
+    service.use("webhook")
+    service.hangs_up_after = 20
+    world.put(failing_pod("web-1"))
+    world.run(40)
+    for _ in range(12):
+        world.skip(900)
+    assert len(service.taken) == 4
+
+    service.hangs_up_after = None
+    world.skip(4 * 3600)
+
+    assert Message.objects.get(channel="webhook").state == "sent"
+
+
+@pytest.mark.parametrize("channel", ["slack", "apprise", "webhook"])
+def test_a_service_that_hung_up_at_once_gets_the_alarm_as_soon_as_it_works(world, service, channel):
+    service.use(channel)
+    service.hangs_up_after = 0
+    break_node(world)
+    for _ in range(10):
+        world.skip(130)
+
+    service.hangs_up_after = None
+    world.skip(130)
+
+    assert Message.objects.get(channel=channel).state == "sent"
+
+
+def test_a_service_that_always_hangs_up_is_spared_after_an_hour(world, service):
+    service.use("webhook")
+    service.hangs_up_after = 0
+    break_node(world)
+    for _ in range(35):
+        world.skip(130)
+    service.taken.clear()
+
+    for _ in range(10):
+        world.skip(130)
+
+    assert len(service.taken) == 1
+
+
 def test_a_pager_drops_repeats_so_it_is_tried_until_it_answers(world, service, impatient):
     service.use("pagerduty")
     service.may_answer.clear()
@@ -167,6 +210,12 @@ def test_an_answer_is_waited_for_half_a_minute(world, service, monkeypatch, chan
 )
 def test_an_answer_is_shown_without_any_part_of_the_url(said, shown):
     assert reason_in(said, ["https://ana:p%40ss@chat.example/services/T0AB/xoxq81Zr4kPw?to=ops"]) == shown
+
+
+def test_the_words_of_a_fixed_path_and_of_an_address_stay_in_an_answer():
+    said = "maximum alerts: 1 label in api v2"
+
+    assert reason_in(f"{said} of T0AB", ["http://10.0.0.1:9093/T0AB/api/v2/alerts"]) == f"{said} of ***"
 
 
 @pytest.mark.parametrize("channel", ["pagerduty", "alertmanager"])

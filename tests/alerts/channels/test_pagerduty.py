@@ -11,9 +11,17 @@ from alerts.retention import delete_expired
 from store.config import Config
 from store.models import Cluster, FindingVersion
 from tests.accounts.people import audited, browser_of, person
-from tests.support.builders import owned_by, pod
+from tests.support.builders import condition, manifest, owned_by, pod
 from tests.support.fleet import EVERYONE
-from tests.support.pagers import PAST_EVENTS, let_hours_pass, lost_in_a_restore, recover, turn_critical, warn
+from tests.support.pagers import (
+    PAST_EVENTS,
+    let_hours_pass,
+    lost_in_a_restore,
+    migrate_keys,
+    recover,
+    turn_critical,
+    warn,
+)
 from tests.support.services import break_node, mend_node
 
 
@@ -80,7 +88,36 @@ def test_an_eviction_is_resolved_once_its_workload_is_seen_well(world, service, 
     assert bool(service.alerts) == IncidentRecord.objects.get().is_left_open == (not is_replaced)
 
 
-@pytest.mark.parametrize(("ending", "is_open"), [("ignored", False), ("cluster-replaced", True), ("unconfirmed", True)])
+@pytest.mark.parametrize("gap", [0, 10, 5000])
+@pytest.mark.parametrize(("outcomes", "is_open"), [([], True), (["Complete"], False), (["Failed"], True)])
+def test_a_deleted_job_is_resolved_once_another_of_its_name_completes(world, service, gap, outcomes, is_open):
+    def run_it(uid, *outcomes):
+        ended = [condition(outcome, since=-world.seconds) for outcome in outcomes]
+        world.put(manifest("Job", "backup", "shop", metadata={"uid": uid}, status={"conditions": ended}))
+        world.run(10)
+
+    run_it("yesterday's", "Complete")
+    PAST_EVENTS["failed Job"](world)
+    world.run(40)
+    (key,) = service.alerts
+    world.remove("backup")
+    if gap:
+        world.skip(gap)
+
+    run_it("again")
+    run_it("again", *outcomes)
+    world.remove("backup")
+    let_hours_pass(world)
+
+    assert (key in service.alerts) == is_open
+
+
+CHOSEN = ("deleted", "scaled-to-zero", "suspended", "turned-off", "ignored", "reconfigured", "out-of-scope", "bypassed")
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_open"), [*((each, False) for each in CHOSEN), ("cluster-replaced", True), ("unconfirmed", True)]
+)
 def test_without_a_recovery_only_someones_choice_resolves(world, service, ending, is_open):
     warn(world)
     world.remove("web-1")
@@ -88,7 +125,8 @@ def test_without_a_recovery_only_someones_choice_resolves(world, service, ending
     FindingVersion.objects.exclude(resolved_at=None).update(ending=ending)
 
     world.is_polled = False
-    Cluster.objects.update(polled_at=world.clock() + timedelta(minutes=11))
+    polled_at = world.clock() + timedelta(minutes=11)
+    Cluster.objects.update(polled_at=polled_at, seen_at=polled_at)
     world.seconds += 60
     world.cycle()
 
@@ -189,11 +227,13 @@ def as_an_earlier_release_sent_it(service):
     service.alerts, service.pages = {key: "acknowledged"}, []
 
 
-@pytest.mark.parametrize("is_message_kept", [True, False])
-def test_an_alert_of_an_earlier_release_is_not_paged_again_and_is_resolved(world, service, is_message_kept):
+@pytest.mark.parametrize("its_message", ["migrated", "written after the migration", "expired"])
+def test_an_alert_of_an_earlier_release_is_not_paged_again_and_is_resolved(world, service, its_message):
     break_node(world)
     as_an_earlier_release_sent_it(service)
-    if not is_message_kept:
+    if its_message == "migrated":
+        migrate_keys()
+    elif its_message == "expired":
         Message.objects.all().delete()
 
     world.skip(4 * 3600 + 10)
@@ -205,11 +245,25 @@ def test_an_alert_of_an_earlier_release_is_not_paged_again_and_is_resolved(world
 def test_a_warning_of_an_earlier_release_pages_when_it_turns_critical(world, service):
     warn(world)
     as_an_earlier_release_sent_it(service)
+    migrate_keys()
 
     turn_critical(world)
     recover(world)
 
     assert (service.pages, service.alerts) == (["critical"], {})
+
+
+def test_an_end_that_an_earlier_release_gave_up_on_is_sent(world, service):
+    break_node(world)
+    service.refusals = [400] * 100
+    mend_node(world)
+    as_an_earlier_release_sent_it(service)
+    migrate_keys()
+
+    service.refusals = []
+    world.skip(130)
+
+    assert service.alerts == {}
 
 
 def test_an_alert_that_is_older_than_the_retention_is_still_resolved(world, service):
