@@ -6,4 +6,4 @@ resources:
   - app
 # Build the Dockerfile, push the image, and name it here.
 images:
-  - {name: kubevitals, newName: kubevitals, newTag: 0.2.0}
+  - {name: kubevitals, newName: kubevitals, newTag: 0.3.0}

@@ -62,9 +62,10 @@ def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> 
     if end := board.ends.get(finding_id):
         if end.ending is not Ending.SUPERSEDED:
             return end.ending
-        # It ended as the alarms did that took over, if they were in this incident. Any ending sorts after a recovery.
-        later = (each.ending for each in last if each.subject == end.subject and each.ending is not Ending.SUPERSEDED)
-        return max(later, default=Ending.SUPERSEDED)
+        # It ended as the alarms did that took over, if they were in this incident.
+        later = {each.ending for each in last if each.subject == end.subject} - {Ending.SUPERSEDED}
+        unrecovered = (ending for ending in Ending if ending and ending in later)
+        return next(unrecovered, Ending.RECOVERED) if later else Ending.SUPERSEDED
     alarm = board.alarms.get(finding_id)
     if alarm is None:
         return Ending.UNKNOWN

@@ -66,13 +66,6 @@ class SilenceForm(forms.Form):
             self.fields["starts_at"].widget.attrs["data-at"] = starts_at.isoformat()
         return starts_at
 
-    def clean_duration(self) -> str:
-        """Elsewhere a bare number is seconds, which nobody means here."""
-        duration: str = self.cleaned_data["duration"]
-        if duration.replace(".", "", 1).isdecimal():
-            raise forms.ValidationError(f"Add a unit: {duration}m for minutes, {duration}h for hours.")
-        return duration
-
     def clean_labels(self) -> dict[str, str]:
         pairs = [pair.partition("=") for pair in self.cleaned_data["labels"].replace(",", " ").split()]
         if not all(equals for _, equals, _ in pairs):

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     every = {"configuration": setup.check_configuration, "folder": lambda: setup.folder_results}
     checks = {name: check for name, check in (every | _service_checks(setup)).items() if name in wanted}
     if "clusters" in wanted:
-        # The Kubernetes client takes a second to import, which a container's health check can do without.
+        # The Kubernetes client is slow to import, which a container's health check can do without.
         from kubevitals.doctor.clusters import cluster_checks
 
         checks |= cluster_checks(setup.config)

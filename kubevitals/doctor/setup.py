@@ -31,7 +31,7 @@ class Setup:
         self.configuration_results += self._start_django()
 
     def check_configuration(self) -> list[Result]:
-        # The Kubernetes client takes a second to import.
+        # The Kubernetes client is slow to import.
         names = []
         if any(match.cluster for route in self.config.alerts.routes for match in (route.match, *route.exclusions)):
             from workers.targets import watched_targets

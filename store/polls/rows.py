@@ -40,7 +40,7 @@ class NodeExtras(NamedTuple):
     load: NodeLoad | None = None
 
 
-def object_row(obj: KubeObject, snapshot: Snapshot, standing: NodeExtras | None = None) -> Row:
+def object_row(obj: KubeObject, snapshot: Snapshot, standing: NodeExtras | None) -> Row:
     metadata = obj.metadata
     row: Row = {
         "key": f"{obj.kind}/{obj.key}",

@@ -69,7 +69,7 @@ def test_a_past_start_is_refused_where_it_would_move_the_end(vera, minutes_ago, 
 def test_the_form_wants_a_unit(vera):
     page = browser_of(vera).post("/silences/new/", SILENCE | {"duration": "2", "start": ""})
 
-    assert ("2m for minutes, 2h for hours" in page.text, Silence.objects.count()) == (True, 0)
+    assert ("2 has no unit: write 2s for seconds, 2m, 2h or 2d" in page.text, Silence.objects.count()) == (True, 0)
 
 
 def test_only_an_operator_is_offered_to_silence_a_node_or_a_workload(vera):
