@@ -38,7 +38,7 @@ def _letter() -> Letter:
     return Letter(
         kind=Message.Kind.NOTICE,
         subject=one_line(f"Mistake in the configuration: {refusals[0].problem}", 200),
-        introduction="kubevitals is running, but not with the settings in its file. `kubevitals doctor` checks them.",
+        introduction="kubevitals is running, but not with the settings in its file.",
         lines=[Line("warning", one_line(str(refusal)), link("alerts")) for refusal in refusals],
     )
 

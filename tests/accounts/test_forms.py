@@ -10,7 +10,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from alerts.models import Message
+from alerts.models import IncidentRecord, Message
 from store.models import AuditRecord, Token
 from tests.accounts.people import PASSWORD, browser_of, person
 from tests.accounts.routes import ANYONE, PAGES, addresses_in, store_everything
@@ -31,6 +31,7 @@ def test_a_form_that_is_sent_again_is_not_done_again(db, settings, name):
     address, client = addresses_in("prod")[name].partition("?")[0], browser_of(person("ada", "admin"))
     sent = FIELDS | shown_token(client) | ({"name": "", "start": ""} if name == "new-silence" else {})
     Message.objects.update(state="failed", attempted_at=timezone.now())
+    IncidentRecord.objects.update(left_open=["oncall@example.com"] if name == "close-alerts" else [])
     before = AuditRecord.objects.count()
     client.post(address, sent)
     after = AuditRecord.objects.count()

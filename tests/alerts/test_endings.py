@@ -175,6 +175,9 @@ def replica(name, state, made):
     return pod_with(state, unready_for=None if "running" in state else made, metadata=metadata)
 
 
+BOTH_AVAILABLE = deployment(spec={"replicas": 2}, status={"availableReplicas": 2})
+
+
 @pytest.fixture
 def one_replica_fails(world):
     world.configure_all({"rules": {"workload-unavailable": {"enabled": False}}})
@@ -189,7 +192,7 @@ def test_the_end_waits_to_see_whether_a_replacement_works(world, smtp, one_repli
     world.run(120)
     assert len(smtp.messages) == 1
 
-    world.put(*([replica("web-2", running(-160), -160)] if starts else []))
+    world.put(*([*BOTH_AVAILABLE, replica("web-2", running(-160), -160)] if starts else []))
     world.run(20)
     world.skip(600)
 
@@ -201,7 +204,7 @@ def test_a_pod_whose_replacement_failed_too_recovers_with_its_workload(world, sm
     world.run(100)
 
     world.remove("web-2")
-    world.put(replica("web-3", running(-140), -140))
+    world.put(*BOTH_AVAILABLE, replica("web-3", running(-140), -140))
     world.run(80)
 
     assert [subject.split()[0] for subject in smtp.subjects[1:]] == ["Resolved:"]

@@ -10,6 +10,7 @@ from health.diagnosis import diagnose
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
+from store.polls.observation import LastPoll
 from tests.support.control_plane import ApiError
 from tests.support.lab import Lab, pods_path, stamp
 from tests.support.pod_builders import waiting
@@ -50,7 +51,7 @@ class Watcher:
         self.target = Target("lab", "lab", str(api.kubeconfig))
 
     def failing_rollouts(self):
-        seen = self.session.observe(self.target, self.snapshot, self.cursors, "")
+        seen = self.session.observe(self.target, self.snapshot, LastPoll(cursors=self.cursors))
         seen.lay_over(self.snapshot)
         absorb(self.snapshot, seen.updates, seen.server_time)
         self.cursors.update(seen.cursors)
