@@ -1,5 +1,6 @@
 """What it takes to call one API server, as the `kubernetes` package loads it from a kubeconfig or a service account."""
 
+import atexit
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,8 +45,7 @@ def load_access(endpoint: Endpoint, user: Entry) -> Access:
         with errors_explained(config.ConfigException):
             return str(loaded.get_api_key_with_prefix("BearerToken") or "").strip()
 
-    # In a folder of its own, or the package would leave private keys on disk until the process ends.
-    with _loading, TemporaryDirectory() as folder, errors_explained(config.ConfigException):
+    with _loading, _folder_for_keys() as folder, errors_explained(config.ConfigException):
         if endpoint.in_cluster:
             config.load_incluster_config(loaded)
         else:
@@ -64,6 +64,20 @@ def load_access(endpoint: Endpoint, user: Entry) -> Access:
         key=key,
         authorization=authorization,
     )
+
+
+@contextmanager
+def _folder_for_keys() -> Iterator[str]:
+    """The package would keep every private key that it was given, on disk and in memory, until the process ends."""
+    from kubernetes.config import kube_config
+
+    package: Any = kube_config
+    with TemporaryDirectory() as folder:
+        try:
+            yield folder
+        finally:
+            package._cleanup_temp_files()
+            atexit.unregister(package._cleanup_temp_files)
 
 
 @contextmanager

@@ -41,6 +41,9 @@ class ExecCredential(Fields, frozen=True):
 def obtain_credentials(endpoint: Endpoint, *, attended: bool = False) -> Credentials:
     user = dict(endpoint.user)
     plugin = user.pop("exec", None)
+    if user.keys().isdisjoint({"client-certificate", "client-certificate-data"}):
+        # kubectl doesn't look at a key that has no certificate, so its file may be long gone.
+        user.pop("client-key", None)
     if provider := user.pop("auth-provider", None):
         user["token"] = _saved_token(provider)
     if "tokenFile" in user:

@@ -1,11 +1,11 @@
-"""Find a context's server and user in the kubeconfig files, which the `kubernetes` package reads and merges.
+"""Find a context's server and user in the kubeconfig files. `workers.access` has the `kubernetes` package load those.
 
 The package is imported where it is used, since the web server and a plain `check` load this module but don't need it.
 """
 
 import os
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +56,27 @@ class Kubeconfig:
         return Endpoint(cluster, self.users.get(user_name, {}))
 
 
+# By source, with its files' times. Only the latest is kept, as earlier ones may hold keys that were rotated since.
+_latest: dict[str, tuple[list[tuple[Path, int]], Kubeconfig]] = {}
+
+
 def read_kubeconfig(path: str = "") -> Kubeconfig:
     source, files = find_files(path)
-    return _merged(source, tuple((file, file.stat().st_mtime_ns) for file in files))
+    times = [(file, file.stat().st_mtime_ns) for file in files]
+    latest = _latest.get(source)
+    if latest is None or latest[0] != times:
+        latest = _latest[source] = times, _merged(source, files)
+    return latest[1]
+
+
+def read_document(file: Path) -> Any:
+    return yaml.safe_load(file.read_bytes() if file.is_file() else _read_pipe(file))
+
+
+@cache
+def _read_pipe(pipe: Path) -> bytes:
+    """It gives its content only once."""
+    return pipe.read_bytes()
 
 
 def find_files(path: str) -> tuple[str, list[Path]]:
@@ -83,35 +101,29 @@ def in_cluster_endpoint() -> Endpoint:
     return Endpoint(in_cluster=True)
 
 
-@lru_cache(maxsize=256)
-def _merged(source: str, files: tuple[tuple[Path, int], ...]) -> Kubeconfig:
-    from kubernetes.config import ConfigException
-    from kubernetes.config.kube_config import KubeConfigMerger
-
-    merger: Any = KubeConfigMerger("")
+def _merged(source: str, files: list[Path]) -> Kubeconfig:
+    """The first file to set a value wins. The package's merger can't read UTF-16, and differs from kubectl."""
+    current = ""
     entries: dict[str, dict[str, Entry]] = {"context": {}, "cluster": {}, "user": {}}
-    # The package's own errors quote the file, which may hold a credential.
-    for path, _modified in files:
+    # The parser's own errors quote the file, which may hold a credential.
+    for path in files:
         try:
-            merger.load_config(path)
-            if merger.config_files[path].get("kind", "Config") != "Config":
+            document = read_document(path) or {}
+            if document.get("kind", "Config") != "Config":
                 raise InputError(f"{path} is not a kubeconfig")
+            current = current or str(document.get("current-context") or "")
             for kind, by_name in entries.items():
-                for item in merger.config.value[f"{kind}s"]:
-                    by_name[str(item["name"])] = with_absolute_paths(item.safe_get(kind) or {}, item.path.parent)
+                for item in document.get(f"{kind}s") or ():
+                    by_name.setdefault(str(item["name"]), with_absolute_paths(item.get(kind) or {}, path.parent))
         except OSError as error:
             raise InputError(f"can't read kubeconfig {path}: {error.strerror}") from error
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
             raise InputError(f"kubeconfig {path} is not valid YAML{line}") from None
-        except (ConfigException, AttributeError, KeyError, TypeError) as error:
-            # kubectl passes over an empty file.
-            if not str(error).endswith("file is empty"):
-                problem = "its contexts, clusters and users must be lists of named entries"
-                raise InputError(f"{path} is not a kubeconfig: {problem}") from None
-    # The package takes the last file's current context, and kubectl the first's.
-    current = next(filter(None, (each.get("current-context") for each in merger.config_files.values())), "")
-    return Kubeconfig(source, str(current), entries["context"], entries["cluster"], entries["user"])
+        except (AttributeError, KeyError, TypeError):
+            problem = "its contexts, clusters and users must be lists of named entries"
+            raise InputError(f"{path} is not a kubeconfig: {problem}") from None
+    return Kubeconfig(source, current, entries["context"], entries["cluster"], entries["user"])
 
 
 def with_absolute_paths(entry: Entry, folder: Path) -> Entry:

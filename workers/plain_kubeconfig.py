@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from workers.access import Access, errors_explained
-from workers.kubeconfig import Endpoint, Entry, find_files, with_absolute_paths
+from workers.kubeconfig import Endpoint, Entry, find_files, read_document, with_absolute_paths
 from workers.targets import Target
 
 _CLUSTER_KEYS = {"server", "certificate-authority", "certificate-authority-data", "extensions"}
@@ -29,7 +29,7 @@ def plain_target(path: str, context: str) -> Target | None:
     _, files = find_files(path)
     try:
         [file] = files
-        document = yaml.safe_load(file.read_bytes())
+        document = read_document(file)
 
         def entry(kind: str, name: str) -> Entry:
             [only] = [item[kind] for item in document[f"{kind}s"] if item["name"] == name]

@@ -1,11 +1,14 @@
 """The small reader that `check` uses gives what the `kubernetes` package gives, or stands back."""
 
 import base64
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
+from kubernetes.config import kube_config
 
 from store.config import Config
 from tests.support.connecting import plugin, printing
@@ -26,6 +29,7 @@ USERS = {
     "token": {"token": "secret\n"},
     "files": {"client-certificate": "me.pem", "client-key": "./key.pem"},
     "data-and-token": {"client-certificate-data": DATA, "client-key-data": DATA, "token": "secret"},
+    "token-and-a-key-that-is-gone": {"token": "secret", "client-key": "gone.pem"},
     "plugin": {"exec": {"command": "./plugin.py"}},
 }
 
@@ -44,19 +48,46 @@ def write(folder, cluster=(), user=()):
     return str(folder / "config")
 
 
+def outcome(target, load):
+    access = load(target.endpoint(), obtain_credentials(target.endpoint()).user)
+    return target.name, target.context, access, access.authorization()
+
+
 @pytest.mark.parametrize("context", ["", "b"])
 @pytest.mark.parametrize("user", USERS.values(), ids=USERS)
 @pytest.mark.parametrize("cluster", CLUSTERS.values(), ids=CLUSTERS)
 def test_both_readers_agree(tmp_path, cluster, user, context):
-    def outcome(target, load):
-        access = load(target.endpoint(), obtain_credentials(target.endpoint()).user)
-        return target.name, target.context, access, access.authorization()
-
     path = write(tmp_path, cluster, user)
 
     assert outcome(plain_target(path, context), plain_access) == outcome(
         target_for(context, Config(), path), load_access
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("is_pipe", [False, True], ids=["file", "pipe"])
+def test_both_readers_take_a_pipe_and_any_encoding_of_yaml(tmp_path, is_pipe, encoding):
+    file = Path(write(tmp_path, user=USERS["token"]))
+    expected, content = outcome(plain_target(str(file), ""), plain_access), file.read_text().encode(encoding)
+    file.unlink()
+    if is_pipe:
+        reading, writing = os.pipe()
+        os.write(writing, content)
+        os.close(writing)
+        file.symlink_to(f"/dev/fd/{reading}")
+    else:
+        file.write_bytes(content)
+
+    assert outcome(plain_target(str(file), ""), plain_access) == expected
+    assert outcome(target_for("", Config(), str(file)), load_access) == expected
+    if is_pipe:
+        os.close(reading)
+
+
+def test_the_package_is_left_holding_no_private_key(tmp_path):
+    outcome(target_for("", Config(), write(tmp_path, user=USERS["data-and-token"])), load_access)
+
+    assert kube_config._temp_files == {}
 
 
 @pytest.mark.parametrize(
