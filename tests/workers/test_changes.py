@@ -25,6 +25,8 @@ def test_a_rollout_a_rollback_and_scaling(db, own_control_plane):
         return {(row.field, row.old, row.new, row.by) for row in ChangeRecord.objects.order_by("pk")[known:]}
 
     kubectl("create deployment web --image=shop/web:1")
+    # The controller may still be starting, and would then give the second image the first revision.
+    kubectl("wait deploy/web --for=jsonpath={.status.observedGeneration}=1 --timeout=60s")
     assert watcher.poll()
     assert not ChangeRecord.objects.exists()
 
