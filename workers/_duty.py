@@ -20,10 +20,10 @@ _PASSING_ERRORS = (DatabaseError, InterfaceError, OperationalError, OSError, Inp
 
 
 @contextmanager
-def own_queue() -> Iterator[str]:
+def own_queue(*, is_of_run: bool) -> Iterator[str]:
     """Only a task that begins counts as proof, so the clusters also leave a worker that is stuck or cut off."""
     with closing(connection):
-        slot = tasks._slot = take_slot()
+        slot = tasks._slot = take_slot(is_of_run=is_of_run)
     has_worked, stopping = threading.Event(), threading.Event()
     task_prerun.connect(lambda **_: has_worked.set(), weak=False)
 

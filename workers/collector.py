@@ -60,11 +60,11 @@ class Collector:
     def pages(self) -> int:
         return sum([reader.pages for reader in list(self._readers.values())])
 
-    def collect(self, *, is_successor: bool) -> Observation:
+    def collect(self) -> Observation:
         started = time.monotonic()
         version_at_start = self._current_version()
-        rebuilt = is_successor or self._has_gone_back(version_at_start)
-        if rebuilt:
+        was_restored = self._has_gone_back(version_at_start)
+        if was_restored:
             self._cursors, self._proofs = {}, {}
         self._readers = dict(reader for kind in SPECS if kind != Lease.kind for reader in self._readers_for(kind))
         self._read_kinds(version_at_start)
@@ -96,7 +96,7 @@ class Collector:
             unreadable=self._unreadable(readers),
             refusal=self._missing.why_blind(),
             server_version=server_version,
-            gap="rebuilt" if rebuilt else "relisted" if lost_pods else "",
+            gap="rebuilt" if was_restored else "relisted" if lost_pods else "",
             behind_since=min(filter(None, (each.behind_since for each in self._readers.values())), default=None),
             notes=[_FAILING_WATCH.format(some_of(failing))] if failing else [],
             seconds=time.monotonic() - started,
@@ -184,8 +184,8 @@ class Collector:
             reader.advance(version_at_start)
         except ClusterError as error:
             self._missing.note(reader.kind, error)
-            if self._missing.has_failed(reader.kind) and reader.needs_check():
-                reader.note_behind()
+            if self._missing.has_failed(reader.kind):
+                reader.note_failure()
 
     def _read_leases(self, fallback_time: datetime) -> tuple[dict[str, Heartbeat], datetime]:
         if Lease.kind in self._missing:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from health.objects.decode import UnreadableObjectError, decode_object
 from health.objects.event import ROUTINE_REASONS, Event
@@ -96,12 +97,12 @@ class KindReader:
             try:
                 can_watch = self.cursor and self._spec.watched
                 # Before a reread too: a list alone would miss the pods that came and went during the upgrade.
-                if can_watch and not self._could_catch_up(version_at_start):
-                    self._list_instead(version_at_start)
-                elif self._reread or not can_watch:
+                is_broken = bool(can_watch) and not self._could_catch_up(version_at_start)
+                if self._reread or not can_watch:
                     self._list(version_at_start)
                 elif self.proof and self.needs_check():
-                    self._check_watch(self.proof, version_at_start)
+                    self._check_watch(self.proof, version_at_start, is_broken=is_broken)
+                self.proof = self.proof and replace(self.proof, failing_since=None)
                 return
             except ClusterError as error:
                 if error.status != GONE or not attempts_left:
@@ -121,7 +122,7 @@ class KindReader:
     def needs_check(self) -> bool:
         return not self._is_checked and self.proof is not None and self.proof.needs_check(datetime.now(UTC))
 
-    def _check_watch(self, proof: WatchProof, version_at_start: str) -> None:
+    def _check_watch(self, proof: WatchProof, version_at_start: str, *, is_broken: bool) -> None:
         """If the watch is right, it goes on from its own cursor, so that no change between the two is skipped."""
         version, newest, unlisted = self._compare_with_list()
 
@@ -129,11 +130,12 @@ class KindReader:
             deleted = {change.obj.key for update in self.updates for change in update.changes if change.deleted}
             return not unlisted <= deleted or (newest != self.cursor and is_at_least(newest, self.cursor))
 
-        if is_behind():
+        if is_behind() and not is_broken:
             # The change may have been made just now.
             self._catch_up(version, patience=0 if proof.has_failed_lately else LAG_SECONDS)
         if is_behind():
-            self._list_instead(version_at_start)
+            self._note_behind()
+            self._list(version_at_start, wait=0)
         else:
             self._note_listed(version, version_at_start, proof.wait_after_passing(len(self._known)))
 
@@ -150,11 +152,16 @@ class KindReader:
                     newest = obj.metadata.resource_version
         return version, newest, unlisted
 
-    def _list_instead(self, version_at_start: str) -> None:
-        self.note_behind()
-        self._list(version_at_start, wait=0)
+    def note_failure(self) -> None:
+        """A passing failure is no gap, as the watch goes on from its cursor."""
+        if self.proof:
+            now = datetime.now(UTC)
+            since = min(self.proof.failing_since or now, now)
+            self.proof = replace(self.proof, failing_since=since)
+            if (now - since).total_seconds() >= USUAL_WAIT:
+                self._note_behind()
 
-    def note_behind(self) -> None:
+    def _note_behind(self) -> None:
         if self.proof and not self.behind_since:
             self.behind_since = self.proof.current_at
 
@@ -191,9 +198,9 @@ class KindReader:
         # An earlier release stored no proof.
         self.proof = self.proof or WatchProof(now, version_at_start)
         self._follow(version_at_start, patience)
-        proven = self.proof.version
-        if self.cursor != cursor_before and (not proven or is_at_least(self.cursor, proven)):
-            self.proof = WatchProof(now, proven and version_at_start)
+        versions_compare = bool(self.proof.version)
+        if self.cursor != cursor_before and (not versions_compare or is_at_least(self.cursor, self.proof.version)):
+            self.proof = WatchProof(now, version_at_start if versions_compare else "")
 
     def _follow(self, version_at_start: str, patience: float) -> None:
         changes: list[Change] = []
@@ -217,7 +224,7 @@ class KindReader:
             is_current = watch and self._read_backlog(watch, changes, version_at_start, first_wait=patience)
             if changes and is_at_least(standing.read_up_to, changes[0].obj.metadata.resource_version):
                 standing.give_up()
-                self.note_behind()
+                self._note_behind()
             elif is_current:
                 return True
             watch = standing.open(self._path, self.cursor)

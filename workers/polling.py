@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
-import msgspec
 from django.db import connection as database
 from django.utils import timezone
 
@@ -16,11 +15,9 @@ from health.rules.evidence.kubelet_liveness import NodeDownThresholds
 from store.config import Config
 from store.polls.blindness import review_blindness
 from store.polls.claims import Claim, ClaimLostError
-from store.polls.identity import Identity
 from store.polls.mirror import Mirror, caught_up
 from store.polls.observation import LastPoll, Observation
 from store.polls.recording import record_poll
-from store.polls.watch_proof import WatchProof
 from workers.errors import ClusterError
 from workers.recognition import AnotherClusterError
 from workers.session import Session
@@ -100,14 +97,7 @@ class Poller:
 
     def _observe(self, claim: Claim, target: Target, mirror: Mirror) -> Observation:
         """Reads on another thread, so that this one can keep the claim however long a request takes."""
-        cluster, pages = claim.cluster, 0
-        last = LastPoll(
-            cursors=cluster.cursors,
-            watch_proofs=msgspec.convert(cluster.watch_proofs, dict[str, WatchProof]),
-            identity=Identity(cluster.identity, cluster.address),
-            accepted=cluster.accepted,
-            memory=mirror.memory,
-        )
+        last, pages = LastPoll.of(claim.cluster, mirror.memory), 0
         with ThreadPoolExecutor(1, thread_name_prefix="collect") as pool:
             reading = pool.submit(self.session.observe, target, mirror.snapshot, last)
             while wait([reading], timeout=1).not_done:

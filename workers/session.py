@@ -66,16 +66,19 @@ class Session:
         connection = self.connect(target)
         if not (self._standing or self._attended):
             self._standing = StandingWatches(connection)
-        collector = Collector(connection, snapshot, last, target.namespaces, self._standing)
-        self.pages_read = lambda: collector.pages
-        kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
         try:
-            identity, kin = recognise(connection, last.identity, last.accepted)
+            identity, kin = recognise(connection, last, snapshot, target.namespaces)
+            if kin is Kinship.SUCCESSOR:
+                snapshot, last = Snapshot(snapshot.cluster, snapshot.context), LastPoll()
+                self.usage, self.logs = UsageReader(), LogReader()
+            collector = Collector(connection, snapshot, last, target.namespaces, self._standing)
+            self.pages_read = lambda: collector.pages
+            kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
             if target.logs:
                 self.logs.start(connection, snapshot)
             with ThreadPoolExecutor(1, thread_name_prefix="usage") as pool:
                 readings = pool.submit(self.usage.read, connection, snapshot, kubelets)
-                seen = collector.collect(is_successor=kin is Kinship.SUCCESSOR)
+                seen = collector.collect()
         except ClusterError as error:
             self._is_broken = not error.status
             if error.cause == "unauthorized":
@@ -83,7 +86,7 @@ class Session:
             raise
         finally:
             self.pages_read = lambda: 0
-        seen.identity, seen.context = identity, target.context
+        seen.identity, seen.is_successor, seen.context = identity, kin is Kinship.SUCCESSOR, target.context
         seen.readings = readings.result()
         seen.logs = self.logs.take()
         seen.notes += [

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -31,22 +31,31 @@ class Target:
         return in_cluster_endpoint() if self.in_cluster else read_kubeconfig(self.kubeconfig).endpoint(self.context)
 
 
-def watched_targets(config: Config, in_use: Mapping[str, str]) -> list[Target]:
-    """`in_use` has the context that each cluster has been watched through.
+def watched_targets(
+    config: Config, in_use: Mapping[str, str], has_open_incident: Callable[[str], bool] = lambda name: False
+) -> list[Target]:
+    """`in_use` has the context that each watched cluster was polled through.
 
-    Where nothing names a context, that one is kept, so `kubectl config use-context` moves no watch, even at a restart.
+    A listed cluster that names no context keeps that one. With no list, see `_main_target`. An earlier cluster is
+    then watched as well while it has an open incident, since dropping it would resolve its pages.
     """
     if contexts := os.environ.get(CONTEXTS_VARIABLE):
         return list(dict.fromkeys(target_for(context, config, in_use=in_use) for context in contexts.splitlines()))
-    return [_configured(entry, in_use) for entry in config.clusters] or [_only_target(config, in_use)]
+    if config.clusters:
+        return [_configured(entry, in_use) for entry in config.clusters]
+    earlier = [name for name, used in in_use.items() if name == used and name in read_kubeconfig().contexts]
+    main = _main_target(config, earlier)
+    return [main, *(Target(name, name) for name in earlier if name != main.name and has_open_incident(name))]
 
 
-def _only_target(config: Config, in_use: Mapping[str, str]) -> Target:
-    """With no list, the cluster is named after its context. This process and its children keep the first choice."""
-    context = os.environ.get(PINNED_CONTEXT_VARIABLE, "")
-    if not context:
-        earlier = [name for name, used in in_use.items() if name == used and name in read_kubeconfig().contexts]
-        context = earlier[0] if len(earlier) == 1 else ""
+def pin_current_context(config: Config) -> Target | None:
+    """For `run`, which watches the current context whatever was watched before. None if the clusters are listed."""
+    return None if os.environ.get(CONTEXTS_VARIABLE) or config.clusters else _main_target(config, [])
+
+
+def _main_target(config: Config, earlier: list[str]) -> Target:
+    """The `earlier` context if there is just one, else the current one. This process and its children keep it."""
+    context = os.environ.get(PINNED_CONTEXT_VARIABLE) or (earlier[0] if len(earlier) == 1 else "")
     target = target_for(context, config)
     os.environ[PINNED_CONTEXT_VARIABLE] = target.context
     return target
@@ -70,12 +79,14 @@ def target_for(context: str, config: Config, kubeconfig: str = "", in_use: Mappi
     return Target(context, context, kubeconfig)
 
 
-def check_targets(config: Config, in_use: Mapping[str, str]) -> list[Target]:
+def check_targets(
+    config: Config, in_use: Mapping[str, str], has_open_incident: Callable[[str], bool] = lambda name: False
+) -> list[Target]:
     """At start-up: raises `InputError` if no cluster has a usable kubeconfig and context. It calls none of them.
 
     One that is wrong must not stop the watch on the others. Its polls report it.
     """
-    targets = watched_targets(config, in_use)
+    targets = watched_targets(config, in_use, has_open_incident)
     errors = {}
     for target in targets:
         try:

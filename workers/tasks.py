@@ -19,11 +19,12 @@ from health.util.text import some_of
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
-from store.polls._placement import adopt, clusters_of_other_workers, place_clusters
+from store.polls._placement import adopt, note_clusters, place_clusters, unwanted_clusters
 from store.polls.claims import is_due
-from store.polls.cluster_sync import contexts_in_use, sync_clusters
+from store.polls.cluster_sync import contexts_in_use, remove_clusters, sync_clusters
 from store.upkeep import retention
 from workers._nudges import Nudge, every
+from workers.open_incidents import has_open_incident
 from workers.polling import Poller
 from workers.targets import Target, watched_targets
 
@@ -36,18 +37,20 @@ _slot: int | None = None
 
 
 def current_targets() -> dict[str, Target]:
-    return {target.name: target for target in watched_targets(current_config(), contexts_in_use())}
+    return {each.name: each for each in watched_targets(current_config(), contexts_in_use(), has_open_incident)}
 
 
 @shared_task(base=Nudge)
 def queue_polls() -> None:
     if settings.DEMO:
         return
-    config, targets, of_others = current_config(), current_targets(), clusters_of_other_workers(_slot)
-    if of_others is not None:
-        _warn_of_lacking(frozenset(of_others - targets.keys()))
-    contexts = {name: target.context for name, target in targets.items()}
-    ids = sync_clusters(contexts, contexts_in_use() if of_others is None else of_others)
+    config, targets = current_config(), current_targets()
+    if _slot:
+        # First, or another worker could find a new cluster on no list, and remove it.
+        note_clusters(_slot, targets)
+    ids = sync_clusters({name: target.context for name, target in targets.items()})
+    remove_clusters(unwanted_clusters() - targets.keys())
+    _warn_of_lacking(frozenset(contexts_in_use().keys() - targets.keys()))
     _keep_only(ids)
     slots = place_clusters()
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.

@@ -17,4 +17,5 @@ def run(arguments: Namespace) -> int:
 
     accept_successor(arguments.name)
     print(f"From its next poll, {arguments.name} is the new cluster. The earlier one's findings will be closed.")
+    print("Its alerts in pagers stay open, since nobody saw it recover. Close them once they are dealt with.")
     return 0

@@ -14,7 +14,7 @@ from kubevitals.runtime._redis_check import require_trusted_redis
 from kubevitals.runtime.startup import start_django
 from kubevitals.runtime.supervisor import Child, supervise
 from store.config.file import current_config
-from workers.targets import check_targets, has_anything_to_watch
+from workers.targets import check_targets, has_anything_to_watch, pin_current_context
 
 HOST = "127.0.0.1"
 
@@ -50,15 +50,24 @@ def _prepare(*, is_demo: bool, asked_for_demo: bool) -> None:
     from store.accounts.sign_in_links import create_sign_in_secret
     from store.polls.cluster_sync import contexts_in_use, sync_clusters
     from workers.demo.replay import replay_demo
+    from workers.open_incidents import has_open_incident
 
     if not is_demo:
         config, earlier = current_config(), contexts_in_use()
-        # With no list of clusters, whoever runs this means the current context, which is watched under its own name.
-        targets = check_targets(config, earlier if config.clusters else {})
+        current = pin_current_context(config)
+        targets = check_targets(config, earlier, has_open_incident)
         watched = sync_clusters({target.name: target.context for target in targets})
         print(f"Watching {some_of(watched)}.")
+        if current and (kept := sorted(watched.keys() - {current.name})):
+            print(
+                f"The current context is {current.name}. Still watching {some_of(kept)} until the open incidents there "
+                f"end. To stop now, use --context {current.name}."
+            )
         if dropped := sorted(earlier.keys() - watched.keys()):
-            print(f"No longer watching {some_of(dropped)}. To keep a cluster, name it with --context or in `clusters`.")
+            print(
+                f"Leaving {some_of(dropped)} to other workers, if any. A cluster that none has is removed. "
+                "To keep one, name it with --context or in `clusters`."
+            )
     else:
         replay_demo(timezone.now())
         why = "Demo" if asked_for_demo else "No kubeconfig found, so this is the demo"

@@ -25,22 +25,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     apply_cluster_options(arguments)
-    # `run` has checked at its start. After a restart the polls report what has gone wrong since.
-    is_checked = SUPERVISED_VARIABLE in os.environ
+    is_of_run = SUPERVISED_VARIABLE in os.environ
     start_django()
     require_trusted_redis()
     from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
     from store.polls.cluster_sync import contexts_in_use
     from workers._duty import own_queue
+    from workers.open_incidents import has_open_incident
 
     queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]
-    if POLL_QUEUE in queues and not (is_checked or settings.DEMO):
-        check_targets(current_config(), contexts_in_use())
+    # `run` has checked at its start. After a restart the polls report what has gone wrong since.
+    if POLL_QUEUE in queues and not (is_of_run or settings.DEMO):
+        check_targets(current_config(), contexts_in_use(), has_open_incident)
     _allow_many_connections()
     guard_against_stalls(lambda: app.send_task("workers.tasks.prove_alive", queue=queues[0]))
     with ExitStack() as stack:
         if POLL_QUEUE in queues and not settings.DEMO:
-            queues.append(stack.enter_context(own_queue()))
+            queues.append(stack.enter_context(own_queue(is_of_run=is_of_run)))
         worker = app.Worker(
             queues=queues,
             concurrency=max(1, arguments.threads),

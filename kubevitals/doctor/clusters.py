@@ -16,11 +16,13 @@ from health.objects.kinds import SPECS
 from health.objects.node import Node
 from health.objects.spec import KindSpec, Need
 from health.rules.catalogue import RULES
+from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER, CAUSES
+from health.state.snapshot import Snapshot
 from health.usage.readings import METRICS_API
 from health.util.text import some_of
 from kubevitals.doctor.results import Check, Result, failed, ok, side_by_side, warning
 from store.config import Config
-from store.polls.identity import ANOTHER_CLUSTER, Identity
+from store.polls.observation import LastPoll
 from workers.collector import ServerVersion
 from workers.connection import POOL_SIZE, Connection
 from workers.errors import ClusterError
@@ -36,8 +38,7 @@ MENDS = {
     "unreachable": "Check the kubeconfig's server and certificate authority, and the network, VPN or proxy on the way.",
     "unauthorized": "Renew the kubeconfig's credentials. A plugin must be installed and logged in for this user.",
     "forbidden": GRANT,
-    ANOTHER_CLUSTER: "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If it "
-    "was rebuilt or replaced on purpose, run `kubevitals cluster accept {name}`.",
+    ANOTHER_CLUSTER: f"{CAUSES[ANOTHER_CLUSTER].action} That is `kubevitals cluster accept {{name}}`.",
 }
 
 
@@ -45,8 +46,10 @@ class Stored(NamedTuple):
     """What the workers know of a cluster."""
 
     context: str = ""
-    identity: Identity = Identity()
-    accepted: str = ""
+    last_poll: LastPoll = LastPoll()
+    # Its objects, if it can only be recognised by those.
+    snapshot: Snapshot = Snapshot()
+    has_open_incident: bool = False
 
 
 def cluster_checks(config: Config) -> dict[str, Check]:
@@ -54,7 +57,8 @@ def cluster_checks(config: Config) -> dict[str, Check]:
         if not has_anything_to_watch(config):
             return {"clusters": lambda: [warning("There is no kubeconfig, so only the demo can run.", NAME_ONE)]}
         stored = _stored_clusters()
-        targets = watched_targets(config, {name: each.context for name, each in stored.items()})
+        in_use = {name: each.context for name, each in stored.items()}
+        targets = watched_targets(config, in_use, lambda name: stored[name].has_open_incident)
         return {
             f"cluster {each.name}": partial(check_cluster, each, stored.get(each.name, Stored())) for each in targets
         }
@@ -71,20 +75,29 @@ def _stored_clusters() -> dict[str, Stored]:
     from kubevitals.doctor.stored import check_database
     from store.models import Cluster
     from store.polls.cluster_sync import contexts_in_use
+    from store.polls.mirror import caught_up
+    from workers.open_incidents import has_open_incident
 
     [results] = side_by_side({"database": check_database}, PATIENCE_SECONDS).values()
     if any(result.outcome != "ok" for result in results):
         return {}
     in_use = contexts_in_use()
-    clusters = Cluster.objects.filter(demo=False)
-    return {c.name: Stored(in_use.get(c.name, ""), Identity(c.identity, c.address), c.accepted) for c in clusters}
+    return {
+        cluster.name: Stored(
+            in_use.get(cluster.name, ""),
+            LastPoll.of(cluster),
+            Snapshot() if cluster.identity else caught_up(None, cluster).snapshot,
+            has_open_incident(cluster.name),
+        )
+        for cluster in Cluster.objects.filter(demo=False)
+    }
 
 
 def check_cluster(target: Target, stored: Stored) -> list[Result]:
     try:
         with closing(Connection(target.endpoint())) as connection:
             version = decode_answer(connection.get("/version", patience=PATIENCE_SECONDS).body, ServerVersion)
-            recognise(connection, stored.identity, stored.accepted)
+            recognise(connection, stored.last_poll, stored.snapshot, target.namespaces)
             through = f", through the context {target.context}" if target.context not in ("", target.name) else ""
             return [ok(f"Kubernetes {version.git_version} answers{through}."), *_permissions(connection, target)]
     except InputError as error:

@@ -15,7 +15,7 @@ from kubevitals.doctor.results import Result, failed, ok, skipped, warning
 from store.config import Config
 from store.models import Cluster
 from store.our_clock import CLOCK_LEEWAY, age_of
-from store.polls._placement import workers_lacking
+from store.polls._placement import AWAITED_FOR, unlisted_clusters, workers_lacking
 from store.upkeep._writing import folder_fault, write_fault
 from store.upkeep.schema import needs_migration
 
@@ -45,10 +45,11 @@ def check_polls(config: Config) -> list[Result]:
         is_demo = Cluster.objects.filter(demo=True).exists()
         return [skipped("Only the demo has run.") if is_demo else failed("No cluster has been polled.", mend)]
     now, allowed = timezone.now(), config.poll_interval + POLL_SLACK
-    lacking, working = workers_lacking([c.name for c in clusters])
-    if orphans := [name for name, slots in lacking.items() if working and slots == working]:
+    names = [c.name for c in clusters]
+    if orphans := unlisted_clusters(names):
         text = f"No running worker has {some_of(orphans)} in its configuration."
-        return [failed(text, "Start the worker that had it. To stop watching it, restart any of the others.")]
+        wait = format_duration(AWAITED_FOR)
+        return [failed(text, f"Start the worker that had it. Otherwise it is removed after {wait}.")]
     # A long first list shows as progress.
     idle_for = {
         c.name: min(age_of(at, now, CLOCK_LEEWAY) for at in (c.watched_since, c.attempted_at, c.progress_at))
@@ -65,6 +66,7 @@ def check_polls(config: Config) -> list[Result]:
         for c in clusters
         if c.failures
     ]
+    lacking, _ = workers_lacking(names)
     if uneven := [name for name, slots in lacking.items() if slots]:
         text = f"Some workers lack {some_of(uneven)} in their configuration, so they can't take over."
         troubles.append(warning(text, "Give every worker the same kubevitals.yaml and --context."))

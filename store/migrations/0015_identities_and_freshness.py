@@ -47,6 +47,21 @@ class Migration(migrations.Migration):
             name="clusters",
             field=models.JSONField(null=True),
         ),
+        migrations.AddField(
+            model_name="cluster",
+            name="replaced_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="workerslot",
+            name="dropped",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="workerslot",
+            name="is_of_run",
+            field=models.BooleanField(default=False),
+        ),
         migrations.AlterField(
             model_name="gap",
             name="reason",

@@ -45,6 +45,8 @@ class Cluster(models.Model):
     # The identity of another cluster that its name has led to, and of the one that a person allowed to take over.
     stranger = models.TextField(default="")
     accepted = models.TextField(default="")
+    # The first poll of the cluster that last took over the name. Older rows are about an earlier cluster.
+    replaced_at = models.DateTimeField(null=True)
     server_version = models.TextField(default="")
     # The API server's clock minus ours.
     clock_offset_seconds = models.FloatField(default=0)
@@ -74,12 +76,16 @@ class WorkerSlot(models.Model):
     """A polling worker's own queue. Later workers take up the numbers again, so no queue is left behind for good."""
 
     number = models.IntegerField(primary_key=True)
-    # When its worker was last seen to run a task, on the database's clock. Null once it has stopped in good order.
+    # When its worker was last seen to run a task, on the database's clock.
     seen_at = models.DateTimeField(null=True)
     # When it started, or came back after being away.
     joined_at = models.DateTimeField(null=True)
     # The names in its worker's configuration. Null until it has said so.
     clusters = models.JSONField(null=True)
+    # The names that were taken out of that configuration.
+    dropped = models.JSONField(default=list)
+    # Whether `kubevitals run` started its worker.
+    is_of_run = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"worker {self.number}"

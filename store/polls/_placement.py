@@ -6,15 +6,15 @@ from datetime import timedelta
 from itertools import count
 from statistics import median_low
 
-from django.db.models import Case, OuterRef, Q, Subquery, When
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Now
 
 from store.models import Cluster, Sample
 from store.models.clusters import WorkerSlot
 
 GONE_AFTER = timedelta(seconds=8)
-# Long enough that a worker which was only cut off rarely finds its slot taken.
-_FREE_AFTER = timedelta(minutes=5)
+# How long a worker that has gone is expected back. Until then it keeps its slot, and its clusters are not removed.
+AWAITED_FOR = timedelta(minutes=10)
 # Only a new worker relieves others, or one that can reach no cluster would be given some again and again.
 _NEW_FOR = timedelta(minutes=5)
 _FAILURES_TO_LEAVE = 2
@@ -24,13 +24,23 @@ _OVERHEAD = 300
 _EVEN_ENOUGH = 0.1
 
 
-def take_slot() -> int:
+def take_slot(*, is_of_run: bool = False) -> int:
+    """The worker of `kubevitals run` takes over from the earlier run's, so other flags count as a reconfiguration."""
+    joining = {"seen_at": Now(), "joined_at": Now(), "dropped": [], "is_of_run": is_of_run}
+    clusters = None
+    if is_of_run:
+        of_earlier_runs = _gone().filter(is_of_run=True)
+        for number in list(of_earlier_runs.order_by("-seen_at").values_list("number", flat=True)):
+            if of_earlier_runs.filter(number=number).update(**joining):
+                return number
+        # An earlier release stored no lists, and all its workers had the same one.
+        if not WorkerSlot.objects.filter(clusters__isnull=False).exists():
+            clusters = sorted(_watched().values_list("name", flat=True)) or None
     for number in count(1):
         WorkerSlot.objects.get_or_create(number=number)
-        free = WorkerSlot.objects.filter(number=number).exclude(_within("seen_at", _FREE_AFTER))
-        if free.update(seen_at=Now(), joined_at=Now()):
+        free = WorkerSlot.objects.filter(number=number).exclude(_within("seen_at", AWAITED_FOR))
+        if free.update(**joining, clusters=clusters):
             break
-    _ask_all_for_their_clusters()
     return number
 
 
@@ -40,32 +50,41 @@ def note_working(slot: int) -> None:
 
 
 def note_clusters(slot: int, names: Collection[str]) -> None:
-    own = WorkerSlot.objects.filter(number=slot)
-    if (earlier := own.values_list("clusters", flat=True).first()) != sorted(names):
-        if earlier is not None:
-            _ask_all_for_their_clusters()
-        own.update(clusters=sorted(names))
+    own, listed = WorkerSlot.objects.filter(number=slot), sorted(names)
+    earlier, dropped = own.values_list("clusters", "dropped").first() or (None, [])
+    if earlier == listed:
+        return
+    if earlier:
+        # Workers that have gone with the same list had the same configuration, and would have seen this edit too.
+        _gone().filter(clusters=earlier).update(clusters=listed)
+    own.update(clusters=listed, dropped=sorted({*dropped, *(earlier or ())}.difference(listed)))
 
 
-def _ask_all_for_their_clusters() -> None:
-    """A worker that has gone keeps its clusters on the list, so that they are missed and not just dropped.
+def unwanted_clusters() -> set[str]:
+    """Those on no worker's list: at once if one has dropped them, else once the workers that have gone are given up.
 
-    That ends when any worker starts or is reconfigured, as that may be meant to drop them. The living answer again.
+    Only time in which another worker ran counts towards that, so that it doesn't matter which starts first.
     """
-    WorkerSlot.objects.update(clusters=None)
+    watched = set(_watched().values_list("name", flat=True))
+    if _working().exclude(_within("joined_at", AWAITED_FOR)).exists():
+        given_up = WorkerSlot.objects.filter(clusters__isnull=False).exclude(_within("seen_at", AWAITED_FOR))
+        if given_up.exists():
+            given_up.update(clusters=None)
+        candidates = watched
+    else:
+        candidates = watched & set().union(*_working().values_list("dropped", flat=True))
+    return candidates.difference(*filter(None, WorkerSlot.objects.values_list("clusters", flat=True)))
 
 
-def clusters_of_other_workers(slot: int | None) -> set[str] | None:
-    """None while one has yet to say."""
-    others = WorkerSlot.objects.exclude(number=slot or 0)
-    that_count = others.filter(_within("seen_at", GONE_AFTER) | Q(clusters__isnull=False))
-    lists = list(that_count.values_list("clusters", flat=True))
-    return None if None in lists else set().union(*filter(None, lists))
+def unlisted_clusters(names: Collection[str]) -> list[str]:
+    """Those that every working worker lacks. None of them if no worker works, which is another fault."""
+    lacking, working = workers_lacking(names)
+    return [name for name, slots in lacking.items() if working and slots == working]
 
 
 def workers_lacking(names: Collection[str]) -> tuple[dict[str, set[int]], set[int]]:
     """For each name, the working slots whose configuration lacks it. Then all the working slots."""
-    working = dict(WorkerSlot.objects.filter(_within("seen_at", GONE_AFTER)).values_list("number", "clusters"))
+    working = dict(_working().values_list("number", "clusters"))
     told = {slot: set(clusters) for slot, clusters in working.items() if clusters is not None}
     return {name: {slot for slot in told if name not in told[slot]} for name in names}, set(working)
 
@@ -76,9 +95,8 @@ def adopt(cluster_id: int, slot: int) -> None:
 
 
 def give_up_slot(slot: int) -> None:
-    # In a rolling update the new workers start first, and it is their configuration that counts.
-    is_replaced = WorkerSlot.objects.exclude(number=slot).filter(_within("joined_at", _NEW_FOR)).exists()
-    WorkerSlot.objects.filter(number=slot).update(seen_at=None, **({"clusters": None} if is_replaced else {}))
+    """Its clusters move at once. Its list stays, since it may only be restarting."""
+    WorkerSlot.objects.filter(number=slot).update(seen_at=Now() - GONE_AFTER)
 
 
 def place_clusters() -> dict[int, int]:
@@ -86,9 +104,8 @@ def place_clusters() -> dict[int, int]:
 
     Those include the clusters whose polls keep failing, since the fault may be their worker's network or credentials.
     """
-    watched = Cluster.objects.filter(demo=False, removed_at=None)
     pods = Subquery(Sample.objects.filter(cluster=OuterRef("pk")).order_by("-at").values("pods")[:1])
-    clusters = list(watched.values_list("pk", "name", "worker", "failures", pods))
+    clusters = list(_watched().values_list("pk", "name", "worker", "failures", pods))
     lacking, working = workers_lacking([name for _, name, *_ in clusters])
     if not working:
         return {}
@@ -106,7 +123,7 @@ def place_clusters() -> dict[int, int]:
     for pk, slot in before.items():
         if after.get(pk) != slot:
             Cluster.objects.filter(pk=pk).update(worker=after.get(pk))
-    # "Any worker" must be one that has the cluster.
+    # The shared queue could hand a cluster to a worker that lacks it, so one that has it is picked here.
     able = {pk: list(working - slots) for pk, slots in barred.items() if slots != working}
     return {pk: random.choice(slots) for pk, slots in able.items()} | after
 
@@ -142,6 +159,18 @@ def balanced(
         placed[cluster] = least
         loads[least] += sizes[cluster]
     return placed
+
+
+def _watched() -> QuerySet[Cluster]:
+    return Cluster.objects.filter(demo=False, removed_at=None)
+
+
+def _working() -> QuerySet[WorkerSlot]:
+    return WorkerSlot.objects.filter(_within("seen_at", GONE_AFTER))
+
+
+def _gone() -> QuerySet[WorkerSlot]:
+    return WorkerSlot.objects.exclude(_within("seen_at", GONE_AFTER))
 
 
 def _within(column: str, span: timedelta) -> Q:

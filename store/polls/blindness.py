@@ -17,10 +17,11 @@ from health.rules.rule import Context
 from health.state.snapshot import Snapshot
 from store.bulk import insert_rows
 from store.config import Config
-from store.models import Cluster, FindingVersion, Gap
+from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.our_clock import CLOCK_LEEWAY, next_in_order, was_set_back
+from store.polls._placement import unlisted_clusters
 from store.polls.claims import CLAIM_LENGTH
 from store.polls.rows import finding_row
 from store.polls.staleness import looks_stale
@@ -70,6 +71,7 @@ def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: date
         cluster.error,
         is_polling=cluster.claimed_until is not None and now < cluster.claimed_until <= now + 2 * CLAIM_LENGTH,
         overdue_since=cluster.overdue_since,
+        is_unlisted=bool(cluster.overdue_since and unlisted_clusters([cluster.name])),
     )
     verdict = judge(polls, context) if context.policy.is_enabled(CLUSTER_BLIND.id) else None
     if verdict is None:
@@ -88,6 +90,8 @@ def _store(cluster: Cluster, version: FindingVersion | None, config: Config, now
     row = finding_row(latest, version.opened_at if version else at, None if finding else at)
     if finding is None:
         endings = Outcomes(_context_of(cluster, earlier, config, now), {}).of_just_ended()
-        replacements = Gap.objects.filter(cluster=cluster, reason=Gap.Reason.REBUILT, end__gte=row["opened_at"])
-        row["ending"] = str(Ending.CLUSTER_REPLACED if replacements.exists() else endings.get(latest.id, ""))
+        was_replaced = (
+            cluster.replaced_at is not None and version is not None and version.opened_at <= cluster.replaced_at
+        )
+        row["ending"] = str(Ending.CLUSTER_REPLACED if was_replaced else endings.get(latest.id, ""))
     insert_rows(FindingVersion, [row], cluster_id=cluster.pk, valid_from=at)

@@ -1,14 +1,14 @@
 """Keep the stored clusters in step with the configured ones."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 
 from django.db.models import F
 from django.utils import timezone
 
 from health.errors import InputError
+from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
 from health.util.text import some_of
 from store.models import Cluster
-from store.polls.identity import ANOTHER_CLUSTER
 
 
 def contexts_in_use() -> dict[str, str]:
@@ -17,11 +17,8 @@ def contexts_in_use() -> dict[str, str]:
     return {name: polled or configured for name, polled, configured in rows}
 
 
-def sync_clusters(contexts: Mapping[str, str], of_others: Container[str] = ()) -> dict[str, int]:
-    """Takes each cluster's context by its name, and returns its id. Writes only what differs.
-
-    `of_others` are the names that other workers watch, which are left as they are.
-    """
+def sync_clusters(contexts: Mapping[str, str]) -> dict[str, int]:
+    """Takes each cluster's context by its name, and returns its id. Writes only what differs, and removes none."""
     stored = {
         cluster.name: cluster for cluster in Cluster.objects.filter(demo=False).only("name", "context", "removed_at")
     }
@@ -40,10 +37,11 @@ def sync_clusters(contexts: Mapping[str, str], of_others: Container[str] = ()) -
             Cluster.objects.filter(pk=stored[name].pk).update(context=context, **fresh_start)
         elif stored[name].context != context:
             Cluster.objects.filter(pk=stored[name].pk).update(context=context)
-    unwanted = (cluster for name, cluster in stored.items() if name not in contexts and name not in of_others)
-    if removed := [cluster.pk for cluster in unwanted if not cluster.removed_at]:
-        Cluster.objects.filter(pk__in=removed).update(removed_at=now)
     return {name: stored[name].pk for name in contexts}
+
+
+def remove_clusters(names: Collection[str]) -> None:
+    Cluster.objects.filter(demo=False, removed_at=None, name__in=names).update(removed_at=timezone.now())
 
 
 def accept_successor(name: str) -> None:

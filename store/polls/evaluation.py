@@ -65,37 +65,35 @@ def evaluate(
 
     If so much has changed that the rest will take long, `store_ahead` first gets the new findings on dead nodes.
     """
-    snapshot, memory = mirror.snapshot, mirror.memory
-    is_replaced = seen.gap == Gap.Reason.REBUILT
     gap = _gap_before(cluster, seen, max(LONGEST_PAUSE, 2 * poll_interval))
-    if was_api_away(cluster, mirror, seen, gap):
+    was_away = was_api_away(cluster, mirror, seen, gap)
+    predecessor = mirror.start_afresh() if seen.is_successor else None
+    snapshot, memory = mirror.snapshot, mirror.memory
+    if was_away:
         snapshot.api_back_at = seen.server_time
     readings_before = {name: snapshot.readings.get(name) for name in seen.readings}
     seen.lay_over(snapshot)
     memory.shapes, memory.refusals, memory.unreadable = seen.shapes, seen.refusals, seen.unreadable
-    first_poll = not any(name.partition("/")[0] == "Event" for name in cluster.cursors)
+    first_poll = seen.is_successor or not any(name.partition("/")[0] == "Event" for name in cluster.cursors)
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll=first_poll, on_progress=on_progress)
-    if is_replaced:
-        # Or the earlier cluster's nodes would count as having vanished from this one.
-        memory.departed_nodes.clear()
     for name in reporting(list(seen.readings), on_progress):
         snapshot.readings[name] = followed(name, readings_before[name], seen.readings[name], snapshot)
     follow_pools(snapshot, seen.server_time)
 
     at = next_in_order(cluster.polled_at, seen.our_time, step=2 * _STEP)
-    if store_ahead and cluster.polled_at and not is_replaced and len(delta.current) > _FLOOD:
+    if store_ahead and cluster.polled_at and not predecessor and len(delta.current) > _FLOOD:
         rules = [rule for rule in rules_for(policy) if rule.id in _ROOT_RULES]
         roots = diagnose(snapshot, seen.server_time, policy, rules=rules, on_progress=on_progress).findings
         if new := [root for root in roots if root.id not in snapshot.open_findings]:
             store_ahead(new, at - _STEP)
 
     is_advice_fresh = age_of(cluster.advice_refreshed_at, seen.our_time) < ADVICE_INTERVAL and not delta.reread
-    skip_costly = is_advice_fresh and not is_replaced and len(snapshot.pods) >= SMALL_CLUSTER
+    skip_costly = is_advice_fresh and not predecessor and len(snapshot.pods) >= SMALL_CLUSTER
     changed = (
         {*delta.current, *(Ref("Pod", *key.split("/", 1)) for key, _ in seen.logs)} if seen.logs else delta.current
     )
-    if is_replaced:
-        diagnosis = _diagnose_successor(snapshot, seen.server_time, policy, on_progress)
+    if predecessor:
+        diagnosis = _diagnose_successor(snapshot, predecessor, seen.server_time, policy, on_progress)
     else:
         diagnosis = diagnose(
             snapshot, seen.server_time, policy, skip_costly=skip_costly, changed=changed, on_progress=on_progress
@@ -115,20 +113,23 @@ def evaluate(
     )
 
 
-def _diagnose_successor(snapshot: Snapshot, now: datetime, policy: Policy, on_progress: OnProgress) -> Diagnosis:
+def _diagnose_successor(
+    snapshot: Snapshot, predecessor: Snapshot, now: datetime, policy: Policy, on_progress: OnProgress
+) -> Diagnosis:
     """The rules are not shown the earlier findings. They would keep some open, which would then seem to recover."""
-    earlier, unconfirmed = snapshot.open_findings, snapshot.unconfirmed
-    snapshot.open_findings, snapshot.unconfirmed = {}, {}
     diagnosis = diagnose(snapshot, now, policy, on_progress=on_progress)
-    snapshot.open_findings = earlier
+    # Storing compares with these.
+    snapshot.open_findings = earlier = predecessor.open_findings
     return replace(
         diagnosis,
         endings=dict.fromkeys(earlier.keys() - {each.id for each in diagnosis.findings}, Ending.CLUSTER_REPLACED),
-        settled=dict.fromkeys(unconfirmed, Ending.CLUSTER_REPLACED),
+        settled=dict.fromkeys(predecessor.unconfirmed, Ending.CLUSTER_REPLACED),
     )
 
 
 def _gap_before(cluster: Cluster, seen: Observation, longest_pause: timedelta) -> str:
+    if seen.is_successor:
+        return Gap.Reason.REBUILT
     last_seen = cluster.last_seen
     if last_seen is None or cluster.demo or seen.gap == Gap.Reason.REBUILT:
         return seen.gap

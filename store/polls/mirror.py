@@ -52,6 +52,13 @@ class Mirror:
         self.snapshot.history = self.memory = msgspec.json.decode(stored, type=PollMemory)
         self.snapshot.unreadable = self.memory.unreadable
 
+    def start_afresh(self) -> Snapshot:
+        """For a cluster that takes over the name. Returns the earlier one's snapshot."""
+        earlier, self.snapshot = self.snapshot, Snapshot(self.snapshot.cluster, self.snapshot.context)
+        self.snapshot.history = self.memory = PollMemory()
+        self.node_standings = {}
+        return earlier
+
     def advance(
         self,
         at: datetime,
@@ -82,13 +89,15 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
         _load_objects(mirror, on_progress)
         _load_findings(mirror, on_progress)
         _load_unconfirmed(mirror, cluster, cluster.polled_at)
-        _load_recent_past(mirror)
+        _load_recent_past(mirror, cluster)
         mirror.generation = cluster.polled_at
     return mirror
 
 
 def _can_catch_up(mirror: Mirror, cluster: Cluster) -> bool:
     if mirror.cluster_id != cluster.pk or mirror.generation is None or cluster.polled_at is None:
+        return False
+    if cluster.replaced_at and cluster.replaced_at > mirror.generation:
         return False
     return timedelta() <= cluster.polled_at - mirror.generation <= LONGEST_CATCH_UP
 
@@ -144,7 +153,7 @@ def _load_unconfirmed(mirror: Mirror, cluster: Cluster, polled_at: datetime) -> 
     }
 
 
-def _load_recent_past(mirror: Mirror) -> None:
+def _load_recent_past(mirror: Mirror, cluster: Cluster) -> None:
     snapshot = mirror.snapshot
     if heartbeats := latest_heartbeats([mirror.cluster_id]).get(mirror.cluster_id):
         # Not from `polled_at`, which stays ahead after our clock was put back.
@@ -152,6 +161,8 @@ def _load_recent_past(mirror: Mirror) -> None:
         snapshot.polled_at = heartbeats.read_at
         oldest = heartbeats.read_at - REMEMBERED_FOR
         evictions = EvictionRecord.objects.filter(cluster=mirror.cluster_id, at__gte=oldest)
+        if cluster.replaced_at:
+            evictions = evictions.filter(recorded_at__gte=cluster.replaced_at)
         snapshot.ledger = Ledger(record.as_eviction() for record in evictions)
     history = ClusterMemory.objects.filter(cluster=mirror.cluster_id).values_list("history", flat=True).first()
     mirror.remember(history or "{}")

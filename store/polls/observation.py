@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from health.nodes.leases import Heartbeat
 from health.state.absence import Absence
@@ -12,6 +15,9 @@ from health.usage.readings import NodeReadings
 from store.polls.identity import Identity
 from store.polls.memory import PollMemory, Refusal
 from store.polls.watch_proof import WatchProof
+
+if TYPE_CHECKING:
+    from store.models import Cluster
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +31,16 @@ class LastPoll:
     accepted: str = ""
     # Without it, the cursors are taken to be this release's, and every kind is asked for.
     memory: PollMemory | None = None
+
+    @classmethod
+    def of(cls, cluster: "Cluster", memory: PollMemory | None = None) -> "LastPoll":
+        return cls(
+            cursors=cluster.cursors,
+            watch_proofs=msgspec.convert(cluster.watch_proofs, dict[str, WatchProof]),
+            identity=Identity(cluster.identity, cluster.address),
+            accepted=cluster.accepted,
+            memory=memory,
+        )
 
 
 @dataclass(slots=True, kw_only=True)
@@ -46,6 +62,8 @@ class Observation:
     # Why Nodes or Pods were refused, if they were.
     refusal: str = ""
     identity: Identity = field(default_factory=Identity)
+    # Whether this is another cluster than the one polled before, which takes over its name.
+    is_successor: bool = False
     # The kubeconfig context that led to it.
     context: str = ""
     server_version: str = ""

@@ -55,6 +55,8 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     cluster, seen, at, diagnosis = claim.cluster, evaluation.seen, evaluation.at, evaluation.diagnosis
     started = time.monotonic() - evaluation_seconds
     _write_cluster(claim, mirror, evaluation)
+    if seen.is_successor:
+        writing.close_predecessor(cluster.pk, at)
     standings = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
     writing.write_findings(mirror, diagnosis.findings, at, diagnosis.endings, seen.server_time)
     writing.settle_endings(mirror, diagnosis.settled)
@@ -104,6 +106,7 @@ def _write_cluster(claim: Claim, mirror: Mirror, evaluation: Evaluation) -> None
         address=seen.identity.address,
         stranger="",
         accepted="",
+        replaced_at=evaluation.at if seen.is_successor else claim.cluster.replaced_at,
         server_version=seen.server_version,
         clock_offset_seconds=(seen.server_time - seen.our_time).total_seconds(),
         api_back_at=mirror.snapshot.api_back_at,

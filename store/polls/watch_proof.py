@@ -20,6 +20,8 @@ class WatchProof(Struct, frozen=True, omit_defaults=True):
     version: str = ""
     # The seconds after which it is checked against a list, unless it delivers something newer.
     wait: int = USUAL_WAIT
+    # When the requests for its kind began to fail, if they still do.
+    failing_since: datetime | None = None
 
     @property
     def has_failed_lately(self) -> bool:

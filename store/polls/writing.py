@@ -31,7 +31,7 @@ from store.models import (
 from store.models.versions import CURRENT, Versioned
 from store.polls.change_ledger import write_changes
 from store.polls.mirror import Mirror
-from store.polls.rows import TABLES, NodeExtras, finding_row, object_row
+from store.polls.rows import OBJECT_TABLES, TABLES, NodeExtras, finding_row, object_row
 
 _OfAKind = TypeVar("_OfAKind", Ref, KubeObject)
 
@@ -42,6 +42,13 @@ EVICTION_DETAILS = ["uid", "node", "message", "workload_kind", "workload_name", 
 def close_versions(table: type[Versioned], cluster_id: int, column: str, keys: Iterable[str], at: datetime) -> None:
     for batch in batches(keys):
         table._default_manager.filter(CURRENT, cluster=cluster_id, **{f"{column}__in": batch}).update(valid_to=at)
+
+
+def close_predecessor(cluster_id: int, at: datetime) -> None:
+    """Nothing of the earlier cluster stays current, even of kinds that can't be read from its successor."""
+    for table in OBJECT_TABLES:
+        table._default_manager.filter(CURRENT, cluster=cluster_id).update(valid_to=at)
+    NodeReading.objects.filter(cluster=cluster_id).delete()
 
 
 def write_objects(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: datetime) -> dict[str, NodeExtras]:

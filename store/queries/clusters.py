@@ -8,10 +8,10 @@ from enum import StrEnum
 from django.db.models import Count, QuerySet, Sum
 
 from health.objects.kinds import SPECS, without_optional
+from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
 from health.state.absence import Absence
 from store.config.file import current_config
 from store.models import Cluster, Gap, NodeState, NodeVersion, PodVersion
-from store.polls.identity import ANOTHER_CLUSTER
 from store.polls.staleness import looks_stale
 from store.queries.parameters import TimeRange
 from store.queries.replicas import UNFINISHED

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from store.config import Retention
 from store.models import Cluster, FindingVersion, PodVersion
-from store.polls.cluster_sync import sync_clusters
+from store.polls.cluster_sync import remove_clusters
 from store.upkeep.retention import delete_expired
 from tests.support.alerting import failing_pod
 from tests.support.builders import lease, node
@@ -52,7 +52,7 @@ def test_edits_take_effect_in_running_processes_and_lose_nothing(install, lab):
 def test_a_removed_cluster_keeps_its_history_until_it_expires(days, kept):
     for name in ("gone", "stays"):
         store_poll(node("worker-1"), lease("worker-1"), failing_pod("web"), cluster=name)
-    sync_clusters({"stays": "stays"})
+    remove_clusters(["gone"])
 
     delete_expired(Retention(), timezone.now() + timedelta(days=days))
 

@@ -7,17 +7,20 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from store.config import Config
+from store.models import FindingVersion
 from store.models.clusters import Cluster, Sample, WorkerSlot
 from store.polls import _placement
 from store.polls._placement import (
     adopt,
-    clusters_of_other_workers,
     give_up_slot,
     note_clusters,
     note_working,
     place_clusters,
     take_slot,
+    unwanted_clusters,
 )
+from store.polls.blindness import review_blindness
 from store.polls.cluster_sync import sync_clusters
 
 EQUAL = dict.fromkeys(range(100), 1800)
@@ -56,12 +59,12 @@ def test_the_moves_come_to_an_end(seed):
     assert balanced(sizes, placed, [1, 2, 3]) == placed
 
 
-def test_a_slot_is_taken_again_only_after_its_worker_has_stopped_or_is_long_gone(db):
+def test_a_slot_is_taken_again_only_after_its_worker_is_long_gone(db):
     assert [take_slot(), take_slot(), take_slot()] == [1, 2, 3]
     give_up_slot(3)
     WorkerSlot.objects.filter(number=1).update(seen_at=timezone.now() - timedelta(minutes=1))
     WorkerSlot.objects.filter(number=2).update(seen_at=timezone.now() - timedelta(hours=1))
-    assert [take_slot(), take_slot(), take_slot()] == [2, 3, 4]
+    assert [take_slot(), take_slot(), take_slot()] == [2, 4, 5]
 
 
 @pytest.mark.parametrize("last_seen", [timedelta(seconds=-10), timedelta(hours=1)], ids=["silent", "clock-put-back"])
@@ -107,14 +110,15 @@ def test_clusters_that_one_worker_cannot_reach_stay_with_one_that_can(db):
 def uneven(db):
     """Two workers that have long been running, of which only the second has `edge`."""
     slots = take_slot(), take_slot()
+    sync_clusters({"edge": "edge", "prod": "prod"})
     note_clusters(slots[0], ["prod"])
     note_clusters(slots[1], ["edge", "prod"])
     WorkerSlot.objects.update(joined_at=timezone.now() - timedelta(hours=1))
     return slots
 
 
-def die(slot):
-    WorkerSlot.objects.filter(number=slot).update(seen_at=timezone.now() - timedelta(minutes=1))
+def die(slot, minutes=1):
+    WorkerSlot.objects.filter(number=slot).update(seen_at=timezone.now() - timedelta(minutes=minutes))
 
 
 @pytest.mark.parametrize("failures", [0, 5])
@@ -128,33 +132,72 @@ def test_a_cluster_goes_only_to_a_worker_that_has_it(uneven, failures):
     assert (edge in place_clusters(), Cluster.objects.get(pk=edge).worker) == (False, None)
 
 
-@pytest.mark.parametrize("leave", [note_working, die, give_up_slot])
-def test_a_worker_does_not_drop_the_cluster_of_another_even_if_that_has_gone(uneven, leave):
+def start(*names, is_of_run=False):
+    slot = take_slot(is_of_run=is_of_run)
+    note_clusters(slot, names)
+    sync_clusters({name: name for name in names})
+    return slot
+
+
+@pytest.mark.parametrize("leave", [die, give_up_slot])
+def test_restarting_the_only_worker_that_has_a_cluster_does_not_remove_it(uneven, leave):
     lacking, having = uneven
-    sync_clusters({"edge": "edge", "prod": "prod"})
 
     leave(having)
-    sync_clusters({"prod": "prod"}, clusters_of_other_workers(lacking))
-
-    assert Cluster.objects.filter(removed_at=None).count() == 2
-
-
-def test_a_dead_workers_clusters_are_dropped_when_the_configuration_is_edited(uneven):
-    lacking, having = uneven
-    die(having)
-
+    start("prod")
     note_clusters(lacking, ["prod", "added"])
+    assert unwanted_clusters() == set()
+    take_slot()
+    assert unwanted_clusters() == set()
 
-    assert clusters_of_other_workers(lacking) == set()
+
+@pytest.mark.parametrize(("minutes", "unwanted"), [(9, set()), (11, {"edge"})])
+def test_a_cluster_whose_worker_stays_away_is_removed_after_ten_minutes(uneven, minutes, unwanted):
+    die(uneven[1], minutes)
+
+    assert unwanted_clusters() == unwanted
 
 
-def test_a_rolling_update_drops_a_cluster_when_the_last_old_worker_stops(uneven):
-    new = take_slot()
-    assert clusters_of_other_workers(new) is None
-    for old in uneven:
-        note_clusters(old, ["edge", "prod"])
+def test_time_in_which_no_worker_ran_does_not_count(uneven):
+    for slot in uneven:
+        die(slot, 60)
 
-    give_up_slot(uneven[0])
-    assert clusters_of_other_workers(new) == {"edge", "prod"}
-    give_up_slot(uneven[1])
-    assert clusters_of_other_workers(new) == set()
+    note_working(uneven[0])
+    start("prod")
+
+    assert unwanted_clusters() == set()
+
+
+def test_an_edit_removes_a_cluster_once_every_worker_with_that_list_has_seen_it_or_gone(db):
+    first, second, gone = (start("edge", "prod") for _ in range(3))
+    die(gone)
+
+    note_clusters(first, ["prod"])
+    assert unwanted_clusters() == set()
+    note_clusters(second, ["prod"])
+    assert unwanted_clusters() == {"edge"}
+
+
+def test_a_restart_of_run_removes_only_what_no_other_worker_had(db):
+    for slot in (start("a", "b", is_of_run=True), start("b", "c")):
+        give_up_slot(slot)
+
+    start("d", is_of_run=True)
+
+    assert unwanted_clusters() == {"a"}
+
+
+def test_the_first_run_after_an_upgrade_removes_what_it_lacks(db):
+    sync_clusters({"earlier": "earlier"})
+
+    start("prod", is_of_run=True)
+
+    assert unwanted_clusters() == {"earlier"}
+
+
+def test_while_a_cluster_waits_for_its_worker_the_alarm_says_so(uneven):
+    die(uneven[1])
+
+    review_blindness(Config(), timezone.now() + timedelta(minutes=2))
+
+    assert dict(FindingVersion.objects.values_list("name", "detail")) == {"edge": "unlisted", "prod": ""}

@@ -79,7 +79,30 @@ def test_a_worker_that_lacks_a_cluster_neither_holds_nor_drops_it(install, kubec
     assert wait_for_polls(instance, "b", 5) == {"live"}
     assert "Some workers lack b" in instance.call("doctor", "polls").stdout
 
+    having.stop()
+    wait_for_polls(instance, "a")
+    assert cluster(instance, "b")["sight"] != "removed"
+    having = instance.start("worker", "--context", "a", "--context", "b")
+    assert "removed" not in wait_for_polls(instance, "b")
+
     having.kill()
     eventually(lambda: "No running worker has b" in instance.call("doctor", "polls").stdout)
     wait_for_polls(instance, "a")
     assert cluster(instance, "b")["sight"] != "removed"
+
+
+def test_run_goes_on_watching_the_earlier_context_until_its_incident_ends(install, kubectl, lab):
+    instance = install(QUICK, KUBECONFIG=kubectl.path)
+    first = instance.run()
+    eventually(lambda: instance.results("incidents"))
+    first.stop()
+
+    kubectl("use-context", "b")
+    instance.run()
+    eventually(lambda: cluster(instance, "b").get("sight") == "live")
+    assert wait_for_polls(instance, "a") == {"live"}
+    assert "Still watching a until" in instance.logs()
+    assert "cluster a" in instance.call("doctor", "clusters").stdout
+
+    lab.taint("tainted")
+    eventually(lambda: [each["name"] for each in instance.results("clusters") if each["sight"] != "removed"] == ["b"])

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from health.objects.kinds import SPECS
-from store.models import EvictionRecord, FindingVersion, Gap
+from store.models import ChangeRecord, Cluster, EvictionRecord, FindingVersion, Gap
 from tests.support import proxy as faults
 from tests.support.lab import Lab
 from tests.support.polling import Watcher, grant_reader, open_alarms, served_state, stored_state
@@ -220,13 +220,27 @@ def test_an_api_server_restart_and_then_a_rebuilt_cluster(own_control_plane):
         own_control_plane.rebuild()
         lab.add_node("worker-1")
         lab.add_pod("after-rebuild", "worker-1")
+        changes = ChangeRecord.objects.count()
         eventually(watcher.poll)
         assert stored_state() == served_state(lab.api)
         assert Gap.objects.latest("end").reason == "rebuilt"
         assert open_alarms() == {}
         assert FindingVersion.objects.filter(rule="node-overcommitted").latest("pk").ending == "cluster-replaced"
+        assert ChangeRecord.objects.count() == changes
     finally:
         lab.close()
+
+
+def test_a_restored_cluster_is_listed_again_and_is_not_taken_for_another(lab):
+    cause_trouble(lab)
+    watcher = watching(lab.api.kubeconfig)
+    Cluster.objects.update(cursors=dict.fromkeys(watcher.cluster.cursors, "999999999"))
+    lab.api.delete("/api/v1/namespaces/default/pods/greedy", gracePeriodSeconds=0)
+
+    assert watcher.poll()
+
+    assert (stored_state(), Gap.objects.get().reason) == (served_state(lab.api), "rebuilt")
+    assert not FindingVersion.objects.filter(ending="cluster-replaced").exists()
 
 
 def test_a_refused_version_stops_no_poll(lab, proxy):

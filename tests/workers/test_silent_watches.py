@@ -33,7 +33,8 @@ def add_job(lab, name):
 def let_pass(seconds):
     proofs = Cluster.objects.get().watch_proofs
     for proof in proofs.values():
-        proof["current_at"] = (datetime.fromisoformat(proof["current_at"]) - timedelta(seconds=seconds)).isoformat()
+        for key in proof.keys() & {"current_at", "failing_since"}:
+            proof[key] = (datetime.fromisoformat(proof[key]) - timedelta(seconds=seconds)).isoformat()
     Cluster.objects.update(watch_proofs=proofs)
 
 
@@ -127,12 +128,36 @@ def test_a_watch_that_keeps_breaking_off_is_replaced_by_a_list(lab, proxy):
     assert (watcher.cluster.missing, Gap.objects.get().reason) == ({}, "watch-behind")
 
 
+def test_a_check_that_fails_now_and_then_is_no_gap(lab, proxy):
+    watcher = watching(proxy)
+    for _ in range(2):
+        proxy.inject(faults.answer(503), "/jobs?limit=", times=1)
+        let_pass(61)
+        assert (watcher.poll(), list(watcher.cluster.missing)) == (True, ["Job"])
+        assert (watcher.poll(), watcher.cluster.missing) == (True, {})
+
+    assert not Gap.objects.exists()
+
+
+def test_a_watch_that_breaks_off_and_has_missed_nothing_is_no_gap(lab, proxy):
+    watching(proxy)
+    proxy.inject(faults.answer(200, b'{"type": "ADD'), "/jobs", "watch=1")
+    let_pass(61)
+
+    assert Watcher(proxy.kubeconfig).poll()
+
+    assert not Gap.objects.exists()
+
+
 def test_an_optional_kind_that_fails_is_not_shown_as_live(lab, proxy):
     watcher = watching(proxy)
     proxy.inject(faults.answer(500), "/services")
     let_pass(61)
 
-    assert [watcher.poll(), watcher.poll()] == [True, True]
+    assert watcher.poll()
+    assert not Gap.objects.exists()
+    let_pass(61)
+    assert watcher.poll()
 
     [status] = cluster_statuses(Viewpoint(Viewer("admin", Role.ADMIN)))
     assert (status.sight, list(status.lacking), Gap.objects.get().reason) == ("partial", ["Service"], "watch-behind")

@@ -2,8 +2,12 @@
 
 import pytest
 
+from kubevitals.doctor.clusters import Stored, check_cluster
+from store.models import Gap
+from store.polls.observation import LastPoll
 from tests.support.command_line import kubevitals
 from tests.support.polling import Watcher, open_alarms, stored_state
+from tests.support.proxy import answer
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 WAITING = {"reason": "CreateContainerConfigError", "message": "container has runAsNonRoot and image will run as root"}
@@ -45,3 +49,37 @@ def test_namespaces_are_checked_and_watched_with_rights_in_them_alone(db, own_co
     own_control_plane.delete("/api/v1/namespaces/cart/pods/cart-pod", gracePeriodSeconds=0)
     assert watcher.poll()
     assert [row[2] for row in stored_state("Pod")] == ["shop-pod"]
+
+
+def test_a_known_object_shows_that_it_is_the_same_cluster_at_a_new_address(db, own_control_plane, kubeconfig):
+    api = own_control_plane
+    watcher = Watcher(kubeconfig, namespaces=("shop",))
+    assert watcher.poll()
+    address, bundle = watcher.cluster.address, api.folder / "bundle.crt"
+    bundle.write_bytes(2 * (api.folder / "ca.crt").read_bytes())
+    api.write_kubeconfig("reader.conf", user={"token": api.tokens["reader"]}, **{"certificate-authority": str(bundle)})
+
+    stored = Stored("lab", LastPoll.of(watcher.cluster), watcher.poller.mirror.snapshot)
+    assert check_cluster(watcher.target, stored)[0].outcome == "ok"
+    assert watcher.poll()
+    assert watcher.cluster.address != address
+
+    api.delete("/api/v1/namespaces/shop/pods/shop-pod", gracePeriodSeconds=0)
+    assert watcher.poll()
+    assert (stored_state("Pod"), Gap.objects.count()) == ([], 0)
+
+
+def test_another_cluster_behind_the_same_tunnel_is_not_read(db, lab, proxy, own_control_plane, kubeconfig):
+    lab.add_namespace("shop")
+    lab.add_pod("shop-pod", "worker-1", "shop")
+    proxy.inject(answer(403), "/namespaces/kube-node-lease")
+    tunnel = lab.api.write_kubeconfig("tunnel.conf", server=proxy.url)
+    watcher = Watcher(tunnel, namespaces=("shop",))
+    assert watcher.poll()
+    before = stored_state("Pod")
+
+    proxy.control_plane = own_control_plane
+    lab.api.write_kubeconfig("tunnel.conf", server=proxy.url, user={"token": own_control_plane.tokens["reader"]})
+
+    assert not watcher.poll()
+    assert (watcher.cluster.error_cause, stored_state("Pod")) == ("another-cluster", before)

@@ -6,7 +6,13 @@ import yaml
 from health.errors import InputError
 from store.config import ClusterConfig, Config
 from workers.kubeconfig import read_kubeconfig
-from workers.targets import CONTEXTS_VARIABLE, PINNED_CONTEXT_VARIABLE, check_targets, watched_targets
+from workers.targets import (
+    CONTEXTS_VARIABLE,
+    PINNED_CONTEXT_VARIABLE,
+    check_targets,
+    pin_current_context,
+    watched_targets,
+)
 
 
 def write(path, *contexts, current=None, server="https://127.0.0.1:1"):
@@ -92,6 +98,18 @@ def test_switching_the_current_context_later_does_not_move_the_watch(tmp_path):
 )
 def test_a_worker_that_starts_later_with_no_list_keeps_the_context(in_use, expected):
     assert watched(Config(), in_use) == [(expected, expected)]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "has_incident", "expected"),
+    [("staging", True, ["prod", "staging"]), ("staging", False, ["prod"]), ("gone", True, ["prod"])],
+)
+def test_run_takes_the_current_context_and_keeps_an_earlier_one_that_has_an_incident(earlier, has_incident, expected):
+    pin_current_context(Config())
+
+    targets = watched_targets(Config(), {earlier: earlier}, lambda name: has_incident)
+
+    assert [target.name for target in targets] == expected
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from health.remedy import Command
 from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.util.text import format_time
 
+ANOTHER_CLUSTER = "another-cluster"
+
 
 class ClusterBlindThresholds(Thresholds, frozen=True):
     rule: ClassVar[str] = "cluster-blind"
@@ -34,6 +36,8 @@ class PollState:
     is_polling: bool = False
     # When its data was noticed to be stale, if no poll has been stored since.
     overdue_since: datetime | None = None
+    # Whether workers run, but none has it in its configuration.
+    is_unlisted: bool = False
 
 
 CAUSES = {
@@ -53,7 +57,7 @@ CAUSES = {
         "The credentials may not list and watch Nodes or Pods.",
         "Grant the read-only ClusterRole from `deploy/rbac`.",
     ),
-    "another-cluster": Cause(
+    ANOTHER_CLUSTER: Cause(
         "critical",
         "Its name now leads to another cluster, or to a rebuilt one with a new address or certificate authority.",
         "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If the cluster was "
@@ -63,19 +67,27 @@ CAUSES = {
         "critical",
         "No poll is running: the workers, beat or the broker have stopped.",
         "Check that a worker and beat are running and can reach the broker and the database.",
-        {"not-stored": "Polls run, but what they read can't be stored, as when the database's disk is full."},
+        {
+            "not-stored": "Polls run, but what they read can't be stored, as when the database's disk is full.",
+            "unlisted": "Workers run, but none of them has this cluster in its configuration.",
+        },
     ),
 }
 SUMMARIES = {
     "unreachable": "Cluster {} is not being watched: its API server can't be reached",
     "unauthorized": "Cluster {} is not being watched: our credentials don't work",
     "forbidden": "Cluster {} is not fully watched: we may not read its nodes or pods",
-    "another-cluster": "Cluster {} is not being watched: its name now leads to another cluster",
+    ANOTHER_CLUSTER: "Cluster {} is not being watched: its name now leads to another cluster",
     "not-polled": "Cluster {} is not being watched: kubevitals has stopped polling it",
     "slow": "Cluster {} is not being watched: its API server is too slow to answer",
     "not-stored": "Cluster {} is not being watched: kubevitals can't store what it reads",
+    "unlisted": "Cluster {} is not being watched: no running worker has it in its configuration",
 }
-_NOT_STORED_ACTION = "Check that the database has room and can be written. The workers' log has the whole error."
+_DETAIL_ACTIONS = {
+    "not-stored": "Check that the database has room and can be written. The workers' log has the whole error.",
+    "unlisted": "Start the worker that had it. If it was taken off the list on purpose, do nothing: it is removed "
+    "10 minutes after that worker stopped, which closes its incidents.",
+}
 
 
 def judge(polls: PollState, context: Context) -> Verdict | None:
@@ -84,7 +96,7 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
     # A starting API server refuses everyone for a moment, so one refusal is not enough.
     refused = polls.error_cause == "forbidden" and polls.failures > 1
     never_seen = polls.progress_at is None and polls.failures > 0
-    if not (stalled or refused or never_seen or polls.error_cause == "another-cluster"):
+    if not (stalled or refused or never_seen or polls.error_cause == ANOTHER_CLUSTER):
         return None
     cause, detail, evidence = _why(polls, context.now, limit)
     if stalled or never_seen:
@@ -94,7 +106,7 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         "unreachable": context.kubectl("get", "--raw", "/readyz"),
         "unauthorized": context.kubectl("auth", "whoami"),
         "forbidden": context.kubectl("auth", "can-i", "--list"),
-        "another-cluster": Command.of("kubevitals", "cluster", "accept", polls.ref.name),
+        ANOTHER_CLUSTER: Command.of("kubevitals", "cluster", "accept", polls.ref.name),
         "not-polled": Command.of("kubevitals", "doctor"),
     }
     return Verdict(
@@ -104,7 +116,7 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         since=polls.progress_at and min(polls.progress_at, context.now) if stalled else None,
         summary=SUMMARIES[detail or cause].format(polls.ref.name),
         evidence=[*evidence, "Open findings stay open until the cluster is seen again, and new trouble goes unseen."],
-        remedy=[_NOT_STORED_ACTION if detail == "not-stored" else CAUSES[cause].action, commands[cause]],
+        remedy=[_DETAIL_ACTIONS.get(detail or "", CAUSES[cause].action), commands[cause]],
     )
 
 
@@ -121,6 +133,8 @@ def _has_stalled(polls: PollState, context: Context, limit: timedelta) -> bool:
 
 def _why(polls: PollState, now: datetime, limit: timedelta) -> tuple[str, str | None, list[str]]:
     """The cause, its detail and the evidence."""
+    if polls.is_unlisted:
+        return "not-polled", "unlisted", []
     if polls.attempted_at is None:
         return "not-polled", None, []
     tried_for = abs(now - polls.attempted_at)

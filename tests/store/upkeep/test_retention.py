@@ -4,7 +4,7 @@ import pytest
 
 from store.config import Retention
 from store.models import Cluster, EvictionRecord, FindingVersion, PodVersion, Sample
-from store.polls.cluster_sync import sync_clusters
+from store.polls.cluster_sync import remove_clusters
 from store.upkeep import retention
 from store.upkeep.retention import delete_expired
 from tests.support.builders import NOW, ago, condition, lease, node, pod
@@ -67,7 +67,7 @@ def test_a_run_that_is_out_of_time_leaves_the_rest_to_the_next(history, monkeypa
 
 
 def test_a_removed_cluster_goes_when_its_history_has_expired(history):
-    sync_clusters({})
+    remove_clusters(["prod"])
     removed_at = Cluster.objects.get().removed_at
 
     delete_expired(Retention(), removed_at + timedelta(days=89))
