@@ -3,6 +3,9 @@
 import html
 import json
 
+import pytest
+
+from tests.data.conftest import MANIFESTS
 from tests.data.test_filled_columns import query
 
 SAID = 'sent {"token": "planted-1"} to amqp://app:planted-2@mq'
@@ -33,6 +36,7 @@ def as_stored(text):
     ]
 
 
+@pytest.mark.parametrize("release", MANIFESTS[:2], indirect=True, ids=lambda manifest: manifest.stem)
 def test_stored_credentials_are_masked_and_leave_no_trace_in_the_file(release, install):
     instance = install()
     database = release.unpack(instance.database)
