@@ -24,13 +24,15 @@ def is_config_notice_due(terms: Terms) -> bool:
     if not current_refusals():
         _noticed_at.clear()
         return False
-    noticed_at = _noticed_at.setdefault(_letter().subject, terms.now)
-    return age_of(noticed_at, terms.now) >= _PATIENCE and bool(_untold(terms))
+    letter = _letter()
+    noticed_at = _noticed_at.setdefault(letter.subject, terms.now)
+    return age_of(noticed_at, terms.now) >= _PATIENCE and bool(_untold(letter, terms))
 
 
 def post_config_notice(terms: Terms) -> None:
-    for recipient in _untold(terms):
-        render(_letter(), recipient, terms.now).save()
+    letter = _letter()
+    for recipient in _untold(letter, terms):
+        render(letter, recipient, terms.now).save()
 
 
 def _letter() -> Letter:
@@ -43,10 +45,10 @@ def _letter() -> Letter:
     )
 
 
-def _untold(terms: Terms) -> list[str]:
+def _untold(letter: Letter, terms: Terms) -> list[str]:
     """A pager is left out: its alert would wake someone, and nothing would resolve it."""
     lately = Message.objects.filter(kind=Message.Kind.NOTICE, created_at__gt=terms.now - _REPEAT_EVERY)
-    told = set(lately.filter(subject=header_text(_letter().subject)).values_list("recipient", flat=True))
+    told = set(lately.filter(subject=header_text(letter.subject)).values_list("recipient", flat=True))
     admins = all_recipients(filter(_is_for_admins, terms.routes))
     return [recipient for recipient in admins if recipient not in told and recipient not in terms.keeping_state]
 

@@ -15,10 +15,11 @@ from alerts.state.load_and_save import namespace_labels_of, read_alarms
 from health.findings import Severity
 from health.util.text import count_of, one_line, some_of
 from store.config.route_checks import as_tuple
-from store.models import Cluster, FindingVersion
+from store.models import FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.our_clock import age_of
+from store.polls.cluster_sync import watched_clusters
 
 _DAY = timedelta(days=1)
 # A cluster, a rule and a cause.
@@ -40,7 +41,7 @@ def post_digests(terms: Terms, failures: Failures) -> None:
     examples: dict[tuple[str, Topic], Alarm] = {}
     routes = [route for route in terms.routes if route.digest]
     advice = FindingVersion.objects.filter(CURRENT, OPEN, severity_rank=Severity.INFO.rank)
-    for cluster_id, cluster in Cluster.objects.filter(demo=False, removed_at=None).values_list("pk", "name"):
+    for cluster_id, cluster in watched_clusters().values_list("pk", "name"):
         findings: list[Alarm] = []
         with failures.caught(cluster):
             findings = list(read_alarms(advice.filter(cluster=cluster_id)))

@@ -16,6 +16,7 @@ from store.config import Config
 from store.models import Cluster
 from store.our_clock import CLOCK_LEEWAY, age_of
 from store.polls._placement import AWAITED_FOR, unlisted_clusters, workers_lacking
+from store.polls.cluster_sync import watched_clusters
 from store.upkeep._writing import folder_fault, write_fault
 from store.upkeep.schema import needs_migration
 
@@ -39,7 +40,7 @@ def with_database(check: Callable[[Config], list[Result]], config: Config) -> li
 
 
 def check_polls(config: Config) -> list[Result]:
-    clusters = list(Cluster.objects.filter(demo=False, removed_at=None))
+    clusters = list(watched_clusters())
     mend = START_THEM.format("")
     if not clusters:
         is_demo = Cluster.objects.filter(demo=True).exists()

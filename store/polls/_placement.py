@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 
 from store.models import Cluster, Sample
 from store.models.clusters import WorkerSlot
+from store.polls.cluster_sync import watched_clusters
 
 GONE_AFTER = timedelta(seconds=8)
 # How long a worker that has gone is expected back. Until then it keeps its slot, and its clusters are not removed.
@@ -35,7 +36,7 @@ def take_slot(*, is_of_run: bool = False) -> int:
                 return number
         # An earlier release stored no lists, and all its workers had the same one.
         if not WorkerSlot.objects.filter(clusters__isnull=False).exists():
-            clusters = sorted(_watched().values_list("name", flat=True)) or None
+            clusters = sorted(watched_clusters().values_list("name", flat=True)) or None
     for number in count(1):
         WorkerSlot.objects.get_or_create(number=number)
         free = WorkerSlot.objects.filter(number=number).exclude(_within("seen_at", AWAITED_FOR))
@@ -65,7 +66,7 @@ def unwanted_clusters() -> set[str]:
 
     Only time in which another worker ran counts towards that, so that it doesn't matter which starts first.
     """
-    watched = set(_watched().values_list("name", flat=True))
+    watched = set(watched_clusters().values_list("name", flat=True))
     if _working().exclude(_within("joined_at", AWAITED_FOR)).exists():
         given_up = WorkerSlot.objects.filter(clusters__isnull=False).exclude(_within("seen_at", AWAITED_FOR))
         if given_up.exists():
@@ -105,7 +106,7 @@ def place_clusters() -> dict[int, int]:
     Those include the clusters whose polls keep failing, since the fault may be their worker's network or credentials.
     """
     pods = Subquery(Sample.objects.filter(cluster=OuterRef("pk")).order_by("-at").values("pods")[:1])
-    clusters = list(_watched().values_list("pk", "name", "worker", "failures", pods))
+    clusters = list(watched_clusters().values_list("pk", "name", "worker", "failures", pods))
     lacking, working = workers_lacking([name for _, name, *_ in clusters])
     if not working:
         return {}
@@ -159,10 +160,6 @@ def balanced(
         placed[cluster] = least
         loads[least] += sizes[cluster]
     return placed
-
-
-def _watched() -> QuerySet[Cluster]:
-    return Cluster.objects.filter(demo=False, removed_at=None)
 
 
 def _working() -> QuerySet[WorkerSlot]:

@@ -23,6 +23,7 @@ from store.models.versions import CURRENT
 from store.our_clock import CLOCK_LEEWAY, next_in_order, was_set_back
 from store.polls._placement import unlisted_clusters
 from store.polls.claims import CLAIM_LENGTH
+from store.polls.cluster_sync import watched_clusters
 from store.polls.rows import finding_row
 from store.polls.staleness import looks_stale
 from store.polls.writing import close_versions
@@ -30,7 +31,7 @@ from store.polls.writing import close_versions
 
 def review_blindness(config: Config, now: datetime, cluster_id: int | None = None) -> None:
     """For one cluster or all. Safe to call from many processes at once; it writes only on a change."""
-    clusters = Cluster.objects.filter(demo=False, removed_at__isnull=True)
+    clusters = watched_clusters()
     if cluster_id is not None:
         clusters = clusters.filter(pk=cluster_id)
     blind = FindingVersion.objects.filter(CURRENT, OPEN, rule=CLUSTER_BLIND.id, kind="Cluster")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from health.errors import InputError
@@ -11,9 +11,13 @@ from health.util.text import some_of
 from store.models import Cluster
 
 
+def watched_clusters() -> QuerySet[Cluster]:
+    return Cluster.objects.filter(demo=False, removed_at=None)
+
+
 def contexts_in_use() -> dict[str, str]:
     """By the name of each watched cluster."""
-    rows = Cluster.objects.filter(demo=False, removed_at=None).values_list("name", "polled_context", "context")
+    rows = watched_clusters().values_list("name", "polled_context", "context")
     return {name: polled or configured for name, polled, configured in rows}
 
 
@@ -41,12 +45,12 @@ def sync_clusters(contexts: Mapping[str, str]) -> dict[str, int]:
 
 
 def remove_clusters(names: Collection[str]) -> None:
-    Cluster.objects.filter(demo=False, removed_at=None, name__in=names).update(removed_at=timezone.now())
+    watched_clusters().filter(name__in=names).update(removed_at=timezone.now())
 
 
 def accept_successor(name: str) -> None:
     """Lets the cluster that the last poll met take over the name, and no other."""
-    watched = Cluster.objects.filter(demo=False, removed_at=None)
+    watched = watched_clusters()
     if watched.filter(name=name, error_cause=ANOTHER_CLUSTER).update(accepted=F("stranger"), retry_at=None):
         return
     if name in (names := list(watched.values_list("name", flat=True))):

@@ -29,18 +29,18 @@ class FailedRun(NamedTuple):
     message: str
 
 
-def _ending(job: Job, *condition_types: str) -> Condition | None:
+def true_condition(job: Job, *condition_types: str) -> Condition | None:
     return next((each for each in job.status.conditions if each.is_true and each.type in condition_types), None)
 
 
 def failure_of(job: Job) -> FailedRun | None:
-    failed = _ending(job, "FailureTarget", "Failed")
+    failed = true_condition(job, "FailureTarget", "Failed")
     at = failed and (failed.last_transition_time or job.metadata.creation_timestamp)
     return FailedRun(at, job.ref, failed.reason, failed.message) if failed and at else None
 
 
 def completion_of(job: Job) -> Condition | None:
-    return _ending(job, "Complete")
+    return true_condition(job, "Complete")
 
 
 def jobs_of(cron_job: Ref, context: Context) -> list[Job]:

@@ -13,7 +13,7 @@ from health.rules.evidence.container_faults import ContainerFailingThresholds, F
 from health.rules.evidence.crash_texts import CRASH_DETAILS
 from health.rules.evidence.exit_codes import EXIT_CODES
 from health.rules.evidence.explanation import Explanation
-from health.rules.evidence.job_runs import is_made_good
+from health.rules.evidence.job_runs import is_made_good, true_condition
 from health.rules.evidence.pods import (
     describe,
     earlier_on,
@@ -106,14 +106,14 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     owner = pod.controller
     is_jobs = owner is not None and owner.kind == "Job"
     job = context.snapshot.all(Job).get(owner.key) if owner and is_jobs else None
-    if job and (_has_condition(job, "Complete", "SuccessCriteriaMet") or is_made_good(job, context)):
+    if job and (true_condition(job, "Complete", "SuccessCriteriaMet") or is_made_good(job, context)):
         return None
     faults = [fault for status in pod.all_statuses if (fault := fault_of(pod, status, limits, context))]
     if not faults:
         return UNDECIDED if _is_trying_again(pod, context) else None
     fault = min(faults, key=lambda fault: list(CAUSES).index(fault.cause))
     # A container that never starts uses up none of its Job's retries.
-    retries_remain = is_jobs and not _is_blocked(fault) and not (job and _has_condition(job, "Failed", "FailureTarget"))
+    retries_remain = is_jobs and not _is_blocked(fault) and not (job and true_condition(job, "Failed", "FailureTarget"))
     name, since, log = fault.status.name, _since(pod, fault, context), _log_of(pod, fault, context)
     known = explain_fault(pod, fault, context, log or "")
     back_at = up_since(pod, fault.status, context)
@@ -174,10 +174,6 @@ def _was_disrupted(pod: Pod) -> bool:
     """Its containers were killed from outside, which `pod-evicted` reports."""
     disruption = pod.condition("DisruptionTarget")
     return pod.is_finished and bool(pod.status.reason or (disruption and disruption.is_true))
-
-
-def _has_condition(job: Job, *condition_types: str) -> bool:
-    return any(condition.is_true and condition.type in condition_types for condition in job.status.conditions)
 
 
 def _is_trying_again(pod: Pod, context: Context) -> bool:
