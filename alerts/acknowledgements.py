@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from alerts.models import Acknowledgement, IncidentEvent, IncidentRecord
-from health.util.text import one_line
+from health.text.words import one_line
 from store.accounts.viewer import Viewer, audit
 from store.queries.parameters import ParameterError
 

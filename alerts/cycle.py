@@ -20,10 +20,10 @@ from alerts.left_open import has_mended_incidents, resolve_mended_incidents
 from alerts.liveness.cycle_failures import Failures, recoverable, stored_failures
 from alerts.liveness.last_cycle import note_cycle
 from alerts.locks import exclusive
-from alerts.messages._weekly_review import is_review_due, post_reviews
 from alerts.messages.config_notice import is_config_notice_due, post_config_notice
 from alerts.messages.digest import is_digest_due, post_digests
 from alerts.messages.outbox import overflow_due, post, summarize_overflow
+from alerts.messages.weekly_review import is_review_due, post_reviews
 from alerts.models import Bookmark, Silence, in_force
 from alerts.state.due_clusters import Look, clusters_to_decide
 from alerts.state.load_and_save import StoredBoard, abandon, namespace_labels_of

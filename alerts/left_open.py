@@ -12,7 +12,7 @@ from alerts.deciding.state import Entry, Incident, Reason
 from alerts.deciding.timing import Terms
 from alerts.messages.outbox import post
 from alerts.models import IncidentRecord
-from health.incidents._endings import Ending
+from health.engine.endings import Ending
 from store.accounts.viewer import Viewer, audit
 from store.config.file import current_config
 from store.models import Cluster, FindingVersion, WorkloadVersion

@@ -10,12 +10,12 @@ from django.db.models.functions import Coalesce
 
 from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Standing
+from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
-from health.incidents._endings import ENDINGS, Ending
 from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.queries._scoping import Censor, in_namespaces
+from store.scope.rows import Censor, in_namespaces
 
 STANDINGS = {
     Standing.WAITING: "Waiting, in case it clears",

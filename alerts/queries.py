@@ -8,17 +8,17 @@ from typing import TypeVar
 from django.conf import settings
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
-from alerts._coverage import silenced_groups
 from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.catalogue import CHANNELS
+from alerts.coverage import silenced_groups
 from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
 from store.accounts.viewer import Viewer
 from store.config.file import current_config
 from store.models import FindingVersion
-from store.queries._scoping import in_namespaces
 from store.queries.viewpoint import Viewpoint
-from store.upkeep._writing import WriteFault, write_fault
+from store.scope.rows import in_namespaces
+from store.upkeep.writing import WriteFault, write_fault
 
 Named = TypeVar("Named", Message, Silence)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from alerts._story import story_of
 from alerts.channels.eml_files import eml_path
+from alerts.history.story import story_of
 from alerts.models import IncidentRecord, Message, Silence, open_threads
 from store.accounts.viewer import COMMAND_LINE
 from store.config import Config

@@ -9,13 +9,13 @@ from django.conf import settings
 from django.db import transaction
 from msgspec.structs import replace
 
-from alerts._coverage import covered_findings
-from alerts._known_names import unknown_names
+from alerts.coverage import covered_findings
 from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Alarm
+from alerts.known_names import unknown_names
 from alerts.models import Silence
+from health.text.words import format_duration, format_time, one_line
 from health.util.durations import parse_duration
-from health.util.text import format_duration, format_time, one_line
 from store.accounts.viewer import Viewer, audit
 from store.config.route_checks import check_rule_pattern
 from store.queries.parameters import ParameterError

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from store.upkeep._writing import folder_fault, write_fault
 from store.upkeep.schema import needs_migration
+from store.upkeep.writing import folder_fault, write_fault
 
 
 @login_not_required

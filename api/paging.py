@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from store.queries._keyset import Slice, cursor_signer, slice_of
+from store.queries.keyset import Slice, cursor_signer, slice_of
 from store.queries.parameters import ParameterError, value_of, whole_number_from
 
 DEFAULT_PAGE_SIZE = 100

@@ -1,18 +1,18 @@
 from django.urls import include, path, re_path
 
 from api import directory, liveness, metrics
-from api.resources import _node_signals as node_signals
 from api.resources import (
-    _usage,
     changes,
     clusters,
     findings,
     ledgers,
+    node_signals,
     nodes,
     pods,
     reservations,
     rules,
     series,
+    usage,
     whatif,
     workloads,
 )
@@ -41,7 +41,7 @@ version_1 = [
     path("evictions/", ledgers.EvictionList.as_view(), name="api-evictions"),
     path("probe-failures/", ledgers.ProbeFailureList.as_view(), name="api-probe-failures"),
     path("restarts/", ledgers.RestartList.as_view(), name="api-restarts"),
-    path("usage/", _usage.UsageStepList.as_view(), name="api-usage"),
+    path("usage/", usage.UsageStepList.as_view(), name="api-usage"),
     path("terminations/", ledgers.TerminationList.as_view(), name="api-terminations"),
     path("reservations/", reservations.ReservationList.as_view(), name="api-reservations"),
     path("leases/", node_signals.LeaseList.as_view(), name="api-leases"),

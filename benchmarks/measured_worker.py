@@ -16,9 +16,9 @@ def main() -> None:
     from health.objects.kinds import KINDS
     from store.config import Config
     from store.polls.cluster_sync import sync_clusters
-    from workers.connection import Connection
-    from workers.list_pages import list_pages
+    from workers.client.connection import Connection
     from workers.polling import Poller
+    from workers.reading.list_pages import list_pages
     from workers.targets import target_for
 
     target, poller = target_for("", Config()), Poller()

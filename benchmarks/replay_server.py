@@ -18,7 +18,7 @@ from msgspec.json import encode
 from benchmarks import objects, surroundings
 from benchmarks.objects import Json
 from health.objects.node import NODE_LEASE
-from workers.list_pages import PAGE_SIZE
+from workers.reading.list_pages import PAGE_SIZE
 
 KEPT_ROUNDS = 50
 

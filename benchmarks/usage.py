@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.growth import stored_bytes
 from benchmarks.harness import MIB, postgres, report, scratch_folder
 from benchmarks.objects import PODS_PER_NODE, REPLICAS, node_name, place_of
-from health.usage._figures import FIGURES
+from health.usage.figures import FIGURES
 from kubevitals.runtime.startup import start_django
 
 NODES = 5000
@@ -35,7 +35,7 @@ def main() -> None:
         from store.bulk import insert_rows
         from store.models import Cluster, UsageStep
         from store.models.usage import packed
-        from store.upkeep._usage_steps import merge_oldest_steps
+        from store.upkeep.usage_steps import merge_oldest_steps
 
         dice, cluster, empty = random.Random(1), Cluster.objects.create(name="bench"), stored_bytes(database)
         subjects = [("Node", "", node_name(number), FIGURES) for number in range(nodes)]

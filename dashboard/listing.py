@@ -10,10 +10,10 @@ from django.http import QueryDict
 from dashboard.page_context import VIEW_PARAMETERS, Content, Visit
 from dashboard.paging import page_of
 from health.rules.catalogue import RULES
-from store.queries._trouble import WORST_FIRST
 from store.queries.dialects import sorted_after_filtering
 from store.queries.filter_types import StrictFilterSet
 from store.queries.filters import PodFilter
+from store.queries.trouble_ranks import WORST_FIRST
 
 WORDS = {"true": "yes", "false": "no"}
 # Filters that take any text, but whose useful values are few.

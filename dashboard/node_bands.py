@@ -9,8 +9,8 @@ from django.db.models import F
 from dashboard.page_context import Visit
 from dashboard.tones import NODE_STATES
 from store.polls.leases import latest_heartbeats
-from store.queries._lease_ages import BANDS
-from store.queries._trouble import TROUBLE
+from store.queries.lease_ages import BANDS
+from store.queries.trouble_ranks import TROUBLE
 
 MOST_ON_MAP = 6000
 STAND_IN_NAME = "-node-"

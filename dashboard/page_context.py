@@ -15,7 +15,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from dashboard._field_errors import answer_despite_wrong_fields
+from dashboard.field_errors import answer_despite_wrong_fields
 from dashboard.links import Links
 from health.objects.meta import Ref
 from store.accounts.viewer import viewer_of_user

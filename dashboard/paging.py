@@ -12,7 +12,7 @@ from django.core.signing import BadSignature
 from django.db.models import QuerySet
 from django.http import QueryDict
 
-from store.queries._keyset import slice_of
+from store.queries.keyset import slice_of
 from store.queries.parameters import value_of, whole_number_from
 
 T = TypeVar("T")

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from health.engine.rule import Rule
 from health.objects.kinds import NEEDED_KINDS, SPECS
-from health.rules.rule import Rule
 from health.state.absence import Absence
 from health.state.snapshot import OTHER_PODS, Snapshot
-from health.util.text import count_of
+from health.text.words import count_of
 
 HOW_TO_GRANT = "To grant access, run `kubectl apply -k deploy/rbac` from this release on that cluster."
 # Nearly every rule reads these, so each is worth a line of its own.

@@ -59,7 +59,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     # One step a line; see `health.remedy`.
     remedy: str = ""
     caused_by: str | None = None
-    # Equal for all findings of one incident; see `health.incidents.grouping`.
+    # Equal for all findings of one incident; see `health.engine.grouping`.
     group: str = ""
     # The top owner, such as the Deployment or the CronJob.
     workload_kind: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from health.util.text import one_line
+from health.text.words import one_line
 
 PROMPT = "$ "
 LONGEST_STEP = 4000

@@ -11,9 +11,9 @@ from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging
 from django.conf import settings
 
-from kubevitals.runtime._import_path import working_folder_last
+from kubevitals.runtime.import_path import working_folder_last
 from store.config.file import current_config
-from workers._nudges import every
+from workers.stale_tasks import every
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kubevitals.settings")
 # Django's checks would load every page and API module into each worker.

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from health.errors import InputError
-from health.util.text import one_line
+from health.text.words import one_line
 
 # Only the chosen command's module is imported: an offline check must not pay for Django.
 COMMANDS = {

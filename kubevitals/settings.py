@@ -7,10 +7,10 @@ from pathlib import Path
 import django_stubs_ext
 
 from kubevitals.conf import environment, rest
-from kubevitals.conf._redis import redis_url
 from kubevitals.conf.base_url import base_url
 from kubevitals.conf.mail import mail_settings
 from kubevitals.conf.oidc import oidc_settings
+from kubevitals.conf.redis import redis_url
 from kubevitals.conf.security import PASSWORD_SETTINGS, browser_settings
 
 # Lets generic Django classes take their type parameters at run time.

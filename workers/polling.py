@@ -11,15 +11,15 @@ from django.db import connection as database
 from django.utils import timezone
 
 from alerts.liveness.outbound_ping import ping_after_good_poll
-from health.rules.evidence.kubelet_liveness import NodeDownThresholds
+from health.nodes.kubelet_liveness import NodeDownThresholds
 from store.config import Config
 from store.polls.blindness import review_blindness
 from store.polls.claims import Claim, ClaimLostError
 from store.polls.mirror import Mirror, caught_up
 from store.polls.observation import LastPoll, Observation
 from store.polls.recording import record_poll
-from workers.errors import ClusterError
-from workers.recognition import AnotherClusterError
+from workers.client.errors import ClusterError
+from workers.reading.recognition import AnotherClusterError
 from workers.session import Session
 from workers.targets import Target
 

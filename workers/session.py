@@ -7,14 +7,14 @@ from health.errors import InputError
 from health.state.snapshot import Snapshot
 from store.polls.identity import Kinship
 from store.polls.observation import LastPoll, Observation
-from workers._logs import LogReader
-from workers._standing_watches import StandingWatches
-from workers.collector import Collector
-from workers.connection import Connection
-from workers.errors import ClusterError
-from workers.recognition import recognise
+from workers.client.connection import Connection
+from workers.client.errors import ClusterError
+from workers.reading.collector import Collector
+from workers.reading.logs import LogReader
+from workers.reading.recognition import recognise
+from workers.reading.standing_watches import StandingWatches
+from workers.reading.usage import UsageReader
 from workers.targets import Target
-from workers.usage import UsageReader
 
 
 class Session:

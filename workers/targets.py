@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from health.errors import InputError
 from store.config import ClusterConfig, Config
-from workers.kubeconfig import Endpoint, in_cluster_endpoint, is_in_cluster, read_kubeconfig
+from workers.client.kubeconfig import Endpoint, in_cluster_endpoint, is_in_cluster, read_kubeconfig
 
 # Commands hand their flags to child processes in these.
 CONTEXTS_VARIABLE = "KUBEVITALS_CONTEXTS"

@@ -15,24 +15,24 @@ from django.utils import timezone
 
 from alerts import retention as alert_retention
 from alerts.cycle import run_cycle
-from health.util.text import some_of
+from health.text.words import some_of
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
-from store.polls._placement import adopt, note_clusters, place_clusters, unwanted_clusters
 from store.polls.claims import is_due
 from store.polls.cluster_sync import contexts_in_use, remove_clusters, sync_clusters
+from store.polls.placement import adopt, note_clusters, place_clusters, unwanted_clusters
 from store.upkeep import retention
-from workers._nudges import Nudge, every
 from workers.open_incidents import has_open_incident
 from workers.polling import Poller
+from workers.stale_tasks import Nudge, every
 from workers.targets import Target, watched_targets
 
 logger = logging.getLogger(__name__)
 
 _pollers: defaultdict[str, Poller] = defaultdict(Poller)
 _pollers_lock = threading.Lock()
-# This worker's, if it has one; see `workers._duty`.
+# This worker's, if it has one; see `workers.duty`.
 _slot: int | None = None
 
 
@@ -119,4 +119,4 @@ def delete_expired() -> None:
 
 @shared_task
 def prove_alive() -> None:
-    """Receiving it is all that matters; see `kubevitals.runtime.stall_guard` and `workers._duty`."""
+    """Receiving it is all that matters; see `kubevitals.runtime.stall_guard` and `workers.duty`."""

@@ -8,16 +8,16 @@ from urllib.parse import urlencode
 import msgspec
 from django.utils import timezone
 
-from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.alert_history import alarms_before, alarms_of_other_routes
 from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError
+from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import ask, call
 from alerts.messages.content import Letter
 from alerts.models import Message
 from health.findings import Severity
 from store.config import Route
-from store.config._secrets import secret_url
+from store.config.secrets import secret_url
 
 _REFRESH_EVERY = timedelta(minutes=1)
 # It sends "resolved" when this runs out, so it must outlast any outage of ours. Only a forgotten alert ends so.

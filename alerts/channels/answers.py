@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from health.util.redaction import redacted
-from health.util.text import one_line
+from health.text.redaction import redacted
+from health.text.words import one_line
 
 _WORD = re.compile(r"[\w-]+")
 # These parts of a URL are no secret, and are ordinary words and numbers: its scheme, an IP address, the path that a

@@ -4,16 +4,16 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.answers import reason_in
 from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.fitting import leading_lines, without_its_middle
+from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import ANSWER_SECONDS, failure_from, unlogged
 from alerts.messages.content import Letter
 from alerts.models import Message
 from store.config import Route
-from store.config._secrets import secret
+from store.config.secrets import secret
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

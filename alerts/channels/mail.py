@@ -10,13 +10,13 @@ from django.conf import settings
 from django.core.mail import EmailMultiAlternatives, get_connection
 from django.template.loader import render_to_string
 
-from alerts.channels._smtp import HOW_TO_TRUST
 from alerts.channels.channel import Body, Channel
 from alerts.channels.eml_files import mail_folder
 from alerts.channels.failures import DeliveryError, Fault
+from alerts.channels.smtp import HOW_TO_TRUST
 from alerts.messages.content import Letter, link
 from alerts.models import Message
-from health.util.text import one_line
+from health.text.words import one_line
 from store.config import Route
 
 # Codes that are about our login or the session, whichever command they answer.

@@ -5,15 +5,15 @@ from typing import Any, cast
 
 import msgspec
 
-from alerts.channels._targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.alert_history import alarms_before
 from alerts.channels.channel import Body, Channel
+from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import call
 from alerts.messages.content import Letter, link
 from alerts.models import Message
 from health.findings import Severity
 from store.config import PagerDuty, Route
-from store.config._secrets import secret, secret_url
+from store.config.secrets import secret, secret_url
 from store.models import Gap
 
 _LONGEST_SUMMARY = 1024

@@ -9,12 +9,12 @@ from django.conf import settings as django_settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from alerts.channels._claims import CLAIM_LENGTH, claim, kept, release_those_of_the_dead, unchanged
-from alerts.channels._turns import next_to_send
 from alerts.channels.catalogue import CHANNELS
+from alerts.channels.claims import CLAIM_LENGTH, claim, kept, release_those_of_the_dead, unchanged
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.owed import UNANSWERED_IN_A_ROW, may_have_arrived, queue_those_still_owed
 from alerts.channels.refreshing import queue_refreshes
+from alerts.channels.turns import next_to_send
 from alerts.deciding.matching import all_recipients, all_routes
 from alerts.models import Message
 from health.errors import InputError

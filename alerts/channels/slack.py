@@ -9,15 +9,15 @@ from typing import Any
 
 import msgspec
 
-from alerts.channels._targets import inert, paragraphs_of, settings_for
 from alerts.channels.answers import reason_in
 from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError, Fault
+from alerts.channels.targets import inert, paragraphs_of, settings_for
 from alerts.channels.web import ask
 from alerts.messages.content import Letter, Line, Section, link
 from alerts.models import Message
 from store.config import Route, Slack
-from store.config._secrets import secret, secret_url
+from store.config.secrets import secret, secret_url
 
 _MOST_BLOCKS = 50
 _LONGEST_TEXT = 3000

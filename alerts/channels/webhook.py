@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import msgspec
 
-from alerts.channels._targets import settings_for
 from alerts.channels.channel import Body, Channel
+from alerts.channels.targets import settings_for
 from alerts.channels.web import call
 from alerts.messages.content import Letter, Line
 from alerts.models import Message
-from health.util.text import one_line
+from health.text.words import one_line
 from store.config import Route
-from store.config._secrets import secret_url
+from store.config.secrets import secret_url
 
 
 def _render(letter: Letter, message: Message) -> Body:

@@ -7,7 +7,7 @@ from datetime import datetime
 from alerts.deciding.matching import all_recipients
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
-from health.incidents._endings import CONFIRM_WITHIN, Ending
+from health.engine.endings import CONFIRM_WITHIN, Ending
 
 Quiet = tuple[Board, Incident, Onset]
 # Nothing recovered, and nobody chose to end it.

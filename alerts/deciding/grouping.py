@@ -11,8 +11,8 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
+from health.engine.grouping import subject_of
 from health.findings import Severity
-from health.incidents.grouping import subject_of
 from store.config import AlertSettings
 from store.our_clock import timer_start
 

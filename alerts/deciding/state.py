@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from health.engine.endings import Ending
+from health.engine.grouping import precedence, roots_of
 from health.findings import Finding, Severity
-from health.incidents._endings import Ending
-from health.incidents.grouping import precedence, roots_of
 
 
 class Standing(StrEnum):

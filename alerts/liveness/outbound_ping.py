@@ -7,8 +7,8 @@ import time
 from alerts.channels.failures import DeliveryError
 from alerts.channels.web import call
 from health.errors import InputError
-from store.config._secrets import secret_url
 from store.config.file import current_config
+from store.config.secrets import secret_url
 
 logger = logging.getLogger(__name__)
 

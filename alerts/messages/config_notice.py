@@ -7,7 +7,7 @@ from alerts.deciding.timing import Terms
 from alerts.messages.content import Letter, Line, link
 from alerts.messages.rendering import header_text, render
 from alerts.models import Message
-from health.util.text import one_line
+from health.text.words import one_line
 from store.config import Route
 from store.config.file import current_refusals
 from store.our_clock import age_of

@@ -9,19 +9,19 @@ from urllib.parse import quote
 from django.conf import settings
 from msgspec import structs
 
-from alerts._story import Story
 from alerts.deciding.state import Entry, Reason
-from alerts.messages._tense import in_the_past
+from alerts.history.story import Story
+from alerts.messages.tense import in_the_past
 from alerts.models import IncidentRecord, Message
+from health.engine.endings import ENDINGS, Ending
+from health.engine.impact import IMPACT
 from health.findings import Finding, Severity
-from health.incidents._endings import ENDINGS, Ending
-from health.incidents.impact import IMPACT
 from health.remedy import Step, remedy_steps
 from health.rules.catalogue import RULES
-from health.util.text import count_of, format_duration, format_time, one_line, some_of
+from health.text.words import count_of, format_duration, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
-from store.config._links import Link, links_for
 from store.config.file import current_config
+from store.config.links import Link, links_for
 from store.models import FindingVersion
 from store.queries.changes import changes_before
 from store.queries.viewpoint import Viewpoint

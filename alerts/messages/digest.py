@@ -13,7 +13,7 @@ from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
 from alerts.state.load_and_save import namespace_labels_of, read_alarms
 from health.findings import Severity
-from health.util.text import count_of, one_line, some_of
+from health.text.words import count_of, one_line, some_of
 from store.config.route_checks import as_tuple
 from store.models import FindingVersion
 from store.models.findings import OPEN

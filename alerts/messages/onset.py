@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q
 
+from health.engine.troubles import REPORTING_LAG
 from health.findings import Finding, Severity
 from health.objects.container import ContainerStatus
 from health.objects.meta import Condition
 from health.objects.pod import Pod
-from health.rules.dimensions import REPORTING_LAG
 from store.models import Cluster, FindingVersion, PodVersion, WorkloadVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT

@@ -10,13 +10,13 @@ from django.db.models import Q, QuerySet
 
 from alerts.channels.catalogue import CHANNELS
 from alerts.deciding.state import Entry, Reason
-from alerts.messages._logs import with_logs
 from alerts.messages.alert_keys import keys_of, new_key
 from alerts.messages.content import MOST_LINES, Letter, Line, incident_letter, kind_of
+from alerts.messages.logs import with_logs
 from alerts.messages.rendering import render
 from alerts.models import IncidentEvent, Message
 from health.findings import Severity
-from health.util.text import count_of, format_time
+from health.text.words import count_of, format_time
 from store.bulk import batches
 from store.config import channel_of
 from store.our_clock import still_waiting

@@ -10,7 +10,7 @@ from django.conf import settings
 from alerts.channels.catalogue import CHANNELS
 from alerts.messages.content import Letter
 from alerts.models import Message
-from health.util.text import one_line
+from health.text.words import one_line
 from store.config import channel_of
 
 MOST_REFERENCES = 10

@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 
 def _fill_groups(apps: Apps, _: object) -> None:
-    """The key of an incident is the subject that `health.incidents.grouping` makes a group from."""
+    """The key of an incident is the subject that `health.engine.grouping` makes a group from."""
     table = apps.get_model("alerts", "IncidentRecord")
     incidents = list(table.objects.exclude(key="").select_related("cluster").only("key", "cluster__name"))
     for incident in incidents:

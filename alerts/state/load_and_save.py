@@ -11,9 +11,9 @@ from msgspec.structs import asdict, astuple
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
 from alerts.models import Acknowledgement, Bookmark, FormerMember, IncidentRecord, MemberRecord, Message
 from alerts.state.due_clusters import Look
+from health.engine.endings import Ending
+from health.engine.impact import DOWN
 from health.findings import Severity
-from health.incidents._endings import Ending
-from health.incidents.impact import DOWN
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
 from store.bulk import batches, insert_rows
 from store.labels import labels_from_text

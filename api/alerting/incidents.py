@@ -12,12 +12,12 @@ from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from alerts._report import report_of
-from alerts._story import story_of
-from alerts._timeline import TRACKS, timeline_of
 from alerts.acknowledgements import LONGEST_COMMENT, LONGEST_NOTE, acknowledge, add_note, withdraw_acknowledgement
 from alerts.deciding.state import Standing
 from alerts.filters import IncidentFilter
+from alerts.history.report import report_of
+from alerts.history.story import story_of
+from alerts.history.timeline import TRACKS, timeline_of
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
 from alerts.queries import member_ids, visible_ids, visible_incidents
@@ -27,7 +27,7 @@ from api.parameters import AT, CLUSTER
 from api.resources.changes import ChangeSerializer
 from api.resources.fields import Answer, TextOrNull
 from api.resources.findings import SEVERITIES
-from health.incidents._endings import ENDINGS
+from health.engine.endings import ENDINGS
 
 MOST_FINDINGS = 1000
 

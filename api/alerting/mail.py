@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from alerts._failed_messages import send_again
+from alerts.failed_messages import send_again
 from alerts.filters import MessageFilter
 from alerts.models import Message
 from alerts.queries import visible_messages

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from api.alerting import _review, incidents, mail, silences
+from api.alerting import incidents, mail, review, silences
 
 urlpatterns = [
-    path("review/", _review.ReviewDetail.as_view(), name="api-review"),
+    path("review/", review.ReviewDetail.as_view(), name="api-review"),
     path("incidents/", incidents.IncidentList.as_view(), name="api-incidents"),
     path("incidents/<str:id>/", incidents.IncidentDetail.as_view(), name="api-incident"),
     path("incidents/<str:id>/acknowledgement/", incidents.Acknowledge.as_view(), name="api-acknowledgement"),

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from store.models import Gap
 from store.models.ledgers import PodRecord
 from store.models.versions import Versioned
-from store.queries._lease_ages import LeaseAge
+from store.queries.lease_ages import LeaseAge
 from store.queries.viewpoint import Viewpoint
 
 

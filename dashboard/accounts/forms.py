@@ -9,11 +9,11 @@ from django.http import HttpRequest
 
 from dashboard.accounts.roles import viewer_of
 from health.errors import InputError
-from store.accounts._scope import checked_namespaces
 from store.accounts.tokens import LONGEST_TOKEN_NAME
 from store.accounts.viewer import Viewer, viewer_with
 from store.models import Role
 from store.queries.viewpoint import Viewpoint
+from store.scope.grants import checked_namespaces
 
 ROLE_LABELS = {
     Role.VIEWER: "Viewer: reads",

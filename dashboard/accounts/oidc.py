@@ -20,7 +20,7 @@ from django.views.decorators.http import require_GET
 from joserfc.errors import JoseError
 
 from dashboard.accounts.sign_in import refusal, start_session
-from health.util.text import one_line, some_of
+from health.text.words import one_line, some_of
 from store.accounts.users import admit_from_provider, turn_away_from_provider
 from store.accounts.viewer import Viewer, viewer_with
 from store.models import Role

@@ -16,7 +16,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 
 from dashboard.accounts.roles import user_of
-from health.util.text import format_duration
+from health.text.words import format_duration
 from store.accounts.sign_in_links import redeem_sign_in_secret
 from store.accounts.users import set_password
 from store.accounts.viewer import is_from_provider

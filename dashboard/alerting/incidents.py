@@ -22,7 +22,7 @@ from alerts.queries import first_mail_states, visible_incidents, visible_message
 from dashboard.alerting.mail import mail_setup
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import first_rows, page_of
-from health.util.text import format_time, one_line
+from health.text.words import format_time, one_line
 from store.accounts.viewer import Viewer
 from store.models import Role
 from store.queries.parameters import ParameterError, viewpoint_from

@@ -9,9 +9,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from alerts._failed_messages import dismiss, send_again
 from alerts.channels.eml_files import mail_folder
 from alerts.deciding.matching import all_routes
+from alerts.failed_messages import dismiss, send_again
 from alerts.filters import MessageFilter
 from alerts.messages.test_message import outcome_of, send_test
 from alerts.models import Message
@@ -19,10 +19,10 @@ from alerts.queries import is_given_up, visible_messages
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import page_of
 from health.errors import InputError
-from health.util.text import count_of
+from health.text.words import count_of
 from store.accounts.viewer import Viewer, audit
-from store.config._doubts import doubts_about
 from store.config.file import current_config
+from store.config.warnings import doubts_about
 from store.models import Role
 from store.queries.viewpoint import Viewpoint
 

@@ -13,15 +13,15 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from alerts._known_names import suggested_names
 from alerts.deciding.matching import Matchers
+from alerts.known_names import suggested_names
 from alerts.models import Silence
 from alerts.queries import visible_silences
 from alerts.silences import LONGEST_REASON, Preview, draft_silence, end_silence, preview, silence_window, start_silence
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import page_of
 from health.rules.catalogue import RULES
-from health.util.text import count_of, format_time
+from health.text.words import count_of, format_time
 from store.accounts.viewer import Viewer
 from store.models import Role
 from store.queries.parameters import ParameterError

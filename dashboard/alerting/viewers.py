@@ -7,8 +7,8 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 
-from dashboard._field_errors import answer_despite_wrong_fields
 from dashboard.accounts.roles import View, viewer_of
+from dashboard.field_errors import answer_despite_wrong_fields
 from store.models import Role
 
 

@@ -16,7 +16,7 @@ from dashboard.charts.chart import (
     series_index,
 )
 from dashboard.page_context import Visit
-from health.util.text import format_duration
+from health.text.words import format_duration
 from store.models import Gap
 from store.queries.parameters import TimeRange
 from store.queries.series import Series, series_of

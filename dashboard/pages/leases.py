@@ -8,8 +8,8 @@ from dashboard.listing import form_for
 from dashboard.node_bands import LEASE_AGES
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, page_of
-from store.queries._lease_ages import band_from, in_band, lease_ages
 from store.queries.filters import NodeFilter
+from store.queries.lease_ages import band_from, in_band, lease_ages
 
 NO_HISTORY = "Each node's Lease age is kept only for the latest poll. The trend, and who was silent, are kept."
 

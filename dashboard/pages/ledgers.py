@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import Aggregate, Count, QuerySet, Sum
 
-from dashboard._standing import standing_of
 from dashboard.charts.bars import Bar, bar_chart, grouped_bar_chart
 from dashboard.charts.chart import Chart, fill, series_index
 from dashboard.charts.groups import bars_by, bars_by_object, largest_groups
@@ -14,6 +13,7 @@ from dashboard.charts.trends import trend_charts
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows
+from dashboard.standing import standing_of
 from health.findings import finding_id
 from store.models import FindingVersion, PodVersion, RestartRecord
 from store.queries.filters import (

@@ -6,18 +6,18 @@ from typing import Any, cast
 
 from django.db.models import F, Q
 
-from dashboard._standing import standing_of
-from dashboard.charts._usage import usage_charts
 from dashboard.charts.bars import Bar, bar_chart
 from dashboard.charts.node_history import node_history
 from dashboard.charts.trends import trend_charts
+from dashboard.charts.usage import usage_charts
 from dashboard.charts.waterfall import waterfall
 from dashboard.listing import _part_worst_first, listing
 from dashboard.page_context import Content, Visit, page
-from dashboard.pages._changes import changes_of
+from dashboard.pages.changes import changes_of
 from dashboard.pages.findings import findings_about, links_about
 from dashboard.pages.predictions import node_predictions
 from dashboard.paging import page_of
+from dashboard.standing import standing_of
 from dashboard.timelines import event_entries, newest_first
 from dashboard.tones import NODE_STATES
 from health.nodes.leases import Heartbeat

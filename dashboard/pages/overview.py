@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from alerts.filters import IncidentFilter
 from alerts.queries import handling_by_group, incidents_by_group, visible_incidents
-from dashboard.charts._marks import with_rollouts
+from dashboard.charts.marks import with_rollouts
 from dashboard.charts.trends import COMMITMENT, trend_charts
 from dashboard.node_bands import COLOURINGS, node_map
 from dashboard.page_context import Content, Visit, page

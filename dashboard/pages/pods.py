@@ -4,15 +4,15 @@ from typing import cast
 
 from django.db.models import Max, QuerySet, Sum
 
-from dashboard._standing import standing_of
 from dashboard.charts.trends import trend_charts
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.pages.findings import findings_about, links_about
+from dashboard.standing import standing_of
 from dashboard.timelines import event_entries, eviction_entries, newest_first, pod_entries
 from health.objects.meta import Ref, ResourceList
 from health.objects.pod import Pod
-from health.pods._log_tails import LOG, log_lines
+from health.pods.log_tails import LOG, log_lines
 from health.pods.terminations import deletion_requested_at
 from health.util.quantity import amounts_of, format_amount
 from store.models import PodVersion, ProbeFailureRecord

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from dashboard.charts._usage import usage_charts
 from dashboard.charts.bars import Bar, grouped_bar_chart
 from dashboard.charts.chart import Chart
 from dashboard.charts.groups import bars_wanted, cut_to
+from dashboard.charts.usage import usage_charts
 from dashboard.listing import form_for
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import page_of
 from health.objects.meta import Ref
 from health.util.quantity import Amounts, format_amount
-from store.queries._usage import surveys
 from store.queries.filters import NodeFilter
 from store.queries.reservations import MachineShape, chosen_shapes
+from store.queries.usage import surveys
 
 RESOURCES = {"cpu": "CPU", "memory": "Memory"}
 MOST_CHARTED = 6

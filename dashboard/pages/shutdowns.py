@@ -9,8 +9,8 @@ from dashboard.charts.groups import bars_by, bars_by_object, largest_groups
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
-from store.queries._shutdowns import RULE, shutdown_findings, tainted_nodes
 from store.queries.filters import FindingFilter, NodeFilter
+from store.queries.shutdowns import RULE, shutdown_findings, tainted_nodes
 
 CAUSE_TONES = {"node-alive": "critical", "pods-held": "warning"}
 UNTAINTED = {"rule": "node-down", "cause": "graceful-shutdown,planned-removal"}

@@ -6,10 +6,10 @@ from dashboard.charts.groups import bars_by, largest_groups
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.pages.findings import findings_about
-from health.nodes._posture import SETTINGS
-from store.queries._usage import surveys
+from health.nodes.posture import SETTINGS
 from store.queries.filters import NodeFilter
 from store.queries.parameters import names_from
+from store.queries.usage import surveys
 
 _MOST_GROUPS = 50
 COLUMNS = {"Kubelet": "kubelet_version", "Runtime": "runtime_version", "Kernel": "kernel_version"}

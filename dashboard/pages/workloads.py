@@ -4,23 +4,23 @@ from typing import cast
 
 from django.db.models import Count, Q
 
-from dashboard.charts._marks import with_rollouts
-from dashboard.charts._usage import usage_charts
 from dashboard.charts.chart import Chart
+from dashboard.charts.marks import with_rollouts
 from dashboard.charts.time import Line, line_chart, watched_range
+from dashboard.charts.usage import usage_charts
 from dashboard.listing import _part_worst_first, listing
 from dashboard.page_context import Content, Visit, page
-from dashboard.pages._changes import changes_of
+from dashboard.pages.changes import changes_of
 from dashboard.pages.findings import findings_about, links_about
 from dashboard.pages.predictions import scale_down_prediction
 from dashboard.paging import page_of
 from dashboard.timelines import event_entries, newest_first
 from health.objects.meta import Ref
 from store.models import PodVersion, WorkloadVersion
-from store.queries._revisions import revision_rows
-from store.queries._usage import sizings_of
 from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
 from store.queries.replicas import UNFINISHED, owned_by, replica_history
+from store.queries.revisions import revision_rows
+from store.queries.usage import sizings_of
 
 
 @page("workloads.html", needs=WORKLOAD_KINDS)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from alerts.liveness.cycle_failures import visible_failures
-from alerts.messages._tense import in_the_past
+from alerts.messages.tense import in_the_past
 from alerts.models import CycleFailure
 from alerts.queries import Trouble, first_mail_states, incident_of, silences_on, trouble_for
 from dashboard.accounts.roles import viewer_of

@@ -6,17 +6,17 @@ from django import template
 from django.template import RequestContext
 from django.utils.html import format_html, format_html_join
 
-from dashboard._standing import standing_of
 from dashboard.links import as_parameter
 from dashboard.page_context import Visit
+from dashboard.standing import standing_of
 from dashboard.templatetags.ui import NO_VALUE, ago, badge
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
+from health.text.words import format_duration
 from health.util.quantity import format_amount
-from health.util.text import format_duration
 from store.models import NodeVersion, PodVersion, WorkloadVersion
 from store.models.ledgers import PodRecord
 from store.models.versions import Versioned
-from store.queries._revisions import RevisionRow
+from store.queries.revisions import RevisionRow
 
 register = template.Library()
 

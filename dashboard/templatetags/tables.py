@@ -6,8 +6,8 @@ from django import template
 from django.http import QueryDict
 from django.template import RequestContext
 
-from dashboard._api_addresses import api_address
-from dashboard._field_errors import field_errors
+from dashboard.api_addresses import api_address
+from dashboard.field_errors import field_errors
 
 register = template.Library()
 

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from health.util.text import format_duration, format_time
+from health.text.words import format_duration, format_time
 
 register = template.Library()
 

@@ -16,8 +16,8 @@ from health.objects.node import Node
 from health.objects.revisions import ControllerRevision
 from health.objects.workloads import ReplicaSet, Workload
 from health.state.snapshot import Snapshot
-from health.util.redaction import redacted
-from health.util.text import one_line
+from health.text.redaction import redacted
+from health.text.words import one_line
 from health.workloads.revisions import Revision, revisions_of
 
 TRACKED_KINDS = frozenset({ReplicaSet.kind, ControllerRevision.kind, *(kind for kind in SPECS if SPECS[kind].changes)})

@@ -11,7 +11,7 @@ from health.dumps.observed_time import leases_listed_at
 from health.nodes.leases import heartbeat_of
 from health.nodes.outage_stages import LEASE_SILENT
 from health.objects.node import NODE_LEASE_NAMESPACE, FieldManager, Lease, Node
-from health.util.text import format_duration, some_of
+from health.text.words import format_duration, some_of
 
 CONTROLLER_LEASE = "kube-system/kube-controller-manager"
 # By default the node controller gives up on a silent node after this, and within 65 s.

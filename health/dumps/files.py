@@ -9,8 +9,8 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from health.dumps._unpacking import CHUNK, Unpacked, check_size
 from health.dumps.limits import LARGEST_FILE, MalformedError
+from health.dumps.unpacking import CHUNK, Unpacked, check_size
 
 Data = bytes | bytearray | mmap.mmap
 

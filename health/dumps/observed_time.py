@@ -10,7 +10,7 @@ from health.objects.event import Event
 from health.objects.meta import KubeObject
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.objects.pod import Pod
-from health.util.text import format_duration, some_of
+from health.text.words import format_duration, some_of
 
 # Kubernetes calls a silent node Unknown within a minute. So one that it doesn't has a Lease no older than that,
 # and a status no older than the five minutes between reports more.

@@ -11,25 +11,25 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from health.dumps._archives import SNIFF_SIZE, Archive, Wanted, is_archive
-from health.dumps._broken_files import may_hold_our_kinds
-from health.dumps._saved_logs import SavedLogs, is_log
-from health.dumps._unpacking import Unpacked
+from health.dumps.archives import SNIFF_SIZE, Archive, Wanted, is_archive
+from health.dumps.broken_files import may_hold_our_kinds
 from health.dumps.clock_skew import stamp_skewed_leases
 from health.dumps.contents import Contents
 from health.dumps.documents import HEAD, StrayLine, documents_in
 from health.dumps.files import Data, NotTextError, first_garbled_line, read_data, text_of
 from health.dumps.limits import LARGEST_FILE, MalformedError
 from health.dumps.observed_time import newest_observation
+from health.dumps.saved_logs import SavedLogs, is_log
 from health.dumps.saved_readings import PROBE_METRICS_START
+from health.dumps.unpacking import Unpacked
 from health.errors import InputError
 from health.objects.kinds import KINDS, SPECS
 from health.objects.spec import KindSpec
 from health.state.absence import Absence
 from health.state.absorb import KindUpdate, absorb
 from health.state.snapshot import Snapshot
+from health.text.words import count_of, one_line, some_of
 from health.util.quantity import format_amount
-from health.util.text import count_of, one_line, some_of
 
 STANDARD_INPUT = "-"
 DUMP_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".yaml", ".yml"})

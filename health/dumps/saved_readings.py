@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from health.dumps.documents import Document
 from health.dumps.limits import MalformedError
 from health.state.snapshot import Snapshot
-from health.usage._following import followed
+from health.usage.following import followed
 from health.usage.formats import parse_configz, parse_probe_metrics, parse_summary, usage_from_metrics
 from health.usage.readings import NodeReadings, NodeUsage, ProbeCounter
 

@@ -10,7 +10,7 @@ from health.nodes.leases import SKEW_NOISE, Heartbeat
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node, minor_version
 from health.objects.placement import Taint
 from health.objects.pod import Pod
-from health.util.text import count_of, format_time, some_of
+from health.text.words import count_of, format_time, some_of
 
 LEASE_SILENT = timedelta(seconds=30)
 EVICTING_TAINTS = {"Unknown": "node.kubernetes.io/unreachable", "False": "node.kubernetes.io/not-ready"}

@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from health.objects.custom_kinds import with_custom_group
 from health.objects.meta import Fields, KubeObject, Ref, Time
 from health.objects.spec import KindSpec, Need
-from health.util.redaction import redacted
+from health.text.redaction import redacted
 
 # The kubelet quotes the command of a probe that times out, and of a hook that fails. It may hold a password.
 _QUOTED_COMMAND = re.compile(

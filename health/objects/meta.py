@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from health.objects.custom_kinds import BUILT_IN_OWNERS, with_custom_group
-from health.util.redaction import redacted
+from health.text.redaction import redacted
 
 Time = Annotated[datetime, Meta(tz=True)]
 # The API writes quantities as strings; hand-written YAML has plain numbers.

@@ -6,7 +6,7 @@ from health.objects.event import Event
 from health.objects.pod import Pod
 from health.pods.evictions import SAME_EVICTION, Eviction
 from health.state.snapshot import Snapshot
-from health.util.text import one_line
+from health.text.words import one_line
 
 DELETING_DISRUPTIONS = {
     "EvictionByEvictionAPI": "api",

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from health.objects.event import Event
 from health.state.snapshot import Snapshot
-from health.util.text import one_line
+from health.text.words import one_line
 
 _FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (?:failed|errored)")
 # Longer than a delayed first write, and shorter than an event's life.

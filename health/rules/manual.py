@@ -8,9 +8,9 @@ from typing import Any, get_type_hints
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from health.engine.rule import Rule, Thresholds
 from health.pods.evictions import EVICTION_CAUSES
 from health.rules.catalogue import RULES
-from health.rules.rule import Rule, Thresholds
 
 
 class CauseDescription(Struct, frozen=True):

@@ -15,10 +15,10 @@ from health.objects.meta import KubeObject, Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.objects.service import Service
-from health.pods._restarts import Restart, restarts_between
 from health.pods.eviction_traces import announced_eviction_of, eviction_of_event, eviction_of_pod
 from health.pods.evictions import Eviction
 from health.pods.probe_failures import ProbeFailure, new_probe_failures
+from health.pods.restarts import Restart, restarts_between
 from health.pods.terminations import Termination, deletion_requested_at, gone_at
 from health.state.snapshot import Snapshot
 from health.util.progress import OnProgress, reporting, unreported

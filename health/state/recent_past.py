@@ -88,7 +88,7 @@ class History(Struct, omit_defaults=True):
     termination_times: list[TerminationTimes] = []
     # By Service key, until it serves again.
     service_changes: dict[str, ServiceChange] = {}
-    # See `health.usage._pool_capacity`.
+    # See `health.usage.pool_capacity`.
     pool_trails: dict[str, Trail] = {}
     # By `namespace/revision name`, oldest first, for revisions that have lost pods and got none since.
     departures: dict[str, Departures] = {}

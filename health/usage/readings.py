@@ -76,7 +76,7 @@ class NodeReadings(Struct, frozen=True, omit_defaults=True):
     usage: NodeUsage | None = None
     config: KubeletConfig | None = None
     probe_counters: tuple[ProbeCounter, ...] = ()
-    # What earlier readings add; see `health.usage._following`.
+    # What earlier readings add; see `health.usage.following`.
     trails: dict[str, Trail] = {}
     forecasts: dict[str, Forecast] = {}
     # The highest of each of the last seven days. `memory`, `disk` and `inodes` are thousandths of the eviction

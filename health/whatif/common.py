@@ -10,7 +10,7 @@ from health.errors import InputError
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
-from health.util.text import some_of
+from health.text.words import some_of
 
 
 class PodOutcome(Struct, frozen=True):

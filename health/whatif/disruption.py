@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from health.engine.rule import Context
 from health.errors import InputError
+from health.nodes.kubelet_liveness import is_silent
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
 from health.objects.node import Node
@@ -14,12 +16,10 @@ from health.objects.pod import Pod
 from health.objects.workloads import PodDisruptionBudget
 from health.pods.disruption_budgets import BudgetIndex
 from health.policy import Policy
-from health.rules.evidence.kubelet_liveness import is_silent
-from health.rules.rule import Context
 from health.state.snapshot import OTHER_PODS, Snapshot
-from health.util.text import count_of, some_of
-from health.whatif import _replacement as replacement
-from health.whatif._doubts import Doubts
+from health.text.words import count_of, some_of
+from health.whatif import replacement
+from health.whatif.caveats import Doubts
 from health.whatif.common import PodOutcome, is_active, is_fargate, node_named, require, would_move
 from health.whatif.fit import Fit
 from health.whatif.needs import unmodelled_constraints

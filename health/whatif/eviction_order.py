@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.state.snapshot import Snapshot
+from health.text.words import some_of
 from health.usage.readings import METRICS_API, NodeUsage
 from health.util.quantity import format_amount
-from health.util.text import some_of
 from health.whatif.common import PodOutcome, node_named, require
 from health.whatif.needs import requests_in_spec
 

@@ -12,7 +12,7 @@ from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, ReplicaSet
 from health.state.snapshot import Snapshot
-from health.util.text import count_of
+from health.text.words import count_of
 from health.whatif.common import is_active, require, unknown_name
 from health.whatif.deletion_order import DeletionOrder, deletion_cost, most_restarts
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from health.objects.pod import Pod
-from health.util.text import count_of
+from health.text.words import count_of
 from health.whatif.fit import Fit
 from health.whatif.host import SHORTAGES, Host, shortage_of
 from health.whatif.needs import Needs, refusal

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from kubevitals.runtime._redis_check import require_trusted_redis
+from kubevitals.runtime.redis_check import require_trusted_redis
 from kubevitals.runtime.startup import start_django
 
 

@@ -8,14 +8,14 @@ from datetime import UTC
 from msgspec import ValidationError, convert
 from msgspec.structs import asdict, replace
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
+from health.engine.grouping import roots_of
+from health.engine.impact import DOWN
 from health.findings import Finding, Severity
-from health.incidents.grouping import roots_of
-from health.incidents.impact import DOWN
-from health.pods._log_tails import log_lines
 from health.pods.evictions import Eviction, Ledger
+from health.pods.log_tails import log_lines
 from health.state.snapshot import OTHER_PODS, Snapshot
-from health.util.text import count_of, format_time
+from health.text.words import count_of, format_time
 from kubevitals.commands.findings_table import FindingsTable, count_by_severity
 from kubevitals.commands.output import Screen, print_json
 from kubevitals.commands.source import PATHS_HELP, Source, add_source_options, read_source

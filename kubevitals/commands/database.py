@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from health.errors import InputError
-from health.util.text import count_of
+from health.text.words import count_of
 from kubevitals.conf import environment
 from kubevitals.runtime.startup import start_django
 from store.upkeep.backup import check_backup, copy_sqlite

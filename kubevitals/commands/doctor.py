@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from functools import partial
 
-from health.util.text import count_of
+from health.text.words import count_of
 from kubevitals.commands.output import Screen
 from kubevitals.commands.service_options import add_cluster_options, apply_cluster_options
 from kubevitals.doctor.results import Check, Result, failed, side_by_side

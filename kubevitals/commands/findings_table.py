@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from health.engine.grouping import OLD, by_incident
 from health.findings import Finding, Severity
-from health.incidents.grouping import OLD, by_incident
 from health.remedy import remedy_steps
-from health.util.text import count_of, format_time, some_of
+from health.text.words import count_of, format_time, some_of
 from kubevitals.commands.output import Screen
 
 # Of findings with the same root, rule, cause and severity, this many are shown in full. The rest are only named.

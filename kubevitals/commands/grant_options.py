@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
 
-from health.util.text import format_time, one_line
+from health.text.words import format_time, one_line
 from kubevitals.conf.oidc import RoleName
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from health.util.text import one_line
+from health.text.words import one_line
 
 WIDEST, NARROWEST = 100, 60
 STYLES = {"critical": "1;31", "warning": "1;33", "info": "36", "heading": "1", "quiet": "2", "command": "32"}

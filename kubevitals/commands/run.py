@@ -7,10 +7,10 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from health.util.text import some_of
+from health.text.words import some_of
 from kubevitals.commands.service_options import add_cluster_options, add_port_option, apply_cluster_options, listen
-from kubevitals.runtime._installation import link_command, record_address
-from kubevitals.runtime._redis_check import require_trusted_redis
+from kubevitals.runtime.installation import link_command, record_address
+from kubevitals.runtime.redis_check import require_trusted_redis
 from kubevitals.runtime.startup import start_django
 from kubevitals.runtime.supervisor import Child, supervise
 from store.config.file import current_config

@@ -12,7 +12,7 @@ from health.dumps.reader import read_dump
 from health.errors import InputError
 from health.policy import Policy
 from health.state.snapshot import Snapshot
-from health.util.text import one_line
+from health.text.words import one_line
 from store.config.file import load_config
 
 PATHS_HELP = "dump files or folders, or - for standard input (default: the live cluster)"
@@ -46,7 +46,7 @@ def read_source(
     if not paths:
         if arguments.at:
             raise InputError("--at needs a dump: the live cluster can only be read as it is now")
-        from workers.live import read_cluster
+        from workers.reading.live import read_cluster
 
         snapshot, now = read_cluster(
             arguments.kubeconfig, arguments.context, config, node, logs=logs, namespaces=namespaces

@@ -93,7 +93,7 @@ def _password(arguments: Namespace) -> None:
 
 
 def _link(arguments: Namespace) -> None:
-    from store.accounts._new_user import user_named_like
+    from store.accounts.new_user import user_named_like
     from store.accounts.users import create_user, sign_in_link
     from store.accounts.viewer import COMMAND_LINE, viewer_with
 
@@ -103,7 +103,7 @@ def _link(arguments: Namespace) -> None:
 
 
 def _user(name: str) -> "User":
-    from store.accounts._new_user import user_named_like
+    from store.accounts.new_user import user_named_like
 
     user = user_named_like(name)
     if user is None:

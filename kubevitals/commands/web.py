@@ -11,7 +11,7 @@ from gunicorn.app.base import BaseApplication
 from kubevitals.commands.service_options import add_port_option, listen
 from kubevitals.conf.base_url import LOOPBACK_HOSTS
 from kubevitals.conf.log_format import MaskingFormatter
-from kubevitals.runtime._installation import link_command, record_address
+from kubevitals.runtime.installation import link_command, record_address
 from kubevitals.runtime.startup import start_django
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
-from health.diagnosis import diagnose
 from health.dumps.reader import DUMP_SUFFIXES, STANDARD_INPUT
+from health.engine.diagnosis import diagnose
 from health.errors import InputError
 from health.whatif.common import nodes_in_zone
 from health.whatif.disruption import Disruption, drain, node_loss

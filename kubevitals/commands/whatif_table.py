@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from health.util.text import count_of, format_time, some_of
+from health.text.words import count_of, format_time, some_of
 from health.whatif.common import PodOutcome
 from health.whatif.disruption import Disruption
 from health.whatif.eviction_order import EvictionOrder, RankedPod

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from django.conf import settings
 
 from kubevitals.commands.service_options import add_cluster_options, apply_cluster_options
-from kubevitals.runtime._redis_check import require_trusted_redis
+from kubevitals.runtime.redis_check import require_trusted_redis
 from kubevitals.runtime.stall_guard import guard_against_stalls
 from kubevitals.runtime.startup import SUPERVISED_VARIABLE, start_django
 from store.config.file import current_config
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
     require_trusted_redis()
     from kubevitals.celery import MAIL_QUEUE, POLL_QUEUE, app
     from store.polls.cluster_sync import contexts_in_use
-    from workers._duty import own_queue
+    from workers.duty import own_queue
     from workers.open_incidents import has_open_incident
 
     queues = [arguments.queue] if arguments.queue else [MAIL_QUEUE, POLL_QUEUE]

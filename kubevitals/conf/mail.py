@@ -28,7 +28,7 @@ def mail_settings() -> dict[str, object]:
     if options or seconds not in map(str, range(1, 601)) or not is_starttls_valid:
         raise InputError("EMAIL_URL takes two options: ?timeout=SECONDS, from 1 to 600, and for smtp:// ?starttls=off")
     return common | {
-        "EMAIL_BACKEND": f"alerts.channels._smtp.{'CleartextBackend' if starttls else 'EmailBackend'}",
+        "EMAIL_BACKEND": f"alerts.channels.smtp.{'CleartextBackend' if starttls else 'EmailBackend'}",
         "EMAIL_HOST": url.hostname,
         "EMAIL_PORT": url.port or DEFAULT_PORTS[url.scheme],
         "EMAIL_HOST_USER": user,

@@ -8,7 +8,7 @@ import msgspec
 from health.errors import InputError
 from kubevitals.conf.base_url import is_loopback
 from kubevitals.conf.environment import url_variable
-from store.accounts._scope import checked_namespaces
+from store.scope.grants import checked_namespaces
 
 RoleName = Literal["viewer", "operator", "admin"]
 GROUPS_EXAMPLE = '{"sre": "admin", "shop": {"role": "operator", "clusters": ["prod"]}}'

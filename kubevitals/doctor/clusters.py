@@ -18,18 +18,18 @@ from health.objects.spec import KindSpec, Need
 from health.rules.catalogue import RULES
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER, CAUSES
 from health.state.snapshot import Snapshot
+from health.text.words import some_of
 from health.usage.readings import METRICS_API
-from health.util.text import some_of
 from kubevitals.doctor.results import Check, Result, failed, ok, side_by_side, warning
 from store.config import Config
 from store.polls.observation import LastPoll
-from workers.collector import ServerVersion
-from workers.connection import POOL_SIZE, Connection
-from workers.errors import ClusterError
-from workers.list_pages import ListBody, decode_answer, list_pages
-from workers.recognition import IDENTITY_PATH, recognise
+from workers.client.connection import POOL_SIZE, Connection
+from workers.client.errors import ClusterError
+from workers.reading.collector import ServerVersion
+from workers.reading.list_pages import ListBody, decode_answer, list_pages
+from workers.reading.recognition import IDENTITY_PATH, recognise
+from workers.reading.usage import ApiGroup
 from workers.targets import Target, has_anything_to_watch, watched_targets
-from workers.usage import ApiGroup
 
 PATIENCE_SECONDS = 10
 GRANT = "Run `kubectl apply -k deploy/rbac` on that cluster, and use its ServiceAccount or bind its roles to this user."

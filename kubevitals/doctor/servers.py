@@ -8,10 +8,10 @@ import redis
 from django.conf import settings
 from django.core.mail import get_connection
 
-from alerts.channels import _smtp
+from alerts.channels import smtp
 from alerts.channels.eml_files import mail_folder
 from kubevitals.doctor.results import Result, failed, ok, warning
-from kubevitals.runtime._redis_check import HOW_TO_TRUST, UntrustedRedisError, ping_redis, tls_option
+from kubevitals.runtime.redis_check import HOW_TO_TRUST, UntrustedRedisError, ping_redis, tls_option
 from store.config import Config
 
 REDIS_SECONDS = 5
@@ -52,15 +52,15 @@ def _mail_server() -> Result:
     # A server's own words are left out, because some quote the login that they refuse.
     try:
         connection.open()
-    except _smtp.NoEncryptionError:
-        return failed(f"{server} offers no STARTTLS, so the password was not sent.", f"{_smtp.HOW_TO_ENCRYPT}.")
+    except smtp.NoEncryptionError:
+        return failed(f"{server} offers no STARTTLS, so the password was not sent.", f"{smtp.HOW_TO_ENCRYPT}.")
     except smtplib.SMTPAuthenticationError as error:
         mend = "Correct the user and password in EMAIL_URL, and percent-encode any / ? # or @ in them."
         return failed(f"{server} refused the login with code {error.smtp_code}.", mend)
     except smtplib.SMTPResponseException as error:
         return failed(f"{server} refused us with code {error.smtp_code}.", "Ask its owner to let this host send mail.")
     except ssl.SSLCertVerificationError as error:
-        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", f"{_smtp.HOW_TO_TRUST}.")
+        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", f"{smtp.HOW_TO_TRUST}.")
     except (OSError, UnicodeError) as error:
         return failed(
             f"{server} can't be used: {error}", f"Correct the host, port or scheme in EMAIL_URL. {TLS_SCHEMES}"
@@ -68,7 +68,7 @@ def _mail_server() -> Result:
     finally:
         with suppress(OSError):
             connection.close()
-    if settings.EMAIL_HOST_USER and isinstance(connection, _smtp.CleartextBackend):
+    if settings.EMAIL_HOST_USER and isinstance(connection, smtp.CleartextBackend):
         return warning(f"{server} takes the login, which is sent unencrypted.", "Remove ?starttls=off from EMAIL_URL.")
     login = " and takes the login" if settings.EMAIL_HOST_USER else ""
     return ok(f"{server} answers{login}. Nothing was sent.")

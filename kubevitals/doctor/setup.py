@@ -13,8 +13,8 @@ from health.errors import InputError
 from kubevitals.conf.environment import data_folder, secret_key
 from kubevitals.doctor.results import Result, failed, ok, warning
 from store.config import Config
-from store.config._doubts import doubts_about
 from store.config.file import BLANK, config_path, read_settings
+from store.config.warnings import doubts_about
 
 LOW_ON_DISK = 2**30
 # These make sense only together.

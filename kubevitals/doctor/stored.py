@@ -10,15 +10,15 @@ from django.utils import timezone
 from alerts.liveness.last_cycle import last_cycle, stalled_since
 from alerts.models import Message
 from alerts.queries import is_given_up
-from health.util.text import count_of, format_duration, some_of
+from health.text.words import count_of, format_duration, some_of
 from kubevitals.doctor.results import Result, failed, ok, skipped, warning
 from store.config import Config
 from store.models import Cluster
 from store.our_clock import CLOCK_LEEWAY, age_of
-from store.polls._placement import AWAITED_FOR, unlisted_clusters, workers_lacking
 from store.polls.cluster_sync import watched_clusters
-from store.upkeep._writing import folder_fault, write_fault
+from store.polls.placement import AWAITED_FOR, unlisted_clusters, workers_lacking
 from store.upkeep.schema import needs_migration
+from store.upkeep.writing import folder_fault, write_fault
 
 # Longer than any backoff, so that a failing cluster is not mistaken for a stopped worker.
 POLL_SLACK = timedelta(seconds=60)

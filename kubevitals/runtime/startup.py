@@ -12,7 +12,7 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from health.errors import InputError
 from kubevitals.conf.environment import unwritable
-from kubevitals.runtime._installation import note_if_unused, use_recorded_address
+from kubevitals.runtime.installation import note_if_unused, use_recorded_address
 from store.config.file import current_config
 from store.upkeep.schema import needs_migration
 

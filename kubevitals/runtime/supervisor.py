@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from kubevitals.runtime._import_path import own_command
+from kubevitals.runtime.import_path import own_command
 from kubevitals.runtime.startup import SUPERVISED_VARIABLE
 
 STOP_SECONDS = 5

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from store.accounts._new_user import save_new_user, user_named_like
+from store.accounts.new_user import save_new_user, user_named_like
 from store.accounts.viewer import COMMAND_LINE, Viewer, digest_of
 from store.models import Role, SignInLink
 

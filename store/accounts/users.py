@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 from health.errors import InputError
-from health.util.text import one_line
-from store.accounts._new_user import save_new_user, user_named_like
+from health.text.words import one_line
+from store.accounts.new_user import save_new_user, user_named_like
 from store.accounts.sign_in_links import create_sign_in_secret
 from store.accounts.tokens import revoke_token
 from store.accounts.viewer import Viewer, audit, is_from_provider, viewer_of_user

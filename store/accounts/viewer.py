@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 
-from store.accounts._scope import Scope, checked_namespaces
 from store.models import AuditRecord, Role
+from store.scope.grants import Scope, checked_namespaces
 
 
 @dataclass(frozen=True, slots=True)

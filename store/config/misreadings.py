@@ -10,8 +10,8 @@ import msgspec
 
 from health.policy import RuleSettings
 from health.rules.catalogue import RULES
+from health.text.words import format_duration
 from health.util.durations import has_no_unit, needs_a_unit, parse_setting
-from health.util.text import format_duration
 from store.config import NO_MATCH, SHORTEST_RETENTION, Match, Retention
 from store.config.route_checks import as_tuple
 from store.config.shape import Place, SettingError

@@ -14,7 +14,7 @@ _ASIDE = ("pod-evicted", "probe-risk", "static-pod-unprotected")
 
 
 def _fill_groups(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
-    """A copy of `health.incidents.grouping` as it is now, since a migration must not change when that does."""
+    """A copy of `health.engine.grouping` as it is now, since a migration must not change when that does."""
     update = 'UPDATE store_findingversion SET "group" = %s WHERE id = %s'
     for cluster_id, cluster in apps.get_model("store", "Cluster").objects.values_list("pk", "name"):
         versions = apps.get_model("store", "FindingVersion").objects.filter(cluster=cluster_id).order_by("pk")

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 
+from health.engine.endings import ENDINGS, Ending
+from health.engine.impact import DOWN, IMPACT
 from health.findings import Finding, Severity
-from health.incidents._endings import ENDINGS, Ending
-from health.incidents.impact import DOWN, IMPACT
 from health.rules.catalogue import RULES
 from store.models.versions import CURRENT, Versioned
 
 if TYPE_CHECKING:
-    from store.queries._scoping import Censor
+    from store.scope.rows import Censor
 
 OPEN = Q(resolved_at__isnull=True)
 # The summaries of these rules speak only of nodes and the cluster.

@@ -10,7 +10,7 @@ from store.labels import labels_from_text
 from store.models.clusters import Cluster
 
 if TYPE_CHECKING:
-    from store.queries._scoping import Censor
+    from store.scope.rows import Censor
 
 
 # One row in so many. A prime, so that it doesn't keep step with a workload's number of replicas.

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 from django.db import models
 
-from health.usage._figures import FIGURES, Figures
+from health.usage.figures import FIGURES, Figures
 from store.models.clusters import Cluster
 
 

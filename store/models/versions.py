@@ -15,7 +15,7 @@ from store.labels import labels_from_text
 from store.models.clusters import Cluster
 
 if TYPE_CHECKING:
-    from store.queries._scoping import Censor
+    from store.scope.rows import Censor
 
 CURRENT = Q(valid_to__isnull=True)
 # At the end of an index, these find the versions of one moment without reading the others.
@@ -28,7 +28,7 @@ class Versioned(models.Model):
     The last state of a pod or node that went has an empty interval: no poll showed it, but its page can.
     """
 
-    # See `store.queries._scoping`.
+    # See `store.scope.rows`.
     NAMESPACE_COLUMN: ClassVar[str | None] = "namespace"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")

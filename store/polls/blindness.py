@@ -6,14 +6,14 @@ from datetime import datetime
 
 from django.db import transaction
 
-from health.diagnosis import finding_from
+from health.engine.diagnosis import finding_from
+from health.engine.endings import Ending
+from health.engine.grouping import grouped
+from health.engine.outcomes import Outcomes
+from health.engine.rule import Context
 from health.findings import Finding
-from health.incidents._endings import Ending
-from health.incidents.grouping import grouped
-from health.incidents.outcomes import Outcomes
 from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND, PollState, judge
-from health.rules.rule import Context
 from health.state.snapshot import Snapshot
 from store.bulk import insert_rows
 from store.config import Config
@@ -21,9 +21,9 @@ from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.our_clock import CLOCK_LEEWAY, next_in_order, was_set_back
-from store.polls._placement import unlisted_clusters
 from store.polls.claims import CLAIM_LENGTH
 from store.polls.cluster_sync import watched_clusters
+from store.polls.placement import unlisted_clusters
 from store.polls.rows import finding_row
 from store.polls.staleness import looks_stale
 from store.polls.writing import close_versions

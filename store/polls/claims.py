@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from health.util.text import one_line
+from health.text.words import one_line
 from store.models import Cluster
 from store.our_clock import still_waiting
 

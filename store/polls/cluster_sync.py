@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from health.errors import InputError
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
-from health.util.text import some_of
+from health.text.words import some_of
 from store.models import Cluster
 
 

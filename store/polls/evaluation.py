@@ -6,25 +6,25 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from health.diagnosis import Diagnosis, diagnose
+from health.engine.diagnosis import Diagnosis, diagnose
+from health.engine.endings import Ending
 from health.findings import Finding
-from health.incidents._endings import Ending
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.rules.catalogue import rules_for
 from health.state.absorb import Delta, absorb
 from health.state.snapshot import Snapshot
-from health.usage._following import followed
-from health.usage._pool_capacity import follow_pools
-from health.usage._survey import settings_groups
+from health.usage.following import followed
+from health.usage.pool_capacity import follow_pools
+from health.usage.survey import settings_groups
 from health.util.progress import OnProgress, reporting, unreported
 from store.bulk import Row
 from store.models import Cluster, Gap
 from store.our_clock import age_of, next_in_order
-from store.polls._usage import usage_rows
 from store.polls.api_outage import was_api_away
 from store.polls.mirror import Mirror
 from store.polls.observation import Observation
+from store.polls.usage import usage_rows
 
 # A pause between polls that is long enough to show as a gap, unless they are set to come that rarely.
 LONGEST_PAUSE = timedelta(seconds=60)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from health.state.absence import Absence
 from health.state.recent_past import History
-from health.usage._survey import NodePeaks, SettingsGroup
+from health.usage.survey import NodePeaks, SettingsGroup
 
 _LONGEST_WAIT = timedelta(minutes=5)
 

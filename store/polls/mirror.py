@@ -8,8 +8,8 @@ from typing import TypeVar
 import msgspec
 from django.db.models import Model, Q, QuerySet
 
-from health.diagnosis import Diagnosis
-from health.incidents._endings import CONFIRM_WITHIN, Ending
+from health.engine.diagnosis import Diagnosis
+from health.engine.endings import CONFIRM_WITHIN, Ending
 from health.objects.decode import decode_object
 from health.objects.kinds import KINDS
 from health.pods.evictions import REMEMBERED_FOR, Ledger

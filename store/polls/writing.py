@@ -9,11 +9,11 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import asdict
 
+from health.engine.endings import Ending
 from health.findings import Finding
-from health.incidents._endings import Ending
 from health.objects.meta import KubeObject, Ref
 from health.pods.evictions import Eviction, completed
-from health.rules.evidence.recovery import recovered_at
+from health.pods.recovery import recovered_at
 from health.state.absorb import Delta
 from health.state.snapshot import OTHER_PODS
 from health.usage.readings import NodeReadings

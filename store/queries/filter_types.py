@@ -9,12 +9,12 @@ from django.core.exceptions import ValidationError
 from django.db.models import F, OrderBy, Q, QuerySet
 
 from health.objects.kinds import SPECS
-from health.util.text import one_line
-from store.queries._scoping import is_censored
-from store.queries._trouble import CALM
+from health.text.words import one_line
 from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
+from store.queries.trouble_ranks import CALM
+from store.scope.rows import is_censored
 
 LONGEST_VALUE = 4000
 MOST_VALUES = 100

@@ -1,4 +1,4 @@
-"""Open findings by their `group`, in the order of `health.incidents.grouping.by_incident`."""
+"""Open findings by their `group`, in the order of `health.engine.grouping.by_incident`."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -8,8 +8,8 @@ from datetime import timedelta
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
 
+from health.engine.grouping import OLD
 from health.findings import PAST_EVENTS, SEVERITY_RANKS, Severity
-from health.incidents.grouping import OLD
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
 

@@ -10,8 +10,8 @@ from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
 from health.errors import InputError
+from health.text.words import one_line
 from health.util.durations import parse_duration
-from health.util.text import one_line
 from store.accounts.viewer import Viewer
 from store.queries.viewpoint import R, Viewpoint
 

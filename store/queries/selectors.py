@@ -7,7 +7,7 @@ from django.db.models.functions import Cast, StrIndex, Substr
 from django.db.models.lookups import GreaterThan, LessThan
 
 from health.objects.meta import Requirement
-from health.util.text import one_line
+from health.text.words import one_line
 from store.queries.dialects import holds_text
 
 MOST_TERMS = 100

@@ -29,9 +29,9 @@ from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
-from store.queries._scoping import Censor
-from store.queries._trouble import ranked_nodes, ranked_pods, ranked_workloads
 from store.queries.dialects import _between_its_ends, valid_at
+from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
+from store.scope.rows import Censor
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=Versioned)

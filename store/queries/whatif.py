@@ -20,9 +20,9 @@ from health.objects.pod import Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.requests import NodeLoad
 from health.state.snapshot import Snapshot
+from health.text.words import format_time
 from health.usage.readings import NodeReadings
-from health.util.text import format_time
-from health.whatif._doubts import TELLING_RULES
+from health.whatif.caveats import TELLING_RULES
 from health.whatif.common import node_named, nodes_in_zone, require, would_move
 from health.whatif.disruption import Disruption, drain, node_loss
 from health.whatif.eviction_order import EvictionOrder, eviction_order

@@ -12,7 +12,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import QuerySet
 
-from health.util.redaction import redacted
+from health.text.redaction import redacted
 from store.bulk import BATCH_SIZE
 
 Mask = Callable[[Any], Any]

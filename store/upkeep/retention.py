@@ -26,7 +26,7 @@ from store.models import (
     UsageStep,
 )
 from store.polls.rows import OBJECT_TABLES
-from store.upkeep._usage_steps import TIERS, merge_oldest_steps
+from store.upkeep.usage_steps import TIERS, merge_oldest_steps
 
 SECONDS_A_RUN = 15
 # A pause between batches gives a waiting poll its turn: SQLite has one writer at a time, and no queue.

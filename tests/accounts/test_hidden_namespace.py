@@ -10,12 +10,12 @@ from django.utils import timezone
 from alerts.models import Acknowledgement, IncidentRecord, Message, Silence
 from dashboard.accounts.oidc import rights_of
 from health.errors import InputError
-from store.accounts._scope import Scope, checked_namespaces
 from store.accounts.tokens import create_token
 from store.accounts.viewer import viewer_with
 from store.models import FindingVersion, Role, Token
-from store.queries._scoping import Censor
 from store.queries.viewpoint import Viewpoint
+from store.scope.grants import Scope, checked_namespaces
+from store.scope.rows import Censor
 from tests.accounts.people import bearer_of, browser_of, person
 from tests.accounts.routes import addresses_in, store_everything
 from tests.accounts.test_hidden_cluster import read, readable, with_queries

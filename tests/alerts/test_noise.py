@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from store.config._doubts import doubts_about
 from store.config.file import current_config
+from store.config.warnings import doubts_about
 from store.models import FindingVersion
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import text_of

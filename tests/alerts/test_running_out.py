@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from alerts.models import IncidentRecord
 from benchmarks import forecasts
-from health.usage._sizing import sizings
 from health.usage.formats import usage_from_metrics
 from health.usage.readings import KUBELET_SUMMARY, Disk, KubeletConfig, NodeReadings, NodeUsage, Usage
+from health.usage.sizing import sizings
 from health.util.quantity import GIB, MIB
 from store.config import Retention
 from store.models import FindingVersion, UsageStep

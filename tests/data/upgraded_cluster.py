@@ -10,7 +10,7 @@ from kubevitals.runtime.startup import start_django
 
 def regrouped_differently():
     """The open findings whose stored group is not the one that a diagnosis would give them."""
-    from health.incidents.grouping import grouped
+    from health.engine.grouping import grouped
     from health.rules.catalogue import RULES
     from store.models import FindingVersion
 

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from kubevitals.conf.oidc import oidc_settings
-from store.config._doubts import doubts_about
 from store.config.text import read_config
+from store.config.warnings import doubts_about
 from tests.support.polling import Watcher
 from tests.support.processes import ROOT, program
 

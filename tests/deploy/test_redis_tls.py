@@ -7,7 +7,7 @@ from kombu.exceptions import OperationalError
 from redis import Redis as Client
 
 from health.errors import InputError
-from kubevitals.conf._redis import redis_url
+from kubevitals.conf.redis import redis_url
 from kubevitals.doctor.servers import check_broker
 from tests.support.data_servers import Redis
 from tests.support.processes import eventually

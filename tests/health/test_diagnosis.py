@@ -3,11 +3,11 @@ from datetime import timedelta
 
 import pytest
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.findings import Severity
+from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.policy import NamespaceSettings, Policy, RuleSettings, Scope
 from health.rules.catalogue import RULES
-from health.rules.evidence.kubelet_liveness import NodeDownThresholds
 from tests.support.builders import NOW, ago, findings_in, lease, manifest, next_poll, node, owned_by, pod, snapshot_of
 from tests.support.node_builders import judged, outcome, policy_with, unreachable, watched
 

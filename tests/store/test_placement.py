@@ -10,8 +10,10 @@ from django.utils import timezone
 from store.config import Config
 from store.models import FindingVersion
 from store.models.clusters import Cluster, Sample, WorkerSlot
-from store.polls import _placement
-from store.polls._placement import (
+from store.polls import placement
+from store.polls.blindness import review_blindness
+from store.polls.cluster_sync import sync_clusters
+from store.polls.placement import (
     adopt,
     give_up_slot,
     note_clusters,
@@ -20,14 +22,12 @@ from store.polls._placement import (
     take_slot,
     unwanted_clusters,
 )
-from store.polls.blindness import review_blindness
-from store.polls.cluster_sync import sync_clusters
 
 EQUAL = dict.fromkeys(range(100), 1800)
 
 
 def balanced(sizes, before, workers):
-    return _placement.balanced(sizes, before, workers, newcomers=workers, barred={})
+    return placement.balanced(sizes, before, workers, newcomers=workers, barred={})
 
 
 def test_four_workers_get_a_quarter_each():

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.objects.decode import convert_object
 from health.objects.kinds import KINDS
 from health.policy import Policy

@@ -7,7 +7,7 @@ import sys
 
 from store.config import Config
 from tests.support.processes import program
-from workers.live import read_cluster
+from workers.reading.live import read_cluster
 
 
 def nodes_seen(path):

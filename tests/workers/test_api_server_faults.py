@@ -10,8 +10,9 @@ from tests.support import proxy as faults
 from tests.support.lab import Lab
 from tests.support.polling import Watcher, grant_reader, open_alarms, served_state, stored_state
 from tests.support.processes import eventually
-from workers import connection, kind_reader
-from workers.list_pages import list_pages
+from workers.client import connection
+from workers.reading import kind_reader
+from workers.reading.list_pages import list_pages
 
 pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
 

@@ -15,8 +15,8 @@ from tests.support.connecting import kubectl_get, nodes_seen, plugin, printing
 from tests.support.polling import Watcher, open_alarms
 from tests.support.processes import free_port
 from tests.support.proxy import relay
-from workers import credentials
-from workers.connection import Connection
+from workers.client import credentials
+from workers.client.connection import Connection
 from workers.targets import Target
 
 

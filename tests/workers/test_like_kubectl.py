@@ -25,10 +25,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.support.command_line import kubevitals
 from tests.support.connecting import kubectl_get, plugin, printing
 from tests.support.proxy import answer
-from workers import connection, credentials
-from workers.connection import Connection
-from workers.errors import ClusterError
-from workers.kubeconfig import read_kubeconfig
+from workers.client import connection, credentials
+from workers.client.connection import Connection
+from workers.client.errors import ClusterError
+from workers.client.kubeconfig import read_kubeconfig
 
 
 @pytest.fixture(autouse=True)

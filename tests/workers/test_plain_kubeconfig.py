@@ -12,9 +12,9 @@ from kubernetes.config import kube_config
 
 from store.config import Config
 from tests.support.connecting import plugin, printing
-from workers.access import load_access
-from workers.credentials import obtain_credentials
-from workers.plain_kubeconfig import plain_access, plain_target
+from workers.client.access import load_access
+from workers.client.credentials import obtain_credentials
+from workers.client.plain_kubeconfig import plain_access, plain_target
 from workers.targets import target_for
 
 DATA = base64.b64encode(b"given as data").decode()

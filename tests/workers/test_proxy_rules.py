@@ -2,7 +2,7 @@
 
 import pytest
 
-from workers._proxies import proxy_from_environment
+from workers.client.proxies import proxy_from_environment
 
 PROXY = "http://proxy.example:3128"
 

@@ -4,12 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.policy import Policy
 from store.config import Config
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import eventually, free_port
-from workers.live import read_cluster
+from workers.reading.live import read_cluster
 
 pytestmark = pytest.mark.one_database
 

@@ -12,7 +12,7 @@ from store.queries.viewpoint import Viewpoint
 from tests.support import proxy as faults
 from tests.support.builders import NOW
 from tests.support.polling import Watcher, served_state, stored_state
-from workers import kind_reader
+from workers.reading import kind_reader
 
 pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
 

@@ -8,7 +8,8 @@ import pytest
 from store.models import Gap
 from tests.support import proxy as faults
 from tests.support.polling import Watcher, served_state, stored_state
-from workers import _standing_watches, polling
+from workers import polling
+from workers.reading import standing_watches
 
 pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
 
@@ -55,7 +56,7 @@ def test_a_change_is_seen_at_the_next_poll_without_a_request(lab, proxy):
 
 
 def test_a_watch_that_has_run_out_is_renewed_over_tls(lab, monkeypatch):
-    monkeypatch.setattr(_standing_watches, "LIFE_SECONDS", 3)
+    monkeypatch.setattr(standing_watches, "LIFE_SECONDS", 3)
     watcher = watching(lab.api.kubeconfig)
     assert_sees_a_new_service(lab, watcher, "while-open")
     time.sleep(3)
@@ -84,7 +85,7 @@ def breaks_off(handler):
 
 
 def test_a_connection_that_dies_in_silence_is_given_up_when_it_should_have_ended(lab, proxy, monkeypatch):
-    monkeypatch.setattr(_standing_watches, "LIFE_SECONDS", 2)
+    monkeypatch.setattr(standing_watches, "LIFE_SECONDS", 2)
     proxy.inject(goes_silent, "/services", "watch=1", times=1)
     watcher = watching(proxy.kubeconfig)
     time.sleep(1)
@@ -93,7 +94,7 @@ def test_a_connection_that_dies_in_silence_is_given_up_when_it_should_have_ended
 
 @pytest.mark.parametrize("fault", [faults.hang, breaks_off], ids=["held-back", "broken-off"])
 def test_short_watches_serve_behind_a_gateway_that_allows_no_long_one(lab, proxy, fault):
-    proxy.inject(fault, f"timeoutSeconds={_standing_watches.LIFE_SECONDS}")
+    proxy.inject(fault, f"timeoutSeconds={standing_watches.LIFE_SECONDS}")
     assert_sees_a_new_service(lab, watching(proxy.kubeconfig), "behind-a-gateway")
 
 
@@ -108,7 +109,7 @@ def test_a_gateway_that_passes_changes_on_late_is_found_out(lab, proxy):
             released.clear()
             handler.send_chunk(chunk)
 
-    proxy.inject(holds_the_body_back, "/services", f"timeoutSeconds={_standing_watches.LIFE_SECONDS}")
+    proxy.inject(holds_the_body_back, "/services", f"timeoutSeconds={standing_watches.LIFE_SECONDS}")
     watcher = watching(proxy.kubeconfig)
     add_service(lab, "late")
     # So that the server's version has surely passed that change.

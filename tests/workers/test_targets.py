@@ -5,7 +5,7 @@ import yaml
 
 from health.errors import InputError
 from store.config import ClusterConfig, Config
-from workers.kubeconfig import read_kubeconfig
+from workers.client.kubeconfig import read_kubeconfig
 from workers.targets import (
     CONTEXTS_VARIABLE,
     PINNED_CONTEXT_VARIABLE,

@@ -7,7 +7,7 @@ from health.usage.readings import KUBELET_SUMMARY, METRICS_API, NodeReadings
 from store.models import NodeReading
 from tests.support.polling import Watcher
 from tests.support.proxy import answer
-from workers.usage import KUBELETS_PER_POLL
+from workers.reading.usage import KUBELETS_PER_POLL
 
 pytestmark = pytest.mark.django_db
 

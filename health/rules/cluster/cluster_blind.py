@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.remedy import Command
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.util.text import format_time
+from health.text.words import format_time
 
 ANOTHER_CLUSTER = "another-cluster"
 

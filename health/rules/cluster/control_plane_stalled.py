@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Dimension, Layer
 from health.findings import Finding, Severity
+from health.nodes.leaders import ignoring_pods_since, stale_lease, unseen_pods
 from health.objects.control_plane import LeaderLease
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
-from health.rules.dimensions import Dimension, Layer
-from health.rules.evidence.leaders import ignoring_pods_since, stale_lease, unseen_pods
-from health.rules.evidence.pods import logs
-from health.rules.evidence.refusals import lacks_pods, refusals
-from health.rules.evidence.workload_pods import keys_of, pods_of, troubles_of
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.pods.status import logs
+from health.text.words import count_of, format_time, some_of
+from health.workloads.pod_findings import keys_of, pods_of, troubles_of
+from health.workloads.refusals import lacks_pods, refusals
 
 
 class _Thresholds(Thresholds, frozen=True):

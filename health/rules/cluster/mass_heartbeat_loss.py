@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, Dimension, Layer
 from health.findings import Finding, Severity
+from health.nodes.kubelet_liveness import is_api_just_back, is_silent, quiet_nodes
+from health.nodes.status import down_since, is_joining, planned_reason
 from health.objects.meta import Ref
-from health.rules.dimensions import Blame, Dimension, Layer
-from health.rules.evidence.kubelet_liveness import is_api_just_back, is_silent, quiet_nodes
-from health.rules.evidence.nodes import down_since, is_joining, planned_reason
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import format_time, some_of
+from health.text.words import format_time, some_of
 
 ID = "mass-heartbeat-loss"
 

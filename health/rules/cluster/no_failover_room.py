@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from health.engine.rule import Cause, Context, Rule, Verdict
 from health.findings import Severity
+from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.rules.evidence.kubelet_liveness import is_silent
-from health.rules.rule import Cause, Context, Rule, Verdict
-from health.util.text import count_of, some_of
+from health.text.words import count_of, some_of
 from health.whatif.common import is_fargate, would_move
 from health.whatif.fit import Fit
 from health.whatif.trial import Misfit, Trial

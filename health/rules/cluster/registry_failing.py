@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Dimension, Layer
 from health.findings import Finding, Severity
+from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.rules.dimensions import Dimension, Layer
-from health.rules.evidence.failed_pulls import FailedPull, failed_pulls, good_pulls, was_pulled_before
-from health.rules.evidence.failing_pods import (
+from health.pods.failed_pulls import FailedPull, failed_pulls, good_pulls, was_pulled_before
+from health.pods.shared_failures import (
     extent_of,
     findings_on,
     must_alarm,
@@ -18,11 +20,9 @@ from health.rules.evidence.failing_pods import (
     workloads_in,
     workloads_line,
 )
-from health.rules.evidence.node_faults import node_faults
-from health.rules.evidence.node_traits import trait_of_nodes
-from health.rules.evidence.pods import describe, once_per_poll, shortened
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.pods.status import describe, once_per_poll, shortened
+from health.rules.nodes.node_failing_pods.faults import node_faults
+from health.text.words import count_of, format_time, some_of
 
 
 class _Thresholds(Thresholds, frozen=True):

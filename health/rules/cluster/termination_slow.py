@@ -5,11 +5,11 @@ from collections.abc import Callable
 from statistics import median
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.findings import Severity
 from health.objects.meta import Ref
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.state.recent_past import TerminationTimes
-from health.util.text import count_of, some_of
+from health.text.words import count_of, some_of
 
 ID = "termination-slow"
 

@@ -3,20 +3,20 @@
 import re
 from typing import ClassVar, NamedTuple
 
+from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.troubles import Blame, Dimension, Layer
 from health.findings import Finding
 from health.objects.control_plane import MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Webhook
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.service import Service
-from health.rules.dimensions import Blame, Dimension, Layer
-from health.rules.evidence.displacement import alarms_on
-from health.rules.evidence.pods import on_silent_node, shortened
-from health.rules.evidence.refusals import RETRY, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
-from health.rules.evidence.selector_misses import idle_workloads
-from health.rules.evidence.workload_pods import keys_of, pods_of, troubles_of
-from health.rules.rule import Cause, Context, Rule, Verdict
+from health.pods.displacement import alarms_on
+from health.pods.status import on_silent_node, shortened
 from health.state.snapshot import OTHER_PODS
-from health.util.text import count_of, format_time
+from health.text.words import count_of, format_time
+from health.workloads.pod_findings import keys_of, pods_of, troubles_of
+from health.workloads.refusals import RETRY, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
+from health.workloads.selector_misses import idle_workloads
 
 
 class _Thresholds(RefusalThresholds, frozen=True):

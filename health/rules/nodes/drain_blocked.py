@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame
 from health.findings import Severity
 from health.nodes.lifecycle import is_drainable, tainted_at
+from health.nodes.status import cordoned_at
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.placement import Taint
 from health.objects.workloads import PodDisruptionBudget
 from health.pods.disruption_budgets import BudgetIndex
-from health.rules.dimensions import Blame
-from health.rules.evidence.nodes import cordoned_at
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.text.words import count_of, format_time, some_of
 
 ID = "drain-blocked"
 MOST_NAMED = 5

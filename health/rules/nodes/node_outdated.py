@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
 from health.findings import Severity
 from health.nodes.reservations import is_virtual
 from health.objects.node import Node, minor_version
-from health.rules.evidence.pods import once_per_poll
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.util.text import format_time
+from health.pods.status import once_per_poll
+from health.text.words import format_time
 
 ID = "node-outdated"
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame, Dimension, Layer
 from health.findings import Finding, Severity
+from health.nodes.remedies import describe_node
+from health.nodes.status import memory_trouble
 from health.objects.node import Node
 from health.pods.requests import Footprint, footprint
-from health.rules.dimensions import Blame, Dimension, Layer
-from health.rules.evidence.node_remedies import describe_node
-from health.rules.evidence.nodes import memory_trouble
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.util.quantity import Amounts, amounts_of, format_amount
 
 ID = "node-overcommitted"

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Layer
 from health.findings import Severity
-from health.nodes._posture import log_bytes, swap_bytes
+from health.nodes.posture import log_bytes, swap_bytes
 from health.nodes.reservations import is_virtual, pool_of
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
-from health.rules.dimensions import Layer
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.text.words import some_of
 from health.usage.readings import KubeletConfig
 from health.util.quantity import amounts_of, format_amount
-from health.util.text import some_of
 
 ID = "node-posture"
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, Layer, of_its_object
 from health.findings import Severity
+from health.nodes.remedies import describe_node
+from health.nodes.status import changed_at, describe_condition
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.pods.evictions import Eviction
-from health.rules.dimensions import Blame, Layer, of_its_object
-from health.rules.evidence.node_remedies import describe_node
-from health.rules.evidence.nodes import changed_at, describe_condition
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import count_of, some_of
+from health.text.words import count_of, some_of
 
 ID = "node-pressure"
 CONDITION_CAUSES = {"MemoryPressure": "memory", "DiskPressure": "disk", "PIDPressure": "pid"}

@@ -4,6 +4,8 @@ import math
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame, Dimension, Layer
 from health.findings import Finding, Severity
 from health.nodes.reservations import (
     Reservation,
@@ -15,14 +17,12 @@ from health.nodes.reservations import (
     pool_of,
     reserved_on,
 )
+from health.nodes.status import memory_trouble
 from health.objects.node import Node
-from health.rules.dimensions import Blame, Dimension, Layer
-from health.rules.evidence.memory_kills import node_ran_out_at
-from health.rules.evidence.nodes import memory_trouble
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.pods.memory_kills import node_ran_out_at
+from health.text.words import format_time
 from health.usage.readings import KubeletConfig
 from health.util.quantity import MIB, Amounts, format_amount
-from health.util.text import format_time
 
 ID = "node-underreserved"
 # The kubelet keeps its default hard eviction threshold back even when nothing is reserved.

@@ -3,15 +3,15 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, Dimension, Layer, on_node
 from health.findings import Finding, Severity
+from health.nodes import problems as node_problems
+from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
+from health.nodes.remedies import describe_node, list_pods, read_log, restart_runtime
+from health.nodes.status import changed_at, describe_condition
 from health.objects.node import Node
-from health.rules.dimensions import Blame, Dimension, Layer, on_node
-from health.rules.evidence import node_problems
-from health.rules.evidence.kubelet_liveness import NodeDownThresholds, is_silent
-from health.rules.evidence.node_remedies import describe_node, list_pods, read_log, restart_runtime
-from health.rules.evidence.nodes import changed_at, describe_condition
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import format_duration, format_time, some_of
+from health.text.words import format_duration, format_time, some_of
 
 ID = "node-unstable"
 _RUNTIME = "container runtime doesn't answer"

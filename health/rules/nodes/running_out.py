@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Layer
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
+from health.pods.memory_kills import killed_at_its_limit
 from health.pods.requests import footprint
-from health.rules.dimensions import Layer
-from health.rules.evidence.memory_kills import killed_at_its_limit
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.usage._following import PRESSURES
-from health.usage._pool_capacity import pool_forecasts
+from health.text.words import format_duration, format_time, some_of
+from health.usage.following import PRESSURES
+from health.usage.pool_capacity import pool_forecasts
 from health.usage.readings import NodeReadings
 from health.usage.trends import Forecast
 from health.util.quantity import format_amount
-from health.util.text import format_duration, format_time, some_of
 from health.whatif.eviction_order import eviction_order
 
 ID = "running-out"

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, Layer, of_its_object
 from health.findings import Severity
+from health.nodes.kubelet_liveness import is_api_just_back, is_silent
+from health.nodes.remedies import list_pods, mark_out_of_service, remove_taint
+from health.nodes.status import changed_at, describe_condition, speaks_despite_taint
 from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.placement import Taint
 from health.objects.volume_attachment import VolumeAttachment
-from health.rules.dimensions import Blame, Layer, of_its_object
-from health.rules.evidence.kubelet_liveness import is_api_just_back, is_silent
-from health.rules.evidence.node_remedies import list_pods, mark_out_of_service, remove_taint
-from health.rules.evidence.nodes import changed_at, describe_condition, speaks_despite_taint
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.text.words import count_of, format_time, some_of
 
 ID = "shutdown-taint"
 

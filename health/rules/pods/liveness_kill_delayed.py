@@ -3,15 +3,15 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, of_its_object, on_node
 from health.findings import Severity
+from health.nodes.remedies import kill_container, read_log
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
-from health.rules.dimensions import Blame, of_its_object, on_node
-from health.rules.evidence.node_remedies import kill_container, read_log
-from health.rules.evidence.pods import earlier_on, logs, on_silent_node, pods_to_judge, server_time
-from health.rules.evidence.probe_kills import ProbeKills, announced_kills, killed_pod_keys
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import format_time
+from health.pods.probe_kills import ProbeKills, announced_kills, killed_pod_keys
+from health.pods.status import earlier_on, logs, on_silent_node, pods_to_judge, server_time
+from health.text.words import format_time
 
 
 class KillDelayedThresholds(Thresholds, frozen=True):

@@ -3,11 +3,11 @@
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.findings import Severity
 from health.objects.meta import Condition
 from health.objects.pod import Pod
-from health.rules.evidence.pods import describe, earlier_on, on_silent_node, server_time, shortened
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.pods.status import describe, earlier_on, on_silent_node, server_time, shortened
 from health.util.quantity import amounts_of, format_amount
 
 

@@ -1,8 +1,8 @@
 """`static-pod-unprotected`."""
 
+from health.engine.rule import Cause, Context, Rule, Verdict
 from health.findings import Severity
 from health.objects.pod import CRITICAL_PRIORITY, Pod
-from health.rules.rule import Cause, Context, Rule, Verdict
 
 CAUSES = {
     "no-priority": Cause(

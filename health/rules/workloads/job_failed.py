@@ -3,12 +3,15 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Dimension, Layer
 from health.findings import Finding, Severity
 from health.objects.cron_job import CronJob
 from health.objects.meta import Ref
 from health.objects.workloads import Job
-from health.rules.dimensions import Dimension, Layer
-from health.rules.evidence.job_runs import (
+from health.pods.status import describe, event_line, latest_event, logs, shortened
+from health.text.words import count_of, format_time
+from health.workloads.job_runs import (
     FAILURE_CAUSES,
     FailedRun,
     failure_of,
@@ -17,8 +20,7 @@ from health.rules.evidence.job_runs import (
     last_success,
     scheduled_runs,
 )
-from health.rules.evidence.pods import describe, event_line, latest_event, logs, shortened
-from health.rules.evidence.workload_pods import (
+from health.workloads.pod_findings import (
     POD_RULES,
     creation_refusal,
     in_its_words,
@@ -27,8 +29,6 @@ from health.rules.evidence.workload_pods import (
     pods_of,
     troubles_of,
 )
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.util.text import count_of, format_time
 from health.workloads.schedules import overdue_run
 
 

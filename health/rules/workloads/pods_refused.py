@@ -1,15 +1,15 @@
 """`pods-refused`."""
 
+from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.troubles import Layer
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
-from health.rules.dimensions import Layer
-from health.rules.evidence.pods import describe, shortened
-from health.rules.evidence.refusal_wordings import Reason
-from health.rules.evidence.refusals import RETRY, PodsRefusedThresholds, Refusal, refusals
-from health.rules.evidence.rollouts import rollout_of
-from health.rules.rule import Cause, Context, Rule, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.pods.status import describe, shortened
+from health.text.words import count_of, format_time, some_of
+from health.wordings.refusals import Reason
+from health.workloads.refusals import RETRY, PodsRefusedThresholds, Refusal, refusals
+from health.workloads.rollouts import rollout_of
 
 _SEVERITY = "info; warning once it lasts"
 _CAUSES = {

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.findings import Severity
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.util.text import some_of
+from health.text.words import some_of
 
 
 class ProbeRiskThresholds(Thresholds, frozen=True):

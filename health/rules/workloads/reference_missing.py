@@ -6,19 +6,19 @@ from typing import ClassVar
 
 from msgspec.json import encode
 
+from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.troubles import Dimension, Layer
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import Workload
-from health.rules.dimensions import Dimension, Layer
-from health.rules.evidence.missing_references import Need, needs_by_object
-from health.rules.evidence.outage_timing import pod_down_since
-from health.rules.evidence.pods import once_per_poll, shortened
-from health.rules.evidence.refusals import RETRY, RefusalThresholds, workloads_named
-from health.rules.evidence.rollouts import rollout_of
-from health.rules.evidence.way_back import way_back
-from health.rules.rule import Cause, Context, Rule, Verdict
-from health.util.text import count_of, format_time, some_of
+from health.pods.missing_references import Need, needs_by_object
+from health.pods.status import once_per_poll, shortened
+from health.text.words import count_of, format_time, some_of
+from health.workloads.outage_timing import pod_down_since
+from health.workloads.refusals import RETRY, RefusalThresholds, workloads_named
+from health.workloads.rollouts import rollout_of
+from health.workloads.way_back import way_back
 
 
 class _Thresholds(RefusalThresholds, frozen=True):

@@ -5,14 +5,14 @@ from datetime import timedelta
 from typing import Annotated, ClassVar, NamedTuple
 from zlib import crc32
 
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.service import Service, ServicePort, declared_ports
-from health.rules.evidence.pods import once_per_poll
-from health.rules.evidence.selector_misses import idle_workloads, near_miss
-from health.rules.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.pods.status import once_per_poll
 from health.state.recent_past import ServiceChange
-from health.util.text import format_time, some_of
+from health.text.words import format_time, some_of
+from health.workloads.selector_misses import idle_workloads, near_miss
 
 
 class _Thresholds(Thresholds, frozen=True):

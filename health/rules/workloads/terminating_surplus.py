@@ -3,17 +3,17 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame, Layer, of_its_object
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, Workload
+from health.pods.displacement import alarms_on, terminating_by_workload, terminating_in_the_way
 from health.pods.requests import add_to, footprint
+from health.pods.status import shortened
 from health.pods.terminations import deletion_requested_at
-from health.rules.dimensions import Blame, Layer, of_its_object
-from health.rules.evidence.displacement import alarms_on, terminating_by_workload, terminating_in_the_way
-from health.rules.evidence.pods import shortened
-from health.rules.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.text.words import count_of, format_time, some_of
 from health.util.quantity import Amounts, format_amount
-from health.util.text import count_of, format_time, some_of
 
 
 class TerminatingSurplusThresholds(Thresholds, frozen=True):

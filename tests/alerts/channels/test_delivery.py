@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from alerts.channels import _smtp
 from alerts.messages.test_message import outcome_of, send_test
 from alerts.models import Message
 from alerts.queries import trouble_for
@@ -175,7 +174,7 @@ def test_a_password_crosses_no_network_unencrypted_by_default(
     use_mail_url(f"smtp://ana:s3cret%2Fpass@127.0.0.1:{server.port}{option}")
     if is_elsewhere:
         # Tests have only loopback.
-        monkeypatch.setattr(_smtp, "ip_address", lambda address: SimpleNamespace(is_loopback=False))
+        monkeypatch.setattr("alerts.channels.smtp.ip_address", lambda address: SimpleNamespace(is_loopback=False))
 
     (message,), (result,) = send_test("ana"), check_mail(Config())
 

@@ -6,7 +6,7 @@ import pytest
 from django.forms.models import model_to_dict
 from django.utils import timezone
 
-from alerts.channels import _smtp, web
+from alerts.channels import web
 from alerts.channels.answers import reason_in
 from alerts.messages.test_message import send_test
 from alerts.models import Message
@@ -103,7 +103,7 @@ def test_a_pager_gets_a_past_event_and_an_end_that_it_refused(world, service, mo
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(web, "ANSWER_SECONDS", 0.3)
-    monkeypatch.setattr(_smtp, "FINAL_REPLY_SECONDS", 0.3)
+    monkeypatch.setattr("alerts.channels.smtp.FINAL_REPLY_SECONDS", 0.3)
 
 
 def let_an_hour_pass(world):

@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from alerts.channels import _claims, _smtp
+from alerts.channels import claims
 from alerts.channels.sender import send_due
 from alerts.messages.test_message import send_test
 from alerts.models import Message
@@ -39,7 +39,7 @@ def test_the_answer_to_the_final_dot_may_take_longer_than_other_steps(world, smt
 
 
 def test_no_answer_to_the_final_dot_is_said_to_be_uncertain(world, smtp, monkeypatch):
-    monkeypatch.setattr(_smtp, "FINAL_REPLY_SECONDS", 0.1)
+    monkeypatch.setattr("alerts.channels.smtp.FINAL_REPLY_SECONDS", 0.1)
     smtp.on_accepted = lambda _: time.sleep(0.5)
 
     (message,) = send_test("ana")
@@ -48,7 +48,7 @@ def test_no_answer_to_the_final_dot_is_said_to_be_uncertain(world, smtp, monkeyp
 
 
 def test_a_slow_try_keeps_its_claim_and_lets_later_mail_pass(transactional_db, smtp, monkeypatch):
-    monkeypatch.setattr(_claims, "RENEW_EVERY_SECONDS", 0.05)
+    monkeypatch.setattr(claims, "RENEW_EVERY_SECONDS", 0.05)
     now, arrived, may_answer = [NOW], threading.Event(), threading.Event()
     smtp.on_data = lambda mail: mail["Subject"] == "slow" and (arrived.set() or not may_answer.wait(60))
     slow = queue("slow")

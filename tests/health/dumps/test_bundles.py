@@ -14,7 +14,7 @@ import zipfile
 import pytest
 import yaml
 
-from health.dumps import _archives
+from health.dumps import archives
 from tests.support.builders import ago, condition, manifest, node, pod
 from tests.support.command_line import kubectl_json, kubevitals
 
@@ -171,7 +171,7 @@ def test_a_bad_archive_is_refused_in_one_line(case):
 @pytest.mark.parametrize("pack", [tar_of, zip_of])
 @pytest.mark.parametrize(("limit", "code"), [(2, 1), (1, 2)])
 def test_the_number_of_entries_is_limited(pack, limit, code, monkeypatch):
-    monkeypatch.setattr(_archives, "MOST_ARCHIVE_ENTRIES", limit)
+    monkeypatch.setattr(archives, "MOST_ARCHIVE_ENTRIES", limit)
 
     assert kubevitals("check", "-", piped=pack(TWO)).code == code
 

@@ -7,8 +7,8 @@ import json
 import pytest
 import yaml
 
-from health.dumps._unpacking import CHUNK
 from health.dumps.reader import read_dump
+from health.dumps.unpacking import CHUNK
 from health.objects.event import Event
 from health.objects.kinds import API_PATHS, KINDS
 from tests.support.builders import NOW, lease, manifest, node, pod, snapshot_of

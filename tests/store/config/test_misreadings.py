@@ -8,8 +8,8 @@ from alerts.deciding.matching import takes
 from health.errors import InputError
 from health.findings import Finding, Severity
 from store.config import Config
-from store.config._doubts import doubts_about
 from store.config.file import current_config, current_refusals, load_config
+from store.config.warnings import doubts_about
 from tests.support.builders import NOW
 
 

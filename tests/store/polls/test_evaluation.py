@@ -93,7 +93,7 @@ def test_a_costly_rules_note_holds_while_it_is_skipped_however_it_is_worded(monk
         return []
 
     rules = [replace(RULES["probe-risk"], candidates=candidates)]
-    monkeypatch.setattr("health.diagnosis.rules_for", lambda policy: rules)
+    monkeypatch.setattr("health.engine.diagnosis.rules_for", lambda policy: rules)
     monkeypatch.setattr(evaluation, "SMALL_CLUSTER", 0)
     notes = []
     for seconds in (0, 10, 20, 300):

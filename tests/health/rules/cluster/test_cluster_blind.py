@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from health.engine.rule import Context
 from health.policy import Policy
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND, PollState
-from health.rules.rule import Context
 from tests.support.builders import NOW, snapshot_of
 
 # Seconds since polls began, made progress and were tried; then failures in a row and their cause.

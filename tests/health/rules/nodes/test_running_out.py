@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.policy import Policy
-from health.usage._following import followed
+from health.usage.following import followed
 from health.usage.readings import METRICS_API, NodeReadings, NodeUsage
 from health.util.quantity import MIB
 from tests.support.builders import LONG_AGO, NOW, findings_in, lease, merged, snapshot_of, typed

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.policy import Policy
 from tests.support.builders import merged, snapshot_of
 from tests.support.lab import Lab

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from health.diagnosis import diagnose
+from health.engine.diagnosis import diagnose
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot

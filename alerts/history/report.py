@@ -1,0 +1,59 @@
+"""An incident as Markdown, for a post-mortem."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from alerts.history.story import Story
+from alerts.history.timeline import timeline_of
+from alerts.messages.content import link
+from health.pods.log_tails import LOG
+from health.remedy import remedy_steps
+from health.text.words import format_duration, format_time, one_line
+
+# Marks that could start markup, a mention, or a link that a renderer makes by itself.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!$]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
+
+
+def report_of(story: Story) -> str:
+    return "\n".join(_lines(story)) + "\n"
+
+
+def _lines(story: Story) -> Iterator[str]:
+    incident, root, span = story.incident, story.root, story.span
+    ending = incident.why_it_ended or "It recovered"
+    yield f"# {_text(root.summary if root else incident.title)}\n"
+    yield f"- Cluster: {_text(story.cluster.name)}"
+    yield f"- Severity: {incident.severity}"
+    yield f"- Began: {format_time(span.start)}"
+    yield f"- First alarm: {format_time(incident.opened_at)}"
+    if story.is_over:
+        yield f"- Ended: {format_time(span.end)}, after {format_duration(span.length)}. {ending}."
+    else:
+        yield f"- Still open at {format_time(span.end)}"
+    yield f"- Page: <{link('incidents', incident.pk)}>"
+    yield from _section(
+        "Impact", [loss.sentence for loss in story.losses], "No workload is known to have lost a replica."
+    )
+    if root:
+        yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", *root.evidence])
+    changes = [f"{format_time(change.at)}: {change.sentence}" for change in story.changes]
+    yield from _section("Changed just before", changes, "No change to its objects is recorded in the half hour before.")
+    if story.log:
+        yield f"\n## The end of the log of {_text(story.log.name)}\n"
+        yield from (f"    {line}" for line in story.log.facts[LOG].splitlines())
+    if root and root.remedy:
+        yield "\n## What was advised"
+        yield from (
+            f"\n    {step.text}" if step.is_command else f"\n{_text(step.text)}" for step in remedy_steps(root.remedy)
+        )
+    yield "\n## Timeline\n\n| time | kind | what happened |\n|---|---|---|"
+    yield from (f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in timeline_of(story))
+
+
+def _section(title: str, items: Iterable[str], when_empty: str = "") -> Iterator[str]:
+    yield f"\n## {title}\n"
+    yield from [f"- {_text(item)}" for item in items] or [when_empty]
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, 4000))

@@ -1,0 +1,110 @@
+"""One list of all that happened in an incident, oldest first."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from alerts.history.story import Story
+from alerts.models import IncidentEvent, Message
+from alerts.queries import visible_messages
+from store.models import FindingVersion
+from store.queries.changes import JUST_BEFORE, changes_on
+
+TRACKS = ("change", "finding", "eviction", "message", "acknowledgement", "note")
+_MOST_OF_A_TRACK = 100
+
+
+class Happening(NamedTuple):
+    # On our clock.
+    at: datetime
+    track: str
+    tone: str
+    text: str
+    finding_id: str = ""
+    message_id: int | None = None
+
+
+def timeline_of(story: Story) -> list[Happening]:
+    happenings: list[Happening] = []
+    for source in (_changes, _findings, _evictions, _messages, _people):
+        ordered = sorted(source(story), key=lambda each: each.at)
+        if len(ordered) > _MOST_OF_A_TRACK and source is not _people:
+            # Its beginning and its end tell the most.
+            half, left_out = _MOST_OF_A_TRACK // 2, len(ordered) - _MOST_OF_A_TRACK
+            gap = Happening(
+                ordered[half].at, ordered[half].track, "neutral", f"And at least {left_out:,} more like these"
+            )
+            ordered = [*ordered[:half], gap, *ordered[-half:]]
+        happenings += ordered
+    return sorted(happenings, key=lambda each: each.at)
+
+
+def _changes(story: Story) -> Iterator[Happening]:
+    offset, span = story.clock_offset, story.span
+    for change in changes_on(story.viewpoint, story.subjects, span.start + offset - JUST_BEFORE, span.end + offset):
+        yield Happening(change.at - offset, "change", "past", change.sentence)
+
+
+def _findings(story: Story) -> Iterator[Happening]:
+    before: dict[str, FindingVersion] = {}
+    for version in story.versions:
+        earlier, before[version.finding_id] = before.get(version.finding_id), version
+        if version.resolved_at and not version.as_subject().is_past_event:
+            subject = f"{version.rule} on {version.kind} {version.ref.key}"
+            text = f"Closed: {subject}. {version.why_it_ended}" if version.ending else f"Resolved: {subject}"
+            tone = "neutral" if version.ending else "healthy"
+            yield Happening(version.resolved_at, "finding", tone, text, version.finding_id)
+        elif not version.resolved_at and (earlier is None or _state(earlier) != _state(version)):
+            text = f"{version.severity.capitalize()}: {version.summary}"
+            yield Happening(version.valid_from, "finding", version.severity, text, version.finding_id)
+
+
+def _state(version: FindingVersion) -> tuple[object, ...]:
+    return version.cause, version.severity, version.resolved_at
+
+
+def _evictions(story: Story) -> Iterator[Happening]:
+    offset, span = story.clock_offset, story.span
+    workloads = {subject.workload for subject in story.subjects if subject.workload}
+    pods = {subject.ref for subject in story.subjects if subject.kind == "Pod"}
+    named = Q(workload_name__in={ref.name for ref in workloads}) | Q(name__in={ref.name for ref in pods})
+    during = story.viewpoint.evictions().filter(at__range=(span.start + offset, span.end + offset))
+    for record in during.filter(named | Q(node__in=story.nodes))[: 10 * _MOST_OF_A_TRACK]:
+        owner, pod = (
+            (record.workload_kind, record.namespace, record.workload_name),
+            ("Pod", record.namespace, record.name),
+        )
+        if record.node in story.nodes or owner in workloads or pod in pods:
+            text = f"Pod {record.namespace}/{record.name} was evicted ({record.cause})"
+            yield Happening(record.at - offset, "eviction", "warning", text)
+
+
+def _messages(story: Story) -> Iterator[Happening]:
+    incident = story.incident
+    # An incident from release 0.1 has no events, but knows the first message to each recipient.
+    firsts = [first for notice in incident.notices.values() for first in notice["thread"]]
+    told = incident.events.filter(kind=IncidentEvent.Kind.MESSAGE).values("text")
+    messages = visible_messages(story.viewpoint.viewer).filter(Q(message_id__in=told) | Q(message_id__in=firsts))
+    if story.viewpoint.at:
+        messages = messages.filter(created_at__lte=story.viewpoint.at)
+    for message in messages.defer("text"):
+        state = "Sent" if message.state == Message.State.SENT else f"Not sent ({message.state})"
+        text = f"{state} to {message.recipient}: {message.subject}"
+        yield Happening(message.created_at, "message", "info", text, message_id=message.pk)
+
+
+def _people(story: Story) -> Iterator[Happening]:
+    incident, at = story.incident, story.viewpoint.at
+    events = list(incident.events.exclude(kind=IncidentEvent.Kind.MESSAGE))
+    given = getattr(incident, "acknowledgement", None)
+    if given and not any(event.kind == IncidentEvent.Kind.ACKNOWLEDGED for event in events):
+        events.append(IncidentEvent(at=given.at, kind="acknowledged", author=given.author, text=given.comment))
+    verbs = {"note": "noted", "acknowledged": "acknowledged it", "withdrawn": "withdrew the acknowledgement"}
+    for event in events:
+        if at is None or event.at <= at:
+            text = f"{event.author} {verbs[event.kind]}" + (
+                f": {event.text}" if event.text and not incident.is_shared else ""
+            )
+            yield Happening(event.at, "note" if event.kind == "note" else "acknowledgement", "neutral", text)

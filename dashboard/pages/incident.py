@@ -1,0 +1,109 @@
+"""One incident, open or ended: its cause, its impact and its timeline."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.http import Http404
+
+from alerts.acknowledgements import LONGEST_NOTE
+from alerts.history.story import Story
+from alerts.history.timeline import TRACKS, Happening, timeline_of
+from alerts.queries import first_mail_states, visible_incidents
+from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
+from dashboard.page_context import Content, Visit, page
+from dashboard.paging import first_rows
+from health.pods.log_tails import log_lines
+from health.remedy import remedy_steps
+from health.text.words import format_time, one_line
+from store.config.file import current_config
+from store.config.links import links_for
+from store.models import Role
+
+_MOST_CHARTED = 8
+_MOST_FINDINGS = 25
+_MOST_LOSSES = 50
+_SYMBOLS = dict(zip(TRACKS, ("triangle-up", "circle", "x", "square", "diamond", "star"), strict=True))
+
+
+@page("incident.html")
+def incident(visit: Visit, id: str) -> Content:
+    record = visible_incidents(visit.viewpoint).defer(None).filter(pk=id).first()
+    if record is None:
+        raise Http404
+    visit.narrow_to(record.cluster.name)
+    story = Story(record, visit.viewpoint)
+    root, timeline = story.root, timeline_of(story)
+    is_now = visit.viewpoint.at is None and not settings.DEMO
+    return {
+        "incident": record,
+        "story": story,
+        "root": root,
+        "seconds": story.span.length.total_seconds(),
+        "steps": remedy_steps(root.remedy) if root else [],
+        "evidence": [line for line in root.evidence if line != root.facts.get("impact")] if root else [],
+        "losses": first_rows(story.losses, _MOST_LOSSES),
+        "findings": first_rows(story.findings, _MOST_FINDINGS),
+        "log": log_lines(story.log.facts) if story.log else [],
+        "links": links_for(current_config(), record.cluster.name, root.as_finding(), story.span.end) if root else [],
+        "happenings": timeline,
+        "charts": [_chart(visit, story, timeline)],
+        "mail_states": first_mail_states([record])[record.pk],
+        "is_now": is_now,
+        "may_operate": is_now and visit.viewpoint.viewer.has_role(Role.OPERATOR),
+        "longest_note": LONGEST_NOTE,
+    }
+
+
+def _chart(visit: Visit, story: Story, timeline: list[Happening]) -> Chart:
+    """A row for each kind of happening, and below them a bar for each workload that was down or short."""
+    tracks = [track for track in TRACKS if any(each.track == track for each in timeline)]
+    losses = story.losses[:_MOST_CHARTED]
+    traces: list[Trace] = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "x": [milliseconds(each.at) for each in timeline],
+            "y": [tracks.index(each.track) for each in timeline],
+            "marker": {
+                "size": 11,
+                "symbol": [_SYMBOLS[each.track] for each in timeline],
+                "color": [COLOURS[each.tone] for each in timeline],
+            },
+            "hovertext": [f"{plain(one_line(each.text, 90))}<br>{format_time(each.at)}" for each in timeline],
+            "hoverinfo": "text",
+        }
+    ]
+    if spells := [(row, spell) for row, loss in enumerate(losses, len(tracks)) for spell in loss.spells]:
+        words = [f"{spell.available} of {spell.desired}" for _, spell in spells]
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "base": [milliseconds(spell.start) for _, spell in spells],
+                "x": [milliseconds(spell.end) - milliseconds(spell.start) for _, spell in spells],
+                "y": [row for row, _ in spells],
+                "width": 0.7,
+                "text": words,
+                "textposition": "inside",
+                "insidetextanchor": "middle",
+                "textangle": 0,
+                "textfont": {"color": "#0e1219"},
+                "hovertext": [f"{each} available" for each in words],
+                "hoverinfo": "text",
+                "marker": {"color": [COLOURS["warning" if spell.available else "critical"] for _, spell in spells]},
+            }
+        )
+    moments = [story.span.start, story.span.end, *(each.at for each in timeline)]
+    margin = (max(moments) - min(moments)) / 30 + timedelta(seconds=5)
+    labels = [*(f"{track.capitalize()}s" for track in tracks), *(f"{loss.namespace}/{loss.name}" for loss in losses)]
+    layout = {
+        "xaxis": {"type": "date", "range": [milliseconds(min(moments) - margin), milliseconds(max(moments) + margin)]},
+        "yaxis": label_axis(labels) | {"showgrid": True},
+        "height": 46 + 30 * len(labels),
+        "showlegend": False,
+        "hovermode": "closest",
+        "uniformtext": {"mode": "hide", "minsize": 11},
+        "meta": {"rewindTo": visit.links.to_page("cluster", story.cluster.name)},
+    }
+    note = "Click to see the cluster at that time"
+    return Chart("What happened when", traces if timeline else [], layout, note, "The list below has the same.")

@@ -1,0 +1,1 @@
+"""Runs the rules, ties their findings into incidents, and says how they end."""

@@ -1,0 +1,57 @@
+"""When a third of a large cluster dies, judging every stuck pod again at each poll would outlast the poll."""
+
+from collections.abc import Container
+from datetime import datetime
+
+from health.engine.rule import Context
+from health.objects.meta import Ref
+
+# Open findings in one cluster.
+STORM = 5000
+# Each symptom belongs to one turn. The turns follow each other by the clock, and so come round every two minutes.
+TURNS = 12
+TURN_SECONDS = 10
+# With more symptoms than this to a turn, the turns are doubled, and so is the time that they take to come round.
+_MOST_IN_A_TURN = 1500
+
+
+class StormRest:
+    """Lets a symptom stand unjudged while neither its object nor its root has changed.
+
+    A poll judges the symptoms of every turn since the poll before. So however far apart polls are, what only time or
+    events change shows by the first poll after the turns have come round.
+    """
+
+    def __init__(self, context: Context, changed: Container[Ref]) -> None:
+        self._context = context
+        self._changed = changed
+        self._turns = TURNS
+        while len(context.snapshot.open_findings) > self._turns * _MOST_IN_A_TURN:
+            self._turns *= 2
+        self._due_turns = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
+        self._steady_roots: dict[str, bool] = {}
+
+    def keeps(self, rule: str, subject: Ref) -> bool:
+        """Carries the earlier finding over, if it may rest."""
+        earlier = self._context.earlier(rule, subject)
+        if earlier is None or earlier.caused_by is None or earlier.kind == "Node" or subject in self._changed:
+            return False
+        if int(earlier.id[:4], 16) % self._turns in self._due_turns or not self._is_steady(earlier.caused_by):
+            return False
+        self._context.findings[rule, subject] = earlier
+        return True
+
+    def _is_steady(self, root_id: str) -> bool:
+        if root_id not in self._steady_roots:
+            before = self._context.snapshot.open_findings.get(root_id)
+            now = self._context.found(before.rule, before.ref) if before else None
+            self._steady_roots[root_id] = bool(
+                before and now and (before.cause, before.severity) == (now.cause, now.severity)
+            )
+        return self._steady_roots[root_id]
+
+
+def _turns_between(previous: datetime, now: datetime, turns: int) -> set[int]:
+    """Always the current one, even if the clock was put back."""
+    done, current = (int(moment.timestamp()) // TURN_SECONDS for moment in (previous, now))
+    return {(current - back) % turns for back in range(min(max(current - done, 1), turns))}

@@ -1,0 +1,154 @@
+"""What the present state of a finding's object says about its trouble."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from health.engine.endings import Ending
+from health.engine.rule import Context
+from health.findings import Finding
+from health.nodes.kubelet_liveness import is_silent
+from health.objects.cron_job import CronJob
+from health.objects.kinds import SPECS
+from health.objects.meta import KubeObject, Ref
+from health.objects.node import Node
+from health.objects.pod import Pod
+from health.objects.service import Service
+from health.objects.storage import PersistentVolumeClaim
+from health.objects.workloads import DaemonSet, Job, Workload
+from health.pods.status import on_silent_node, readiness_changed_at, server_time
+from health.rules.nodes.running_out import has_room
+from health.workloads.job_runs import completion_of, failure_of, last_success
+from health.workloads.pod_findings import pods_of
+
+# They report on an object that is only named in an error, and need never have existed.
+_NEED_NO_OBJECT = ("reference-missing", "quota-exhausted")
+# This rule's trouble is that the pod would not go, so its going is the recovery.
+_MENDED_BY_GOING = "pod-stuck-terminating"
+# These two report on objects that are Ready while in trouble, so being Ready proves nothing.
+_MENDED_BY_A_START = "node-failing-pods"
+_MENDED_BY_ROOM = "running-out"
+
+
+def _if_well(is_well: object) -> Ending:
+    return Ending.RECOVERED if is_well else Ending.UNCONFIRMED
+
+
+class Wellness:
+    """Of one poll."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._snapshot = context, context.snapshot
+        # A storm ends the findings of many pods of one workload at once.
+        self._of_workloads: dict[Ref, Ending] = {}
+        self._newest_working: dict[Ref, datetime | None] = {}
+
+    def of(self, finding: Finding) -> Ending | None:
+        """`UNCONFIRMED` if it is not well now, and None if the object has no state that could tell."""
+        subject = self._snapshot.get(finding.ref)
+        if finding.rule in _NEED_NO_OBJECT:
+            return None
+        if finding.rule == _MENDED_BY_ROOM and isinstance(subject, Node | Pod) and not subject.is_terminating:
+            return _if_well(has_room(subject, finding, self._context))
+        if finding.kind == Pod.kind:
+            return self._of_pod(finding, subject if isinstance(subject, Pod) else None)
+        if self._is_gone(finding.ref):
+            return Ending.DELETED
+        match subject:
+            case Node() if subject.ready_status != "True" or is_silent(subject.name, self._context):
+                return Ending.UNCONFIRMED
+            case Node():
+                return None if finding.rule == _MENDED_BY_A_START else Ending.RECOVERED
+            case PersistentVolumeClaim():
+                return _if_well(subject.status.phase == "Bound")
+            case Service():
+                return _if_well(self._snapshot.service_index.served_ports(subject))
+            case Workload() | CronJob():
+                return self._of_owner(subject.ref, finding)
+        return self._of_owner(finding.ref, finding) if finding.ref == finding.workload else None
+
+    def is_shown_to_work(self, root: Finding, symptoms: Collection[Finding], has_one_recovered: bool) -> bool:
+        """For a root whose own state can't tell.
+
+        A Secret or a quota matters only to what it held up. A registry, a webhook or a node may still be broken for
+        others, so a pod that needed it must have started.
+        """
+        if root.kind == Node.kind:
+            pods = list(self._snapshot.pods_on(root.name))
+        elif not symptoms:
+            return root.kind == "Cluster" or self._snapshot.get(root.ref) is not None
+        elif root.kind == "Cluster" or root.namespace:
+            return has_one_recovered
+        else:
+            pods = [pod for ref in {each.workload or each.ref for each in symptoms} for pod in self._pods_behind(ref)]
+        return any(self._has_started_since(pod, root.since) for pod in pods)
+
+    def _has_started_since(self, pod: Pod, moment: datetime) -> bool:
+        """A short run can succeed without ever being Ready."""
+        ends = [status.state.terminated.finished_at for status in pod.all_statuses if status.state.terminated]
+        times = [readiness_changed_at(pod, self._context), *(server_time(pod, end, self._context) for end in ends)]
+        return self._works(pod) and any(time and time > moment for time in times)
+
+    def _pods_behind(self, ref: Ref) -> list[Pod]:
+        pod = self._snapshot.get(ref)
+        return [pod] if isinstance(pod, Pod) else pods_of(ref, self._context)
+
+    def _is_gone(self, ref: Ref) -> bool:
+        obj = self._snapshot.get(ref)
+        return obj.is_terminating if obj else ref.kind in SPECS and self._snapshot.knows(ref.kind)
+
+    def _works(self, pod: Pod) -> bool:
+        is_serving = pod.is_ready and not pod.is_terminating and not on_silent_node(pod, self._context)
+        return is_serving or pod.status.phase == "Succeeded"
+
+    def _of_pod(self, finding: Finding, pod: Pod | None) -> Ending:
+        if finding.rule == _MENDED_BY_GOING:
+            return _if_well(not (pod and pod.is_terminating))
+        if pod and not pod.is_terminating and pod.status.phase != "Failed":
+            return _if_well(self._works(pod))
+        if finding.workload is None:
+            has_failed = finding.is_past_event or (pod and not pod.is_terminating)
+            return Ending.EXPIRED if has_failed else Ending.DELETED
+        # A pod that has gone is well only through its workload.
+        ending = self._of_owner(finding.workload, finding)
+        if finding.workload.kind != DaemonSet.kind or ending not in (Ending.RECOVERED, Ending.UNCONFIRMED):
+            return ending
+        # A DaemonSet's pod serves its own node alone.
+        if finding.node and self._is_gone(Ref(Node.kind, "", finding.node)):
+            return Ending.DELETED
+        successors = [each for each in self._snapshot.pods_on(finding.node) if each.controller == finding.workload]
+        return Ending.RECOVERED if any(map(self._works, successors)) else ending
+
+    def _of_owner(self, ref: Ref, finding: Finding) -> Ending:
+        owner = self._snapshot.get(ref)
+        if self._is_gone(ref):
+            return Ending.DELETED
+        if isinstance(owner, Job) and failure_of(owner):
+            return Ending.EXPIRED
+        if isinstance(owner, Job):
+            return _if_well(completion_of(owner) or self._has_run_again(ref, finding))
+        if isinstance(owner, CronJob):
+            succeeded_at = last_success(ref, self._context)
+            is_well = (succeeded_at and succeeded_at >= finding.since) or self._has_run_again(ref, finding)
+            return Ending.SUSPENDED if owner.spec.suspend and not is_well else _if_well(is_well)
+        if ref not in self._of_workloads:
+            self._of_workloads[ref] = self._of_replicas(ref, owner)
+        return self._of_workloads[ref]
+
+    def _of_replicas(self, ref: Ref, owner: KubeObject | None) -> Ending:
+        """An owner that we don't read is judged by its pods alone."""
+        pods = [pod for pod in pods_of(ref, self._context) if not pod.is_terminating and pod.status.phase != "Failed"]
+        if not isinstance(owner, Workload):
+            return _if_well(pods and all(map(self._works, pods)))
+        if not owner.desired:
+            return Ending.SCALED_TO_ZERO
+        # A DaemonSet's pod is not missed on a node that is away.
+        away = [pod for pod in pods if on_silent_node(pod, self._context)] if isinstance(owner, DaemonSet) else []
+        is_full = owner.available > 0 and owner.available + len(away) >= owner.desired
+        return _if_well(is_full and sum(map(self._works, pods)) == len(pods) - len(away))
+
+    def _has_run_again(self, owner: Ref, finding: Finding) -> bool:
+        if owner not in self._newest_working:
+            made = (pod.metadata.creation_timestamp for pod in pods_of(owner, self._context) if self._works(pod))
+            self._newest_working[owner] = max(filter(None, made), default=None)
+        made_at = self._newest_working[owner]
+        return made_at is not None and made_at > finding.since

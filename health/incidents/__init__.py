@@ -1,1 +1,0 @@
-"""Findings that share a cause, taken together."""

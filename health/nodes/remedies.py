@@ -1,0 +1,124 @@
+"""The steps that several node rules advise."""
+
+from typing import Literal
+
+from health.engine.rule import Context
+from health.nodes.reservations import is_virtual
+from health.objects.node import OUT_OF_SERVICE_TAINT, Node
+from health.objects.pod import Pod
+from health.remedy import Command
+
+
+def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list[str]:
+    """An unreachable node may only be cut off, and still be writing to the volumes that the taint releases."""
+    step = (
+        "The cloud reports the machine as off. If it will not be started soon, release its pods and volumes:"
+        if known_off
+        else "To release its pods and volumes, first confirm that the machine is off: one that is only cut off may "
+        "still be writing to them. Only then:"
+    )
+    return [
+        step,
+        context.kubectl("taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
+        "Remove that taint again when the machine is back.",
+    ]
+
+
+def restart_runtime(node: Node) -> list[str]:
+    caution = "A restart may also restart every container on the node, so read the log first."
+    system = _system_of(node)
+    if system in ("k3s", "rke2"):
+        where = f"Here containerd is part of the {system} service, and logs under /var/lib/rancher/{system}/agent."
+        return [caution, where]
+    steps = [caution, *read_log(node, "runtime")]
+    if system == "talos":
+        return [*steps, Command.of("talosctl", "-n", node.name, "service", "cri", "restart")]
+    if system in ("windows", "virtual"):
+        return steps
+    return [*steps, Command.of("systemctl", "restart", _unit(node, "runtime"))]
+
+
+def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"]) -> list[str]:
+    """Steps that show one of the node's logs, with the tools that its system has."""
+    system = _system_of(node)
+    if system == "virtual":
+        return ["This node is no machine that you can log in to. Its provider has the logs."]
+    if system == "windows":
+        if of in ("kernel", "last-boot"):
+            return ["In PowerShell on the node:", Command.of("Get-WinEvent", "-LogName", "System", "-MaxEvents", "100")]
+        return [f"On Windows, the {of} logs to the Application event log, or to a file that its installer chose."]
+    if system == "talos":
+        if of == "last-boot":
+            return ["Talos may keep no log from before a reboot. Look at the machine's console or your log collector."]
+        what = ("dmesg",) if of == "kernel" else ("logs", "cri" if of == "runtime" else of)
+        return [Command.of("talosctl", "-n", node.name, *what)]
+    if system in ("k3s", "rke2") and of == "runtime":
+        return [Command.of("tail", "-n", "100", f"/var/lib/rancher/{system}/agent/containerd/containerd.log")]
+    if system == "rke2" and of == "kubelet":
+        return [Command.of("tail", "-n", "100", "/var/lib/rancher/rke2/agent/logs/kubelet.log")]
+    chosen = {"kernel": ("-k",), "last-boot": ("-b", "-1")}.get(of) or ("-u", _unit(node, of))
+    way_in = ["Bottlerocket has no shell: enter its admin container and run `sudo sheltie` first."]
+    return [*(way_in if system == "bottlerocket" else []), Command.of("journalctl", *chosen, "-n", "100")]
+
+
+def kill_container(node: Node, pod: Pod, container: str) -> list[str]:
+    """Steps that kill one container, which the kubelet then restarts. None where the system has no tool for it."""
+    system = _system_of(node)
+    if system in ("virtual", "bottlerocket", "microk8s", "k0s"):
+        return []
+    if system == "talos":
+        return [
+            f"To end the wait, look up the ID of container {container} on node {node.name}:",
+            Command.of("talosctl", "-n", node.name, "containers", "-k"),
+            "Kill it with `talosctl restart -k ID` for that node. What it has not yet written is lost.",
+        ]
+    tool = {
+        "k3s": ("k3s", "crictl"),
+        "rke2": ("/var/lib/rancher/rke2/bin/crictl", "--config", "/var/lib/rancher/rke2/agent/etc/crictl.yaml"),
+    }.get(system, ("crictl",))
+    return [
+        f"To end the wait, look up the ID of container {container} on node {node.name}:",
+        Command.of(*tool, "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
+        f"Kill it there with `{' '.join(tool)} stop --timeout 0 ID`, and the kubelet restarts it. "
+        "What it has not yet written is lost.",
+    ]
+
+
+def _system_of(node: Node) -> str:
+    """Empty for a Linux with systemd and the usual names."""
+    info = node.status.node_info
+    if is_virtual(node):
+        return "virtual"
+    if info.operating_system == "windows":
+        return "windows"
+    if "microk8s.io/cluster" in node.metadata.labels:
+        return "microk8s"
+    said = f"{info.os_image} {info.kubelet_version} {info.container_runtime_version}".lower()
+    # RKE2's containerd has k3s in its version, so RKE2 is tried first.
+    return next((system for system in ("talos", "bottlerocket", "rke2", "k3s", "k0s") if system in said), "")
+
+
+def _unit(node: Node, part: str) -> str:
+    """The systemd unit that runs the `kubelet` or the `runtime`."""
+    system = _system_of(node)
+    if system == "microk8s":
+        return f"snap.microk8s.daemon-{'kubelite' if part == 'kubelet' else 'containerd'}"
+    if system in ("k3s", "k0s"):
+        # Servers and agents have different units.
+        return f"{system}*"
+    if part == "kubelet":
+        return part
+    runtime = node.status.node_info.container_runtime_version.partition(":")[0]
+    return {"cri-o": "crio", "docker": "docker"}.get(runtime, "containerd")
+
+
+def remove_taint(node: Node, key: str, context: Context) -> str:
+    return context.kubectl("taint", "node", node.name, f"{key}-")
+
+
+def list_pods(node: Node, context: Context) -> str:
+    return context.kubectl("get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node.name}")
+
+
+def describe_node(node: Node, context: Context) -> str:
+    return context.kubectl("describe", "node", node.name)

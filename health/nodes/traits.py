@@ -1,0 +1,28 @@
+"""Whether a fault follows one architecture, operating system, pool or zone."""
+
+from collections.abc import Collection
+
+from health.engine.rule import Context
+
+_TRAITS = {
+    "kubernetes.io/arch": "architecture",
+    "kubernetes.io/os": "operating system",
+    "cloud.google.com/gke-nodepool": "pool",
+    "eks.amazonaws.com/nodegroup": "pool",
+    "karpenter.sh/nodepool": "pool",
+    "kubernetes.azure.com/agentpool": "pool",
+    "topology.kubernetes.io/zone": "zone",
+}
+
+
+def trait_of_nodes(bad: Collection[str], good: Collection[str], context: Context, least: int = 2) -> str:
+    """What all bad nodes have and no good one has. One node on either side differs in something by mere chance."""
+    nodes = context.snapshot.nodes
+    good = [name for name in good if name in nodes]
+    if min(len(bad), len(good)) < least or any(name not in nodes for name in bad):
+        return ""
+    for label, trait in _TRAITS.items():
+        here, there = ({nodes[name].metadata.labels.get(label, "") for name in side} for side in (bad, good))
+        if len(here) == 1 and here.isdisjoint(there) and "" not in here | there:
+            return f"only on nodes of {trait} {min(here)}, not on {', '.join(sorted(there))}"
+    return ""

@@ -1,0 +1,76 @@
+"""Which pods wait for which claims, and what their waiting explains."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from health.engine.rule import Context
+from health.engine.troubles import Dimension
+from health.objects.event import Event
+from health.objects.meta import Ref, object_key
+from health.objects.pod import Pod
+from health.objects.storage import PersistentVolumeClaim
+from health.pods.status import once_per_poll
+
+
+def claim_names_by_volume(pod: Pod) -> dict[str, str]:
+    """By the name that the pod gives each volume. An ephemeral volume's claim is named after the pod."""
+    return {
+        volume.name: source.claim_name if (source := volume.persistent_volume_claim) else f"{pod.name}-{volume.name}"
+        for volume in pod.spec.volumes
+        if volume.persistent_volume_claim or volume.ephemeral
+    }
+
+
+def claims_of(pod: Pod, context: Context) -> list[PersistentVolumeClaim]:
+    """Those of its claims that the snapshot has."""
+    claims = context.snapshot.all(PersistentVolumeClaim)
+    keys = [object_key(pod.namespace, name) for name in claim_names_by_volume(pod).values()]
+    return [claims[key] for key in keys if key in claims]
+
+
+def is_unbound(claim: PersistentVolumeClaim) -> bool:
+    # A manifest that was never applied has no phase.
+    return claim.status.phase in ("Pending", "Lost")
+
+
+@once_per_poll
+def pods_by_unbound_claim(context: Context) -> dict[Ref, list[Pod]]:
+    waiting = defaultdict(list)
+    for pod in context.snapshot.pod_groups.pending.values():
+        if pod.spec.volumes and not pod.spec.scheduling_gates:
+            for claim in filter(is_unbound, claims_of(pod, context)):
+                waiting[claim.ref].append(pod)
+    return dict(waiting)
+
+
+def held_up_by(pods: Iterable[Pod], context: Context, *workload_rules: str) -> Iterator[Dimension]:
+    """The findings that follow from these pods' waiting. A workload's do only if none of its pods fails otherwise."""
+    answers = _only_waiting(context)
+    for pod in pods:
+        yield "pod-pending", pod.ref
+        if owner := context.snapshot.top_owner(pod):
+            if owner not in answers:
+                answers[owner] = all(_is_well_or_waiting(each) for each in context.snapshot.pods_of(owner))
+            yield from ((rule, owner) for rule in workload_rules if answers[owner])
+
+
+def _is_well_or_waiting(pod: Pod) -> bool:
+    return pod.is_ready or pod.is_terminating or pod.is_finished or has_not_begun(pod)
+
+
+def has_not_begun(pod: Pod) -> bool:
+    """The kubelet mounts every volume before it so much as pulls an image."""
+    return pod.status.phase == "Pending" and all(
+        status.state.waiting and status.state.waiting.reason in ("", "ContainerCreating", "PodInitializing")
+        for status in pod.all_statuses
+    )
+
+
+@once_per_poll
+def _only_waiting(context: Context) -> dict[Ref, bool]:
+    return {}
+
+
+def is_multi_attach(event: Event) -> bool:
+    """Whether it says that the pod's volume is attached to another node. Newer releases use the second wording."""
+    return "Multi-Attach" in event.message or "Waiting for detach" in event.message

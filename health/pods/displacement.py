@@ -1,0 +1,148 @@
+"""Find what keeps a pod from starting: terminating pods in its way, or a node in trouble."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from health.engine.rule import Context
+from health.engine.troubles import Blame, on_node
+from health.findings import Finding
+from health.nodes.kubelet_liveness import is_silent
+from health.objects.meta import Ref
+from health.objects.node import Node
+from health.objects.pod import Pod
+from health.pods.requests import footprint
+from health.pods.status import Root, once_per_poll
+from health.util.quantity import amounts_of
+from health.whatif.needs import likeness, refusal
+
+_NODE_TROUBLES = (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF, Blame.SHORT_OF_RESOURCES)
+TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+# Limits the work when a whole zone is down.
+MOST_TROUBLED_NODES = 50
+
+
+@once_per_poll
+def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
+    """Terminating pods that still use resources.
+
+    The scheduler and quotas ignore finished pods, so those are left out.
+    """
+    groups = defaultdict(list)
+    for pod in context.snapshot.pod_groups.terminating.values():
+        if not pod.is_finished and (owner := context.snapshot.top_owner(pod)):
+            groups[owner].append(pod)
+    return dict(groups)
+
+
+def alarms_on(nodes: Iterable[str], context: Context, rules: Iterable[str] = _NODE_TROUBLES) -> list[Root]:
+    """The alarms that explain these troubles of the nodes. A planned removal is no alarm, so nothing hides under it."""
+    dimensions = [dimension for node in sorted(set(nodes)) for dimension in on_node(node, *rules)]
+    return [(root.rule, root.ref) for each in dimensions for root in context.roots_for(each) if root.severity.is_alarm]
+
+
+@once_per_poll
+def displacing_alarms(context: Context) -> dict[Ref, list[Root]]:
+    """For each workload, an alarm on a node that its pods are leaving or were evicted from."""
+    nodes: defaultdict[Ref, set[str]] = defaultdict(set)
+    for owner, pods in terminating_by_workload(context).items():
+        nodes[owner].update(pod.node for pod in pods)
+    for eviction in context.snapshot.ledger.entries():
+        if workload := eviction.workload:
+            nodes[workload].add(eviction.node)
+    alarms = {name: alarms_on([name], context)[:1] for name in set().union(*nodes.values())}
+    return {owner: next(filter(None, map(alarms.get, sorted(names))), []) for owner, names in nodes.items()}
+
+
+def barring_alarm(pod: Pod, context: Context) -> list[Root]:
+    """The alarm on a node where this unscheduled pod could run, if the node's problem had not tainted it."""
+    said, created = scheduler_refusal(pod), pod.metadata.creation_timestamp
+    # If other nodes are too full for the pod, that is a separate problem, so no node's alarm is blamed.
+    if "taint" not in said or "Insufficient" in said:
+        return []
+    suiting, key = _alarms_by_likeness(context), likeness(pod)
+    if key not in suiting:
+        suiting[key] = [alarm for alarm, mended in _troubled_nodes(context) if not refusal(pod, mended)]
+    for alarm in suiting[key]:
+        # An alarm can't explain a pod that was already waiting when it began. A shutdown taint can, because it is added
+        # some time after the node went down.
+        if alarm.rule == "shutdown-taint" or created is None or created >= alarm.since:
+            return [(alarm.rule, alarm.ref)]
+    return []
+
+
+@once_per_poll
+def _alarms_by_likeness(context: Context) -> dict[tuple[object, ...], list[Finding]]:
+    return {}
+
+
+@once_per_poll
+def _troubled_nodes(context: Context) -> list[tuple[Finding, Node]]:
+    """Each node alarm, with a copy of its node that lacks the taints which Kubernetes or the cloud added."""
+    troubled = []
+    for node in context.snapshot.nodes.values():
+        own_taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(TAINTS_OF_TROUBLE))
+        if own_taints != node.spec.taints and (roots := alarms_on([node.name], context)):
+            troubled.append((context.findings[roots[0]], replace(node, spec=replace(node.spec, taints=own_taints))))
+    return sorted(troubled, key=lambda pair: pair[1].name)[:MOST_TROUBLED_NODES]
+
+
+def scheduler_refusal(pod: Pod) -> str:
+    scheduled = pod.condition("PodScheduled")
+    return scheduled.message if scheduled and not scheduled.is_true else ""
+
+
+def terminating_in_the_way(pod: Pod, context: Context) -> list[Pod]:
+    """The terminating pods that an unscheduled pod waits for."""
+    if nominated := pod.status.nominated_node_name:
+        return _terminating_by_node(context).get(nominated, [])
+    said = scheduler_refusal(pod)
+    # Replicas are alike, so one answer serves them all.
+    answers, key = _answers(context), (pod.controller or pod.ref, said)
+    if key not in answers:
+        answers[key] = _work_out_blockers(pod, said, context)
+    return answers[key]
+
+
+@once_per_poll
+def _answers(context: Context) -> dict[tuple[Ref, str], list[Pod]]:
+    return {}
+
+
+@once_per_poll
+def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
+    """Terminating pods by node, for the nodes that could take a new pod once those are gone."""
+    groups = defaultdict(list)
+    for pod in context.snapshot.pod_groups.terminating.values():
+        if not pod.is_finished:
+            groups[pod.node].append(pod)
+    nodes = context.snapshot.nodes
+    return {
+        name: groups[name]
+        for name in sorted(groups)
+        if name in nodes and not nodes[name].spec.unschedulable and not is_silent(name, context)
+    }
+
+
+def _work_out_blockers(pod: Pod, said: str, context: Context) -> list[Pod]:
+    by_node, nodes = _terminating_by_node(context), context.snapshot.nodes
+    if not by_node:
+        return []
+    siblings = terminating_by_workload(context).get(context.snapshot.top_owner(pod) or pod.ref, [])
+    siblings = [sibling for sibling in siblings if sibling.node in by_node and not refusal(pod, nodes[sibling.node])]
+    if "Insufficient" in said or "Too many pods" in said:
+        for name in dict.fromkeys([*sorted(sibling.node for sibling in siblings), *by_node]):
+            if _fits_only_without_terminating(pod, nodes[name], context) and not refusal(pod, nodes[name]):
+                return [sibling for sibling in siblings if sibling.node == name] or by_node[name]
+    return siblings if "anti-affinity" in said or "free ports" in said else []
+
+
+def _fits_only_without_terminating(pod: Pod, node: Node, context: Context) -> bool:
+    load, allocatable = context.snapshot.load_on(node.name), amounts_of(node.status.allocatable)
+    lacking = {
+        resource: amount + load.requests.get(resource, 0) - allocatable.get(resource, 0)
+        for resource, amount in {**footprint(pod).requests, "pods": 1}.items()
+        if amount
+    }
+    return max(lacking.values()) > 0 and all(n <= load.terminating.get(name, 0) for name, n in lacking.items())

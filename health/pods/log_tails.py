@@ -1,0 +1,71 @@
+"""The end of a crashed container's log: which ones are worth reading, and what is kept of one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from health.findings import Finding
+from health.state.snapshot import Snapshot
+from health.text.redaction import redacted
+from health.text.words import one_line
+
+# In a finding's `facts`. Empty if the log was read and held nothing.
+LOG = "log"
+LINES_KEPT = 20
+_LONGEST_LINE = 300
+# A workload's replicas mostly print the same.
+_MOST_OF_A_WORKLOAD = 3
+# The kubelet sends its status 200 before it opens the log, so its errors arrive as the body. The last is kubectl's.
+_READ_ERROR = re.compile(
+    r"(unable to retrieve container logs for |failed to (try resolving symlinks in path|open log file) \"\S*/pods/"
+    r"|rpc error: code = \w+ desc = an error occurred when try to find container |Request log error: ).*",
+    re.IGNORECASE,
+)
+
+
+class FailedRun(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+    # Whether the container has been restarted, or waits to be, since that run.
+    is_previous: bool
+    ended_at: datetime | None
+
+
+def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator[FailedRun]:
+    """One of each workload before the second of any, and alarms first."""
+    crashes = [
+        f for f in findings.values() if f.rule == "container-failing" and f.cause in ("crash-loop", "oom-killed")
+    ]
+    read = Counter(each.workload or each.ref for each in crashes if LOG in each.facts)
+    turns = []
+    for finding in crashes:
+        owner = finding.workload or finding.ref
+        if LOG not in finding.facts and read[owner] < _MOST_OF_A_WORKLOAD:
+            turns.append((read[owner], -finding.severity.rank, finding.id))
+            read[owner] += 1
+    for *_, finding_id in sorted(turns):
+        finding = findings[finding_id]
+        pod = snapshot.pods.get(finding.ref.key)
+        for status in pod.all_statuses if pod else ():
+            if status.name == finding.facts.get("container"):
+                ended_at = status.last_run.finished_at if status.last_run else None
+                yield FailedRun(finding.namespace, finding.name, status.name, not status.state.terminated, ended_at)
+
+
+def tail_of(log: bytes) -> str:
+    """Redacted before it is cut, so that no half of a secret is left."""
+    text = redacted(log.decode(errors="replace"))
+    lines = [one_line(line, _LONGEST_LINE) for line in text.splitlines()]
+    return "\n".join([line for line in lines if line][-LINES_KEPT:])
+
+
+def is_read_error(tail: str) -> bool:
+    """Whether it is no log at all, but one line that says why the log could not be read."""
+    return _READ_ERROR.fullmatch(tail) is not None
+
+
+def log_lines(facts: Mapping[str, str]) -> list[str]:
+    return facts.get(LOG, "").splitlines()

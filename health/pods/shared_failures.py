@@ -1,0 +1,115 @@
+"""What a shared cause asks about a failing pod: whose it is, since when it fails, and how its siblings do."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from health.engine.rule import Context
+from health.engine.troubles import Dimension
+from health.findings import Finding
+from health.objects.meta import Ref, object_key
+from health.objects.pod import Pod
+from health.pods.status import on_silent_node, once_per_poll
+from health.text.words import count_of, some_of
+from health.workloads.outage_timing import pod_down_since
+from health.workloads.pod_findings import POD_RULES
+
+
+class Failure(NamedTuple):
+    pod: Ref
+    workload: Ref
+    node: str
+    since: datetime
+    # What the error says is wrong, in the terms of the rule that asks. Empty if it doesn't say.
+    cause: str = ""
+    error: str = ""
+
+
+class Siblings(NamedTuple):
+    """How many pods of one revision are healthy on each node, and how many fail."""
+
+    healthy: Counter[str]
+    failing: Counter[str]
+
+
+def failure_of(pod: Pod, since: datetime, context: Context, cause: str = "", error: str = "") -> Failure:
+    """A pod with no workload stands for one."""
+    return Failure(pod.ref, context.snapshot.top_owner(pod) or pod.ref, pod.node, since, cause, error)
+
+
+def pods_with_findings(context: Context, *rules: str) -> Iterator[tuple[Pod, Finding]]:
+    """Those whose status is up to date."""
+    pods = context.snapshot.pods
+    for rule in rules:
+        for finding in context.all_found(rule):
+            pod = pods.get(object_key(finding.namespace, finding.name))
+            if pod and not (pod.node and on_silent_node(pod, context)):
+                yield pod, finding
+
+
+def failing_since(pod: Pod, finding: Finding, context: Context) -> datetime:
+    """A crash loop's finding may date only from its last exit."""
+    if finding.rule != "container-failing":
+        return finding.since
+    snapshot = context.snapshot
+    back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
+    return min(filter(None, (finding.since, None if pod.is_ready else pod_down_since(pod, context), *back_offs)))
+
+
+def siblings_of(pod: Pod, context: Context) -> Siblings:
+    """Pods of another revision prove nothing: they may do well only because they are different."""
+    revision = pod.metadata.labels.get("controller-revision-hash")
+    known, key = _siblings(context), (pod.controller, revision)
+    if key not in known:
+        siblings = known[key] = Siblings(Counter(), Counter())
+        # Static pods are owned by their Node, and are not alike.
+        for each in context.snapshot.children_of(pod.controller) if pod.controller and not pod.is_mirror else ():
+            if isinstance(each, Pod) and each.metadata.labels.get("controller-revision-hash") == revision:
+                if not each.node or each.is_terminating or on_silent_node(each, context):
+                    continue
+                if not each.is_settled and has_alarm(each.ref, context):
+                    siblings.failing[each.node] += 1
+                elif each.is_ready:
+                    siblings.healthy[each.node] += 1
+    return known[key]
+
+
+@once_per_poll
+def _siblings(context: Context) -> dict[tuple[Ref | None, str | None], Siblings]:
+    return {}
+
+
+def has_alarm(pod: Ref, context: Context) -> bool:
+    return any((found := context.found(rule, pod)) and found.severity.is_alarm for rule in POD_RULES)
+
+
+def must_alarm(earlier: Finding | None, failures: Iterable[Failure], context: Context) -> bool:
+    """A root stays an alarm, and is one as soon as a symptom is: otherwise the mail would name the symptom."""
+    return bool(earlier and earlier.severity.is_alarm) or any(has_alarm(each.pod, context) for each in failures)
+
+
+def workloads_in(failures: Iterable[Failure]) -> set[Ref]:
+    return {failure.workload for failure in failures}
+
+
+def shared_since(failures: Iterable[Failure], workloads: int) -> datetime:
+    """When that many workloads had begun to fail, or all of them if there are fewer."""
+    firsts: dict[Ref, datetime] = {}
+    for failure in sorted(failures, key=lambda each: each.since):
+        firsts.setdefault(failure.workload, failure.since)
+    return list(firsts.values())[: max(workloads, 1)][-1]
+
+
+def extent_of(failures: Collection[Failure]) -> str:
+    pods = {failure.pod for failure in failures}
+    return f"{count_of(len(pods), 'pod')} of {count_of(len(workloads_in(failures)), 'workload')}"
+
+
+def workloads_line(failures: Collection[Failure]) -> str:
+    return f"Affected: {some_of((f'{each.kind} {each.key}' for each in workloads_in(failures)), 8)}."
+
+
+def findings_on(failures: Iterable[Failure]) -> list[Dimension]:
+    """For `Rule.explains`."""
+    return [(rule, pod) for pod in dict.fromkeys(failure.pod for failure in failures) for rule in POD_RULES]

@@ -1,0 +1,1 @@
+"""`node-down`, with the helpers that only it uses."""

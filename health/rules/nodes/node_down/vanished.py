@@ -1,0 +1,42 @@
+"""`node-down`'s cause `vanished`: the Node is gone, so it is judged from what earlier polls saw."""
+
+from health.engine.rule import Cause, Context, Verdict
+from health.engine.troubles import cut_off
+from health.findings import Severity
+from health.nodes.kubelet_liveness import NodeDownThresholds
+from health.objects.meta import Ref
+from health.text.words import format_time
+
+VANISHED = Cause(
+    "warning",
+    "The Node was deleted while it was down, and there was no sign that its removal was planned. It is mailed once.",
+    "Look in the cloud's or the hypervisor's log for why the machine went, and check that it has been replaced.",
+)
+
+
+def vanished_nodes(context: Context) -> list[Ref]:
+    oldest = context.now - context.thresholds(NodeDownThresholds).vanished_for
+    return [
+        Ref("Node", "", name) for name, node in context.snapshot.history.departed_nodes.items() if node.at >= oldest
+    ]
+
+
+def judge_vanished(ref: Ref, context: Context) -> Verdict | None:
+    node, earlier = context.snapshot.history.departed_nodes[ref.name], context.earlier("node-down", ref)
+    if node.ready == "True" and earlier is None:
+        return None
+    if (context.policy.removal_taints | context.policy.removal_conditions).intersection(node.marks):
+        return None
+    since = f" since {format_time(node.ready_since)}" if node.ready_since else ""
+    state = "Its Lease had gone silent" if node.ready == "True" else f"It had been Ready={node.ready}{since}"
+    evidence = [f"The Node was seen to be deleted at {format_time(node.at)}.", f"{state}, with no planned removal."]
+    evidence += [f"Machine: {node.provider_id}."] if node.provider_id else []
+    return Verdict(
+        cause="vanished",
+        severity=Severity.WARNING,
+        since=node.at,
+        summary=f"Node {ref.name} went down and was then deleted, with no planned removal",
+        evidence=[*evidence, "Kubernetes deletes its pods about a minute later, and their controllers replace them."],
+        remedy=[VANISHED.action, context.kubectl("get", "nodes", "-o", "wide")],
+        dimensions=cut_off(context.cluster, node.zone),
+    )

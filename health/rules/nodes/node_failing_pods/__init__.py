@@ -1,0 +1,1 @@
+"""`node-failing-pods`, with the helpers that only it uses."""

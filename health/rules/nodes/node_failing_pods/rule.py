@@ -1,0 +1,335 @@
+"""`node-failing-pods`: the node looks healthy, and breaks its pods."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
+from health.engine.troubles import Blame, Dimension, Layer
+from health.findings import Finding, Severity
+from health.nodes.remedies import list_pods, read_log, restart_runtime
+from health.nodes.status import changed_at
+from health.nodes.traits import trait_of_nodes
+from health.objects.meta import Ref
+from health.objects.pod import Pod
+from health.pods.shared_failures import (
+    extent_of,
+    findings_on,
+    must_alarm,
+    shared_since,
+    siblings_of,
+    workloads_line,
+)
+from health.pods.status import describe, once_per_poll, shortened
+from health.rules.nodes.node_failing_pods.devices import agent_role, devices_reset_at
+from health.rules.nodes.node_failing_pods.faults import NodeFailingThresholds, NodeFault, node_faults
+from health.text.words import count_of, format_time, some_of
+from health.workloads.pod_findings import POD_RULES, steps_of
+
+_SEVERITY = "info; warning once it lasts, or a pod's finding is one"
+_CAUSES = {
+    "addresses": Cause(
+        _SEVERITY,
+        "The network plugin (CNI) has no free IP address for new pods.",
+        "Compare the size of its pod range or subnet with the pods that use it. If it is full, enlarge it. If it is "
+        "not, addresses have leaked: release those of pods that are gone (with host-local, in /var/lib/cni/networks).",
+    ),
+    "network": Cause(
+        _SEVERITY,
+        "Its network plugin (CNI) can't set up or tear down pods' networks, its network agent fails, or its pods or "
+        "pulls can't reach anything.",
+        "Read the log of the network plugin's pod on it, and restart that pod: this also renews its credentials. "
+        "Then check kube-proxy, and the node's routes and resolver.",
+    ),
+    "storage-driver": Cause(
+        _SEVERITY,
+        "A storage driver (CSI plugin) or a mount helper is missing or not working there.",
+        "Get the storage driver's node plugin running on it, or install the tool that the error names.",
+    ),
+    "device": Cause(
+        _SEVERITY,
+        "Its devices, such as GPUs, are unhealthy, or their device plugin fails.",
+        "Read the log of the device plugin's pod on it, and look for driver errors (Xid, for NVIDIA) in the kernel "
+        "log. Restart the plugin; if the devices stay unhealthy, drain and reboot the node.",
+    ),
+    "pids": Cause(
+        _SEVERITY,
+        "It can't start new processes or threads.",
+        "Find the pod that leaks processes or threads, and set `podPidsLimit` in the kubelet's configuration.",
+    ),
+    "memory": Cause(
+        _SEVERITY,
+        "The node itself runs out of memory, so the kernel kills containers or can't start them.",
+        "Find the pods that use far more memory than they request, and raise their requests or limit them. Raising "
+        "the limits of those that were killed won't help.",
+    ),
+    "cgroup": Cause(
+        _SEVERITY,
+        "It can't create cgroups, the kernel's groups that hold each pod's processes.",
+        "If the error is about memory or space, the kernel has leaked cgroups: drain and reboot the node, and update "
+        "its kernel. Otherwise check that systemd answers, and that kubelet and runtime use the same cgroup driver.",
+    ),
+    "filesystem": Cause(
+        _SEVERITY,
+        "Its disk is full, read-only or failing, or it has run out of open files or inotify watches.",
+        "Check free space and inodes where the kubelet and the runtime keep their data, its limits on open files and "
+        "inotify, and the kernel log for disk errors.",
+    ),
+    "runtime": Cause(
+        _SEVERITY,
+        "Its container runtime fails or times out when it starts or stops containers.",
+        "See why its container runtime is failing. A slow disk is a common reason.",
+    ),
+    "unknown": Cause(
+        _SEVERITY,
+        "Several workloads fail on it and are healthy on other nodes, and their errors name no fault of the node.",
+        "Delete one failing pod: if its replacement works on another node, drain this one. Then check its network, "
+        "disk, clock and load.",
+    ),
+}
+
+
+class _Wording(NamedTuple):
+    fault: str
+    log: Literal["kubelet", "runtime", "kernel"]
+
+
+_WORDINGS = {
+    "addresses": _Wording("has no free IP address for pods", "runtime"),
+    "network": _Wording("its pod network fails", "runtime"),
+    "storage-driver": _Wording("can't mount volumes", "kubelet"),
+    "device": _Wording("its devices fail", "kernel"),
+    "pids": _Wording("can't start processes", "kernel"),
+    "memory": _Wording("has run out of memory", "kernel"),
+    "cgroup": _Wording("can't create cgroups", "kernel"),
+    "filesystem": _Wording("its file system fails", "kernel"),
+    "runtime": _Wording("its container runtime fails", "runtime"),
+    "unknown": _Wording("pods fail on it that are healthy on other nodes", "kernel"),
+}
+# The causes that a node under pressure would have too.
+_FROM_PRESSURE = ("pids", "memory", "filesystem", "runtime", "unknown")
+# A fault that begins this soon after the node became Ready may only be its agents starting.
+_JUST_READY = timedelta(minutes=2)
+# Each try has a new sandbox id, which would reword the finding at every poll.
+_LONG_ID = re.compile(r"\b[0-9a-f]{64}\b")
+
+
+class _Spread(NamedTuple):
+    """All nodes with one fault."""
+
+    nodes: int
+    names: str
+    where: str
+    has_spare: bool
+
+
+def _candidates(context: Context) -> list[NodeFault]:
+    faults, nodes = node_faults(context), context.snapshot.nodes
+    ended = [f.name for f in context.all_earlier(NodeFailingThresholds.rule) if f.name not in faults]
+    return [*faults.values(), *(NodeFault(nodes[name]) for name in ended if name in nodes)]
+
+
+def _judge(fault: NodeFault, context: Context) -> Verdict | Undecided | None:
+    node = fault.node
+    if not fault.kind:
+        is_unseen = not context.snapshot.knows("Event") and node.ready_status == "True"
+        is_stuck = any(pod.status.phase == "Pending" for pod in context.snapshot.pods_on(node.name))
+        return UNDECIDED if is_unseen and is_stuck else None
+    spread, failures = _spreads(context)[fault.kind], fault.failures
+    extent = f": {extent_of(failures)} affected" if failures else ""
+    summary = f"Node {node.name} is Ready, but {_what_fails(fault)}{extent}"
+    if _is_over(fault, context):
+        summary = f"Node {node.name} failed {extent_of(failures)}, now up again ({fault.cause})"
+    return Verdict(
+        cause=fault.cause,
+        severity=Severity.WARNING if _has_lasted(fault, context) else Severity.INFO,
+        since=_since(fault, context),
+        summary=summary + (f" ({spread.where})" if spread.where else ""),
+        evidence=list(_evidence(fault, spread, context)),
+        remedy=[*_keep_pods_away(fault, spread, context), *_steps(fault, context)],
+        dimensions=list(_dimensions(fault, context)),
+        roots=[(rule, fault.broken_agent.ref) for rule in POD_RULES] if fault.broken_agent else (),
+        facts={"pool": fault.kind},
+    )
+
+
+def _since(fault: NodeFault, context: Context) -> datetime | None:
+    """A pod may have waited for longer than its oldest event that is left."""
+    found = (context.found(rule, failure.pod) for failure in fault.pointing for rule in POD_RULES)
+    return min(filter(None, (fault.since, *(finding.since for finding in found if finding))), default=None)
+
+
+def _what_fails(fault: NodeFault) -> str:
+    if driver := fault.kind.partition("/")[2]:
+        return f"CSI driver {driver} is not registered on it"
+    if fault.cause == "device" and fault.devices:
+        return f"none of its {some_of(fault.devices)} devices is healthy"
+    if fault.agent and not fault.pointing:
+        return f"its {fault.cause.removesuffix('-driver')} agent {fault.agent.failure.workload.name} fails"
+    if fault.pointing or fault.cause == "unknown":
+        return _WORDINGS[fault.cause].fault
+    return f"{_WORDINGS['unknown'].fault}, and their errors suggest that it is its {fault.cause.replace('-', ' ')}"
+
+
+def _pods_of(fault: NodeFault, context: Context) -> list[Pod]:
+    pods = context.snapshot.pods
+    return [pods[key] for key in dict.fromkeys(failure.pod.key for failure in fault.failures) if key in pods]
+
+
+def _is_over(fault: NodeFault, context: Context) -> bool:
+    """Pods that crashed lately stay findings for a while, and so does their root."""
+    pods = _pods_of(fault, context)
+    is_up = bool(pods) and all(pod.is_ready and not pod.is_terminating for pod in pods)
+    return is_up and not fault.devices and fault.cause != "memory"
+
+
+def _has_lasted(fault: NodeFault, context: Context) -> bool:
+    limits, earlier = context.thresholds(NodeFailingThresholds), context.earlier(NodeFailingThresholds.rule, fault.ref)
+    if must_alarm(earlier, fault.failures, context):
+        return True
+    if fault.devices and not (fault.pointing or fault.agent or fault.contrasting):
+        return _devices_have_lasted(fault, earlier, limits, context)
+    since = shared_since(fault.pointing or fault.failures, 1 if fault.agent else limits.same_error)
+    ready_at = changed_at(fault.node, fault.node.condition("Ready"), context)
+    is_new = ready_at is not None and since - ready_at < _JUST_READY and fault.cause != "memory"
+    may_be_starting = is_new or fault.cause == "storage-driver" or (fault.cause == "device" and not fault.pointing)
+    return context.now - since > (limits.starting if may_be_starting else limits.warning_after)
+
+
+def _devices_have_lasted(
+    fault: NodeFault, earlier: Finding | None, limits: NodeFailingThresholds, context: Context
+) -> bool:
+    """A Node doesn't say since when its devices are unhealthy, and a cordoned one may be having its driver updated."""
+    if fault.node.spec.unschedulable:
+        return False
+    since: datetime | None = context.now
+    if earlier:
+        since = earlier.since
+    elif context.snapshot.previous_poll_at is None:
+        since = devices_reset_at(fault.node, context)
+    return since is None or context.now - since > limits.starting
+
+
+@once_per_poll
+def _spreads(context: Context) -> dict[str, _Spread]:
+    faults, by_kind = node_faults(context), defaultdict(list)
+    for fault in faults.values():
+        by_kind[fault.kind].append(fault)
+    has_spare = any(
+        name not in faults
+        and node.ready_status == "True"
+        and not node.spec.unschedulable
+        and not any(taint.key.startswith("node-role.kubernetes.io/") for taint in node.spec.taints)
+        for name, node in context.snapshot.nodes.items()
+    )
+    return {kind: _spread(alike, context, has_spare=has_spare) for kind, alike in by_kind.items()}
+
+
+def _spread(faults: list[NodeFault], context: Context, *, has_spare: bool) -> _Spread:
+    sick = {fault.node.name for fault in faults}
+    samples = {pod.controller: pod for fault in faults for pod in _pods_of(fault, context)}
+    well = {node for pod in samples.values() for node in siblings_of(pod, context).healthy} - sick
+    is_misbuilt = any(suspect.finding.detail == "architecture" for fault in faults for suspect in fault.contrasting)
+    where = trait_of_nodes(sick, well, context, least=1 if is_misbuilt else 2)
+    return _Spread(len(sick), some_of(sick), where, has_spare)
+
+
+def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[str]:
+    for name, count in fault.devices.items():
+        yield f"Its capacity has {count} {name}, and 0 are allocatable: the device plugin reports none as healthy."
+    if fault.agent:
+        yield f"{fault.agent.finding.summary}. That agent is healthy on other nodes."
+    if fault.broken_agent:
+        yield f"Its agent {fault.broken_agent.key} is failing, which is the likely reason."
+    if told := next((failure for failure in fault.pointing if failure.error), None):
+        error = shortened(_LONG_ID.sub("…", told.error))
+        yield f"For pod {told.pod.key}, the kubelet reports: {error}"
+    elif fault.cause == "memory" and fault.pointing:
+        yield "The kernel killed containers because the node ran out of memory, not because of their own limits."
+    if fault.cause == "memory" and (oom_at := context.snapshot.history.of_node(fault.node.name).system_oom_at):
+        yield f"The kubelet reported a SystemOOM at {format_time(oom_at)}."
+    if "/" in fault.kind and (stuck := context.found("volume-stuck", fault.pointing[0].pod)):
+        yield from stuck.evidence[2:]
+    if fault.contrasting:
+        failures = [suspect.failure for suspect in fault.contrasting]
+        yield f"For {extent_of(failures)} that failed here, pods of the same revision are healthy on other nodes."
+        yield from (f"{suspect.finding.summary}." for suspect in fault.contrasting[:3])
+        if said := next((each for each in failures if each.error and each.cause == fault.cause), None):
+            yield f"From pod {said.pod.key}: {shortened(said.error)}"
+    if fault.since:
+        yield f"The first failure was at {format_time(fault.since)}. {workloads_line(fault.failures)}"
+    if spread.nodes > 1:
+        yield f"{count_of(spread.nodes, 'node')} have this fault: {spread.names}."
+
+
+def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list[str]:
+    if fault.node.spec.unschedulable:
+        return ["It is cordoned already, so no new pod is sent there."]
+    if not spread.has_spare:
+        return ["Don't cordon it yet: no healthy worker node is left to take its pods."]
+    step = "Cordon it, so that new pods go to other nodes. Pods that are on it stay until you delete them."
+    return [step, context.kubectl("cordon", fault.node.name)]
+
+
+def _steps(fault: NodeFault, context: Context) -> list[str]:
+    node, action = fault.node, _CAUSES[fault.cause].action
+    if "/" in fault.kind and (stuck := context.found("volume-stuck", fault.pointing[0].pod)):
+        return steps_of(stuck)
+    if any(suspect.finding.detail == "architecture" for suspect in fault.contrasting):
+        return ["Build the images for its architecture too, or taint it so that only pods that are built so go there."]
+    if fault.cause == "runtime":
+        return [action, *restart_runtime(node)]
+    look = [list_pods(node, context)]
+    if agent := next((pod for pod in context.snapshot.pods_on(node.name) if _serves(pod, fault)), None):
+        look = [context.kubectl("logs", agent.name, "--all-containers", "--tail=100", namespace=agent.namespace)]
+    elif fault.cause == "memory":
+        look = [describe(node.ref, context)]
+    return [action, *look, "On the node:", *read_log(node, _WORDINGS[fault.cause].log)]
+
+
+def _serves(pod: Pod, fault: NodeFault) -> bool:
+    if failing := fault.agent.pod if fault.agent else fault.broken_agent:
+        return pod is failing
+    role = "network" if fault.cause == "addresses" else fault.cause
+    return role != "storage-driver" and agent_role(pod) == role and "kube-proxy" not in pod.name
+
+
+def _dimensions(fault: NodeFault, context: Context) -> Iterator[Dimension]:
+    if fault.cause in _FROM_PRESSURE:
+        yield Blame.SHORT_OF_RESOURCES, fault.ref
+    if _is_alarm("node-unstable", fault.ref, context):
+        yield "node-unstable", fault.ref
+
+
+def _is_alarm(rule: str, node: Ref, context: Context) -> bool:
+    found = context.found(rule, node)
+    return found is not None and found.severity.is_alarm
+
+
+def _explains(finding: Finding, context: Context) -> list[Dimension]:
+    fault = node_faults(context).get(finding.name)
+    if fault is None:
+        return []
+    refused = [("pod-evicted", failure.pod) for failure in fault.pointing if failure.cause == "device"]
+    is_overbooked = fault.cause == "memory" and _is_alarm("node-overcommitted", fault.ref, context)
+    return [*findings_on(fault.failures), *refused, *([("node-overcommitted", fault.ref)] if is_overbooked else [])]
+
+
+NODE_FAILING_PODS = Rule[NodeFault](
+    id=NodeFailingThresholds.rule,
+    applies_to="Node",
+    when="It is Ready, but pods of two workloads fail on it with the same error that points at the node, or pods of "
+    "three fail in any way while their siblings (pods of the same revision) are healthy on other nodes. Also when none "
+    "of its devices is healthy, it keeps refusing pods with a device plugin's error, or its network or device agent "
+    "fails there and works elsewhere. Nodes with the same fault are one incident. It stays open until the last of "
+    "those pods is well.",
+    causes=_CAUSES,
+    thresholds=NodeFailingThresholds,
+    needs=("Node", "Pod"),
+    candidates=_candidates,
+    judge=_judge,
+    explains=_explains,
+    layer=Layer.NODE,
+)

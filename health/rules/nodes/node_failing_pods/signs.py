@@ -1,0 +1,140 @@
+"""The failures that may be a node's doing: those whose error points at it, and those that only contrast can place."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from health.engine.rule import Context
+from health.findings import Finding
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.pods.claims import has_not_begun
+from health.pods.failed_pulls import pulls_that_blame_a_node
+from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
+from health.pods.status import latest_event, on_silent_node, server_time
+from health.wordings import node_errors
+from health.workloads.pod_findings import POD_RULES
+
+_SET_UP_ERRORS = (
+    "FailedCreatePodSandBox",
+    "FailedCreatePodContainer",
+    "NetworkNotReady",
+    "FailedPrepareDynamicResources",
+    "FailedMount",
+)
+# The kubelet takes these steps only once the pod is set up.
+_AFTER_SET_UP = ("Pulling", "Pulled", "Created", "Started")
+_VOLUME_ERRORS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
+# By cause or detail: findings that are known to be the pod's own, wherever it runs.
+_OWN_FAULTS = frozenset(
+    {"memory-limit-too-low", "image-pull", "oom-killed", "multi-attach", "finalizer", "waiting-on-terminating"}
+    | {"reference", "command", "credentials", "wrong-port", "wrong-protocol"}
+)
+
+
+class Suspect(NamedTuple):
+    """A failing pod. The failure's cause is only what the program's own words hint at."""
+
+    pod: Pod
+    finding: Finding
+    failure: Failure
+
+
+def pointing_failures(context: Context) -> dict[str, list[Failure]]:
+    """By node, one for each pod. A missing driver's name follows the cause, as in `storage-driver/NAME`."""
+    pulls = (failure._replace(cause="network") for failure in pulls_that_blame_a_node(context))
+    by_pod = {failure.pod: failure for failure in (*pulls, *_in_set_up(context), *_in_findings(context))}
+    by_node = defaultdict(list)
+    for failure in sorted(by_pod.values(), key=lambda each: (each.since, each.pod)):
+        by_node[failure.node].append(failure)
+    return by_node
+
+
+def _in_set_up(context: Context) -> Iterator[Failure]:
+    """Read from events, as a pod that is not set up has no finding in its first minute."""
+    snapshot = context.snapshot
+    for key in {event.about.key for reason in _SET_UP_ERRORS for event in snapshot.events_with_reason(reason)}:
+        pod = snapshot.pod_groups.unready.get(key)
+        if pod is None or on_silent_node(pod, context) or not (errors := _set_up_errors(pod, context)):
+            continue
+        last = latest_event(errors, context)
+        own = context.found("container-failing", pod.ref)
+        if last and (cause := _cause_in(last)) and not (own and own.cause == "memory-limit-too-low"):
+            firsts = [snapshot.first_seen(event) for event in errors if _cause_in(event)]
+            yield failure_of(pod, min(filter(None, firsts), default=context.now), context, cause, last.message)
+
+
+def _set_up_errors(pod: Pod, context: Context) -> list[Event]:
+    """Those that the pod has not got past."""
+    snapshot, statuses = context.snapshot, pod.all_statuses
+    ended = [server_time(pod, status.last_run.finished_at, context) for status in statuses if status.last_run]
+    if any(status.state.running for status in statuses) or not (ended or has_not_begun(pod)):
+        return []
+    events = snapshot.events_about(pod)
+    steps = [snapshot.last_seen(event) for event in events if event.reason in _AFTER_SET_UP]
+    passed_at = max(filter(None, (*ended, *steps)), default=None)
+    errors = [event for event in events if event.reason in _SET_UP_ERRORS]
+    return [event for event in errors if not passed_at or (snapshot.last_seen(event) or passed_at) > passed_at]
+
+
+def _cause_in(event: Event) -> str:
+    is_mount = event.reason == "FailedMount"
+    return (node_errors.cause_in_mount_error if is_mount else node_errors.cause_in_error)(event.message)
+
+
+def _in_findings(context: Context) -> Iterator[Failure]:
+    for pod, finding in pods_with_findings(context, "container-failing", "volume-stuck", "pod-stuck-terminating"):
+        cause, error = _pointed_at(pod, finding, context)
+        if cause:
+            yield failure_of(pod, finding.since, context, cause, error)
+
+
+def _pointed_at(pod: Pod, finding: Finding, context: Context) -> tuple[str, str]:
+    error = finding.facts.get("message", "")
+    if finding.cause == "driver-missing":
+        return f"storage-driver/{finding.facts['driver']}", _last_said(pod, _VOLUME_ERRORS, context)
+    if finding.rule == "pod-stuck-terminating" and finding.cause in ("network", "runtime"):
+        return finding.cause, _last_said(pod, ("FailedKillPod",), context)
+    if finding.cause == "oom-killed":
+        return "memory" if finding.detail == "node" else "", ""
+    if finding.cause == "image-pull":
+        return node_errors.cause_in_pull_error(error), error
+    is_start_error = finding.cause == "start-error" and finding.detail is None
+    return node_errors.cause_in_start_error(error) if is_start_error else "", error
+
+
+def _last_said(pod: Pod, reasons: tuple[str, ...], context: Context) -> str:
+    event = latest_event([each for each in context.snapshot.events_about(pod) if each.reason in reasons], context)
+    return event.message if event else ""
+
+
+def troubled_pods(context: Context) -> dict[str, list[tuple[Pod, Finding]]]:
+    """By node, each with its most telling finding."""
+    firsts: dict[str, tuple[Pod, Finding]] = {}
+    for pod, finding in pods_with_findings(context, *POD_RULES):
+        before = firsts.get(pod.key)
+        if pod.node and (before is None or finding.severity.rank > before[1].severity.rank):
+            firsts[pod.key] = pod, finding
+    by_node = defaultdict(list)
+    for key in sorted(firsts):
+        by_node[firsts[key][0].node].append(firsts[key])
+    return by_node
+
+
+def could_be_the_nodes(pod: Pod, finding: Finding, context: Context) -> bool:
+    if finding.detail == "architecture":
+        return True
+    if not _OWN_FAULTS.isdisjoint((finding.cause, finding.detail)):
+        return False
+    if finding.rule != "pod-pending":
+        return not node_errors.is_the_pods_own(finding.facts.get("message", ""))
+    # A volume that the node fails to mount has a finding of its own. What is left is a missing Secret or claim.
+    is_held_up = context.found("container-failing", pod.ref) or _last_said(pod, _VOLUME_ERRORS, context)
+    return not is_held_up and not node_errors.is_the_pods_own(_last_said(pod, _SET_UP_ERRORS, context))
+
+
+def as_suspect(pod: Pod, finding: Finding, context: Context) -> Suspect:
+    outputs = [run.output for status in pod.all_statuses if (run := status.last_run) and run.exit_code and run.output]
+    said = next(iter(outputs), "") or _last_said(pod, ("Unhealthy",), context)
+    hint = "storage-driver" if finding.rule == "volume-stuck" else node_errors.hint_in_output(said)
+    return Suspect(pod, finding, failure_of(pod, failing_since(pod, finding, context), context, hint, said))

@@ -1,0 +1,1 @@
+"""`container-failing`, with the helpers that only it uses."""

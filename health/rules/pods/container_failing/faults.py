@@ -1,0 +1,254 @@
+"""Why one container does not start or stay up, from its status and the wording of its runtime."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar
+
+from health.engine.rule import Context, Thresholds
+from health.objects.container import ContainerStatus, Terminated
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.pods.memory_kills import node_ran_out_at
+from health.pods.probe_kills import probe_kills
+from health.pods.status import earlier_on, latest_event, server_time
+from health.util.quantity import MIB, amounts_of
+from health.wordings.start_errors import explain_start_error
+
+
+class ContainerFailingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "container-failing"
+    recent: Annotated[timedelta, "How long after a container exits its failure is still reported."] = timedelta(
+        minutes=10
+    )
+    crashes: Annotated[int, "How many restarts in a row make a crash loop."] = 2
+    no_sandbox: Annotated[
+        timedelta, "How long a pod that has run before may fail to get a new sandbox, as after a reboot."
+    ] = timedelta(minutes=2)
+    least_memory_mib: Annotated[
+        float, "If a container fails at its start and its memory limit is below this many MiB, the limit is blamed."
+    ] = 12
+    warning_after: Annotated[timedelta, "How long a container may be unable to start before a warning."] = timedelta(
+        minutes=1
+    )
+    slow_warning_after: Annotated[timedelta, "The same, if the error only says that a step took too long."] = timedelta(
+        minutes=5
+    )
+
+
+PULL_ERRORS = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+)
+START_ERRORS = (
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "RunContainerError",
+    "PreCreateHookError",
+    "PreStartHookError",
+    "PostStartHookError",
+    "StartError",
+    "ContainerCannotRun",
+)
+SANDBOX_FAILURES = ("FailedCreatePodSandBox", "NetworkNotReady")
+# The kubelet takes these steps only once it has a sandbox.
+AFTER_SANDBOX = ("Pulling", "Pulled")
+HOOK_FAILED = "its postStart hook fails"
+STARTING = timedelta(seconds=30)
+# Settings of the pod that fail its sandbox, before any container is tried.
+_SANDBOX_SETTINGS = ("seccomp", "user-namespace")
+_NOT_ABOUT_MEMORY = re.compile(r"exec: |executable file|network")
+# The node or its runtime went away under the container.
+LOST = ("Unknown", "ContainerStatusUnknown")
+_TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
+_DECRYPTION = re.compile(
+    r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image"
+    # A runtime that is not set up for decryption at all names only the layer's type or the missing decoder.
+    r"|\+encrypted\b|ctd-decoder",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    cause: str
+    status: ContainerStatus
+    since: datetime | None = None
+    # What the runtime said.
+    message: str = ""
+
+
+def memory_limit(pod: Pod, container: str) -> int | None:
+    own = amounts_of(pod.container(container).resources.limits).get("memory")
+    return own or (amounts_of(pod.spec.resources.limits).get("memory") if pod.spec.resources else None)
+
+
+def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context) -> Fault | None:
+    fault = (
+        _cannot_start(pod, status, limits, context)
+        or _cannot_restart(pod, status, limits, context)
+        or _cannot_stay_up(pod, status, limits, context)
+    )
+    if fault and _failed_at_start(fault) and _is_too_small(pod, fault, limits):
+        return Fault("memory-limit-too-low", status, fault.since, fault.message)
+    return fault
+
+
+def _cannot_start(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    waiting = status.state.waiting
+    if waiting is None or pod.is_finished:
+        return None
+    events = context.snapshot.events_about(pod)
+    earlier = earlier_on(limits.rule, pod, context)
+    # A back-off message may leave out the error, and the events that had it expire, so use what the last poll saw.
+    known = earlier.facts if earlier and earlier.facts["container"] == status.name else {}
+    if waiting.reason in PULL_ERRORS or waiting.reason in START_ERRORS:
+        errors = [e for e in events if e.reason == "Failed" and e.container in ("", status.name) and _is_telling(e)]
+        error = latest_event(errors, context)
+        message = waiting.message or waiting.reason
+        if waiting.reason == "ImagePullBackOff" and "ErrImagePull" not in message:
+            message = error.message if error else known.get("message") or message
+        cause = "image-pull" if waiting.reason in PULL_ERRORS else "start-error"
+        return Fault("image-decryption" if _DECRYPTION.search(message) else cause, status, message=message)
+    if waiting.reason not in ("ContainerCreating", "PodInitializing") or _has_sandbox(pod):
+        return None
+    # The sandbox shares the pod's memory limit, so it can fail before any container is tried.
+    failures = [e for e in events if e.reason == "FailedCreatePodSandBox" and "network" not in e.message]
+    failure = latest_event([e for e in failures if _TOO_LITTLE_MEMORY.search(e.message)] or failures, context)
+    fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.get("message", ""))
+    last_step = latest_event([e for e in events if e.reason in SANDBOX_FAILURES + AFTER_SANDBOX], context)
+    is_past_it = last_step is not None and last_step.reason in AFTER_SANDBOX
+    if not is_past_it and explain_start_error(fault.message).detail in _SANDBOX_SETTINGS:
+        return Fault("start-error", status, message=fault.message)
+    return fault if fault.message and memory_limit(pod, status.name) and _is_too_small(pod, fault, limits) else None
+
+
+def _cannot_restart(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    """A pod that loses its sandbox, as in a reboot, stays Running while a broken network plugin refuses it another."""
+    run = status.last_run
+    if pod.status.phase != "Running" or run is None or _has_completed(pod, status, run):
+        return None
+    if any(other.state.running for other in pod.all_statuses):
+        return None
+    snapshot, ended = context.snapshot, server_time(pod, run.finished_at, context)
+    steps = [
+        event
+        for event in snapshot.events_about(pod)
+        if event.reason in SANDBOX_FAILURES + AFTER_SANDBOX
+        and (seen := snapshot.last_seen(event))
+        and (not ended or seen >= ended)
+    ]
+    failure = latest_event(steps, context)
+    first = min(filter(None, [snapshot.first_seen(e) for e in steps if e.reason in SANDBOX_FAILURES]), default=None)
+    if failure is None or failure.reason in AFTER_SANDBOX or first is None:
+        return None
+    since = max(first, ended or first)
+    return Fault("start-error", status, since, failure.message) if context.now - since > limits.no_sandbox else None
+
+
+def _cannot_stay_up(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    run = status.last_run
+    backing_off = status.state.waiting is not None and status.state.waiting.reason == "CrashLoopBackOff"
+    ended = server_time(pod, run.finished_at, context) if run else None
+    is_recent = ended is not None and context.now - ended <= limits.recent
+    if not ((backing_off and not pod.is_finished) or is_recent) or (run and _has_completed(pod, status, run)):
+        return None
+    if run and (run.reason == "OOMKilled" or node_ran_out_at(pod, status, context)):
+        return Fault("oom-killed", status, ended)
+    if run and run.reason in START_ERRORS:
+        is_mended = status.state.running is not None
+        return None if is_mended else Fault("start-error", status, ended, run.message or run.reason)
+    kills = probe_kills(pod, status, context)
+    if kills and (run is None or kills.exit_code is not None):
+        return None
+    if backing_off or (run and run.reason not in LOST and _is_looping(pod, status, run, limits, context)):
+        if run and _hook_failed(pod, status, run, context):
+            return Fault("start-error", status, ended, HOOK_FAILED)
+        return Fault("crash-loop", status, ended)
+    return None
+
+
+def _has_completed(pod: Pod, status: ContainerStatus, run: Terminated) -> bool:
+    """It exited with 0 and is not meant to run again."""
+    is_init = status in pod.status.init_container_statuses
+    policy = pod.container(status.name).restart_policy or ("OnFailure" if is_init else pod.spec.restart_policy)
+    return run.exit_code == 0 and policy != "Always"
+
+
+def _is_looping(
+    pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
+) -> bool:
+    if pod.is_finished:
+        # A Job retries with a new pod. Its sidecars are stopped at the end, whatever the outcome.
+        return pod.is_run_by("Job") and pod.container(status.name).restart_policy != "Always"
+    rebooted_at = context.snapshot.history.of_node(pod.node).rebooted_at
+    if rebooted_at and (ended := server_time(pod, run.finished_at, context)) and ended <= rebooted_at:
+        return False
+    earlier = earlier_on(limits.rule, pod, context)
+    # The restart count covers the pod's whole life. If the last run was long, the restarts before it are not part of a
+    # loop.
+    was_brief = run.started_at is None or run.finished_at is None or run.finished_at - run.started_at <= limits.recent
+    was_failing = earlier is not None and earlier.facts["container"] == status.name
+    # The restart count goes up only at the next start, so add the exit that the status shows during the back-off.
+    before = status.last_state.terminated if status.state.terminated else None
+    exits = status.restart_count + (before is not None and before.exit_code == run.exit_code)
+    return was_brief and (exits >= limits.crashes or was_failing)
+
+
+def _failed_at_start(fault: Fault) -> bool:
+    """Whether it failed while starting. If the program ran for a while, its memory limit was enough to start it."""
+    run = fault.status.last_run
+    # Runtimes don't always notice that a SIGKILL was for want of memory.
+    if run and (fault.cause == "oom-killed" or (fault.cause == "crash-loop" and run.exit_code == 137)):
+        return not (run.started_at and run.finished_at and run.finished_at - run.started_at > STARTING)
+    return fault.cause == "start-error" and fault.message != HOOK_FAILED
+
+
+def _hook_failed(pod: Pod, status: ContainerStatus, run: Terminated, context: Context) -> bool:
+    """Whether the postStart hook failed.
+
+    The kubelet then kills the container, and its status shows an ordinary exit.
+    """
+    began = server_time(pod, run.started_at, context)
+    return began is not None and any(
+        event.reason == "FailedPostStartHook"
+        and event.container == status.name
+        and (context.snapshot.last_seen(event) or began) >= began
+        for event in context.snapshot.events_about(pod)
+    )
+
+
+def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) -> bool:
+    if _TOO_LITTLE_MEMORY.search(fault.message):
+        return True
+    waiting = fault.status.state.waiting
+    is_misconfigured = (
+        (waiting and waiting.reason == "CreateContainerConfigError")
+        or _NOT_ABOUT_MEMORY.search(fault.message)
+        or explain_start_error(fault.message).detail
+    )
+    limit = memory_limit(pod, fault.status.name)
+    return not is_misconfigured and limit is not None and limit < limits.least_memory_mib * MIB
+
+
+def _has_sandbox(pod: Pod) -> bool:
+    return any(status.state.running or status.state.terminated for status in pod.all_statuses)
+
+
+def _is_telling(event: Event) -> bool:
+    """Whether the event gives a reason.
+
+    The kubelet follows each failed pull with bare `Error: ErrImagePull` and `Error: ImagePullBackOff` events.
+    """
+    return event.message.removeprefix("Error: ") not in PULL_ERRORS

@@ -1,0 +1,1 @@
+"""`pod-evicted`, with the helpers that only it uses."""

@@ -1,0 +1,169 @@
+"""`pod-evicted`. It reads the ledger, since the pod itself is often gone."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, ClassVar
+
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame, on_node
+from health.findings import Severity
+from health.objects.meta import Ref
+from health.pods.evictions import Eviction
+from health.pods.explanation import Explanation
+from health.pods.status import describe, shortened
+from health.rules.pods.pod_evicted.admission_refusals import ADMISSION_DETAILS, explain_refusal, is_left_from_restart
+from health.text.words import format_time
+
+
+class PodEvictedThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "pod-evicted"
+    shown_for: Annotated[timedelta, "How long an eviction stays a finding, up to two hours."] = timedelta(hours=1)
+
+
+CAUSES = {
+    "node-pressure": Cause(
+        "warning",
+        "The node ran short of memory, disk or process ids, and the kubelet stopped the pod to get some back.",
+        "Find what filled the node: it need not be this pod. Pods that use more than they request go first, "
+        "so set requests to real use.",
+    ),
+    "storage-limit": Cause(
+        "warning",
+        "The pod wrote more than its ephemeral-storage limit or an emptyDir's sizeLimit allows.",
+        "Write less to local disk (logs count too), raise the limit, or move the data to a volume.",
+    ),
+    "admission": Cause(
+        "warning; info if the node was shutting down, or had just restarted and the pod is replaced",
+        "The kubelet refused to run a pod that was bound to its node.",
+        "Check the node's free room and conditions. A pod that sets `nodeName` bypasses the scheduler's checks.",
+        ADMISSION_DETAILS,
+    ),
+    "preemption": Cause(
+        "info",
+        "A pod of higher priority needed its room.",
+        "If this pod must not give way, raise its priority or add capacity.",
+    ),
+    "node-shutdown": Cause(
+        "info",
+        "The kubelet stopped the pod because its node was shutting down.",
+        "Nothing, if the shutdown was meant. Draining a node first lets disruption budgets apply.",
+    ),
+    "taint": Cause(
+        "info",
+        "Its node got a NoExecute taint that the pod does not tolerate, or no longer does.",
+        "Nothing, if the taint was meant. If the node is unreachable or not ready, start with its own finding.",
+    ),
+    "api": Cause(
+        "info",
+        "A drain, an autoscaler or a descheduler asked for it through the Eviction API.",
+        "Nothing, if that was meant. A PodDisruptionBudget limits how many replicas go at once.",
+    ),
+    "pod-gc": Cause(
+        "info",
+        "The pod garbage collector removed it because its node was gone or out of service.",
+        "Nothing, if the node was meant to go.",
+    ),
+}
+SUMMARIES = {
+    "node-pressure": "was evicted because {node} ran low on {resource}",
+    "storage-limit": "was evicted for going over its local storage limit",
+    "admission": "was refused by the kubelet on {node}: {refusal}",
+    "preemption": "was preempted on {node} by a pod of higher priority",
+    "node-shutdown": "was stopped because {node} shut down",
+    "taint": "was evicted by a NoExecute taint on {node}",
+    "api": "was evicted from {node} through the Eviction API, as in a drain",
+    "pod-gc": "was removed because {node} was gone or out of service",
+}
+_NODE_TROUBLES = {
+    "node-pressure": (Blame.SHORT_OF_RESOURCES,),
+    "node-shutdown": (Blame.KUBELET_AWAY,),
+    "taint": (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF),
+    "pod-gc": (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF),
+}
+ALARMING = ("node-pressure", "storage-limit", "admission")
+_STARVED = re.compile(r"low on resource: \[?([\w/-]+)")
+_CONDITION = re.compile(r"had condition: \[([^\]]+)\]")
+
+
+def candidates(context: Context) -> list[Eviction]:
+    """One for each pod name. A routine eviction of its successor does not hide an alarming one."""
+    recent = [
+        eviction
+        for eviction in context.snapshot.ledger.entries()
+        if context.now - eviction.at <= context.thresholds(PodEvictedThresholds, eviction.namespace).shown_for
+    ]
+    recent.sort(key=lambda eviction: (_is_alarming(eviction, context), eviction.at, eviction.id))
+    return list({eviction.ref: eviction for eviction in recent}.values())
+
+
+def judge(eviction: Eviction, context: Context) -> Verdict:
+    starved = _STARVED.search(eviction.message)
+    is_refusal = eviction.cause == "admission" and not _met_a_shutdown(eviction)
+    known = explain_refusal(eviction, context) if is_refusal else Explanation()
+    what = SUMMARIES[eviction.cause].format(
+        node=eviction.node or "its node",
+        resource=starved[1] if starved else "a resource",
+        refusal=known.why or _refusal(eviction),
+    )
+    evidence = [f"At {format_time(eviction.at)}, with reason {eviction.reason}."]
+    if eviction.message:
+        evidence.append(shortened(eviction.message, 800))
+    pod = context.snapshot.pods.get(eviction.ref.key)
+    if pod and pod.uid == eviction.uid and pod.controller is None:
+        evidence.append("No controller owns this pod, so nothing replaces it.")
+    remedy = [*(known.steps or [CAUSES["node-shutdown" if _met_a_shutdown(eviction) else eviction.cause].action])]
+    if eviction.cause in ("node-pressure", "admission", "taint") and eviction.node:
+        remedy.append(describe(Ref("Node", "", eviction.node), context))
+    elif eviction.cause == "storage-limit":
+        remedy.append(describe(eviction.workload or eviction.ref, context))
+    return Verdict(
+        cause=eviction.cause,
+        detail=known.detail,
+        severity=Severity.WARNING if _is_alarming(eviction, context) else Severity.INFO,
+        since=eviction.at,
+        summary=f"Pod {eviction.ref.key} {what}",
+        evidence=[*evidence, *known.evidence],
+        remedy=remedy,
+        node=eviction.node,
+        dimensions=on_node(eviction.node, *_node_troubles(eviction)),
+        workload=eviction.workload,
+        labels=eviction.labels,
+    )
+
+
+def _node_troubles(eviction: Eviction) -> tuple[Blame, ...]:
+    if eviction.cause != "admission":
+        return _NODE_TROUBLES.get(eviction.cause, ())
+    if _met_a_shutdown(eviction):
+        return (Blame.KUBELET_AWAY,)
+    if eviction.reason.startswith("OutOf"):
+        return (Blame.OVERBOOKED,)
+    return (Blame.SHORT_OF_RESOURCES,) if eviction.reason == "Evicted" else ()
+
+
+def _is_alarming(eviction: Eviction, context: Context) -> bool:
+    return eviction.cause in ALARMING and not (_met_a_shutdown(eviction) or is_left_from_restart(eviction, context))
+
+
+def _met_a_shutdown(eviction: Eviction) -> bool:
+    return eviction.reason == "NodeShutdown" or "node is shutting down" in eviction.message
+
+
+def _refusal(eviction: Eviction) -> str:
+    if _met_a_shutdown(eviction):
+        return "the node was shutting down"
+    condition = _CONDITION.search(eviction.message)
+    return f"the node had {condition[1]}" if condition else eviction.reason
+
+
+POD_EVICTED = Rule[Eviction](
+    id=PodEvictedThresholds.rule,
+    applies_to="Pod",
+    when="A pod was recently evicted, preempted or refused by its kubelet. It is reported even if the Pod is "
+    "already deleted. Older evictions stay in the eviction ledger.",
+    causes=CAUSES,
+    thresholds=PodEvictedThresholds,
+    needs=(),
+    candidates=candidates,
+    judge=judge,
+)

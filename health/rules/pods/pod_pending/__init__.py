@@ -1,0 +1,1 @@
+"""`pod-pending`, with the helpers that only it uses."""

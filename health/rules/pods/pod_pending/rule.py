@@ -1,0 +1,273 @@
+"""`pod-pending`."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar, NamedTuple
+
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Blame, Dimension
+from health.findings import Severity
+from health.nodes.leaders import is_scheduler_renewing
+from health.objects.meta import Ref, object_key
+from health.objects.pod import Pod
+from health.pods.claims import is_multi_attach
+from health.pods.displacement import (
+    alarms_on,
+    barring_alarm,
+    displacing_alarms,
+    scheduler_refusal,
+    terminating_in_the_way,
+)
+from health.pods.status import (
+    Root,
+    describe,
+    earlier_on,
+    event_line,
+    latest_event,
+    logs,
+    on_silent_node,
+    once_per_poll,
+    shortened,
+)
+from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
+from health.rules.pods.pod_pending.scheduling.diagnosis import obstacle_for
+from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS
+from health.rules.pods.pod_pending.start_up_stalls import (
+    IMAGE_PULLING,
+    NO_NETWORK,
+    STALLS,
+    latest_stall,
+    next_steps,
+    stall_in,
+)
+from health.text.words import format_time, some_of
+
+
+class PodPendingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "pod-pending"
+    info_after: Annotated[
+        timedelta,
+        "How long a pod may be pending before it is shown, or before a warning if no node could hold it.",
+    ] = timedelta(minutes=1)
+    warning_after: Annotated[timedelta, "How long it may be pending before a warning."] = timedelta(minutes=5)
+
+
+SEVERITY = "info; warning once it lasts"
+CAUSES = {
+    "waiting-on-terminating": Cause(
+        SEVERITY,
+        "It needs the room, the host port or the volume that a terminating pod still holds.",
+        "It starts once those pods are gone. If that is too long, add capacity or shorten their grace period.",
+    ),
+    "unschedulable": Cause(
+        SEVERITY,
+        "The scheduler finds no node for it.",
+        "Change the label, taint, request, port or rule that the finding names, or add a node that meets it.",
+        DETAILS,
+    ),
+    "not-starting": Cause(
+        SEVERITY,
+        "It has a node, but its volumes, network, images or init containers are not ready.",
+        "The finding names the step that it waits at, and where on the node to look.",
+    ),
+}
+
+
+class Wait(NamedTuple):
+    cause: str
+    why: str
+    evidence: list[str]
+    roots: list[Root]
+    # Where there is more to say than the cause's own action.
+    steps: tuple[str, ...] = ()
+    detail: str | None = None
+    # It won't end until someone acts.
+    is_lasting: bool = False
+    facts: Mapping[str, str] = {}
+
+
+def judge(pod: Pod, context: Context) -> Verdict | None:
+    scheduled = pod.condition("PodScheduled")
+    if pod.spec.scheduling_gates or (scheduled and scheduled.reason == "SchedulingGated"):
+        return None
+    limits = context.thresholds(PodPendingThresholds, pod.namespace)
+    since = _waiting_since(pod, context)
+    if since is None:
+        return None
+    is_young = context.now - since <= limits.info_after
+    if is_young and (pod.node or not _refusal_of(pod, context) or may_get_a_node(pod, context)):
+        return None
+    wait = _wait_on_node(pod, context) if pod.node else _wait_for_node(pod, context)
+    if is_young and not wait.is_lasting:
+        return None
+    is_overdue = context.now - since > (
+        min(limits.info_after, limits.warning_after) if wait.is_lasting else limits.warning_after
+    )
+    is_filler = not pod.node and (pod.spec.priority or 0) < 0
+    state = f"has not started on {pod.node}" if pod.node else "can't be scheduled"
+    filler = ["Its priority is negative: it is meant to wait when there is no room."] if is_filler else []
+    return Verdict(
+        cause=wait.cause,
+        detail=wait.detail,
+        severity=Severity.WARNING if is_overdue and not (is_filler or _is_left_behind(pod, context)) else Severity.INFO,
+        since=since,
+        summary=f"Pod {pod.key} {state}: {wait.why}",
+        evidence=[f"Pending since {format_time(since)}.", *wait.evidence, *filler],
+        remedy=[*(wait.steps or [CAUSES[wait.cause].action]), describe(pod.ref, context)],
+        node=pod.node,
+        dimensions=wait.roots,
+        facts={"uid": pod.uid, "why": wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else "", **wait.facts},
+    )
+
+
+def _is_left_behind(pod: Pod, context: Context) -> bool:
+    """A DaemonSet that tolerates everything keeps a pod on a node that was switched off on purpose."""
+    down = context.found("node-down", Ref("Node", "", pod.node)) if pod.is_daemon else None
+    return down is not None and down.cause == "planned-removal"
+
+
+def _waiting_since(pod: Pod, context: Context) -> datetime | None:
+    """A pod that has at last got a node has its full time to start."""
+    scheduled = pod.condition("PodScheduled")
+    bound_at = scheduled.last_transition_time if scheduled and scheduled.is_true else None
+    if bound_at and bound_at == pod.status.start_time and not on_silent_node(pod, context):
+        # It bypassed the scheduler, so the kubelet wrote both times.
+        bound_at = context.snapshot.server_time(pod.node, bound_at)
+    return max(filter(None, (bound_at, pod.metadata.creation_timestamp)), default=None)
+
+
+def _refusal_of(pod: Pod, context: Context) -> str:
+    """Some schedulers write only an event."""
+    if refusal := scheduler_refusal(pod):
+        return refusal
+    event = latest_event([e for e in context.snapshot.events_about(pod) if e.reason == "FailedScheduling"], context)
+    return event.message if event else ""
+
+
+def _wait_for_node(pod: Pod, context: Context) -> Wait:
+    refusal = _refusal_of(pod, context)
+    evidence = [f"The scheduler says: {shortened(refusal, 800)}"] if refusal else []
+    owner = context.snapshot.top_owner(pod)
+    displaced = displacing_alarms(context).get(owner, []) if owner else []
+    if blockers := terminating_in_the_way(pod, context):
+        surplus: list[Dimension] = [(Blame.SURPLUS, owner)] if owner else []
+        return _behind(blockers, "room", evidence, surplus + displaced, context)
+    roots = displaced or barring_alarm(pod, context)
+    if not refusal:
+        return _unseen(pod, roots, context)
+    obstacle, facts = obstacle_for(pod, refusal, earlier_on(PodPendingThresholds.rule, pod, context), context)
+    steps, evidence = tuple(obstacle.steps), [*obstacle.evidence, *evidence]
+    if roots and obstacle.detail != "claim":
+        steps = (f"Mend node {roots[0][1].name}, which has a finding of its own. Otherwise:", *steps)
+    if scaling := autoscaler_event(pod, context):
+        evidence.append(f"The autoscaler says ({scaling.reason}): {shortened(scaling.message)}")
+    is_lasting = obstacle.is_lasting and not may_get_a_node(pod, context)
+    return Wait("unschedulable", obstacle.why, evidence, roots, steps, obstacle.detail, is_lasting, facts)
+
+
+def _unseen(pod: Pod, roots: list[Root], context: Context) -> Wait:
+    name = pod.spec.scheduler_name
+    if name not in ("", "default-scheduler"):
+        step = f"Check that a scheduler named {name} is running, or remove schedulerName from its pod template."
+        return Wait("unschedulable", f"it asks for scheduler {name}, which has not looked at it", [], roots, (step,))
+    if group := pod.scheduling_group:
+        kind = "podgroups" if pod.spec.scheduling_group else "workloads"
+        steps = (
+            "The scheduler gives no answer until the group exists and has enough pods. See how many it needs:",
+            context.kubectl("get", f"{kind}.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace),
+        )
+        why = f"it seems to wait for the rest of scheduling group {group}"
+        return Wait("unschedulable", why, [], roots, steps, "scheduling-group")
+    if is_scheduler_renewing(context):
+        step = "The scheduler renews its Lease. Check the pod's claims, and look for it in the scheduler's log."
+        return Wait("unschedulable", "the scheduler has given no answer for it", [], roots, (step,))
+    look = context.kubectl("get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
+    steps = ("Check that the scheduler is running. It renews this Lease every few seconds:", look)
+    return Wait("unschedulable", "no scheduler has looked at it", [], roots, steps)
+
+
+def _wait_on_node(pod: Pod, context: Context) -> Wait:
+    roots = [*alarms_on([pod.node], context, [Blame.KUBELET_AWAY]), (Blame.CONTAINER_DOWN, pod.ref)]
+    if on_silent_node(pod, context):
+        return Wait("not-starting", "its kubelet is silent", [], roots, (f"Start with node {pod.node}.",))
+    failing = context.found("container-failing", pod.ref)
+    if not failing and (name := _running_init_container(pod)):
+        steps = ("Its log may say what it is waiting for:", logs(pod, name, context))
+        return Wait("not-starting", f"it waits for init container {name}", [], roots, steps)
+    events = context.snapshot.events_about(pod)
+    stall = latest_stall(events, context)
+    evidence = [event_line(stall, context)] if stall else []
+    if any(map(is_multi_attach, events)) and (holders := _terminating_holders(pod, context)):
+        return _behind(holders, "volume", evidence, roots, context)
+    earlier = earlier_on(PodPendingThresholds.rule, pod, context)
+    pull = latest_event([e for e in events if e.reason in ("Pulling", "Pulled") or e is stall], context)
+    if failing:
+        why = f"container {failing.facts['container']} is failing ({failing.cause})"
+        return Wait("not-starting", why, evidence, roots, ("Start with the finding on that container.",))
+    if pull and pull.reason == "Pulling":
+        why, evidence = IMAGE_PULLING, [event_line(pull, context)]
+    elif stall:
+        why = stall_in(stall)
+    else:
+        why = (earlier.facts["why"] if earlier else "") or _without_events(pod, context)
+    return Wait("not-starting", why, evidence, roots, next_steps(why, pod, context))
+
+
+def _running_init_container(pod: Pod) -> str:
+    """A sidecar holds up the rest only until it has started."""
+    for status in reversed(pod.status.init_container_statuses):
+        if status.state.running and not (status.started and pod.container(status.name).restart_policy == "Always"):
+            return status.name
+    return ""
+
+
+def _without_events(pod: Pod, context: Context) -> str:
+    if context.found("node-down", Ref("Node", "", pod.node)):
+        return "the node is down"
+    if not pod.all_statuses:
+        return "the kubelet has not reported on it"
+    for status in pod.all_statuses:
+        if (waiting := status.state.waiting) and waiting.message:
+            return f"container {status.name} waits: {shortened(waiting.message, 160)}"
+    return "no event says why" if context.snapshot.knows("Event") else "its events, which may say why, were not read"
+
+
+def _behind(blockers: list[Pod], what: str, evidence: list[str], roots: list[Root], context: Context) -> Wait:
+    last = max(blockers, key=lambda blocker: (blocker.metadata.deletion_timestamp or context.now, blocker.key))
+    deadline = format_time(last.metadata.deletion_timestamp or context.now)
+    return Wait(
+        "waiting-on-terminating",
+        f"the {what} it needs is held by terminating {some_of([blocker.key for blocker in blockers], 2)}",
+        [*evidence, f"The grace period of {last.key} on {last.node} runs to {deadline}."],
+        [(Blame.LINGERING, last.ref), *roots],
+    )
+
+
+def _terminating_holders(pod: Pod, context: Context) -> list[Pod]:
+    holders = _terminating_by_claim(context)
+    return [holder for claim in pod.claim_names for holder in holders.get(object_key(pod.namespace, claim), ())]
+
+
+@once_per_poll
+def _terminating_by_claim(context: Context) -> dict[str, list[Pod]]:
+    holders = defaultdict(list)
+    for pod in context.snapshot.pod_groups.terminating.values():
+        for claim in pod.claim_names:
+            holders[object_key(pod.namespace, claim)].append(pod)
+    return holders
+
+
+POD_PENDING = Rule[Pod](
+    id=PodPendingThresholds.rule,
+    applies_to="Pod",
+    when="A pod waits for a node, or has one and does not start. A pod with a scheduling gate is waiting on "
+    "purpose, and is not reported. A DaemonSet's pod on a node that was taken down on purpose is only info, "
+    "and so is a pod of negative priority that waits for a node. What can't mend itself, such as a label or a size "
+    "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node.",
+    causes=CAUSES,
+    thresholds=PodPendingThresholds,
+    needs=("Pod",),
+    candidates=lambda context: context.snapshot.pod_groups.pending.values(),
+    judge=judge,
+)

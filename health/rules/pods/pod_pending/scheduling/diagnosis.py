@@ -1,0 +1,106 @@
+"""A pod's obstacle: from the objects where they agree with the scheduler, and otherwise from its message."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from zlib import crc32
+
+from msgspec import json
+
+from health.engine.rule import Context
+from health.findings import Finding
+from health.objects.pod import Pod
+from health.pods.status import once_per_poll, shortened
+from health.remedy import Command, remedy_steps, remedy_text
+from health.rules.pods.pod_pending.scheduling.message import Reason, nodes_counted, obstacle_in, reasons_in, verdict_in
+from health.rules.pods.pod_pending.scheduling.narrowing import Narrowing
+from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
+from health.state.snapshot import OTHER_PODS
+from health.whatif.needs import hard_spreads, likeness
+
+# The most nodes that one poll looks at. Further pods get the scheduler's words, and ours at a later poll.
+_MOST_VISITS = 15_000
+_REFRESH_SECONDS = 120
+# Nodes and volumes alone prove these. The others depend on pods, which a dump may lack.
+_PROVEN_BY_NODES = ("node-selector", "node-affinity", "volume-zone", "taint", "cordoned")
+
+
+@dataclass
+class _Poll:
+    narrowing: Narrowing | None = None
+    by_shape: dict[tuple[object, ...], Obstacle | None] = field(default_factory=dict)
+
+
+@once_per_poll
+def _this_poll(context: Context) -> _Poll:
+    return _Poll()
+
+
+def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Context) -> tuple[Obstacle, dict[str, str]]:
+    """With the facts that its finding must keep.
+
+    Free room changes at every poll, and a finding is stored again whenever its text does. So an answer stands until
+    the scheduler says something else, or the next refresh.
+    """
+    said = str(crc32(message.encode()))
+    kept = earlier.facts.get("obstacle") if earlier and earlier.facts.get("said") == said else None
+    fresh = None if kept and not _is_refresh(context) else _from_objects(pod, message, context)
+    if fresh:
+        return fresh, {"said": said, "obstacle": _packed(fresh)}
+    if kept:
+        return _unpacked(kept), {"said": said, "obstacle": kept}
+    return _from_message(pod, message, context), {}
+
+
+def _is_refresh(context: Context) -> bool:
+    before = context.snapshot.previous_poll_at
+    return before is None or before.timestamp() // _REFRESH_SECONDS != context.now.timestamp() // _REFRESH_SECONDS
+
+
+def _packed(obstacle: Obstacle) -> str:
+    return json.encode(obstacle._replace(steps=[remedy_text(obstacle.steps)])).decode()
+
+
+@lru_cache(maxsize=256)
+def _unpacked(packed: str) -> Obstacle:
+    obstacle = json.decode(packed, type=Obstacle)
+    steps = [Command(step.text) if step.is_command else step.text for step in remedy_steps(obstacle.steps[0])]
+    return obstacle._replace(steps=steps)
+
+
+def _from_message(pod: Pod, message: str, context: Context) -> Obstacle:
+    if reasons := reasons_in(message, pod):
+        return obstacle_in(reasons, pod, context)
+    step = f"Scheduler {pod.spec.scheduler_name} refuses it for a reason of its own. Its log has more than its message."
+    if "no nodes available" in message or nodes_counted(message) == 0:
+        step = "The cluster has no node. Add one, or find out why none has registered."
+    return Obstacle(None, shortened(verdict_in(message), 200), [step])
+
+
+def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
+    """None if this poll has no time left for it. Pods of the same shape share one answer."""
+    poll = _this_poll(context)
+    if not (context.snapshot.knows("Node") and context.snapshot.knows(OTHER_PODS) and context.snapshot.nodes):
+        return _from_message(pod, message, context)
+    narrowing = poll.narrowing = poll.narrowing or Narrowing(context)
+    needs = narrowing.fit.needs_of(pod)
+    # Labels differ between the pods of a StatefulSet or an indexed Job, and mostly play no part.
+    is_social = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or "anti-" in message
+    shape = (message, pod.namespace, needs.node_filter, needs.requests, *pod.claim_names, is_social and likeness(pod))
+    if shape not in poll.by_shape:
+        if narrowing.visits > _MOST_VISITS:
+            return None
+        reasons = reasons_in(message, pod)
+        ours = narrowing.obstacle(needs) if reasons and reasons[0].detail != "claim" else None
+        is_sound = ours and _agrees(ours, reasons, nodes_counted(message), context)
+        poll.by_shape[shape] = ours if is_sound else _from_message(pod, message, context)
+    return poll.by_shape[shape]
+
+
+def _agrees(ours: Obstacle, reasons: list[Reason], nodes: int | None, context: Context) -> bool:
+    """The scheduler names only the first check that a node fails, so it may be silent on what we found."""
+    said = {reason.detail for reason in reasons}
+    said |= {"node-selector", "node-affinity"} if any(reason.kind == "labels" for reason in reasons) else set()
+    if nodes is not None and nodes > len(context.snapshot.nodes) and ours.detail != reasons[0].detail:
+        # A dump of some of the nodes: those that came nearest may not be in it.
+        return reasons[0].kind == "labels" and ours.detail == "node-affinity"
+    return ours.detail in said or (ours.detail in _PROVEN_BY_NODES and nodes == len(context.snapshot.nodes))

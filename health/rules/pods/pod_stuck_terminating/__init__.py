@@ -1,0 +1,1 @@
+"""`pod-stuck-terminating`, with the helpers that only it uses."""

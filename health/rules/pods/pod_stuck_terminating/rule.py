@@ -1,0 +1,246 @@
+"""`pod-stuck-terminating`."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, ClassVar
+
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, of_its_object, on_node
+from health.findings import Finding, Severity
+from health.nodes.remedies import mark_out_of_service, read_log
+from health.objects.event import Event
+from health.objects.meta import Ref
+from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
+from health.objects.pod import Pod
+from health.objects.workloads import StatefulSet
+from health.pods.status import (
+    describe,
+    earlier_on,
+    event_line,
+    latest_event,
+    on_silent_node,
+    shortened,
+)
+from health.rules.pods.pod_stuck_terminating.finalizers import (
+    remove_finalizers,
+    webhook_evidence,
+    webhook_roots,
+    webhook_test,
+    webhooks_on_updates,
+)
+from health.text.words import format_time, some_of
+
+
+class StuckTerminatingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "pod-stuck-terminating"
+    overdue: Annotated[timedelta, "How long a pod may outlive its deletion deadline."] = timedelta(seconds=60)
+
+
+SEVERITY = "warning; critical if it blocks a StatefulSet's replacement"
+CAUSES = {
+    "finalizer": Cause(
+        SEVERITY,
+        "Its containers have stopped, but a finalizer keeps the object.",
+        "Find the controller that owns the finalizer and get it working. A force delete does nothing here.",
+    ),
+    "node-down": Cause(
+        SEVERITY,
+        "Its kubelet has stopped reporting, so nothing confirms that the containers have stopped.",
+        "Bring the node back, or confirm that the machine is off and then mark the node out of service.",
+    ),
+    "node-gone": Cause(
+        SEVERITY,
+        "Its Node object is gone, and the pod garbage collector has not removed it.",
+        "Check that kube-controller-manager is running: it removes such pods within about a minute.",
+    ),
+    "network": Cause(
+        SEVERITY,
+        "The network plugin fails to tear down the pod's network.",
+        "Find the network plugin's pod on the node, read its log, and restart it if it is stuck. The kubelet retries "
+        "by itself. A force delete would leak the pod's address.",
+    ),
+    "runtime": Cause(
+        SEVERITY,
+        "The container runtime is down or fails to stop the containers.",
+        "Check the runtime on the node and restart it if it hangs; the kubelet retries by itself. "
+        "A force delete would leave the process running.",
+    ),
+    "unknown": Cause(
+        SEVERITY,
+        "The API shows no reason. A volume that won't unmount and a hung runtime both leave no event.",
+        "Search the kubelet's log on the node for the pod's UID.",
+    ),
+}
+REASONS = {
+    "finalizer": "it is held by finalizer {finalizers}",
+    "node-down": "the kubelet on {node} is silent",
+    "node-gone": "its node {node} no longer exists",
+    "network": "the network plugin on {node} can't tear down its network",
+    "runtime": "the container runtime on {node} is not stopping it",
+    "unknown": "the kubelet on {node} has not finished with it{hint}",
+}
+FINALIZER_OWNERS = {
+    "batch.kubernetes.io/job-tracking": "the Job controller in kube-controller-manager",
+    "foregroundDeletion": "the garbage collector, once the pod's dependents are gone",
+    "orphan": "the garbage collector",
+}
+STOP_FAILURES = ("FailedKillPod", "FailedPreStopHook", "ExceededGracePeriod")
+_NETWORK = re.compile(r"(destroy|teardown|tear down|remove) (pod )?network|network ?plugin|\bcni\b", re.IGNORECASE)
+
+
+def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
+    deadline = pod.metadata.deletion_timestamp
+    earlier = earlier_on(StuckTerminatingThresholds.rule, pod, context)
+    overdue = context.thresholds(StuckTerminatingThresholds, pod.namespace).overdue
+    # The kubelet's last delete moves the deadline up, which is no recovery.
+    if deadline is None or (context.now - deadline <= overdue and not earlier):
+        return None
+    if earlier and not context.snapshot.knows("Node") and earlier.cause in ("node-down", "node-gone"):
+        return UNDECIDED
+    failures = [event for event in context.snapshot.events_about(pod) if event.reason in STOP_FAILURES]
+    failure = latest_event([event for event in failures if event.reason == "FailedKillPod"] or failures, context)
+    cause = _cause(pod, failure, earlier, context)
+    reason = REASONS[cause].format(
+        node=pod.node, finalizers=some_of(pod.metadata.finalizers), hint=_hint(failure, context)
+    )
+    webhooks = webhooks_on_updates(pod, context) if cause == "finalizer" else []
+    blocked = _blocked_stateful_set(pod, context)
+    blocking = f"; StatefulSet {blocked.name} can't replace it until it is gone" if blocked else ""
+    return Verdict(
+        cause=cause,
+        severity=Severity.CRITICAL if blocked else Severity.WARNING,
+        since=deadline,
+        summary=f"Pod {pod.key} is stuck terminating: {reason}{blocking}",
+        evidence=[*_evidence(pod, cause, failure, context), *webhook_evidence(webhooks)],
+        remedy=[*webhook_test(pod, webhooks, context), *_remedy(pod, cause, context)],
+        node=pod.node,
+        dimensions=on_node(pod.node, Blame.KUBELET_AWAY) if cause != "finalizer" else webhook_roots(webhooks),
+        facts={"uid": pod.uid},
+    )
+
+
+def _hint(failure: Event | None, context: Context) -> str:
+    if failure:
+        return (
+            ": its preStop hook failed" if failure.reason == "FailedPreStopHook" else ": it outlasted its grace period"
+        )
+    return ", and no event says why" if context.snapshot.knows("Event") else ""
+
+
+def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Context) -> str:
+    node = context.snapshot.nodes.get(pod.node)
+    gone = bool(pod.node) and node is None and context.snapshot.knows("Node")
+    silent = on_silent_node(pod, context)
+    kill_error = failure.message if failure and failure.reason == "FailedKillPod" else ""
+    # Until the kubelet's last delete sets the grace period to 0, removing a finalizer frees nothing.
+    cannot_stop = kill_error or (node and node.has_runtime_fault and not pod.is_finished)
+    kubelet_is_stuck = cannot_stop and pod.metadata.deletion_grace_period_seconds and not (gone or silent)
+    if pod.metadata.finalizers and not kubelet_is_stuck and _has_stopped(pod, status_is_stale=gone or silent):
+        return "finalizer"
+    if gone or silent:
+        return "node-gone" if gone else "node-down"
+    if _NETWORK.search(kill_error):
+        return "network"
+    if kill_error or (node and node.has_runtime_fault):
+        return "runtime"
+    if node and _NETWORK.search(node.complaint):
+        return "network"
+    return earlier.cause if earlier and earlier.cause in ("network", "runtime") else "unknown"
+
+
+def _has_stopped(pod: Pod, *, status_is_stale: bool) -> bool:
+    if pod.is_finished or not pod.node:
+        return True
+    if status_is_stale:
+        return bool(pod.all_statuses) and all(status.state.terminated for status in pod.all_statuses)
+    # With no grace left the API server waits for nothing but finalizers.
+    return pod.metadata.deletion_grace_period_seconds == 0 or not _running(pod)
+
+
+def _running(pod: Pod) -> list[str]:
+    return [status.name for status in pod.all_statuses if status.state.running]
+
+
+def _blocked_stateful_set(pod: Pod, context: Context) -> Ref | None:
+    owner = pod.controller
+    if owner is None or not pod.is_stateful:
+        return None
+    # We don't read custom kinds, so we can't tell that one has stopped wanting the pod.
+    if owner.kind != StatefulSet.kind:
+        return owner
+    stateful_set = context.snapshot.all(StatefulSet).get(owner.key)
+    wanted = stateful_set.wants(pod.name) if stateful_set else not context.snapshot.knows("StatefulSet")
+    return owner if wanted else None
+
+
+def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> list[str]:
+    deadline, grace = pod.metadata.deletion_timestamp or context.now, pod.metadata.deletion_grace_period_seconds
+    evidence = [f"It should have been gone by {format_time(deadline)} (deletionGracePeriodSeconds: {grace or 0})."]
+    running = _running(pod)
+    evidence.append(f"Last reported as running: {some_of(running)}." if running else "No container is running.")
+    for finalizer in pod.metadata.finalizers:
+        evidence.append(f"Finalizer {finalizer} is removed by {FINALIZER_OWNERS.get(finalizer, 'its controller')}.")
+    node = context.snapshot.nodes.get(pod.node)
+    if cause != "finalizer" and node and (complaint := node.complaint):
+        evidence.append(f"Node {pod.node} is not ready: {shortened(complaint)}")
+    if failure:
+        evidence.append(event_line(failure, context))
+    if claims := pod.claim_names:
+        evidence.append(f"It holds the volume claims {some_of(claims)}.")
+    if cause == "unknown":
+        evidence.append(f"Its UID is {pod.uid}.")
+        if not context.snapshot.knows("Node"):
+            evidence.append("Nodes could not be read, so its node may be down.")
+    return evidence
+
+
+def _remedy(pod: Pod, cause: str, context: Context) -> list[str]:
+    action = CAUSES[cause].action
+    if cause == "finalizer":
+        return [
+            action,
+            "Only if that controller is gone for good, remove the finalizers. Their clean-up is then skipped.",
+            remove_finalizers(pod, context),
+        ]
+    if cause == "node-down":
+        return _release_from_silent_node(pod, context)
+    if cause == "node-gone" and not pod.metadata.finalizers:
+        return [
+            action,
+            "To remove it by hand, first confirm that the machine is off: deleting a Node does not stop it.",
+            context.kubectl("delete", "pod", pod.name, "--grace-period=0", "--force", namespace=pod.namespace),
+        ]
+    if cause == "network":
+        return [action, context.kubectl("get", "pods", "-A", "--field-selector", f"spec.nodeName={pod.node}")]
+    node = context.snapshot.nodes.get(pod.node)
+    log = read_log(node, "runtime" if cause == "runtime" else "kubelet") if node else []
+    return [action, *log, describe(Ref("Node", "", pod.node) if cause == "runtime" else pod.ref, context)]
+
+
+def _release_from_silent_node(pod: Pod, context: Context) -> list[str]:
+    node = context.snapshot.nodes.get(pod.node)
+    if node and node.taint(OUT_OF_SERVICE_TAINT):
+        return [
+            "The node is already marked out of service. Once it is not Ready, kube-controller-manager "
+            "removes the pod within about a minute; if it doesn't, check that it is running.",
+            describe(node.ref, context),
+        ]
+    if node and node.taint(CLOUD_SHUTDOWN_TAINT):
+        return mark_out_of_service(pod.node, context, known_off=True)
+    return [
+        f"Bring node {pod.node} back if you can: its kubelet then finishes the job.",
+        *mark_out_of_service(pod.node, context, known_off=False),
+    ]
+
+
+POD_STUCK_TERMINATING = Rule[Pod](
+    id=StuckTerminatingThresholds.rule,
+    applies_to="Pod",
+    when="A pod is still there well after its `deletionTimestamp`, which is the end of its grace period.",
+    causes=CAUSES,
+    thresholds=StuckTerminatingThresholds,
+    needs=("Pod",),
+    candidates=lambda context: context.snapshot.pod_groups.terminating.values(),
+    judge=judge,
+    explains=of_its_object(Blame.LINGERING),
+)

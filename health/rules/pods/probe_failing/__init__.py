@@ -1,0 +1,1 @@
+"""`probe-failing`, with the helpers that only it uses."""

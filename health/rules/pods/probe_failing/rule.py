@@ -1,0 +1,333 @@
+"""`probe-failing`."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar
+
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, of_its_object, on_node
+from health.findings import Finding, Severity
+from health.nodes.status import changed_at
+from health.objects.container import ContainerStatus, Probe
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.pods.explanation import Explanation
+from health.pods.probe_kills import ProbeKills, has_errored, killed_pod_keys, probe_kills
+from health.pods.recovery import recovery_facts, up_since
+from health.pods.siblings import contrast_evidence
+from health.pods.status import (
+    describe,
+    earlier_on,
+    event_line,
+    exited_lately,
+    latest_event,
+    logs,
+    on_silent_node,
+    pods_to_judge,
+    readiness_changed_at,
+    server_time,
+)
+from health.rules.pods.probe_failing import causes as probe_causes
+from health.rules.pods.probe_failing.causes import (
+    PROBE_DETAILS,
+    describe_probe,
+    explain_probe,
+    failures_of,
+    is_surely_misconfigured,
+    may_be_starting,
+    telling_failure,
+)
+from health.text.words import count_of, format_time
+
+
+class ProbeFailingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "probe-failing"
+    kill_window: Annotated[timedelta, "Two kills within this time make the finding a warning."] = timedelta(minutes=15)
+    failure_window: Annotated[timedelta, "How long a failed liveness probe is shown if it led to no restart."] = (
+        timedelta(minutes=2)
+    )
+    not_ready: Annotated[timedelta, "How long a container may be not ready before a warning."] = timedelta(minutes=2)
+    recovered: Annotated[timedelta, "How long a pod must be Ready again before the finding resolves."] = timedelta(
+        seconds=20
+    )
+    misconfigured: Annotated[timedelta, "In place of `not_ready`, for a probe that can never pass as it is."] = (
+        timedelta(minutes=1)
+    )
+    starting: Annotated[timedelta, "In place of `not_ready`, while a new pod has yet to open its declared port."] = (
+        timedelta(minutes=5)
+    )
+
+
+CAUSES = {
+    "liveness": Cause(
+        "info; warning from the second kill",
+        "The liveness probe fails, so the kubelet restarts the container. The pod can look Ready in between.",
+        "Read the log of the run that was killed. If the program was only slow, or waiting for something else, "
+        "loosen the probe: a restart mends neither.",
+        PROBE_DETAILS,
+    ),
+    "startup": Cause(
+        "info; warning from the second kill",
+        "The container did not pass its startup probe in the time allowed, and was restarted.",
+        "Read the log of the run that was killed. If it just needs longer, raise the probe's failureThreshold.",
+        PROBE_DETAILS,
+    ),
+    "readiness": Cause(
+        "info; warning once it lasts",
+        "The readiness probe fails, so Services send the pod no traffic. Nothing restarts it.",
+        "Read the container's log from when it stopped being ready. If it waits for another service, start there.",
+        {detail: meaning for detail, meaning in PROBE_DETAILS.items() if detail != "too-early"},
+    ),
+}
+# A probe that can't be run goes on failing, but its event is written only every five minutes.
+_ERRORS_SHOWN_FOR = timedelta(minutes=10)
+SYMPTOMS = (
+    (re.compile(r"statuscode: (\d+)"), r"HTTP \1"),
+    (probe_causes.TIMED_OUT, "timed out"),
+    (re.compile(r"connection refused"), "connection refused"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    probe: str
+    status: ContainerStatus
+    since: datetime | None
+    alarming: bool = False
+    kills: ProbeKills | None = None
+
+
+def candidates(context: Context) -> list[Pod]:
+    unhealthy = context.snapshot.events_with_reason("Unhealthy")
+    return pods_to_judge(
+        ProbeFailingThresholds.rule,
+        context,
+        [key for key, pod in context.snapshot.pod_groups.unready.items() if pod.node],
+        killed_pod_keys(context),
+        [event.about.key for event in unhealthy if "Liveness" in event.message],
+        exited_lately(context, ProbeFailingThresholds, lambda limits: limits.kill_window),
+    )
+
+
+def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
+    if pod.is_terminating or pod.is_finished:
+        return None
+    if on_silent_node(pod, context):
+        return UNDECIDED
+    limits = context.thresholds(ProbeFailingThresholds, pod.namespace)
+    earlier = earlier_on(limits.rule, pod, context)
+    troubles = [
+        trouble
+        for status in pod.all_statuses
+        for find in (_restarts, _stalled_start, _unreadiness)
+        if (trouble := find(pod, status, limits, context))
+    ]
+    if not troubles:
+        return UNDECIDED if earlier and _may_relapse(pod, earlier, limits, context) else None
+    trouble = min(troubles, key=lambda trouble: (list(CAUSES).index(trouble.probe), not trouble.alarming))
+    still_alarming = earlier and earlier.severity.is_alarm and earlier.cause == trouble.probe == "readiness"
+    status, kills = trouble.status, trouble.kills
+    failure = telling_failure(failures_of(pod, status.name, trouble.probe, context), context)
+    known = explain_probe(pod, status, trouble.probe, kills, context)
+    if not known.why and earlier and earlier.cause == trouble.probe and failure is None:
+        known = _remembered(earlier)
+    unready = [other for other in troubles if other.probe == "readiness"]
+    back_at = None if unready else _up_again_since(pod, trouble, context)
+    return Verdict(
+        cause=trouble.probe,
+        detail=known.detail,
+        severity=Severity.WARNING if still_alarming or any(other.alarming for other in troubles) else Severity.INFO,
+        since=trouble.since,
+        summary=_summary(pod, trouble, known, failure, is_up=back_at is not None, is_unready=bool(unready)),
+        evidence=[
+            *(f"{t.status.name} has been not ready since {format_time(t.since)}." for t in unready if t.since),
+            *_evidence(pod, trouble, failure, context),
+            *known.evidence,
+            *contrast_evidence(pod, context),
+        ],
+        remedy=[
+            *(known.steps or [CAUSES[trouble.probe].action]),
+            logs(pod, status.name, context, previous=kills is not None and status.restart_count > 0),
+            describe(pod.ref, context),
+        ],
+        node=pod.node,
+        dimensions=[(Blame.HUNG, pod.ref), *on_node(pod.node, Blame.KUBELET_AWAY)],
+        facts={
+            "uid": pod.uid,
+            "why": known.why,
+            "step": known.steps[0] if known.steps else "",
+            **(kills.as_facts() if kills else {}),
+            **recovery_facts(back_at),
+        },
+    )
+
+
+def _remembered(earlier: Finding) -> Explanation:
+    """What its events said before they expired."""
+    step = earlier.facts.get("step")
+    return Explanation(earlier.detail, earlier.facts.get("why", ""), [step] if step else [])
+
+
+def _up_again_since(pod: Pod, trouble: Trouble, context: Context) -> datetime | None:
+    """Only once the run has outlived its probe's patience: until then it is Ready whether it is mended or not."""
+    back_at, kills = up_since(pod, trouble.status, context), trouble.kills
+    started = server_time(pod, trouble.status.running_since, context)
+    if kills is None or started is None or started < kills.latest:
+        return None
+    failure = latest_event(failures_of(pod, trouble.status.name, trouble.probe, context), context)
+    if trouble.probe == "liveness":
+        probe = pod.container(trouble.status.name).liveness_probe or Probe()
+        patience = probe.initial_delay_seconds + probe.period_seconds * (probe.failure_threshold + 1)
+        has_failed_since = failure is not None and (context.snapshot.last_seen(failure) or started) > started
+        if (has_failed_since and not _is_over(failure, probe, context)) or (
+            context.now - started
+        ).total_seconds() <= patience:
+            return None
+    return back_at
+
+
+def _is_over(failure: Event | None, probe: Probe, context: Context) -> bool:
+    """Had the probe gone on failing, the container would have been killed by now."""
+    failed_at = (failure and context.snapshot.last_seen(failure)) or context.now
+    return (context.now - failed_at).total_seconds() > probe.period_seconds * probe.failure_threshold
+
+
+def _restarts(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> Trouble | None:
+    kills = probe_kills(pod, status, context)
+    if kills and context.now - kills.latest <= limits.kill_window:
+        # It stays a warning until a whole window passes with no kill.
+        repeated = kills.previous is not None and kills.latest - kills.previous <= limits.kill_window
+        return Trouble(kills.probe, status, kills.previous if repeated else kills.latest, repeated, kills)
+    failure = latest_event(failures_of(pod, status.name, "liveness", context), context)
+    failed_at = context.snapshot.last_seen(failure) if failure else None
+    if failure is None or failed_at is None:
+        return None
+    if has_errored(failure) and failure.occurrences > 2 and status.state.running:
+        return Trouble("liveness", status, failed_at) if context.now - failed_at <= _ERRORS_SHOWN_FOR else None
+    back_at = up_since(pod, status, context)
+    # It has become Ready since, so it was only starting.
+    if context.now - failed_at > limits.failure_window or (back_at and back_at >= failed_at):
+        return None
+    return Trouble("liveness", status, failed_at)
+
+
+def _stalled_start(
+    pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context
+) -> Trouble | None:
+    """A startup probe that can't be run neither passes nor gives up."""
+    started = server_time(pod, status.running_since, context)
+    probe = pod.container(status.name).startup_probe
+    if probe is None or started is None or status.started is not False:
+        return None
+    since = started + timedelta(seconds=probe.initial_delay_seconds)
+    if since >= context.now or explain_probe(pod, status, "startup", None, context).detail != "errored":
+        return None
+    return Trouble("startup", status, since, context.now - since > limits.misconfigured)
+
+
+def _unreadiness(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> Trouble | None:
+    """Judged from the status, since the events stop long before the failures do."""
+    started = server_time(pod, status.running_since, context)
+    container = pod.container(status.name)
+    if status.ready or started is None or (status.started is False and container.startup_probe):
+        return None
+    if container.readiness_probe is None and not failures_of(pod, status.name, "readiness", context):
+        return None
+    probe = container.readiness_probe or Probe()
+    since = readiness_changed_at(pod, context) or started
+    # The control plane marks a lost node's pods not ready, and a kubelet that returns has yet to probe them.
+    node = context.snapshot.nodes.get(pod.node)
+    back_at = changed_at(node, node.condition("Ready"), context) if node and node.ready_status == "True" else None
+    fresh_starts = [_probed_from(pod, status, started, context)] if since <= started else []
+    fresh_starts += [back_at] if back_at and since < back_at else []
+    if fresh_starts:
+        since = max(fresh_starts)
+        if (context.now - since).total_seconds() <= probe.period_seconds * probe.failure_threshold:
+            return None
+    return Trouble("readiness", status, since, context.now - since > _patience(pod, status, limits, context))
+
+
+def _patience(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> timedelta:
+    """How long it may be not ready before a warning."""
+    known = explain_probe(pod, status, "readiness", None, context)
+    if is_surely_misconfigured(pod, status, "readiness", known, context):
+        return min(limits.misconfigured, limits.not_ready)
+    if known.detail == "refused" and may_be_starting(pod, status, context):
+        return max(limits.starting, limits.not_ready)
+    return limits.not_ready
+
+
+def _probed_from(pod: Pod, status: ContainerStatus, started: datetime, context: Context) -> datetime:
+    """Readiness is first probed after its delay, and after the startup probe has passed."""
+    container = pod.container(status.name)
+    delay = container.readiness_probe.initial_delay_seconds if container.readiness_probe else 0
+    if startup := container.startup_probe:
+        # No field says when it passed, so allow it its whole budget unless readiness is known to have failed.
+        budget = startup.initial_delay_seconds + startup.period_seconds * startup.failure_threshold
+        firsts = [context.snapshot.first_seen(event) for event in failures_of(pod, status.name, "readiness", context)]
+        waits = [(first - started).total_seconds() for first in firsts if first and first >= started]
+        delay = max(delay, int(min([budget, *waits])))
+    return started + timedelta(seconds=delay)
+
+
+def _may_relapse(pod: Pod, earlier: Finding, limits: ProbeFailingThresholds, context: Context) -> bool:
+    if earlier.cause != "readiness":
+        return False
+    if not pod.is_ready:
+        return any(status.state.running and not status.ready for status in pod.all_statuses)
+    ready_at = readiness_changed_at(pod, context)
+    return ready_at is not None and context.now - ready_at < limits.recovered
+
+
+def _summary(
+    pod: Pod, trouble: Trouble, known: Explanation, failure: Event | None, *, is_up: bool, is_unready: bool
+) -> str:
+    found = (match.expand(text) for pattern, text in SYMPTOMS if failure and (match := pattern.search(failure.message)))
+    symptom = known.why or next(found, "")
+    failing = f"its {trouble.probe} probe" + (f" ({symptom})" if symptom else "")
+    container = f"Container {trouble.status.name} of pod {pod.key}"
+    if trouble.kills and is_up:
+        return f"{container} is up now, but was killed{' repeatedly' if trouble.alarming else ''} for failing {failing}"
+    if trouble.kills:
+        return f"{container} {'keeps being' if trouble.alarming else 'was'} killed for failing {failing}"
+    if trouble.probe == "readiness":
+        return f"{container} is failing {failing}, so it gets no traffic"
+    if known.detail == "errored":
+        outcome = "it never counts as started" if trouble.probe == "startup" else "a hang would go unnoticed"
+        return f"{container} can't be checked by {failing}, so {outcome}"
+    return f"{container} failed {failing}, {'and gets no traffic' if is_unready else 'but has not been killed for it'}"
+
+
+def _evidence(pod: Pod, trouble: Trouble, failure: Event | None, context: Context) -> list[str]:
+    status, evidence = trouble.status, []
+    if trouble.kills:
+        restarts = count_of(status.restart_count, "restart")
+        evidence.append(f"Last killed at {format_time(trouble.kills.latest)}; {restarts} so far.")
+    if failure:
+        evidence.append(event_line(failure, context))
+    readings = context.snapshot.readings.get(pod.node)
+    for counter in readings.probe_counters if readings else ():
+        is_this_probe = (counter.container, counter.probe.lower()) == (status.name, trouble.probe)
+        if is_this_probe and counter.pod_uid == pod.kubelet_uid:
+            evidence.append(f"The kubelet has counted {count_of(counter.failures, 'failure')} (metrics/probes).")
+    if probe := pod.container(status.name).probes.get(trouble.probe):
+        evidence.append(
+            f"The probe: {describe_probe(probe)}, every {probe.period_seconds} s, timeout {probe.timeout_seconds} s, "
+            f"failureThreshold {probe.failure_threshold}."
+        )
+    return evidence
+
+
+PROBE_FAILING = Rule[Pod](
+    id=ProbeFailingThresholds.rule,
+    applies_to="Pod",
+    when="A container fails a probe. Terminating pods, and containers that are still within the time that their "
+    "probe allows for starting, don't count.",
+    causes=CAUSES,
+    thresholds=ProbeFailingThresholds,
+    needs=("Pod",),
+    candidates=candidates,
+    judge=judge,
+    explains=of_its_object(Blame.CONTAINER_DOWN),
+)

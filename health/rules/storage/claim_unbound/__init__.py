@@ -1,0 +1,1 @@
+"""`claim-unbound`, with the helpers that only it uses."""

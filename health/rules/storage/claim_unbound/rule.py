@@ -1,0 +1,261 @@
+"""`claim-unbound`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Annotated, ClassVar, NamedTuple
+
+from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.troubles import Dimension, Layer
+from health.findings import Finding, Severity
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from health.pods.claims import held_up_by, pods_by_unbound_claim
+from health.pods.displacement import scheduler_refusal
+from health.pods.status import describe, event_line, latest_event, shortened
+from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
+from health.text.words import format_time, some_of
+
+
+class _Thresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "claim-unbound"
+    warning_after: Annotated[
+        timedelta, "How long before a warning, if it can't mend itself. Slow provisioning is shown from then on."
+    ] = timedelta(minutes=1)
+    provisioning: Annotated[timedelta, "How long a provisioner may take before a warning."] = timedelta(minutes=5)
+
+
+_SEVERITY = "info; warning once it lasts"
+_CAUSES = {
+    "class-missing": Cause(
+        _SEVERITY,
+        "Its storage class does not exist, or it names none and gets no default.",
+        "Create the class, or create the claim again with one that exists.",
+    ),
+    "provisioning": Cause(
+        _SEVERITY,
+        "Its provisioner (the program that makes volumes for its class) fails or is silent, or there is none.",
+        "Check that the provisioner runs, and act on the error that the finding quotes.",
+    ),
+    "volume-taken": Cause(
+        _SEVERITY,
+        "The nearest volume belongs to another claim or is still reserved for a deleted one, or its own is gone.",
+        "Add a volume. Free a Released one only if this claim may have its data.",
+    ),
+    "class-mismatch": Cause(_SEVERITY, "A free volume would do, but has another class.", "Give both the same class."),
+    "capacity": Cause(_SEVERITY, "The nearest volume is too small.", "Add a larger volume, or ask for less."),
+    "access-mode": Cause(
+        _SEVERITY,
+        "The nearest volume lacks the access mode or volume mode that it asks for.",
+        "Ask for a mode that the volume has, or add a volume that has this one.",
+    ),
+    "selector": Cause(_SEVERITY, "The nearest volume lacks a label that it selects.", "Label the volume, or add one."),
+}
+_NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_PROVISIONER = re.compile(r"""external provisioner ["']([^"']+)["']""")
+_CLASS_NOT_FOUND = re.compile(r'storageclass\S* "[^"]+" not found', re.IGNORECASE)
+_NO_VOLUME_TO_BIND = "didn't find available persistent volumes"
+_NO_STORAGE_LEFT = "did not have enough free storage"
+_PROVISIONING_STEPS = {
+    r"unauthorized|not authorized|accessdenied|permission ?denied|forbidden|credentials|AuthorizationFailed": (
+        "The storage system refuses the provisioner. Mend its credentials, or the rights of its cloud role."
+    ),
+    r"quota|LimitExceeded|ResourceExhausted|not enough|insufficient|no space": (
+        "The storage system is out of room or quota. Free some or raise the quota, or ask for a smaller volume."
+    ),
+    r"not supported|unsupported|only support|InvalidArgument|invalid (option|parameter)": (
+        "The provisioner can't make what is asked. Change the access mode, size or class parameter in its error."
+    ),
+    r"topology|accessibility": "Check that the driver's node plugin runs on the node, and the class allows its zone.",
+}
+
+
+class _Fault(NamedTuple):
+    cause: str
+    why: str
+    steps: Sequence[str]
+    evidence: Sequence[str] = ()
+    may_be_slow: bool = False
+    # Claims with the same value here fail for one reason.
+    shared: str = ""
+
+
+def _candidates(context: Context) -> list[PersistentVolumeClaim]:
+    claims = context.snapshot.all(PersistentVolumeClaim)
+    return [claims[ref.key] for ref in pods_by_unbound_claim(context)]
+
+
+def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
+    pods = pods_by_unbound_claim(context)[claim.ref]
+    events = [each for each in context.snapshot.events_about(claim) if each.involved_object.uid in ("", claim.uid)]
+    fault = _fault(claim, pods, events, context)
+    if fault is None:
+        return None
+    limits = context.thresholds(_Thresholds, claim.namespace)
+    first_pod = min(filter(None, (pod.metadata.creation_timestamp for pod in pods)), default=None)
+    since = max(filter(None, (first_pod, claim.metadata.creation_timestamp)), default=context.now)
+    if claim.metadata.annotations.selected_node:
+        # Provisioning began only when the scheduler chose a node, which may be long after the pod was made.
+        starts = [context.snapshot.first_seen(each) for each in events if "Provisioning" in each.reason]
+        since = max(since, min(filter(None, starts), default=since))
+    earlier = context.earlier(limits.rule, claim.ref)
+    since = min(since, earlier.since) if earlier else since
+    if fault.may_be_slow and context.now - since <= limits.warning_after:
+        return None
+    is_overdue = context.now - since > (limits.provisioning if fault.may_be_slow else limits.warning_after)
+    owners = {context.snapshot.top_owner(pod) for pod in pods}
+    said = latest_event([each for each in events if each.type == "Warning"] or events, context)
+    waiting = some_of([pod.name for pod in pods], 2)
+    return Verdict(
+        cause=fault.cause,
+        severity=Severity.WARNING if is_overdue else Severity.INFO,
+        since=since,
+        summary=f"Claim {claim.key} has no volume: {fault.why}. It holds up {waiting}",
+        evidence=[
+            f"Waiting for it since {format_time(since)}: {some_of(pod.key for pod in pods)}.",
+            *fault.evidence,
+            *([event_line(said, context)] if said else []),
+        ],
+        remedy=[*fault.steps, describe(claim.ref, context)],
+        workload=owners.pop() if len(owners) == 1 else None,
+        facts={"pool": fault.shared} if fault.shared else {},
+    )
+
+
+def _fault(claim: PersistentVolumeClaim, pods: list[Pod], events: list[Event], context: Context) -> _Fault | None:
+    snapshot, name = context.snapshot, claim.class_name
+    storage_class = snapshot.all(StorageClass).get(name or "")
+    if claim.spec.volume_name:
+        return _of_named_volume(claim, context)
+    refusals = " ".join(scheduler_refusal(pod) for pod in pods)
+    if _waits_for_a_node(claim, storage_class, events, refusals):
+        if placed := next((pod for pod in pods if pod.node), None):
+            why = f"its class waits for the scheduler, which pod {placed.name} bypasses by setting nodeName"
+            return _Fault("provisioning", why, ["Replace the pod's nodeName with a nodeSelector for that node."])
+        if _NO_VOLUME_TO_BIND not in refusals and _NO_STORAGE_LEFT not in refusals:
+            return None
+    if storage_class and storage_class.provisioner != _NO_PROVISIONER:
+        return _of_provisioner(claim, storage_class.provisioner, events, refusals, context)
+    nearest = nearest_volume(claim, context)
+    if nearest and not nearest.lacks:
+        # It is about to be bound, or the pod can't run where that volume is, which is the pod's finding.
+        return None
+    is_class_absent = storage_class is None and (
+        not name or snapshot.knows(StorageClass.kind) or any(_CLASS_NOT_FOUND.search(each.message) for each in events)
+    )
+    if not storage_class and not is_class_absent and _NO_VOLUME_TO_BIND not in refusals:
+        named = [match[1] for each in events if (match := _PROVISIONER.search(each.message))]
+        return _of_provisioner(claim, min(named, default=f"of class {name}"), events, refusals, context)
+    is_typo = is_class_absent and name and get_close_matches(name, snapshot.all(StorageClass), 1, 0.8)
+    if nearest and not (is_typo and nearest.lacks[0].cause == "class-mismatch"):
+        return _of_nearest(nearest, [f"No storage class {name} exists."] if name and is_class_absent else [])
+    if is_class_absent:
+        return _of_class(name, context)
+    none = "no free volume of it exists" if snapshot.knows(PersistentVolume.kind) else "no volume is bound to it"
+    size = claim.spec.resources.requests.get("storage", "the size asked for")
+    step = f"Create a PersistentVolume of class {name} with {size}, or use a class that has a provisioner."
+    return _Fault("provisioning", f"class {name} has no provisioner, and {none}", [step])
+
+
+def _waits_for_a_node(
+    claim: PersistentVolumeClaim, storage_class: StorageClass | None, events: list[Event], refusals: str
+) -> bool:
+    """A WaitForFirstConsumer claim is Pending by design until the scheduler has chosen a node for its pod."""
+    if claim.metadata.annotations.selected_node:
+        return False
+    if storage_class:
+        return storage_class.volume_binding_mode == "WaitForFirstConsumer"
+    reasons = {each.reason for each in events}
+    if reasons & {"ProvisioningFailed", "ExternalProvisioning", "FailedBinding"}:
+        return False
+    return bool(reasons & {"WaitForFirstConsumer", "WaitForPodScheduled"}) or (
+        bool(refusals.strip()) and "unbound" not in refusals
+    )
+
+
+def _of_named_volume(claim: PersistentVolumeClaim, context: Context) -> _Fault | None:
+    if nearest := nearest_volume(claim, context):
+        return _of_nearest(nearest) if nearest.lacks else None
+    if not context.snapshot.knows(PersistentVolume.kind) and claim.status.phase != "Lost":
+        return None
+    step = "Create that PersistentVolume, pointing at the disk that holds the data, or correct the claim's volumeName."
+    return _Fault("volume-taken", f"it names volume {claim.spec.volume_name}, which does not exist", [step])
+
+
+def _of_nearest(nearest: Nearest, evidence: Sequence[str] = ()) -> _Fault:
+    name, (first, *others) = nearest.volume.name, nearest.lacks
+    also = [f"Volume {name} also {lack.what}." for lack in others]
+    steps = [step for lack in nearest.lacks for step in lack.steps]
+    return _Fault(first.cause, f"the nearest PersistentVolume, {name}, {first.what}", steps, [*also, *evidence])
+
+
+def _of_class(name: str | None, context: Context) -> _Fault:
+    classes = context.snapshot.all(StorageClass)
+    defaults = [each.name for each in classes.values() if each.metadata.annotations.is_default_class == "true"]
+    evidence = [f"The storage classes are: {some_of(classes, 10)}."] if classes else []
+    best = min(get_close_matches(name or "", classes, 1) or defaults or classes, default="")
+    again = f"create the claim again with {f'storageClassName: {best}' if best else 'a class that exists'}"
+    if name:
+        why = f"its storage class {name} does not exist" + (f" (the nearest that does is {best})" if best else "")
+        step = f"Create StorageClass {name}, or {again}. A claim's class can't be edited."
+    elif name == "":
+        why = 'its storageClassName is "", which turns provisioning off, and no volume without a class was found'
+        step = f"Create a PersistentVolume for it, or {again}."
+    elif defaults:
+        why, step = f"it names no storage class, and was not given the default, {best}", f"Delete and {again}."
+    else:
+        lacking = "there is no default" if context.snapshot.knows(StorageClass.kind) else "was given no default"
+        why = f"it names no storage class, and {lacking}"
+        step = f"Make a StorageClass the default (storageclass.kubernetes.io/is-default-class), or {again}."
+    steps = [step, context.kubectl("get", "storageclass")]
+    return _Fault("class-missing", why, steps, evidence, shared="" if name == "" else f"class/{name or ''}")
+
+
+def _of_provisioner(
+    claim: PersistentVolumeClaim, provisioner: str, events: list[Event], refusals: str, context: Context
+) -> _Fault:
+    failures = [each for each in events if each.type == "Warning" and not _CLASS_NOT_FOUND.search(each.message)]
+    failure, node = latest_event(failures, context), claim.metadata.annotations.selected_node
+    evidence = [f"The scheduler has chosen node {node}, and waits for the volume."] if node else []
+    if (nearest := nearest_volume(claim, context)) and nearest.lacks and nearest.volume.status.phase != "Bound":
+        evidence.append(f"If it was meant to use volume {nearest.volume.name}: that {nearest.lacks[0].what}.")
+    if failure or _NO_STORAGE_LEFT in refusals:
+        error = failure.message if failure else "the nodes have not enough free storage"
+        steps = [step for words, step in _PROVISIONING_STEPS.items() if re.search(words, error, re.IGNORECASE)]
+        step = next(iter(steps), f"Check that provisioner {provisioner} reaches its storage system; its log has more.")
+        why = f"provisioner {provisioner} fails: {shortened(error, 140)}"
+        return _Fault("provisioning", why, [step], evidence, may_be_slow=True)
+    if _NO_VOLUME_TO_BIND in refusals:
+        why = f"class {claim.class_name} can't provision one on any node that the pod may use"
+        return _Fault(
+            "provisioning", why, ["Widen the class's allowedTopologies, or add a node within them."], evidence
+        )
+    steps = [
+        f"Check that provisioner {provisioner} is installed and its controller pod runs, then read that pod's log.",
+        context.kubectl("get", "csidrivers"),
+    ]
+    why = f"provisioner {provisioner} has not made one"
+    return _Fault("provisioning", why, steps, evidence, may_be_slow=True, shared=f"provisioner/{provisioner}")
+
+
+def _explains(finding: Finding, context: Context) -> Iterable[Dimension]:
+    pods = pods_by_unbound_claim(context).get(finding.ref, ())
+    return held_up_by(pods, context, "workload-unavailable", "rollout-failing")
+
+
+CLAIM_UNBOUND = Rule[PersistentVolumeClaim](
+    id=_Thresholds.rule,
+    applies_to="PersistentVolumeClaim",
+    when="A pod waits for a claim that has no volume. A claim that no pod uses is not reported, nor is one that waits "
+    "for its pod to get a node (`WaitForFirstConsumer`) while something else keeps the pod from one. Claims that lack "
+    "the same class, or wait for the same silent provisioner, are one incident.",
+    causes=_CAUSES,
+    thresholds=_Thresholds,
+    needs=("Pod", "PersistentVolumeClaim"),
+    candidates=_candidates,
+    judge=_judge,
+    explains=_explains,
+    layer=Layer.DEPENDENCY,
+)

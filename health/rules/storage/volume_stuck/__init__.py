@@ -1,0 +1,1 @@
+"""`volume-stuck`, with the helpers that only it uses."""

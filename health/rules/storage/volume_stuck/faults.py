@@ -1,0 +1,194 @@
+"""What keeps a volume from a pod that has a node, and the next step for each fault."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from health.engine.rule import Context
+from health.engine.troubles import Blame, Dimension
+from health.nodes.kubelet_liveness import is_silent
+from health.nodes.remedies import list_pods, mark_out_of_service
+from health.objects.meta import Ref
+from health.objects.pod import Pod
+from health.objects.storage import PersistentVolumeClaim
+from health.objects.volume_attachment import VolumeAttachment
+from health.objects.workloads import DaemonSet, Deployment
+from health.pods.claims import claim_names_by_volume
+from health.pods.displacement import alarms_on
+from health.pods.status import describe, once_per_poll
+from health.whatif.needs import refusal
+
+_USED_BY = re.compile(r"already used by pod\(s\) ([a-z0-9.-]+(?:, [a-z0-9.-]+)*)")
+_WORDS_OF_ANY_DRIVER = frozenset({"csi", "com", "io", "k8s", "org", "net", "dev", "storage", "driver", "kubernetes"})
+# The first that matches an error gives its step.
+_ATTACH_STEPS = {
+    r"AttachmentLimit|max(imum)? .{0,30}(volumes|disks)|attach(ment)? limit|too many (volumes|disks)": (
+        "The node has as many disks as its machine type allows. Cordon it and delete this pod, so that it moves."
+    ),
+    r"VolumeInUse|already attached|already being used|in use by|RESOURCE_IN_USE|attached to (another|a different)": (
+        "The storage system has the disk attached to another machine. Find that machine there, and detach the disk "
+        "only once you have confirmed that the machine is off or no longer writes to it."
+    ),
+    r"unauthorized|not authorized|AccessDenied|permission ?denied|forbidden|credentials|AuthorizationFailed": (
+        "The storage system refuses the driver. Mend its credentials, or its cloud role's rights to the disk and key."
+    ),
+    r"ZoneMismatch|same (availability )?zone": "The disk is in another zone. Run the pod on a node in the disk's zone.",
+    r"not ?found|does not exist": (
+        "Check in the storage system that the disk and the machine still exist. Restore a deleted disk from a backup."
+    ),
+    r"": "Check that the storage driver's controller pod runs, and read the log of its csi-attacher container.",
+}
+_MOUNT_STEPS = {
+    r"hostPath type check failed": "Create that path on the node, correct the hostPath, or keep the pod off this node.",
+    r"fsck|bad magic|structure needs cleaning|can't read superblock": (
+        "The file system is damaged. Take a snapshot of the disk first, then repair it with fsck while it is unmounted."
+    ),
+    r"helper program|unknown filesystem type|(executable file|command) not found": (
+        "The node lacks the program that mounts this kind of volume. Install it, such as nfs-common or nfs-utils."
+    ),
+    r"access denied by server": "The NFS server refuses this node. Add the node's address to the export.",
+    r"(nfs|cifs).*(no such file|does not exist)": "The server does not export that path. Correct the volume's path.",
+    r"failed to resolve|could not resolve|no such host": (
+        "The node can't resolve the server's name. Nodes don't use the cluster's DNS, so give a name that they know."
+    ),
+    r"(nfs|cifs|iscsi).*(timed out|refused|no route|unreachable)": (
+        "Check that the storage server is up, and that the node can reach its port (2049 for NFS)."
+    ),
+    r"permission ?denied|not permitted|unauthorized|applyFSGroup|read-only file system": (
+        "Check the volume's credentials, and that its owner and export options allow the pod's fsGroup."
+    ),
+    r"wrong fs type|bad superblock|bad option": (
+        "Check the volume's fsType and mount options against the disk. Don't format it: it may hold data."
+    ),
+    r"path .* does not exist": "Create or mount that path on the node, or correct the path in the PersistentVolume.",
+    r"": "Read the log of the storage driver's pod on that node, and check that the node can reach the storage.",
+}
+
+
+class VolumeFault(NamedTuple):
+    cause: str
+    why: str
+    steps: Sequence[str]
+    evidence: Sequence[str] = ()
+    dimensions: Sequence[Dimension] = ()
+    may_be_slow: bool = True
+
+
+def step_for(error: str, *, attaching: bool) -> str:
+    steps = _ATTACH_STEPS if attaching else _MOUNT_STEPS
+    return next(step for words, step in steps.items() if re.search(words, error, re.IGNORECASE | re.DOTALL))
+
+
+@once_per_poll
+def attachments_by_volume(context: Context) -> dict[str, list[VolumeAttachment]]:
+    by_volume = defaultdict(list)
+    for attachment in context.snapshot.all(VolumeAttachment).values():
+        by_volume[attachment.spec.source.persistent_volume_name].append(attachment)
+    return dict(by_volume)
+
+
+def attached_nodes(claim: PersistentVolumeClaim, context: Context) -> list[str]:
+    attachments = attachments_by_volume(context).get(claim.spec.volume_name, ())
+    return sorted(each.spec.node_name for each in attachments if each.status.attached)
+
+
+def held_elsewhere(
+    pod: Pod, what: str, claim: PersistentVolumeClaim | None, said: str, context: Context
+) -> VolumeFault:
+    """A volume that only one node can have is on another. `what` names it in a sentence."""
+    nodes = [node for node in (attached_nodes(claim, context) if claim else ()) if node != pod.node]
+    holder = _holder(pod, claim, nodes, said, context)
+    node = holder.node if holder else min(nodes, default="")
+    place = f"node {node}" if node else "another node"
+    why = f"Multi-Attach: {what} is held by pod {holder.name} on {place}" if holder else ""
+    why = why or f"Multi-Attach: {what} is still attached to {place}"
+    evidence = ["A ReadWriteOnce volume can be attached to only one node at a time."]
+    if node and is_silent(node, context):
+        steps = mark_out_of_service(node, context, known_off=False)
+        roots = alarms_on([node], context, [Blame.KUBELET_AWAY])
+        return VolumeFault("multi-attach", f"{why}, which is silent", steps, evidence, roots)
+    if holder is None:
+        steps = [
+            "See which node has it. Detach it there only once you have confirmed that the machine is off, or that "
+            "nothing on it uses the volume:",
+            context.kubectl("get", "volumeattachments"),
+        ]
+        return VolumeFault("multi-attach", why, steps, evidence)
+    if holder.is_terminating:
+        steps = [f"It is freed once {holder.name} has stopped. Don't force that: it may still be writing."]
+        return VolumeFault(
+            "multi-attach", f"{why}, which is terminating", steps, evidence, [(Blame.LINGERING, holder.ref)]
+        )
+    owner = context.snapshot.top_owner(pod)
+    if owner and owner.kind == Deployment.kind and owner == context.snapshot.top_owner(holder):
+        if holder.controller != pod.controller:
+            why = f"{why}, the old pod, which the rollout keeps until this one is Ready: a deadlock"
+            return VolumeFault("multi-attach", why, _end_deadlock(owner, context), evidence, may_be_slow=False)
+        step = "Its replicas share one claim. Run one, give each a claim with a StatefulSet, or use ReadWriteMany."
+    else:
+        step = "Run both pods on one node, give each its own claim, or use a ReadWriteMany volume."
+    return VolumeFault("multi-attach", why, [step], evidence, may_be_slow=False)
+
+
+def _end_deadlock(deployment: Ref, context: Context) -> list[str]:
+    patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
+    return [
+        "The old pod has to end first, which means a short outage. The Recreate strategy does so, now and in future:",
+        context.kubectl("patch", "deployment", deployment.name, "-p", patch, namespace=deployment.namespace),
+    ]
+
+
+def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], said: str, context: Context) -> Pod | None:
+    snapshot, named, owner = context.snapshot, _USED_BY.search(said), context.snapshot.top_owner(pod)
+    suspects = [snapshot.pods.get(f"{pod.namespace}/{name}") for name in (named[1].split(", ") if named else ())]
+    suspects += [each for node in nodes for each in snapshot.pods_on(node)]
+    if not nodes:
+        suspects += [*(snapshot.pods_of(owner) if owner else ()), *snapshot.pod_groups.terminating.values()]
+    wanted = {claim.name} if claim else set(claim_names_by_volume(pod).values())
+    holders = [
+        each
+        for each in suspects
+        if each and each.namespace == pod.namespace and each.node not in ("", pod.node) and not each.is_finished
+        if not wanted.isdisjoint(each.claim_names) and (each.status.phase != "Pending" or each.node in nodes)
+    ]
+    return min(holders, key=lambda each: (each.is_terminating, each.name), default=None)
+
+
+def without_driver(pod: Pod, what: str, driver: str, context: Context) -> VolumeFault:
+    why = f"CSI driver {driver}, which {what} needs, is not registered on that node"
+    node, plugin = context.snapshot.nodes.get(pod.node), _likely_plugin(driver, context)
+    if plugin and node:
+        likely = f"Going by its name, DaemonSet {plugin.key} is the driver's node plugin."
+        pods = list(context.snapshot.pods_of(plugin.ref))
+        if here := next((each for each in pods if each.node == pod.node), None):
+            state = f"Its pod there, {here.name}, is {'Ready' if here.is_ready else 'not Ready'}."
+            step = "See why that pod has not registered the driver; its registrar container's log says:"
+            roots: list[Dimension] = [(Blame.CONTAINER_DOWN, here.ref)]
+            return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [f"{likely} {state}"], roots)
+        template = plugin.spec.template
+        barred = refusal(Pod(plugin.metadata, template.spec), node) if template else ""
+        # DaemonSet pods are given tolerations for the cordon and for Kubernetes' own taints.
+        if barred and barred != "cordoned" and "node.kubernetes.io/" not in barred:
+            step = f"Change the tolerations or node selection of DaemonSet {plugin.key} so that it runs on {pod.node}."
+            evidence = [f"{likely} It has no pod on {pod.node}, because of: {barred}."]
+            return VolumeFault("driver-missing", why, [step], evidence, may_be_slow=False)
+    steps = [
+        f"Install the node plugin of {driver} (a DaemonSet), or see why it has no working pod on {pod.node}:",
+        list_pods(node, context) if node else context.kubectl("get", "daemonsets", "-A"),
+    ]
+    return VolumeFault("driver-missing", why, steps)
+
+
+def _likely_plugin(driver: str, context: Context) -> DaemonSet | None:
+    """No object ties a driver to its DaemonSet, so this is the one whose names share the most with the driver's."""
+    words = {word for word in re.split(r"[.-]", driver) if len(word) > 2} - _WORDS_OF_ANY_DRIVER
+    scored = []
+    for daemon_set in context.snapshot.all(DaemonSet).values():
+        containers = daemon_set.spec.template.spec.containers if daemon_set.spec.template else ()
+        names = " ".join([daemon_set.name, *(each.name for each in containers)])
+        if daemon_set.desired and ("csi" in names or "registrar" in names):
+            scored.append((sum(word in names for word in words), daemon_set))
+    best = max((score for score, _ in scored), default=0)
+    leaders = [daemon_set for score, daemon_set in scored if score == best]
+    return leaders[0] if best and len(leaders) == 1 else None

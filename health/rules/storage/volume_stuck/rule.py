@@ -1,0 +1,212 @@
+"""`volume-stuck`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar, NamedTuple
+
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import Blame, Dimension
+from health.findings import Finding, Severity
+from health.objects.event import Event
+from health.objects.pod import Pod
+from health.objects.storage import PersistentVolumeClaim
+from health.pods.claims import (
+    claim_names_by_volume,
+    claims_of,
+    has_not_begun,
+    held_up_by,
+    is_multi_attach,
+    is_unbound,
+)
+from health.pods.displacement import alarms_on
+from health.pods.status import describe, earlier_on, event_line, on_silent_node, shortened
+from health.rules.storage.volume_stuck.faults import (
+    VolumeFault,
+    attached_nodes,
+    attachments_by_volume,
+    held_elsewhere,
+    step_for,
+    without_driver,
+)
+from health.text.words import format_time
+
+
+class _Thresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "volume-stuck"
+    shown_after: Annotated[
+        timedelta, "How long a pod may wait before it is shown. What can't mend itself is then a warning."
+    ] = timedelta(minutes=1)
+    warning_after: Annotated[timedelta, "How long attaching and mounting may take before a warning."] = timedelta(
+        minutes=5
+    )
+
+
+_SEVERITY = "info; warning once it lasts"
+_CAUSES = {
+    "multi-attach": Cause(
+        _SEVERITY,
+        "Its volume can be on only one node, and is on another. A rolling update can wait on itself this way for ever.",
+        "End the pod that holds it; for a rollout, use the Recreate strategy. If the holder's node is silent, confirm "
+        "that the machine is off before you free the volume.",
+    ),
+    "driver-missing": Cause(
+        _SEVERITY,
+        "The volume's CSI driver (the plugin that connects its kind of storage) is not registered on the node.",
+        "Get the driver's DaemonSet running on that node.",
+    ),
+    "attach-failed": Cause(
+        _SEVERITY,
+        "The storage system does not attach the disk to the node.",
+        "The finding quotes the error and gives the step for it, such as for a disk in use or a node's disk limit.",
+    ),
+    "mount-failed": Cause(
+        _SEVERITY,
+        "The node can't mount the volume.",
+        "The finding quotes the error and gives the step for it, such as for an NFS export or a damaged file system.",
+    ),
+}
+_FAILURES = ("FailedAttachVolume", "FailedMount", "FailedMapVolume")
+# The kubelet gets to these only once every volume is mounted.
+_LATER_STEPS = ("Pulling", "Pulled", "FailedCreatePodSandBox", "FailedCreatePodContainer", "SandboxChanged")
+_VOLUME = re.compile(r'for volume "([^"]+)"|unmounted volumes=\[([^\] ]+)')
+_NO_DRIVER = re.compile(r"driver name (\S+) not found in the list of registered|does not contain driver ([\w.-]+\w)")
+# Volumes that the kubelet fills from the API server are no storage.
+_FROM_THE_API = re.compile(
+    r'(secret|configmap)s? ("[^"]*" )?not found|non-existent (secret|config) key|(secret|configmap|object) cache'
+    r'|object "[^"]*"/"[^"]*" not registered|failed to fetch token|for volume "kube-api-access|error processing PVC',
+    re.IGNORECASE,
+)
+# It follows every other error, and adds nothing to them.
+_GAVE_UP = re.compile(r"Unable to (attach or )?mount volumes")
+
+
+class _Error(NamedTuple):
+    cause: str
+    message: str
+    # The name of the PersistentVolume, or the pod's own name for the volume.
+    volume: str
+    evidence: str
+
+
+def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
+    limits, since = context.thresholds(_Thresholds, pod.namespace), _placed_at(pod)
+    if since is None or context.now - since <= limits.shown_after or not has_not_begun(pod):
+        return None
+    claims, events = claims_of(pod, context), context.snapshot.events_about(pod)
+    if on_silent_node(pod, context) or any(map(is_unbound, claims)):
+        return None
+    if any(event.reason in _LATER_STEPS for event in events) and not _failed_last(events, context):
+        return None
+    errors = [*_in_events(pod, claims, events, context), *_in_attachments(pod, claims, context)]
+    if not errors:
+        # Events expire after an hour, and some of these are written only once.
+        return UNDECIDED if earlier_on(limits.rule, pod, context) and not events else None
+    error = min(errors, key=lambda each: (bool(_GAVE_UP.match(each.message)), list(_CAUSES).index(each.cause)))
+    fault = _fault(pod, error, claims, context)
+    is_overdue = not fault.may_be_slow or context.now - since > limits.warning_after
+    driver = _driver_in(error.message)
+    return Verdict(
+        cause=fault.cause,
+        severity=Severity.WARNING if is_overdue else Severity.INFO,
+        since=since,
+        summary=f"Pod {pod.key} can't start on {pod.node}: {fault.why}",
+        evidence=[f"Waiting since {format_time(since)}.", error.evidence, *fault.evidence],
+        remedy=[*fault.steps, describe(pod.ref, context)],
+        node=pod.node,
+        dimensions=[*fault.dimensions, *alarms_on([pod.node], context, [Blame.KUBELET_AWAY])],
+        facts={"uid": pod.uid, **({"driver": driver, "pool": driver} if driver else {})},
+    )
+
+
+def _placed_at(pod: Pod) -> datetime | None:
+    scheduled = pod.condition("PodScheduled")
+    bound_at = scheduled.last_transition_time if scheduled and scheduled.is_true else None
+    return max(filter(None, (bound_at, pod.metadata.creation_timestamp)), default=None)
+
+
+def _newest_first(events: Iterable[Event], context: Context) -> list[Event]:
+    return sorted(events, key=lambda each: (context.snapshot.last_seen(each) or context.now, each.name), reverse=True)
+
+
+def _failed_last(events: list[Event], context: Context) -> bool:
+    steps = [event for event in events if event.reason in (*_FAILURES, *_LATER_STEPS)]
+    return _newest_first(steps, context)[0].reason in _FAILURES
+
+
+def _in_events(
+    pod: Pod, claims: list[PersistentVolumeClaim], events: list[Event], context: Context
+) -> Iterator[_Error]:
+    attached = {claim.spec.volume_name for claim in claims if pod.node in attached_nodes(claim, context)}
+    lacks_reference = any(event.reason in _FAILURES and _FROM_THE_API.search(event.message) for event in events)
+    for event in _newest_first(events, context):
+        message, named = event.message, _VOLUME.search(event.message)
+        volume = (named[1] or named[2]) if named else ""
+        if event.reason == "SuccessfulAttachVolume":
+            attached.add(volume)
+        is_attaching = event.reason == "FailedAttachVolume"
+        if event.reason not in _FAILURES or _FROM_THE_API.search(message) or (is_attaching and volume in attached):
+            continue
+        if _GAVE_UP.match(message) and (lacks_reference or volume not in claim_names_by_volume(pod)):
+            continue
+        cause = "multi-attach" if is_multi_attach(event) else _cause_of(message, attaching=is_attaching)
+        yield _Error(cause, message, volume, event_line(event, context))
+        # This volume got as far as this error, so an older one from attaching it is over.
+        attached.add(volume)
+
+
+def _in_attachments(pod: Pod, claims: list[PersistentVolumeClaim], context: Context) -> Iterator[_Error]:
+    for claim in claims:
+        volume = claim.spec.volume_name
+        here = [each for each in attachments_by_volume(context).get(volume, ()) if each.spec.node_name == pod.node]
+        for attachment in here:
+            if not attachment.status.attached and (error := attachment.status.attach_error):
+                evidence = f"VolumeAttachment {attachment.name} says: {shortened(error.message)}"
+                yield _Error(_cause_of(error.message, attaching=True), error.message, volume, evidence)
+        is_exclusive = set(claim.spec.access_modes) in ({"ReadWriteOnce"}, {"ReadWriteOncePod"})
+        if not here and is_exclusive and (nodes := attached_nodes(claim, context)):
+            yield _Error("multi-attach", "", volume, f"Volume {volume} is attached to {nodes[0]}, not to {pod.node}.")
+
+
+def _cause_of(message: str, *, attaching: bool) -> str:
+    return "driver-missing" if _driver_in(message) else "attach-failed" if attaching else "mount-failed"
+
+
+def _driver_in(message: str) -> str:
+    match = _NO_DRIVER.search(message)
+    return (match[1] or match[2]) if match else ""
+
+
+def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context: Context) -> VolumeFault:
+    names = claim_names_by_volume(pod)
+    name = next((each.name for each in claims if each.spec.volume_name == error.volume), names.get(error.volume))
+    if name is None and len(names) == 1 and not claims and error.volume.startswith("pvc-"):
+        (name,) = names.values()
+    what = f"the volume of claim {name}" if name else f"volume {error.volume}" if error.volume else "its volume"
+    if error.cause == "multi-attach":
+        return held_elsewhere(pod, what, next((c for c in claims if c.name == name), None), error.message, context)
+    if error.cause == "driver-missing":
+        return without_driver(pod, what, _driver_in(error.message), context)
+    is_attaching = error.cause == "attach-failed"
+    said = shortened(error.message.partition('" : ')[2] or error.message, 160)
+    why = f"{what} can't be {'attached' if is_attaching else 'mounted'}: {said}"
+    return VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)])
+
+
+def _explains(finding: Finding, context: Context) -> Iterable[Dimension]:
+    pod = context.snapshot.pods.get(finding.ref.key)
+    return held_up_by([pod] if pod else [], context, "workload-unavailable")
+
+
+VOLUME_STUCK = Rule[Pod](
+    id=_Thresholds.rule,
+    applies_to="Pod",
+    when="A pod has a node, and one of its volumes is not attached or mounted there. A missing Secret or ConfigMap is "
+    "not reported here. Pods that lack the same driver are one incident.",
+    causes=_CAUSES,
+    thresholds=_Thresholds,
+    needs=("Pod",),
+    candidates=lambda context: [pod for pod in context.snapshot.pod_groups.pending.values() if pod.node],
+    judge=_judge,
+    explains=_explains,
+)

@@ -1,0 +1,1 @@
+"""`quota-exhausted`, with the helpers that only it uses."""

@@ -1,0 +1,161 @@
+"""`quota-exhausted`."""
+
+import re
+from datetime import datetime
+from typing import ClassVar
+
+from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.troubles import REPORTING_LAG, Blame, Dimension, Layer
+from health.findings import Finding, Severity
+from health.objects.meta import Ref
+from health.objects.workloads import ResourceQuota
+from health.pods.displacement import terminating_by_workload
+from health.pods.requests import add_to, footprint
+from health.pods.status import describe, shortened
+from health.rules.workloads.quota_exhausted.shortages import (
+    Shortage,
+    as_it_stands,
+    is_made_up_by,
+    lacking,
+    shortages_in,
+    used_up,
+)
+from health.text.words import format_time, some_of
+from health.util.quantity import Amounts
+from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals_by_culprit, workloads_named
+
+
+class _Thresholds(RefusalThresholds, frozen=True):
+    rule: ClassVar[str] = "quota-exhausted"
+
+
+_CAUSES = {
+    "refusing": Cause(
+        "info; warning once it lasts",
+        "It refuses a workload's pods: it has no room for them, or needs a request or limit that they don't set.",
+        "Raise it, or free some of it. For pods that lack a request or limit, set one.",
+    ),
+    "full": Cause(
+        "info",
+        "No refusal is on record, but it is used up for something that a workload here lacks: pods, a Service, a "
+        "claim, a Secret or a ConfigMap.",
+        "If that object was meant to exist, raise the quota and apply the object again.",
+    ),
+}
+_UNSET = re.compile(r"must specify (.*)")
+
+
+def _candidates(context: Context) -> list[Ref]:
+    refusing = [culprit for culprit in refusals_by_culprit(context) if culprit.kind == ResourceQuota.kind]
+    return list(dict.fromkeys([*refusing, *(quota.ref for quota in context.snapshot.all(ResourceQuota).values())]))
+
+
+def _judge(subject: Ref, context: Context) -> Verdict | None:
+    quota = context.snapshot.all(ResourceQuota).get(subject.key)
+    if refused := refusals_by_culprit(context).get(subject):
+        return _refusing(subject, quota, refused, context)
+    for shortage, kind in used_up(quota) if quota else ():
+        if workloads := lacking(kind, subject.namespace, context):
+            return Verdict(
+                cause="full",
+                severity=Severity.INFO,
+                since=None,
+                summary=f"Quota {subject.key} is full for {shortage}, and a {kind} is missing for "
+                f"{workloads_named(workloads)}",
+                evidence=[f"No refusal is on record, but the quota lets no further {kind} in that counts against it."],
+                remedy=[_CAUSES["full"].action, describe(subject, context)],
+                facts={"pool": subject.key},
+            )
+    return None
+
+
+def _refusing(subject: Ref, quota: ResourceQuota | None, refused: list[Refusal], context: Context) -> Verdict:
+    since = refused[0].since
+    severity = context.thresholds(_Thresholds, subject.namespace).severity(subject, since, context)
+    whose = f"the pods of {workloads_named([each.ref for each in refused])}"
+    # For each resource, the largest pod that was refused.
+    asked = sorted(each for refusal in refused for each in shortages_in(refusal.reason.said))
+    then = list({each.name: each for each in asked}.values())
+    current = [as_it_stands(quota, each.name, each.requested) for each in then] if quota and quota.status.hard else then
+    short = [each for each in current if each and each.used + each.requested > each.hard]
+    evidence = [f"Refusing since {format_time(since)}: {shortened(refused[0].reason.said)}"]
+    if short:
+        what = f"has no room in {some_of(map(str, short))} for {whose}"
+        steps = _to_make_room(subject, short, context)
+    elif unset := next(filter(None, (_UNSET.search(each.reason.said) for each in refused)), None):
+        names = some_of(re.sub(r" for: [^;]*", "", unset[1]).replace("; ", ",").split(","))
+        what = f"refuses {whose}, which don't set {names}"
+        steps = [f"Set {names} for every container, init containers too, or add a LimitRange that gives defaults."]
+    elif then:
+        what = f"refused {whose} for lack of {some_of(each.name for each in then)}, and has room now"
+        steps = ["Wait for the next try, or bring it on by changing an annotation of the pods' direct owner."]
+    else:
+        what = f"refuses {whose} until its usage has been counted"
+        steps = ["Check that the controller manager runs, and that every API of the cluster answers it."]
+    if quota is None and context.snapshot.knows(ResourceQuota.kind):
+        evidence.append("It is not in this namespace now: it was deleted, or is OpenShift's ClusterResourceQuota.")
+    filled_by = _filled_by(subject.namespace, short or then, since, context)
+    return Verdict(
+        cause="refusing",
+        severity=severity,
+        since=since,
+        summary=f"Quota {subject.key} {what}",
+        evidence=evidence,
+        remedy=[*steps, RETRY],
+        dimensions=filled_by,
+        workload=refused[0].ref if len(refused) == 1 else None,
+        # The pool keeps the incident the same as workloads come and go.
+        facts={"pool": subject.key, **({"filled": "by terminating pods"} if filled_by else {})},
+    )
+
+
+def _to_make_room(subject: Ref, short: list[Shortage], context: Context) -> list[str]:
+    hard = {each.name: each.shown(each.used + each.requested) for each in short}
+    asks = some_of(f"{each.name} {each.shown(each.requested)}" for each in short)
+    return [
+        f"Each new pod needs {asks}. Free that much in the namespace, or ask for less. See what is used:",
+        describe(subject, context),
+        f"Or raise the quota, if its owner agrees. One more pod takes about {some_of(map('='.join, hard.items()))}:",
+        context.kubectl("edit", "resourcequota", subject.name, namespace=subject.namespace),
+    ]
+
+
+def _filled_by(namespace: str, short: list[Shortage], since: datetime, context: Context) -> list[Dimension]:
+    """The workloads whose terminating pods hold the room that is lacking, and did so from the start."""
+    found: list[Dimension] = []
+    for workload, leaving in terminating_by_workload(context).items() if short else ():
+        surplus = context.roots_for((Blame.SURPLUS, workload)) if workload.namespace == namespace else []
+        if surplus and surplus[0].since <= since + REPORTING_LAG:
+            requests: Amounts = {}
+            limits: Amounts = {}
+            for pod in leaving:
+                add_to(requests, footprint(pod).requests)
+                add_to(limits, footprint(pod).limits)
+            if all(is_made_up_by(each, requests | {"pods": len(leaving)}, limits) for each in short):
+                found.append((Blame.SURPLUS, workload))
+    return found
+
+
+def _explains(finding: Finding, context: Context) -> list[Dimension]:
+    workloads = [each.ref for each in refusals_by_culprit(context).get(finding.ref, ())]
+    explained: list[Dimension] = [("pods-refused", workload) for workload in workloads]
+    if "filled" not in finding.facts:
+        # Their terminating pods are not what is in the way.
+        surpluses = [root for workload in workloads for root in context.roots_for((Blame.SURPLUS, workload))]
+        explained += [(each.rule, each.ref) for each in surpluses if each.cause == "blocks-quota"]
+    return explained
+
+
+QUOTA_EXHAUSTED = Rule[Ref](
+    id=_Thresholds.rule,
+    applies_to="ResourceQuota",
+    when="A quota refuses pods, or is full for something that a workload in its namespace lacks. A full quota that "
+    "keeps nothing out is not reported. If terminating pods hold the room, `terminating-surplus` is its root.",
+    causes=_CAUSES,
+    thresholds=_Thresholds,
+    needs=(),
+    candidates=_candidates,
+    judge=_judge,
+    explains=_explains,
+    layer=Layer.DEPENDENCY,
+)

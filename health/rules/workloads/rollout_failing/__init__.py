@@ -1,0 +1,1 @@
+"""`rollout-failing`, with the helpers that only it uses."""

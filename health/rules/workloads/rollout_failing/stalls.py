@@ -1,0 +1,116 @@
+"""The ways in which a rollout stops moving."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar, NamedTuple
+
+from health.engine.rule import Context, Thresholds
+from health.objects.pod import Pod
+from health.objects.workloads import Deployment
+from health.pods.status import describe, shortened
+from health.workloads.outage_timing import pod_down_since
+from health.workloads.pod_findings import (
+    creation_refusal,
+    in_its_words,
+    steps_of,
+)
+from health.workloads.rollouts import Rollout, closed_gates, volume_holder
+
+
+class RolloutFailingThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "rollout-failing"
+    soon_after: Annotated[
+        timedelta, "With no old pod left to compare with, how soon after a rollout its pods must fail to blame it."
+    ] = timedelta(minutes=30)
+    gate_closed: Annotated[timedelta, "How long a new pod may wait for a readiness gate."] = timedelta(minutes=5)
+    deadlocked: Annotated[timedelta, "How long a new pod may wait for an old pod's volume."] = timedelta(minutes=1)
+    no_progress: Annotated[timedelta, "The progress deadline of StatefulSets and DaemonSets, which have none."] = (
+        timedelta(minutes=10)
+    )
+
+
+class Account(NamedTuple):
+    """Why a rollout fails, and what to do."""
+
+    cause: str
+    since: datetime | None
+    why: str
+    steps: Sequence[str]
+    evidence: Sequence[str] = ()
+
+
+def _has_waited(pod: Pod, limit: timedelta, context: Context) -> bool:
+    return context.now - (pod_down_since(pod, context) or context.now) > limit
+
+
+def deadlock(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
+    workload = rollout.workload
+    for pod in rollout.new.pods:
+        if (holder := volume_holder(pod, rollout, context)) and _has_waited(pod, limits.deadlocked, context):
+            patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
+            return Account(
+                "stalled",
+                pod.metadata.creation_timestamp,
+                "the new pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready",
+                [
+                    "Use the Recreate strategy, which stops the old pod first. It is down until the new one is Ready.",
+                    context.kubectl("patch", "deployment", workload.name, "-p", patch, namespace=workload.namespace),
+                ],
+                [f"Multi-Attach: {pod.name} on {pod.node} waits for the volume of {holder.name} on {holder.node}."],
+            )
+    return None
+
+
+def closed_gate(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
+    is_rolling = rollout.old_pods or not (rollout.has_completed or any(pod.is_ready for pod in rollout.new.pods))
+    for pod in rollout.new.pods if is_rolling else ():
+        if (gates := closed_gates(pod)) and _has_waited(pod, limits.gate_closed, context):
+            gate = pod.condition(gates[0])
+            said = shortened(gate.message or gate.reason or gate.status) if gate else ""
+            return Account(
+                "stalled",
+                pod_down_since(pod, context),
+                f"its new pods run, but readiness gate {gates[0]} stays closed",
+                [
+                    "Read the log of the controller that sets this gate, usually a load balancer's, and check that "
+                    "the load balancer's own health check can reach the new pods.",
+                    describe(pod.ref, context),
+                ],
+                [f"The gate of pod {pod.name} says: {said}" if gate else f"Nothing has set the gate of {pod.name}."],
+            )
+    return None
+
+
+def out_of_time(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
+    workload, progressing = rollout.workload, rollout.workload.condition("Progressing")
+    waiting = [pod for pod in rollout.new.pods if not pod.is_ready]
+    alarms = [trouble for trouble in rollout.troubles if trouble.severity.is_alarm]
+    is_filler = waiting and all(not pod.node and (pod.spec.priority or 0) < 0 for pod in waiting)
+    if not rollout.older or workload.spec.paused or is_filler:
+        return None
+    if isinstance(workload, Deployment):
+        is_done = not waiting and len(rollout.new.pods) >= workload.desired and not rollout.old_pods
+        is_stale = 0 < workload.status.observed_generation < workload.metadata.generation
+        if is_done or is_stale or not progressing or progressing.reason != "ProgressDeadlineExceeded":
+            return None
+        since = progressing.last_transition_time
+        late = f"It has passed its progress deadline of {workload.spec.progress_deadline_seconds} s."
+    else:
+        is_rolling = workload.spec.update_strategy.type != "OnDelete" and not _is_held(rollout)
+        stuck = [pod for pod in waiting if _has_waited(pod, limits.no_progress, context)]
+        if not (is_rolling and rollout.old_pods and stuck and alarms):
+            return None
+        since, late = pod_down_since(stuck[0], context), f"No more pods are updated until {stuck[0].name} is Ready."
+    if trouble := next(iter(rollout.troubles), None):
+        return Account("stalled", since, in_its_words(trouble), steps_of(trouble), [late])
+    if refusal := creation_refusal(workload, context):
+        steps = ["Change its pod template, or the quota or policy that refuses it.", describe(workload.ref, context)]
+        return Account("stalled", since, "its new pods can't be created", steps, [late, shortened(refusal)])
+    step = "If its pods are only slow to start or to stop, raise progressDeadlineSeconds. See what they wait for:"
+    look = describe(waiting[0].ref if waiting else workload.ref, context)
+    return Account("stalled", since, "it has passed its progress deadline", [step, look], [late])
+
+
+def _is_held(rollout: Rollout) -> bool:
+    """Whether a partition keeps all the remaining old pods as they are, on purpose."""
+    return len(rollout.old_pods) <= rollout.workload.spec.update_strategy.rolling_update.partition

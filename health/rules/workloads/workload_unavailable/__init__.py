@@ -1,0 +1,1 @@
+"""`workload-unavailable`, with the helpers that only it uses."""

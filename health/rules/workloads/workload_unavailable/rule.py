@@ -1,0 +1,366 @@
+"""`workload-unavailable`."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import ceil
+from typing import Annotated, ClassVar
+
+from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.troubles import REPORTING_LAG, Blame, Layer
+from health.findings import Finding, Severity
+from health.objects.pod import Pod
+from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload, WorkloadStatus
+from health.pods.displacement import alarms_on, barring_alarm, displacing_alarms
+from health.pods.status import Root, describe, on_silent_node, readiness_changed_at, shortened
+from health.rules.workloads.workload_unavailable import cluster_dns
+from health.text.words import count_of, format_time, some_of
+from health.workloads import outage_timing as timing
+from health.workloads.pod_findings import (
+    creation_refusal,
+    in_its_words,
+    keys_of,
+    last_words,
+    pods_of,
+    steps_of,
+    troubles_of,
+    where_it_fails,
+)
+
+
+class WorkloadUnavailableThresholds(Thresholds, frozen=True):
+    rule: ClassVar[str] = "workload-unavailable"
+    warning_after: Annotated[timedelta, "How long it may have no replica before a warning."] = timedelta(minutes=1)
+    critical_after: Annotated[timedelta, "How long until that is critical."] = timedelta(minutes=5)
+    first_start: Annotated[timedelta, "How long a new StatefulSet has to make its first pod available."] = timedelta(
+        minutes=10
+    )
+    recovered: Annotated[
+        timedelta, "How long a pod that has been failing must stay Ready before it counts as available."
+    ] = timedelta(minutes=1)
+    degraded_share: Annotated[float, "The share of its replicas that must be down for it to be degraded."] = 0.5
+    critical_share: Annotated[float, "The share that makes this critical."] = 0.8
+    degraded_after: Annotated[timedelta, "How long it may be degraded before an alarm."] = timedelta(minutes=5)
+    planned_move: Annotated[timedelta, "How long its pods have to come back after a drain."] = timedelta(minutes=5)
+    long_down: Annotated[timedelta, "If it had been down this long when first seen, it is at most a warning."] = (
+        timedelta(days=1)
+    )
+
+
+CAUSES = {
+    "no-replicas": Cause(
+        "warning; critical once it lasts",
+        "It wants replicas and has none available, so it serves nothing.",
+        "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+    ),
+    "degraded": Cause(
+        "warning; critical when four fifths are down",
+        "Half of its replicas or more have been down for some minutes. The rest carry all the load.",
+        "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+    ),
+}
+# A silent node is known to be down a little after its pods are.
+_NODE_LAG = timedelta(minutes=1)
+# A longer one would be cut off in the summary, so a few general words stand in for it.
+_LONGEST_CLAUSE = 220
+# A pod's own troubles, which no node's finding explains.
+OWN_TROUBLES = ("liveness-kill-delayed", "container-failing", "probe-failing")
+POD_TROUBLES = {
+    "liveness-kill-delayed": "a hung container is waiting out its grace period",
+    "container-failing": "its containers are failing ({})",
+    "probe-failing": "its {} probe is failing",
+    "pod-stuck-terminating": "its old pods are stuck terminating",
+    "pod-pending": "its pods are pending ({})",
+}
+NODE_TROUBLES = {"node-down": "is down", "shutdown-taint": "has a shutdown taint", "node-pressure": "is under pressure"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Outage:
+    workload: Workload
+    wanted: int
+    serving: int
+    # Those that have not finished, and those of them that don't serve.
+    pods: list[Pod]
+    down: list[Pod]
+    troubles: list[Finding]
+
+    @property
+    def cause(self) -> str:
+        return "degraded" if self.serving else "no-replicas"
+
+    @property
+    def missing(self) -> int:
+        return max(self.wanted - sum(not pod.is_terminating for pod in self.pods), 0)
+
+    def replicas_in(self, share: float) -> int:
+        return max(ceil(round(self.wanted * share, 6)), 1)
+
+    def has_lost(self, share: float) -> bool:
+        return self.wanted - self.serving >= self.replicas_in(share)
+
+
+def candidates(context: Context) -> list[Workload]:
+    earlier = {finding.ref for finding in context.all_earlier(WorkloadUnavailableThresholds.rule)}
+    workloads: list[Workload] = [
+        *context.snapshot.all(Deployment).values(),
+        *context.snapshot.all(StatefulSet).values(),
+        *context.snapshot.all(DaemonSet).values(),
+    ]
+    return [
+        each
+        for each in workloads
+        if each.available < each.desired
+        or (earlier and each.ref in earlier)
+        or (not each.desired and cluster_dns.is_cluster_dns(each))
+    ]
+
+
+def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
+    # A manifest that was never applied has no status to judge.
+    if not (workload.uid or workload.metadata.creation_timestamp) and workload.status == WorkloadStatus():
+        return None
+    if workload.is_terminating or not (workload.desired or cluster_dns.is_cluster_dns(workload)):
+        return None
+    if not context.snapshot.knows(workload.kind):
+        return UNDECIDED
+    limits = context.thresholds(WorkloadUnavailableThresholds, workload.namespace)
+    if not workload.desired:
+        return cluster_dns.scaled_to_zero(workload, limits.warning_after, context)
+    earlier = context.earlier(limits.rule, workload.ref)
+    if not earlier and workload.available > workload.desired * max(1 - limits.degraded_share, 0):
+        return None
+    outage = _outage_of(workload, limits, context)
+    if earlier and (shaky := sum(_may_fail_again(pod, limits, context) for pod in outage.pods if pod.is_ready)):
+        # Pods that are up between two crashes neither end the finding nor change its cause.
+        steady = outage.serving - shaky
+        if steady <= 0 or outage.wanted - steady >= outage.replicas_in(limits.degraded_share):
+            return UNDECIDED
+    if outage.wanted <= 0 or (outage.serving and not outage.has_lost(limits.degraded_share)):
+        return None
+    if not earlier and _is_starting(outage, limits, context):
+        return None
+    since = _since(outage, earlier, limits, context)
+    severity = _severity(outage, context.now - (since or context.now), limits)
+    # If nothing says when it began, or pods that crash keep resetting that time, this finding is what keeps it.
+    if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_troubles(outage)):
+        return None
+    since = since or context.now
+    if earlier and earlier.cause == "degraded" and not outage.serving:
+        severity = max(severity, earlier.severity, key=lambda each: each.rank)
+    excuse = _lasting_excuse(outage, since, earlier, limits, context)
+    harmless = _why_harmless(outage, since, earlier, limits, context)
+    if harmless or (excuse and severity is Severity.CRITICAL):
+        severity = Severity.INFO if harmless else Severity.WARNING
+    return _verdict(outage, severity, since, excuse, harmless, context)
+
+
+def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, context: Context) -> _Outage:
+    everyone = pods_of(workload.ref, context)
+    pods = [pod for pod in everyone if not pod.is_finished]
+    wanted, available = workload.desired, workload.available
+    if isinstance(workload, DaemonSet):
+        # Its pod serves only its own node, so it isn't missed on a node that is away or still starting.
+        idle = {pod.name: pod for pod in pods if _has_no_node_to_serve(pod, limits, context)}
+        pods = [pod for pod in pods if pod.name not in idle]
+        wanted, available = wanted - len(idle), available - sum(pod.is_ready for pod in idle.values())
+    down = [pod for pod in pods if not pod.is_ready or pod.is_terminating or on_silent_node(pod, context)]
+    # The status trails the pods by minReadySeconds, or for as long as the controller is away.
+    serving = max(available, len(pods) - len(down))
+    # Once all its pods are replaced, the new ones say why it is down, and those that are leaving don't.
+    staying = [pod for pod in pods if not pod.is_terminating]
+    troubles = troubles_of([pod for pod in down if not pod.is_terminating], context) if len(staying) >= wanted else []
+    troubles = troubles or troubles_of(down, context) or troubles_of(everyone, context, ["pod-evicted"])
+    return _Outage(workload, wanted, serving, pods, down, troubles)
+
+
+def _has_no_node_to_serve(pod: Pod, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    node = context.snapshot.nodes.get(pod.node)
+    joined = node.metadata.creation_timestamp if node else None
+    is_new = joined is not None and context.now - joined < limits.first_start
+    return on_silent_node(pod, context) or (is_new and not pod.is_ready and not troubles_of([pod], context))
+
+
+def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    """A crash-looping pod is Ready for a moment after each restart."""
+    ready_at = readiness_changed_at(pod, context)
+    is_fresh = ready_at is not None and context.now - ready_at < limits.recovered
+    return is_fresh and any(context.found(rule, pod.ref) for rule in OWN_TROUBLES)
+
+
+def _own_troubles(outage: _Outage) -> list[Finding]:
+    return [finding for finding in outage.troubles if finding.rule in OWN_TROUBLES]
+
+
+def _is_starting(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    if outage.serving and any(finding.severity.is_alarm for finding in outage.troubles):
+        return False
+    pods = outage.down if outage.serving else outage.pods
+    return timing.is_first_rollout(outage.workload, pods, limits.first_start, context)
+
+
+def _since(
+    outage: _Outage, earlier: Finding | None, limits: WorkloadUnavailableThresholds, context: Context
+) -> datetime | None:
+    if earlier and outage.serving:
+        return earlier.since
+    if earlier and earlier.cause == outage.cause:
+        # The finding itself may date from when it was only degraded.
+        return datetime.fromisoformat(earlier.facts["since"]) if "since" in earlier.facts else earlier.since
+    if not outage.serving:
+        return timing.down_since(outage.workload, outage.pods, context)
+    down = [pod for pod in outage.down if not pod.is_terminating]
+    return timing.short_since(outage.workload, down, outage.missing, outage.replicas_in(limits.degraded_share), context)
+
+
+def _severity(outage: _Outage, lasted: timedelta, limits: WorkloadUnavailableThresholds) -> Severity:
+    if lasted <= (limits.degraded_after if outage.serving else limits.warning_after):
+        return Severity.INFO
+    is_grave = outage.has_lost(limits.critical_share) if outage.serving else lasted > limits.critical_after
+    return Severity.CRITICAL if is_grave else Severity.WARNING
+
+
+def _lasting_excuse(
+    outage: _Outage, since: datetime, earlier: Finding | None, limits: WorkloadUnavailableThresholds, context: Context
+) -> str:
+    """Why it is at most a warning. That is settled when it is first seen, so age never lowers an open critical."""
+    if earlier and (earlier.cause == outage.cause or earlier.severity is Severity.CRITICAL):
+        return earlier.facts.get("excuse", "")
+    if not outage.serving and not earlier and timing.was_never_available(outage.workload, outage.pods, context):
+        return "It has never been available, so nothing that worked is lost."
+    return "It had long been down when it was first seen." if context.now - since >= limits.long_down else ""
+
+
+def _why_harmless(
+    outage: _Outage, since: datetime, earlier: Finding | None, limits: WorkloadUnavailableThresholds, context: Context
+) -> str:
+    waiting = [pod for pod in outage.down if not pod.is_terminating]
+    if waiting and all(not pod.node and (pod.spec.priority or 0) < 0 for pod in waiting):
+        return "Its pods have a negative priority: they are meant to wait when there is no room."
+    if outage.serving and not (earlier and earlier.severity.is_alarm) and _is_growing(outage, limits, context):
+        return "Its new pods are starting, and none has taken longer than it may."
+    if context.now - since > limits.planned_move or (earlier and earlier.severity.is_alarm):
+        return ""
+    if origin := timing.planned_move(outage.workload.ref, outage.pods, since, context):
+        return f"Its pods were moved off {origin} on purpose, and may still be starting."
+    # The pod that showed the move may be gone by now.
+    return earlier.facts.get("harmless", "") if earlier else ""
+
+
+def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    workload = outage.workload
+    if outage.troubles or displacing_alarms(context).get(workload.ref) or any(pod.restarts for pod in outage.down):
+        return False
+    if isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel" and outage.missing:
+        # It makes one pod at a time.
+        newest = max(filter(None, (pod.metadata.creation_timestamp for pod in outage.pods)), default=None)
+        is_young = newest is not None and context.now - newest <= limits.degraded_after
+        return len(outage.down) <= 1 and (is_young or any(_is_within_startup(pod, context) for pod in outage.down))
+    return bool(outage.down) and not outage.missing and all(_is_within_startup(pod, context) for pod in outage.down)
+
+
+def _is_within_startup(pod: Pod, context: Context) -> bool:
+    for status in pod.status.container_statuses:
+        probe, started = pod.container(status.name).startup_probe, status.running_since
+        if probe and started and status.started is False and not pod.is_terminating:
+            allowed = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
+            return (context.now - context.snapshot.server_time(pod.node, started)).total_seconds() <= allowed
+    return False
+
+
+def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[Root]:
+    """A node is to blame only if it failed first, and took no fewer pods than fail by themselves elsewhere."""
+    away = {node: alarms_on([node], context, [Blame.KUBELET_AWAY]) for node in {pod.node for pod in outage.down}}
+    lost = [(pod, root) for pod in outage.down for root in away[pod.node][:1]]
+    in_time = [
+        root
+        for pod, root in lost
+        if context.findings[root].since - since <= (_NODE_LAG if on_silent_node(pod, context) else REPORTING_LAG)
+    ]
+    own = [finding for finding in _own_troubles(outage) if not away.get(finding.node)]
+    if lost or own:
+        return sorted(in_time)[:1] if len(in_time) >= len(own) else []
+    unscheduled = next((pod for pod in outage.down if not pod.node), None)
+    displacing = displacing_alarms(context).get(outage.workload.ref)
+    return displacing or (barring_alarm(unscheduled, context) if unscheduled else [])
+
+
+def _verdict(
+    outage: _Outage, severity: Severity, since: datetime, excuse: str, harmless: str, context: Context
+) -> Verdict:
+    workload, troubles = outage.workload, outage.troubles
+    roots = _node_roots(outage, since, context)
+    refusal = creation_refusal(workload, context) if outage.missing else ""
+    lacks_pods = not roots and outage.missing >= max(len(troubles), 1)
+    where = "" if roots else where_it_fails(troubles, outage.pods, context)
+    why, steps = _why(outage, roots, refusal if lacks_pods else "", context)
+    share = f"{outage.serving} of {count_of(outage.wanted, 'replica')} available"
+    has = share if outage.serving else "no available replica"
+    is_dns = not outage.serving and cluster_dns.is_the_only_dns(workload, context)
+    role = ", the cluster's DNS," if is_dns else ""
+    evidence = [
+        cluster_dns.LOSS if is_dns else "",
+        f"{share} since {format_time(since)}.",
+        f"Not serving: {some_of(pod.name for pod in outage.down)}." if outage.down else "",
+        *(f"{finding.summary}." for finding in troubles[:3]),
+        *last_words(outage.down),
+        refusal and f"Its controller says: {shortened(refusal)}",
+        harmless or excuse,
+    ]
+    return Verdict(
+        cause=outage.cause,
+        severity=severity,
+        since=since,
+        summary=f"{workload.kind} {workload.key}{role} has {has}: {why}" + (f" ({where})" if where else ""),
+        evidence=[line for line in evidence if line],
+        remedy=[*([f"It fails {where}. Keep it off them until it runs there."] if where else []), *steps],
+        dimensions=[("pods-refused", workload.ref)] if lacks_pods else [],
+        roots=roots,
+        sums_up=keys_of(troubles),
+        workload=workload.ref,
+        facts={"since": since.isoformat(), "excuse": excuse, "harmless": harmless}
+        | ({"dns": "dated"} if is_dns else {}),
+    )
+
+
+def _why(outage: _Outage, roots: list[Root], refusal: str, context: Context) -> tuple[str, list[str]]:
+    """The cause as a clause, and the steps to take."""
+    look = describe(outage.workload.ref, context)
+    if roots:
+        rule, root = roots[0]
+        place = f"{root.kind.lower()} {root.name}"
+        return f"{place} {NODE_TROUBLES.get(rule, 'is in trouble')}", [f"Start with the finding on {place}.", look]
+    if refusal:
+        why = "its pods can't be created" + (" (over quota)" if "exceeded quota" in refusal else "")
+        return why, ["Change its pod template, or the quota or policy that refuses it. The controller retries.", look]
+    if outage.troubles:
+        first = outage.troubles[0]
+        words = in_its_words(first)
+        if len(words) > _LONGEST_CLAUSE and first.rule in POD_TROUBLES:
+            words = POD_TROUBLES[first.rule].format(first.cause)
+        return words, steps_of(first)
+    if outage.down:
+        pod = outage.down[0]
+        why = f"{len(outage.down)} of its pods are not ready" if outage.serving else "none of its pods is ready"
+        return why, [f"Pod {pod.name} is {pod.display_status}. See what it waits for.", describe(pod.ref, context)]
+    if not context.snapshot.knows("Pod"):
+        return "its pods could not be read", ["See what state its pods are in.", look]
+    step = "No refusal is on record. Check that the controller manager runs, and that the workload is not paused."
+    return "pods are missing" if outage.serving else "it has no running pod", [step, look]
+
+
+WORKLOAD_UNAVAILABLE = Rule[Workload](
+    id=WorkloadUnavailableThresholds.rule,
+    applies_to="Deployment, StatefulSet, DaemonSet",
+    when="It has none of the replicas that it wants, or half of them are down. A first rollout is not reported until "
+    "its progress deadline has passed. It is at most a warning if it was never available, or had been down for a day "
+    "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
+    "negative priority. A DaemonSet's pods on silent or new nodes are not counted. The cluster's DNS with no replica, "
+    "even if it is scaled to 0, is the root of crashes and failing probes that began after it.",
+    causes=CAUSES,
+    thresholds=WorkloadUnavailableThresholds,
+    needs=(),
+    candidates=candidates,
+    judge=judge,
+    explains=cluster_dns.explained_by_dns,
+    layer_as_root=lambda finding: Layer.CLUSTER_DNS if "dns" in finding.facts else None,
+)

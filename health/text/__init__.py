@@ -1,0 +1,1 @@
+"""Our words with their typed parts, and the masking of credentials in what others wrote."""

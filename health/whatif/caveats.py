@@ -1,0 +1,104 @@
+"""Why a pod that seems to fit elsewhere may still not start there. A prediction is never green for such a pod."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from health.objects.control_plane import Namespace
+from health.objects.meta import Ref
+from health.objects.node import Node
+from health.objects.pod import Pod
+from health.objects.workloads import ResourceQuota, Workload
+from health.state.snapshot import Snapshot
+from health.util.quantity import amounts_of
+from health.whatif.fit import Fit
+from health.whatif.needs import reads_namespace_labels, refusal, unmodelled_constraints
+from health.whatif.replacement import disruption_rule, is_for_one_node, job_of
+from health.whatif.volume_ties import bound_volumes
+
+# While one of these is an alarm, any new pod may fail to start. The others are about one workload or node.
+_AGAINST_ALL = ("control-plane-stalled", "webhook-failing", "registry-failing")
+_AGAINST_ONE = ("pods-refused", "reference-missing", "node-failing-pods")
+# Even the smallest cloud machines take this many.
+_FEWEST_DISKS = 2
+_COUNTS_PODS = re.compile(r"(count/)?pods|cpu|memory|(limits\.|requests\.(?!storage)).+")
+TELLING_RULES = (*_AGAINST_ALL, *_AGAINST_ONE, "node-down")
+
+
+class Doubts:
+    def __init__(self, snapshot: Snapshot, fit: Fit, moving: Sequence[Pod], targets: Mapping[str, str]) -> None:
+        self._snapshot, self._fit, self._targets = snapshot, fit, targets
+        alarms = sorted((f for f in snapshot.open_findings.values() if f.severity.is_alarm), key=lambda f: f.id)
+        self._general = next((each for each in alarms if each.rule in _AGAINST_ALL), None)
+        self._by_workload = {each.workload: each for each in alarms if each.rule in _AGAINST_ONE and each.workload}
+        sick = {each.name for each in alarms if each.rule == "node-failing-pods"}
+        self._sick = [host.node for host in fit.hosts if host.name in sick]
+        self._overdrawn = {
+            quota.namespace: quota.name
+            for quota in snapshot.all(ResourceQuota).values()
+            for name, limit in amounts_of(quota.status.hard).items()
+            if _COUNTS_PODS.fullmatch(name) and amounts_of(quota.status.used).get(name, 0) > limit
+        }
+        self._users = Counter((pod.namespace, claim) for pod in moving for claim in pod.claim_names)
+        self._arriving_disks = Counter(targets[pod.key] for pod in moving for _ in pod.claim_names)
+        # How many disks a node can take is not read. A machine type takes as many as one of its nodes has now.
+        self._proven_disks: Counter[str] = Counter()
+        for node in snapshot.nodes.values() if self._users else ():
+            kind = _machine_type(node)
+            self._proven_disks[kind] = max(self._proven_disks[kind], len(node.status.volumes_attached))
+        self._repelled_blindly = not snapshot.knows(Namespace.kind) and any(
+            reads_namespace_labels(term)
+            for pod in snapshot.pod_groups.repelling.values()
+            for term in pod.anti_affinity_terms
+        )
+
+    def about(self, pod: Pod) -> str:
+        return "; ".join([*self._of_its_spec(pod), *self._of_its_volumes(pod), *self._of_open_alarms(pod)])
+
+    def _of_its_spec(self, pod: Pod) -> Iterator[str]:
+        snapshot = self._snapshot
+        yield from (f"not modelled: {constraint}" for constraint in unmodelled_constraints(pod))
+        is_blind = not snapshot.knows(Namespace.kind) and any(map(reads_namespace_labels, pod.affinity_terms))
+        if is_blind or self._repelled_blindly:
+            yield "an affinity goes by the labels of Namespaces, which were not read"
+        owner = snapshot.get(pod.controller) if pod.controller else None
+        if isinstance(owner, Workload) and owner.spec.template and owner.spec.template.spec.node_name:
+            yield f"its template names the node {owner.spec.template.spec.node_name}"
+        if quota := self._overdrawn.get(pod.namespace):
+            yield f"ResourceQuota {quota} is over its limit, and may refuse the new pod"
+        if not pod.is_run_by("Job"):
+            if pod.controller and pod.spec.restart_policy != "Always":
+                yield f"it is meant to run once, and its {pod.controller.kind} may not run it again"
+            return
+        job = job_of(pod, snapshot)
+        rule = disruption_rule(job) if job else None
+        if job is None:
+            yield "its Job was not read, so it may have no retry left"
+        elif rule and rule.on_exit_codes:
+            yield "its Job's podFailurePolicy goes by the code that it exits with"
+        elif job.spec.backoff_limit_per_index is not None and job.status.failed >= job.spec.backoff_limit_per_index:
+            yield "its index may have no retry left"
+
+    def _of_its_volumes(self, pod: Pod) -> Iterator[str]:
+        for claim, volume in bound_volumes(pod, self._snapshot).items():
+            if volume is None:
+                yield f"the volume of claim {claim} is not known, and may be tied to a node or zone"
+            elif is_for_one_node(volume) and self._users[pod.namespace, claim] > 1:
+                yield f"it shares the one-node disk of claim {claim} with a pod that may be sent to another node"
+        target = self._snapshot.nodes.get(self._targets[pod.key])
+        if target and pod.claim_names and self._snapshot.nodes[pod.node].status.volumes_attached:
+            disks = len(target.status.volumes_attached) + self._arriving_disks[target.name]
+            if disks > max(self._proven_disks[_machine_type(target)], _FEWEST_DISKS):
+                yield f"{target.name} would have {disks} disks attached, and its limit is not known"
+
+    def _of_open_alarms(self, pod: Pod) -> Iterator[str]:
+        owner: Ref | None = self._snapshot.top_owner(pod)
+        if alarm := (self._by_workload.get(owner) if owner else None) or self._general:
+            yield f"new pods may not start while {alarm.rule} ({alarm.cause}) is an alarm"
+        ties = self._fit.needs_of(pod).ties
+        if sick := next((node for node in self._sick if not refusal(pod, node, ties)), None):
+            yield f"it may be sent to {sick.name}, where pods are failing. Cordon that node first"
+
+
+def _machine_type(node: Node) -> str:
+    return node.metadata.labels.get("node.kubernetes.io/instance-type", "")

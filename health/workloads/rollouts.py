@@ -1,0 +1,147 @@
+"""A workload's latest rollout, set against the last revision that worked."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from health.engine.rule import Context
+from health.findings import Finding
+from health.objects.pod import Pod
+from health.objects.workloads import StatefulSet, Workload
+from health.pods.claims import is_multi_attach
+from health.pods.status import on_silent_node
+from health.wordings.node_errors import is_the_nodes_own
+from health.wordings.pull_errors import failed_on_the_node
+from health.workloads.differences import Difference, differences
+from health.workloads.pod_findings import pods_of, troubles_of
+from health.workloads.revisions import Revision, revisions_of
+from health.workloads.served_revisions import has_served, serves
+
+_PLACING = {"resources", "placement", "ports", "volume", "container", "labels"}
+_PULLING = {"image", "container", "pull-secrets", "account", "placement"}
+_NOT_ABOUT_THE_TAG = ("denied", "rate-limit", "registry-dns", "registry-down", "tls")
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    workload: Workload
+    new: Revision
+    older: list[Revision]
+    # A later revision that gets no pod, because the controller keeps the failing ones of `new`.
+    waiting: Revision | None
+    # The revision to go back to: the last that was seen to serve. None also if the old pods fail too.
+    good: Revision | None
+    # The revision to compare with: `good`, or else the last that is not known to have failed.
+    before: Revision | None
+    # What differs from that, apart from a restart.
+    changes: list[Difference]
+    is_restart: bool
+    # The findings on the new revision's pods.
+    troubles: list[Finding]
+
+    @property
+    def old_pods(self) -> list[Pod]:
+        return [pod for revision in self.older for pod in revision.pods]
+
+    @property
+    def has_completed(self) -> bool:
+        progress = self.workload.condition("Progressing")
+        return progress is not None and progress.reason == "NewReplicaSetAvailable" and not self.old_pods
+
+    @property
+    def began_at(self) -> datetime | None:
+        if not self.new.is_reused:
+            return self.new.created_at
+        return min(filter(None, (pod.metadata.creation_timestamp for pod in self.new.pods)), default=None)
+
+    def could_cause(self, trouble: Finding) -> bool:
+        """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
+        topics = {change.topic for change in self.changes}
+        is_the_nodes = failed_on_the_node if trouble.cause == "image-pull" else is_the_nodes_own
+        if is_the_nodes(trouble.facts.get("message", "")):
+            return False
+        if trouble.rule == "volume-stuck":
+            return "volume" in topics and trouble.cause != "multi-attach"
+        if trouble.rule == "pod-pending":
+            return bool(topics & (_PLACING if not trouble.node else {"volume", "container", "account"}))
+        if trouble.cause in ("image-pull", "image-decryption"):
+            if trouble.detail in _NOT_ABOUT_THE_TAG:
+                return any(change.topic in _PULLING and not _is_new_tag(change) for change in self.changes)
+            return bool(topics & _PULLING)
+        # It ran well until something that it calls went away.
+        return not (self.is_restart or (self.has_completed and trouble.detail in ("dependency", "dns")))
+
+
+def _is_new_tag(change: Difference) -> bool:
+    repositories = {re.sub(r"(:[^/@]*)?(@.*)?$", "", image or "") for image in (change.old, change.new)}
+    return change.topic == "image" and len(repositories) == 1
+
+
+def rollout_of(workload: Workload, context: Context) -> Rollout | None:
+    """Pods that have ended, are leaving or are on a silent node say nothing about a revision, and are left out."""
+    pods = [pod for pod in pods_of(workload.ref, context) if not (pod.is_finished or pod.is_terminating)]
+    revisions = revisions_of(workload, context.snapshot, [pod for pod in pods if not on_silent_node(pod, context)])
+    if not revisions:
+        return None
+    stuck = _stuck_revision(workload, revisions, context)
+    new, waiting = (stuck, revisions[-1]) if stuck else (revisions[-1], None)
+    # An undo gives an older revision a new number.
+    place = revisions.index(new)
+    older = revisions[:place] + [each for each in revisions[place + 1 :] if each.is_reused]
+    good, before = _good_and_before(workload, new, older, revisions, context)
+    found = differences(before.template, new.template) if before and before.template and new.template else []
+    changes = [change for change in found if change.topic != "restart"]
+    is_restart = bool(found) and not changes
+    return Rollout(workload, new, older, waiting, good, before, changes, is_restart, troubles_of(new.pods, context))
+
+
+def keeps_failing_pods(workload: Workload) -> bool:
+    """Whether its controller leaves a pod that is not Ready as it is when the template changes."""
+    is_ordered = isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel"
+    return is_ordered or workload.spec.update_strategy.type == "OnDelete"
+
+
+def _stuck_revision(workload: Workload, revisions: list[Revision], context: Context) -> Revision | None:
+    """The revision whose failing pods are still there although the template has changed again."""
+    *older, latest = revisions
+    has_not_begun = not latest.pods or (latest.is_reused and serves(latest, context))
+    if not (has_not_begun and keeps_failing_pods(workload)):
+        return None
+    return next((each for each in reversed(older) if each.pods and not serves(each, context)), None)
+
+
+def _good_and_before(
+    workload: Workload, new: Revision, older: list[Revision], revisions: list[Revision], context: Context
+) -> tuple[Revision | None, Revision | None]:
+    if serving := next((each for each in reversed(older) if serves(each, context)), None):
+        return serving, serving
+    if any(each.pods for each in older):
+        return None, None
+    # After a rollback, the revision before is the very one that somebody fled from.
+    newest_first = reversed(older[:-1] if new.is_reused else older)
+    records = [(each, has_served(workload, each, revisions, context)) for each in newest_first]
+    good = next((each for each, served in records if served), None)
+    if good or new.is_reused:
+        return good, good
+    return None, next((each for each, served in records if served is None), None)
+
+
+def closed_gates(pod: Pod) -> list[str]:
+    """The readiness gates that alone keep the pod from being Ready."""
+    statuses = pod.status.container_statuses
+    if pod.is_ready or not statuses or not all(status.ready for status in statuses):
+        return []
+    gates = [gate.condition_type for gate in pod.spec.readiness_gates]
+    return [gate for gate in gates if not ((condition := pod.condition(gate)) and condition.is_true)]
+
+
+def volume_holder(pod: Pod, rollout: Rollout, context: Context) -> Pod | None:
+    """The old pod that has the volume which this new one can't attach, and that stays until this one is Ready."""
+    if rollout.workload.kind != "Deployment" or pod.status.phase != "Pending" or not pod.claim_names:
+        return None
+    stuck = context.found("volume-stuck", pod.ref)
+    events = context.snapshot.events_about(pod)
+    if not (stuck.cause == "multi-attach" if stuck else any(map(is_multi_attach, events))):
+        return None
+    sharing = (old for old in rollout.old_pods if set(old.claim_names) & set(pod.claim_names))
+    return next((old for old in sharing if old.node and old.node != pod.node), None)

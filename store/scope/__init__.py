@@ -1,0 +1,1 @@
+"""What a reader who is limited to some clusters or namespaces may see."""

@@ -1,0 +1,66 @@
+from datetime import timedelta
+
+import pytest
+
+from health.engine import diagnosis
+from health.policy import Policy
+from health.state.absorb import absorb
+from tests.support.builders import NOW, ago, condition, findings_in, lease, listed, node, pod, snapshot_of
+
+UNREACHABLE = {"conditions": [condition("Ready", "Unknown", since=600)]}
+STUCK = {"deletionTimestamp": ago(300), "deletionGracePeriodSeconds": 30}
+PODS = [pod(f"web-{number}", metadata=STUCK) for number in range(40)]
+
+
+@pytest.fixture
+def storm(monkeypatch):
+    monkeypatch.setattr(diagnosis, "STORM", 10)
+    snapshot = snapshot_of(node(status=UNREACHABLE), lease(age=650), *PODS)
+    findings_in(snapshot)
+    return snapshot
+
+
+def stuck_after_poll(snapshot, *items, seconds=10):
+    now = NOW + timedelta(seconds=seconds)
+    delta = absorb(snapshot, listed(*items), now)
+    findings = diagnosis.diagnose(snapshot, now, Policy(), changed=delta.current).findings
+    return {finding.name: finding for finding in findings if finding.rule == "pod-stuck-terminating"}
+
+
+def test_unchanged_symptoms_rest_but_each_gets_a_turn(storm):
+    judged = []
+    for seconds in range(0, 120, 10):
+        stuck = stuck_after_poll(storm, node(status=UNREACHABLE), lease(age=650), *PODS, seconds=seconds)
+        assert all(finding == storm.open_findings[finding.id] for finding in stuck.values())
+        judged += [name for name, finding in stuck.items() if finding is not storm.open_findings[finding.id]]
+
+    assert sorted(judged) == sorted(item["metadata"]["name"] for item in PODS)
+
+
+def test_a_pod_that_changes_or_goes_is_judged_at_once(storm):
+    held = [pod(f"web-{n}", metadata=STUCK | {"finalizers": ["a/b"]}, status={"phase": "Failed"}) for n in range(20)]
+
+    stuck = stuck_after_poll(storm, node(status=UNREACHABLE), lease(age=650), *held)
+
+    assert [finding.cause for finding in stuck.values()] == ["finalizer"] * 20
+
+
+def test_all_symptoms_are_judged_at_once_when_their_root_changes(storm):
+    taint = {"key": "node.cloudprovider.kubernetes.io/shutdown", "effect": "NoSchedule"}
+
+    stuck = stuck_after_poll(storm, node(status=UNREACHABLE, spec={"taints": [taint]}), lease(age=650), *PODS)
+
+    assert ["The cloud reports" in finding.remedy for finding in stuck.values()] == [True] * 40
+
+
+@pytest.mark.parametrize("interval", [1, 7, 10, 20, 30, 45, 60, 120, 600])
+def test_at_any_interval_each_symptom_is_judged_by_the_first_poll_after_two_minutes(storm, interval):
+    judged_at = {item["metadata"]["name"]: 0 for item in PODS}
+    for seconds in range(interval, 260 + 2 * interval, interval):
+        now = NOW + timedelta(seconds=seconds)
+        changed = absorb(storm, [], now).current
+        for finding in diagnosis.diagnose(storm, now, Policy(), changed=changed).findings:
+            if finding.rule == "pod-stuck-terminating" and finding is not storm.open_findings[finding.id]:
+                judged_at[finding.name] = seconds
+
+        assert [name for name, at in judged_at.items() if seconds - at >= 120] == []

@@ -1,0 +1,1 @@
+"""What a poll reads from a cluster: lists, watches, logs and usage."""

@@ -1,0 +1,72 @@
+"""Decode the API's lists, one page at a time."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from health.objects.decode import _ODD_OBJECT, UnreadableObjectError, _decoder, decode_object
+from health.objects.kinds import SPECS
+from health.objects.meta import Fields, KubeObject
+from workers.client.connection import Connection
+from workers.client.errors import ClusterError
+
+T = TypeVar("T")
+
+PAGE_SIZE = 500
+
+
+class ListMetadata(Fields, frozen=True):
+    resource_version: str
+    continue_token: str = msgspec.field(default="", name="continue")
+
+
+class ListBody(msgspec.Struct, Generic[T]):
+    metadata: ListMetadata
+    items: list[T] | None = None
+
+
+class Page(NamedTuple):
+    objects: list[KubeObject]
+    unreadable: int
+    version: str
+    date: datetime
+
+
+def decode_answer(body: bytes | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except ValueError as error:
+        raise ClusterError("unreachable", f"The answer is not from a Kubernetes API, or is damaged: {error}") from error
+
+
+def current_version(connection: Connection, object_type: type[KubeObject], namespace: str = "") -> str:
+    answer = connection.get(SPECS[object_type.kind].path(namespace), limit=1)
+    return decode_answer(answer.body, ListBody[msgspec.Raw]).metadata.resource_version
+
+
+def list_pages(
+    connection: Connection, object_type: type[KubeObject], size: int = PAGE_SIZE, namespace: str = ""
+) -> Iterator[Page]:
+    query: dict[str, str] = {}
+    while True:
+        answer = connection.get(SPECS[object_type.kind].path(namespace), patience=None, limit=size, **query)
+        metadata, objects, unreadable = _decode_page(answer.body, object_type)
+        yield Page(objects, unreadable, metadata.resource_version, answer.date)
+        if not metadata.continue_token:
+            return
+        query = {"continue": metadata.continue_token}
+
+
+def _decode_page(body: bytes, object_type: type[KubeObject]) -> tuple[ListMetadata, list[KubeObject], int]:
+    """Item by item takes two passes over the text, so that is only for a page with an odd one."""
+    with suppress(*_ODD_OBJECT):
+        whole = _decoder(ListBody[object_type]).decode(body)  # type: ignore[valid-type]
+        return whole.metadata, whole.items or [], 0
+    page, objects = decode_answer(body, ListBody[msgspec.Raw]), []
+    for item in page.items or ():
+        with suppress(UnreadableObjectError):
+            objects.append(decode_object(object_type, item))
+    return page.metadata, objects, len(page.items or ()) - len(objects)

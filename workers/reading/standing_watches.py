@@ -1,0 +1,79 @@
+"""The watches that stay open between polls, so that a kind which has not changed costs no request."""
+
+import time
+from dataclasses import dataclass
+
+from workers.client.connection import Connection
+from workers.client.errors import ClusterError
+from workers.client.open_stream import OpenStream
+
+# Under the idle limit of common load balancers. A connection that dies in silence hides changes for no longer.
+LIFE_SECONDS = 55
+# The API server answers a watch at once.
+_PATIENCE_SECONDS = 3
+_RETRY_SECONDS = 6 * 3600
+# A fresh request at each poll proves that nothing stands between us and these.
+ASKED_AT_EACH_POLL = ("Node", "Pod", "Event")
+
+
+@dataclass(slots=True)
+class StandingWatch:
+    stream: OpenStream
+    # How far it has been read.
+    cursor: str
+    # On the monotonic clock.
+    ends_at: float
+
+
+class StandingWatches:
+    """By path. The readers of one poll each use their own, from threads of their own."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._watches: dict[str, StandingWatch] = {}
+        # The server's version at the start of the last poll. All changes up to it have arrived, or should have.
+        self.read_up_to = ""
+        self._next_try = 0.0
+
+    def at(self, path: str, cursor: str) -> StandingWatch | None:
+        """The one that goes on from `cursor`. One that was read further belongs to a poll that was never stored."""
+        watch = self._watches.get(path)
+        now = time.monotonic()
+        if (
+            watch
+            and watch.cursor == cursor
+            and now >= self._next_try
+            and (now < watch.ends_at or watch.stream.has_news())
+        ):
+            return watch
+        self.end(path)
+        return None
+
+    def open(self, path: str, cursor: str) -> StandingWatch | None:
+        self.end(path)
+        if time.monotonic() < self._next_try:
+            return None
+        query = {"allowWatchBookmarks": "true", "timeoutSeconds": str(LIFE_SECONDS), "resourceVersion": cursor}
+        try:
+            stream = self._connection.open_stream(path, _PATIENCE_SECONDS, watch=1, **query)
+        except ClusterError as error:
+            if error.status:
+                raise
+            stream = None
+        if stream is None:
+            self.give_up()
+            return None
+        watch = self._watches[path] = StandingWatch(stream, cursor, time.monotonic() + LIFE_SECONDS)
+        return watch
+
+    def give_up(self) -> None:
+        """Some gateways hold an answer back until it is complete. Only short watches work through those."""
+        self._next_try = time.monotonic() + _RETRY_SECONDS
+
+    def end(self, path: str) -> None:
+        if watch := self._watches.pop(path, None):
+            watch.stream.close()
+
+    def close(self) -> None:
+        for path in list(self._watches):
+            self.end(path)
