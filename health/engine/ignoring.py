@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from health.findings import Finding
+from health.objects.index import BY_IGNORED_RULES
 from health.objects.meta import KubeObject, Ref
 from health.state.snapshot import Snapshot
 
 
 def is_ignored(finding: Finding, snapshot: Snapshot) -> bool:
     """By an annotation on its object, that object's owners or its Namespace."""
-    return snapshot.ignoring > 0 and any(
+    return bool(snapshot.indexed(BY_IGNORED_RULES)) and any(
         not {finding.rule, "*"}.isdisjoint(ignored.replace(",", " ").split())
         for obj in _with_owners(finding, snapshot)
         if (ignored := obj.metadata.annotations.ignored_rules)

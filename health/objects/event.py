@@ -7,6 +7,7 @@ from typing import ClassVar
 from msgspec.structs import force_setattr
 
 from health.objects.custom_kinds import with_custom_group
+from health.objects.index import Index
 from health.objects.meta import Fields, KubeObject, Ref, Time
 from health.objects.spec import KindSpec, Need
 from health.text.redaction import redacted
@@ -96,6 +97,9 @@ class Event(KubeObject, frozen=True):
         latest = self.series.last_observed_time if self.series else None
         return latest or self.last_timestamp or self.event_time or self.metadata.creation_timestamp
 
+
+EVENTS_BY_OBJECT = Index(Event, keys=lambda event: (event.about,))
+EVENTS_BY_REASON = Index(Event, keys=lambda event: (event.reason,))
 
 EVENT = KindSpec(
     Event,

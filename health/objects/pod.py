@@ -1,11 +1,13 @@
 """The Pod."""
 
+from datetime import datetime
 from typing import ClassVar
 
 from msgspec.structs import force_setattr
 
 from health.objects.container import Container, ContainerStatus, Resources
 from health.objects.custom_kinds import plain_kind
+from health.objects.index import Computed, Index, Subset
 from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, WithMessage, find_condition
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
 from health.objects.sharing import share_fields, share_strings
@@ -152,7 +154,7 @@ class Pod(KubeObject, frozen=True):
 
     @property
     def is_ready(self) -> bool:
-        ready = self.condition("Ready")
+        ready = find_condition(self.status.conditions, "Ready")
         return ready is not None and ready.status == "True"
 
     @property
@@ -214,8 +216,11 @@ class Pod(KubeObject, frozen=True):
     def is_settled(self) -> bool:
         """Running, Ready and never restarted, with no resize or disruption under way: as most pods are."""
         status = self.status
-        if status.phase != "Running" or status.resize or self.is_terminating or self.restarts:
+        if status.phase != "Running" or status.resize or self.metadata.deletion_timestamp:
             return False
+        for container in status.init_container_statuses + status.container_statuses:
+            if container.restart_count:
+                return False
         for condition in status.conditions:
             if condition.type in ("DisruptionTarget", "PodResizePending", "PodResizeInProgress"):
                 return False
@@ -238,5 +243,37 @@ class Pod(KubeObject, frozen=True):
                 return terminated.reason or "Error"
         return self.status.phase or "Unknown"
 
+
+def _has_no_workload(pod: Pod) -> bool:
+    """A bare or static pod."""
+    for owner in pod.metadata.owner_references:
+        if owner.controller:
+            return owner.kind == "Node"
+    return True
+
+
+def _is_resizing(pod: Pod) -> bool:
+    return bool(pod.status.resize or pod.condition("PodResizePending") or pod.condition("PodResizeInProgress"))
+
+
+def _last_exit(pod: Pod) -> datetime | None:
+    if pod.is_terminating or pod.status.phase == "Succeeded":
+        return None
+    runs = [status.last_run for status in pod.all_statuses]
+    return max([run.finished_at for run in runs if run and run.finished_at], default=None)
+
+
+PODS_BY_NODE = Index(Pod, keys=lambda pod: (pod.spec.node_name,))
+PODS_WITHOUT_WORKLOAD = Subset(Pod, where=_has_no_workload)
+REPELLING_PODS = Subset(Pod, where=lambda pod: pod.spec.affinity and pod.anti_affinity_terms and not pod.is_finished)
+UNSETTLED_PODS = Subset(Pod, where=lambda pod: not pod.is_settled)
+TERMINATING_PODS = Subset(Pod, where=lambda pod: pod.is_terminating, within=UNSETTLED_PODS)
+_ACTIVE_PODS = Subset(Pod, where=lambda pod: not (pod.is_terminating or pod.is_finished), within=UNSETTLED_PODS)
+PENDING_PODS = Subset(Pod, where=lambda pod: pod.status.phase == "Pending", within=_ACTIVE_PODS)
+# The pending ones too.
+UNREADY_PODS = Subset(Pod, where=lambda pod: not pod.is_ready, within=_ACTIVE_PODS)
+RESIZING_PODS = Subset(Pod, where=_is_resizing, within=_ACTIVE_PODS)
+# When a container last exited, on its node's clock.
+LAST_EXITS = Computed(Pod, value=_last_exit, within=UNSETTLED_PODS)
 
 POD = KindSpec(Pod, "v1", "pods", need=Need.REQUIRED, keeps_events=True, telltales=({"spec.containers"},))

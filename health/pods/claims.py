@@ -7,7 +7,7 @@ from health.engine.rule import Context
 from health.engine.troubles import Dimension
 from health.objects.event import Event
 from health.objects.meta import Ref, object_key
-from health.objects.pod import Pod
+from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.status import once_per_poll
 
@@ -36,7 +36,7 @@ def is_unbound(claim: PersistentVolumeClaim) -> bool:
 @once_per_poll
 def pods_by_unbound_claim(context: Context) -> dict[Ref, list[Pod]]:
     waiting = defaultdict(list)
-    for pod in context.snapshot.pod_groups.pending.values():
+    for pod in context.snapshot.indexed(PENDING_PODS).values():
         if pod.spec.volumes and not pod.spec.scheduling_gates:
             for claim in filter(is_unbound, claims_of(pod, context)):
                 waiting[claim.ref].append(pod)

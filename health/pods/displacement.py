@@ -11,7 +11,7 @@ from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
-from health.objects.pod import Pod
+from health.objects.pod import TERMINATING_PODS, Pod
 from health.pods.requests import footprint
 from health.pods.status import Root, once_per_poll
 from health.util.quantity import amounts_of
@@ -30,7 +30,7 @@ def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
     The scheduler and quotas ignore finished pods, so those are left out.
     """
     groups = defaultdict(list)
-    for pod in context.snapshot.pod_groups.terminating.values():
+    for pod in context.snapshot.indexed(TERMINATING_PODS).values():
         if not pod.is_finished and (owner := context.snapshot.top_owner(pod)):
             groups[owner].append(pod)
     return dict(groups)
@@ -114,7 +114,7 @@ def _answers(context: Context) -> dict[tuple[Ref, str], list[Pod]]:
 def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
     """Terminating pods by node, for the nodes that could take a new pod once those are gone."""
     groups = defaultdict(list)
-    for pod in context.snapshot.pod_groups.terminating.values():
+    for pod in context.snapshot.indexed(TERMINATING_PODS).values():
         if not pod.is_finished:
             groups[pod.node].append(pod)
     nodes = context.snapshot.nodes

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from health.engine.rule import Context
 from health.objects.container import ContainerStatus
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import LAST_EXITS, Pod
 from health.pods.status import once_per_poll, server_time
 from health.util.quantity import amounts_of
 
@@ -40,7 +40,7 @@ def killed_at_its_limit(pod: Pod, container: str, context: Context) -> Pod | Non
 @once_per_poll
 def _killed_at_limits(context: Context) -> dict[tuple[Ref, str, int], dict[str, Pod]]:
     killed: dict[tuple[Ref, str, int], dict[str, Pod]] = {}
-    for pod in (context.snapshot.pods[key] for key in context.snapshot.pod_groups.last_exits):
+    for pod in (context.snapshot.pods[key] for key in context.snapshot.indexed(LAST_EXITS)):
         # A pod that was edited may have been resized since, and then its old limit is not known.
         for status in pod.all_statuses if pod.metadata.generation <= 1 else ():
             if status.last_run and status.last_run.reason == "OOMKilled" and not node_ran_out_at(pod, status, context):

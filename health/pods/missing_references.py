@@ -9,7 +9,7 @@ from typing import NamedTuple
 from health.engine.rule import Context
 from health.objects.event import Event
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Workload
 from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
@@ -63,7 +63,7 @@ def needs_by_object(context: Context) -> dict[Ref, list[Need]]:
         for each in refusals(context).values()
         if each.reason.cause == "reference" and each.reason.culprit
     ]
-    for pod in context.snapshot.pod_groups.unready.values():
+    for pod in context.snapshot.indexed(UNREADY_PODS).values():
         for lack in _lacks_of(pod, context):
             owner = context.snapshot.top_owner(pod) or pod.ref
             since = _since(pod, lack, context)

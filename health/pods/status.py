@@ -10,7 +10,7 @@ from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.event import Event
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import LAST_EXITS, Pod
 from health.remedy import Command
 from health.text.words import count_of, format_time, one_line
 
@@ -43,7 +43,7 @@ def exited_lately(context: Context, of: type[L], window: Callable[[L], timedelta
     """Keys of the pods in which a container may have exited within the window, in any namespace and by any clock."""
     longest = max(window(context.thresholds(of, namespace)) for namespace in ("", *context.policy.namespaces))
     oldest = context.now - longest - _slowest_clock(context)
-    return [key for key, exited_at in context.snapshot.pod_groups.last_exits.items() if exited_at >= oldest]
+    return [key for key, exited_at in context.snapshot.indexed(LAST_EXITS).items() if exited_at >= oldest]
 
 
 @once_per_poll

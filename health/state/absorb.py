@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from health.change_ledger.detection import TRACKED_KINDS, Edit, changes_in
 from health.change_ledger.entries import ChangeEntry
 from health.objects.event import Event
-from health.objects.kinds import KINDS
 from health.objects.meta import KubeObject, Ref
 from health.objects.node import Node
-from health.objects.pod import Pod
+from health.objects.pod import UNSETTLED_PODS, Pod
 from health.objects.service import Service
 from health.pods.eviction_traces import announced_eviction_of, eviction_of_event, eviction_of_pod
 from health.pods.evictions import Eviction
@@ -124,7 +123,7 @@ class _Absorber:
         self.edits: list[Edit] = []
 
     def delete_unlisted(self, kind: str, listed: Sequence[KubeObject], namespace: str) -> None:
-        known = self.snapshot.all(KINDS[kind])
+        known = self.snapshot.all(self.snapshot.kinds[kind])
         if known:
             for key in known.keys() - {obj.key for obj in listed}:
                 if namespace in ("", known[key].namespace):
@@ -195,7 +194,7 @@ class _Absorber:
         self.snapshot.history.observe(old, new, self.now)
 
     def _observe_pod(self, old: Pod | None, pod: Pod, *, gone: bool) -> None:
-        if pod.key not in self.snapshot.unsettled_pods and not gone:
+        if pod.key not in self.snapshot.indexed(UNSETTLED_PODS) and not gone:
             return
         self._enter(eviction_of_pod(pod, self.snapshot, self.now, gone=gone))
         if (gone or pod.is_terminating) and not (old and old.is_terminating):

@@ -32,22 +32,23 @@ class ServiceIndex:
     def add_pod(self, key: str, pod: Pod) -> None:
         if pod.is_finished:
             return
-        namespace, labels = pod.namespace, frozenset(pod.metadata.labels.items())
+        namespace, labels = pod.metadata.namespace, frozenset(pod.metadata.labels.items())
         by_labels = self._pods[namespace]
-        if labels not in by_labels:
-            by_labels[labels] = {}
+        if (pods := by_labels.get(labels)) is None:
+            pods = by_labels[labels] = {}
             for name, value in labels:
                 self._sets_with[namespace, name, value][labels] = None
-        by_labels[labels][key] = pod
+        pods[key] = pod
 
     def discard_pod(self, key: str, pod: Pod) -> None:
         if pod.is_finished:
             return
         self._unproven.update(each for each in self._witness_for.pop(key, ()) if each in self._services)
-        namespace, labels = pod.namespace, frozenset(pod.metadata.labels.items())
+        namespace, labels = pod.metadata.namespace, frozenset(pod.metadata.labels.items())
         by_labels = self._pods[namespace]
-        del by_labels[labels][key]
-        if not by_labels[labels]:
+        pods = by_labels[labels]
+        del pods[key]
+        if not pods:
             del by_labels[labels]
             for name, value in labels:
                 del self._sets_with[namespace, name, value][labels]

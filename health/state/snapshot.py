@@ -1,31 +1,31 @@
 """One cluster at one moment, with the recent past that rules need."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
-from health.objects.event import Event
+from health.objects.event import EVENTS_BY_OBJECT, EVENTS_BY_REASON, Event
+from health.objects.index import BY_CONTROLLER, BaseIndex, Contents, Table
 from health.objects.kinds import KINDS
 from health.objects.meta import KubeObject, Ref
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
-from health.objects.pod import Pod
+from health.objects.pod import PODS_BY_NODE, Pod
 from health.objects.service import Service
 from health.objects.workloads import Workload
 from health.pods.evictions import Ledger
 from health.pods.requests import NodeLoad, load_of, load_with
 from health.state.absence import Absence
-from health.state.pod_index import PodGroups
 from health.state.recent_past import History
 from health.state.service_index import ServiceIndex
 from health.usage.readings import NodeReadings
 
 T = TypeVar("T", bound=KubeObject)
-Key = TypeVar("Key")
+# An index, what it holds, and the indexes declared `within` it. A plain tuple is the fastest to unpack.
+_KeptIndex = tuple[BaseIndex[Any, Any], Table, list["_KeptIndex"]]
 # Counts as a missing kind when only some namespaces are read.
 OTHER_PODS = "other namespaces' Pod"
 
@@ -36,10 +36,11 @@ class Snapshot:
     A worker keeps one per cluster between polls, so that a poll costs what changed, not what exists.
     """
 
-    def __init__(self, cluster: str = "", context: str = "") -> None:
+    def __init__(self, cluster: str = "", context: str = "", kinds: Mapping[str, type[KubeObject]] = KINDS) -> None:
         self.cluster = cluster
         # The kubeconfig context that remedies name; empty for dumps.
         self.context = context
+        self.kinds = kinds
         self.server_version = ""
         # Kinds that could not be read, each with the reason. Their objects here are old or absent, not gone.
         self.missing: dict[str, str] = {}
@@ -59,21 +60,18 @@ class Snapshot:
         self.open_findings: dict[str, Finding] = {}
         # By id, findings that ended lately while their object was not yet well, each with when that was.
         self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
-        # How many objects have a `kubevitals/ignore`. With none, no finding's owners need to be looked up.
-        self.ignoring = 0
         self.ledger = Ledger()
         self.history = History()
 
-        self._objects: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+        self._objects: dict[str, dict[str, Any]] = {kind: {} for kind in kinds}
+        self._indexes: dict[BaseIndex[Any, Any], _KeptIndex] = {}
+        self._indexes_of_kind: dict[str, list[_KeptIndex]] = {kind: [] for kind in kinds}
         self.nodes: Mapping[str, Node] = self._objects["Node"]
         self.pods: Mapping[str, Pod] = self._objects["Pod"]
-        self.unsettled_pods: dict[str, Pod] = {}
-        self.pod_groups = PodGroups()
+        self._pods_by_node = self.indexed(PODS_BY_NODE)
+        self._by_controller = self.indexed(BY_CONTROLLER)
+        self._events_by_object = self.indexed(EVENTS_BY_OBJECT)
         self.service_index = ServiceIndex()
-        self._pods_by_node: defaultdict[str, dict[str, Pod]] = defaultdict(dict)
-        self._by_controller: defaultdict[Ref, dict[str, Any]] = defaultdict(dict)
-        self._events_by_object: defaultdict[Ref, dict[str, Event]] = defaultdict(dict)
-        self._events_by_reason: defaultdict[str, dict[str, Event]] = defaultdict(dict)
         self._loads: dict[str, NodeLoad] = {}
 
     def put(self, obj: KubeObject) -> None:
@@ -81,23 +79,12 @@ class Snapshot:
         if key in objects:
             self.remove(obj.kind, key)
         objects[key] = obj
-        if obj.metadata.annotations.ignored_rules:
-            self.ignoring += 1
-        if controller := obj.controller:
-            self._by_controller[controller][key] = obj
+        _add(self._indexes_of_kind[obj.kind], key, obj)
         if isinstance(obj, Pod):
-            self._pods_by_node[obj.node][key] = obj
             self._shift_load(obj, 1)
-            settled = obj.is_settled
-            self.pod_groups.add(key, obj, settled=settled)
             self.service_index.add_pod(key, obj)
-            if not settled:
-                self.unsettled_pods[key] = obj
         elif isinstance(obj, Service):
             self.service_index.add_service(obj)
-        elif isinstance(obj, Event):
-            self._events_by_object[obj.about][key] = obj
-            self._events_by_reason[obj.reason][key] = obj
         elif isinstance(obj, Lease) and obj.namespace == NODE_LEASE_NAMESPACE and (beat := heartbeat_of(obj)):
             self.heartbeats[obj.name] = _with_steady_skew(beat, self.heartbeats.get(obj.name))
 
@@ -105,23 +92,36 @@ class Snapshot:
         obj = self._objects[kind].pop(key, None)
         if obj is None:
             return
-        if obj.metadata.annotations.ignored_rules:
-            self.ignoring -= 1
-        if controller := obj.controller:
-            _unindex(self._by_controller, controller, key)
+        _discard(self._indexes_of_kind[kind], key, obj)
         if isinstance(obj, Pod):
-            _unindex(self._pods_by_node, obj.node, key)
             self._shift_load(obj, -1)
-            self.unsettled_pods.pop(key, None)
-            self.pod_groups.discard(key)
             self.service_index.discard_pod(key, obj)
         elif isinstance(obj, Service):
             self.service_index.discard_service(key)
-        elif isinstance(obj, Event):
-            _unindex(self._events_by_object, obj.about, key)
-            _unindex(self._events_by_reason, obj.reason, key)
         elif isinstance(obj, Node) and key not in self._pods_by_node:
             self._loads.pop(key, None)
+
+    def indexed(self, index: BaseIndex[Any, Contents]) -> Contents:
+        """What an index holds, in the order of the puts. It is built when first read, and kept current from then on."""
+        _, table, _ = self._indexes.get(index) or self._build(index)
+        return cast(Contents, table)
+
+    def _build(self, index: BaseIndex[Any, Any]) -> _KeptIndex:
+        if index.within:
+            _, members, narrower = self._indexes.get(index.within) or self._build(index.within)
+            sources = [(members, narrower)]
+        else:
+            kinds = [kind for kind, object_type in self.kinds.items() if issubclass(object_type, index.kind)]
+            sources = [(self._objects[kind], self._indexes_of_kind[kind]) for kind in kinds]
+        table: Table = {}
+        for objects, _ in sources:
+            for key, obj in objects.items():
+                index.add(table, key, obj)
+        # Only now, so that an error above leaves no half-built index.
+        kept = self._indexes[index] = (index, table, [])
+        for _, indexes in sources:
+            indexes.append(kept)
+        return kept
 
     def hear(self, heartbeats: Mapping[str, Heartbeat]) -> None:
         """Take these as all the heartbeats there are. Polls use it instead of keeping the Leases."""
@@ -188,7 +188,7 @@ class Snapshot:
         return list(events)
 
     def events_with_reason(self, reason: str) -> Collection[Event]:
-        return self._events_by_reason.get(reason, {}).values()
+        return self.indexed(EVENTS_BY_REASON).get(reason, {}).values()
 
     def load_on(self, node: str) -> NodeLoad:
         load = self._loads.get(node)
@@ -212,10 +212,11 @@ class Snapshot:
         return event.last_seen and self.server_time(event.reporting_node, event.last_seen)
 
     def _shift_load(self, pod: Pod, sign: int) -> None:
-        if pod.node not in self.nodes:
-            self._loads.pop(pod.node, None)
-        elif load := self._loads.get(pod.node):
-            self._loads[pod.node] = load_with(load, pod, sign)
+        node = pod.spec.node_name
+        if node not in self.nodes:
+            self._loads.pop(node, None)
+        elif load := self._loads.get(node):
+            self._loads[node] = load_with(load, pod, sign)
 
 
 def _with_steady_skew(beat: Heartbeat, before: Heartbeat | None) -> Heartbeat:
@@ -225,9 +226,15 @@ def _with_steady_skew(beat: Heartbeat, before: Heartbeat | None) -> Heartbeat:
     return beat
 
 
-def _unindex(index: dict[Key, dict[str, Any]], group: Key, key: str) -> None:
-    members = index.get(group)
-    if members is not None:
-        members.pop(key, None)
-        if not members:
-            del index[group]
+def _add(indexes: list[_KeptIndex], key: str, obj: KubeObject) -> None:
+    for index, table, narrower in indexes:
+        index.add(table, key, obj)
+        if narrower and key in table:
+            _add(narrower, key, obj)
+
+
+def _discard(indexes: list[_KeptIndex], key: str, obj: KubeObject) -> None:
+    for index, table, narrower in indexes:
+        if narrower and key in table:
+            _discard(narrower, key, obj)
+        index.discard(table, key, obj)

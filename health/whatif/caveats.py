@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.node import Node
-from health.objects.pod import Pod
+from health.objects.pod import REPELLING_PODS, Pod
 from health.objects.workloads import ResourceQuota, Workload
 from health.state.snapshot import Snapshot
 from health.util.quantity import amounts_of
@@ -48,7 +48,7 @@ class Doubts:
             self._proven_disks[kind] = max(self._proven_disks[kind], len(node.status.volumes_attached))
         self._repelled_blindly = not snapshot.knows(Namespace.kind) and any(
             reads_namespace_labels(term)
-            for pod in snapshot.pod_groups.repelling.values()
+            for pod in snapshot.indexed(REPELLING_PODS).values()
             for term in pod.anti_affinity_terms
         )
 

@@ -15,7 +15,7 @@ from health.objects.control_plane import Namespace
 from health.objects.meta import LabelSelector, Requirement
 from health.objects.node import Node
 from health.objects.placement import PodAffinityTerm, TopologySpread
-from health.objects.pod import Pod
+from health.objects.pod import REPELLING_PODS, Pod
 from health.state.snapshot import Snapshot
 from health.whatif.needs import CORDON, Needs, hard_spreads, matches_labels, selects, tolerates, untolerated
 
@@ -224,7 +224,7 @@ class Topology:
     @cached_property
     def _repelling(self) -> "_TermIndex":
         index: _TermIndex = defaultdict(list)
-        for pod, node in self._placed(self._snapshot.pod_groups.repelling):
+        for pod, node in self._placed(self._snapshot.indexed(REPELLING_PODS)):
             _index_terms(index, pod, node)
         return index
 

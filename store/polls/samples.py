@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import datetime, timedelta
 
+from health.objects.pod import UNSETTLED_PODS
 from health.state.snapshot import OTHER_PODS
 from health.util.quantity import LARGEST, amounts_of
 from store.models import Cluster, Sample
@@ -41,7 +42,7 @@ def _figures(mirror: Mirror, server_now: datetime) -> dict[str, int]:
             if snapshot.knows("Pod") and snapshot.knows(OTHER_PODS):
                 figures[f"{resource}_requests"] = min(sum(load.requests.get(resource, 0) for load in loads), LARGEST)
     if snapshot.knows("Pod"):
-        unsettled = snapshot.unsettled_pods.values()
+        unsettled = snapshot.indexed(UNSETTLED_PODS).values()
         figures |= {
             "pods": len(snapshot.pods),
             "pods_pending": sum([pod.status.phase == "Pending" and not pod.is_terminating for pod in unsettled]),

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
+from store.polls._placement import place_clusters, take_slot
 
 from alerts.acknowledgements import acknowledge, add_note
 from alerts.deciding.matching import Matchers
@@ -20,7 +21,6 @@ from store.accounts.viewer import viewer_of_user
 from store.models import Cluster, FindingVersion, Role
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.polls._placement import place_clusters, take_slot
 from store.polls.claims import Claim
 from store.polls.observation import Observation
 from store.polls.recording import record_poll

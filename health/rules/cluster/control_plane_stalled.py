@@ -10,7 +10,7 @@ from health.findings import Finding, Severity
 from health.nodes.leaders import ignoring_pods_since, stale_lease, unseen_pods
 from health.objects.control_plane import LeaderLease
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
 from health.pods.status import logs
 from health.text.words import count_of, format_time, some_of
@@ -83,7 +83,7 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
 
 def _pods_of(cause: str, context: Context) -> list[Pod]:
     """Its static pods. A managed cluster shows none, and neither does k3s."""
-    static = context.snapshot.pod_groups.without_workload.values()
+    static = context.snapshot.indexed(PODS_WITHOUT_WORKLOAD).values()
     pods = [pod for pod in static if pod.name.removeprefix("openshift-") == f"kube-{cause}-{pod.node}"]
     return sorted(pods, key=lambda pod: (pod.is_ready, pod.name))
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
 from health.findings import Severity
 from health.objects.meta import Condition
-from health.objects.pod import Pod
+from health.objects.pod import RESIZING_PODS, Pod
 from health.pods.status import describe, earlier_on, on_silent_node, server_time, shortened
 from health.util.quantity import amounts_of, format_amount
 
@@ -96,6 +96,6 @@ RESIZE_STUCK = Rule[Pod](
     causes=CAUSES,
     thresholds=ResizeStuckThresholds,
     needs=("Pod",),
-    candidates=lambda context: context.snapshot.pod_groups.resizing.values(),
+    candidates=lambda context: context.snapshot.indexed(RESIZING_PODS).values(),
     judge=judge,
 )

@@ -2,7 +2,7 @@
 
 from health.engine.rule import Cause, Context, Rule, Verdict
 from health.findings import Severity
-from health.objects.pod import CRITICAL_PRIORITY, Pod
+from health.objects.pod import CRITICAL_PRIORITY, PODS_WITHOUT_WORKLOAD, Pod
 
 CAUSES = {
     "no-priority": Cause(
@@ -35,7 +35,7 @@ STATIC_POD_UNPROTECTED = Rule[Pod](
     when="A static pod, which the API shows as a mirror pod, has no critical priority.",
     causes=CAUSES,
     needs=("Pod",),
-    candidates=lambda context: context.snapshot.pod_groups.without_workload.values(),
+    candidates=lambda context: context.snapshot.indexed(PODS_WITHOUT_WORKLOAD).values(),
     judge=judge,
     costly=True,
 )

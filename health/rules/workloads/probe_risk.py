@@ -7,7 +7,7 @@ from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.findings import Severity
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
 from health.text.words import some_of
 
 
@@ -54,7 +54,7 @@ def candidates(context: Context) -> list[Template]:
                 rivals = (newest.get(owner, pod), pod)
                 newest[owner] = max(rivals, key=lambda rival: rival.metadata.creation_timestamp or context.now)
                 break
-    alone = [pod for pod in snapshot.pod_groups.without_workload.values() if not pod.is_finished]
+    alone = [pod for pod in snapshot.indexed(PODS_WITHOUT_WORKLOAD).values() if not pod.is_finished]
     return [*(Template(owner, pod) for owner, pod in newest.items()), *(Template(pod.ref, pod) for pod in alone)]
 
 

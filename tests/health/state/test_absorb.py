@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from health.objects.pod import LAST_EXITS, PENDING_PODS, TERMINATING_PODS, UNREADY_PODS
 from health.state.absorb import Change, KindUpdate, absorb
 from tests.support.builders import NOW, ago, condition, event, lease, listed, node, pod, snapshot_of, typed
 from tests.support.pod_builders import OF_WEB, cases, exited, pod_with, probe_failure, running, terminating, unscheduled
@@ -104,10 +105,10 @@ def test_skew_ignores_a_wobble_and_follows_a_change(measured, kept):
 def test_a_pod_leaves_the_groups_it_no_longer_belongs_to():
     snapshot = snapshot_of(unscheduled(10, metadata=OF_WEB))
     steps = [pod_with(running(), exited(5), restarts=1, metadata=OF_WEB), terminating(POD, 0, **OF_WEB)]
-    seen = []
+    indexes, seen = (PENDING_PODS, UNREADY_PODS, LAST_EXITS, TERMINATING_PODS), []
 
     for step in (None, *steps):
         poll(snapshot, *filter(None, [step]))
-        seen.append({name for name, group in vars(snapshot.pod_groups).items() if group})
+        seen.append({index for index in indexes if snapshot.indexed(index)})
 
-    assert seen == [{"pending", "unready"}, {"last_exits"}, {"terminating"}]
+    assert seen == [{PENDING_PODS, UNREADY_PODS}, {LAST_EXITS}, {TERMINATING_PODS}]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from health.engine.rule import Context
 from health.findings import Finding
 from health.objects.event import Event
-from health.objects.pod import Pod
+from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.claims import has_not_begun
 from health.pods.failed_pulls import pulls_that_blame_a_node
 from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
@@ -54,7 +54,7 @@ def _in_set_up(context: Context) -> Iterator[Failure]:
     """Read from events, as a pod that is not set up has no finding in its first minute."""
     snapshot = context.snapshot
     for key in {event.about.key for reason in _SET_UP_ERRORS for event in snapshot.events_with_reason(reason)}:
-        pod = snapshot.pod_groups.unready.get(key)
+        pod = snapshot.indexed(UNREADY_PODS).get(key)
         if pod is None or on_silent_node(pod, context) or not (errors := _set_up_errors(pod, context)):
             continue
         last = latest_event(errors, context)

@@ -6,7 +6,7 @@ from datetime import datetime
 from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
 from health.engine.troubles import Blame, of_its_object, on_node
 from health.findings import Severity
-from health.objects.pod import Pod
+from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Job
 from health.pods.explanation import Explanation
 from health.pods.log_tails import LOG, is_read_error
@@ -92,7 +92,7 @@ def candidates(context: Context) -> list[Pod]:
     return pods_to_judge(
         ContainerFailingThresholds.rule,
         context,
-        [key for key, pod in context.snapshot.pod_groups.unready.items() if pod.node],
+        [key for key, pod in context.snapshot.indexed(UNREADY_PODS).items() if pod.node],
         exited_lately(context, ContainerFailingThresholds, lambda limits: limits.recent),
     )
 

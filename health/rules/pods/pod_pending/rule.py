@@ -10,7 +10,7 @@ from health.engine.troubles import Blame, Dimension
 from health.findings import Severity
 from health.nodes.leaders import is_scheduler_renewing
 from health.objects.meta import Ref, object_key
-from health.objects.pod import Pod
+from health.objects.pod import PENDING_PODS, TERMINATING_PODS, Pod
 from health.pods.claims import is_multi_attach
 from health.pods.displacement import (
     alarms_on,
@@ -252,7 +252,7 @@ def _terminating_holders(pod: Pod, context: Context) -> list[Pod]:
 @once_per_poll
 def _terminating_by_claim(context: Context) -> dict[str, list[Pod]]:
     holders = defaultdict(list)
-    for pod in context.snapshot.pod_groups.terminating.values():
+    for pod in context.snapshot.indexed(TERMINATING_PODS).values():
         for claim in pod.claim_names:
             holders[object_key(pod.namespace, claim)].append(pod)
     return holders
@@ -268,6 +268,6 @@ POD_PENDING = Rule[Pod](
     causes=CAUSES,
     thresholds=PodPendingThresholds,
     needs=("Pod",),
-    candidates=lambda context: context.snapshot.pod_groups.pending.values(),
+    candidates=lambda context: context.snapshot.indexed(PENDING_PODS).values(),
     judge=judge,
 )

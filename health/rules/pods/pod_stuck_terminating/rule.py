@@ -11,7 +11,7 @@ from health.nodes.remedies import mark_out_of_service, read_log
 from health.objects.event import Event
 from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
-from health.objects.pod import Pod
+from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.workloads import StatefulSet
 from health.pods.status import (
     describe,
@@ -240,7 +240,7 @@ POD_STUCK_TERMINATING = Rule[Pod](
     causes=CAUSES,
     thresholds=StuckTerminatingThresholds,
     needs=("Pod",),
-    candidates=lambda context: context.snapshot.pod_groups.terminating.values(),
+    candidates=lambda context: context.snapshot.indexed(TERMINATING_PODS).values(),
     judge=judge,
     explains=of_its_object(Blame.LINGERING),
 )

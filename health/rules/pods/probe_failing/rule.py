@@ -11,7 +11,7 @@ from health.findings import Finding, Severity
 from health.nodes.status import changed_at
 from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
-from health.objects.pod import Pod
+from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.explanation import Explanation
 from health.pods.probe_kills import ProbeKills, has_errored, killed_pod_keys, probe_kills
 from health.pods.recovery import recovery_facts, up_since
@@ -103,7 +103,7 @@ def candidates(context: Context) -> list[Pod]:
     return pods_to_judge(
         ProbeFailingThresholds.rule,
         context,
-        [key for key, pod in context.snapshot.pod_groups.unready.items() if pod.node],
+        [key for key, pod in context.snapshot.indexed(UNREADY_PODS).items() if pod.node],
         killed_pod_keys(context),
         [event.about.key for event in unhealthy if "Liveness" in event.message],
         exited_lately(context, ProbeFailingThresholds, lambda limits: limits.kill_window),

@@ -10,7 +10,7 @@ from health.engine.troubles import Blame, Dimension
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service
 from health.objects.meta import Ref
-from health.objects.pod import Pod
+from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.volume_attachment import VolumeAttachment
 from health.objects.workloads import DaemonSet, Deployment
@@ -144,7 +144,7 @@ def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], sai
     suspects = [snapshot.pods.get(f"{pod.namespace}/{name}") for name in (named[1].split(", ") if named else ())]
     suspects += [each for node in nodes for each in snapshot.pods_on(node)]
     if not nodes:
-        suspects += [*(snapshot.pods_of(owner) if owner else ()), *snapshot.pod_groups.terminating.values()]
+        suspects += [*(snapshot.pods_of(owner) if owner else ()), *snapshot.indexed(TERMINATING_PODS).values()]
     wanted = {claim.name} if claim else set(claim_names_by_volume(pod).values())
     holders = [
         each

@@ -9,7 +9,7 @@ from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Unde
 from health.engine.troubles import Blame, Dimension
 from health.findings import Finding, Severity
 from health.objects.event import Event
-from health.objects.pod import Pod
+from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.claims import (
     claim_names_by_volume,
@@ -206,7 +206,7 @@ VOLUME_STUCK = Rule[Pod](
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod",),
-    candidates=lambda context: [pod for pod in context.snapshot.pod_groups.pending.values() if pod.node],
+    candidates=lambda context: [pod for pod in context.snapshot.indexed(PENDING_PODS).values() if pod.node],
     judge=_judge,
     explains=_explains,
 )
