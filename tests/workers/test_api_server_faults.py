@@ -10,7 +10,7 @@ from tests.support import proxy as faults
 from tests.support.lab import Lab
 from tests.support.polling import Watcher, grant_reader, open_alarms, served_state, stored_state
 from tests.support.processes import eventually
-from workers.client import connection
+from workers.client import answers, connection
 from workers.reading import kind_reader
 from workers.reading.list_pages import list_pages
 
@@ -70,7 +70,7 @@ def test_a_failed_poll_stores_nothing_and_the_next_loses_nothing(lab, proxy, mon
 
     with monkeypatch.context() as shorter:
         shorter.setattr(connection, "SILENCE_SECONDS", 3)
-        shorter.setattr(connection, "REQUEST_SECONDS", 3)
+        shorter.setattr(answers, "REQUEST_SECONDS", 3)
         proxy.inject(fault, path)
         assert not watcher.poll()
     assert (watcher.cluster.error_cause, reason in watcher.cluster.error) == ("unreachable", True)

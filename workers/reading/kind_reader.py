@@ -16,7 +16,8 @@ from health.objects.kinds import EVENT_SUBJECTS, SPECS
 from health.objects.meta import Fields, KubeObject
 from health.state.absorb import Change, KindUpdate
 from store.polls.watch_proof import USUAL_WAIT, WatchProof
-from workers.client.connection import Connection, Status
+from workers.client.answers import Status
+from workers.client.connection import Connection
 from workers.client.errors import ClusterError
 from workers.reading.list_pages import current_version, decode_answer, list_pages
 from workers.reading.standing_watches import ASKED_AT_EACH_POLL, StandingWatch, StandingWatches
