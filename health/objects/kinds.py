@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from health.objects import (
+    budget,
     control_plane,
     cron_job,
     event,
     node,
     pod,
+    quota,
     revisions,
     service,
     storage,
@@ -29,8 +31,8 @@ SPECS: dict[str, KindSpec] = {
         workloads.STATEFUL_SET,
         workloads.DAEMON_SET,
         workloads.JOB,
-        workloads.POD_DISRUPTION_BUDGET,
-        workloads.RESOURCE_QUOTA,
+        budget.POD_DISRUPTION_BUDGET,
+        quota.RESOURCE_QUOTA,
         volume_attachment.VOLUME_ATTACHMENT,
         cron_job.CRON_JOB,
         revisions.CONTROLLER_REVISION,

@@ -1,9 +1,9 @@
-"""The controllers that own pods, and the budgets and quotas that limit them."""
+"""The controllers that own pods."""
 
 from typing import ClassVar
 
 from health.objects.editors import EditedMetadata
-from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, ResourceList, find_condition
+from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, find_condition
 from health.objects.spec import KindSpec, Need
 from health.objects.template import PodTemplate
 
@@ -165,43 +165,6 @@ class Job(Workload, frozen=True):
         return self.status.active
 
 
-class BudgetSpec(Fields, frozen=True):
-    selector: LabelSelector | None = None
-    min_available: int | str | None = None
-    max_unavailable: int | str | None = None
-    unhealthy_pod_eviction_policy: str = ""
-
-
-class BudgetStatus(Fields, frozen=True):
-    disruptions_allowed: int = 0
-    current_healthy: int = 0
-    desired_healthy: int = 0
-    expected_pods: int = 0
-
-
-class PodDisruptionBudget(KubeObject, frozen=True):
-    kind: ClassVar[str] = "PodDisruptionBudget"
-    metadata: EditedMetadata
-    spec: BudgetSpec = BudgetSpec()
-    status: BudgetStatus = BudgetStatus()
-
-
-class QuotaSpec(Fields, frozen=True):
-    hard: ResourceList = {}
-
-
-class QuotaStatus(Fields, frozen=True):
-    hard: ResourceList = {}
-    used: ResourceList = {}
-
-
-class ResourceQuota(KubeObject, frozen=True):
-    kind: ClassVar[str] = "ResourceQuota"
-    metadata: EditedMetadata
-    status: QuotaStatus = QuotaStatus()
-    spec: QuotaSpec = QuotaSpec()
-
-
 DEPLOYMENT = KindSpec(
     Deployment,
     "apps/v1",
@@ -248,20 +211,4 @@ JOB = KindSpec(
     without="a Job that has given up could not be told from one that will retry",
     keeps_events=True,
     telltales=({"spec.template", "spec.backoffLimit"},),
-)
-POD_DISRUPTION_BUDGET = KindSpec(
-    PodDisruptionBudget,
-    "policy/v1",
-    "poddisruptionbudgets",
-    need=Need.EXPECTED,
-    changes=("spec.selector", "spec.min_available", "spec.max_unavailable"),
-    telltales=({"status.disruptionsAllowed"},),
-)
-RESOURCE_QUOTA = KindSpec(
-    ResourceQuota,
-    "v1",
-    "resourcequotas",
-    need=Need.EXPECTED,
-    changes=("spec.hard",),
-    telltales=({"status.hard"},),
 )

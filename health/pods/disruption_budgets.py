@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from health.objects.budget import PodDisruptionBudget
 from health.objects.pod import Pod
-from health.objects.workloads import PodDisruptionBudget
 from health.state.snapshot import Snapshot
 
 NONE_EVICTED: Mapping[str, int] = MappingProxyType({})

@@ -8,7 +8,8 @@ from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import REPELLING_PODS, Pod
-from health.objects.workloads import ResourceQuota, Workload
+from health.objects.quota import ResourceQuota
+from health.objects.workloads import Workload
 from health.state.snapshot import Snapshot
 from health.util.quantity import amounts_of
 from health.whatif.fit import Fit

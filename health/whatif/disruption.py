@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from health.engine.rule import Context
 from health.errors import InputError
 from health.nodes.kubelet_liveness import is_silent
+from health.objects.budget import PodDisruptionBudget
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
-from health.objects.workloads import PodDisruptionBudget
 from health.pods.disruption_budgets import BudgetIndex
 from health.policy import Policy
 from health.state.snapshot import OTHER_PODS, Snapshot

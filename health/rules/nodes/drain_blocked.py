@@ -9,10 +9,10 @@ from health.engine.troubles import Blame
 from health.findings import Severity
 from health.nodes.lifecycle import is_drainable, tainted_at
 from health.nodes.status import cordoned_at
+from health.objects.budget import PodDisruptionBudget
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.placement import Taint
-from health.objects.workloads import PodDisruptionBudget
 from health.pods.disruption_budgets import BudgetIndex
 from health.text.words import count_of, format_time, some_of
 

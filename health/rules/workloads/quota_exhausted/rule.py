@@ -8,7 +8,7 @@ from health.engine.rule import Cause, Context, Rule, Verdict
 from health.engine.troubles import REPORTING_LAG, Blame, Dimension, Layer
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
-from health.objects.workloads import ResourceQuota
+from health.objects.quota import ResourceQuota
 from health.pods.displacement import terminating_by_workload
 from health.pods.requests import add_to, footprint
 from health.pods.status import describe, shortened

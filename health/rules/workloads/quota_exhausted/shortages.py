@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from health.engine.rule import Context
 from health.objects.meta import Ref
+from health.objects.quota import ResourceQuota
 from health.objects.service import Service
-from health.objects.workloads import DaemonSet, Deployment, ResourceQuota, StatefulSet, Workload
+from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
 from health.pods.missing_references import needs_by_object
 from health.pods.status import once_per_poll
 from health.util.quantity import Amounts, amounts_of, format_amount
