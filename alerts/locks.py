@@ -10,7 +10,7 @@ from pathlib import Path
 
 from django.db import connection, transaction
 
-from store.apps import _FROZEN_AFTER_SECONDS
+from store.apps import FROZEN_AFTER_SECONDS
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def exclusive(job: str) -> Iterator[bool]:
         except BlockingIOError:
             is_ours = False
             with suppress(FileNotFoundError):
-                if abs(time.time() - path.stat().st_mtime) > _FROZEN_AFTER_SECONDS:
+                if abs(time.time() - path.stat().st_mtime) > FROZEN_AFTER_SECONDS:
                     # The holder keeps its lock, on a file that nobody will open again.
                     path.unlink()
         yield is_ours

@@ -57,7 +57,7 @@ def worst_first(parameters: QueryDict, filters: type[StrictFilterSet], rows: Que
     return filters(parameters, rows).filtered()
 
 
-def _part_worst_first(parameters: QueryDict, pods: QuerySet[Any]) -> QuerySet[Any]:
+def own_pods_worst_first(parameters: QueryDict, pods: QuerySet[Any]) -> QuerySet[Any]:
     """For the pods of one node or workload."""
     return sorted_after_filtering(worst_first(parameters, PodFilter, pods))
 

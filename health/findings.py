@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from health.objects.meta import Ref, _ref_from
+from health.objects.meta import Ref, ref_from_tuple
 from health.remedy import remedy_steps
 
 
@@ -70,7 +70,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def ref(self) -> Ref:
-        return _ref_from((self.kind, self.namespace, self.name))
+        return ref_from_tuple((self.kind, self.namespace, self.name))
 
     @property
     def full_cause(self) -> str:
@@ -78,7 +78,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def workload(self) -> Ref | None:
-        return _ref_from((self.workload_kind, self.namespace, self.workload_name)) if self.workload_name else None
+        return ref_from_tuple((self.workload_kind, self.namespace, self.workload_name)) if self.workload_name else None
 
     @property
     def is_outage(self) -> bool:

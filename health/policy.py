@@ -105,7 +105,7 @@ class Policy:
 
     def knowing(self, labels_of: Callable[[str], Mapping[str, str]]) -> "Policy":
         """The same, for one poll, with a way to look up a Namespace's labels."""
-        policy = copy(self)
+        policy: Policy = copy(self)
         policy._labels_of, policy._entries = labels_of, {}
         return policy
 

@@ -6,7 +6,7 @@ from django.db.backends.signals import connection_created
 from health.objects.digests import use_key
 
 # A process that has held a lock for this long, and done nothing, loses it.
-_FROZEN_AFTER_SECONDS = 60
+FROZEN_AFTER_SECONDS = 60
 
 
 class StoreConfig(AppConfig):
@@ -21,4 +21,4 @@ def _set_up_postgresql(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "postgresql":
         # On large tables it would spend longer compiling a page's query than running it.
         connection.connection.execute("SET jit = off")
-        connection.connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_AFTER_SECONDS}s'")
+        connection.connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_AFTER_SECONDS}s'")

@@ -23,7 +23,7 @@ _PASSING_ERRORS = (DatabaseError, InterfaceError, OperationalError, OSError, Inp
 def own_queue(*, is_of_run: bool) -> Iterator[str]:
     """Only a task that begins counts as proof, so the clusters also leave a worker that is stuck or cut off."""
     with closing(connection):
-        slot = tasks._slot = take_slot(is_of_run=is_of_run)
+        slot = tasks.own_slot = take_slot(is_of_run=is_of_run)
     has_worked, stopping = threading.Event(), threading.Event()
     task_prerun.connect(lambda **_: has_worked.set(), weak=False)
 
@@ -34,9 +34,9 @@ def own_queue(*, is_of_run: bool) -> Iterator[str]:
                     has_worked.clear()
                     note_working(slot)
                     note_clusters(slot, tasks.current_targets())
-                    tasks._forget_clusters_of_others(slot)
+                    tasks.forget_clusters_of_others(slot)
                 else:
-                    tasks.prove_alive.apply_async(queue=tasks._queue_of(slot))
+                    tasks.prove_alive.apply_async(queue=tasks.queue_of(slot))
             except _PASSING_ERRORS as error:
                 # The polls meet the same error, and log it.
                 logger.debug("Could not report for duty: %s", error)
@@ -44,7 +44,7 @@ def own_queue(*, is_of_run: bool) -> Iterator[str]:
 
     threading.Thread(target=report, name="duty", daemon=True).start()
     try:
-        yield tasks._queue_of(slot)
+        yield tasks.queue_of(slot)
     finally:
         stopping.set()
         with suppress(*_PASSING_ERRORS):

@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 _pollers: defaultdict[str, Poller] = defaultdict(Poller)
 _pollers_lock = threading.Lock()
 # This worker's, if it has one; see `workers.duty`.
-_slot: int | None = None
+own_slot: int | None = None
 
 
 def current_targets() -> dict[str, Target]:
@@ -45,9 +45,9 @@ def queue_polls() -> None:
     if settings.DEMO:
         return
     config, targets = current_config(), current_targets()
-    if _slot:
+    if own_slot:
         # First, or another worker could find a new cluster on no list, and remove it.
-        note_clusters(_slot, targets)
+        note_clusters(own_slot, targets)
     ids = sync_clusters({name: target.context for name, target in targets.items()})
     remove_clusters(unwanted_clusters() - targets.keys())
     _warn_of_lacking(frozenset(contexts_in_use().keys() - targets.keys()))
@@ -56,7 +56,7 @@ def queue_polls() -> None:
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.
     due = Cluster.objects.filter(is_due(timezone.now())).order_by("failures", "attempted_at")
     for cluster_id, name in due.values_list("pk", "name"):
-        route = {"queue": _queue_of(slots[cluster_id])} if cluster_id in slots else {}
+        route = {"queue": queue_of(slots[cluster_id])} if cluster_id in slots else {}
         poll_cluster.apply_async((cluster_id, name), **route | every(config.poll_interval.total_seconds()))
 
 
@@ -67,11 +67,11 @@ def _warn_of_lacking(names: frozenset[str]) -> None:
         logger.warning("This worker's configuration lacks %s, which is left to other workers", some_of(sorted(names)))
 
 
-def _queue_of(slot: int) -> str:
+def queue_of(slot: int) -> str:
     return f"polls-{slot}"
 
 
-def _forget_clusters_of_others(slot: int) -> None:
+def forget_clusters_of_others(slot: int) -> None:
     ours = Cluster.objects.filter(Q(worker=slot) | Q(worker=None), removed_at=None)
     _keep_only(set(ours.values_list("name", flat=True)))
 
@@ -90,8 +90,8 @@ def poll_cluster(cluster_id: int, name: str) -> None:
             poller = _pollers[name]
         if not poller.poll(cluster_id, target, config):
             return
-        if _slot:
-            adopt(cluster_id, _slot)
+        if own_slot:
+            adopt(cluster_id, own_slot)
         if (wait := poller.seconds_until_a_lease_is_stale(config)) is not None:
             timer = threading.Timer(wait, _look_again, (poller, cluster_id, target, config))
             timer.daemon = True

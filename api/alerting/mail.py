@@ -48,7 +48,7 @@ class MessageList(ListView):
         return visible_messages(self.viewer).defer("text")
 
 
-class _Retry(ApiView):
+class MailRetry(ApiView):
     serializer_class = MessageSerializer
 
     @extend_schema(request=None)

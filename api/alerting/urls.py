@@ -14,5 +14,5 @@ urlpatterns = [
     path("silences/preview/", silences.SilencePreview.as_view(), name="api-silence-preview"),
     path("silences/<int:id>/", silences.SilenceDetail.as_view(), name="api-silence"),
     path("mail/", mail.MessageList.as_view(), name="api-mail"),
-    path("mail/<int:id>/retry/", mail._Retry.as_view(), name="api-mail-retry"),
+    path("mail/<int:id>/retry/", mail.MailRetry.as_view(), name="api-mail-retry"),
 ]

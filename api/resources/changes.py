@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.resources.fields import InCluster, TextOrNull
-from api.resources.ledgers import _RecordList
+from api.resources.ledgers import RecordList
 from store.models import ChangeRecord
 from store.queries.changes import ChangeFilter
 
@@ -25,7 +25,7 @@ class ChangeSerializer(InCluster):
     description = serializers.CharField(source="as_entry.description")
 
 
-class ChangeList(_RecordList):
+class ChangeList(RecordList):
     """What was changed on workloads, nodes, quotas, budgets and Services, newest first."""
 
     serializer_class = ChangeSerializer

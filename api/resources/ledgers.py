@@ -52,7 +52,7 @@ class TerminationSerializer(RecordSerializer):
     is_exact = serializers.BooleanField(help_text="If false, a poll found the pod gone: `seconds` is an upper bound.")
 
 
-class _RecordList(ListView):
+class RecordList(ListView):
     parameters = (CLUSTER, AT, LEDGER_RANGE)
 
     def in_range(self, records: QuerySet[R]) -> QuerySet[R]:
@@ -61,7 +61,7 @@ class _RecordList(ListView):
         return within_range(records, time_range_from(self.viewpoint, query)) if query.get("range") else records
 
 
-class EvictionList(_RecordList):
+class EvictionList(RecordList):
     """One entry for each evicted pod, newest first, even if the pod has gone."""
 
     serializer_class = EvictionSerializer
@@ -71,7 +71,7 @@ class EvictionList(_RecordList):
         return self.in_range(self.viewpoint.evictions())
 
 
-class ProbeFailureList(_RecordList):
+class ProbeFailureList(RecordList):
     """Failed probes, newest first."""
 
     serializer_class = ProbeFailureSerializer
@@ -81,7 +81,7 @@ class ProbeFailureList(_RecordList):
         return self.in_range(self.viewpoint.probe_failures())
 
 
-class RestartList(_RecordList):
+class RestartList(RecordList):
     """Container restarts, newest first."""
 
     serializer_class = RestartSerializer
@@ -91,7 +91,7 @@ class RestartList(_RecordList):
         return self.in_range(self.viewpoint.records(RestartRecord))
 
 
-class TerminationList(_RecordList):
+class TerminationList(RecordList):
     """Finished terminations, newest first. For those under way, see `pods/?terminating=true`."""
 
     serializer_class = TerminationSerializer

@@ -85,7 +85,7 @@ def _back(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @for_role(Role.OPERATOR)
-def _write_note(request: HttpRequest, viewer: Viewer, id: str) -> HttpResponse:
+def write_note(request: HttpRequest, viewer: Viewer, id: str) -> HttpResponse:
     incident, text = get_object_or_404(visible_incidents(Viewpoint(viewer)), pk=id), request.POST.get("text", "")
     try:
         add_note(incident, viewer, timezone.now(), text)

@@ -62,7 +62,7 @@ def message_page(request: HttpRequest, viewer: Viewer, id: int) -> HttpResponse:
 
 @require_POST
 @for_role(Role.OPERATOR)
-def _retry_mail(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+def retry_mail(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     now, id = timezone.now(), request.POST.get("id", "")
     if id and not (id.isdecimal() and len(id) < 19):
         raise Http404

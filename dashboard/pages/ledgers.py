@@ -91,7 +91,7 @@ def restarts(visit: Visit) -> Content:
 def _still_terminating(visit: Visit, filters: dict[str, str]) -> Page[tuple[PodVersion, FindingVersion | None, str]]:
     """Each with the finding that says why it is stuck, or else with what is known."""
     viewpoint = visit.viewpoint
-    terminating = PodFilter(filters, viewpoint._few_pods().order_by("key", "cluster")).filtered()
+    terminating = PodFilter(filters, viewpoint.pods_to_narrow().order_by("key", "cluster")).filtered()
     pods = first_rows(terminating, TERMINATING_SHOWN)
     by_id = {finding_id(viewpoint.cluster_of(pod).name, STUCK, pod.ref): pod for pod in pods}
     found = {finding.finding_id: finding for finding in viewpoint.open_findings().filter(finding_id__in=list(by_id))}

@@ -11,7 +11,7 @@ from dashboard.charts.node_history import node_history
 from dashboard.charts.trends import trend_charts
 from dashboard.charts.usage import usage_charts
 from dashboard.charts.waterfall import waterfall
-from dashboard.listing import _part_worst_first, listing
+from dashboard.listing import listing, own_pods_worst_first
 from dashboard.page_context import Content, Visit, page
 from dashboard.pages.changes import changes_of
 from dashboard.pages.findings import findings_about, links_about
@@ -57,7 +57,7 @@ def node(visit: Visit, name: str) -> Content:
     viewpoint, ref = visit.viewpoint, Ref("Node", "", name)
     row = cast(NodeVersion | None, viewpoint.last_known(ref))
     content = findings_about(visit, node=name) | changes_of(visit, ref) | links_about(visit, ref, node=name)
-    pods = page_of(_part_worst_first(visit.parameters, viewpoint.pods().filter(node=name)), visit.parameters)
+    pods = page_of(own_pods_worst_first(visit.parameters, viewpoint.pods().filter(node=name)), visit.parameters)
     content |= {"name": name, "node": row, "page": pods, "timeline": newest_first(event_entries(visit, ref))}
     if row is None:
         # Pods and the ledger can name a node of which no version is kept.

@@ -8,7 +8,7 @@ from dashboard.charts.chart import Chart
 from dashboard.charts.marks import with_rollouts
 from dashboard.charts.time import Line, line_chart, watched_range
 from dashboard.charts.usage import usage_charts
-from dashboard.listing import _part_worst_first, listing
+from dashboard.listing import listing, own_pods_worst_first
 from dashboard.page_context import Content, Visit, page
 from dashboard.pages.changes import changes_of
 from dashboard.pages.findings import findings_about, links_about
@@ -48,7 +48,7 @@ def workload(visit: Visit, namespace: str, kind: str, name: str) -> Content:
         "ref": ref,
         "workload": row,
         "has_gone": has_gone,
-        "page": page_of(_part_worst_first(visit.parameters, pods), visit.parameters),
+        "page": page_of(own_pods_worst_first(visit.parameters, pods), visit.parameters),
         "timeline": newest_first(event_entries(visit, ref)),
         "charts": _replica_charts(visit, ref),
         "usage_charts": usage_charts(visit, ref, visit.links.to_object(visit.cluster.pk, *ref)),

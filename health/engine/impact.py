@@ -11,7 +11,7 @@ from health.engine.grouping import roots_of
 from health.engine.rule import Context
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
-from health.objects.meta import Ref, _ref_from
+from health.objects.meta import Ref, ref_from_tuple
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node
 from health.text.words import count_of, one_line
@@ -51,7 +51,7 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
             workloads = touched[top.id]
             for each in (top, finding):
                 if each.workload_name:
-                    workloads.add(_ref_from((each.workload_kind, each.namespace, each.workload_name)))
+                    workloads.add(ref_from_tuple((each.workload_kind, each.namespace, each.workload_name)))
     return [
         _described(finding, list(_losses(touched[finding.id], still_counted, context)), context)
         if finding.id in touched or IMPACT in finding.facts

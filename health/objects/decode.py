@@ -8,7 +8,7 @@ import msgspec
 from health.objects.meta import KubeObject
 
 T = TypeVar("T", bound=KubeObject)
-_ODD_OBJECT = (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError)
+DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError)
 
 
 class UnreadableObjectError(ValueError):
@@ -16,14 +16,14 @@ class UnreadableObjectError(ValueError):
 
 
 @cache
-def _decoder(object_type: type) -> msgspec.json.Decoder[Any]:
+def decoder_for(object_type: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(object_type)
 
 
 def decode_object(object_type: type[T], data: bytes | str | msgspec.Raw) -> T:
     try:
-        decoded: T = _decoder(object_type).decode(data)
-    except _ODD_OBJECT:
+        decoded: T = decoder_for(object_type).decode(data)
+    except DECODE_ERRORS:
         return convert_object(object_type, _parse_leniently(data))
     return decoded
 

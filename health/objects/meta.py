@@ -59,7 +59,7 @@ class Ref(NamedTuple):
 
 
 # Takes the three parts as one tuple. It is a third of the cost of `Ref(...)`, and polls make millions.
-_ref_from: Callable[[tuple[str, str, str]], Ref] = partial(tuple.__new__, Ref)
+ref_from_tuple: Callable[[tuple[str, str, str]], Ref] = partial(tuple.__new__, Ref)
 
 
 class Annotations(Fields, frozen=True):
@@ -205,7 +205,7 @@ class KubeObject(Fields, frozen=True):
 
     @property
     def ref(self) -> Ref:
-        return _ref_from((self.kind, self.metadata.namespace, self.metadata.name))
+        return ref_from_tuple((self.kind, self.metadata.namespace, self.metadata.name))
 
     @property
     def is_terminating(self) -> bool:
@@ -215,5 +215,5 @@ class KubeObject(Fields, frozen=True):
     def controller(self) -> Ref | None:
         for owner in self.metadata.owner_references:
             if owner.controller:
-                return _ref_from((owner.kind, self.metadata.namespace, owner.name))
+                return ref_from_tuple((owner.kind, self.metadata.namespace, owner.name))
         return None

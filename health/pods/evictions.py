@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from health.objects.meta import Ref, _ref_from
+from health.objects.meta import Ref, ref_from_tuple
 
 # Events live for an hour, so an older entry can't be reported again by one.
 REMEMBERED_FOR = timedelta(hours=2)
@@ -43,11 +43,11 @@ class Eviction(Struct, frozen=True, kw_only=True):
 
     @property
     def ref(self) -> Ref:
-        return _ref_from(("Pod", self.namespace, self.name))
+        return ref_from_tuple(("Pod", self.namespace, self.name))
 
     @property
     def workload(self) -> Ref | None:
-        return _ref_from((self.workload_kind, self.namespace, self.workload_name)) if self.workload_kind else None
+        return ref_from_tuple((self.workload_kind, self.namespace, self.workload_name)) if self.workload_kind else None
 
 
 def completed(known: Eviction, report: Eviction, *, redates: bool) -> Eviction:

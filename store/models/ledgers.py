@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 # One row in so many. A prime, so that it doesn't keep step with a workload's number of replicas.
-_SAMPLING = 17
-_SAMPLED = models.Q(Exact(models.F("id") % _SAMPLING, 0))
+SAMPLE_ONE_IN = 17
+IN_SAMPLE = models.Q(Exact(models.F("id") % SAMPLE_ONE_IN, 0))
 
 
 class PodRecord(models.Model):
@@ -102,7 +102,7 @@ class TerminationRecord(PodRecord):
             models.Index(fields=["kubelet_version", "at"], name="termination_kubelet"),
             models.Index(
                 fields=["at", "recorded_at", "cluster", "kubelet_version", "seconds"],
-                condition=_SAMPLED,
+                condition=IN_SAMPLE,
                 name="termination_sample",
             ),
         ]

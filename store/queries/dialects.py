@@ -23,10 +23,10 @@ def valid_at(moment: datetime) -> Q:
     if connection.vendor == "postgresql":
         interval = Func(F("valid_from"), F("valid_to"), function="tstzrange")
         return Q(Func(interval, Value(moment), function="", arg_joiner=" @> ", output_field=BooleanField()))
-    return _between_its_ends(moment)
+    return valid_at_by_columns(moment)
 
 
-def _between_its_ends(moment: datetime) -> Q:
+def valid_at_by_columns(moment: datetime) -> Q:
     """As `valid_at`, for the indexes that end in a version's two times."""
     return Q(valid_from__lte=moment) & (CURRENT | Q(valid_to__gt=moment))
 

@@ -41,7 +41,7 @@ def revision_rows(viewpoint: Viewpoint, workload: WorkloadVersion) -> list[Revis
     for row in replica_sets if workload.kind == "Deployment" else others:
         snapshot.put(row.object)
     pods, ready = Counter[str](), Counter[str]()
-    staying = viewpoint._few_pods().filter(owned_by(workload.ref), UNFINISHED, deletion_at=None)
+    staying = viewpoint.pods_to_narrow().filter(owned_by(workload.ref), UNFINISHED, deletion_at=None)
     for label_text, is_ready, count in staying.values_list("label_text", "ready").annotate(Count("pk")):
         labels = labels_from_text(label_text)
         mark = next(filter(None, map(labels.get, _HASH_LABELS)), "").rpartition("-")[2]

@@ -11,7 +11,7 @@ from django.db.models import Aggregate, Count, Min, QuerySet
 from django.db.models.functions import Ceil, Trunc
 
 from store.models import TerminationRecord
-from store.models.ledgers import _SAMPLED, _SAMPLING
+from store.models.ledgers import IN_SAMPLE, SAMPLE_ONE_IN
 from store.queries.parameters import TimeRange
 
 MOST_GROUPS = 10
@@ -65,9 +65,9 @@ def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Ag
 def durations_by(rows: QuerySet[TerminationRecord], column: str) -> dict[str, Durations]:
     """SQLite has no percentiles, so we count the terminations of each length in seconds and work them out here."""
     sampled = {
-        value: Counter({seconds: _SAMPLING * count for seconds, count in lengths.items()})
-        for value, lengths in _lengths(rows.filter(_SAMPLED), column).items()
-        if _SAMPLING * lengths.total() > _MOST_COUNTED
+        value: Counter({seconds: SAMPLE_ONE_IN * count for seconds, count in lengths.items()})
+        for value, lengths in _lengths(rows.filter(IN_SAMPLE), column).items()
+        if SAMPLE_ONE_IN * lengths.total() > _MOST_COUNTED
     }
     if sampled:
         rows = rows.filter(**{f"{column}__in": set(_stored_values(column)) - sampled.keys()})

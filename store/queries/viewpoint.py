@@ -29,7 +29,7 @@ from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
-from store.queries.dialects import _between_its_ends, valid_at
+from store.queries.dialects import valid_at, valid_at_by_columns
 from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
 from store.scope.rows import Censor
 
@@ -100,9 +100,9 @@ class Viewpoint:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
         return self._shown(table, CURRENT if self.at is None else valid_at(self.at))
 
-    def _few_pods(self) -> QuerySet[PodVersion]:
+    def pods_to_narrow(self) -> QuerySet[PodVersion]:
         """As `versions`, but quick only once it is narrowed to some nodes, workloads or troubled pods."""
-        return self._shown(PodVersion, CURRENT if self.at is None else _between_its_ends(self.at))
+        return self._shown(PodVersion, CURRENT if self.at is None else valid_at_by_columns(self.at))
 
     def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
         shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
@@ -169,7 +169,7 @@ class Viewpoint:
     @cached_property
     def _pods(self) -> QuerySet[PodVersion]:
         pods = ranked_pods(
-            self.versions(PodVersion), self._few_pods(), self.versions(NodeVersion), self.open_findings()
+            self.versions(PodVersion), self.pods_to_narrow(), self.versions(NodeVersion), self.open_findings()
         )
         return pods.order_by("key", "cluster")
 

@@ -48,7 +48,7 @@ def predict_eviction_order(viewpoint: Viewpoint, node: str) -> EvictionOrder:
     # Other namespaces' pods don't change the order among those that the viewer sees.
     part = _ClusterPart(viewpoint)
     part.add(viewpoint.nodes().filter(name=node))
-    part.add(viewpoint._few_pods().filter(node=node))
+    part.add(viewpoint.pods_to_narrow().filter(node=node))
     part.add_readings(node)
     require(part.snapshot, "Pod")
     if node not in part.snapshot.nodes and not part.snapshot.pods:
@@ -123,7 +123,7 @@ class _ClusterPart:
         names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         for kind, namespace, name in workloads:
             names[kind, namespace].add(name)
-        tables = {"workload": self.viewpoint._few_pods(), "owner": self.viewpoint.versions(WorkloadVersion)}
+        tables = {"workload": self.viewpoint.pods_to_narrow(), "owner": self.viewpoint.versions(WorkloadVersion)}
         for column, versions in tables.items():
             conditions = (
                 Q((f"{column}_kind", kind), (f"{column}_name__in", sorted(some)), namespace=namespace)
@@ -133,7 +133,7 @@ class _ClusterPart:
 
     def add_outage(self, nodes: Sequence[str], zone: str) -> list[str]:
         """Load what is needed to predict the loss of these nodes or this zone. Returns the names of the lost nodes."""
-        snapshot, pods = self.snapshot, self.viewpoint._few_pods()
+        snapshot, pods = self.snapshot, self.viewpoint.pods_to_narrow()
         loads = {}
         for name, body, load_json in self.viewpoint.versions(NodeVersion).values_list("name", "body", "load_json"):
             snapshot.put(decode_object(KINDS["Node"], body))

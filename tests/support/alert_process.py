@@ -49,7 +49,7 @@ def do(seconds, pods=None, role="worker", rounds=1, die_before=None, die_after=N
     from tests.support.stored import store_poll
 
     if "frozen_after" in faults:
-        apps._FROZEN_AFTER_SECONDS = import_module("alerts.locks")._FROZEN_AFTER_SECONDS = faults["frozen_after"]
+        apps.FROZEN_AFTER_SECONDS = import_module("alerts.locks").FROZEN_AFTER_SECONDS = faults["frozen_after"]
     now = NOW + timedelta(seconds=seconds)
     if pods is not None:
         store_poll(node(), lease(), *map(failing_pod, pods), at=now)

@@ -76,8 +76,9 @@ def _folder_for_keys() -> Iterator[str]:
         try:
             yield folder
         finally:
-            package._cleanup_temp_files()
-            atexit.unregister(package._cleanup_temp_files)
+            forget_keys = package._cleanup_temp_files  # noqa: SLF001 - the package has no public way to do it
+            forget_keys()
+            atexit.unregister(forget_keys)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ class OpenStream:
         self._batches = batches
         self._socket = _socket_of(response)
         # urllib3 has no public way to ask what it has read ahead.
-        self._buffer = response._fp.fp  # type: ignore[attr-defined]
+        self._buffer = response._fp.fp  # type: ignore[attr-defined]  # noqa: SLF001
 
     @staticmethod
     def can_hold(response: BaseHTTPResponse) -> bool:

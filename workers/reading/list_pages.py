@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from health.objects.decode import _ODD_OBJECT, UnreadableObjectError, _decoder, decode_object
+from health.objects.decode import DECODE_ERRORS, UnreadableObjectError, decode_object, decoder_for
 from health.objects.kinds import SPECS
 from health.objects.meta import Fields, KubeObject
 from workers.client.connection import Connection
@@ -62,8 +62,8 @@ def list_pages(
 
 def _decode_page(body: bytes, object_type: type[KubeObject]) -> tuple[ListMetadata, list[KubeObject], int]:
     """Item by item takes two passes over the text, so that is only for a page with an odd one."""
-    with suppress(*_ODD_OBJECT):
-        whole = _decoder(ListBody[object_type]).decode(body)  # type: ignore[valid-type]
+    with suppress(*DECODE_ERRORS):
+        whole = decoder_for(ListBody[object_type]).decode(body)  # type: ignore[valid-type]
         return whole.metadata, whole.items or [], 0
     page, objects = decode_answer(body, ListBody[msgspec.Raw]), []
     for item in page.items or ():
