@@ -13,17 +13,6 @@ from health.usage.readings import KubeletConfig
 from health.util.quantity import GIB, MIB, Amounts, amounts_of
 
 RESERVABLE = ("cpu", "memory", "ephemeral-storage")
-POOL_LABELS = (
-    "cloud.google.com/gke-nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "kubernetes.azure.com/agentpool",
-    "karpenter.sh/nodepool",
-    "kops.k8s.io/instancegroup",
-    "agentpool",
-    "node.kubernetes.io/instance-type",
-)
-ROLE_PREFIX = "node-role.kubernetes.io/"
 LOWEST = "lowest vendor"
 CONFIGURED = "configured"
 # A kubelet whose version can't be read is taken to be recent.
@@ -113,12 +102,3 @@ def is_virtual(node: Node) -> bool:
     return (
         labels.get("type") in ("virtual-kubelet", "kwok") or labels.get("eks.amazonaws.com/compute-type") == "fargate"
     )
-
-
-def pool_of(node: Node) -> str:
-    """Its node pool; without one, its machine type, then its roles, then `default`."""
-    labels = node.metadata.labels
-    for label in POOL_LABELS:
-        if labels.get(label):
-            return labels[label]
-    return ",".join(sorted(key.removeprefix(ROLE_PREFIX) for key in labels if key.startswith(ROLE_PREFIX))) or "default"

@@ -3,14 +3,12 @@
 from collections.abc import Collection
 
 from health.engine.rule import Context
+from health.nodes.pools import POOL_LABELS
 
 _TRAITS = {
     "kubernetes.io/arch": "architecture",
     "kubernetes.io/os": "operating system",
-    "cloud.google.com/gke-nodepool": "pool",
-    "eks.amazonaws.com/nodegroup": "pool",
-    "karpenter.sh/nodepool": "pool",
-    "kubernetes.azure.com/agentpool": "pool",
+    **dict.fromkeys(POOL_LABELS, "pool"),
     "topology.kubernetes.io/zone": "zone",
 }
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from health.nodes.reservations import pool_of
+from health.nodes.pools import pool_of
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.pods.requests import Footprint, NodeLoad, footprint

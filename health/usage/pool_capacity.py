@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 
-from health.nodes.reservations import is_virtual, pool_of
+from health.nodes.pools import pool_of
+from health.nodes.reservations import is_virtual
 from health.pods.requests import add_to
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.usage.trends import Forecast, Trail, extended, forecast

@@ -5,8 +5,9 @@ from heapq import nlargest
 
 from msgspec import Struct
 
+from health.nodes.pools import pool_of
 from health.nodes.posture import settings_of
-from health.nodes.reservations import is_virtual, pool_of, reserved_on
+from health.nodes.reservations import is_virtual, reserved_on
 from health.state.snapshot import Snapshot
 
 MOST_RANKED = 50

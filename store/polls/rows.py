@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from health.findings import Finding
-from health.nodes.reservations import pool_of
+from health.nodes.pools import pool_of
 from health.objects.decode import encode_object
 from health.objects.event import Event
 from health.objects.kinds import SPECS

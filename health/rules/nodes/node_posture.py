@@ -7,8 +7,9 @@ from typing import Annotated, ClassVar
 from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.engine.troubles import Layer
 from health.findings import Severity
+from health.nodes.pools import pool_of
 from health.nodes.posture import log_bytes, swap_bytes
-from health.nodes.reservations import is_virtual, pool_of
+from health.nodes.reservations import is_virtual
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.text.words import some_of

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
 from health.engine.troubles import Blame, Dimension, Layer
 from health.findings import Finding, Severity
+from health.nodes.pools import pool_of
 from health.nodes.reservations import (
     Reservation,
     as_setting,
@@ -14,7 +15,6 @@ from health.nodes.reservations import (
     expected_reservation,
     is_virtual,
     platform_of,
-    pool_of,
     reserved_on,
 )
 from health.nodes.status import memory_trouble

@@ -1,6 +1,7 @@
 import pytest
 
-from health.nodes.reservations import expected_reservation, pool_of, reserved_on
+from health.nodes.pools import pool_of
+from health.nodes.reservations import expected_reservation, reserved_on
 from health.policy import Formula, Policy, Scope, Tier
 from health.usage.readings import KubeletConfig, NodeReadings
 from health.util.quantity import GIB, MIB
