@@ -13,6 +13,7 @@ from health.errors import InputError
 from health.policy import Policy
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
+from health.util.times import parse_written_time
 from store.config.file import load_config
 
 PATHS_HELP = "dump files or folders, or - for standard input (default: the live cluster)"
@@ -89,11 +90,10 @@ class ProgressLine:
 
 
 def _parse_time(text: str) -> datetime:
-    """A time with no zone is UTC, as all of Kubernetes' are."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+        moment = parse_written_time(text)
     except ValueError:
         moment = None
     if moment is None or moment.year not in PLAUSIBLE_YEARS:
         raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 2030-01-31T03:15:00Z")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment.astimezone(UTC)

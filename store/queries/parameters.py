@@ -12,6 +12,7 @@ from django.utils.datastructures import MultiValueDict
 from health.errors import InputError
 from health.text.words import one_line
 from health.util.durations import parse_duration
+from health.util.times import parse_written_time
 from store.accounts.viewer import Viewer
 from store.queries.viewpoint import R, Viewpoint
 
@@ -93,10 +94,9 @@ def parse_time(text: str) -> datetime:
         elif text.startswith("-"):
             moment = timezone.now() - parse_duration(text[1:])
         else:
-            moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+\2", text))
+            moment = parse_written_time(_LOST_PLUS.sub(r"\1+\2", text))
     except ValueError:
         raise ValueError(f"{_quoted(text)} is not {TIME_FORMS}") from None
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     if not EARLIEST <= moment < LATEST:
         raise ValueError(f"{_quoted(text)} is not between the years {EARLIEST.year} and {LATEST.year}")
     return moment.astimezone(UTC)
