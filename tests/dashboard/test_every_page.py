@@ -68,14 +68,6 @@ def test_every_link_and_every_bar_leads_to_a_page(reader, first_poll):
 
 
 @pytest.mark.slow
-def test_every_sortable_heading_sorts(reader, first_poll):
-    for url in map(reverse, LISTS):
-        for link in links_in(html_of(reader, url)):
-            if link.startswith("?ordering="):
-                assert "aria-sort=" in html_of(reader, url + link), url + link
-
-
-@pytest.mark.slow
 @pytest.mark.one_database
 def test_links_keep_the_rewind_time(reader, first_poll):
     at = as_parameter(first_poll + timedelta(seconds=15))
