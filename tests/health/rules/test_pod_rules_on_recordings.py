@@ -81,10 +81,11 @@ def test_exactly_these_alarms_are_raised(scenario, time):
 
 @pytest.mark.parametrize("scenario", scenario_names())
 def test_the_passing_of_time_rewords_nothing(scenario):
-    for first, second in replay(scenario).values():
-        for key in first.keys() & second.keys():
-            if key[0] in RULE_IDS and first[key].severity == second[key].severity:
-                assert first[key] == second[key]
+    polls = replay(scenario).values()
+
+    assert any(first for first, _ in polls)
+    for first, second in polls:
+        assert second == first
 
 
 def test_everything_on_a_lost_node_is_one_incident():
