@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from functools import cache
 
 import pytest
@@ -18,6 +19,13 @@ WRONG_VALUES = (
     *("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "0001-01-01T00:00:00+14:00", "2026-01-01T00:00:00"),
 )
 MUTATIONS = {"absent": (GONE, None), "wrong": WRONG_VALUES}
+# Each with the kind of object that it asks about.
+QUESTIONS = [
+    ("drain {name}", "Node"),
+    ("node-loss {name}", "Node"),
+    ("eviction-order {name}", "Node"),
+    ("scale-down {namespace}/{name} --replicas 1", "Deployment"),
+]
 # A bystander in trouble that has nothing to do with any recorded object.
 BYSTANDER = {
     "kind": "Pod",
@@ -72,25 +80,28 @@ def test_no_mutation_crashes_a_check_or_hides_another_finding(scenario, mutation
 
         assert ("pod-stuck-terminating", "bystander") in {(f["rule"], f["name"]) for f in report["findings"]}
         failures = [line for line in report["not_checked"] if " failed on " in line or " failed: " in line]
-        assert mutation == "wrong" or failures == []
+        assert failures == []
         assert "\x1b" not in run("check", "--all", items=items).output
 
 
 @pytest.mark.parametrize("scenario", scenario_names())
 def test_no_mutation_crashes_a_prediction(scenario):
     dice = random.Random(scenario)
-    questions = [
-        "drain worker-1",
-        "node-loss worker-1",
-        "eviction-order worker-1",
-        "scale-down shop/checkout --replicas 1",
-    ]
-    for _ in range(ROUNDS):
-        items = mutated(dice.choice(captures(scenario))[1], (GONE, None, *WRONG_VALUES), dice)
+    answered = 0
+    while answered < ROUNDS:
+        recorded = dice.choice(captures(scenario))[1]
+        question, kind = dice.choice([pair for pair in QUESTIONS if pair[1] in {item["kind"] for item in recorded}])
+        subject = dice.choice([item for item in recorded if item["kind"] == kind])
+        items = list(mutated(recorded, (GONE, None, *WRONG_VALUES), dice))
 
-        answer = run("whatif", *dice.choice(questions).split(), items=items)
+        answer = run("whatif", *question.format(**subject["metadata"]).split(), items=items)
 
-        assert answer.code == 0 or "there is no" in answer.errors or "needs the" in answer.errors
+        if answer.code == 0:
+            answered += 1
+        else:
+            # Only damage to the very object that is asked about may leave the question unanswered.
+            assert subject not in items, answer.errors
+            assert re.match(rf"kubevitals: (there is no|this prediction needs the) (?i:{kind})", answer.errors)
 
 
 @pytest.mark.parametrize("scenario", scenario_names())
