@@ -1,5 +1,6 @@
 """The installed Chromium, driven by Playwright, with nothing allowed to leave the machine."""
 
+import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -23,7 +24,8 @@ LOOPBACK = ("localhost", "127.0.0.1")
 @contextmanager
 def chromium():
     """Playwright runs an event loop in this thread: a test that also uses the ORM sets DJANGO_ALLOW_ASYNC_UNSAFE."""
-    executable = program("chromium")
+    # The full browser builds a window with its toolbars for each tab, which costs a second.
+    executable = program("chromium-headless-shell" if shutil.which("chromium-headless-shell") else "chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=NO_BACKGROUND_NETWORKING)
         try:
