@@ -1,6 +1,7 @@
 """A real etcd and API server, and on request the controller manager and scheduler. There is never a kubelet."""
 
 import json
+import os
 import secrets
 import shutil
 from urllib.parse import urlencode
@@ -43,6 +44,7 @@ class ControlPlane:
             f"--listen-client-urls={etcd_url}",
             f"--advertise-client-urls={etcd_url}",
             f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+            "--unsafe-no-fsync",
         )
         self._start(
             "kube-apiserver",
@@ -132,7 +134,9 @@ class ControlPlane:
         return self.request("DELETE", path, options or None)
 
     def _start(self, name, *arguments):
-        self.processes[name] = Process([program(name), *arguments], self.folder / f"{name}.log", cwd=self.folder)
+        # Collecting garbage less often saves a quarter of the CPU time of a start.
+        options = {"cwd": self.folder, "env": os.environ | {"GOGC": "400"}}
+        self.processes[name] = Process([program(name), *arguments], self.folder / f"{name}.log", **options)
 
     def _write_credentials(self):
         server = self.authority.issue_cert("127.0.0.1")
