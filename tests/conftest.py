@@ -10,7 +10,7 @@ from tests.support.instance import Instance
 from tests.support.lab import Lab
 from tests.support.proxy import FaultyProxy
 
-pytest_plugins = ["tests.support.selection"]
+pytest_plugins = ["tests.support.bytecode", "tests.support.selection"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
