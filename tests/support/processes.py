@@ -62,13 +62,14 @@ def is_listening(port):
 
 def eventually(check, timeout=90, what=None):
     """The first true result of `check`. The timeout only ends a test that would hang; it measures nothing."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while True:
         if result := check():
             return result
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > timeout:
             raise AssertionError(f"gave up waiting for {what or check}")
-        time.sleep(0.2)
+        # Most checks cost a request, so a long wait checks less often.
+        time.sleep(min(0.1 + waited / 10, 0.5))
 
 
 class Process:
