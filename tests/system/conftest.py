@@ -7,13 +7,21 @@ from tests.support.smtp import MailServer
 
 
 class _MigratedInstance(Instance):
-    """`run` finds an SQLite database that is already migrated, which saves seconds."""
+    """The servers find an SQLite database that is already migrated, which saves seconds."""
 
-    def run(self, *arguments):
-        if "DATABASE_URL" not in self.environment and not self.database.exists():
+    def call(self, *arguments):
+        self._prepare_for(arguments[0])
+        return super().call(*arguments)
+
+    def start(self, *arguments):
+        self._prepare_for(arguments[0])
+        return super().start(*arguments)
+
+    def _prepare_for(self, command):
+        is_server = command in ("run", "web", "worker", "beat")
+        if is_server and "DATABASE_URL" not in self.environment and not self.database.exists():
             self.database.parent.mkdir(exist_ok=True)
             shutil.copy(self.migrated, self.database)
-        return super().run(*arguments)
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def test_bad_input_gets_one_line(install, arguments, environment, message):
 
 
 def test_a_port_in_use_gets_one_line(install):
-    instance = install()
+    instance = install(first_start=True)
     with socket.create_server(("127.0.0.1", instance.port)):
         result = instance.call("run", "--demo", "--port", instance.port)
 
