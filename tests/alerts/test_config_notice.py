@@ -11,7 +11,8 @@ BANNER = "The configuration has a mistake"
 
 
 def told(smtp):
-    return sorted((each["To"], each["Subject"].partition(":")[0]) for each in smtp.messages)
+    # The subject holds a temporary path. At some lengths it is folded before its first word, which adds a space.
+    return sorted((each["To"], each["Subject"].partition(":")[0].lstrip()) for each in smtp.messages)
 
 
 def test_a_typo_is_told_to_the_admins_once_a_day_and_stops_no_alert(world, smtp):
