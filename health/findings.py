@@ -3,11 +3,16 @@
 from datetime import datetime
 from enum import StrEnum
 from hashlib import blake2b
+from typing import Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from health.engine.troubles import Trouble, TroubleOf
+from health.facts import NO_FACTS, Facts
 from health.objects.meta import Ref, ref_from_tuple
-from health.remedy import remedy_steps
+from health.text.storing import Texts, references_in, texts_from
+from health.text.words import one_line
 
 
 class Severity(StrEnum):
@@ -25,39 +30,46 @@ class Severity(StrEnum):
 
 
 SEVERITY_RANKS = {Severity.INFO: 1, Severity.WARNING: 2, Severity.CRITICAL: 3}
-# Findings about what has happened and is over: all of these rules', and those with these rules and causes.
-_ALWAYS_PAST = frozenset({"pod-evicted"})
-_PAST_CAUSES = frozenset({("node-down", "vanished")})
-# A Job has run once and for all, where a CronJob gets another chance.
-_PAST_KINDS = frozenset({("job-failed", "Job")})
-# The same, as the fields that such a finding has.
-PAST_EVENTS = (
-    *({"rule": rule} for rule in _ALWAYS_PAST),
-    *({"rule": rule, "cause": cause} for rule, cause in _PAST_CAUSES),
-    *({"rule": rule, "kind": kind} for rule, kind in _PAST_KINDS),
-)
+F = TypeVar("F", bound=Facts)
 
 
 def finding_id(cluster: str, rule: str, subject: Ref) -> str:
     return blake2b("\0".join((cluster, rule, *subject)).encode(), digest_size=10).hexdigest()
 
 
+def title_for(subject: Ref, workload: Ref | None, words: str) -> str:
+    """A pod goes by its workload, whose name lasts."""
+    return one_line(f"{(workload if workload and subject.kind == 'Pod' else subject).key}: {words}", 300)
+
+
+def reference_fields(ref: Ref) -> dict[str, str | None]:
+    """As JSON gives it to programs."""
+    return {"kind": ref.kind, "namespace": ref.namespace or None, "name": ref.name}
+
+
 class Finding(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     rule: str
+    # What its rule reports.
+    trouble: Trouble | None = None
     cause: str
     # A finer code under the cause.
     detail: str | None = None
+    # As its `Cause` says.
+    is_past_event: bool = False
+    is_outage: bool = False
     severity: Severity
     kind: str
     namespace: str
     name: str
     node: str = ""
     since: datetime
+    title: str = ""
+    # The four fields of `health.text.storing.Stored`.
     summary: str
     evidence: tuple[str, ...] = ()
-    # One step a line; see `health.remedy`.
     remedy: str = ""
+    marks: str = ""
     caused_by: str | None = None
     # Equal for all findings of one incident; see `health.engine.grouping`.
     group: str = ""
@@ -65,8 +77,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     workload_kind: str = ""
     workload_name: str = ""
     labels: dict[str, str] = {}
-    # What the rule wants to know again next time, when the events behind it may have expired.
-    facts: dict[str, str] = {}
+    facts: Facts = NO_FACTS
 
     @property
     def ref(self) -> Ref:
@@ -81,16 +92,27 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
         return ref_from_tuple((self.workload_kind, self.namespace, self.workload_name)) if self.workload_name else None
 
     @property
-    def is_outage(self) -> bool:
-        """Its workload serves nothing."""
-        return self.cause == "no-replicas" and self.rule == "workload-unavailable"
+    def trouble_of(self) -> TroubleOf:
+        """Only for a finding that was asked for by its trouble."""
+        assert self.trouble
+        return self.trouble, self.ref
+
+    @property
+    def texts(self) -> Texts:
+        return texts_from(self.summary, self.evidence, self.remedy, self.marks)
+
+    @property
+    def references(self) -> list[Ref]:
+        return references_in(self.marks)
 
     @property
     def commands(self) -> list[str]:
-        return [step.text for step in remedy_steps(self.remedy) if step.is_command]
+        return [step.plain for step in self.texts.remedy if step.is_command]
 
-    @property
-    def is_past_event(self) -> bool:
-        """It happened and is over, so it can't recover."""
-        rule = self.rule
-        return rule in _ALWAYS_PAST or (rule, self.cause) in _PAST_CAUSES or (rule, self.kind) in _PAST_KINDS
+    def with_texts(self, texts: Texts) -> Self:
+        return replace(self, **texts.stored()._asdict())
+
+    def facts_as(self, declared: type[F]) -> F:
+        """`declared` is the `facts` of its rule."""
+        assert isinstance(self.facts, declared)
+        return self.facts

@@ -30,7 +30,7 @@ def paragraphs_of(section: Section) -> dict[str, list[str]]:
         "Impact": list(section.impact),
         "Caused by": [section.root.text] if section.root else [],
         "Changed just before": list(section.changes),
-        "What to do": [f"$ {step.text}" if step.is_command else step.text for step in section.remedy],
+        "What to do": [f"$ {step.plain}" if step.is_command else step.plain for step in section.remedy],
         "Evidence": list(section.evidence),
         "The end of its log": list(section.log),
         "Also in this incident": [section.related_counts] if section.related_counts else [],

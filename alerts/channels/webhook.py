@@ -39,7 +39,7 @@ def _slack_lines(letter: Letter) -> Iterator[str]:
         yield _slack_link(section.headline)
         yield from (f"• {_slack_text(line)}" for line in (section.facts, *section.evidence))
         for step in section.remedy:
-            yield f"`{_slack_text(step.text)}`" if step.is_command else _slack_text(step.text)
+            yield f"`{_slack_text(step.plain)}`" if step.is_command else _slack_text(step.plain)
     yield from map(_slack_link, letter.lines)
     if letter.left_out:
         yield f"and {letter.left_out:,} more"

@@ -45,7 +45,7 @@ def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
 
 def key_of(alarm: Alarm) -> str:
     """What the incident of an alarm with no root is about."""
-    return f"{alarm.rule}/{alarm.pool}" if alarm.pool else subject_of(alarm)
+    return subject_of(alarm)
 
 
 class _IncidentIndex:

@@ -45,10 +45,6 @@ class Alarm(Finding, frozen=True, kw_only=True):
     # The stored version, which has the rest.
     version: int
     began_at: datetime
-    # Set if the trouble is one that a whole node pool shares.
-    pool: str = ""
-    # For a root, the workloads that its text gives as down.
-    down: tuple[str, ...] = ()
 
 
 class Member(Struct):

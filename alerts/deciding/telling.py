@@ -144,7 +144,7 @@ def _workload_count(interest: _Interest) -> int:
 def _down_in(interest: _Interest) -> list[str]:
     """The workloads that a message would now give as down."""
     outages = {str(alarm.ref) for alarm in interest.alarms if alarm.is_outage}
-    down = outages.union(*(alarm.down for alarm in interest.alarms))
+    down = outages.union(*(map(str, alarm.facts.down) for alarm in interest.alarms))
     return sorted(each for each in down if interest.namespaces is None or each.split("/")[1] in interest.namespaces)
 
 

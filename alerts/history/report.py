@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from alerts.history.story import Story
 from alerts.history.timeline import timeline_of
 from alerts.messages.content import link
-from health.pods.log_tails import LOG
-from health.remedy import remedy_steps
 from health.text.words import format_duration, format_time, one_line
 
 # Marks that could start markup, a mention, or a link that a renderer makes by itself.
@@ -44,7 +42,7 @@ def _lines(story: Story) -> Iterator[str]:
     if root and root.remedy:
         yield "\n## What was advised"
         yield from (
-            f"\n    {step.text}" if step.is_command else f"\n{_text(step.text)}" for step in remedy_steps(root.remedy)
+            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in remedy_steps(root.remedy)
         )
     yield "\n## Timeline\n\n| time | kind | what happened |\n|---|---|---|"
     yield from (f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in timeline_of(story))

@@ -10,7 +10,6 @@ from django.db.models import Q, QuerySet
 from alerts.models import IncidentRecord
 from health.findings import Finding
 from health.objects.meta import Ref
-from health.pods.log_tails import LOG
 from store.bulk import batches
 from store.models import ChangeRecord, Cluster, FindingVersion, PodVersion
 from store.models.findings import OPEN

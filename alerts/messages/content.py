@@ -14,10 +14,9 @@ from alerts.history.story import Story
 from alerts.messages.tense import in_the_past
 from alerts.models import IncidentRecord, Message
 from health.engine.endings import ENDINGS, Ending
-from health.engine.impact import IMPACT
 from health.findings import Finding, Severity
-from health.remedy import Step, remedy_steps
 from health.rules.catalogue import RULES
+from health.text.parts import Text
 from health.text.words import count_of, format_duration, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
@@ -64,7 +63,7 @@ class Section:
     meaning: str = ""
     root: Line | None = None
     evidence: Sequence[str] = ()
-    remedy: Sequence[Step] = ()
+    remedy: Sequence[Text] = ()
     related_counts: str = ""
     related: Sequence[Line] = ()
     related_left_out: int = 0

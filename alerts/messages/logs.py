@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from alerts.messages.content import Letter, Section
-from health.pods.log_tails import LOG
 from store.models import FindingVersion
 from store.models.versions import CURRENT
 
@@ -16,6 +15,6 @@ def with_logs(letter: Letter) -> Letter:
 
 def _log_for(section: Section) -> list[str]:
     """Only of the findings that the recipient is told of."""
-    findings = FindingVersion.objects.filter(CURRENT, finding_id__in=section.finding_ids, facts__has_key=LOG)
-    logs = (facts[LOG] for facts in findings.order_by("pk").values_list("facts", flat=True))
+    findings = FindingVersion.objects.filter(CURRENT, finding_id__in=section.finding_ids, facts__has_key="log")
+    logs = (facts["log"] for facts in findings.order_by("pk").values_list("facts", flat=True))
     return next(filter(None, logs), "").splitlines()[-_MOST_LINES:]

@@ -12,8 +12,9 @@ from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Stan
 from alerts.models import Acknowledgement, Bookmark, FormerMember, IncidentRecord, MemberRecord, Message
 from alerts.state.due_clusters import Look
 from health.engine.endings import Ending
-from health.engine.impact import DOWN
+from health.facts import Facts
 from health.findings import Severity
+from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
 from store.bulk import batches, insert_rows
 from store.labels import labels_from_text
@@ -22,7 +23,7 @@ from store.models.findings import OPEN
 from store.models.versions import CURRENT
 
 OBJECT_COLUMNS = ("kind", "namespace", "name", "node", "workload_kind", "workload_name")
-PLAIN_COLUMNS = ("rule", "cause", "since", "summary", "caused_by", "group", *OBJECT_COLUMNS)
+PLAIN_COLUMNS = ("rule", "cause", "since", "is_past_event", "is_outage", "title", "caused_by", "group", *OBJECT_COLUMNS)
 
 
 class StoredBoard:
@@ -121,19 +122,19 @@ class StoredBoard:
 def read_alarms(versions: QuerySet[FindingVersion], seen_until: datetime | None = None) -> Iterator[Alarm]:
     """A finding that was open at `seen_until`, yet is new as an alarm, was info before. It begins with this version."""
     labels_of = cache(labels_from_text)
-    facts = ("facts__pool", f"facts__{DOWN}")
+    facts = ("facts__group_key", "facts__down")
     rows = versions.values_list(
         "pk", "finding_id", "severity", "label_text", "opened_at", "valid_from", *facts, *PLAIN_COLUMNS
     )
-    for pk, finding_id, severity, label_text, opened_at, valid_from, pool, down, *values in rows:
+    for pk, finding_id, severity, label_text, opened_at, valid_from, group_key, down, *values in rows:
         yield Alarm(
             version=pk,
             id=finding_id,
             severity=Severity(severity),
             labels=labels_of(label_text),
+            summary="",
             began_at=valid_from if seen_until and opened_at <= seen_until else opened_at,
-            pool=str(pool or ""),
-            down=tuple((down or "").split()),
+            facts=Facts(group_key=str(group_key or ""), down=tuple(map(Ref._make, down or ()))),
             **dict(zip(PLAIN_COLUMNS, values, strict=True)),
         )
 

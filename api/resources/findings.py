@@ -11,7 +11,6 @@ from rest_framework import serializers
 from api.base import DetailView, ListView
 from api.resources.fields import Answer, InCluster, TextOrNull, Texts
 from health.findings import Severity
-from health.pods.log_tails import log_lines
 from store.models import FindingVersion
 from store.queries.filters import FindingFilter
 

@@ -8,8 +8,6 @@ from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
 from dashboard.timelines import finding_entries, newest_first
 from health.objects.meta import Ref
-from health.pods.log_tails import LOG, log_lines
-from health.remedy import remedy_steps
 from health.rules.catalogue import RULES
 from store.config.file import current_config
 from store.config.links import links_for, object_links

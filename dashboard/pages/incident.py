@@ -12,8 +12,6 @@ from alerts.queries import first_mail_states, visible_incidents
 from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
-from health.pods.log_tails import log_lines
-from health.remedy import remedy_steps
 from health.text.words import format_time, one_line
 from store.config.file import current_config
 from store.config.links import links_for

@@ -12,7 +12,6 @@ from dashboard.standing import standing_of
 from dashboard.timelines import event_entries, eviction_entries, newest_first, pod_entries
 from health.objects.meta import Ref, ResourceList
 from health.objects.pod import Pod
-from health.pods.log_tails import LOG, log_lines
 from health.pods.terminations import deletion_requested_at
 from health.util.quantity import amounts_of, format_amount
 from store.models import PodVersion, ProbeFailureRecord

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from health.engine.troubles import Trouble
 from health.findings import Finding
 
 _F = TypeVar("_F", bound=Finding)
@@ -22,7 +23,9 @@ def grouped(
     """The findings with their `caused_by` and `group` filled in. A symptom is in the group of its uppermost root."""
     by_id = {finding.id: finding for finding in findings}
 
-    outages = {each.ref: each.id for each in by_id.values() if each.rule == "workload-unavailable" and each.id in roots}
+    outages = {
+        each.ref: each.id for each in by_id.values() if each.trouble is Trouble.DOES_NOT_SERVE and each.id in roots
+    }
 
     @cache
     def top_of(finding_id: str) -> str:
@@ -59,12 +62,10 @@ def _group_key(cluster: str, subject: str) -> str:
 
 def subject_of(finding: Finding) -> str:
     """What findings without a root must have in common to be one incident."""
-    # A rule sets this fact for a trouble that several nodes share.
-    if pool := finding.facts.get("pool"):
-        return f"{finding.rule}/{pool}"
-    # And this one, to the id of the finding that a forecast turns into.
-    if later := finding.facts.get("becomes"):
-        return later
+    if finding.facts.group_key:
+        return f"{finding.rule}/{finding.facts.group_key}"
+    if finding.facts.becomes:
+        return finding.facts.becomes
     if finding.workload_name and finding.kind != "Node":
         return f"{finding.workload_kind}/{finding.namespace}/{finding.workload_name}"
     # Two troubles of one node or cluster are two incidents, or a lasting small one would hide a new big one.

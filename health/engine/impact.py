@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from health.engine.context import Context
 from health.engine.grouping import roots_of
-from health.engine.rule import Context
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref, ref_from_tuple
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node
-from health.text.words import count_of, one_line
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, say
+from health.text.storing import Texts
+from health.text.words import count_of
 
-# In a root's `facts`: its first line of evidence, and the workloads with no replica, separated by spaces.
-IMPACT = "impact"
-DOWN = "down"
 _MOST_NAMED = 5
 
 
@@ -53,8 +53,8 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
                 if each.workload_name:
                     workloads.add(ref_from_tuple((each.workload_kind, each.namespace, each.workload_name)))
     return [
-        _described(finding, list(_losses(touched[finding.id], still_counted, context)), context)
-        if finding.id in touched or IMPACT in finding.facts
+        _described(finding, list(_losses(touched[finding.id], still_counted, context)))
+        if finding.id in touched or finding.facts.has_impact
         else finding
         for finding in by_id.values()
     ]
@@ -78,31 +78,35 @@ def _losses(workloads: Iterable[Ref], still_counted: set[Ref], context: Context)
             yield _Loss(workload, serving, serving < workload.available)
 
 
-def _described(root: Finding, losses: list[_Loss], context: Context) -> Finding:
-    # A finding that was carried over, or built from its earlier self, has the line of the poll before.
-    outdated = {each.facts.get(IMPACT) for each in (root, context.earlier(root.rule, root.ref)) if each}
-    evidence = tuple(line for line in root.evidence if line not in outdated)
-    facts = {name: value for name, value in root.facts.items() if name not in (IMPACT, DOWN)}
-    if not losses:
-        return replace(root, evidence=evidence, facts=facts)
-    line = one_line(_sentence(losses))
-    down = " ".join(str(loss.workload.ref) for loss in losses if not loss.serving)
-    return replace(root, evidence=(line, *evidence), facts=facts | {IMPACT: line, DOWN: down})
+def _described(root: Finding, losses: list[_Loss]) -> Finding:
+    texts = root.texts
+    # A finding that was carried over has the line of the poll before.
+    evidence = texts.evidence[1:] if root.facts.has_impact else texts.evidence
+    down = tuple(loss.workload.ref for loss in losses if not loss.serving)
+    root = replace(root, facts=replace(root.facts, has_impact=bool(losses), down=down))
+    return root.with_texts(Texts(texts.summary, [_sentence(losses), *evidence] if losses else evidence, texts.remedy))
 
 
-def _sentence(losses: list[_Loss]) -> str:
+def _sentence(losses: list[_Loss]) -> Text:
     down = [loss for loss in losses if not loss.serving]
     short = [loss for loss in losses if 0 < loss.serving < loss.workload.desired]
     short.sort(key=lambda loss: loss.serving / loss.workload.desired)
-    parts = [f"{state}: {_listed(each)}." for state, each in (("Down", down), ("Short of replicas", short)) if each]
-    if not parts:
+    if not down and not short:
         if len(losses) == 1:
-            return f"{_listed(losses)} still has all its replicas."
-        return f"The {count_of(len(losses), 'workload')} involved still have all their replicas."
-    caveat = " Pods on silent nodes are counted as lost." if any(loss.is_inferred for loss in losses) else ""
-    return " ".join(parts) + caveat
+            return say("{workload} still has all its replicas.", workload=_listed(losses))
+        return say("The {count} involved still have all their replicas.", count=count_of(len(losses), "workload"))
+    sentences = [
+        say("Down: {workloads}.", workloads=_listed(down)) if down else NOTHING,
+        say("Short of replicas: {workloads}.", workloads=_listed(short)) if short else NOTHING,
+        say("Pods on silent nodes are counted as lost.") if any(loss.is_inferred for loss in losses) else NOTHING,
+    ]
+    return joined(sentences, " ")
 
 
-def _listed(losses: list[_Loss]) -> str:
-    named = [f"{w.kind} {w.key} ({serving} of {w.desired})" for w, serving, _ in losses[:_MOST_NAMED]]
-    return ", ".join(named) + (f" and {len(losses) - len(named):,} more" if len(losses) > len(named) else "")
+def _listed(losses: list[_Loss]) -> Text:
+    named = joined(
+        say("{workload:kind} ({serving} of {desired})", workload=workload, serving=serving, desired=workload.desired)
+        for workload, serving, _ in losses[:_MOST_NAMED]
+    )
+    more = len(losses) - _MOST_NAMED
+    return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named

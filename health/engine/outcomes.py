@@ -8,17 +8,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 
+from health.engine.context import Context
 from health.engine.endings import CONFIRM_WITHIN, Ending
 from health.engine.ignoring import is_ignored
-from health.engine.rule import Context
 from health.engine.wellness import Wellness
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.rules.catalogue import RULES
 from health.state.snapshot import OTHER_PODS
-
-# In a finding's `facts`: the `Policy.tuning_of` it was judged by, if there was any.
-TUNING = "tuning"
 
 
 class Outcomes:
@@ -67,7 +64,7 @@ class Outcomes:
         if not policy.watches(finding.namespace) or (needs_every_pod and not snapshot.knows(OTHER_PODS)):
             return Ending.OUT_OF_SCOPE
         # A change that came after it had ended did not end it.
-        was_retuned = finding.facts.get(TUNING, "") != policy.tuning_of(finding.rule, finding.ref)
+        was_retuned = finding.facts.tuning != policy.tuning_of(finding.rule, finding.ref)
         return Ending.RECONFIGURED if was_retuned and finding.id not in self._waiting else None
 
     def _seen(self, finding: Finding) -> Ending:

@@ -1,40 +1,18 @@
-"""What a rule is made of, and what it is given."""
+"""What a rule is made of, and what it gives back."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import Enum
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from msgspec import Struct
-
-from health.engine.troubles import Dimension, Layer
-from health.findings import Finding, Severity, finding_id
+from health.engine.context import Context
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Suspect, Trouble, TroubleOf
+from health.facts import Facts
+from health.findings import Finding, Severity
 from health.objects.meta import Ref
-from health.policy import Policy
-from health.remedy import Command
-from health.state.snapshot import Snapshot
-from health.util.durations import parse_setting
-
-
-class Thresholds(Struct, frozen=True):
-    """A rule's numbers. Declare each as `name: Annotated[timedelta | float | int, "what it means"] = default`."""
-
-    rule: ClassVar[str]
-
-    @classmethod
-    def configured(cls, overrides: Mapping[str, str | float]) -> Self:
-        defaults = cls()
-        return cls(**{name: _read_like(getattr(defaults, name), value) for name, value in overrides.items()})
-
-
-def _read_like(default: object, value: str | float) -> object:
-    if isinstance(default, timedelta):
-        return parse_setting(value)
-    if isinstance(value, str) or not 0 <= value < 10**9:
-        raise ValueError(f"{value!r} is not a number from 0 up")
-    return value
+from health.text.parts import Text
 
 
 class Subject(Protocol):
@@ -43,7 +21,6 @@ class Subject(Protocol):
 
 
 S = TypeVar("S", bound=Subject)
-L = TypeVar("L", bound=Thresholds)
 
 
 class Undecided(Enum):
@@ -63,111 +40,44 @@ class Verdict:
     severity: Severity
     # None if the cluster doesn't say: then it is when the finding was first seen.
     since: datetime | None
-    summary: str
-    evidence: Sequence[str]
-    remedy: Sequence[str]
+    summary: Text
+    # Empty texts in these two are dropped.
+    evidence: Sequence[Text]
+    remedy: Sequence[Text]
     node: str = ""
     detail: str | None = None
-    # What could explain it, the likeliest first. The first that some finding explains gives its root.
-    dimensions: Sequence[Dimension] = ()
-    # The (rule, object) of findings that the rule has itself shown to be its root. They come after the dimensions.
-    roots: Sequence[tuple[str, Ref]] = ()
-    # The (rule, object) of the findings that this one only adds up. Its root may be the one that most of them have.
-    sums_up: Sequence[tuple[str, Ref]] = ()
+    # The likeliest first. The first that some finding reports or explains gives its root.
+    explained_by: Sequence[Suspect] = ()
+    # For a forecast: the trouble that its object is heading for.
+    becomes: Trouble | None = None
     # Only needed if the object is not in the snapshot.
     workload: Ref | None = None
     labels: dict[str, str] | None = None
-    facts: Mapping[str, str] = field(default_factory=dict)
+    # Of the type that its rule declares.
+    facts: Facts | None = None
 
 
-class Context:
-    """All that a rule may look at."""
+class Detail(NamedTuple):
+    """A finer code under a cause. Its title takes the place of the cause's."""
 
-    def __init__(self, snapshot: Snapshot, now: datetime, policy: Policy) -> None:
-        self.snapshot = snapshot
-        # On the API server's clock.
-        self.now = now
-        self.policy = policy.knowing(snapshot.labels_of_namespace)
-        self.cluster = Ref("Cluster", "", snapshot.cluster or "cluster")
-        self.findings: dict[tuple[str, Ref], Finding] = {}
-        self.not_checked: list[str] = []
-        self._by_rule: defaultdict[str, list[Finding]] = defaultdict(list)
-        # By rule, and by finding id for those that rank otherwise as a root.
-        self.layers: dict[str, Layer] = {}
-        self._roots: defaultdict[Dimension, list[Finding]] = defaultdict(list)
-        # Dimensions whose root would open now, but for the time that kubelets get after the API server was away.
-        self.postponed: set[tuple[str, Ref]] = set()
-        self._earlier: defaultdict[str, dict[tuple[str, str, str], Finding]] = defaultdict(dict)
-        for finding in snapshot.open_findings.values():
-            self._earlier[finding.rule][finding.kind, finding.namespace, finding.name] = finding
-        self._thresholds: dict[tuple[type, str], Any] = {}
-        # What `once_per_poll` has worked out.
-        self._worked_out: dict[object, Any] = {}
-
-    def thresholds(self, of: type[L], namespace: str = "") -> L:
-        key = (of, namespace if self.policy.namespaces and self.policy.entries_for(namespace) else "")
-        if key not in self._thresholds:
-            self._thresholds[key] = of.configured(self.policy.thresholds(of.rule, namespace))
-        thresholds: L = self._thresholds[key]
-        return thresholds
-
-    def earlier(self, rule: str, subject: Ref) -> Finding | None:
-        """The finding as the poll before left it, if it was open."""
-        return self._earlier[rule].get(subject)
-
-    def all_earlier(self, rule: str) -> list[Finding]:
-        return list(self._earlier[rule].values())
-
-    def found(self, rule: str, subject: Ref) -> Finding | None:
-        """What a rule that stands earlier in the catalogue has just found."""
-        return self.findings.get((rule, subject))
-
-    def all_found(self, rule: str) -> Sequence[Finding]:
-        return self._by_rule[rule]
-
-    def add(self, rule: "Rule[Any]", finding: Finding) -> None:
-        self.findings[rule.id, finding.ref] = finding
-        self._index(rule, finding)
-
-    def _index(self, rule: "Rule[Any]", finding: Finding) -> None:
-        self._by_rule[rule.id].append(finding)
-        self.layers[rule.id] = rule.layer
-        if layer := rule.layer_as_root(finding):
-            self.layers[finding.id] = layer
-        for dimension in rule.explains(finding, self):
-            self._roots[dimension].append(finding)
-
-    def roots_for(self, dimension: Dimension) -> list[Finding]:
-        """The findings so far that explain it."""
-        named, roots = self.findings.get(dimension), self._roots.get(dimension, [])
-        return [named, *roots] if named else roots
-
-    def id_of(self, rule: str, subject: Ref) -> str:
-        return finding_id(self.snapshot.cluster, rule, subject)
-
-    def cannot_check(self, what: str) -> None:
-        if what not in self.not_checked:
-            self.not_checked.append(what)
-
-    def kubectl(self, *arguments: str, namespace: str = "") -> Command:
-        return Command.of("kubectl", *self._context_option(), *(("-n", namespace) if namespace else ()), *arguments)
-
-    def whatif(self, *arguments: str) -> Command:
-        return Command.of("kubevitals", "whatif", *arguments, *self._context_option())
-
-    def _context_option(self) -> tuple[str, ...]:
-        return ("--context", self.snapshot.context) if self.snapshot.context else ()
+    title: str
+    meaning: str
 
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """How the manual and the API describe one cause."""
+    """What is known of one cause, for the engine, the manual and the API."""
 
     severity: str
     meaning: str
     action: str
-    # Each `detail` that it can have, with its meaning.
-    details: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, Detail] = field(default_factory=dict)
+    # A few words with no tense, to follow an object's name: "crash loop".
+    title: str = field(kw_only=True, default="")  # TRANSITION
+    # For an object of this kind, it has happened and is over, so it can't recover.
+    past_event_of: str = ""
+    # Its workload serves nothing.
+    is_outage: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,6 +89,7 @@ class Rule(Generic[S]):
     # In the order in which they are tried.
     causes: Mapping[str, Cause]
     thresholds: type[Thresholds] = Thresholds
+    facts: type[Facts] = Facts
     # Without any of these kinds the rule is off, and its open findings stay.
     needs: tuple[str, ...]
     # The objects worth judging. Runs at every poll, so it draws on the snapshot's indexes.
@@ -188,8 +99,19 @@ class Rule(Generic[S]):
     costly: bool = False
     # Whether it is off when only some namespaces are read.
     needs_every_pod: bool = False
+    # What its findings say of their object. Only needed if another rule asks for them, or explains them.
+    reports: Trouble | None = None
+    # The troubles that it asks `context.found` for. The rules that report them run first.
+    after: tuple[Trouble, ...] = ()
     # What a finding of this rule explains. It may be one from an earlier poll, so go by its cause and `facts`.
-    explains: Callable[[Finding, Context], Iterable[Dimension]] = lambda finding, context: ()
+    explains: Callable[[Finding, Context], Iterable[TroubleOf]] = lambda finding, context: ()
     layer: Layer = Layer.POD
-    # For a finding that ranks as a root in another layer than its rule's.
-    layer_as_root: Callable[[Finding], Layer | None] = lambda finding: None
+    # For a trouble that a Ready object can have: whether it is seen to be over. None leaves it to the object's state.
+    is_mended: Callable[[Finding, Context], bool | None] = lambda finding, context: None
+
+    def title_of(self, cause: str, detail: str | None) -> str:
+        """Without its subject."""
+        known = self.causes[cause]
+        return (
+            found.title if isinstance(found := known.details.get(detail or ""), Detail) else known.title
+        )  # TRANSITION

@@ -3,7 +3,8 @@
 from collections.abc import Container
 from datetime import datetime
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.findings import Finding
 from health.objects.meta import Ref
 
 # Open findings in one cluster.
@@ -15,7 +16,7 @@ TURN_SECONDS = 10
 _MOST_IN_A_TURN = 1500
 
 
-class StormRest:
+class SymptomThrottle:
     """Lets a symptom stand unjudged while neither its object nor its root has changed.
 
     A poll judges the symptoms of every turn since the poll before. So however far apart polls are, what only time or
@@ -31,20 +32,19 @@ class StormRest:
         self._due_turns = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
         self._steady_roots: dict[str, bool] = {}
 
-    def keeps(self, rule: str, subject: Ref) -> bool:
-        """Carries the earlier finding over, if it may rest."""
-        earlier = self._context.earlier(rule, subject)
+    def resting(self, rule: str, subject: Ref) -> Finding | None:
+        """The earlier finding, if it need not be judged in this poll."""
+        earlier = self._context.earlier.get(rule, subject)
         if earlier is None or earlier.caused_by is None or earlier.kind == "Node" or subject in self._changed:
-            return False
+            return None
         if int(earlier.id[:4], 16) % self._turns in self._due_turns or not self._is_steady(earlier.caused_by):
-            return False
-        self._context.findings[rule, subject] = earlier
-        return True
+            return None
+        return earlier
 
     def _is_steady(self, root_id: str) -> bool:
         if root_id not in self._steady_roots:
             before = self._context.snapshot.open_findings.get(root_id)
-            now = self._context.found(before.rule, before.ref) if before else None
+            now = self._context.found.by_id.get(root_id)
             self._steady_roots[root_id] = bool(
                 before and now and (before.cause, before.severity) == (now.cause, now.severity)
             )

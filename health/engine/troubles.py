@@ -1,39 +1,81 @@
-"""How a symptom finds its root, without either naming the other's rule.
+"""The one vocabulary in which rules speak of each other's findings, so that none names another rule.
 
-A dimension is a kind of trouble together with the object that has it, such as "the kubelet of worker-1". A verdict
-carries the dimensions that could explain it, and a rule says which dimensions its findings explain. Where the two are
-equal, one finding is the root of the other.
+A rule `reports` a trouble of its own object, and may `explain` troubles of other objects. A verdict lists the troubles
+that it may be `explained_by`. `health.engine.linking` then chooses each finding's root.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from enum import IntEnum, StrEnum
+from enum import IntEnum, StrEnum, auto
+from typing import NamedTuple
 
-from health.findings import Finding
 from health.objects.meta import Ref
 
-# The first part is a `Blame`. It may also be a rule's id: each finding explains that, with its own object.
-Dimension = tuple[str, Ref]
 # How much later than its symptoms a root may begin. A kubelet takes over 3 minutes to report a frozen runtime.
 REPORTING_LAG = timedelta(minutes=4)
 
 
-class Blame(StrEnum):
-    """The kinds of trouble that can cause others."""
+class Trouble(StrEnum):
+    """Something that can be wrong with an object."""
 
-    # Of a zone, or of the whole cluster: its nodes can't reach the API server.
-    CUT_OFF = "cut-off"
+    # Of the cluster: its scheduler or controller manager has stopped working.
+    STALLED = auto()
+    # Of a zone or the cluster: its nodes can't reach the API server.
+    CUT_OFF = auto()
+    # Of a registry.
+    CANNOT_BE_PULLED_FROM = auto()
+    # Of a webhook.
+    BLOCKS_REQUESTS = auto()
+
     # Of a node.
-    KUBELET_AWAY = "kubelet-away"
-    MARKED_AS_OFF = "marked-as-off"
-    SHORT_OF_RESOURCES = "short-of-resources"
-    OVERBOOKED = "overbooked"
-    # Of a workload: its terminating pods take up room.
-    SURPLUS = "surplus"
+    KUBELET_AWAY = auto()
+    MARKED_AS_OFF = auto()
+    SHORT_OF_RESOURCES = auto()
+    UNSTABLE = auto()
+    BREAKS_ITS_PODS = auto()
+    # Its pods' requests or limits are more than it has. It is overbooked if their requests are.
+    OVERCOMMITTED = auto()
+    OVERBOOKED = auto()
+
+    # Of what a pod refers to, such as a Secret.
+    MISSING = auto()
+    # Of a quota.
+    USED_UP = auto()
+    # Of a Service.
+    NO_ENDPOINTS = auto()
+
+    # Of a workload.
+    DOES_NOT_SERVE = auto()
+    BAD_ROLLOUT = auto()
+    CANNOT_CREATE_PODS = auto()
+    # Its terminating pods take up room.
+    SURPLUS = auto()
+
     # Of a pod.
-    HUNG = "hung"
-    CONTAINER_DOWN = "container-down"
-    LINGERING = "lingering"
+    PENDING = auto()
+    LACKS_A_VOLUME = auto()
+    CONTAINER_FAILS = auto()
+    PROBE_FAILS = auto()
+    # A container is down, by itself or by a probe's doing.
+    CONTAINER_DOWN = auto()
+    # A container is being killed, and doesn't exit.
+    HUNG = auto()
+    # It is past its time to terminate.
+    LINGERING = auto()
+    EVICTED = auto()
+
+
+# A trouble with the object that has it.
+TroubleOf = tuple[Trouble, Ref]
+# Why a pod doesn't serve, the most telling first.
+POD_TROUBLES = (
+    Trouble.HUNG,
+    Trouble.CONTAINER_FAILS,
+    Trouble.PROBE_FAILS,
+    Trouble.LACKS_A_VOLUME,
+    Trouble.LINGERING,
+    Trouble.PENDING,
+)
 
 
 class Layer(IntEnum):
@@ -41,7 +83,8 @@ class Layer(IntEnum):
 
     CONTROL_PLANE = 1
     NODE = 2
-    CLUSTER_DNS = 3
+    # A workload that others need, such as the cluster's DNS.
+    NEEDED_WORKLOAD = 3
     # A registry or a webhook.
     SHARED_SERVICE = 4
     # A missing object, a quota or a claim.
@@ -51,16 +94,34 @@ class Layer(IntEnum):
     POD = 7
 
 
-def on_node(node: str, *troubles: str) -> list[Dimension]:
+class Shown(NamedTuple):
+    """It explains the symptom whichever began first: the rule has shown that, or nothing can mend while it lasts."""
+
+    trouble: Trouble
+    ref: Ref
+
+
+class RootOfMost(NamedTuple):
+    """Whatever explains over half of these troubles, and is in a layer below the one given."""
+
+    troubles: Sequence[TroubleOf]
+    below: Layer
+
+
+# A plain `TroubleOf` explains only a symptom that did not begin well before it.
+Suspect = TroubleOf | Shown | RootOfMost
+
+
+def shown(troubles: Iterable[TroubleOf]) -> list[Shown]:
+    return [Shown(*each) for each in troubles]
+
+
+def on_node(node: str, *troubles: Trouble) -> list[TroubleOf]:
     """None for a pod that has no node."""
-    return [(trouble, Ref("Node", "", node)) for trouble in troubles] if node else []
+    ref = Ref("Node", "", node)
+    return [Shown(each, ref) if each is Trouble.KUBELET_AWAY else (each, ref) for each in troubles] if node else []
 
 
-def cut_off(cluster: Ref, zone: str) -> list[Dimension]:
+def cut_off(cluster: Ref, zone: str) -> list[Shown]:
     """For a node whose kubelet is not heard from."""
-    return [(Blame.CUT_OFF, cluster), (Blame.CUT_OFF, Ref("Zone", "", zone))]
-
-
-def of_its_object(*troubles: Blame) -> Callable[[Finding, object], list[Dimension]]:
-    """For `Rule.explains`: these troubles of the object that the finding is about."""
-    return lambda finding, _: [(trouble, finding.ref) for trouble in troubles]
+    return [Shown(Trouble.CUT_OFF, cluster), Shown(Trouble.CUT_OFF, Ref("Zone", "", zone))]

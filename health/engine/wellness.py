@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from health.engine.context import Context
 from health.engine.endings import Ending
-from health.engine.rule import Context
+from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.cron_job import CronJob
@@ -16,17 +17,12 @@ from health.objects.service import Service
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
-from health.rules.nodes.running_out import has_room
+from health.rules.catalogue import RULES
 from health.workloads.job_runs import completion_of, failure_of, last_success
 from health.workloads.pod_findings import pods_of
 
-# They report on an object that is only named in an error, and need never have existed.
-_NEED_NO_OBJECT = ("reference-missing", "quota-exhausted")
-# This rule's trouble is that the pod would not go, so its going is the recovery.
-_MENDED_BY_GOING = "pod-stuck-terminating"
-# These two report on objects that are Ready while in trouble, so being Ready proves nothing.
-_MENDED_BY_A_START = "node-failing-pods"
-_MENDED_BY_ROOM = "running-out"
+# These are of an object that is only named in an error, and need never have existed.
+_NEED_NO_OBJECT = (Trouble.MISSING, Trouble.USED_UP)
 
 
 def _if_well(is_well: object) -> Ending:
@@ -45,10 +41,10 @@ class Wellness:
     def of(self, finding: Finding) -> Ending | None:
         """`UNCONFIRMED` if it is not well now, and None if the object has no state that could tell."""
         subject = self._snapshot.get(finding.ref)
-        if finding.rule in _NEED_NO_OBJECT:
+        if finding.trouble in _NEED_NO_OBJECT:
             return None
-        if finding.rule == _MENDED_BY_ROOM and isinstance(subject, Node | Pod) and not subject.is_terminating:
-            return _if_well(has_room(subject, finding, self._context))
+        if (is_mended := RULES[finding.rule].is_mended(finding, self._context)) is not None:
+            return _if_well(is_mended)
         if finding.kind == Pod.kind:
             return self._of_pod(finding, subject if isinstance(subject, Pod) else None)
         if self._is_gone(finding.ref):
@@ -57,7 +53,8 @@ class Wellness:
             case Node() if subject.ready_status != "True" or is_silent(subject.name, self._context):
                 return Ending.UNCONFIRMED
             case Node():
-                return None if finding.rule == _MENDED_BY_A_START else Ending.RECOVERED
+                # Such a node was Ready all along.
+                return None if finding.trouble is Trouble.BREAKS_ITS_PODS else Ending.RECOVERED
             case PersistentVolumeClaim():
                 return _if_well(subject.status.phase == "Bound")
             case Service():
@@ -101,7 +98,8 @@ class Wellness:
         return is_serving or pod.status.phase == "Succeeded"
 
     def _of_pod(self, finding: Finding, pod: Pod | None) -> Ending:
-        if finding.rule == _MENDED_BY_GOING:
+        # The trouble is that the pod would not go, so its going is the recovery.
+        if finding.trouble is Trouble.LINGERING:
             return _if_well(not (pod and pod.is_terminating))
         if pod and not pod.is_terminating and pod.status.phase != "Failed":
             return _if_well(self._works(pod))

@@ -3,7 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Context, Thresholds
+from health.engine.context import Context
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble
+from health.facts import Facts
 from health.nodes.outage_stages import LEASE_SILENT, last_sign_of_life
 from health.objects.node import Node
 
@@ -33,6 +36,17 @@ class NodeDownThresholds(Thresholds, frozen=True):
     spot_silent: Annotated[
         timedelta, "How long a silent spot node is only info, if each of its workloads serves elsewhere."
     ] = timedelta(minutes=5)
+
+
+class NodeDownFacts(Facts, frozen=True):
+    # The status of its Ready condition and, while that is True, when the kubelet last reported it.
+    ready: str = ""
+    reported: datetime | None = None
+    silent: bool = False
+    # When its silence is counted from.
+    counted_from: datetime | None = None
+    # When its graceful shutdown began.
+    shutdown: datetime | None = None
 
 
 def is_silent(node_name: str, context: Context) -> bool:
@@ -72,11 +86,11 @@ def lease_silent_since(node: Node, context: Context) -> datetime | None:
     since = last_sign(node, context)
     if since is None or context.now - since <= limit:
         return None
-    back_at, earlier = context.snapshot.api_back_at, context.earlier("node-down", node.ref)
+    back_at, earlier = context.snapshot.api_back_at, context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
     # No kubelet could renew during an API server outage, so we count from the end of the outage. But a kubelet that had
     # already stopped before it keeps its earlier time.
-    if earlier and "counted_from" in earlier.facts:
-        counted_from = datetime.fromisoformat(earlier.facts["counted_from"])
+    if earlier and (remembered := earlier.facts_as(NodeDownFacts).counted_from):
+        counted_from = remembered
         if since <= counted_from:
             return counted_from
     if back_at is None:

@@ -2,11 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.control_plane import LeaderLease
 from health.objects.pod import Pod
-from health.pods.status import once_per_poll
 
 _SCHEDULER = "default-scheduler"
 _API_SERVERS = ("apiserver-", "kube-apiserver-")

@@ -2,7 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.engine.troubles import Trouble
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
 from health.nodes.lifecycle import is_drainable, is_spot, removal_notices, stays_through_drain
 from health.nodes.reservations import platform_of
@@ -15,7 +16,10 @@ _LAST_RENEWALS = timedelta(seconds=30)
 
 def announced_removal(node: Node, since: datetime | None, context: Context) -> str:
     """Who announced the outage that began at `since`; empty if nobody did."""
-    earlier, overdue = context.earlier("node-down", node.ref), context.thresholds(NodeDownThresholds).removal_overdue
+    earlier, overdue = (
+        context.earlier.get(Trouble.KUBELET_AWAY, node.ref),
+        context.thresholds(NodeDownThresholds).removal_overdue,
+    )
     for reason, at in removal_notices(node, context.policy.removal_taints, context.policy.removal_conditions):
         if at is None or since is None:
             # An undated marker came too late if a poll has seen the node down without it.

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.nodes.reservations import expected_reservation, is_virtual, reserved_on
 from health.nodes.status import changed_at, describe_condition
 from health.objects.event import Event

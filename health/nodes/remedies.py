@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.nodes.reservations import is_virtual
 from health.objects.node import OUT_OF_SERVICE_TAINT, Node
 from health.objects.pod import Pod
-from health.remedy import Command
+from health.text.saying import command
 
 
 def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list[str]:
@@ -19,7 +20,7 @@ def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list
     )
     return [
         step,
-        context.kubectl("taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
+        kubectl(context, "taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
         "Remove that taint again when the machine is back.",
     ]
 
@@ -32,10 +33,10 @@ def restart_runtime(node: Node) -> list[str]:
         return [caution, where]
     steps = [caution, *read_log(node, "runtime")]
     if system == "talos":
-        return [*steps, Command.of("talosctl", "-n", node.name, "service", "cri", "restart")]
+        return [*steps, command("talosctl", "-n", node.name, "service", "cri", "restart")]
     if system in ("windows", "virtual"):
         return steps
-    return [*steps, Command.of("systemctl", "restart", _unit(node, "runtime"))]
+    return [*steps, command("systemctl", "restart", _unit(node, "runtime"))]
 
 
 def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"]) -> list[str]:
@@ -45,20 +46,20 @@ def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"
         return ["This node is no machine that you can log in to. Its provider has the logs."]
     if system == "windows":
         if of in ("kernel", "last-boot"):
-            return ["In PowerShell on the node:", Command.of("Get-WinEvent", "-LogName", "System", "-MaxEvents", "100")]
+            return ["In PowerShell on the node:", command("Get-WinEvent", "-LogName", "System", "-MaxEvents", "100")]
         return [f"On Windows, the {of} logs to the Application event log, or to a file that its installer chose."]
     if system == "talos":
         if of == "last-boot":
             return ["Talos may keep no log from before a reboot. Look at the machine's console or your log collector."]
         what = ("dmesg",) if of == "kernel" else ("logs", "cri" if of == "runtime" else of)
-        return [Command.of("talosctl", "-n", node.name, *what)]
+        return [command("talosctl", "-n", node.name, *what)]
     if system in ("k3s", "rke2") and of == "runtime":
-        return [Command.of("tail", "-n", "100", f"/var/lib/rancher/{system}/agent/containerd/containerd.log")]
+        return [command("tail", "-n", "100", f"/var/lib/rancher/{system}/agent/containerd/containerd.log")]
     if system == "rke2" and of == "kubelet":
-        return [Command.of("tail", "-n", "100", "/var/lib/rancher/rke2/agent/logs/kubelet.log")]
+        return [command("tail", "-n", "100", "/var/lib/rancher/rke2/agent/logs/kubelet.log")]
     chosen = {"kernel": ("-k",), "last-boot": ("-b", "-1")}.get(of) or ("-u", _unit(node, of))
     way_in = ["Bottlerocket has no shell: enter its admin container and run `sudo sheltie` first."]
-    return [*(way_in if system == "bottlerocket" else []), Command.of("journalctl", *chosen, "-n", "100")]
+    return [*(way_in if system == "bottlerocket" else []), command("journalctl", *chosen, "-n", "100")]
 
 
 def kill_container(node: Node, pod: Pod, container: str) -> list[str]:
@@ -69,7 +70,7 @@ def kill_container(node: Node, pod: Pod, container: str) -> list[str]:
     if system == "talos":
         return [
             f"To end the wait, look up the ID of container {container} on node {node.name}:",
-            Command.of("talosctl", "-n", node.name, "containers", "-k"),
+            command("talosctl", "-n", node.name, "containers", "-k"),
             "Kill it with `talosctl restart -k ID` for that node. What it has not yet written is lost.",
         ]
     tool = {
@@ -78,7 +79,7 @@ def kill_container(node: Node, pod: Pod, container: str) -> list[str]:
     }.get(system, ("crictl",))
     return [
         f"To end the wait, look up the ID of container {container} on node {node.name}:",
-        Command.of(*tool, "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
+        command(*tool, "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
         f"Kill it there with `{' '.join(tool)} stop --timeout 0 ID`, and the kubelet restarts it. "
         "What it has not yet written is lost.",
     ]
@@ -113,12 +114,12 @@ def _unit(node: Node, part: str) -> str:
 
 
 def remove_taint(node: Node, key: str, context: Context) -> str:
-    return context.kubectl("taint", "node", node.name, f"{key}-")
+    return kubectl(context, "taint", "node", node.name, f"{key}-")
 
 
 def list_pods(node: Node, context: Context) -> str:
-    return context.kubectl("get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node.name}")
+    return kubectl(context, "get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node.name}")
 
 
 def describe_node(node: Node, context: Context) -> str:
-    return context.kubectl("describe", "node", node.name)
+    return kubectl(context, "describe", "node", node.name)

@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
-from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent, last_sign, silence_limit
+from health.engine.context import Context
+from health.engine.troubles import Trouble
+from health.nodes.kubelet_liveness import NodeDownFacts, NodeDownThresholds, is_silent, last_sign, silence_limit
 from health.nodes.lifecycle import has_never_been_ready, is_spot
 from health.nodes.planned_outages import announced_removal, is_parked, was_drained
 from health.objects.meta import Condition
@@ -74,9 +75,10 @@ def shutdown_began_at(node: Node, context: Context) -> datetime | None:
         return changed_at(node, ready, context) or remembered or context.now
     if ready is None or not is_silent(node.name, context):
         return None
-    earlier = context.earlier("node-down", node.ref)
-    if earlier and earlier.facts.get("shutdown") and (remembered or earlier.facts.get("silent")):
-        return datetime.fromisoformat(earlier.facts["shutdown"])
+    earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
+    facts = earlier.facts_as(NodeDownFacts) if earlier else None
+    if facts and facts.shutdown and (remembered or facts.silent):
+        return facts.shutdown
     return remembered or _shutdown_trace(node, context)
 
 

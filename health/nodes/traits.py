@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.nodes.pools import POOL_LABELS
 
 _TRAITS = {

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from health.engine.rule import Context
-from health.engine.troubles import Dimension
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble, TroubleOf
 from health.objects.event import Event
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
-from health.pods.status import once_per_poll
 
 
 def claim_names_by_volume(pod: Pod) -> dict[str, str]:
@@ -43,15 +42,15 @@ def pods_by_unbound_claim(context: Context) -> dict[Ref, list[Pod]]:
     return dict(waiting)
 
 
-def held_up_by(pods: Iterable[Pod], context: Context, *workload_rules: str) -> Iterator[Dimension]:
+def held_up_by(pods: Iterable[Pod], context: Context, *of_workload: Trouble) -> Iterator[TroubleOf]:
     """The findings that follow from these pods' waiting. A workload's do only if none of its pods fails otherwise."""
     answers = _only_waiting(context)
     for pod in pods:
-        yield "pod-pending", pod.ref
+        yield Trouble.PENDING, pod.ref
         if owner := context.snapshot.top_owner(pod):
             if owner not in answers:
                 answers[owner] = all(_is_well_or_waiting(each) for each in context.snapshot.pods_of(owner))
-            yield from ((rule, owner) for rule in workload_rules if answers[owner])
+            yield from ((trouble, owner) for trouble in of_workload if answers[owner])
 
 
 def _is_well_or_waiting(pod: Pod) -> bool:

@@ -5,19 +5,18 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from health.engine.rule import Context
-from health.engine.troubles import Blame, on_node
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble, TroubleOf
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.pods.requests import footprint
-from health.pods.status import Root, once_per_poll
 from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal
 
-_NODE_TROUBLES = (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF, Blame.SHORT_OF_RESOURCES)
+_NODE_TROUBLES = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES)
 TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 # Limits the work when a whole zone is down.
 MOST_TROUBLED_NODES = 50
@@ -36,14 +35,14 @@ def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
     return dict(groups)
 
 
-def alarms_on(nodes: Iterable[str], context: Context, rules: Iterable[str] = _NODE_TROUBLES) -> list[Root]:
+def alarms_on(nodes: Iterable[str], context: Context, troubles: Iterable[Trouble] = _NODE_TROUBLES) -> list[TroubleOf]:
     """The alarms that explain these troubles of the nodes. A planned removal is no alarm, so nothing hides under it."""
-    dimensions = [dimension for node in sorted(set(nodes)) for dimension in on_node(node, *rules)]
-    return [(root.rule, root.ref) for each in dimensions for root in context.roots_for(each) if root.severity.is_alarm]
+    found = (context.found.get(each, Ref("Node", "", node)) for node in sorted(set(nodes)) for each in troubles)
+    return [finding.trouble_of for finding in found if finding and finding.severity.is_alarm]
 
 
 @once_per_poll
-def displacing_alarms(context: Context) -> dict[Ref, list[Root]]:
+def displacing_alarms(context: Context) -> dict[Ref, list[TroubleOf]]:
     """For each workload, an alarm on a node that its pods are leaving or were evicted from."""
     nodes: defaultdict[Ref, set[str]] = defaultdict(set)
     for owner, pods in terminating_by_workload(context).items():
@@ -55,7 +54,7 @@ def displacing_alarms(context: Context) -> dict[Ref, list[Root]]:
     return {owner: next(filter(None, map(alarms.get, sorted(names))), []) for owner, names in nodes.items()}
 
 
-def barring_alarm(pod: Pod, context: Context) -> list[Root]:
+def barring_alarm(pod: Pod, context: Context) -> list[TroubleOf]:
     """The alarm on a node where this unscheduled pod could run, if the node's problem had not tainted it."""
     said, created = scheduler_refusal(pod), pod.metadata.creation_timestamp
     # If other nodes are too full for the pod, that is a separate problem, so no node's alarm is blamed.
@@ -67,8 +66,8 @@ def barring_alarm(pod: Pod, context: Context) -> list[Root]:
     for alarm in suiting[key]:
         # An alarm can't explain a pod that was already waiting when it began. A shutdown taint can, because it is added
         # some time after the node went down.
-        if alarm.rule == "shutdown-taint" or created is None or created >= alarm.since:
-            return [(alarm.rule, alarm.ref)]
+        if alarm.trouble is Trouble.MARKED_AS_OFF or created is None or created >= alarm.since:
+            return [alarm.trouble_of]
     return []
 
 
@@ -84,7 +83,9 @@ def _troubled_nodes(context: Context) -> list[tuple[Finding, Node]]:
     for node in context.snapshot.nodes.values():
         own_taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(TAINTS_OF_TROUBLE))
         if own_taints != node.spec.taints and (roots := alarms_on([node.name], context)):
-            troubled.append((context.findings[roots[0]], replace(node, spec=replace(node.spec, taints=own_taints))))
+            troubled.append(
+                (context.found.accounting_for(roots[0])[0], replace(node, spec=replace(node.spec, taints=own_taints)))
+            )
     return sorted(troubled, key=lambda pair: pair[1].name)[:MOST_TROUBLED_NODES]
 
 

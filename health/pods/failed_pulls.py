@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble
 from health.objects.pod import Pod
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
-from health.pods.status import once_per_poll, server_time
+from health.pods.status import server_time
 from health.wordings.pull_errors import pull_detail, registry_of
 
 # These can also come from one node's own resolver, route or trusted certificates.
@@ -36,9 +37,9 @@ class GoodPull(NamedTuple):
 def failed_pulls(context: Context) -> dict[str, list[FailedPull]]:
     """By registry, the oldest first."""
     pulls = defaultdict(list)
-    for pod, finding in pods_with_findings(context, "container-failing"):
+    for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS):
         if finding.cause == "image-pull":
-            image, error = pod.container(finding.facts["container"]).image, finding.facts["message"]
+            image, error = pod.container(finding.facts.container).image, finding.facts.message
             failure = failure_of(pod, finding.since, context, finding.detail or pull_detail(error, image) or "", error)
             pulls[registry_of(image)].append(FailedPull(pod, image, failure))
     return {host: sorted(each, key=lambda pull: (pull.failure.since, pull.pod.key)) for host, each in pulls.items()}

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.state.snapshot import Snapshot
 from health.text.redaction import redacted
 from health.text.words import one_line
 
-# In a finding's `facts`. Empty if the log was read and held nothing.
-LOG = "log"
 LINES_KEPT = 20
 _LONGEST_LINE = 300
 # A workload's replicas mostly print the same.
@@ -37,20 +36,20 @@ class FailedRun(NamedTuple):
 def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator[FailedRun]:
     """One of each workload before the second of any, and alarms first."""
     crashes = [
-        f for f in findings.values() if f.rule == "container-failing" and f.cause in ("crash-loop", "oom-killed")
+        f for f in findings.values() if f.trouble is Trouble.CONTAINER_FAILS and f.cause in ("crash-loop", "oom-killed")
     ]
-    read = Counter(each.workload or each.ref for each in crashes if LOG in each.facts)
+    read = Counter(each.workload or each.ref for each in crashes if each.facts.log is not None)
     turns = []
     for finding in crashes:
         owner = finding.workload or finding.ref
-        if LOG not in finding.facts and read[owner] < _MOST_OF_A_WORKLOAD:
+        if finding.facts.log is None and read[owner] < _MOST_OF_A_WORKLOAD:
             turns.append((read[owner], -finding.severity.rank, finding.id))
             read[owner] += 1
     for *_, finding_id in sorted(turns):
         finding = findings[finding_id]
         pod = snapshot.pods.get(finding.ref.key)
         for status in pod.all_statuses if pod else ():
-            if status.name == finding.facts.get("container"):
+            if status.name == finding.facts.container:
                 ended_at = status.last_run.finished_at if status.last_run else None
                 yield FailedRun(finding.namespace, finding.name, status.name, not status.state.terminated, ended_at)
 
@@ -65,7 +64,3 @@ def tail_of(log: bytes) -> str:
 def is_read_error(tail: str) -> bool:
     """Whether it is no log at all, but one line that says why the log could not be read."""
     return _READ_ERROR.fullmatch(tail) is not None
-
-
-def log_lines(facts: Mapping[str, str]) -> list[str]:
-    return facts.get(LOG, "").splitlines()

@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.container import ContainerStatus
 from health.objects.meta import Ref
 from health.objects.pod import LAST_EXITS, Pod
-from health.pods.status import once_per_poll, server_time
+from health.pods.status import server_time
 from health.util.quantity import amounts_of
 
 _SAME_KILL = timedelta(seconds=10)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.event import Event
 from health.objects.meta import Ref
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Workload
 from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
-from health.pods.status import latest_event, on_silent_node, once_per_poll
+from health.pods.status import latest_event, on_silent_node
 from health.wordings.pull_errors import pull_detail
 from health.wordings.refusals import absent_object
 from health.workloads.outage_timing import pod_down_since

@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble
+from health.facts import Facts
 from health.objects.container import ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.pods.probe_failures import failed_probe
-from health.pods.status import earlier_on, latest_event, once_per_poll, server_time
+from health.pods.status import earlier_on, latest_event, server_time
 
 # The kubelet writes this many events about a pod, and then one in five minutes.
 EVENT_BURST = 25
@@ -22,6 +24,17 @@ STAMP_SLACK = timedelta(seconds=2)
 _KILL = re.compile(r"[Cc]ontainer (\S+) failed (liveness|startup) probe")
 
 
+class ProbeFacts(Facts, frozen=True):
+    # The fields of `ProbeKills`.
+    probe: str = ""
+    killed_at: datetime | None = None
+    killed_before_at: datetime | None = None
+    exit_code: int | None = None
+    # The explanation that went with its detail.
+    why: str = ""
+    step: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class ProbeKills:
     """Times are on the API server's clock."""
@@ -32,15 +45,6 @@ class ProbeKills:
     previous: datetime | None = None
     # Whether the container's last exit was one of these kills, and if so with which code.
     exit_code: int | None = None
-
-    def as_facts(self) -> dict[str, str]:
-        return {
-            "container": self.container,
-            "probe": self.probe,
-            "killed_at": self.latest.isoformat(),
-            "killed_before_at": self.previous.isoformat() if self.previous else "",
-            "exit_code": "" if self.exit_code is None else str(self.exit_code),
-        }
 
 
 @once_per_poll
@@ -123,17 +127,11 @@ def _kill_before(
 
 
 def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
-    earlier = earlier_on("probe-failing", pod, context)
-    if earlier is None or earlier.facts.get("container") != status.name or "killed_at" not in earlier.facts:
+    earlier = earlier_on(Trouble.PROBE_FAILS, pod, context)
+    facts = earlier.facts_as(ProbeFacts) if earlier else None
+    if facts is None or facts.container != status.name or facts.killed_at is None:
         return None
-    facts = earlier.facts
-    return ProbeKills(
-        status.name,
-        facts["probe"],
-        datetime.fromisoformat(facts["killed_at"]),
-        datetime.fromisoformat(facts["killed_before_at"]) if facts["killed_before_at"] else None,
-        int(facts["exit_code"]) if facts["exit_code"] else None,
-    )
+    return ProbeKills(status.name, facts.probe, facts.killed_at, facts.killed_before_at, facts.exit_code)
 
 
 def _fits_the_series(pod: Pod, run: Terminated, kills: ProbeKills | None) -> bool:

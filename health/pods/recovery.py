@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.findings import Finding
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
 from health.pods.status import readiness_changed_at, server_time
-
-_UP_SINCE = "up_since"
 
 
 def up_since(pod: Pod, status: ContainerStatus, context: Context) -> datetime | None:
@@ -19,17 +17,7 @@ def up_since(pod: Pod, status: ContainerStatus, context: Context) -> datetime | 
     return started and max(started, ready_at or started)
 
 
-def recovery_facts(moment: datetime | None) -> dict[str, str]:
-    """For `Verdict.facts`. If the finding ends without another failure, its end is dated to this moment."""
-    return {_UP_SINCE: moment.isoformat()} if moment else {}
-
-
-def recovered_at(finding: Finding) -> datetime | None:
-    """On the API server's clock."""
-    return datetime.fromisoformat(finding.facts[_UP_SINCE]) if _UP_SINCE in finding.facts else None
-
-
-def recovery_of_all(findings: Sequence[Finding]) -> dict[str, str]:
-    """The facts for a finding that only lasts because these do."""
-    moments = [moment for finding in findings if (moment := recovered_at(finding))]
-    return recovery_facts(max(moments)) if moments and len(moments) == len(findings) else {}
+def all_up_since(findings: Sequence[Finding]) -> datetime | None:
+    """For a finding that only lasts because these do."""
+    moments = [finding.facts.up_since for finding in findings if finding.facts.up_since]
+    return max(moments) if moments and len(moments) == len(findings) else None

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from health.engine.rule import Context
-from health.engine.troubles import Dimension
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
-from health.pods.status import on_silent_node, once_per_poll
+from health.pods.status import on_silent_node
 from health.text.words import count_of, some_of
 from health.workloads.outage_timing import pod_down_since
-from health.workloads.pod_findings import POD_RULES
 
 
 class Failure(NamedTuple):
@@ -38,11 +37,11 @@ def failure_of(pod: Pod, since: datetime, context: Context, cause: str = "", err
     return Failure(pod.ref, context.snapshot.top_owner(pod) or pod.ref, pod.node, since, cause, error)
 
 
-def pods_with_findings(context: Context, *rules: str) -> Iterator[tuple[Pod, Finding]]:
+def pods_with_findings(context: Context, *troubles: Trouble) -> Iterator[tuple[Pod, Finding]]:
     """Those whose status is up to date."""
     pods = context.snapshot.pods
-    for rule in rules:
-        for finding in context.all_found(rule):
+    for trouble in troubles:
+        for finding in context.found.all(trouble):
             pod = pods.get(object_key(finding.namespace, finding.name))
             if pod and not (pod.node and on_silent_node(pod, context)):
                 yield pod, finding
@@ -50,7 +49,7 @@ def pods_with_findings(context: Context, *rules: str) -> Iterator[tuple[Pod, Fin
 
 def failing_since(pod: Pod, finding: Finding, context: Context) -> datetime:
     """A crash loop's finding may date only from its last exit."""
-    if finding.rule != "container-failing":
+    if finding.trouble is not Trouble.CONTAINER_FAILS:
         return finding.since
     snapshot = context.snapshot
     back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
@@ -81,7 +80,7 @@ def _siblings(context: Context) -> dict[tuple[Ref | None, str | None], Siblings]
 
 
 def has_alarm(pod: Ref, context: Context) -> bool:
-    return any((found := context.found(rule, pod)) and found.severity.is_alarm for rule in POD_RULES)
+    return any((found := context.found.get(trouble, pod)) and found.severity.is_alarm for trouble in POD_TROUBLES)
 
 
 def must_alarm(earlier: Finding | None, failures: Iterable[Failure], context: Context) -> bool:
@@ -110,6 +109,6 @@ def workloads_line(failures: Collection[Failure]) -> str:
     return f"Affected: {some_of((f'{each.kind} {each.key}' for each in workloads_in(failures)), 8)}."
 
 
-def findings_on(failures: Iterable[Failure]) -> list[Dimension]:
+def findings_on(failures: Iterable[Failure]) -> list[TroubleOf]:
     """For `Rule.explains`."""
-    return [(rule, pod) for pod in dict.fromkeys(failure.pod for failure in failures) for rule in POD_RULES]
+    return [(trouble, pod) for pod in dict.fromkeys(failure.pod for failure in failures) for trouble in POD_TROUBLES]

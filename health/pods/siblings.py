@@ -4,11 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.pods.status import once_per_poll
 
 # A younger pod may only be Ready because its liveness probe has yet to give up.
 _STEADY_AFTER = timedelta(minutes=5)

@@ -2,37 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from functools import lru_cache, wraps
 from typing import TypeVar
 
-from health.engine.rule import Context, Thresholds
+from health.engine.context import Context, once_per_poll
+from health.engine.thresholds import Thresholds
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.event import Event
-from health.objects.meta import Ref
 from health.objects.pod import LAST_EXITS, Pod
-from health.remedy import Command
-from health.text.words import count_of, format_time, one_line
+from health.text.shortening import shortened
+from health.text.words import count_of, format_time
 
-T = TypeVar("T")
 L = TypeVar("L", bound=Thresholds)
-Root = tuple[str, Ref]
-
-
-def once_per_poll(work_out: Callable[[Context], T]) -> Callable[[Context], T]:
-    @wraps(work_out)
-    def remembered(context: Context) -> T:
-        results: dict[object, T] = context._worked_out
-        if work_out not in results:
-            results[work_out] = work_out(context)
-        return results[work_out]
-
-    return remembered
 
 
 def pods_to_judge(rule: str, context: Context, *groups: Iterable[str]) -> list[Pod]:
     """The pods with these keys, and those with an open finding, whose events may have expired."""
-    keys = dict.fromkeys(finding.ref.key for finding in context.all_earlier(rule))
+    keys = dict.fromkeys(finding.ref.key for finding in context.earlier.all(rule))
     for group in groups:
         keys.update(dict.fromkeys(group))
     pods = context.snapshot.pods
@@ -66,8 +52,8 @@ def _silences(context: Context) -> dict[str, bool]:
 
 def earlier_on(rule: str, pod: Pod, context: Context) -> Finding | None:
     """The open finding, unless it was about an earlier pod of the same name."""
-    earlier = context.earlier(rule, pod.ref)
-    return earlier if earlier and earlier.facts.get("uid") == pod.uid else None
+    earlier = context.earlier.get(rule, pod.ref)
+    return earlier if earlier and earlier.facts.uid == pod.uid else None
 
 
 def server_time(pod: Pod, moment: datetime | None, context: Context) -> datetime | None:
@@ -94,22 +80,3 @@ def event_line(event: Event, context: Context) -> str:
     when = f", last at {format_time(seen)}" if seen else ""
     message = shortened(event.message)
     return f"Event {event.reason} ({count_of(event.occurrences, 'time')}{when}): {message}"
-
-
-@lru_cache(maxsize=8192)
-def shortened(message: str, limit: int = 400) -> str:
-    """A message fit to be quoted: the middle of a long one is cut out.
-
-    Runtime errors put their cause last, so the end matters most.
-    """
-    line = one_line(message, len(message) + 1)
-    return line if len(line) <= limit else f"{line[: limit // 3]} … {line[-2 * limit // 3 :]}"
-
-
-def describe(subject: Ref, context: Context) -> Command:
-    return context.kubectl("describe", subject.kind.lower(), subject.name, namespace=subject.namespace)
-
-
-def logs(pod: Pod, container: str, context: Context, *, previous: bool = False) -> Command:
-    which = ("--previous",) if previous else ()
-    return context.kubectl("logs", pod.name, "-c", container, *which, "--tail=100", namespace=pod.namespace)

@@ -8,7 +8,8 @@ from typing import Any, get_type_hints
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from health.engine.rule import Rule, Thresholds
+from health.engine.rule import Rule
+from health.engine.thresholds import Thresholds
 from health.pods.evictions import EVICTION_CAUSES
 from health.rules.catalogue import RULES
 
@@ -84,7 +85,10 @@ def describe(rule: Rule[Any]) -> RuleDescription:
         when=rule.when,
         needs=list(rule.needs),
         causes=[
-            CauseDescription(name, c.severity, c.meaning, c.action, dict(c.details)) for name, c in rule.causes.items()
+            CauseDescription(
+                name, c.severity, c.meaning, c.action, {k: getattr(v, "meaning", v) for k, v in c.details.items()}
+            )
+            for name, c in rule.causes.items()
         ],
         thresholds=_describe_thresholds(rule.thresholds),
     )

@@ -9,9 +9,13 @@ from functools import lru_cache
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
+
+
 def one_line(text: str, limit: int = 1000) -> str:
     """Text from a cluster, made unable to start a line, a header or a terminal escape of its own."""
-    line = (text if text.isprintable() else _UNPRINTABLE.sub(" ", text)).strip()
+    line = printable(text).strip()
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.engine.troubles import Trouble
 from health.errors import InputError
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.budget import PodDisruptionBudget
@@ -243,7 +244,7 @@ def _listed(pods: Iterable[Pod], reasons: Mapping[str, str]) -> list[PodOutcome]
 
 def _silent_nodes(snapshot: Snapshot) -> set[str]:
     silent = {name for name, node in snapshot.nodes.items() if node.ready_status == "Unknown"}
-    flagged = (each.name for each in snapshot.open_findings.values() if each.rule == "node-down")
+    flagged = (each.name for each in snapshot.open_findings.values() if each.trouble is Trouble.KUBELET_AWAY)
     silent.update(name for name in flagged if name in snapshot.nodes and snapshot.nodes[name].ready_status == "True")
     if snapshot.polled_at:
         context = Context(snapshot, snapshot.polled_at, Policy())

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from health.pods.explanation import Explanation
-from health.pods.status import shortened
+from health.text.shortening import shortened
 
 CRASH_DETAILS = {
     "architecture": "The program is built for another kind of CPU.",

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from health.objects.meta import Ref
-from health.pods.status import shortened
+from health.text.shortening import shortened
 from health.wordings.error_chains import LONGEST_ERROR
 
 

@@ -4,11 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.cron_job import CronJob
 from health.objects.meta import Condition, Ref
 from health.objects.workloads import Job
-from health.pods.status import once_per_poll
 
 # By the reason that the Job controller gives, in its condition and in its event.
 FAILURE_CAUSES = {

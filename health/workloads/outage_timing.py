@@ -3,14 +3,15 @@
 import re
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble
 from health.nodes.lifecycle import removal_marker
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, Workload
 from health.pods.displacement import alarms_on
 from health.pods.evictions import Eviction
-from health.pods.status import once_per_poll, readiness_changed_at, server_time
+from health.pods.status import readiness_changed_at, server_time
 from health.pods.terminations import deletion_requested_at
 
 # The default of old API versions, which stays in Deployments made through them.
@@ -81,7 +82,7 @@ def _unready_since(pod: Pod, context: Context) -> datetime | None:
 def short_since(workload: Workload, down: list[Pod], missing: int, enough: int, context: Context) -> datetime | None:
     """When `enough` replicas were down at once, counting the `missing` ones that have no pod."""
     times = [moment for pod in down if (moment := pod_down_since(pod, context))]
-    available, refused = workload.condition("Available"), context.found("pods-refused", workload.ref)
+    available, refused = workload.condition("Available"), context.found.get(Trouble.CANNOT_CREATE_PODS, workload.ref)
     if refused:
         times += [refused.since] * min(missing, enough)
     elif times:

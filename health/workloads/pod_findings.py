@@ -3,25 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
 from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.pods.siblings import revision_mark
-from health.pods.status import Root, latest_event, once_per_poll, shortened
-from health.remedy import Command, remedy_steps
-
-# The rules that say why a pod doesn't serve, the most telling first.
-POD_RULES = (
-    "liveness-kill-delayed",
-    "container-failing",
-    "probe-failing",
-    "volume-stuck",
-    "pod-stuck-terminating",
-    "pod-pending",
-)
+from health.pods.status import latest_event
+from health.text.parts import Text
+from health.text.shortening import shortened
 
 
 def pods_of(workload: Ref, context: Context) -> list[Pod]:
@@ -42,20 +34,22 @@ def _pods_of_unread_replica_sets(context: Context) -> dict[Ref, list[Pod]]:
     return pods
 
 
-def troubles_of(pods: Iterable[Pod], context: Context, rules: Sequence[str] = POD_RULES) -> list[Finding]:
+def troubles_of(pods: Iterable[Pod], context: Context, troubles: Sequence[Trouble] = POD_TROUBLES) -> list[Finding]:
     """The most telling finding on each pod. Alarms come first, and among them the fault that most pods have."""
     found = []
     for ref in [pod.ref for pod in pods]:
-        for rule in rules:
-            if finding := context.findings.get((rule, ref)):
+        for trouble in troubles:
+            if finding := context.found.get(trouble, ref):
                 found.append(finding)
                 break
     alike = Counter((finding.rule, finding.cause) for finding in found)
-    return sorted(found, key=lambda f: (not f.severity.is_alarm, -alike[f.rule, f.cause], rules.index(f.rule), f.name))
+    return sorted(
+        found, key=lambda f: (not f.severity.is_alarm, -alike[f.rule, f.cause], troubles.index(f.trouble), f.name)
+    )
 
 
-def keys_of(findings: Iterable[Finding]) -> list[Root]:
-    return [(finding.rule, finding.ref) for finding in findings]
+def keys_of(findings: Iterable[Finding]) -> list[TroubleOf]:
+    return [finding.trouble_of for finding in findings]
 
 
 def in_its_words(finding: Finding) -> str:
@@ -65,8 +59,8 @@ def in_its_words(finding: Finding) -> str:
     return text[:1].lower() + text[1:]
 
 
-def steps_of(finding: Finding) -> list[str]:
-    return [Command(step.text) if step.is_command else step.text for step in remedy_steps(finding.remedy)]
+def steps_of(finding: Finding) -> list[Text]:
+    return list(finding.texts.remedy)
 
 
 def last_words(pods: Iterable[Pod]) -> list[str]:

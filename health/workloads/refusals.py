@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Context, Thresholds
+from health.engine.context import Context, once_per_poll
+from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.cron_job import CronJob
 from health.objects.event import Event
 from health.objects.meta import Condition, KubeObject, Ref
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Job, ReplicaSet, Workload
-from health.pods.status import latest_event, once_per_poll
+from health.pods.status import latest_event
 from health.text.words import count_of, some_of
 from health.wordings.refusals import Reason, reason_in
 
@@ -32,7 +33,7 @@ class RefusalThresholds(Thresholds, frozen=True):
 
     def severity(self, subject: Ref, since: datetime, context: Context) -> Severity:
         """An alarm stays one, although `since` moves on when the oldest of those that it holds up goes."""
-        earlier = context.earlier(self.rule, subject)
+        earlier = context.earlier.get(self.rule, subject)
         is_alarm = (earlier and earlier.severity.is_alarm) or context.now - since > self.warning_after
         return Severity.WARNING if is_alarm else Severity.INFO
 
@@ -89,7 +90,7 @@ def _in_conditions(events: dict[Ref, list[Event]], context: Context) -> Iterator
             event, since = latest_event(events.get(workload.ref, ()), context), failure.last_transition_time
             is_later = event and event.last_seen and since and event.last_seen >= since
             message = event.message if event and is_later else failure.message
-            earlier = context.earlier(PodsRefusedThresholds.rule, _known_as(workload))
+            earlier = context.earlier.get(PodsRefusedThresholds.rule, _known_as(workload))
             since = since or (earlier.since if earlier else context.now)
             yield Refusal(_known_as(workload), since, reason_in(message, workload.namespace))
 
@@ -138,7 +139,7 @@ def _in_events(events: dict[Ref, list[Event]], context: Context) -> Iterator[Ref
             pause = min(event.last_seen - since + _SHORTEST_PAUSE, _LONGEST_PAUSE)
             is_current = snapshot.knows("Pod") and context.now - event.last_seen <= pause
         else:
-            was_open = context.earlier(PodsRefusedThresholds.rule, subject) is not None
+            was_open = context.earlier.get(PodsRefusedThresholds.rule, subject) is not None
             is_current = _wants_more(known, context) and (was_open or context.now - event.last_seen <= _LONGEST_PAUSE)
         if is_current:
             yield Refusal(subject, since, reason_in(event.message, controller.namespace))

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.objects.pod import Pod
 from health.objects.workloads import StatefulSet, Workload
@@ -58,11 +59,11 @@ class Rollout:
         """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
         topics = {change.topic for change in self.changes}
         is_the_nodes = failed_on_the_node if trouble.cause == "image-pull" else is_the_nodes_own
-        if is_the_nodes(trouble.facts.get("message", "")):
+        if is_the_nodes(trouble.facts.message):
             return False
-        if trouble.rule == "volume-stuck":
+        if trouble.trouble is Trouble.LACKS_A_VOLUME:
             return "volume" in topics and trouble.cause != "multi-attach"
-        if trouble.rule == "pod-pending":
+        if trouble.trouble is Trouble.PENDING:
             return bool(topics & (_PLACING if not trouble.node else {"volume", "container", "account"}))
         if trouble.cause in ("image-pull", "image-decryption"):
             if trouble.detail in _NOT_ABOUT_THE_TAG:
@@ -139,7 +140,7 @@ def volume_holder(pod: Pod, rollout: Rollout, context: Context) -> Pod | None:
     """The old pod that has the volume which this new one can't attach, and that stays until this one is Ready."""
     if rollout.workload.kind != "Deployment" or pod.status.phase != "Pending" or not pod.claim_names:
         return None
-    stuck = context.found("volume-stuck", pod.ref)
+    stuck = context.found.get(Trouble.LACKS_A_VOLUME, pod.ref)
     events = context.snapshot.events_about(pod)
     if not (stuck.cause == "multi-attach" if stuck else any(map(is_multi_attach, events))):
         return None

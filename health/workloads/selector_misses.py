@@ -6,11 +6,10 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.pod import Pod
 from health.objects.service import Service
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
-from health.pods.status import once_per_poll
 
 _WORKLOADS: tuple[type[Workload], ...] = (Deployment, StatefulSet, DaemonSet)
 # Sets of labels, for each Service. It limits the work in a namespace with thousands of workloads.

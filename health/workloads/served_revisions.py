@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.objects.workloads import Workload

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.objects.pod import Pod
 from health.text.words import some_of
 from health.workloads.revisions import Revision
@@ -54,9 +55,9 @@ def _undo(rollout: Rollout, good: Revision, context: Context) -> Iterator[str]:
 def _command(rollout: Rollout, context: Context, verb: str, *options: str) -> str:
     workload = rollout.workload
     target = f"{workload.kind.lower()}/{workload.name}"
-    return context.kubectl("rollout", verb, target, *options, namespace=workload.namespace)
+    return kubectl(context, "rollout", verb, target, *options, namespace=workload.namespace)
 
 
 def _delete(rollout: Rollout, pods: list[Pod], context: Context) -> str:
     names = (pod.name for pod in pods[:_MOST_PODS])
-    return context.kubectl("delete", "pod", *names, namespace=rollout.workload.namespace)
+    return kubectl(context, "delete", "pod", *names, namespace=rollout.workload.namespace)

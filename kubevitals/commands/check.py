@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from msgspec import ValidationError, convert
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from health.engine.diagnosis import diagnose
 from health.engine.grouping import roots_of
-from health.engine.impact import DOWN
-from health.findings import Finding, Severity
+from health.findings import Finding, Severity, reference_fields
 from health.pods.evictions import Eviction, Ledger
-from health.pods.log_tails import log_lines
 from health.state.snapshot import OTHER_PODS, Snapshot
+from health.text.saying import quote, say
 from health.text.words import count_of, format_time
 from kubevitals.commands.findings_table import FindingsTable, count_by_severity
 from kubevitals.commands.output import Screen, print_json
@@ -23,6 +22,8 @@ from store.config import NamespaceName
 
 INTERMIXED = True
 NEVER = "never"
+
+_INNER_FIELDS = ("trouble", "is_past_event", "is_outage", "marks", "labels", "facts")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,14 +73,17 @@ def _of_namespaces(findings: Sequence[Finding], namespaces: Sequence[str]) -> li
     """With their roots, and the alarms of nodes that have taken a workload of theirs down."""
     by_id = {finding.id: finding for finding in findings}
     own = [each for each in findings if each.namespace in namespaces]
-    own += [f for f in findings if any(ref.split("/")[1] in namespaces for ref in f.facts.get(DOWN, "").split())]
+    own += [f for f in findings if any(ref.namespace in namespaces for ref in f.facts.down)]
     wanted = {link.id for finding in own for link in (finding, *roots_of(finding, by_id))}
     return [finding for finding in findings if finding.id in wanted]
 
 
 def _with_its_log(finding: Finding) -> Finding:
-    lines = [f"Log: {line}" for line in log_lines(finding.facts)]
-    return replace(finding, evidence=(*finding.evidence, *lines)) if lines else finding
+    if not finding.facts.log:
+        return finding
+    texts = finding.texts
+    lines = [say("Log: {line}", line=quote(finding.ref, line, len(line))) for line in finding.facts.log_lines]
+    return finding.with_texts(texts._replace(evidence=[*texts.evidence, *lines]))
 
 
 def _report(source: Source, findings: Sequence[Finding], not_checked: list[str]) -> dict[str, object]:
@@ -97,7 +101,8 @@ def _report(source: Source, findings: Sequence[Finding], not_checked: list[str])
 
 
 def _finding_fields(finding: Finding) -> dict[str, object]:
-    fields = {name: value for name, value in asdict(finding).items() if name not in ("labels", "facts")}
+    fields = {name: value for name, value in asdict(finding).items() if name not in _INNER_FIELDS}
+    fields["references"] = [reference_fields(ref) for ref in finding.references]
     fields["since"] = finding.since.astimezone(UTC)
     return fields | {name: fields[name] or None for name in ("namespace", "node", "workload_kind", "workload_name")}
 

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from health.engine.grouping import OLD, by_incident
 from health.findings import Finding, Severity
-from health.remedy import remedy_steps
 from health.text.words import count_of, format_time, some_of
 from kubevitals.commands.output import Screen
 
@@ -82,11 +81,11 @@ class FindingsTable:
             screen.text(line, indent=indent, lead="- ")
         if finding.remedy:
             screen.text("What to do:", indent=indent, style="heading")
-        for step in remedy_steps(finding.remedy):
+        for step in finding.texts.remedy:
             if step.is_command:
-                screen.command(step.text, indent=indent + 2)
+                screen.command(step.plain, indent=indent + 2)
             else:
-                screen.text(step.text, indent=indent + 2)
+                screen.text(step.plain, indent=indent + 2)
 
     def _print_rest(self, rest: Sequence[Finding], depth: int) -> None:
         indent = self._print_heading(rest[0], f"{len(rest):,} more", depth)

@@ -1,25 +1,22 @@
 """Findings and their timelines."""
 
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
+from msgspec import convert
+from msgspec.structs import replace
 
 from health.engine.endings import ENDINGS, Ending
-from health.engine.impact import DOWN, IMPACT
 from health.findings import Finding, Severity
 from health.rules.catalogue import RULES
+from health.text.storing import Stored, Texts, texts_from
 from store.models.versions import CURRENT, Versioned
 
-if TYPE_CHECKING:
-    from store.scope.rows import Censor
-
 OPEN = Q(resolved_at__isnull=True)
-# The summaries of these rules speak only of nodes and the cluster.
-_NAMING_NO_POD = (
-    *("cluster-blind", "control-plane-stalled", "mass-heartbeat-loss", "no-failover-room", "node-down"),
-    *("node-outdated", "node-overcommitted", "node-pressure", "node-underreserved", "shutdown-taint"),
-    *("node-posture", "running-out"),
+_AS_IN_A_FINDING = (
+    *("rule", "cause", "is_past_event", "is_outage", "title", "since", "group"),
+    *("kind", "namespace", "name", "node", "workload_kind", "workload_name"),
 )
 
 
@@ -42,9 +39,14 @@ class FindingVersion(Versioned):
     resolved_at = models.DateTimeField(null=True)
     # An `Ending`. Empty while it is open, and after a recovery.
     ending = models.TextField(default="", db_default="")
+    is_past_event = models.BooleanField(default=False, db_default=False)
+    is_outage = models.BooleanField(default=False, db_default=False)
+    title = models.TextField(default="", db_default="")
+    # See `health.text.storing`. The marks are empty in what releases up to 0.2 stored.
     summary = models.TextField()
     evidence = models.JSONField()
     remedy = models.TextField()
+    marks = models.TextField(default="", db_default="")
     caused_by = models.TextField()
     group = models.TextField(default="", db_default="")
     facts = models.JSONField()
@@ -64,63 +66,28 @@ class FindingVersion(Versioned):
             models.Index(fields=["workload_name"], name="finding_workload"),
         ]
 
-    @classmethod
-    def visible_given(cls, own: Q) -> Q:
-        """Anyone sees that a node or the cluster is in trouble, and a registry or webhook that is their root."""
-        is_their_root = Exists(cls.objects.filter(own, group=OuterRef("group")))
-        return own | Q(namespace="", kind__in=("Node", "Cluster")) | Q(is_their_root, namespace="")
-
-    def hide_others(self, censor: "Censor") -> None:
-        """Texts can name a pod without its namespace, so one that may be about others is replaced whole."""
-        loaded = vars(self)
-        impact = loaded.get("facts", {}).get(IMPACT)
-        evidence = [line for line in loaded.get("evidence", ()) if not (line == impact and censor.names_others(line))]
-        texts = "\n".join([loaded.get("summary", ""), *evidence, loaded.get("remedy", "")])
-        if self.namespace and not censor.names_others(texts):
-            if evidence != loaded.get("evidence", evidence):
-                self.evidence, self.facts = evidence, self.facts | {IMPACT: "", DOWN: ""}
-            return
-        rule = RULES.get(self.rule)
-        cause = rule.causes.get(self.cause if "cause" in loaded else "") if rule else None
-        if self.rule == "running-out" and "summary" in loaded:
-            self.summary = self.summary.partition(";")[0]
-        if "summary" not in loaded or self.rule not in _NAMING_NO_POD or censor.names_others(self.summary):
-            self.summary = f"{self.kind} {self.ref.key} has the fault {self.rule}" + (
-                f" ({self.cause})" if cause else ""
-            )
-        self.evidence, self.facts = ["Its details are left out, as they may name objects in other namespaces."], {}
-        self.remedy = cause.action if cause and self.namespace else "This is for whoever runs the cluster to mend."
-
     @property
     def why_it_ended(self) -> str:
         """Empty unless it ended without a recovery."""
         return ENDINGS.get(Ending(self.ending), "")
 
+    @cached_property
+    def texts(self) -> Texts:
+        return texts_from(self.summary, self.evidence, self.remedy, self.marks)
+
     def as_subject(self) -> Finding:
         """Only what it is about, so that its long texts need not be loaded."""
-        names = ("rule", "cause", "kind", "namespace", "name", "node", "since", "workload_kind", "workload_name")
-        known = {name: getattr(self, name) for name in names}
-        return Finding(id=self.finding_id, severity=Severity(self.severity), summary="", **known)
-
-    def as_finding(self) -> Finding:
         return Finding(
             id=self.finding_id,
-            rule=self.rule,
-            cause=self.cause,
+            trouble=RULES[self.rule].reports,
             detail=self.detail or None,
             severity=Severity(self.severity),
-            kind=self.kind,
-            namespace=self.namespace,
-            name=self.name,
-            node=self.node,
-            since=self.since,
-            summary=self.summary,
-            evidence=tuple(self.evidence),
-            remedy=self.remedy,
+            summary="",
             caused_by=self.caused_by or None,
-            group=self.group,
-            workload_kind=self.workload_kind,
-            workload_name=self.workload_name,
-            labels=self.labels,
-            facts=self.facts,
+            **{name: getattr(self, name) for name in _AS_IN_A_FINDING},
         )
+
+    def as_finding(self) -> Finding:
+        texts = Stored(self.summary, tuple(self.evidence), self.remedy, self.marks)
+        facts = convert(self.facts, RULES[self.rule].facts)
+        return replace(self.as_subject(), labels=self.labels, facts=facts, **texts._asdict())

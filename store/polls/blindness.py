@@ -6,11 +6,11 @@ from datetime import datetime
 
 from django.db import transaction
 
-from health.engine.diagnosis import finding_from
+from health.engine.context import Context
 from health.engine.endings import Ending
 from health.engine.grouping import grouped
+from health.engine.judging import finding_from
 from health.engine.outcomes import Outcomes
-from health.engine.rule import Context
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND, PollState, judge
@@ -77,7 +77,7 @@ def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: date
     verdict = judge(polls, context) if context.policy.is_enabled(CLUSTER_BLIND.id) else None
     if verdict is None:
         return None
-    return grouped(cluster.name, [finding_from(CLUSTER_BLIND.id, polls.ref, verdict, context)], {})[0]
+    return grouped(cluster.name, [finding_from(CLUSTER_BLIND, polls.ref, verdict, context)], {})[0]
 
 
 def _store(cluster: Cluster, version: FindingVersion | None, config: Config, now: datetime) -> None:

@@ -67,7 +67,7 @@ def object_row(obj: KubeObject, snapshot: Snapshot, standing: NodeExtras | None)
 
 def finding_row(finding: Finding, opened_at: datetime, resolved_at: datetime | None = None) -> Row:
     row = msgspec.structs.asdict(finding)
-    del row["id"], row["labels"]
+    del row["id"], row["labels"], row["trouble"]
     return row | {
         "finding_id": finding.id,
         "name": finding.name[:LONGEST_REFERENCE],

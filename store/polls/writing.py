@@ -13,7 +13,6 @@ from health.engine.endings import Ending
 from health.findings import Finding
 from health.objects.meta import KubeObject, Ref
 from health.pods.evictions import Eviction, completed
-from health.pods.recovery import recovered_at
 from health.state.absorb import Delta
 from health.state.snapshot import OTHER_PODS
 from health.usage.readings import NodeReadings
@@ -102,7 +101,7 @@ def write_findings(
     """`server_time` is `at` on the cluster's clock."""
 
     def last_row(finding: Finding) -> Row:
-        opened_at, back_at = mirror.opened_at[finding.id], recovered_at(finding)
+        opened_at, back_at = mirror.opened_at[finding.id], finding.facts.up_since
         ended_at = max(opened_at, min(at, at - (server_time - back_at))) if back_at and server_time else at
         return finding_row(finding, opened_at, ended_at) | {"ending": str(endings.get(finding.id, ""))}
 

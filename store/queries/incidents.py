@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Case, Count, Max, Min, Q, QuerySet, When, Window
+from django.db.models import Count, Max, Min, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from health.engine.grouping import OLD
-from health.findings import PAST_EVENTS, SEVERITY_RANKS, Severity
+from health.findings import SEVERITY_RANKS, Severity
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
 
@@ -60,8 +60,7 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
 
 
 def _first_of_each(findings: QuerySet[FindingVersion], count: int) -> defaultdict[str, list[FindingVersion]]:
-    is_past_event = Case(*(When(Q(**event), then=1) for event in PAST_EVENTS), default=0)
-    order = ("-severity_rank", is_past_event, "since", "name", "pk")
+    order = ("-severity_rank", "is_past_event", "since", "name", "pk")
     ranked = findings.annotate(place=Window(RowNumber(), partition_by="group", order_by=order))
     places = dict(ranked.filter(place__lte=count).values_list("pk", "place"))
     by_group = defaultdict(list)

@@ -19,10 +19,11 @@ from health.objects.meta import LabelSelector, Ref, Requirement
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.requests import NodeLoad
+from health.rules.catalogue import REPORTERS
 from health.state.snapshot import Snapshot
 from health.text.words import format_time
 from health.usage.readings import NodeReadings
-from health.whatif.caveats import TELLING_RULES
+from health.whatif.caveats import TELLING_TROUBLES
 from health.whatif.common import node_named, nodes_in_zone, require, would_move
 from health.whatif.disruption import Disruption, drain, node_loss
 from health.whatif.eviction_order import EvictionOrder, eviction_order
@@ -164,7 +165,7 @@ class _ClusterPart:
         self.add_workloads(owners)
         self._add_any(pods, dict.fromkeys(_rivals_of(moving, namespaces)))
         self._add_what_they_use(moving)
-        findings = self.viewpoint.open_findings().filter(rule__in=TELLING_RULES)
+        findings = self.viewpoint.open_findings().filter(rule__in=[REPORTERS[each].id for each in TELLING_TROUBLES])
         snapshot.open_findings = {row.finding_id: row.as_finding() for row in findings}
         for name, load in loads.items():
             snapshot.assume_load(name, load)

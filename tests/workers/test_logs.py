@@ -6,8 +6,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from msgspec.structs import replace
 
 from health.engine.diagnosis import diagnose
+from health.facts import Facts
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
@@ -81,7 +83,7 @@ def logged(lab):
         absorb(snapshot, seen.updates, seen.server_time)
         cursors.update(seen.cursors)
         snapshot.open_findings = {f.id: f for f in diagnose(snapshot, seen.server_time, Policy()).findings}
-        return [finding for finding in snapshot.open_findings.values() if finding.facts.get("log")]
+        return [finding for finding in snapshot.open_findings.values() if finding.facts.log]
 
     yield poll
     session.close()
@@ -103,7 +105,7 @@ def test_a_storm_is_read_a_few_at_a_time_and_each_run_once(lab, log_server, logg
     assert len(log_server) == len(set(log_server)) == 7
     assert 5 in counts
     assert "previous=true" in log_server[0]
-    assert {(finding.facts["log"], finding.detail) for finding in found} == {(KEPT, "credentials")}
+    assert {(finding.facts.log, finding.detail) for finding in found} == {(KEPT, "credentials")}
     assert not [line for finding in found for line in finding.evidence if "FATAL" in line]
 
 
@@ -116,15 +118,16 @@ def test_a_log_that_is_gone_is_not_stored_and_that_of_the_next_run_is_read(lab, 
     assert [logged(), logged(), len(log_server)] == [[], [], 1]
 
     lab.set_status(pod, **crashed(1))
-    assert [finding.facts["log"] for finding in eventually(logged, 20)] == [KEPT]
+    assert [finding.facts.log for finding in eventually(logged, 20)] == [KEPT]
 
 
 def test_the_kubelets_error_that_an_earlier_release_stored_is_dropped():
     items = (pod_with(waiting("CrashLoopBackOff"), exited(20), restarts=3, unready_for=100), *LIVE_NODE)
     snapshot = snapshot_of(*items)
-    findings_in(snapshot)["container-failing", "web-1"].facts["log"] = GONE
+    crash = findings_in(snapshot)["container-failing", "web-1"]
+    snapshot.open_findings[crash.id] = replace(crash, facts=Facts(uid=crash.facts.uid, container="app", log=GONE))
 
-    assert "log" not in next_poll(snapshot, *items, seconds=10)["container-failing", "web-1"].facts
+    assert next_poll(snapshot, *items, seconds=10)["container-failing", "web-1"].facts.log is None
 
 
 def test_check_reads_logs_only_when_asked(lab, log_server):

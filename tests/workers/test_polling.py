@@ -176,7 +176,7 @@ def test_a_full_database_stores_nothing_and_loses_nothing(transactional_db, lab,
     [
         pytest.param("store.polls.mirror.decode_object", True, id="loading"),
         pytest.param("health.state.absorb.is_same_state", False, id="absorbing"),
-        pytest.param("health.engine.diagnosis.finding_from", False, id="diagnosing"),
+        pytest.param("health.engine.judging.finding_from", False, id="diagnosing"),
     ],
 )
 def test_slow_work_keeps_its_claim_from_a_second_worker(db, lab, control_plane, monkeypatch, step, restarted):

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.meta import Ref
-from health.remedy import Command
+from health.text.saying import command
 from health.text.words import format_time
 
 ANOTHER_CLUSTER = "another-cluster"
@@ -103,11 +106,11 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         last = polls.progress_at
         evidence.append(f"Last progress: {format_time(last)}." if last else "No poll has succeeded yet.")
     commands = {
-        "unreachable": context.kubectl("get", "--raw", "/readyz"),
-        "unauthorized": context.kubectl("auth", "whoami"),
-        "forbidden": context.kubectl("auth", "can-i", "--list"),
-        ANOTHER_CLUSTER: Command.of("kubevitals", "cluster", "accept", polls.ref.name),
-        "not-polled": Command.of("kubevitals", "doctor"),
+        "unreachable": kubectl(context, "get", "--raw", "/readyz"),
+        "unauthorized": kubectl(context, "auth", "whoami"),
+        "forbidden": kubectl(context, "auth", "can-i", "--list"),
+        ANOTHER_CLUSTER: command("kubevitals", "cluster", "accept", polls.ref.name),
+        "not-polled": command("kubevitals", "doctor"),
     }
     return Verdict(
         cause=cause,
@@ -128,7 +131,7 @@ def _has_stalled(polls: PollState, context: Context, limit: timedelta) -> bool:
     # A long poll makes progress while the data grows old.
     if polls.overdue_since is None or (polls.is_polling and polls.failures <= 1 and last <= context.now):
         return False
-    return context.now - polls.overdue_since > limit or bool(context.earlier("cluster-blind", polls.ref))
+    return context.now - polls.overdue_since > limit or bool(context.earlier.get("cluster-blind", polls.ref))
 
 
 def _why(polls: PollState, now: datetime, limit: timedelta) -> tuple[str, str | None, list[str]]:

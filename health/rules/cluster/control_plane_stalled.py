@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Dimension, Layer
+from health.engine.commands import kubectl, logs
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.leaders import ignoring_pods_since, stale_lease, unseen_pods
 from health.objects.control_plane import LeaderLease
 from health.objects.meta import Ref
 from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
-from health.pods.status import logs
 from health.text.words import count_of, format_time, some_of
 from health.workloads.pod_findings import keys_of, pods_of, troubles_of
 from health.workloads.refusals import lacks_pods, refusals
@@ -43,8 +46,14 @@ _EFFECTS = {
 }
 
 
+class _Facts(Facts, frozen=True):
+    # The causes that hold, and the kind of object that showed it.
+    stalled: tuple[str, ...] = ()
+    by: str = ""
+
+
 def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
-    limits, earlier = context.thresholds(_Thresholds), context.earlier(_Thresholds.rule, cluster)
+    limits, earlier = context.thresholds(_Thresholds), context.earlier.get(_Thresholds.rule, cluster)
     snapshot = context.snapshot
     stalls: dict[str, datetime] = {}
     evidence = []
@@ -57,7 +66,7 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         stalls["scheduler"] = ignoring
         evidence.append(f"This is inferred from pods alone: none has had an answer since {format_time(ignoring)}.")
     if not stalls:
-        return UNDECIDED if earlier and not snapshot.knows(earlier.facts["by"]) else None
+        return UNDECIDED if earlier and not snapshot.knows(earlier.facts_as(_Facts).by) else None
     # Both exit when the API server is away, and take a while to be started again.
     if not earlier and snapshot.api_back_at and context.now - snapshot.api_back_at <= limits.lease_behind:
         return None
@@ -77,7 +86,7 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         summary=summary,
         evidence=evidence,
         remedy=[step for each in stalls for step in _steps(each, context)],
-        facts={"stalled": " ".join(stalls), "by": "Pod" if [*stalls.values()] == [ignoring] else LeaderLease.kind},
+        facts=_Facts(stalled=tuple(stalls), by="Pod" if [*stalls.values()] == [ignoring] else LeaderLease.kind),
     )
 
 
@@ -98,16 +107,16 @@ def _steps(cause: str, context: Context) -> list[str]:
     return [
         f"No pod of kube-{cause} is listed. On a managed cluster, tell the provider. Otherwise check that it runs on "
         f"the control-plane nodes (with kubeadm, from /etc/kubernetes/manifests), and read its log there. {usual}",
-        context.kubectl("get", "lease", f"kube-{cause}", "-o", "yaml", namespace="kube-system"),
+        kubectl(context, "get", "lease", f"kube-{cause}", "-o", "yaml", namespace="kube-system"),
     ]
 
 
-def _explains(finding: Finding, context: Context) -> Iterator[Dimension]:
-    stalled = finding.facts["stalled"].split()
+def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
+    stalled = finding.facts_as(_Facts).stalled
     for cause in stalled:
         yield from keys_of(troubles_of(_pods_of(cause, context), context))
     if "scheduler" in stalled:
-        yield from (("pod-pending", pod.ref) for pod in unseen_pods(context))
+        yield from ((Trouble.PENDING, pod.ref) for pod in unseen_pods(context))
     kinds: tuple[type[Workload], ...] = (Deployment, StatefulSet, DaemonSet) if "controller-manager" in stalled else ()
     for workload in (each for kind in kinds for each in context.snapshot.all(kind).values()):
         is_short = workload.available < workload.desired and lacks_pods(workload, context)
@@ -116,7 +125,7 @@ def _explains(finding: Finding, context: Context) -> Iterator[Dimension]:
             and workload.ref not in refusals(context)
             and not troubles_of(pods_of(workload.ref, context), context)
         ):
-            yield "workload-unavailable", workload.ref
+            yield Trouble.DOES_NOT_SERVE, workload.ref
 
 
 CONTROL_PLANE_STALLED = Rule[Ref](
@@ -128,9 +137,12 @@ CONTROL_PLANE_STALLED = Rule[Ref](
     "must wait.",
     causes=_CAUSES,
     thresholds=_Thresholds,
+    facts=_Facts,
     needs=(),
     candidates=lambda context: [context.cluster],
     judge=_judge,
+    reports=Trouble.STALLED,
+    after=POD_TROUBLES,
     explains=_explains,
     layer=Layer.CONTROL_PLANE,
 )

@@ -3,8 +3,12 @@
 from collections import Counter
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.kubelet_liveness import is_api_just_back, is_silent, quiet_nodes
 from health.nodes.status import down_since, is_joining, planned_reason
@@ -37,18 +41,22 @@ CAUSES = {
 }
 
 
-def _explains(loss: Finding, context: Context) -> list[Dimension]:
-    zones = [Ref("Zone", "", zone) for zone in loss.facts.get("zones", "").split()]
-    return [(Blame.CUT_OFF, place) for place in ([loss.ref] if loss.cause == "cluster" else zones)]
+class _Facts(Facts, frozen=True):
+    zones: tuple[str, ...] = ()
+
+
+def _explains(loss: Finding, context: Context) -> list[TroubleOf]:
+    zones = [Ref("Zone", "", zone) for zone in loss.facts_as(_Facts).zones]
+    return [(Trouble.CUT_OFF, place) for place in ([loss.ref] if loss.cause == "cluster" else zones)]
 
 
 def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
     if is_api_just_back(context):
         return UNDECIDED
-    limits, earlier = context.thresholds(MassLossThresholds), context.earlier(ID, cluster)
+    limits, earlier = context.thresholds(MassLossThresholds), context.earlier.get(ID, cluster)
     # Without Leases, nodes that only a Lease had given away can't be counted any more.
     uncounted = not context.snapshot.knows("Lease") and any(
-        finding.cause == "lease-stale" for finding in context.all_earlier("node-down")
+        finding.cause == "lease-stale" for finding in context.earlier.all(Trouble.KUBELET_AWAY)
     )
     no_loss = UNDECIDED if uncounted else None
     quiet = [node for node in quiet_nodes(context) if node.ready_status]
@@ -63,7 +71,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
 
     sizes = Counter([node.zone for name, node in context.snapshot.nodes.items() if name not in aside])
     losses = Counter([node.zone for node in silent])
-    open_zones = earlier.facts.get("zones", "").split() if earlier else []
+    open_zones = earlier.facts_as(_Facts).zones if earlier else ()
     zones = sorted(zone for zone in losses if zone and is_mass(losses[zone], sizes[zone], already=zone in open_zones))
     if is_mass(len(silent), sizes.total(), already=earlier is not None and earlier.cause == "cluster"):
         cause, place, total = (
@@ -89,8 +97,8 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         since=times[len(times) // 2] if times else None,
         summary=f"{len(silent):,} of {total:,} nodes in {place} have stopped heartbeating",
         evidence=evidence,
-        remedy=[CAUSES[cause].action, context.kubectl("get", "nodes", "-L", "topology.kubernetes.io/zone")],
-        facts={"zones": " ".join(zones)},
+        remedy=[CAUSES[cause].action, kubectl(context, "get", "nodes", "-L", "topology.kubernetes.io/zone")],
+        facts=_Facts(zones=tuple(zones)),
     )
 
 
@@ -101,6 +109,7 @@ MASS_HEARTBEAT_LOSS = Rule[Ref](
     "on purpose don't count. This finding is the root of each node's own finding.",
     causes=CAUSES,
     thresholds=MassLossThresholds,
+    facts=_Facts,
     needs=("Node",),
     candidates=lambda context: [context.cluster],
     judge=judge,

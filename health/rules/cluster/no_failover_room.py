@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.commands import whatif
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
 from health.findings import Severity
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
@@ -91,7 +93,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
         since=None,
         summary=f"If {nodes} failed, some pods would fit nowhere else: {OBSTACLES[cause]}",
         evidence=[*map(_evidence, exposures), "Preemption and nodes that an autoscaler would add are not counted."],
-        remedy=[CAUSES[cause].action, context.whatif("node-loss", worst.node)],
+        remedy=[CAUSES[cause].action, whatif(context, "node-loss", worst.node)],
     )
 
 

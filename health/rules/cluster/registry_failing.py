@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Dimension, Layer
+from health.engine.commands import describe
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
 from health.findings import Finding, Severity
 from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
@@ -20,8 +23,8 @@ from health.pods.shared_failures import (
     workloads_in,
     workloads_line,
 )
-from health.pods.status import describe, once_per_poll, shortened
 from health.rules.nodes.node_failing_pods.faults import node_faults
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
 
 
@@ -96,7 +99,7 @@ def _outages(context: Context) -> dict[str, _Outage]:
 
 
 def _outage(ref: Ref, pulls: list[FailedPull], context: Context) -> _Outage | None:
-    earlier = context.earlier(_Thresholds.rule, ref)
+    earlier = context.earlier.get(_Thresholds.rule, ref)
     least = 1 if earlier else context.thresholds(_Thresholds).workloads
     blamed = [(cause, pull) for pull in pulls if (cause := _BY_DETAIL.get(pull.failure.cause))]
     if not _are_enough([pull for _, pull in blamed], least):
@@ -142,11 +145,11 @@ def _secrets(pod: Pod) -> set[Ref]:
 
 
 def _lacks_its_secret(pull: FailedPull, context: Context) -> bool:
-    return any(context.found("reference-missing", secret) for secret in _secrets(pull.pod))
+    return any(context.found.get(Trouble.MISSING, secret) for secret in _secrets(pull.pod))
 
 
 def _judge(outage: _Outage, context: Context) -> Verdict:
-    limits, earlier = context.thresholds(_Thresholds), context.earlier(_Thresholds.rule, outage.ref)
+    limits, earlier = context.thresholds(_Thresholds), context.earlier.get(_Thresholds.rule, outage.ref)
     host, failures, first = outage.ref.name, [pull.failure for pull in outage.pulls], outage.pulls[0]
     since = min(failure.since for failure in failures)
     has_lasted = context.now - shared_since(failures, limits.workloads) > limits.warning_after
@@ -183,7 +186,7 @@ def _action(outage: _Outage) -> str:
     return "The pods name no pull secret. Check that the nodes' own credentials, such as a cloud role, may still pull."
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     outage = _outages(context).get(finding.name)
     return findings_on(pull.failure for pull in outage.pulls) if outage else []
 
@@ -198,6 +201,8 @@ REGISTRY_FAILING = Rule[_Outage](
     needs=("Pod",),
     candidates=lambda context: _outages(context).values(),
     judge=_judge,
+    reports=Trouble.CANNOT_BE_PULLED_FROM,
+    after=(*POD_TROUBLES, Trouble.EVICTED, Trouble.MISSING),
     explains=_explains,
     layer=Layer.SHARED_SERVICE,
 )

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from statistics import median
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.state.recent_past import TerminationTimes
@@ -55,7 +58,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
         return None
     limits = context.thresholds(TerminationSlowThresholds)
     factor = (
-        min(limits.clear_times_slower, limits.times_slower) if context.earlier(ID, cluster) else limits.times_slower
+        min(limits.clear_times_slower, limits.times_slower) if context.earlier.get(ID, cluster) else limits.times_slower
     )
     nodes_with = defaultdict(list)
     for name, node in context.snapshot.nodes.items():
@@ -107,7 +110,7 @@ def _verdict(cause: str, version: str, found: Comparison, nodes: list[str], cont
             f"The same workloads on other versions: {found.usual_seconds:.0f} s, over {found.usual_samples}.",
             f"Nodes with it: {some_of(nodes)}.",
         ],
-        remedy=[CAUSES[cause].action, context.kubectl("get", "nodes", "-o", "wide")],
+        remedy=[CAUSES[cause].action, kubectl(context, "get", "nodes", "-o", "wide")],
     )
 
 

@@ -3,16 +3,20 @@
 import re
 from typing import ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, shown
+from health.facts import Facts
 from health.findings import Finding
 from health.objects.control_plane import MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Webhook
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.service import Service
 from health.pods.displacement import alarms_on
-from health.pods.status import on_silent_node, shortened
+from health.pods.status import on_silent_node
 from health.state.snapshot import OTHER_PODS
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time
 from health.workloads.pod_findings import keys_of, pods_of, troubles_of
 from health.workloads.refusals import RETRY, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
@@ -54,7 +58,7 @@ class _Backend(NamedTuple):
     # As a clause. Empty if nothing is wrong with them, or nothing is known.
     fault: str = ""
     steps: tuple[str, ...] = ()
-    roots: tuple[Dimension, ...] = ()
+    roots: tuple[TroubleOf, ...] = ()
     evidence: tuple[str, ...] = ()
 
 
@@ -75,7 +79,7 @@ def _judge(subject: Ref, context: Context) -> Verdict:
         steps += [
             "If pods can't wait, set its failurePolicy to Ignore until it is mended. Pods then get in without its "
             "checks or changes. If it was uninstalled, remove it here:",
-            context.kubectl("edit", configuration.kind.lower(), configuration.name),
+            kubectl(context, "edit", configuration.kind.lower(), configuration.name),
         ]
     elif all(context.snapshot.knows(each.kind) for each in _CONFIGURATIONS):
         evidence.append("No configuration has it any more, so the next try should pass.")
@@ -88,9 +92,9 @@ def _judge(subject: Ref, context: Context) -> Verdict:
         + (f": {backend.fault}" if backend.fault else ""),
         evidence=evidence,
         remedy=[*steps, RETRY],
-        roots=backend.roots,
+        explained_by=shown(backend.roots),
         # Webhooks with one Service are one incident.
-        facts={"pool": service.key if service else subject.name},
+        facts=Facts(group_key=service.key if service else subject.name),
     )
 
 
@@ -110,7 +114,7 @@ def _service_of(webhook: Webhook | None, said: str) -> Ref | None:
 
 
 def _to_see_pods(service: Ref | None, context: Context) -> list[str]:
-    return [context.kubectl("get", "service,pods", "-o", "wide", namespace=service.namespace)] if service else []
+    return [kubectl(context, "get", "service,pods", "-o", "wide", namespace=service.namespace)] if service else []
 
 
 def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
@@ -133,9 +137,13 @@ def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
     if well := [pod for pod in pods if _is_well(pod, context)]:
         return _Backend(evidence=(f"Behind it, {len(well)} of {count_of(len(pods), 'pod')} Ready.",))
     troubles = [each for each in troubles_of(pods, context) if each.severity.is_alarm]
-    silent = alarms_on([pod.node for pod in pods if on_silent_node(pod, context)], context, [Blame.KUBELET_AWAY])
+    silent = alarms_on([pod.node for pod in pods if on_silent_node(pod, context)], context, [Trouble.KUBELET_AWAY])
     refused = [each for owner in owners if (each := refusals(context).get(owner))]
-    roots = [*silent, *keys_of(troubles), *(("pods-refused", r.ref) for r in refused if r.reason.culprit != subject)]
+    roots = [
+        *silent,
+        *keys_of(troubles),
+        *((Trouble.CANNOT_CREATE_PODS, r.ref) for r in refused if r.reason.culprit != subject),
+    ]
     step = f"Get a Ready pod behind Service {named.key}. Its workload may be missing, or its selector wrong."
     if any(each.reason.culprit == subject for each in refused):
         step = "It blocks its own pods, so it can't recover until it is bypassed, or skips its own namespace."
@@ -153,10 +161,12 @@ def _is_well(pod: Pod, context: Context) -> bool:
     return pod.is_ready and not (pod.is_terminating or is_failing or on_silent_node(pod, context))
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
-    explained: list[Dimension] = [("pods-refused", r.ref) for r in refusals_by_culprit(context).get(finding.ref, ())]
-    namespace, _, name = finding.facts["pool"].rpartition("/")
-    return [*explained, ("service-unserved", Ref("Service", namespace, name))]
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
+    explained: list[TroubleOf] = [
+        (Trouble.CANNOT_CREATE_PODS, r.ref) for r in refusals_by_culprit(context).get(finding.ref, ())
+    ]
+    namespace, _, name = finding.facts.group_key.rpartition("/")
+    return [*explained, (Trouble.NO_ENDPOINTS, Ref("Service", namespace, name))]
 
 
 WEBHOOK_FAILING = Rule[Ref](
@@ -170,6 +180,8 @@ WEBHOOK_FAILING = Rule[Ref](
     needs=(),
     candidates=lambda context: [culprit for culprit in refusals_by_culprit(context) if culprit.kind == "Webhook"],
     judge=_judge,
+    reports=Trouble.BLOCKS_REQUESTS,
+    after=(*POD_TROUBLES, Trouble.KUBELET_AWAY),
     explains=_explains,
     layer=Layer.SHARED_SERVICE,
 )

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, on_node
 from health.findings import Severity
 from health.nodes.lifecycle import is_drainable, tainted_at
 from health.nodes.status import cordoned_at
@@ -71,7 +74,7 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
     protected = sorted([pod for pod in protected if not pod.is_terminating], key=lambda pod: pod.key)
     if not blocked and not protected:
         return None
-    earlier = context.earlier(ID, node.ref)
+    earlier = context.earlier.get(ID, node.ref)
     cordon = tainted_at(node, taint) if taint else cordoned_at(node, context)
     # In a long rolling drain budgets refuse on and off, so a cordon that polls saw is timed from this refusal.
     watched = context.snapshot.history.of_node(node.name).cordoned_at is not None
@@ -88,11 +91,11 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
             remedy=[
                 CAUSES["do-not-disrupt"].action,
                 *[
-                    context.kubectl("annotate", "pod", pod.name, unprotect, namespace=pod.namespace)
+                    kubectl(context, "annotate", "pod", pod.name, unprotect, namespace=pod.namespace)
                     for pod in protected[:MOST_NAMED]
                 ],
             ],
-            dimensions=[(Blame.KUBELET_AWAY, node.ref)],
+            explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
         )
     named = sorted(blocked)[:MOST_NAMED]
     namespaces = sorted({blocked[key][0].namespace for key in named})
@@ -108,9 +111,9 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
         ],
         remedy=[
             CAUSES["disruption-budget"].action,
-            *[context.kubectl("get", "poddisruptionbudgets", namespace=namespace) for namespace in namespaces],
+            *[kubectl(context, "get", "poddisruptionbudgets", namespace=namespace) for namespace in namespaces],
         ],
-        dimensions=[(Blame.KUBELET_AWAY, node.ref)],
+        explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
     )
 
 
@@ -138,4 +141,5 @@ DRAIN_BLOCKED = Rule[CordonedNode](
     needs=("Node", "Pod", "PodDisruptionBudget"),
     candidates=candidates,
     judge=judge,
+    after=(Trouble.KUBELET_AWAY,),
 )

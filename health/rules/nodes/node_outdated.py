@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.findings import Severity
 from health.nodes.reservations import is_virtual
 from health.objects.node import Node, minor_version
-from health.pods.status import once_per_poll
 from health.text.words import format_time
 
 ID = "node-outdated"
@@ -57,7 +58,7 @@ def _newest_kubelet(context: Context) -> int:
 def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     info, server_version = node.status.node_info, context.snapshot.server_version
     kubelet, server = minor_version(info.kubelet_version), minor_version(server_version)
-    earlier = context.earlier(ID, node.ref) if server is None else None
+    earlier = context.earlier.get(ID, node.ref) if server is None else None
     if earlier and earlier.cause == "version-skew":
         return UNDECIDED
     found = {}
@@ -79,7 +80,7 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
         since=None,
         summary=f"Node {node.name} {SUMMARIES[cause]}",
         evidence=list(found.values()),
-        remedy=[*[CAUSES[each].action for each in found], context.kubectl("get", "node", node.name, "-o", "wide")],
+        remedy=[*[CAUSES[each].action for each in found], kubectl(context, "get", "node", node.name, "-o", "wide")],
     )
 
 

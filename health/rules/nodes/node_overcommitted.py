@@ -4,8 +4,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.remedies import describe_node
 from health.nodes.status import memory_trouble
@@ -44,6 +47,12 @@ CAUSES = {
         "Bring the requests and limits of the largest pods closer together, starting from what they really use.",
     ),
 }
+
+
+class _Facts(Facts, frozen=True):
+    # The sum of its pods' memory limits, and the largest of them.
+    total: int = 0
+    largest: str = ""
 
 
 def candidates(context: Context) -> list[Node]:
@@ -100,15 +109,15 @@ def _requests(node: Node, exceeded: list[str], allocatable: Amounts, context: Co
 
 
 def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdict | None:
-    limits, earlier = context.thresholds(OvercommitThresholds), context.earlier(ID, node.ref)
+    limits, earlier = context.thresholds(OvercommitThresholds), context.earlier.get(ID, node.ref)
     total, memory = context.snapshot.load_on(node.name).limits.get("memory", 0), allocatable.get("memory", 0)
     is_open = earlier is not None and earlier.cause == "memory-limits"
     threshold = limits.memory_limits_percent - (limits.clear_margin_percent if is_open else 0)
     if memory <= 0 or 100 * total <= threshold * memory:
         return None
     # Most nodes of some clusters are like this for good, so their pods are read again only when the sum moves.
-    if earlier and earlier.facts.get("total") == str(total):
-        largest = earlier.facts["largest"]
+    if earlier and earlier.facts_as(_Facts).total == total:
+        largest = earlier.facts_as(_Facts).largest
     else:
         largest = _largest(node, "memory", lambda taken: taken.limits, context)
     trouble = memory_trouble(node, context, limits.pressure_within)
@@ -123,8 +132,11 @@ def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdic
             *trouble,
         ],
         remedy=[CAUSES["memory-limits"].action, describe_node(node, context)],
-        dimensions=[(Blame.SHORT_OF_RESOURCES, node.ref), *([(Blame.KUBELET_AWAY, node.ref)] if trouble else [])],
-        facts={"total": str(total), "largest": largest},
+        explained_by=[
+            (Trouble.SHORT_OF_RESOURCES, node.ref),
+            *(on_node(node.name, Trouble.KUBELET_AWAY) if trouble else []),
+        ],
+        facts=_Facts(total=total, largest=largest),
     )
 
 
@@ -134,9 +146,9 @@ def _largest(node: Node, resource: str, part: Callable[[Footprint], Amounts], co
     return ", ".join(f"{key} ({format_amount(resource, -size)})" for size, key in sizes if size)
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     """The kubelet admits pods by their requests, so high limits explain no refusal."""
-    return [(Blame.OVERBOOKED, finding.ref)] if finding.cause == "requests" else []
+    return [(Trouble.OVERBOOKED, finding.ref)] if finding.cause == "requests" else []
 
 
 NODE_OVERCOMMITTED = Rule[Node](
@@ -145,10 +157,13 @@ NODE_OVERCOMMITTED = Rule[Node](
     when="Its pods' requests exceed what is allocatable, or their memory limits add up to far more than that.",
     causes=CAUSES,
     thresholds=OvercommitThresholds,
+    facts=_Facts,
     needs=("Node", "Pod"),
     needs_every_pod=True,
     candidates=candidates,
     judge=judge,
+    reports=Trouble.OVERCOMMITTED,
+    after=(Trouble.KUBELET_AWAY,),
     explains=_explains,
     layer=Layer.NODE,
 )

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer
+from health.facts import Facts
 from health.findings import Severity
 from health.nodes.pools import pool_of
 from health.nodes.posture import log_bytes, swap_bytes
@@ -61,7 +64,7 @@ def judge(node: Node, context: Context) -> Verdict | None:
         summary=f"Node {node.name} (pool {pool}) {claim}",
         evidence=[f"It {claim}{more}." for _, claim, more in faults],
         remedy=[CAUSES[cause].action for cause, _, _ in faults],
-        facts={"pool": pool},
+        facts=Facts(group_key=pool),
     )
 
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, Layer, of_its_object
+from health.engine.commands import whatif
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble
 from health.findings import Severity
 from health.nodes.remedies import describe_node
 from health.nodes.status import changed_at, describe_condition
@@ -67,7 +70,7 @@ def candidates(context: Context) -> list[PressedNode]:
         for condition in node.status.conditions
         if condition.status == "True" and condition.type in CONDITION_CAUSES
     }
-    names.update(finding.name for finding in context.all_earlier(ID) if finding.name in nodes)
+    names.update(finding.name for finding in context.earlier.all(ID) if finding.name in nodes)
     evicted = defaultdict(list)
     for eviction in context.snapshot.ledger.entries() if names else ():
         if eviction.cause == "node-pressure":
@@ -100,7 +103,7 @@ def judge(pressed: PressedNode, context: Context) -> Verdict | Undecided | None:
             actions["disk"] = _INODE_ACTION if lacks == ["inodes"] else f"{actions['disk']} {_INODE_ACTION}"
     remedy = [*actions.values(), describe_node(node, context)]
     if "memory" in causes:
-        remedy += ["See who goes next:", context.whatif("eviction-order", node.name)]
+        remedy += ["See who goes next:", whatif(context, "eviction-order", node.name)]
     return Verdict(
         cause=causes[0],
         severity=Severity.WARNING,
@@ -129,6 +132,6 @@ NODE_PRESSURE = Rule[PressedNode](
     needs=("Node",),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.SHORT_OF_RESOURCES),
+    reports=Trouble.SHORT_OF_RESOURCES,
     layer=Layer.NODE,
 )

@@ -4,8 +4,11 @@ import math
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.pools import pool_of
 from health.nodes.reservations import (
@@ -99,11 +102,11 @@ def judge(node: Node, context: Context) -> Verdict | None:
     ]
     if config:
         evidence.append(f"The kubelet's configuration (configz) reserves {_listed(configured_reservation(config))}.")
-    dimensions: list[Dimension] = [(Blame.SHORT_OF_RESOURCES, node.ref)]
+    suspects: list[TroubleOf] = [(Trouble.SHORT_OF_RESOURCES, node.ref)]
     if trouble:
-        dimensions.append((Blame.KUBELET_AWAY, node.ref))
+        suspects += on_node(node.name, Trouble.KUBELET_AWAY)
     if oom_at and context.now - oom_at <= _RECENT_OOM:
-        dimensions.append(("node-failing-pods", node.ref))
+        suspects.append((Trouble.BREAKS_ITS_PODS, node.ref))
     return Verdict(
         cause="none" if nothing else cause,
         severity=Severity.WARNING if trouble else Severity.INFO,
@@ -111,16 +114,16 @@ def judge(node: Node, context: Context) -> Verdict | None:
         summary=f"Node {node.name} (pool {pool}) reserves {what} for the system",
         evidence=[*evidence, *trouble],
         remedy=[ACTION, _setting(node, expected, short)],
-        dimensions=dimensions,
-        facts={"pool": pool},
+        explained_by=suspects,
+        facts=Facts(group_key=pool),
     )
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     """The containers that were killed just when the node itself ran out of memory."""
     pods = context.snapshot.pods_on(finding.name) if finding.severity.is_alarm else ()
     killed = [pod for pod in pods if any(node_ran_out_at(pod, status, context) for status in pod.all_statuses)]
-    return [("container-failing", pod.ref) for pod in killed]
+    return [(Trouble.CONTAINER_FAILS, pod.ref) for pod in killed]
 
 
 def _reserves_nothing(node: Node, reserved: Amounts, config: KubeletConfig | None) -> bool:
@@ -154,6 +157,7 @@ NODE_UNDERRESERVED = Rule[Node](
     needs=("Node",),
     candidates=lambda context: context.snapshot.nodes.values(),
     judge=judge,
+    after=(Trouble.KUBELET_AWAY,),
     costly=True,
     explains=_explains,
     layer=Layer.NODE,

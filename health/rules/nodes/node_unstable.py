@@ -3,8 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, Dimension, Layer, on_node
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes import problems as node_problems
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
@@ -19,7 +23,13 @@ _RUNTIME_PROBLEMS = {_RUNTIME, "ContainerRuntimeProblem", "ContainerRuntimeReady
 _NETWORK_PROBLEMS = {"NetworkUnavailable", "NetworkingReady", "KubeProxyUnhealthy"}
 # These break any pod on the node, so they are the root of its pods' findings.
 _BREAKS_PODS = {*_RUNTIME_PROBLEMS, *_NETWORK_PROBLEMS, "ReadOnlyRootFileSystem", "ReadonlyFilesystem", "XfsShutdown"}
-_POD_RULES = ("container-failing", "probe-failing", "pod-pending", "pod-stuck-terminating", "volume-stuck")
+_ITS_PODS_TROUBLES = (
+    Trouble.CONTAINER_FAILS,
+    Trouble.PROBE_FAILS,
+    Trouble.PENDING,
+    Trouble.LINGERING,
+    Trouble.LACKS_A_VOLUME,
+)
 # No fault of the machine, unless they repeat.
 _MILD_EVENTS = {
     "ConntrackFull": "Its connection table was full. If that repeats, raise net.netfilter.nf_conntrack_max.",
@@ -72,6 +82,12 @@ CAUSES = {
 }
 
 
+class _Facts(Facts, frozen=True):
+    # Whether events showed it, and whether it is a problem that breaks pods.
+    events: bool = False
+    breaks_pods: bool = False
+
+
 def candidates(context: Context) -> list[Node]:
     snapshot, limits = context.snapshot, context.thresholds(UnstableThresholds)
     oldest = context.now - max(limits.flap_window, limits.rebooted_within)
@@ -80,7 +96,7 @@ def candidates(context: Context) -> list[Node]:
         for name, past in snapshot.history.nodes.items()
         if (past.ready_losses and past.ready_losses[-1] >= oldest) or (past.rebooted_at and past.rebooted_at >= oldest)
     }
-    names.update(finding.name for finding in context.all_earlier(ID))
+    names.update(finding.name for finding in context.earlier.all(ID))
     for reason in ("NodeNotReady", *PROBLEM_EVENTS, *node_problems.RUNTIME_EVENTS):
         about = [event.involved_object for event in snapshot.events_with_reason(reason)]
         names.update([involved.name for involved in about if involved.kind == "Node"])
@@ -97,14 +113,19 @@ def candidates(context: Context) -> list[Node]:
 def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     if verdict := _flapping(node, context) or _problem(node, context):
         return verdict
-    earlier = context.earlier(ID, node.ref)
-    if earlier and earlier.severity.is_alarm and not context.snapshot.knows("Event") and earlier.facts.get("events"):
+    earlier = context.earlier.get(ID, node.ref)
+    if (
+        earlier
+        and earlier.severity.is_alarm
+        and not context.snapshot.knows("Event")
+        and earlier.facts_as(_Facts).events
+    ):
         return UNDECIDED
     return _rebooted(node, context)
 
 
 def _flapping(node: Node, context: Context) -> Verdict | None:
-    limits, earlier = context.thresholds(UnstableThresholds), context.earlier(ID, node.ref)
+    limits, earlier = context.thresholds(UnstableThresholds), context.earlier.get(ID, node.ref)
     oldest = context.now - limits.flap_window
     losses = [moment for moment in context.snapshot.history.of_node(node.name).ready_losses if moment >= oldest]
     # Events also count what happened between two polls, or before the first.
@@ -129,7 +150,7 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
         since=first_at,
         summary=f"Node {node.name} keeps leaving Ready and coming back",
         evidence=[f"It left Ready {limits.flaps} times or more within {window}, last at {format_time(last_at)}."],
-        remedy=[CAUSES["flapping"].action, context.kubectl("cordon", node.name), describe_node(node, context)],
+        remedy=[CAUSES["flapping"].action, kubectl(context, "cordon", node.name), describe_node(node, context)],
     )
 
 
@@ -162,7 +183,7 @@ def _problem(node: Node, context: Context) -> Verdict | None:
     is_mild = sum(event.occurrences for at, event in events if at >= oldest) == len(problems)
     if failure := node_problems.runtime_failure(node, context):
         problems[_RUNTIME] = (snapshot.first_seen(failure), f"Event {failure.reason}: {failure.message}")
-    facts = {"events": "yes"} if problems else {}
+    has_events = bool(problems)
     for condition in node_problems.problem_conditions(node, context):
         since = changed_at(node, condition, context)
         if condition.type != "NetworkUnavailable" or _should_have_network(node, since, context):
@@ -170,8 +191,7 @@ def _problem(node: Node, context: Context) -> Verdict | None:
     if not problems:
         return None
     is_mild = is_mild and problems.keys() <= _MILD_EVENTS.keys()
-    if problems.keys() & _BREAKS_PODS:
-        facts["breaks_pods"] = "yes"
+    facts = _Facts(events=has_events, breaks_pods=bool(problems.keys() & _BREAKS_PODS))
     summary = f"The problem detector on node {node.name} reports {some_of(problems)}"
     if _RUNTIME in problems:
         summary = f"The container runtime on node {node.name} doesn't answer its kubelet"
@@ -184,7 +204,7 @@ def _problem(node: Node, context: Context) -> Verdict | None:
         summary=summary,
         evidence=[problems[name][1] for name in sorted(problems)],
         remedy=_remedy(node, set(problems), context),
-        dimensions=on_node(node.name, Blame.KUBELET_AWAY),
+        explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
         facts=facts,
     )
 
@@ -201,7 +221,7 @@ def _should_have_network(node: Node, since: datetime | None, context: Context) -
 
 
 def _remedy(node: Node, problems: set[str], context: Context) -> list[str]:
-    cordon = context.kubectl("cordon", node.name)
+    cordon = kubectl(context, "cordon", node.name)
     if problems <= _MILD_EVENTS.keys():
         return [*[_MILD_EVENTS[name] for name in sorted(problems)], *read_log(node, "kernel")]
     if problems & _RUNTIME_PROBLEMS:
@@ -212,11 +232,14 @@ def _remedy(node: Node, problems: set[str], context: Context) -> list[str]:
     return [CAUSES["problem-detected"].action, cordon, *read_log(node, "kernel"), describe_node(node, context)]
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     if finding.cause != "problem-detected" or not finding.severity.is_alarm:
         return []
-    pods = context.snapshot.pods_on(finding.name) if finding.facts.get("breaks_pods") else ()
-    return [("node-failing-pods", finding.ref), *[(rule, pod.ref) for pod in pods for rule in _POD_RULES]]
+    pods = context.snapshot.pods_on(finding.name) if finding.facts_as(_Facts).breaks_pods else ()
+    return [
+        (Trouble.BREAKS_ITS_PODS, finding.ref),
+        *[(trouble, pod.ref) for pod in pods for trouble in _ITS_PODS_TROUBLES],
+    ]
 
 
 def _rebooted(node: Node, context: Context) -> Verdict | None:
@@ -240,9 +263,12 @@ NODE_UNSTABLE = Rule[Node](
     when="It flaps between Ready and not Ready, has a fault that a condition or event reports, or has just rebooted.",
     causes=CAUSES,
     thresholds=UnstableThresholds,
+    facts=_Facts,
     needs=("Node",),
     candidates=candidates,
     judge=judge,
+    reports=Trouble.UNSTABLE,
+    after=(Trouble.KUBELET_AWAY,),
     explains=_explains,
     layer=Layer.NODE,
 )

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Layer
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
@@ -75,6 +79,11 @@ CAUSES = {
 }
 
 
+class _Facts(Facts, frozen=True):
+    # What showed that the growth is a leak.
+    sign: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class _Filling:
     ref: Ref
@@ -114,13 +123,16 @@ def judge(filling: _Filling, context: Context) -> Verdict | None:
     return max(verdicts, key=lambda verdict: verdict.severity.rank, default=None)
 
 
-def has_room(subject: Node | Pod, finding: Finding, context: Context) -> bool:
+def _has_room(finding: Finding, context: Context) -> bool | None:
     """Whether what the finding foresaw is still measured, and has not come true."""
+    subject = context.snapshot.get(finding.ref)
+    if not isinstance(subject, Node | Pod) or subject.is_terminating:
+        return None
     if isinstance(subject, Node):
         figure = finding.cause.removeprefix("node-")
         has_run_out = subject.has(PRESSURES[figure])
     else:
-        name = finding.facts.get("container")
+        name = finding.facts.container
         figure, runs = f"{subject.key}/{name}", [each.last_run for each in subject.all_statuses if each.name == name]
         has_run_out = any(run and run.exit_code and (run.finished_at or finding.since) > finding.since for run in runs)
     readings = context.snapshot.readings.get(finding.node)
@@ -130,7 +142,7 @@ def has_room(subject: Node | Pod, finding: Finding, context: Context) -> bool:
 
 def _urgency(subject: Ref, found: Forecast, context: Context) -> Severity | None:
     """By the time that is left. None if the limit is too far off to report."""
-    limits, earlier = context.thresholds(RunningOutThresholds, subject.namespace), context.earlier(ID, subject)
+    limits, earlier = context.thresholds(RunningOutThresholds, subject.namespace), context.earlier.get(ID, subject)
     # A forecast wobbles, and must not cross a threshold back and forth.
     left = (_moment(found.at) - context.now) / (1.5 if earlier else 1)
     if left > limits.report_within:
@@ -143,10 +155,10 @@ def _sign_of_a_leak(pod: Pod, name: str, found: Forecast, context: Context) -> s
     """What tells this climb from one that a garbage collection will end. Empty if nothing does."""
     if killed := killed_at_its_limit(pod, name, context):
         return f"{'It' if killed is pod else f'Its replica in pod {killed.name}'} was killed at this limit before."
-    limits, earlier = context.thresholds(RunningOutThresholds, pod.namespace), context.earlier(ID, pod.ref)
+    limits, earlier = context.thresholds(RunningOutThresholds, pod.namespace), context.earlier.get(ID, pod.ref)
     used = context.snapshot.readings[pod.node].trails[f"{pod.key}/{name}"].value
     # The figure wobbles too, so a warning stands for as long as the forecast does.
-    kept = earlier.facts.get("sign", "") if earlier and earlier.facts.get("container") == name else ""
+    kept = earlier.facts_as(_Facts).sign if earlier and earlier.facts.container == name else ""
     is_nearly_full = limits.is_nearly_full(used, found.limit)
     return f"It has passed {limits.nearly_full_percent:g}% of its limit." if is_nearly_full else kept
 
@@ -168,10 +180,10 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
         evidence=[*_trend("memory", found), sign or _MAY_COME_DOWN, *([] if usage and usage.disk else [doubt])],
         remedy=[
             CAUSES["container-memory"].action,
-            context.kubectl("top", "pod", pod.name, "--containers", namespace=pod.namespace),
+            kubectl(context, "top", "pod", pod.name, "--containers", namespace=pod.namespace),
         ],
         node=pod.node,
-        facts={"container": name, "sign": sign},
+        facts=_Facts(container=name, sign=sign),
     )
 
 
@@ -199,11 +211,13 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
         since=None,
         summary=summary,
         evidence=evidence,
-        remedy=[CAUSES[f"node-{resource}"].action, "To keep new pods away meanwhile:", context.kubectl("cordon", node)],
+        remedy=[
+            CAUSES[f"node-{resource}"].action,
+            "To keep new pods away meanwhile:",
+            kubectl(context, "cordon", node),
+        ],
         # Pressure of another kind is another incident.
-        facts={}
-        if context.found("node-pressure", filling.ref)
-        else {"becomes": context.id_of("node-pressure", filling.ref)},
+        becomes=None if context.found.get(Trouble.SHORT_OF_RESOURCES, filling.ref) else Trouble.SHORT_OF_RESOURCES,
     )
 
 
@@ -277,8 +291,10 @@ RUNNING_OUT = Rule[_Filling](
     "container's files and shared memory count only in a pod of one container with an emptyDir in memory.",
     causes=CAUSES,
     thresholds=RunningOutThresholds,
+    facts=_Facts,
     needs=(),
     candidates=candidates,
     judge=judge,
+    is_mended=_has_room,
     layer=Layer.NODE,
 )

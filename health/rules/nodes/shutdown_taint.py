@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, Layer, of_its_object
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, on_node
 from health.findings import Severity
 from health.nodes.kubelet_liveness import is_api_just_back, is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service, remove_taint
@@ -133,7 +135,7 @@ def _down(tainted: TaintedNode, context: Context) -> Verdict | Undecided:
     evidence += [f"StatefulSet pods still bound to it: {some_of(pods)}."] if pods else []
     evidence += [f"Volumes still attached: {some_of(volumes)}."] if volumes else []
     held = [count_of(len(names), noun) for names, noun in ((pods, "StatefulSet pod"), (volumes, "volume")) if names]
-    down = context.found("node-down", node.ref)
+    down = context.found.get(Trouble.KUBELET_AWAY, node.ref)
     is_routine = down is not None and down.cause == "planned-removal" and not down.severity.is_alarm
     holds = f"still holds {' and '.join(held)}" if held else "holds no StatefulSet pod or volume"
     return Verdict(
@@ -143,7 +145,7 @@ def _down(tainted: TaintedNode, context: Context) -> Verdict | Undecided:
         summary=f"Node {node.name} is shut down and {holds}",
         evidence=evidence,
         remedy=_release(tainted, context) if held else _after_release(node, context),
-        dimensions=[(Blame.KUBELET_AWAY, node.ref)],
+        explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
     )
 
 
@@ -172,6 +174,7 @@ SHUTDOWN_TAINT = Rule[TaintedNode](
     needs=("Node",),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.MARKED_AS_OFF),
+    reports=Trouble.MARKED_AS_OFF,
+    after=(Trouble.KUBELET_AWAY,),
     layer=Layer.NODE,
 )

@@ -3,14 +3,18 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, of_its_object, on_node
+from health.engine.commands import kubectl, logs
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, on_node
+from health.facts import Facts
 from health.findings import Severity
 from health.nodes.remedies import kill_container, read_log
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
 from health.pods.probe_kills import ProbeKills, announced_kills, killed_pod_keys
-from health.pods.status import earlier_on, logs, on_silent_node, pods_to_judge, server_time
+from health.pods.status import earlier_on, on_silent_node, pods_to_judge, server_time
 from health.text.words import format_time
 
 
@@ -32,6 +36,13 @@ CAUSES = {
         "Give the probe a short `terminationGracePeriodSeconds` of its own, such as 30.",
     ),
 }
+
+
+class _Facts(Facts, frozen=True):
+    # Which run of the container was killed, by which probe, and when.
+    run: str = ""
+    probe: str = ""
+    killed_at: datetime | None = None
 
 
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
@@ -57,8 +68,8 @@ def _unfinished_kill(pod: Pod, status: ContainerStatus, context: Context) -> Pro
     if started is None:
         return None
     earlier = earlier_on(KillDelayedThresholds.rule, pod, context)
-    if earlier and earlier.facts["run"] == _run_of(status):
-        return ProbeKills(status.name, earlier.facts["probe"], datetime.fromisoformat(earlier.facts["killed_at"]))
+    if earlier and (facts := earlier.facts_as(_Facts)).killed_at and facts.run == _run_of(status):
+        return ProbeKills(status.name, facts.probe, facts.killed_at)
     kill = announced_kills(pod, status, context)
     return kill if kill and started < kill.latest else None
 
@@ -89,10 +100,10 @@ def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, co
             steps.append(
                 f"{'Or' if by_hand else 'Then'} delete the pod: it leaves its Services and is replaced at once."
             )
-            steps.append(context.kubectl("delete", "pod", pod.name, "--wait=false", namespace=pod.namespace))
+            steps.append(kubectl(context, "delete", "pod", pod.name, "--wait=false", namespace=pod.namespace))
         elif not by_hand:
             steps.append("Then delete the pod, with a short grace period. What it has not yet written is lost.")
-            steps.append(context.kubectl("delete", "pod", pod.name, "--grace-period=1", namespace=pod.namespace))
+            steps.append(kubectl(context, "delete", "pod", pod.name, "--grace-period=1", namespace=pod.namespace))
         steps.append(f"For next time: {CAUSES['long-grace'].action}")
     return Verdict(
         cause="long-grace",
@@ -102,8 +113,8 @@ def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, co
         evidence=evidence,
         remedy=steps,
         node=pod.node,
-        dimensions=on_node(pod.node, Blame.KUBELET_AWAY) if context.now > ends_at else (),
-        facts={"uid": pod.uid, "run": _run_of(status), "probe": kill.probe, "killed_at": kill.latest.isoformat()},
+        explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if context.now > ends_at else (),
+        facts=_Facts(uid=pod.uid, run=_run_of(status), probe=kill.probe, killed_at=kill.latest),
     )
 
 
@@ -113,8 +124,10 @@ LIVENESS_KILL_DELAYED = Rule[Pod](
     when="The kubelet told a container to stop because it failed a probe, but the container is still running.",
     causes=CAUSES,
     thresholds=KillDelayedThresholds,
+    facts=_Facts,
     needs=("Pod",),
     candidates=lambda context: pods_to_judge(KillDelayedThresholds.rule, context, killed_pod_keys(context)),
     judge=judge,
-    explains=of_its_object(Blame.HUNG),
+    reports=Trouble.HUNG,
+    after=(Trouble.KUBELET_AWAY,),
 )

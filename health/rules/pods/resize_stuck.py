@@ -3,11 +3,16 @@
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.commands import describe
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.facts import Facts
 from health.findings import Severity
 from health.objects.meta import Condition
 from health.objects.pod import RESIZING_PODS, Pod
-from health.pods.status import describe, earlier_on, on_silent_node, server_time, shortened
+from health.pods.status import earlier_on, on_silent_node, server_time
+from health.text.shortening import shortened
 from health.util.quantity import amounts_of, format_amount
 
 
@@ -60,7 +65,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         evidence=[*_differences(pod), said],
         remedy=[CAUSES[cause].action, describe(pod.ref, context)],
         node=pod.node,
-        facts={"uid": pod.uid},
+        facts=Facts(uid=pod.uid),
     )
 
 

@@ -1,6 +1,7 @@
 """`static-pod-unprotected`."""
 
-from health.engine.rule import Cause, Context, Rule, Verdict
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
 from health.findings import Severity
 from health.objects.pod import CRITICAL_PRIORITY, PODS_WITHOUT_WORKLOAD, Pod
 

@@ -3,13 +3,18 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Dimension, Layer
+from health.engine.commands import describe, kubectl, logs
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf, shown
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.cron_job import CronJob
 from health.objects.meta import Ref
 from health.objects.workloads import Job
-from health.pods.status import describe, event_line, latest_event, logs, shortened
+from health.pods.status import event_line, latest_event
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time
 from health.workloads.job_runs import (
     FAILURE_CAUSES,
@@ -20,15 +25,7 @@ from health.workloads.job_runs import (
     last_success,
     scheduled_runs,
 )
-from health.workloads.pod_findings import (
-    POD_RULES,
-    creation_refusal,
-    in_its_words,
-    keys_of,
-    last_words,
-    pods_of,
-    troubles_of,
-)
+from health.workloads.pod_findings import creation_refusal, in_its_words, keys_of, last_words, pods_of, troubles_of
 from health.workloads.schedules import overdue_run
 
 
@@ -43,16 +40,19 @@ _CAUSES = {
         "warning",
         "Its pods failed more often than its `backoffLimit` allows, so it has given up.",
         "Find out why its pods failed, correct that, and run it again. It will not retry by itself.",
+        past_event_of="Job",
     ),
     "deadline": Cause(
         "warning",
         "It ran for longer than its `activeDeadlineSeconds`, and its pods were stopped.",
         "Find out what held it up, or raise activeDeadlineSeconds if the work has grown. Then run it again.",
+        past_event_of="Job",
     ),
     "failure-policy": Cause(
         "warning",
         "A pod failed in a way that its `podFailurePolicy` says not to retry.",
         "Correct what the exit code or condition stands for, and run it again.",
+        past_event_of="Job",
     ),
     "missed-schedule": Cause(
         "warning",
@@ -60,13 +60,18 @@ _CAUSES = {
         "while a run is going. One with no `timeZone` must be overdue in every time zone that fits its past runs.",
         "Check that the controller manager runs, that nothing refuses the Job, and that startingDeadlineSeconds is not "
         "too short.",
+        past_event_of="Job",
     ),
 }
 
 
+class _Facts(Facts, frozen=True):
+    failed_at: datetime | None = None
+
+
 def _candidates(context: Context) -> list[Ref]:
     snapshot = context.snapshot
-    subjects = [finding.ref for finding in context.all_earlier(JobFailedThresholds.rule)]
+    subjects = [finding.ref for finding in context.earlier.all(JobFailedThresholds.rule)]
     subjects += [cron_job.ref for cron_job in snapshot.all(CronJob).values()]
     for job in snapshot.all(Job).values():
         if failure_of(job):
@@ -76,7 +81,7 @@ def _candidates(context: Context) -> list[Ref]:
 
 def _judge(subject: Ref, context: Context) -> Verdict | Undecided | None:
     limits = context.thresholds(JobFailedThresholds, subject.namespace)
-    known, earlier = context.snapshot.get(subject), context.earlier(limits.rule, subject)
+    known, earlier = context.snapshot.get(subject), context.earlier.get(limits.rule, subject)
     if known and known.is_terminating:
         return None
     if subject.kind == "Job":
@@ -84,10 +89,14 @@ def _judge(subject: Ref, context: Context) -> Verdict | Undecided | None:
         return _failed(subject, [run], context) if run and context.now - run.at <= limits.recent else None
     if runs := failures_since_success(subject, context):
         return _failed(subject, runs, context)
-    if earlier and "failed_at" in earlier.facts and (known or not context.snapshot.knows("CronJob")):
+    if (
+        earlier
+        and (failed_at := earlier.facts_as(_Facts).failed_at)
+        and (known or not context.snapshot.knows("CronJob"))
+    ):
         # Deleting the failed Job mends nothing.
         succeeded = last_success(subject, context)
-        if succeeded is None or succeeded < datetime.fromisoformat(earlier.facts["failed_at"]):
+        if succeeded is None or succeeded < failed_at:
             return UNDECIDED
     if not context.snapshot.knows("CronJob"):
         return UNDECIDED if earlier and earlier.cause == "missed-schedule" else None
@@ -98,7 +107,7 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
     run = runs[-1]
     cause, job = FAILURE_CAUSES.get(run.reason, "backoff-limit"), context.snapshot.all(Job).get(run.job.key)
     pods = [pod for pod in pods_of(run.job, context) if pod.status.phase != "Succeeded"]
-    troubles = troubles_of(pods, context, (*POD_RULES, "pod-evicted"))
+    troubles = troubles_of(pods, context, (*POD_TROUBLES, Trouble.EVICTED))
     ends = [(pod, each.name, each.last_run) for pod in pods for each in pod.all_statuses]
     exits = [(pod, name, end) for pod, name, end in ends if end and end.exit_code]
     refusal = creation_refusal(job, context) if job and not pods else ""
@@ -133,10 +142,12 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
         summary=f"{'Job' if subject.kind == 'Job' else 'The last run of CronJob'} {subject.key} failed: {what}",
         evidence=evidence,
         remedy=steps,
-        dimensions=[("pods-refused", subject)] if refusal else [],
-        sums_up=keys_of(troubles),
+        explained_by=[
+            *([(Trouble.CANNOT_CREATE_PODS, subject)] if refusal else []),
+            RootOfMost(keys_of(troubles), below=Layer.WORKLOAD),
+        ],
         workload=None if job and subject.kind == "Job" and job.controller else subject,
-        facts={"failed_at": run.at.isoformat()},
+        facts=_Facts(failed_at=run.at),
     )
 
 
@@ -153,7 +164,7 @@ def _what_ended_it(run: FailedRun, job: Job | None) -> str:
 
 def _run_now(cron_job: Ref, moment: datetime, context: Context) -> list[str]:
     name, source = f"{cron_job.name}-r{moment:%m%d%H%M}", f"--from=cronjob/{cron_job.name}"
-    command = context.kubectl("create", "job", name, source, namespace=cron_job.namespace)
+    command = kubectl(context, "create", "job", name, source, namespace=cron_job.namespace)
     return ["If it is safe to run outside its schedule, start it now:", command]
 
 
@@ -181,9 +192,9 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
     warning = latest_event([e for e in context.snapshot.events_about(cron_job) if e.type == "Warning"], context)
     # With a starting deadline, it doesn't make up for times before it was resumed or given a new schedule.
     may_be_edited = spec.starting_deadline_seconds is not None and cron_job.metadata.generation > 1
-    if may_be_edited and not warning and not context.earlier(limits.rule, cron_job.ref):
+    if may_be_edited and not warning and not context.earlier.get(limits.rule, cron_job.ref):
         return None
-    stall = context.found("control-plane-stalled", context.cluster)
+    stall = context.found.get(Trouble.STALLED, context.cluster)
     is_refused = warning is not None and warning.reason == "FailedCreate"
     return Verdict(
         cause="missed-schedule",
@@ -203,16 +214,18 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
             describe(cron_job.ref, context),
             *_run_now(cron_job.ref, due, context),
         ],
-        dimensions=[("pods-refused", cron_job.ref)],
-        roots=keys_of([stall] if stall and stall.cause == "controller-manager" else []),
+        explained_by=[
+            (Trouble.CANNOT_CREATE_PODS, cron_job.ref),
+            *shown(keys_of([stall] if stall and stall.cause == "controller-manager" else [])),
+        ],
         workload=cron_job.ref,
     )
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     jobs = [job.ref for job in jobs_of(finding.ref, context)] or [finding.ref]
-    pods = [pod for job in jobs for pod in context.snapshot.pods_of(job)] if "failed_at" in finding.facts else []
-    return [(rule, pod.ref) for pod in pods for rule in POD_RULES if rule != "pod-stuck-terminating"]
+    pods = [pod for job in jobs for pod in context.snapshot.pods_of(job)] if finding.facts_as(_Facts).failed_at else []
+    return [(trouble, pod.ref) for pod in pods for trouble in POD_TROUBLES if trouble is not Trouble.LINGERING]
 
 
 JOB_FAILED = Rule[Ref](
@@ -222,9 +235,11 @@ JOB_FAILED = Rule[Ref](
     "finding is open until a run succeeds. That of a Job without a CronJob ends after an hour, with no message.",
     causes=_CAUSES,
     thresholds=JobFailedThresholds,
+    facts=_Facts,
     needs=(),
     candidates=_candidates,
     judge=_judge,
+    after=(*POD_TROUBLES, Trouble.EVICTED, Trouble.STALLED),
     explains=_explains,
     layer=Layer.WORKLOAD,
 )

@@ -1,11 +1,13 @@
 """`pods-refused`."""
 
-from health.engine.rule import Cause, Context, Rule, Verdict
-from health.engine.troubles import Layer
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
-from health.pods.status import describe, shortened
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
 from health.wordings.refusals import Reason
 from health.workloads.refusals import RETRY, PodsRefusedThresholds, Refusal, refusals
@@ -82,9 +84,9 @@ def _state(subject: Ref, context: Context) -> list[str]:
 
 def _steps(subject: Ref, reason: Reason, context: Context) -> list[str]:
     def get(*what: str) -> str:
-        return context.kubectl("get", *what, namespace=subject.namespace)
+        return kubectl(context, "get", *what, namespace=subject.namespace)
 
-    edit: str = context.kubectl("edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
+    edit: str = kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
     if subject.kind == "Job":
         edit = "A Job's pod template can't be edited, so create the Job again with the change."
     action, limit_range = _CAUSES[reason.cause].action, get("limitrange", "-o", "yaml")
@@ -130,5 +132,7 @@ PODS_REFUSED = Rule[Refusal](
     needs=(),
     candidates=lambda context: refusals(context).values(),
     judge=_judge,
+    reports=Trouble.CANNOT_CREATE_PODS,
+    after=POD_TROUBLES,
     layer=Layer.WORKLOAD,
 )

@@ -3,7 +3,9 @@
 from datetime import timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref

@@ -6,14 +6,17 @@ from typing import ClassVar
 
 from msgspec.json import encode
 
-from health.engine.rule import Cause, Context, Rule, Verdict
-from health.engine.troubles import Dimension, Layer
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import Workload
 from health.pods.missing_references import Need, needs_by_object
-from health.pods.status import once_per_poll, shortened
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
 from health.workloads.outage_timing import pod_down_since
 from health.workloads.refusals import RETRY, RefusalThresholds, workloads_named
@@ -90,15 +93,15 @@ def _judge(absent: Ref, context: Context) -> Verdict:
             *(_way_back(first, context) if len(workloads) == 1 else ()),
         ],
         workload=workloads[0] if len(workloads) == 1 and absent.namespace == workloads[0].namespace else None,
-        facts={"pool": _pool(absent, needs, context)},
+        facts=Facts(group_key=_group_key(absent, needs, context)),
     )
 
 
-def _pool(absent: Ref, needs: list[Need], context: Context) -> str:
+def _group_key(absent: Ref, needs: list[Need], context: Context) -> str:
     """All that one workload lacks is one incident, which stays the same as others join it or a part is mended."""
     lacked = _lacked_by_workload(context)[needs[0].workload]
-    earlier = next(filter(None, (context.earlier(_Thresholds.rule, each) for each in (absent, *lacked))), None)
-    return earlier.facts["pool"] if earlier else str(min(lacked))
+    earlier = next(filter(None, (context.earlier.get(_Thresholds.rule, each) for each in (absent, *lacked))), None)
+    return earlier.facts.group_key if earlier else str(min(lacked))
 
 
 @once_per_poll
@@ -128,11 +131,11 @@ def _steps(absent: Ref, keys: set[str], context: Context) -> list[str]:
     kind = absent.kind.lower()
     if keys:
         step = f"Add {some_of(keys)} to it, or correct the key's name in the pod template. See which keys it has:"
-        return [step, context.kubectl("describe", kind, absent.name, namespace=absent.namespace)]
+        return [step, kubectl(context, "describe", kind, absent.name, namespace=absent.namespace)]
     where = f" in namespace {absent.namespace}" if absent.namespace else ""
     return [
         f"Create {absent.kind} {absent.name}{where}, or correct the name in the pod template. See which ones exist:",
-        context.kubectl("get", kind, namespace=absent.namespace),
+        kubectl(context, "get", kind, namespace=absent.namespace),
         _ADVICE.get(absent.kind, ""),
     ]
 
@@ -149,16 +152,16 @@ def _way_back(need: Need, context: Context) -> Iterator[str]:
         yield from way_back(rollout, [need.pod] if need.pod else [], context)
 
 
-def _explains(finding: Finding, context: Context) -> Iterator[Dimension]:
+def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
     for need in needs_by_object(context).get(finding.ref, ()):
         if need.pod is None:
-            yield "pods-refused", need.workload
+            yield Trouble.CANNOT_CREATE_PODS, need.workload
             continue
-        yield "pod-pending", need.pod.ref
-        failing = context.found("container-failing", need.pod.ref)
+        yield Trouble.PENDING, need.pod.ref
+        failing = context.found.get(Trouble.CONTAINER_FAILS, need.pod.ref)
         # Another container of the pod may be crashing for a reason of its own.
         if failing and failing.cause == ("image-pull" if need.is_pull_secret else "start-error"):
-            yield failing.rule, failing.ref
+            yield failing.trouble_of
 
 
 REFERENCE_MISSING = Rule[Ref](
@@ -172,6 +175,8 @@ REFERENCE_MISSING = Rule[Ref](
     needs=(),
     candidates=needs_by_object,
     judge=_judge,
+    reports=Trouble.MISSING,
+    after=POD_TROUBLES,
     explains=_explains,
     layer=Layer.DEPENDENCY,
 )

@@ -5,11 +5,15 @@ from datetime import timedelta
 from typing import Annotated, ClassVar, NamedTuple
 from zlib import crc32
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble
+from health.facts import Facts
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.service import Service, ServicePort, declared_ports
-from health.pods.status import once_per_poll
 from health.state.recent_past import ServiceChange
 from health.text.words import format_time, some_of
 from health.workloads.selector_misses import idle_workloads, near_miss
@@ -49,6 +53,10 @@ class _Fault(NamedTuple):
     is_outage: bool = False
 
 
+class _Facts(Facts, frozen=True):
+    selector: str = ""
+
+
 @once_per_poll
 def _candidates(context: Context) -> list[Service]:
     return context.snapshot.service_index.doubtful()
@@ -84,7 +92,7 @@ def _judge(service: Service, context: Context) -> Verdict | Undecided | None:
         summary=f"Service {service.key}: {fault.why}",
         evidence=evidence,
         remedy=fault.steps,
-        facts={"selector": selector},
+        facts=_Facts(selector=selector),
     )
 
 
@@ -93,18 +101,18 @@ def _as_text(selector: Mapping[str, str]) -> str:
 
 
 def _may_rest(service: Service, selector: str, context: Context) -> bool:
-    earlier, previous = context.earlier(_Thresholds.rule, service.ref), context.snapshot.previous_poll_at
+    earlier, previous = context.earlier.get(_Thresholds.rule, service.ref), context.snapshot.previous_poll_at
     if not earlier or not previous or len(_candidates(context)) <= _MANY:
         return False
     # The offset spreads the Services over the polls.
     offset = crc32(earlier.id.encode())
     turns = {(moment.timestamp() + offset) // _SEARCH_EVERY_SECONDS for moment in (previous, context.now)}
-    is_same = earlier.cause == "selector" and earlier.facts.get("selector") == selector
+    is_same = earlier.cause == "selector" and earlier.facts_as(_Facts).selector == selector
     return is_same and not earlier.severity.is_alarm and len(turns) == 1
 
 
 def _edit(service: Service, context: Context) -> str:
-    return context.kubectl("edit", "service", service.name, namespace=service.namespace)
+    return kubectl(context, "edit", "service", service.name, namespace=service.namespace)
 
 
 def _whose(pod: Pod, context: Context) -> str:
@@ -167,7 +175,9 @@ SERVICE_UNSERVED = Rule[Service](
     "unless its selector was changed. Pods that are merely not Ready have findings of their own.",
     causes=_CAUSES,
     thresholds=_Thresholds,
+    facts=_Facts,
     needs=("Pod", "Service"),
     candidates=_candidates,
     judge=_judge,
+    reports=Trouble.NO_ENDPOINTS,
 )

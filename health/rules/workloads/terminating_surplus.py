@@ -3,15 +3,18 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame, Layer, of_its_object
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, shown
 from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, Workload
 from health.pods.displacement import alarms_on, terminating_by_workload, terminating_in_the_way
 from health.pods.requests import add_to, footprint
-from health.pods.status import shortened
 from health.pods.terminations import deletion_requested_at
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
 from health.util.quantity import Amounts, format_amount
 
@@ -82,11 +85,11 @@ def judge(deployment: Deployment, context: Context) -> Verdict | None:
         ],
         remedy=[
             CAUSES[surplus.cause].action,
-            context.kubectl("describe", "resourcequota", namespace=deployment.namespace)
+            kubectl(context, "describe", "resourcequota", namespace=deployment.namespace)
             if surplus.cause == "blocks-quota"
-            else context.kubectl("get", "pods", "-o", "wide", namespace=deployment.namespace),
+            else kubectl(context, "get", "pods", "-o", "wide", namespace=deployment.namespace),
         ],
-        roots=alarms_on([pod.node for pod in overdue], context, [Blame.KUBELET_AWAY])[:1],
+        explained_by=shown(alarms_on([pod.node for pod in overdue], context, [Trouble.KUBELET_AWAY])[:1]),
         workload=deployment.ref,
     )
 
@@ -144,6 +147,7 @@ TERMINATING_SURPLUS = Rule[Deployment](
     needs=("Pod", "Deployment", "ReplicaSet"),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.SURPLUS),
+    reports=Trouble.SURPLUS,
+    after=(Trouble.KUBELET_AWAY,),
     layer=Layer.DEPENDENCY,
 )

@@ -6,13 +6,14 @@ import pytest
 
 from health.engine.diagnosis import diagnose
 from health.engine.grouping import by_incident
-from health.engine.rule import Rule, Verdict
-from health.engine.troubles import Layer
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.troubles import Layer, RootOfMost
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.policy import NamespaceSettings, Policy, RuleSettings, Scope
 from health.rules.catalogue import rules_for
 from health.state.snapshot import Snapshot
+from health.text.saying import our_words
 from tests.support.alerting import failing_pod
 from tests.support.builders import NOW, ago, condition, findings_in, manifest, owned_by, pod, snapshot_of
 from tests.support.node_builders import unreachable
@@ -21,23 +22,23 @@ POWER = ("power", Ref("Rack", "", "a"))
 NETWORK = ("network", Ref("Rack", "", "a"))
 
 
-def rule(name, *, carries=(), sums_up=(), explains=(), layer=Layer.POD, began=0, severity=Severity.WARNING):
+def rule(name, *, carries=(), most_of=(), explains=(), layer=Layer.POD, began=0, severity=Severity.WARNING):
     """It always has one finding, on an object of its own name."""
     verdict = Verdict(
         cause="any",
         severity=severity,
         since=None if began is None else NOW - timedelta(seconds=began),
-        summary=name,
+        summary=our_words(name),
         evidence=[],
         remedy=[],
-        dimensions=carries,
-        sums_up=sums_up,
+        explained_by=[*carries, RootOfMost(most_of, below=Layer.POD)],
     )
     return Rule(
         id=name,
         applies_to="",
         when="",
-        causes={},
+        causes={"any": Cause("", "", "", title="any")},
+        reports=by_name(name)[0],
         needs=(),
         candidates=lambda _: [Ref("Thing", "", name)],
         judge=lambda *_: verdict,
@@ -47,13 +48,13 @@ def rule(name, *, carries=(), sums_up=(), explains=(), layer=Layer.POD, began=0,
 
 
 def by_name(name):
-    return (name, Ref("Thing", "", name))
+    return (f"{name} fails", Ref("Thing", "", name))
 
 
 CASES = {
     "a root that runs later": ([rule("pod", carries=[POWER]), rule("fuse", explains=[POWER])], {"pod": "fuse"}),
     "nothing explains it": ([rule("pod", carries=[POWER]), rule("switch", explains=[NETWORK])], {}),
-    "its likeliest dimension": (
+    "its likeliest suspect": (
         [rule("pod", carries=[NETWORK, POWER]), rule("fuse", explains=[POWER]), rule("switch", explains=[NETWORK])],
         {"pod": "switch"},
     ),
@@ -73,11 +74,11 @@ CASES = {
         ],
         {"pod": "rollout"},
     ),
-    "the root of most of what it sums up": (
+    "the root of most of its parts": (
         [
             *(rule(name, carries=[POWER]) for name in "ab"),
             rule("c"),
-            rule("app", sums_up=[by_name(name) for name in "abc"]),
+            rule("app", most_of=[by_name(name) for name in "abc"]),
             rule("fuse", explains=[POWER], layer=Layer.NODE),
         ],
         {"a": "fuse", "b": "fuse", "app": "fuse"},
@@ -86,7 +87,7 @@ CASES = {
         [
             rule("a", carries=[POWER]),
             rule("b"),
-            rule("app", sums_up=[by_name("a"), by_name("b")]),
+            rule("app", most_of=[by_name("a"), by_name("b")]),
             rule("fuse", explains=[POWER], layer=Layer.NODE),
         ],
         {"a": "fuse"},

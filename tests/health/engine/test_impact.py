@@ -52,7 +52,7 @@ CASES = {
 def test_a_dead_node_gives_its_impact_first(items, expected):
     root = findings_in(snapshot_of(*NODES, *items))["node-down", "dead"]
 
-    assert root.facts.get("impact") == expected
+    assert (root.evidence[0] if root.facts.has_impact else None) == expected
     assert (root.evidence[0] == expected) is bool(expected)
 
 

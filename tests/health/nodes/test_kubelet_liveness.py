@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.policy import Policy

@@ -119,7 +119,7 @@ def test_the_remedy_gives_the_setting_for_this_size():
     finding = finding_on(RULE, keeping(0, 100, GKE))
 
     assert "kubeReserved: {cpu: 80m, memory: 2663Mi}" in finding.remedy
-    assert finding.facts["pool"] == "general"
+    assert finding.facts.group_key == "general"
 
 
 def test_the_kubelets_configuration_tells_a_threshold_from_a_reservation():

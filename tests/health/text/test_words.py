@@ -1,9 +1,7 @@
-import shlex
 from datetime import datetime, timedelta
 
 import pytest
 
-from health.remedy import Command, Step, remedy_steps, remedy_text
 from health.text.words import count_of, format_duration, format_time, one_line, some_of
 
 
@@ -31,18 +29,3 @@ def test_times_are_given_in_utc():
 def test_counts_and_lists_read_as_words():
     assert (count_of(1, "pod"), count_of(1200, "pod")) == ("1 pod", "1,200 pods")
     assert (some_of("ba", 2), some_of("cba", 2)) == ("a, b", "a, b and 1 more")
-
-
-def test_a_command_keeps_odd_arguments_whole():
-    arguments = ["kubectl", "--context", "it's $(odd); really"]
-
-    (step,) = remedy_steps(remedy_text([Command.of(*arguments)]))
-
-    assert step.is_command
-    assert shlex.split(step.text) == arguments
-
-
-def test_text_cannot_pass_for_a_command():
-    steps = remedy_steps(remedy_text(["$ reboot", "", "see\n$ reboot"]))
-
-    assert steps == [Step("reboot", False), Step("see $ reboot", False)]

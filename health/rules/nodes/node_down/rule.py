@@ -2,10 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.engine.troubles import Blame, Layer, cut_off, of_its_object
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.troubles import Layer, Trouble, cut_off
 from health.findings import Severity
 from health.nodes.kubelet_liveness import (
+    NodeDownFacts,
     NodeDownThresholds,
     is_api_just_back,
     is_silent,
@@ -106,7 +109,7 @@ WARNING_CAUSES = ("out-of-service", "graceful-shutdown")
 
 def candidates(context: Context) -> list[Node | Ref]:
     nodes = {node.name: node for node in quiet_nodes(context)}
-    for finding in context.all_earlier("node-down"):
+    for finding in context.earlier.all(Trouble.KUBELET_AWAY):
         if node := context.snapshot.nodes.get(finding.name):
             nodes[node.name] = node
     return [*nodes.values(), *vanished_nodes(context)]
@@ -122,8 +125,8 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     if ready.is_true and not silent:
         return UNDECIDED if _may_still_be_silent(node, ready, context) else None
     if silent and is_api_just_back(context):
-        if context.earlier("node-down", node.ref) is None:
-            context.postponed.add((Blame.KUBELET_AWAY, node.ref))
+        if context.earlier.get(Trouble.KUBELET_AWAY, node.ref) is None:
+            context.found.postponed.add((Trouble.KUBELET_AWAY, node.ref))
         return UNDECIDED
     if not silent and _is_starting(node, ready, context):
         return UNDECIDED
@@ -143,7 +146,7 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         elif _is_clock_in_doubt(node, context):
             summary = f"Node {node.name} shows Ready, but its Lease is old: it is dead, or its clock is behind"
             step = "Read its Lease twice, a minute apart. If the time moves, the node lives: set its clock. If not:"
-            remedy[:0] = [step, context.kubectl("get", "lease", node.name, "-o", "yaml", namespace="kube-node-lease")]
+            remedy[:0] = [step, kubectl(context, "get", "lease", node.name, "-o", "yaml", namespace="kube-node-lease")]
         elif has_stopped_kubelet(node, since, context):
             summary = f"The kubelet on node {node.name} has stopped, though its machine seems to be running"
             evidence.append("The problem detector on the machine has reported since, or names the kubelet.")
@@ -158,10 +161,6 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         summary = f"Node {node.name} is shutting down gracefully"
     elif cause == "not-ready" and (ready.message or ready.reason):
         summary += f": {ready.message or ready.reason}"
-    facts = {"ready": ready.status, "silent": "yes" if silent else "", "shutdown": str(shutdown_at or "")}
-    facts["counted_from"] = str(lease_silent_since(node, context) or "")
-    if ready.is_true:
-        facts["reported"] = str(ready.last_heartbeat_time or "")
     return Verdict(
         cause=cause,
         severity=severity,
@@ -169,24 +168,30 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         summary=summary,
         evidence=evidence,
         remedy=remedy,
-        dimensions=cut_off(context.cluster, node.zone) if silent and not planned else (),
-        facts={name: value for name, value in facts.items() if value},
+        explained_by=cut_off(context.cluster, node.zone) if silent and not planned else (),
+        facts=NodeDownFacts(
+            ready=ready.status,
+            reported=ready.last_heartbeat_time if ready.is_true else None,
+            silent=silent,
+            counted_from=lease_silent_since(node, context),
+            shutdown=shutdown_at,
+        ),
     )
 
 
 def _may_still_be_silent(node: Node, ready: Condition, context: Context) -> bool:
     """If Ready has said True all along, only a sign of life can clear what the lack of one opened."""
-    earlier = context.earlier("node-down", node.ref)
-    if earlier is None or earlier.facts.get("ready") != "True" or context.snapshot.knows("Lease"):
+    earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
+    if earlier is None or earlier.facts_as(NodeDownFacts).ready != "True" or context.snapshot.knows("Lease"):
         return False
-    return earlier.facts.get("reported", "") == str(ready.last_heartbeat_time or "")
+    return earlier.facts_as(NodeDownFacts).reported == ready.last_heartbeat_time
 
 
 def _is_starting(node: Node, ready: Condition, context: Context) -> bool:
     """A kubelet that has just started, alone or with its machine, is not Ready for a few seconds."""
     rebooted_at = context.snapshot.history.of_node(node.name).rebooted_at
     limit = context.thresholds(NodeDownThresholds).kubelet_start
-    if rebooted_at and context.earlier("node-down", node.ref) and context.now - rebooted_at <= limit:
+    if rebooted_at and context.earlier.get(Trouble.KUBELET_AWAY, node.ref) and context.now - rebooted_at <= limit:
         return True
     since = changed_at(node, ready, context)
     return since is not None and context.now - since <= limit and any(t in ready.message for t in STARTING_MESSAGES)
@@ -286,9 +291,10 @@ NODE_DOWN = Rule[Node | Ref](
     "become Ready first.",
     causes=CAUSES,
     thresholds=NodeDownThresholds,
+    facts=NodeDownFacts,
     needs=("Node",),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.KUBELET_AWAY),
+    reports=Trouble.KUBELET_AWAY,
     layer=Layer.NODE,
 )

@@ -1,7 +1,9 @@
 """`node-down`'s cause `vanished`: the Node is gone, so it is judged from what earlier polls saw."""
 
-from health.engine.rule import Cause, Context, Verdict
-from health.engine.troubles import cut_off
+from health.engine.commands import kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Verdict
+from health.engine.troubles import Trouble, cut_off
 from health.findings import Severity
 from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.objects.meta import Ref
@@ -11,6 +13,7 @@ VANISHED = Cause(
     "warning",
     "The Node was deleted while it was down, and there was no sign that its removal was planned. It is mailed once.",
     "Look in the cloud's or the hypervisor's log for why the machine went, and check that it has been replaced.",
+    past_event_of="Node",
 )
 
 
@@ -22,7 +25,7 @@ def vanished_nodes(context: Context) -> list[Ref]:
 
 
 def judge_vanished(ref: Ref, context: Context) -> Verdict | None:
-    node, earlier = context.snapshot.history.departed_nodes[ref.name], context.earlier("node-down", ref)
+    node, earlier = context.snapshot.history.departed_nodes[ref.name], context.earlier.get(Trouble.KUBELET_AWAY, ref)
     if node.ready == "True" and earlier is None:
         return None
     if (context.policy.removal_taints | context.policy.removal_conditions).intersection(node.marks):
@@ -37,6 +40,6 @@ def judge_vanished(ref: Ref, context: Context) -> Verdict | None:
         since=node.at,
         summary=f"Node {ref.name} went down and was then deleted, with no planned removal",
         evidence=[*evidence, "Kubernetes deletes its pods about a minute later, and their controllers replace them."],
-        remedy=[VANISHED.action, context.kubectl("get", "nodes", "-o", "wide")],
-        dimensions=cut_off(context.cluster, node.zone),
+        remedy=[VANISHED.action, kubectl(context, "get", "nodes", "-o", "wide")],
+        explained_by=cut_off(context.cluster, node.zone),
     )

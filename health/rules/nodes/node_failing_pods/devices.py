@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.engine.troubles import Trouble
 from health.nodes.status import changed_at
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -82,7 +83,7 @@ def device_refusals(context: Context) -> dict[str, list[Failure]]:
     """By node: the pods that its kubelet refused with a device plugin's error, unless devices have worked since."""
     refused = defaultdict(list)
     for each in context.snapshot.ledger.entries():
-        is_recent = each.cause == "admission" and context.found("pod-evicted", each.ref)
+        is_recent = each.cause == "admission" and context.found.get(Trouble.EVICTED, each.ref)
         if is_recent and cause_in_error(each.message) == "device":
             workload = each.workload or each.ref
             refused[each.node].append(Failure(each.ref, workload, each.node, each.at, "device", each.message))

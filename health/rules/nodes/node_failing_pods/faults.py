@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Context, Thresholds
+from health.engine.context import Context, once_per_poll
+from health.engine.thresholds import Thresholds
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.pods.shared_failures import Failure, siblings_of, workloads_in
-from health.pods.status import once_per_poll, readiness_changed_at
+from health.pods.status import readiness_changed_at
 from health.rules.nodes.node_failing_pods.devices import agent_role, dead_devices, device_refusals, waiting_for_devices
 from health.rules.nodes.node_failing_pods.signs import (
     Suspect,
@@ -87,7 +88,7 @@ class _Inquiry:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.limits = context.thresholds(NodeFailingThresholds)
-        self.earlier = {finding.name: finding for finding in context.all_earlier(self.limits.rule)}
+        self.earlier = {finding.name: finding for finding in context.earlier.all(self.limits.rule)}
         self.pointing = pointing_failures(context)
         self.refused = device_refusals(context)
         self.troubled = troubled_pods(context)
@@ -120,7 +121,7 @@ class _Inquiry:
 
     def _fault_of(self, node: Node, known: set[str]) -> NodeFault | None:
         earlier = self.earlier.get(node.name)
-        held = earlier.facts["pool"] if earlier else ""
+        held = earlier.facts.group_key if earlier else ""
         fault = NodeFault(node, devices=dead_devices(node))
         fault.kind, fault.pointing = self._by_error(node.name, held, known)
         fault.contrasting = self._by_contrast(node.name, {failure.pod for failure in fault.pointing}, earlier)

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.troubles import POD_TROUBLES, Layer, Shown, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.status import changed_at
@@ -22,11 +25,11 @@ from health.pods.shared_failures import (
     siblings_of,
     workloads_line,
 )
-from health.pods.status import describe, once_per_poll, shortened
 from health.rules.nodes.node_failing_pods.devices import agent_role, devices_reset_at
 from health.rules.nodes.node_failing_pods.faults import NodeFailingThresholds, NodeFault, node_faults
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
-from health.workloads.pod_findings import POD_RULES, steps_of
+from health.workloads.pod_findings import steps_of
 
 _SEVERITY = "info; warning once it lasts, or a pod's finding is one"
 _CAUSES = {
@@ -127,7 +130,7 @@ class _Spread(NamedTuple):
 
 def _candidates(context: Context) -> list[NodeFault]:
     faults, nodes = node_faults(context), context.snapshot.nodes
-    ended = [f.name for f in context.all_earlier(NodeFailingThresholds.rule) if f.name not in faults]
+    ended = [f.name for f in context.earlier.all(NodeFailingThresholds.rule) if f.name not in faults]
     return [*faults.values(), *(NodeFault(nodes[name]) for name in ended if name in nodes)]
 
 
@@ -149,15 +152,14 @@ def _judge(fault: NodeFault, context: Context) -> Verdict | Undecided | None:
         summary=summary + (f" ({spread.where})" if spread.where else ""),
         evidence=list(_evidence(fault, spread, context)),
         remedy=[*_keep_pods_away(fault, spread, context), *_steps(fault, context)],
-        dimensions=list(_dimensions(fault, context)),
-        roots=[(rule, fault.broken_agent.ref) for rule in POD_RULES] if fault.broken_agent else (),
-        facts={"pool": fault.kind},
+        explained_by=list(_suspects(fault, context)),
+        facts=Facts(group_key=fault.kind),
     )
 
 
 def _since(fault: NodeFault, context: Context) -> datetime | None:
     """A pod may have waited for longer than its oldest event that is left."""
-    found = (context.found(rule, failure.pod) for failure in fault.pointing for rule in POD_RULES)
+    found = (context.found.get(trouble, failure.pod) for failure in fault.pointing for trouble in POD_TROUBLES)
     return min(filter(None, (fault.since, *(finding.since for finding in found if finding))), default=None)
 
 
@@ -186,7 +188,10 @@ def _is_over(fault: NodeFault, context: Context) -> bool:
 
 
 def _has_lasted(fault: NodeFault, context: Context) -> bool:
-    limits, earlier = context.thresholds(NodeFailingThresholds), context.earlier(NodeFailingThresholds.rule, fault.ref)
+    limits, earlier = (
+        context.thresholds(NodeFailingThresholds),
+        context.earlier.get(NodeFailingThresholds.rule, fault.ref),
+    )
     if must_alarm(earlier, fault.failures, context):
         return True
     if fault.devices and not (fault.pointing or fault.agent or fault.contrasting):
@@ -250,7 +255,7 @@ def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[s
         yield "The kernel killed containers because the node ran out of memory, not because of their own limits."
     if fault.cause == "memory" and (oom_at := context.snapshot.history.of_node(fault.node.name).system_oom_at):
         yield f"The kubelet reported a SystemOOM at {format_time(oom_at)}."
-    if "/" in fault.kind and (stuck := context.found("volume-stuck", fault.pointing[0].pod)):
+    if "/" in fault.kind and (stuck := context.found.get(Trouble.LACKS_A_VOLUME, fault.pointing[0].pod)):
         yield from stuck.evidence[2:]
     if fault.contrasting:
         failures = [suspect.failure for suspect in fault.contrasting]
@@ -270,12 +275,12 @@ def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list
     if not spread.has_spare:
         return ["Don't cordon it yet: no healthy worker node is left to take its pods."]
     step = "Cordon it, so that new pods go to other nodes. Pods that are on it stay until you delete them."
-    return [step, context.kubectl("cordon", fault.node.name)]
+    return [step, kubectl(context, "cordon", fault.node.name)]
 
 
 def _steps(fault: NodeFault, context: Context) -> list[str]:
     node, action = fault.node, _CAUSES[fault.cause].action
-    if "/" in fault.kind and (stuck := context.found("volume-stuck", fault.pointing[0].pod)):
+    if "/" in fault.kind and (stuck := context.found.get(Trouble.LACKS_A_VOLUME, fault.pointing[0].pod)):
         return steps_of(stuck)
     if any(suspect.finding.detail == "architecture" for suspect in fault.contrasting):
         return ["Build the images for its architecture too, or taint it so that only pods that are built so go there."]
@@ -283,7 +288,7 @@ def _steps(fault: NodeFault, context: Context) -> list[str]:
         return [action, *restart_runtime(node)]
     look = [list_pods(node, context)]
     if agent := next((pod for pod in context.snapshot.pods_on(node.name) if _serves(pod, fault)), None):
-        look = [context.kubectl("logs", agent.name, "--all-containers", "--tail=100", namespace=agent.namespace)]
+        look = [kubectl(context, "logs", agent.name, "--all-containers", "--tail=100", namespace=agent.namespace)]
     elif fault.cause == "memory":
         look = [describe(node.ref, context)]
     return [action, *look, "On the node:", *read_log(node, _WORDINGS[fault.cause].log)]
@@ -296,25 +301,27 @@ def _serves(pod: Pod, fault: NodeFault) -> bool:
     return role != "storage-driver" and agent_role(pod) == role and "kube-proxy" not in pod.name
 
 
-def _dimensions(fault: NodeFault, context: Context) -> Iterator[Dimension]:
+def _suspects(fault: NodeFault, context: Context) -> Iterator[TroubleOf]:
     if fault.cause in _FROM_PRESSURE:
-        yield Blame.SHORT_OF_RESOURCES, fault.ref
-    if _is_alarm("node-unstable", fault.ref, context):
-        yield "node-unstable", fault.ref
+        yield Trouble.SHORT_OF_RESOURCES, fault.ref
+    if _is_alarm(Trouble.UNSTABLE, fault.ref, context):
+        yield Trouble.UNSTABLE, fault.ref
+    if fault.broken_agent:
+        yield from (Shown(trouble, fault.broken_agent.ref) for trouble in POD_TROUBLES)
 
 
-def _is_alarm(rule: str, node: Ref, context: Context) -> bool:
-    found = context.found(rule, node)
+def _is_alarm(trouble: Trouble, node: Ref, context: Context) -> bool:
+    found = context.found.get(trouble, node)
     return found is not None and found.severity.is_alarm
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     fault = node_faults(context).get(finding.name)
     if fault is None:
         return []
-    refused = [("pod-evicted", failure.pod) for failure in fault.pointing if failure.cause == "device"]
-    is_overbooked = fault.cause == "memory" and _is_alarm("node-overcommitted", fault.ref, context)
-    return [*findings_on(fault.failures), *refused, *([("node-overcommitted", fault.ref)] if is_overbooked else [])]
+    refused = [(Trouble.EVICTED, failure.pod) for failure in fault.pointing if failure.cause == "device"]
+    is_overbooked = fault.cause == "memory" and _is_alarm(Trouble.OVERCOMMITTED, fault.ref, context)
+    return [*findings_on(fault.failures), *refused, *([(Trouble.OVERCOMMITTED, fault.ref)] if is_overbooked else [])]
 
 
 NODE_FAILING_PODS = Rule[NodeFault](
@@ -330,6 +337,8 @@ NODE_FAILING_PODS = Rule[NodeFault](
     needs=("Node", "Pod"),
     candidates=_candidates,
     judge=_judge,
+    reports=Trouble.BREAKS_ITS_PODS,
+    after=(*POD_TROUBLES, Trouble.EVICTED, Trouble.OVERCOMMITTED, Trouble.UNSTABLE),
     explains=_explains,
     layer=Layer.NODE,
 )

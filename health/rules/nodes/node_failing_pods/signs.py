@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context
+from health.engine.troubles import POD_TROUBLES, Trouble
 from health.findings import Finding
 from health.objects.event import Event
 from health.objects.pod import UNREADY_PODS, Pod
@@ -13,7 +14,6 @@ from health.pods.failed_pulls import pulls_that_blame_a_node
 from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
 from health.pods.status import latest_event, on_silent_node, server_time
 from health.wordings import node_errors
-from health.workloads.pod_findings import POD_RULES
 
 _SET_UP_ERRORS = (
     "FailedCreatePodSandBox",
@@ -58,7 +58,7 @@ def _in_set_up(context: Context) -> Iterator[Failure]:
         if pod is None or on_silent_node(pod, context) or not (errors := _set_up_errors(pod, context)):
             continue
         last = latest_event(errors, context)
-        own = context.found("container-failing", pod.ref)
+        own = context.found.get(Trouble.CONTAINER_FAILS, pod.ref)
         if last and (cause := _cause_in(last)) and not (own and own.cause == "memory-limit-too-low"):
             firsts = [snapshot.first_seen(event) for event in errors if _cause_in(event)]
             yield failure_of(pod, min(filter(None, firsts), default=context.now), context, cause, last.message)
@@ -83,17 +83,17 @@ def _cause_in(event: Event) -> str:
 
 
 def _in_findings(context: Context) -> Iterator[Failure]:
-    for pod, finding in pods_with_findings(context, "container-failing", "volume-stuck", "pod-stuck-terminating"):
+    for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, Trouble.LACKS_A_VOLUME, Trouble.LINGERING):
         cause, error = _pointed_at(pod, finding, context)
         if cause:
             yield failure_of(pod, finding.since, context, cause, error)
 
 
 def _pointed_at(pod: Pod, finding: Finding, context: Context) -> tuple[str, str]:
-    error = finding.facts.get("message", "")
+    error = finding.facts.message
     if finding.cause == "driver-missing":
-        return f"storage-driver/{finding.facts['driver']}", _last_said(pod, _VOLUME_ERRORS, context)
-    if finding.rule == "pod-stuck-terminating" and finding.cause in ("network", "runtime"):
+        return f"storage-driver/{finding.facts.group_key}", _last_said(pod, _VOLUME_ERRORS, context)
+    if finding.trouble is Trouble.LINGERING and finding.cause in ("network", "runtime"):
         return finding.cause, _last_said(pod, ("FailedKillPod",), context)
     if finding.cause == "oom-killed":
         return "memory" if finding.detail == "node" else "", ""
@@ -111,7 +111,7 @@ def _last_said(pod: Pod, reasons: tuple[str, ...], context: Context) -> str:
 def troubled_pods(context: Context) -> dict[str, list[tuple[Pod, Finding]]]:
     """By node, each with its most telling finding."""
     firsts: dict[str, tuple[Pod, Finding]] = {}
-    for pod, finding in pods_with_findings(context, *POD_RULES):
+    for pod, finding in pods_with_findings(context, *POD_TROUBLES):
         before = firsts.get(pod.key)
         if pod.node and (before is None or finding.severity.rank > before[1].severity.rank):
             firsts[pod.key] = pod, finding
@@ -126,15 +126,15 @@ def could_be_the_nodes(pod: Pod, finding: Finding, context: Context) -> bool:
         return True
     if not _OWN_FAULTS.isdisjoint((finding.cause, finding.detail)):
         return False
-    if finding.rule != "pod-pending":
-        return not node_errors.is_the_pods_own(finding.facts.get("message", ""))
+    if finding.trouble is not Trouble.PENDING:
+        return not node_errors.is_the_pods_own(finding.facts.message)
     # A volume that the node fails to mount has a finding of its own. What is left is a missing Secret or claim.
-    is_held_up = context.found("container-failing", pod.ref) or _last_said(pod, _VOLUME_ERRORS, context)
+    is_held_up = context.found.get(Trouble.CONTAINER_FAILS, pod.ref) or _last_said(pod, _VOLUME_ERRORS, context)
     return not is_held_up and not node_errors.is_the_pods_own(_last_said(pod, _SET_UP_ERRORS, context))
 
 
 def as_suspect(pod: Pod, finding: Finding, context: Context) -> Suspect:
     outputs = [run.output for status in pod.all_statuses if (run := status.last_run) and run.exit_code and run.output]
     said = next(iter(outputs), "") or _last_said(pod, ("Unhealthy",), context)
-    hint = "storage-driver" if finding.rule == "volume-stuck" else node_errors.hint_in_output(said)
+    hint = "storage-driver" if finding.trouble is Trouble.LACKS_A_VOLUME else node_errors.hint_in_output(said)
     return Suspect(pod, finding, failure_of(pod, failing_since(pod, finding, context), context, hint, said))

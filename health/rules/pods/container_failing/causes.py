@@ -3,7 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
 from health.objects.container import Terminated
 from health.objects.pod import Pod
@@ -84,7 +85,7 @@ def _memory_kill(pod: Pod, fault: Fault, context: Context) -> Explanation:
     steps = [
         f"Find what filled node {pod.node}, and set each pod's memory request to its real use, so that the node is not "
         "given more than it can hold." + (" A higher limit for this container would not help." if limit else ""),
-        context.kubectl("describe", "node", pod.node),
+        kubectl(context, "describe", "node", pod.node),
     ]
     evidence = [f"The node reported SystemOOM at {format_time(at)}, just as the container ended."] if at else []
     return Explanation("node", f"node {pod.node} ran out of memory", steps, evidence)

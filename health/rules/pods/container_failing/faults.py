@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Context, Thresholds
+from health.engine.context import Context
+from health.engine.thresholds import Thresholds
+from health.facts import NO_FACTS
 from health.objects.container import ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
@@ -108,13 +110,13 @@ def _cannot_start(
     events = context.snapshot.events_about(pod)
     earlier = earlier_on(limits.rule, pod, context)
     # A back-off message may leave out the error, and the events that had it expire, so use what the last poll saw.
-    known = earlier.facts if earlier and earlier.facts["container"] == status.name else {}
+    known = earlier.facts if earlier and earlier.facts.container == status.name else NO_FACTS
     if waiting.reason in PULL_ERRORS or waiting.reason in START_ERRORS:
         errors = [e for e in events if e.reason == "Failed" and e.container in ("", status.name) and _is_telling(e)]
         error = latest_event(errors, context)
         message = waiting.message or waiting.reason
         if waiting.reason == "ImagePullBackOff" and "ErrImagePull" not in message:
-            message = error.message if error else known.get("message") or message
+            message = error.message if error else known.message or message
         cause = "image-pull" if waiting.reason in PULL_ERRORS else "start-error"
         return Fault("image-decryption" if _DECRYPTION.search(message) else cause, status, message=message)
     if waiting.reason not in ("ContainerCreating", "PodInitializing") or _has_sandbox(pod):
@@ -122,7 +124,7 @@ def _cannot_start(
     # The sandbox shares the pod's memory limit, so it can fail before any container is tried.
     failures = [e for e in events if e.reason == "FailedCreatePodSandBox" and "network" not in e.message]
     failure = latest_event([e for e in failures if _TOO_LITTLE_MEMORY.search(e.message)] or failures, context)
-    fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.get("message", ""))
+    fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.message)
     last_step = latest_event([e for e in events if e.reason in SANDBOX_FAILURES + AFTER_SANDBOX], context)
     is_past_it = last_step is not None and last_step.reason in AFTER_SANDBOX
     if not is_past_it and explain_start_error(fault.message).detail in _SANDBOX_SETTINGS:
@@ -199,7 +201,7 @@ def _is_looping(
     # The restart count covers the pod's whole life. If the last run was long, the restarts before it are not part of a
     # loop.
     was_brief = run.started_at is None or run.finished_at is None or run.finished_at - run.started_at <= limits.recent
-    was_failing = earlier is not None and earlier.facts["container"] == status.name
+    was_failing = earlier is not None and earlier.facts.container == status.name
     # The restart count goes up only at the next start, so add the exit that the status shows during the back-off.
     before = status.last_state.terminated if status.state.terminated else None
     exits = status.restart_count + (before is not None and before.exit_code == run.exit_code)

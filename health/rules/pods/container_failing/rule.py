@@ -3,30 +3,31 @@
 import re
 from datetime import datetime
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.engine.troubles import Blame, of_its_object, on_node
+from health.engine.commands import describe, logs
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.troubles import Trouble, on_node
+from health.facts import Facts
 from health.findings import Severity
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Job
 from health.pods.explanation import Explanation
-from health.pods.log_tails import LOG, is_read_error
+from health.pods.log_tails import is_read_error
 from health.pods.probe_kills import may_hide_a_kill
-from health.pods.recovery import recovery_facts, up_since
+from health.pods.recovery import up_since
 from health.pods.siblings import contrast_evidence
 from health.pods.status import (
-    describe,
     earlier_on,
     exited_lately,
-    logs,
     on_silent_node,
     pods_to_judge,
     readiness_changed_at,
     server_time,
-    shortened,
 )
 from health.rules.pods.container_failing.causes import explain_fault
 from health.rules.pods.container_failing.exit_codes import EXIT_CODES
 from health.rules.pods.container_failing.faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time
 from health.util.quantity import format_amount
 from health.wordings.crash_texts import CRASH_DETAILS
@@ -134,17 +135,16 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         ],
         remedy=[*(known.steps or [CAUSES[fault.cause].action]), command],
         node=pod.node,
-        dimensions=on_node(pod.node, *_node_troubles(fault, known)),
-        facts={"uid": pod.uid, "container": name, "message": shortened(fault.message), **recovery_facts(back_at)}
-        | ({} if log is None else {LOG: log}),
+        explained_by=on_node(pod.node, *_node_troubles(fault, known)),
+        facts=Facts(uid=pod.uid, container=name, message=shortened(fault.message), up_since=back_at, log=log),
     )
 
 
 def _log_of(pod: Pod, fault: Fault, context: Context) -> str | None:
     """It is read once for a finding. It is read again if the cause changes, which the old log can't explain."""
     name, earlier = fault.status.name, earlier_on(ContainerFailingThresholds.rule, pod, context)
-    is_same = earlier is not None and (earlier.cause, earlier.facts["container"]) == (fault.cause, name)
-    kept = earlier.facts.get(LOG) if earlier and is_same else None
+    is_same = earlier is not None and (earlier.cause, earlier.facts.container) == (fault.cause, name)
+    kept = earlier.facts.log if earlier and is_same else None
     # Releases up to 0.2 stored the kubelet's error as the log.
     return context.snapshot.logs.get((pod.key, name), None if kept and is_read_error(kept) else kept)
 
@@ -181,14 +181,14 @@ def _is_trying_again(pod: Pod, context: Context) -> bool:
     earlier = earlier_on(ContainerFailingThresholds.rule, pod, context)
     if earlier is None or pod.is_finished:
         return False
-    waits = [status.state.waiting for status in pod.all_statuses if status.name == earlier.facts["container"]]
+    waits = [status.state.waiting for status in pod.all_statuses if status.name == earlier.facts.container]
     return any(wait and wait.reason in ("ContainerCreating", "PodInitializing") for wait in waits)
 
 
-def _node_troubles(fault: Fault, known: Explanation) -> tuple[Blame, ...]:
+def _node_troubles(fault: Fault, known: Explanation) -> tuple[Trouble, ...]:
     if known.detail == "node" or "no space left" in fault.message:
-        return (Blame.SHORT_OF_RESOURCES,)
-    return (Blame.KUBELET_AWAY,) if fault.cause in ("start-error", "image-pull") else ()
+        return (Trouble.SHORT_OF_RESOURCES,)
+    return (Trouble.KUBELET_AWAY,) if fault.cause in ("start-error", "image-pull") else ()
 
 
 def _summary(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> str:
@@ -259,5 +259,7 @@ CONTAINER_FAILING = Rule[Pod](
     needs=("Pod",),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.CONTAINER_DOWN),
+    reports=Trouble.CONTAINER_FAILS,
+    after=(Trouble.KUBELET_AWAY,),
+    explains=lambda finding, _: [(Trouble.CONTAINER_DOWN, finding.ref)],
 )

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.objects.pod import Pod
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation

@@ -4,14 +4,17 @@ import re
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame, on_node
+from health.engine.commands import describe
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, on_node
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation
-from health.pods.status import describe, shortened
 from health.rules.pods.pod_evicted.admission_refusals import ADMISSION_DETAILS, explain_refusal, is_left_from_restart
+from health.text.shortening import shortened
 from health.text.words import format_time
 
 
@@ -26,42 +29,50 @@ CAUSES = {
         "The node ran short of memory, disk or process ids, and the kubelet stopped the pod to get some back.",
         "Find what filled the node: it need not be this pod. Pods that use more than they request go first, "
         "so set requests to real use.",
+        past_event_of="Pod",
     ),
     "storage-limit": Cause(
         "warning",
         "The pod wrote more than its ephemeral-storage limit or an emptyDir's sizeLimit allows.",
         "Write less to local disk (logs count too), raise the limit, or move the data to a volume.",
+        past_event_of="Pod",
     ),
     "admission": Cause(
         "warning; info if the node was shutting down, or had just restarted and the pod is replaced",
         "The kubelet refused to run a pod that was bound to its node.",
         "Check the node's free room and conditions. A pod that sets `nodeName` bypasses the scheduler's checks.",
         ADMISSION_DETAILS,
+        past_event_of="Pod",
     ),
     "preemption": Cause(
         "info",
         "A pod of higher priority needed its room.",
         "If this pod must not give way, raise its priority or add capacity.",
+        past_event_of="Pod",
     ),
     "node-shutdown": Cause(
         "info",
         "The kubelet stopped the pod because its node was shutting down.",
         "Nothing, if the shutdown was meant. Draining a node first lets disruption budgets apply.",
+        past_event_of="Pod",
     ),
     "taint": Cause(
         "info",
         "Its node got a NoExecute taint that the pod does not tolerate, or no longer does.",
         "Nothing, if the taint was meant. If the node is unreachable or not ready, start with its own finding.",
+        past_event_of="Pod",
     ),
     "api": Cause(
         "info",
         "A drain, an autoscaler or a descheduler asked for it through the Eviction API.",
         "Nothing, if that was meant. A PodDisruptionBudget limits how many replicas go at once.",
+        past_event_of="Pod",
     ),
     "pod-gc": Cause(
         "info",
         "The pod garbage collector removed it because its node was gone or out of service.",
         "Nothing, if the node was meant to go.",
+        past_event_of="Pod",
     ),
 }
 SUMMARIES = {
@@ -75,10 +86,10 @@ SUMMARIES = {
     "pod-gc": "was removed because {node} was gone or out of service",
 }
 _NODE_TROUBLES = {
-    "node-pressure": (Blame.SHORT_OF_RESOURCES,),
-    "node-shutdown": (Blame.KUBELET_AWAY,),
-    "taint": (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF),
-    "pod-gc": (Blame.KUBELET_AWAY, Blame.MARKED_AS_OFF),
+    "node-pressure": (Trouble.SHORT_OF_RESOURCES,),
+    "node-shutdown": (Trouble.KUBELET_AWAY,),
+    "taint": (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF),
+    "pod-gc": (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF),
 }
 ALARMING = ("node-pressure", "storage-limit", "admission")
 _STARVED = re.compile(r"low on resource: \[?([\w/-]+)")
@@ -125,20 +136,20 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
         evidence=[*evidence, *known.evidence],
         remedy=remedy,
         node=eviction.node,
-        dimensions=on_node(eviction.node, *_node_troubles(eviction)),
+        explained_by=on_node(eviction.node, *_node_troubles(eviction)),
         workload=eviction.workload,
         labels=eviction.labels,
     )
 
 
-def _node_troubles(eviction: Eviction) -> tuple[Blame, ...]:
+def _node_troubles(eviction: Eviction) -> tuple[Trouble, ...]:
     if eviction.cause != "admission":
         return _NODE_TROUBLES.get(eviction.cause, ())
     if _met_a_shutdown(eviction):
-        return (Blame.KUBELET_AWAY,)
+        return (Trouble.KUBELET_AWAY,)
     if eviction.reason.startswith("OutOf"):
-        return (Blame.OVERBOOKED,)
-    return (Blame.SHORT_OF_RESOURCES,) if eviction.reason == "Evicted" else ()
+        return (Trouble.OVERBOOKED,)
+    return (Trouble.SHORT_OF_RESOURCES,) if eviction.reason == "Evicted" else ()
 
 
 def _is_alarming(eviction: Eviction, context: Context) -> bool:
@@ -166,4 +177,6 @@ POD_EVICTED = Rule[Eviction](
     needs=(),
     candidates=candidates,
     judge=judge,
+    reports=Trouble.EVICTED,
+    after=(Trouble.KUBELET_AWAY,),
 )

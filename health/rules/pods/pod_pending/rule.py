@@ -1,12 +1,16 @@
 """`pod-pending`."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Blame, Dimension
+from msgspec.structs import replace
+
+from health.engine.commands import describe, kubectl, logs
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, TroubleOf
 from health.findings import Severity
 from health.nodes.leaders import is_scheduler_renewing
 from health.objects.meta import Ref, object_key
@@ -19,19 +23,9 @@ from health.pods.displacement import (
     scheduler_refusal,
     terminating_in_the_way,
 )
-from health.pods.status import (
-    Root,
-    describe,
-    earlier_on,
-    event_line,
-    latest_event,
-    logs,
-    on_silent_node,
-    once_per_poll,
-    shortened,
-)
+from health.pods.status import earlier_on, event_line, latest_event, on_silent_node
 from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
-from health.rules.pods.pod_pending.scheduling.diagnosis import obstacle_for
+from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obstacle_for
 from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS
 from health.rules.pods.pod_pending.start_up_stalls import (
     IMAGE_PULLING,
@@ -41,6 +35,7 @@ from health.rules.pods.pod_pending.start_up_stalls import (
     next_steps,
     stall_in,
 )
+from health.text.shortening import shortened
 from health.text.words import format_time, some_of
 
 
@@ -78,13 +73,13 @@ class Wait(NamedTuple):
     cause: str
     why: str
     evidence: list[str]
-    roots: list[Root]
+    roots: list[TroubleOf]
     # Where there is more to say than the cause's own action.
     steps: tuple[str, ...] = ()
     detail: str | None = None
     # It won't end until someone acts.
     is_lasting: bool = False
-    facts: Mapping[str, str] = {}
+    facts: PendingFacts = PendingFacts()
 
 
 def judge(pod: Pod, context: Context) -> Verdict | None:
@@ -116,14 +111,14 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         evidence=[f"Pending since {format_time(since)}.", *wait.evidence, *filler],
         remedy=[*(wait.steps or [CAUSES[wait.cause].action]), describe(pod.ref, context)],
         node=pod.node,
-        dimensions=wait.roots,
-        facts={"uid": pod.uid, "why": wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else "", **wait.facts},
+        explained_by=wait.roots,
+        facts=replace(wait.facts, uid=pod.uid, why=wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else ""),
     )
 
 
 def _is_left_behind(pod: Pod, context: Context) -> bool:
     """A DaemonSet that tolerates everything keeps a pod on a node that was switched off on purpose."""
-    down = context.found("node-down", Ref("Node", "", pod.node)) if pod.is_daemon else None
+    down = context.found.get(Trouble.KUBELET_AWAY, Ref("Node", "", pod.node)) if pod.is_daemon else None
     return down is not None and down.cause == "planned-removal"
 
 
@@ -151,7 +146,7 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
     owner = context.snapshot.top_owner(pod)
     displaced = displacing_alarms(context).get(owner, []) if owner else []
     if blockers := terminating_in_the_way(pod, context):
-        surplus: list[Dimension] = [(Blame.SURPLUS, owner)] if owner else []
+        surplus: list[TroubleOf] = [(Trouble.SURPLUS, owner)] if owner else []
         return _behind(blockers, "room", evidence, surplus + displaced, context)
     roots = displaced or barring_alarm(pod, context)
     if not refusal:
@@ -166,7 +161,7 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
     return Wait("unschedulable", obstacle.why, evidence, roots, steps, obstacle.detail, is_lasting, facts)
 
 
-def _unseen(pod: Pod, roots: list[Root], context: Context) -> Wait:
+def _unseen(pod: Pod, roots: list[TroubleOf], context: Context) -> Wait:
     name = pod.spec.scheduler_name
     if name not in ("", "default-scheduler"):
         step = f"Check that a scheduler named {name} is running, or remove schedulerName from its pod template."
@@ -175,23 +170,23 @@ def _unseen(pod: Pod, roots: list[Root], context: Context) -> Wait:
         kind = "podgroups" if pod.spec.scheduling_group else "workloads"
         steps = (
             "The scheduler gives no answer until the group exists and has enough pods. See how many it needs:",
-            context.kubectl("get", f"{kind}.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace),
+            kubectl(context, "get", f"{kind}.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace),
         )
         why = f"it seems to wait for the rest of scheduling group {group}"
         return Wait("unschedulable", why, [], roots, steps, "scheduling-group")
     if is_scheduler_renewing(context):
         step = "The scheduler renews its Lease. Check the pod's claims, and look for it in the scheduler's log."
         return Wait("unschedulable", "the scheduler has given no answer for it", [], roots, (step,))
-    look = context.kubectl("get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
+    look = kubectl(context, "get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
     steps = ("Check that the scheduler is running. It renews this Lease every few seconds:", look)
     return Wait("unschedulable", "no scheduler has looked at it", [], roots, steps)
 
 
 def _wait_on_node(pod: Pod, context: Context) -> Wait:
-    roots = [*alarms_on([pod.node], context, [Blame.KUBELET_AWAY]), (Blame.CONTAINER_DOWN, pod.ref)]
+    roots = [*alarms_on([pod.node], context, [Trouble.KUBELET_AWAY]), (Trouble.CONTAINER_DOWN, pod.ref)]
     if on_silent_node(pod, context):
         return Wait("not-starting", "its kubelet is silent", [], roots, (f"Start with node {pod.node}.",))
-    failing = context.found("container-failing", pod.ref)
+    failing = context.found.get(Trouble.CONTAINER_FAILS, pod.ref)
     if not failing and (name := _running_init_container(pod)):
         steps = ("Its log may say what it is waiting for:", logs(pod, name, context))
         return Wait("not-starting", f"it waits for init container {name}", [], roots, steps)
@@ -203,14 +198,14 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     earlier = earlier_on(PodPendingThresholds.rule, pod, context)
     pull = latest_event([e for e in events if e.reason in ("Pulling", "Pulled") or e is stall], context)
     if failing:
-        why = f"container {failing.facts['container']} is failing ({failing.cause})"
+        why = f"container {failing.facts.container} is failing ({failing.cause})"
         return Wait("not-starting", why, evidence, roots, ("Start with the finding on that container.",))
     if pull and pull.reason == "Pulling":
         why, evidence = IMAGE_PULLING, [event_line(pull, context)]
     elif stall:
         why = stall_in(stall)
     else:
-        why = (earlier.facts["why"] if earlier else "") or _without_events(pod, context)
+        why = (earlier.facts_as(PendingFacts).why if earlier else "") or _without_events(pod, context)
     return Wait("not-starting", why, evidence, roots, next_steps(why, pod, context))
 
 
@@ -223,7 +218,7 @@ def _running_init_container(pod: Pod) -> str:
 
 
 def _without_events(pod: Pod, context: Context) -> str:
-    if context.found("node-down", Ref("Node", "", pod.node)):
+    if context.found.get(Trouble.KUBELET_AWAY, Ref("Node", "", pod.node)):
         return "the node is down"
     if not pod.all_statuses:
         return "the kubelet has not reported on it"
@@ -233,14 +228,14 @@ def _without_events(pod: Pod, context: Context) -> str:
     return "no event says why" if context.snapshot.knows("Event") else "its events, which may say why, were not read"
 
 
-def _behind(blockers: list[Pod], what: str, evidence: list[str], roots: list[Root], context: Context) -> Wait:
+def _behind(blockers: list[Pod], what: str, evidence: list[str], roots: list[TroubleOf], context: Context) -> Wait:
     last = max(blockers, key=lambda blocker: (blocker.metadata.deletion_timestamp or context.now, blocker.key))
     deadline = format_time(last.metadata.deletion_timestamp or context.now)
     return Wait(
         "waiting-on-terminating",
         f"the {what} it needs is held by terminating {some_of([blocker.key for blocker in blockers], 2)}",
         [*evidence, f"The grace period of {last.key} on {last.node} runs to {deadline}."],
-        [(Blame.LINGERING, last.ref), *roots],
+        [(Trouble.LINGERING, last.ref), *roots],
     )
 
 
@@ -267,7 +262,10 @@ POD_PENDING = Rule[Pod](
     "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node.",
     causes=CAUSES,
     thresholds=PodPendingThresholds,
+    facts=PendingFacts,
     needs=("Pod",),
     candidates=lambda context: context.snapshot.indexed(PENDING_PODS).values(),
     judge=judge,
+    reports=Trouble.PENDING,
+    after=(Trouble.CONTAINER_FAILS, Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES),
 )

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
 from health.objects.event import Event
 from health.objects.pod import Pod
-from health.pods.status import latest_event, shortened
+from health.pods.status import latest_event
+from health.text.shortening import shortened
 
 STALLS = {
     "FailedAttachVolume": "a volume can't be attached",

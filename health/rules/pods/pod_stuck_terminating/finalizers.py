@@ -1,7 +1,8 @@
 """What can keep a finalizer on a pod although its controller works."""
 
-from health.engine.rule import Context
-from health.engine.troubles import Dimension
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble, TroubleOf
 from health.objects.control_plane import (
     MutatingWebhookConfiguration,
     Namespace,
@@ -10,7 +11,6 @@ from health.objects.control_plane import (
 )
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.pods.status import once_per_poll
 from health.text.words import some_of
 
 
@@ -38,8 +38,8 @@ def _pod_update_webhooks(context: Context) -> list[Webhook]:
     ]
 
 
-def webhook_roots(webhooks: list[str]) -> list[Dimension]:
-    return [("webhook-failing", Ref("Webhook", "", name)) for name in webhooks]
+def webhook_roots(webhooks: list[str]) -> list[TroubleOf]:
+    return [(Trouble.BLOCKS_REQUESTS, Ref("Webhook", "", name)) for name in webhooks]
 
 
 def webhook_evidence(webhooks: list[str]) -> list[str]:
@@ -57,4 +57,4 @@ def webhook_test(pod: Pod, webhooks: list[str], context: Context) -> list[str]:
 
 def remove_finalizers(pod: Pod, context: Context, *options: str) -> str:
     patch = '{"metadata":{"finalizers":null}}'
-    return context.kubectl("patch", "pod", pod.name, "--type=merge", "-p", patch, *options, namespace=pod.namespace)
+    return kubectl(context, "patch", "pod", pod.name, "--type=merge", "-p", patch, *options, namespace=pod.namespace)

@@ -4,8 +4,12 @@ import re
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, of_its_object, on_node
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, on_node
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes.remedies import mark_out_of_service, read_log
 from health.objects.event import Event
@@ -13,14 +17,7 @@ from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.workloads import StatefulSet
-from health.pods.status import (
-    describe,
-    earlier_on,
-    event_line,
-    latest_event,
-    on_silent_node,
-    shortened,
-)
+from health.pods.status import earlier_on, event_line, latest_event, on_silent_node
 from health.rules.pods.pod_stuck_terminating.finalizers import (
     remove_finalizers,
     webhook_evidence,
@@ -28,6 +25,7 @@ from health.rules.pods.pod_stuck_terminating.finalizers import (
     webhook_test,
     webhooks_on_updates,
 )
+from health.text.shortening import shortened
 from health.text.words import format_time, some_of
 
 
@@ -114,8 +112,8 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         evidence=[*_evidence(pod, cause, failure, context), *webhook_evidence(webhooks)],
         remedy=[*webhook_test(pod, webhooks, context), *_remedy(pod, cause, context)],
         node=pod.node,
-        dimensions=on_node(pod.node, Blame.KUBELET_AWAY) if cause != "finalizer" else webhook_roots(webhooks),
-        facts={"uid": pod.uid},
+        explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if cause != "finalizer" else webhook_roots(webhooks),
+        facts=Facts(uid=pod.uid),
     )
 
 
@@ -208,10 +206,10 @@ def _remedy(pod: Pod, cause: str, context: Context) -> list[str]:
         return [
             action,
             "To remove it by hand, first confirm that the machine is off: deleting a Node does not stop it.",
-            context.kubectl("delete", "pod", pod.name, "--grace-period=0", "--force", namespace=pod.namespace),
+            kubectl(context, "delete", "pod", pod.name, "--grace-period=0", "--force", namespace=pod.namespace),
         ]
     if cause == "network":
-        return [action, context.kubectl("get", "pods", "-A", "--field-selector", f"spec.nodeName={pod.node}")]
+        return [action, kubectl(context, "get", "pods", "-A", "--field-selector", f"spec.nodeName={pod.node}")]
     node = context.snapshot.nodes.get(pod.node)
     log = read_log(node, "runtime" if cause == "runtime" else "kubelet") if node else []
     return [action, *log, describe(Ref("Node", "", pod.node) if cause == "runtime" else pod.ref, context)]
@@ -242,5 +240,6 @@ POD_STUCK_TERMINATING = Rule[Pod](
     needs=("Pod",),
     candidates=lambda context: context.snapshot.indexed(TERMINATING_PODS).values(),
     judge=judge,
-    explains=of_its_object(Blame.LINGERING),
+    reports=Trouble.LINGERING,
+    after=(Trouble.KUBELET_AWAY,),
 )

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.objects.container import Container, ContainerStatus, PortAction, Probe
 from health.objects.event import Event
 from health.objects.pod import Pod

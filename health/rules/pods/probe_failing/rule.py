@@ -5,24 +5,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, of_its_object, on_node
+from msgspec.structs import replace
+
+from health.engine.commands import describe, logs
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, on_node
 from health.findings import Finding, Severity
 from health.nodes.status import changed_at
 from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
 from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.explanation import Explanation
-from health.pods.probe_kills import ProbeKills, has_errored, killed_pod_keys, probe_kills
-from health.pods.recovery import recovery_facts, up_since
+from health.pods.probe_kills import ProbeFacts, ProbeKills, has_errored, killed_pod_keys, probe_kills
+from health.pods.recovery import up_since
 from health.pods.siblings import contrast_evidence
 from health.pods.status import (
-    describe,
     earlier_on,
     event_line,
     exited_lately,
     latest_event,
-    logs,
     on_silent_node,
     pods_to_judge,
     readiness_changed_at,
@@ -90,7 +93,7 @@ SYMPTOMS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
+class _Failing:
     probe: str
     status: ContainerStatus
     since: datetime | None
@@ -152,24 +155,26 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
             describe(pod.ref, context),
         ],
         node=pod.node,
-        dimensions=[(Blame.HUNG, pod.ref), *on_node(pod.node, Blame.KUBELET_AWAY)],
-        facts={
-            "uid": pod.uid,
-            "why": known.why,
-            "step": known.steps[0] if known.steps else "",
-            **(kills.as_facts() if kills else {}),
-            **recovery_facts(back_at),
-        },
+        explained_by=[(Trouble.HUNG, pod.ref), *on_node(pod.node, Trouble.KUBELET_AWAY)],
+        facts=_facts(pod, kills, known, back_at),
     )
+
+
+def _facts(pod: Pod, kills: ProbeKills | None, known: Explanation, back_at: datetime | None) -> ProbeFacts:
+    facts = ProbeFacts(uid=pod.uid, up_since=back_at, why=known.why, step=known.steps[0] if known.steps else "")
+    if kills is None:
+        return facts
+    times = {"killed_at": kills.latest, "killed_before_at": kills.previous}
+    return replace(facts, container=kills.container, probe=kills.probe, exit_code=kills.exit_code, **times)
 
 
 def _remembered(earlier: Finding) -> Explanation:
     """What its events said before they expired."""
-    step = earlier.facts.get("step")
-    return Explanation(earlier.detail, earlier.facts.get("why", ""), [step] if step else [])
+    facts = earlier.facts_as(ProbeFacts)
+    return Explanation(earlier.detail, facts.why, [facts.step] if facts.step else [])
 
 
-def _up_again_since(pod: Pod, trouble: Trouble, context: Context) -> datetime | None:
+def _up_again_since(pod: Pod, trouble: _Failing, context: Context) -> datetime | None:
     """Only once the run has outlived its probe's patience: until then it is Ready whether it is mended or not."""
     back_at, kills = up_since(pod, trouble.status, context), trouble.kills
     started = server_time(pod, trouble.status.running_since, context)
@@ -193,28 +198,28 @@ def _is_over(failure: Event | None, probe: Probe, context: Context) -> bool:
     return (context.now - failed_at).total_seconds() > probe.period_seconds * probe.failure_threshold
 
 
-def _restarts(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> Trouble | None:
+def _restarts(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> _Failing | None:
     kills = probe_kills(pod, status, context)
     if kills and context.now - kills.latest <= limits.kill_window:
         # It stays a warning until a whole window passes with no kill.
         repeated = kills.previous is not None and kills.latest - kills.previous <= limits.kill_window
-        return Trouble(kills.probe, status, kills.previous if repeated else kills.latest, repeated, kills)
+        return _Failing(kills.probe, status, kills.previous if repeated else kills.latest, repeated, kills)
     failure = latest_event(failures_of(pod, status.name, "liveness", context), context)
     failed_at = context.snapshot.last_seen(failure) if failure else None
     if failure is None or failed_at is None:
         return None
     if has_errored(failure) and failure.occurrences > 2 and status.state.running:
-        return Trouble("liveness", status, failed_at) if context.now - failed_at <= _ERRORS_SHOWN_FOR else None
+        return _Failing("liveness", status, failed_at) if context.now - failed_at <= _ERRORS_SHOWN_FOR else None
     back_at = up_since(pod, status, context)
     # It has become Ready since, so it was only starting.
     if context.now - failed_at > limits.failure_window or (back_at and back_at >= failed_at):
         return None
-    return Trouble("liveness", status, failed_at)
+    return _Failing("liveness", status, failed_at)
 
 
 def _stalled_start(
     pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context
-) -> Trouble | None:
+) -> _Failing | None:
     """A startup probe that can't be run neither passes nor gives up."""
     started = server_time(pod, status.running_since, context)
     probe = pod.container(status.name).startup_probe
@@ -223,10 +228,12 @@ def _stalled_start(
     since = started + timedelta(seconds=probe.initial_delay_seconds)
     if since >= context.now or explain_probe(pod, status, "startup", None, context).detail != "errored":
         return None
-    return Trouble("startup", status, since, context.now - since > limits.misconfigured)
+    return _Failing("startup", status, since, context.now - since > limits.misconfigured)
 
 
-def _unreadiness(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> Trouble | None:
+def _unreadiness(
+    pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context
+) -> _Failing | None:
     """Judged from the status, since the events stop long before the failures do."""
     started = server_time(pod, status.running_since, context)
     container = pod.container(status.name)
@@ -245,7 +252,7 @@ def _unreadiness(pod: Pod, status: ContainerStatus, limits: ProbeFailingThreshol
         since = max(fresh_starts)
         if (context.now - since).total_seconds() <= probe.period_seconds * probe.failure_threshold:
             return None
-    return Trouble("readiness", status, since, context.now - since > _patience(pod, status, limits, context))
+    return _Failing("readiness", status, since, context.now - since > _patience(pod, status, limits, context))
 
 
 def _patience(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> timedelta:
@@ -281,7 +288,7 @@ def _may_relapse(pod: Pod, earlier: Finding, limits: ProbeFailingThresholds, con
 
 
 def _summary(
-    pod: Pod, trouble: Trouble, known: Explanation, failure: Event | None, *, is_up: bool, is_unready: bool
+    pod: Pod, trouble: _Failing, known: Explanation, failure: Event | None, *, is_up: bool, is_unready: bool
 ) -> str:
     found = (match.expand(text) for pattern, text in SYMPTOMS if failure and (match := pattern.search(failure.message)))
     symptom = known.why or next(found, "")
@@ -299,7 +306,7 @@ def _summary(
     return f"{container} failed {failing}, {'and gets no traffic' if is_unready else 'but has not been killed for it'}"
 
 
-def _evidence(pod: Pod, trouble: Trouble, failure: Event | None, context: Context) -> list[str]:
+def _evidence(pod: Pod, trouble: _Failing, failure: Event | None, context: Context) -> list[str]:
     status, evidence = trouble.status, []
     if trouble.kills:
         restarts = count_of(status.restart_count, "restart")
@@ -326,8 +333,11 @@ PROBE_FAILING = Rule[Pod](
     "probe allows for starting, don't count.",
     causes=CAUSES,
     thresholds=ProbeFailingThresholds,
+    facts=ProbeFacts,
     needs=("Pod",),
     candidates=candidates,
     judge=judge,
-    explains=of_its_object(Blame.CONTAINER_DOWN),
+    reports=Trouble.PROBE_FAILS,
+    after=(Trouble.KUBELET_AWAY,),
+    explains=lambda finding, _: [(Trouble.CONTAINER_DOWN, finding.ref)],
 )

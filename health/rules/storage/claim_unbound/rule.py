@@ -6,16 +6,21 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Cause, Context, Rule, Thresholds, Verdict
-from health.engine.troubles import Dimension, Layer
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Layer, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from health.pods.claims import held_up_by, pods_by_unbound_claim
 from health.pods.displacement import scheduler_refusal
-from health.pods.status import describe, event_line, latest_event, shortened
+from health.pods.status import event_line, latest_event
 from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
+from health.text.shortening import shortened
 from health.text.words import format_time, some_of
 
 
@@ -100,7 +105,7 @@ def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
         # Provisioning began only when the scheduler chose a node, which may be long after the pod was made.
         starts = [context.snapshot.first_seen(each) for each in events if "Provisioning" in each.reason]
         since = max(since, min(filter(None, starts), default=since))
-    earlier = context.earlier(limits.rule, claim.ref)
+    earlier = context.earlier.get(limits.rule, claim.ref)
     since = min(since, earlier.since) if earlier else since
     if fault.may_be_slow and context.now - since <= limits.warning_after:
         return None
@@ -120,7 +125,7 @@ def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
         ],
         remedy=[*fault.steps, describe(claim.ref, context)],
         workload=owners.pop() if len(owners) == 1 else None,
-        facts={"pool": fault.shared} if fault.shared else {},
+        facts=Facts(group_key=fault.shared),
     )
 
 
@@ -209,7 +214,7 @@ def _of_class(name: str | None, context: Context) -> _Fault:
         lacking = "there is no default" if context.snapshot.knows(StorageClass.kind) else "was given no default"
         why = f"it names no storage class, and {lacking}"
         step = f"Make a StorageClass the default (storageclass.kubernetes.io/is-default-class), or {again}."
-    steps = [step, context.kubectl("get", "storageclass")]
+    steps = [step, kubectl(context, "get", "storageclass")]
     return _Fault("class-missing", why, steps, evidence, shared="" if name == "" else f"class/{name or ''}")
 
 
@@ -234,15 +239,15 @@ def _of_provisioner(
         )
     steps = [
         f"Check that provisioner {provisioner} is installed and its controller pod runs, then read that pod's log.",
-        context.kubectl("get", "csidrivers"),
+        kubectl(context, "get", "csidrivers"),
     ]
     why = f"provisioner {provisioner} has not made one"
     return _Fault("provisioning", why, steps, evidence, may_be_slow=True, shared=f"provisioner/{provisioner}")
 
 
-def _explains(finding: Finding, context: Context) -> Iterable[Dimension]:
+def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
     pods = pods_by_unbound_claim(context).get(finding.ref, ())
-    return held_up_by(pods, context, "workload-unavailable", "rollout-failing")
+    return held_up_by(pods, context, Trouble.DOES_NOT_SERVE, Trouble.BAD_ROLLOUT)
 
 
 CLAIM_UNBOUND = Rule[PersistentVolumeClaim](

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
 from health.objects.meta import LabelSelector, ResourceList
 from health.objects.storage import PersistentVolume, PersistentVolumeClaim
-from health.pods.status import once_per_poll
 from health.util.quantity import amounts_of
 
 # Limits the work for each claim, in a cluster with thousands of local disks.
@@ -116,7 +116,7 @@ def _taken(volume: PersistentVolume, claim: PersistentVolumeClaim, context: Cont
         patch = '{"spec":{"claimRef":null}}'
         steps = (
             "It still holds the deleted claim's data. Add a new volume, or, if this claim may have that data, free it:",
-            context.kubectl("patch", "persistentvolume", volume.name, "-p", patch),
+            kubectl(context, "patch", "persistentvolume", volume.name, "-p", patch),
         )
         return Lack(
             "volume-taken", f"is {volume.status.phase}, but still reserved for deleted claim {holder.key}", steps

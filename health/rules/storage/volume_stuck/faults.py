@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from health.engine.rule import Context
-from health.engine.troubles import Blame, Dimension
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.troubles import Trouble, TroubleOf
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service
 from health.objects.meta import Ref
@@ -16,7 +17,6 @@ from health.objects.volume_attachment import VolumeAttachment
 from health.objects.workloads import DaemonSet, Deployment
 from health.pods.claims import claim_names_by_volume
 from health.pods.displacement import alarms_on
-from health.pods.status import describe, once_per_poll
 from health.whatif.needs import refusal
 
 _USED_BY = re.compile(r"already used by pod\(s\) ([a-z0-9.-]+(?:, [a-z0-9.-]+)*)")
@@ -71,7 +71,7 @@ class VolumeFault(NamedTuple):
     why: str
     steps: Sequence[str]
     evidence: Sequence[str] = ()
-    dimensions: Sequence[Dimension] = ()
+    suspects: Sequence[TroubleOf] = ()
     may_be_slow: bool = True
 
 
@@ -106,19 +106,19 @@ def held_elsewhere(
     evidence = ["A ReadWriteOnce volume can be attached to only one node at a time."]
     if node and is_silent(node, context):
         steps = mark_out_of_service(node, context, known_off=False)
-        roots = alarms_on([node], context, [Blame.KUBELET_AWAY])
+        roots = alarms_on([node], context, [Trouble.KUBELET_AWAY])
         return VolumeFault("multi-attach", f"{why}, which is silent", steps, evidence, roots)
     if holder is None:
         steps = [
             "See which node has it. Detach it there only once you have confirmed that the machine is off, or that "
             "nothing on it uses the volume:",
-            context.kubectl("get", "volumeattachments"),
+            kubectl(context, "get", "volumeattachments"),
         ]
         return VolumeFault("multi-attach", why, steps, evidence)
     if holder.is_terminating:
         steps = [f"It is freed once {holder.name} has stopped. Don't force that: it may still be writing."]
         return VolumeFault(
-            "multi-attach", f"{why}, which is terminating", steps, evidence, [(Blame.LINGERING, holder.ref)]
+            "multi-attach", f"{why}, which is terminating", steps, evidence, [(Trouble.LINGERING, holder.ref)]
         )
     owner = context.snapshot.top_owner(pod)
     if owner and owner.kind == Deployment.kind and owner == context.snapshot.top_owner(holder):
@@ -135,7 +135,7 @@ def _end_deadlock(deployment: Ref, context: Context) -> list[str]:
     patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
     return [
         "The old pod has to end first, which means a short outage. The Recreate strategy does so, now and in future:",
-        context.kubectl("patch", "deployment", deployment.name, "-p", patch, namespace=deployment.namespace),
+        kubectl(context, "patch", "deployment", deployment.name, "-p", patch, namespace=deployment.namespace),
     ]
 
 
@@ -164,7 +164,7 @@ def without_driver(pod: Pod, what: str, driver: str, context: Context) -> Volume
         if here := next((each for each in pods if each.node == pod.node), None):
             state = f"Its pod there, {here.name}, is {'Ready' if here.is_ready else 'not Ready'}."
             step = "See why that pod has not registered the driver; its registrar container's log says:"
-            roots: list[Dimension] = [(Blame.CONTAINER_DOWN, here.ref)]
+            roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref)]
             return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [f"{likely} {state}"], roots)
         template = plugin.spec.template
         barred = refusal(Pod(plugin.metadata, template.spec), node) if template else ""
@@ -175,7 +175,7 @@ def without_driver(pod: Pod, what: str, driver: str, context: Context) -> Volume
             return VolumeFault("driver-missing", why, [step], evidence, may_be_slow=False)
     steps = [
         f"Install the node plugin of {driver} (a DaemonSet), or see why it has no working pod on {pod.node}:",
-        list_pods(node, context) if node else context.kubectl("get", "daemonsets", "-A"),
+        list_pods(node, context) if node else kubectl(context, "get", "daemonsets", "-A"),
     ]
     return VolumeFault("driver-missing", why, steps)
 

@@ -5,8 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import Blame, Dimension
+from health.engine.commands import describe
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.event import Event
 from health.objects.pod import PENDING_PODS, Pod
@@ -20,7 +24,7 @@ from health.pods.claims import (
     is_unbound,
 )
 from health.pods.displacement import alarms_on
-from health.pods.status import describe, earlier_on, event_line, on_silent_node, shortened
+from health.pods.status import earlier_on, event_line, on_silent_node
 from health.rules.storage.volume_stuck.faults import (
     VolumeFault,
     attached_nodes,
@@ -29,6 +33,7 @@ from health.rules.storage.volume_stuck.faults import (
     step_for,
     without_driver,
 )
+from health.text.shortening import shortened
 from health.text.words import format_time
 
 
@@ -114,8 +119,8 @@ def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         evidence=[f"Waiting since {format_time(since)}.", error.evidence, *fault.evidence],
         remedy=[*fault.steps, describe(pod.ref, context)],
         node=pod.node,
-        dimensions=[*fault.dimensions, *alarms_on([pod.node], context, [Blame.KUBELET_AWAY])],
-        facts={"uid": pod.uid, **({"driver": driver, "pool": driver} if driver else {})},
+        explained_by=[*fault.suspects, *alarms_on([pod.node], context, [Trouble.KUBELET_AWAY])],
+        facts=Facts(uid=pod.uid, group_key=driver),
     )
 
 
@@ -193,9 +198,9 @@ def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context
     return VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)])
 
 
-def _explains(finding: Finding, context: Context) -> Iterable[Dimension]:
+def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
     pod = context.snapshot.pods.get(finding.ref.key)
-    return held_up_by([pod] if pod else [], context, "workload-unavailable")
+    return held_up_by([pod] if pod else [], context, Trouble.DOES_NOT_SERVE)
 
 
 VOLUME_STUCK = Rule[Pod](
@@ -208,5 +213,7 @@ VOLUME_STUCK = Rule[Pod](
     needs=("Pod",),
     candidates=lambda context: [pod for pod in context.snapshot.indexed(PENDING_PODS).values() if pod.node],
     judge=_judge,
+    reports=Trouble.LACKS_A_VOLUME,
+    after=(Trouble.KUBELET_AWAY,),
     explains=_explains,
 )

@@ -4,14 +4,16 @@ import re
 from datetime import datetime
 from typing import ClassVar
 
-from health.engine.rule import Cause, Context, Rule, Verdict
-from health.engine.troubles import REPORTING_LAG, Blame, Dimension, Layer
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context
+from health.engine.rule import Cause, Rule, Verdict
+from health.engine.troubles import REPORTING_LAG, Layer, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.objects.quota import ResourceQuota
 from health.pods.displacement import terminating_by_workload
 from health.pods.requests import add_to, footprint
-from health.pods.status import describe, shortened
 from health.rules.workloads.quota_exhausted.shortages import (
     Shortage,
     as_it_stands,
@@ -20,6 +22,7 @@ from health.rules.workloads.quota_exhausted.shortages import (
     shortages_in,
     used_up,
 )
+from health.text.shortening import shortened
 from health.text.words import format_time, some_of
 from health.util.quantity import Amounts
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals_by_culprit, workloads_named
@@ -45,6 +48,11 @@ _CAUSES = {
 _UNSET = re.compile(r"must specify (.*)")
 
 
+class _Facts(Facts, frozen=True):
+    # By terminating pods.
+    filled: bool = False
+
+
 def _candidates(context: Context) -> list[Ref]:
     refusing = [culprit for culprit in refusals_by_culprit(context) if culprit.kind == ResourceQuota.kind]
     return list(dict.fromkeys([*refusing, *(quota.ref for quota in context.snapshot.all(ResourceQuota).values())]))
@@ -64,7 +72,7 @@ def _judge(subject: Ref, context: Context) -> Verdict | None:
                 f"{workloads_named(workloads)}",
                 evidence=[f"No refusal is on record, but the quota lets no further {kind} in that counts against it."],
                 remedy=[_CAUSES["full"].action, describe(subject, context)],
-                facts={"pool": subject.key},
+                facts=_Facts(group_key=subject.key),
             )
     return None
 
@@ -102,10 +110,10 @@ def _refusing(subject: Ref, quota: ResourceQuota | None, refused: list[Refusal],
         summary=f"Quota {subject.key} {what}",
         evidence=evidence,
         remedy=[*steps, RETRY],
-        dimensions=filled_by,
+        explained_by=filled_by,
         workload=refused[0].ref if len(refused) == 1 else None,
         # The pool keeps the incident the same as workloads come and go.
-        facts={"pool": subject.key, **({"filled": "by terminating pods"} if filled_by else {})},
+        facts=_Facts(group_key=subject.key, filled=bool(filled_by)),
     )
 
 
@@ -116,33 +124,33 @@ def _to_make_room(subject: Ref, short: list[Shortage], context: Context) -> list
         f"Each new pod needs {asks}. Free that much in the namespace, or ask for less. See what is used:",
         describe(subject, context),
         f"Or raise the quota, if its owner agrees. One more pod takes about {some_of(map('='.join, hard.items()))}:",
-        context.kubectl("edit", "resourcequota", subject.name, namespace=subject.namespace),
+        kubectl(context, "edit", "resourcequota", subject.name, namespace=subject.namespace),
     ]
 
 
-def _filled_by(namespace: str, short: list[Shortage], since: datetime, context: Context) -> list[Dimension]:
+def _filled_by(namespace: str, short: list[Shortage], since: datetime, context: Context) -> list[TroubleOf]:
     """The workloads whose terminating pods hold the room that is lacking, and did so from the start."""
-    found: list[Dimension] = []
+    found: list[TroubleOf] = []
     for workload, leaving in terminating_by_workload(context).items() if short else ():
-        surplus = context.roots_for((Blame.SURPLUS, workload)) if workload.namespace == namespace else []
-        if surplus and surplus[0].since <= since + REPORTING_LAG:
+        surplus = context.found.get(Trouble.SURPLUS, workload) if workload.namespace == namespace else None
+        if surplus and surplus.since <= since + REPORTING_LAG:
             requests: Amounts = {}
             limits: Amounts = {}
             for pod in leaving:
                 add_to(requests, footprint(pod).requests)
                 add_to(limits, footprint(pod).limits)
             if all(is_made_up_by(each, requests | {"pods": len(leaving)}, limits) for each in short):
-                found.append((Blame.SURPLUS, workload))
+                found.append((Trouble.SURPLUS, workload))
     return found
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     workloads = [each.ref for each in refusals_by_culprit(context).get(finding.ref, ())]
-    explained: list[Dimension] = [("pods-refused", workload) for workload in workloads]
-    if "filled" not in finding.facts:
+    explained: list[TroubleOf] = [(Trouble.CANNOT_CREATE_PODS, workload) for workload in workloads]
+    if not finding.facts_as(_Facts).filled:
         # Their terminating pods are not what is in the way.
-        surpluses = [root for workload in workloads for root in context.roots_for((Blame.SURPLUS, workload))]
-        explained += [(each.rule, each.ref) for each in surpluses if each.cause == "blocks-quota"]
+        surpluses = [context.found.get(Trouble.SURPLUS, workload) for workload in workloads]
+        explained += [each.trouble_of for each in surpluses if each and each.cause == "blocks-quota"]
     return explained
 
 
@@ -153,9 +161,12 @@ QUOTA_EXHAUSTED = Rule[Ref](
     "keeps nothing out is not reported. If terminating pods hold the room, `terminating-surplus` is its root.",
     causes=_CAUSES,
     thresholds=_Thresholds,
+    facts=_Facts,
     needs=(),
     candidates=_candidates,
     judge=_judge,
+    reports=Trouble.USED_UP,
+    after=(Trouble.SURPLUS,),
     explains=_explains,
     layer=Layer.DEPENDENCY,
 )

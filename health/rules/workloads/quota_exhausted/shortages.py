@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.meta import Ref
 from health.objects.quota import ResourceQuota
 from health.objects.service import Service
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
 from health.pods.missing_references import needs_by_object
-from health.pods.status import once_per_poll
 from health.util.quantity import Amounts, amounts_of, format_amount
 from health.workloads.refusals import lacks_pods, refusals
 

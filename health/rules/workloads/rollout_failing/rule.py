@@ -1,10 +1,12 @@
 """`rollout-failing`."""
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Undecided, Verdict
-from health.engine.troubles import Blame, Dimension, Layer
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
-from health.pods.recovery import recovery_of_all
+from health.pods.recovery import all_up_since
 from health.rules.workloads.rollout_failing.stalls import (
     Account,
     RolloutFailingThresholds,
@@ -14,14 +16,7 @@ from health.rules.workloads.rollout_failing.stalls import (
 )
 from health.text.words import count_of, format_time, some_of
 from health.workloads.outage_timing import pod_down_since, was_never_available
-from health.workloads.pod_findings import (
-    POD_RULES,
-    in_its_words,
-    keys_of,
-    last_words,
-    steps_of,
-    where_it_fails,
-)
+from health.workloads.pod_findings import in_its_words, keys_of, last_words, steps_of, where_it_fails
 from health.workloads.rollouts import Rollout, rollout_of
 from health.workloads.served_revisions import healthy_pods
 from health.workloads.way_back import comparison, way_back
@@ -44,11 +39,15 @@ _CAUSES = {
 _MOST_CHANGES = 8
 
 
+class _Facts(Facts, frozen=True):
+    revision: str = ""
+
+
 def _candidates(context: Context) -> list[Workload]:
     snapshot = context.snapshot
     # Those with a root already are from an earlier poll. If that was a rollout, it has an earlier finding too.
-    findings = [f for rule in POD_RULES for f in context.all_found(rule) if not f.caused_by]
-    findings += context.all_earlier(RolloutFailingThresholds.rule)
+    findings = [f for rule in POD_TROUBLES for f in context.found.all(rule) if not f.caused_by]
+    findings += context.earlier.all(RolloutFailingThresholds.rule)
     troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
     workloads: list[Workload] = [
         *snapshot.all(Deployment).values(),
@@ -77,8 +76,10 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if rollout is None:
         return None
     limits = context.thresholds(RolloutFailingThresholds, workload.namespace)
-    earlier = context.earlier(limits.rule, workload.ref)
-    was_bad = bool(earlier and earlier.cause == "bad-revision" and earlier.facts.get("revision") == rollout.new.name)
+    earlier = context.earlier.get(limits.rule, workload.ref)
+    was_bad = bool(
+        earlier and earlier.cause == "bad-revision" and earlier.facts_as(_Facts).revision == rollout.new.name
+    )
     account = (
         deadlock(rollout, limits, context)
         or _bad_revision(rollout, limits, context, was_bad=was_bad)
@@ -108,10 +109,11 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
             f"{count_of(len(new.pods), 'new pod')}, and {count_of(old, 'old pod')}.",
         ],
         remedy=account.steps,
-        dimensions=[] if troubles else [("pods-refused", workload.ref), (Blame.SURPLUS, workload.ref)],
-        sums_up=keys_of(troubles),
+        explained_by=[RootOfMost(keys_of(troubles), below=Layer.WORKLOAD)]
+        if troubles
+        else [(Trouble.CANNOT_CREATE_PODS, workload.ref), (Trouble.SURPLUS, workload.ref)],
         workload=workload.ref,
-        facts={"revision": new.name, **recovery_of_all(troubles)},
+        facts=_Facts(revision=new.name, up_since=all_up_since(troubles)),
     )
 
 
@@ -156,15 +158,15 @@ def _bad_revision(
     return Account("bad-revision", since, why, [*steps, "To mend it instead:", *steps_of(blamed[0])])
 
 
-def _explains(finding: Finding, context: Context) -> list[Dimension]:
+def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     workload = context.snapshot.get(finding.ref)
     rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
     if rollout is None:
         return []
-    claims: list[Dimension] = [(rule, pod.ref) for pod in rollout.new.pods for rule in POD_RULES]
+    claims: list[TroubleOf] = [(trouble, pod.ref) for pod in rollout.new.pods for trouble in POD_TROUBLES]
     # Old pods that fail too are an outage of their own.
     is_to_blame = all(pod.is_ready for pod in rollout.old_pods)
-    return [*claims, ("workload-unavailable", finding.ref)] if is_to_blame else claims
+    return [*claims, (Trouble.DOES_NOT_SERVE, finding.ref)] if is_to_blame else claims
 
 
 ROLLOUT_FAILING = Rule[Workload](
@@ -175,9 +177,12 @@ ROLLOUT_FAILING = Rule[Workload](
     "old pods fail too, is never told to roll back.",
     causes=_CAUSES,
     thresholds=RolloutFailingThresholds,
+    facts=_Facts,
     needs=("Pod",),
     candidates=_candidates,
     judge=_judge,
+    reports=Trouble.BAD_ROLLOUT,
+    after=POD_TROUBLES,
     explains=_explains,
     layer=Layer.WORKLOAD,
 )

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.rule import Context, Thresholds
+from health.engine.commands import describe, kubectl
+from health.engine.context import Context
+from health.engine.thresholds import Thresholds
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
-from health.pods.status import describe, shortened
+from health.text.shortening import shortened
 from health.workloads.outage_timing import pod_down_since
-from health.workloads.pod_findings import (
-    creation_refusal,
-    in_its_words,
-    steps_of,
-)
+from health.workloads.pod_findings import creation_refusal, in_its_words, steps_of
 from health.workloads.rollouts import Rollout, closed_gates, volume_holder
 
 
@@ -54,7 +52,7 @@ def deadlock(rollout: Rollout, limits: RolloutFailingThresholds, context: Contex
                 "the new pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready",
                 [
                     "Use the Recreate strategy, which stops the old pod first. It is down until the new one is Ready.",
-                    context.kubectl("patch", "deployment", workload.name, "-p", patch, namespace=workload.namespace),
+                    kubectl(context, "patch", "deployment", workload.name, "-p", patch, namespace=workload.namespace),
                 ],
                 [f"Multi-Attach: {pod.name} on {pod.node} waits for the volume of {holder.name} on {holder.node}."],
             )

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from health.engine.rule import Context, Verdict
-from health.engine.troubles import Dimension
+from health.engine.commands import kubectl
+from health.engine.context import Context, once_per_poll
+from health.engine.rule import Verdict
+from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Workload
 from health.pods.shared_failures import failing_since, pods_with_findings
-from health.pods.status import latest_event, once_per_poll
+from health.pods.status import latest_event
+from health.rules.workloads.workload_unavailable.facts import OutageFacts
 from health.text.words import format_time
-from health.workloads.pod_findings import POD_RULES
 
 LOSS = "It is the cluster's DNS: while it is down, pods can't look up Services or outside names."
 _NAMESPACES = ("kube-system", "openshift-dns")
@@ -51,9 +53,9 @@ def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Contex
     events = [event for event in context.snapshot.events_about(workload) if event.reason == "ScalingReplicaSet"]
     scaled = latest_event(events, context)
     since = context.snapshot.last_seen(scaled) if scaled else None
-    earlier = context.earlier("workload-unavailable", workload.ref)
+    earlier = context.earlier.get(Trouble.DOES_NOT_SERVE, workload.ref)
     # If it was down before the first poll and no event says since when, only a pod's own words tie it to the DNS.
-    dating = "dated" if since or context.snapshot.previous_poll_at else "undated"
+    dating = earlier.facts_as(OutageFacts).dns if earlier else ""
     return Verdict(
         cause="no-replicas",
         severity=Severity.INFO if since and context.now - since <= warning_after else Severity.CRITICAL,
@@ -62,31 +64,33 @@ def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Contex
         evidence=[LOSS, *([f"It was scaled down at {format_time(since)}."] if since else [])],
         remedy=[
             "Scale it up again, unless something outside the cluster now answers its pods' lookups.",
-            context.kubectl("scale", "deployment", workload.name, "--replicas=2", namespace=workload.namespace),
+            kubectl(context, "scale", "deployment", workload.name, "--replicas=2", namespace=workload.namespace),
         ],
         workload=workload.ref,
-        facts={"dns": earlier.facts.get("dns", dating) if earlier else dating},
+        facts=OutageFacts(dns=dating or ("dated" if since or context.snapshot.previous_poll_at else "undated")),
     )
 
 
-def explained_by_dns(finding: Finding, context: Context) -> Iterator[Dimension]:
+def explained_by_dns(finding: Finding, context: Context) -> Iterator[TroubleOf]:
     """For `Rule.explains`: failures that a failed lookup could cause, and that began after the DNS went down."""
-    if not finding.facts.get("dns"):
+    if not (dating := finding.facts_as(OutageFacts).dns):
         return
     for pod, trouble in _clients(context):
         is_later = failing_since(pod, trouble, context) >= finding.since - _NOTICED_AFTER
-        if is_later or (finding.facts["dns"] == "undated" and _names_dns(pod, trouble)):
-            yield trouble.rule, pod.ref
+        if is_later or (dating == "undated" and _names_dns(pod, trouble)):
+            yield trouble.trouble_of
 
 
 def _clients(context: Context) -> Iterator[tuple[Pod, Finding]]:
     """Failing pods whose own program ran. Pulls and mounts use the node's resolver, as do pods on its network."""
     servers = {each.ref for each in _servers(context)}
-    for pod, finding in pods_with_findings(context, *POD_RULES):
+    for pod, finding in pods_with_findings(context, *POD_TROUBLES):
         if pod.spec.host_network or finding.detail in _OTHER_DETAILS or context.snapshot.top_owner(pod) in servers:
             continue
-        is_initializing = finding.rule == "pod-pending" and any(status.state.running for status in pod.all_statuses)
-        if finding.rule == "probe-failing" or finding.cause == "crash-loop" or is_initializing:
+        is_initializing = finding.trouble is Trouble.PENDING and any(
+            status.state.running for status in pod.all_statuses
+        )
+        if finding.trouble is Trouble.PROBE_FAILS or finding.cause == "crash-loop" or is_initializing:
             yield pod, finding
 
 

@@ -5,14 +5,19 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import Annotated, ClassVar
 
-from health.engine.rule import UNDECIDED, Cause, Context, Rule, Thresholds, Undecided, Verdict
-from health.engine.troubles import REPORTING_LAG, Blame, Layer
+from health.engine.commands import describe
+from health.engine.context import Context
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.thresholds import Thresholds
+from health.engine.troubles import POD_TROUBLES, REPORTING_LAG, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload, WorkloadStatus
 from health.pods.displacement import alarms_on, barring_alarm, displacing_alarms
-from health.pods.status import Root, describe, on_silent_node, readiness_changed_at, shortened
+from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
+from health.rules.workloads.workload_unavailable.facts import OutageFacts
+from health.text.shortening import shortened
 from health.text.words import count_of, format_time, some_of
 from health.workloads import outage_timing as timing
 from health.workloads.pod_findings import (
@@ -51,6 +56,7 @@ CAUSES = {
         "warning; critical once it lasts",
         "It wants replicas and has none available, so it serves nothing.",
         "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+        is_outage=True,
     ),
     "degraded": Cause(
         "warning; critical when four fifths are down",
@@ -63,15 +69,19 @@ _NODE_LAG = timedelta(minutes=1)
 # A longer one would be cut off in the summary, so a few general words stand in for it.
 _LONGEST_CLAUSE = 220
 # A pod's own troubles, which no node's finding explains.
-OWN_TROUBLES = ("liveness-kill-delayed", "container-failing", "probe-failing")
-POD_TROUBLES = {
-    "liveness-kill-delayed": "a hung container is waiting out its grace period",
-    "container-failing": "its containers are failing ({})",
-    "probe-failing": "its {} probe is failing",
-    "pod-stuck-terminating": "its old pods are stuck terminating",
-    "pod-pending": "its pods are pending ({})",
+OWN_TROUBLES = (Trouble.HUNG, Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS)
+POD_CLAUSES = {
+    Trouble.HUNG: "a hung container is waiting out its grace period",
+    Trouble.CONTAINER_FAILS: "its containers are failing ({})",
+    Trouble.PROBE_FAILS: "its {} probe is failing",
+    Trouble.LINGERING: "its old pods are stuck terminating",
+    Trouble.PENDING: "its pods are pending ({})",
 }
-NODE_TROUBLES = {"node-down": "is down", "shutdown-taint": "has a shutdown taint", "node-pressure": "is under pressure"}
+NODE_TROUBLES = {
+    Trouble.KUBELET_AWAY: "is down",
+    Trouble.MARKED_AS_OFF: "has a shutdown taint",
+    Trouble.SHORT_OF_RESOURCES: "is under pressure",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +110,7 @@ class _Outage:
 
 
 def candidates(context: Context) -> list[Workload]:
-    earlier = {finding.ref for finding in context.all_earlier(WorkloadUnavailableThresholds.rule)}
+    earlier = {finding.ref for finding in context.earlier.all(WorkloadUnavailableThresholds.rule)}
     workloads: list[Workload] = [
         *context.snapshot.all(Deployment).values(),
         *context.snapshot.all(StatefulSet).values(),
@@ -126,7 +136,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     limits = context.thresholds(WorkloadUnavailableThresholds, workload.namespace)
     if not workload.desired:
         return cluster_dns.scaled_to_zero(workload, limits.warning_after, context)
-    earlier = context.earlier(limits.rule, workload.ref)
+    earlier = context.earlier.get(limits.rule, workload.ref)
     if not earlier and workload.available > workload.desired * max(1 - limits.degraded_share, 0):
         return None
     outage = _outage_of(workload, limits, context)
@@ -169,7 +179,7 @@ def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, contex
     # Once all its pods are replaced, the new ones say why it is down, and those that are leaving don't.
     staying = [pod for pod in pods if not pod.is_terminating]
     troubles = troubles_of([pod for pod in down if not pod.is_terminating], context) if len(staying) >= wanted else []
-    troubles = troubles or troubles_of(down, context) or troubles_of(everyone, context, ["pod-evicted"])
+    troubles = troubles or troubles_of(down, context) or troubles_of(everyone, context, [Trouble.EVICTED])
     return _Outage(workload, wanted, serving, pods, down, troubles)
 
 
@@ -184,11 +194,11 @@ def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Co
     """A crash-looping pod is Ready for a moment after each restart."""
     ready_at = readiness_changed_at(pod, context)
     is_fresh = ready_at is not None and context.now - ready_at < limits.recovered
-    return is_fresh and any(context.found(rule, pod.ref) for rule in OWN_TROUBLES)
+    return is_fresh and any(context.found.get(rule, pod.ref) for rule in OWN_TROUBLES)
 
 
 def _own_troubles(outage: _Outage) -> list[Finding]:
-    return [finding for finding in outage.troubles if finding.rule in OWN_TROUBLES]
+    return [finding for finding in outage.troubles if finding.trouble in OWN_TROUBLES]
 
 
 def _is_starting(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -205,7 +215,7 @@ def _since(
         return earlier.since
     if earlier and earlier.cause == outage.cause:
         # The finding itself may date from when it was only degraded.
-        return datetime.fromisoformat(earlier.facts["since"]) if "since" in earlier.facts else earlier.since
+        return earlier.facts_as(OutageFacts).since or earlier.since
     if not outage.serving:
         return timing.down_since(outage.workload, outage.pods, context)
     down = [pod for pod in outage.down if not pod.is_terminating]
@@ -224,7 +234,7 @@ def _lasting_excuse(
 ) -> str:
     """Why it is at most a warning. That is settled when it is first seen, so age never lowers an open critical."""
     if earlier and (earlier.cause == outage.cause or earlier.severity is Severity.CRITICAL):
-        return earlier.facts.get("excuse", "")
+        return earlier.facts_as(OutageFacts).excuse
     if not outage.serving and not earlier and timing.was_never_available(outage.workload, outage.pods, context):
         return "It has never been available, so nothing that worked is lost."
     return "It had long been down when it was first seen." if context.now - since >= limits.long_down else ""
@@ -243,7 +253,7 @@ def _why_harmless(
     if origin := timing.planned_move(outage.workload.ref, outage.pods, since, context):
         return f"Its pods were moved off {origin} on purpose, and may still be starting."
     # The pod that showed the move may be gone by now.
-    return earlier.facts.get("harmless", "") if earlier else ""
+    return earlier.facts_as(OutageFacts).harmless if earlier else ""
 
 
 def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -267,14 +277,15 @@ def _is_within_startup(pod: Pod, context: Context) -> bool:
     return False
 
 
-def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[Root]:
+def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[TroubleOf]:
     """A node is to blame only if it failed first, and took no fewer pods than fail by themselves elsewhere."""
-    away = {node: alarms_on([node], context, [Blame.KUBELET_AWAY]) for node in {pod.node for pod in outage.down}}
+    away = {node: alarms_on([node], context, [Trouble.KUBELET_AWAY]) for node in {pod.node for pod in outage.down}}
     lost = [(pod, root) for pod in outage.down for root in away[pod.node][:1]]
     in_time = [
         root
         for pod, root in lost
-        if context.findings[root].since - since <= (_NODE_LAG if on_silent_node(pod, context) else REPORTING_LAG)
+        if context.found.accounting_for(root)[0].since - since
+        <= (_NODE_LAG if on_silent_node(pod, context) else REPORTING_LAG)
     ]
     own = [finding for finding in _own_troubles(outage) if not away.get(finding.node)]
     if lost or own:
@@ -313,30 +324,31 @@ def _verdict(
         summary=f"{workload.kind} {workload.key}{role} has {has}: {why}" + (f" ({where})" if where else ""),
         evidence=[line for line in evidence if line],
         remedy=[*([f"It fails {where}. Keep it off them until it runs there."] if where else []), *steps],
-        dimensions=[("pods-refused", workload.ref)] if lacks_pods else [],
-        roots=roots,
-        sums_up=keys_of(troubles),
+        explained_by=[
+            *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
+            *shown(roots),
+            RootOfMost(keys_of(troubles), below=Layer.POD),
+        ],
         workload=workload.ref,
-        facts={"since": since.isoformat(), "excuse": excuse, "harmless": harmless}
-        | ({"dns": "dated"} if is_dns else {}),
+        facts=OutageFacts(since=since, excuse=excuse, harmless=harmless, dns="dated" if is_dns else ""),
     )
 
 
-def _why(outage: _Outage, roots: list[Root], refusal: str, context: Context) -> tuple[str, list[str]]:
+def _why(outage: _Outage, roots: list[TroubleOf], refusal: str, context: Context) -> tuple[str, list[str]]:
     """The cause as a clause, and the steps to take."""
     look = describe(outage.workload.ref, context)
     if roots:
-        rule, root = roots[0]
+        trouble, root = roots[0]
         place = f"{root.kind.lower()} {root.name}"
-        return f"{place} {NODE_TROUBLES.get(rule, 'is in trouble')}", [f"Start with the finding on {place}.", look]
+        return f"{place} {NODE_TROUBLES.get(trouble, 'is in trouble')}", [f"Start with the finding on {place}.", look]
     if refusal:
         why = "its pods can't be created" + (" (over quota)" if "exceeded quota" in refusal else "")
         return why, ["Change its pod template, or the quota or policy that refuses it. The controller retries.", look]
     if outage.troubles:
         first = outage.troubles[0]
         words = in_its_words(first)
-        if len(words) > _LONGEST_CLAUSE and first.rule in POD_TROUBLES:
-            words = POD_TROUBLES[first.rule].format(first.cause)
+        if len(words) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
+            words = POD_CLAUSES[first.trouble].format(first.cause)
         return words, steps_of(first)
     if outage.down:
         pod = outage.down[0]
@@ -358,9 +370,19 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     "even if it is scaled to 0, is the root of crashes and failing probes that began after it.",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,
+    facts=OutageFacts,
     needs=(),
     candidates=candidates,
     judge=judge,
+    reports=Trouble.DOES_NOT_SERVE,
+    after=(
+        *POD_TROUBLES,
+        Trouble.CANNOT_CREATE_PODS,
+        Trouble.EVICTED,
+        Trouble.KUBELET_AWAY,
+        Trouble.MARKED_AS_OFF,
+        Trouble.SHORT_OF_RESOURCES,
+    ),
     explains=cluster_dns.explained_by_dns,
-    layer_as_root=lambda finding: Layer.CLUSTER_DNS if "dns" in finding.facts else None,
+    layer=Layer.NEEDED_WORKLOAD,
 )

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.policy import Policy
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND, PollState
 from tests.support.builders import NOW, snapshot_of

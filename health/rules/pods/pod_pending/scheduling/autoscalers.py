@@ -1,10 +1,10 @@
 """Whether an autoscaler may add a node for a pod."""
 
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
-from health.pods.status import latest_event, once_per_poll
+from health.pods.status import latest_event
 
 # The cluster autoscaler's and Karpenter's events about a pod.
 _ADDING = ("TriggeredScaleUp", "Nominated")

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.nodes.lifecycle import REMOVAL_TAINTS
 from health.objects.meta import Requirement
 from health.objects.node import CORDON_TAINT, Node
@@ -39,7 +40,7 @@ def barring_taints(pod: Pod, node: Node, *, passing: bool) -> list[Taint]:
 def cordoned(nodes: Sequence[Node], context: Context, otherwise: Obstacle | None = None) -> Obstacle:
     """`otherwise` is what keeps the pod off the nodes that are not cordoned."""
     steps = ["Find out why it was cordoned. If that work is over:"]
-    steps += [context.kubectl("uncordon", *sorted(node.name for node in nodes)[:5])]
+    steps += [kubectl(context, "uncordon", *sorted(node.name for node in nodes)[:5])]
     if otherwise:
         why = f"{names_of(nodes, 2)} would take it but {'is' if len(nodes) == 1 else 'are'} cordoned"
         evidence = [f"Without the cordoned nodes, {otherwise.why}.", *otherwise.evidence]
@@ -69,13 +70,13 @@ def tainted(pod: Pod, nodes: Sequence[Node], context: Context, *, passing: bool)
     evidence = [f"Taint {text} is on {names_of(holders[text])}." for text in ranked[:4]]
     if passing:
         step = f"The taint shows a state of the node, so don't tolerate it. Mend {first.name}, or add a node:"
-        return Obstacle("taint", why, [step, context.kubectl("describe", "node", first.name)], evidence)
+        return Obstacle("taint", why, [step, kubectl(context, "describe", "node", first.name)], evidence)
     steps = [f"If it belongs there, add this toleration to its pod template: {_toleration_for(taint)}"]
     if is_control_plane(first):
         steps.insert(0, f"{first.name} is a control plane node. Add a worker that suits the pod.")
     else:
         steps += ["If the taint is a leftover, remove it:"]
-        steps += [context.kubectl("taint", "node", first.name, f"{taint.key}:{taint.effect}-")]
+        steps += [kubectl(context, "taint", "node", first.name, f"{taint.key}:{taint.effect}-")]
     return Obstacle("taint", why, steps, [*evidence, *_near_toleration(taint, pod)], is_lasting=True)
 
 

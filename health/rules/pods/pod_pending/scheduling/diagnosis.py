@@ -1,20 +1,17 @@
 """A pod's obstacle: from the objects where they agree with the scheduler, and otherwise from its message."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 from zlib import crc32
 
-from msgspec import json
-
-from health.engine.rule import Context
+from health.engine.context import Context, once_per_poll
+from health.facts import Facts
 from health.findings import Finding
 from health.objects.pod import Pod
-from health.pods.status import once_per_poll, shortened
-from health.remedy import Command, remedy_steps, remedy_text
 from health.rules.pods.pod_pending.scheduling.message import Reason, nodes_counted, obstacle_in, reasons_in, verdict_in
 from health.rules.pods.pod_pending.scheduling.narrowing import Narrowing
 from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
 from health.state.snapshot import OTHER_PODS
+from health.text.shortening import shortened
 from health.whatif.needs import hard_spreads, likeness
 
 # The most nodes that one poll looks at. Further pods get the scheduler's words, and ours at a later poll.
@@ -22,6 +19,14 @@ _MOST_VISITS = 15_000
 _REFRESH_SECONDS = 120
 # Nodes and volumes alone prove these. The others depend on pods, which a dump may lack.
 _PROVEN_BY_NODES = ("node-selector", "node-affinity", "volume-zone", "taint", "cordoned")
+
+
+class PendingFacts(Facts, frozen=True):
+    # The step at which it waits on its node.
+    why: str = ""
+    # A checksum of the scheduler's message, and what we made of it.
+    said: int = 0
+    obstacle: Obstacle | None = None
 
 
 @dataclass
@@ -35,36 +40,23 @@ def _this_poll(context: Context) -> _Poll:
     return _Poll()
 
 
-def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Context) -> tuple[Obstacle, dict[str, str]]:
+def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Context) -> tuple[Obstacle, PendingFacts]:
     """With the facts that its finding must keep.
 
     Free room changes at every poll, and a finding is stored again whenever its text does. So an answer stands until
     the scheduler says something else, or the next refresh.
     """
-    said = str(crc32(message.encode()))
-    kept = earlier.facts.get("obstacle") if earlier and earlier.facts.get("said") == said else None
+    said, facts = crc32(message.encode()), earlier.facts_as(PendingFacts) if earlier else None
+    kept = facts.obstacle if facts and facts.said == said else None
     fresh = None if kept and not _is_refresh(context) else _from_objects(pod, message, context)
-    if fresh:
-        return fresh, {"said": said, "obstacle": _packed(fresh)}
-    if kept:
-        return _unpacked(kept), {"said": said, "obstacle": kept}
-    return _from_message(pod, message, context), {}
+    if obstacle := fresh or kept:
+        return obstacle, PendingFacts(said=said, obstacle=obstacle)
+    return _from_message(pod, message, context), PendingFacts()
 
 
 def _is_refresh(context: Context) -> bool:
     before = context.snapshot.previous_poll_at
     return before is None or before.timestamp() // _REFRESH_SECONDS != context.now.timestamp() // _REFRESH_SECONDS
-
-
-def _packed(obstacle: Obstacle) -> str:
-    return json.encode(obstacle._replace(steps=[remedy_text(obstacle.steps)])).decode()
-
-
-@lru_cache(maxsize=256)
-def _unpacked(packed: str) -> Obstacle:
-    obstacle = json.decode(packed, type=Obstacle)
-    steps = [Command(step.text) if step.is_command else step.text for step in remedy_steps(obstacle.steps[0])]
-    return obstacle._replace(steps=steps)
 
 
 def _from_message(pod: Pod, message: str, context: Context) -> Obstacle:

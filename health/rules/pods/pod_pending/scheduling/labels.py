@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.objects.meta import Requirement
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -57,11 +58,11 @@ def _unmet(detail: str, what: str, asked: list[Requirement], nodes: Sequence[Nod
     if first.operator == "In" and first.values and not first.key.startswith(("kubernetes.io/", "topology.")):
         label = f"{first.key}={first.values[0]}"
         steps += ["If it is right, add such a node, or label one that suits:"]
-        steps += [context.kubectl("label", "node", "NODE", label, "--overwrite")]
+        steps += [kubectl(context, "label", "node", "NODE", label, "--overwrite")]
     else:
         steps += [
             "If it is right, add such a node. See what there is:",
-            context.kubectl("get", "nodes", "-L", first.key),
+            kubectl(context, "get", "nodes", "-L", first.key),
         ]
     return Obstacle(detail, why, steps, (), True)
 

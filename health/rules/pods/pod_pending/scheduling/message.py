@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.commands import kubectl
+from health.engine.context import Context
 from health.objects.pod import Pod
 from health.rules.pods.pod_pending.scheduling.closed_nodes import CONTROL_PLANE_ROLES
 from health.rules.pods.pod_pending.scheduling.obstacle import (
@@ -114,11 +115,11 @@ def obstacle_in(reasons: list[Reason], pod: Pod, context: Context) -> Obstacle:
 
 
 def _list_taints(context: Context) -> str:
-    return context.kubectl("get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints")
+    return kubectl(context, "get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints")
 
 
 def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, list[str]]:
-    claims = context.kubectl("describe", "persistentvolumeclaim", *pod.claim_names, namespace=pod.namespace)
+    claims = kubectl(context, "describe", "persistentvolumeclaim", *pod.claim_names, namespace=pod.namespace)
     its_claims = f"claim {some_of(pod.claim_names, 3)}" if pod.claim_names else ""
     match reason.kind, reason.detail:
         case "claim", _ if "ReadWriteOncePod" in reason.text or "disk" in reason.text.lower():
@@ -128,7 +129,7 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, li
             ]
         case "claim", _ if "not found" in reason.text or "being deleted" in reason.text:
             step = "More nodes won't help. Create the claim anew, or correct claimName in its pod template. There are:"
-            return "", [step, context.kubectl("get", "persistentvolumeclaims", namespace=pod.namespace)]
+            return "", [step, kubectl(context, "get", "persistentvolumeclaims", namespace=pod.namespace)]
         case "claim", _:
             step = "It waits for a volume claim, so more nodes won't help. See why the claim is not bound:"
             return its_claims, [step, claims]
@@ -139,7 +140,7 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, li
             return its_claims, ["The nodes have as many disks attached as they can take. Add a node, or a larger one."]
         case "devices", _:
             step = "No node has the devices that it claims free. Check its claims and the device driver:"
-            return "", [step, context.kubectl("get", "resourceclaims", namespace=pod.namespace)]
+            return "", [step, kubectl(context, "get", "resourceclaims", namespace=pod.namespace)]
         case "resource", _:
             name = _resource_in(reason.text)
             if not (amount := requests_in_spec(pod).requests.get(name)):
@@ -153,11 +154,11 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[str, li
             asked = [all_of(as_requirements(pod.spec.node_selector)), terms_text(required_node_terms(pod))]
             step = "Correct the node selector or affinity in its pod template, or label a node. See what nodes have:"
             wanted = " and ".join(filter(None, asked))
-            return wanted and f"it asks for {wanted}", [step, context.kubectl("get", "nodes", "--show-labels")]
+            return wanted and f"it asks for {wanted}", [step, kubectl(context, "get", "nodes", "--show-labels")]
         case "cordoned", _:
             return "", [
                 "Nodes are cordoned. Uncordon those whose maintenance is over:",
-                context.kubectl("get", "nodes"),
+                kubectl(context, "get", "nodes"),
             ]
         case "taint", _ if named := _TAINT.search(reason.text):
             step = f"Remove taint {named[1]} or its cause, or tolerate it in the pod template:"

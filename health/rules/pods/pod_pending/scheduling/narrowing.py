@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.nodes.lifecycle import removal_marker
 from health.objects.node import Node
 from health.rules.pods.pod_pending.scheduling import closed_nodes, labels, neighbours, room

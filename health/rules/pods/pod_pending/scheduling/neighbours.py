@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.rules.pods.pod_pending.scheduling.labels import similar_label

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
-from health.engine.rule import Context
+from health.engine.context import Context
 from health.objects.node import Node
 from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle, its_nodes, names_of
 from health.util.quantity import Amounts, amounts_of, format_amount

@@ -1,0 +1,125 @@
+"""Run rules over their candidates, and turn their verdicts into findings."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from health.engine.context import Context
+from health.engine.ignoring import is_ignored
+from health.engine.linking import Clues
+from health.engine.rule import UNDECIDED, Rule, Verdict
+from health.engine.symptom_throttle import SymptomThrottle
+from health.engine.troubles import RootOfMost
+from health.findings import Finding, finding_id, title_for
+from health.objects.meta import Ref
+from health.rules.catalogue import REPORTERS
+from health.text.parts import Text
+from health.text.storing import Texts
+from health.text.words import count_of, one_line
+from health.util.progress import OnProgress, reporting
+
+
+class Judging:
+    """Of one poll. What it finds goes into `context.found`."""
+
+    def __init__(self, context: Context, throttle: SymptomThrottle | None, on_progress: OnProgress) -> None:
+        self._context, self._throttle, self._on_progress = context, throttle, on_progress
+        # By id, for each finding that was judged and not carried over.
+        self.clues: dict[str, Clues] = {}
+
+    def apply(self, rule: Rule[Any]) -> None:
+        """One odd object must not hide the findings on all others, so any error is reported and passed over."""
+        context, failures = self._context, []
+        try:
+            candidates = list(rule.candidates(context))
+        except Exception as error:
+            context.cannot_check(one_line(f"{rule.id} failed: {error!r}"))
+            self.keep_earlier(rule)
+            return
+        for candidate in reporting(candidates, self._on_progress):
+            subject = candidate.ref
+            if self._throttle and (resting := self._throttle.resting(rule.id, subject)):
+                context.found.add(resting, rule.explains(resting, context))
+                continue
+            try:
+                verdict = rule.judge(candidate, context)
+                if verdict is None:
+                    continue
+                if verdict is not UNDECIDED:
+                    self._open(rule, finding_from(rule, subject, verdict, context), verdict)
+                    continue
+            except Exception as error:
+                failures.append(f"{subject}: {error!r}")
+            if earlier := context.earlier.get(rule.id, subject):
+                self._keep(rule, earlier)
+        if failures:
+            failed = count_of(len(failures), "object")
+            context.cannot_check(one_line(f"{rule.id} failed on {failed}, first {failures[0]}"))
+
+    def keep_earlier(self, rule: Rule[Any]) -> None:
+        for finding in self._context.earlier.all(rule.id):
+            self._keep(rule, finding)
+
+    def _keep(self, rule: Rule[Any], finding: Finding) -> None:
+        if self._is_wanted(finding):
+            self._context.found.add(finding, rule.explains(finding, self._context))
+
+    def _open(self, rule: Rule[Any], finding: Finding, verdict: Verdict) -> None:
+        if not self._is_wanted(finding):
+            return
+        context, postponed = self._context, self._context.found.postponed
+        suspects = (each for each in verdict.explained_by if not isinstance(each, RootOfMost))
+        if postponed and not postponed.isdisjoint(suspects) and not context.earlier.get(rule.id, finding.ref):
+            # A symptom that opened before its root would be mailed as an incident of its own. So would its symptoms.
+            postponed.update([finding.trouble_of] if rule.reports else [], rule.explains(finding, context))
+        else:
+            self.clues[finding.id] = Clues(verdict.explained_by, is_dated=verdict.since is not None)
+            context.found.add(finding, rule.explains(finding, context))
+
+    def _is_wanted(self, finding: Finding) -> bool:
+        is_enabled = self._context.policy.is_enabled(finding.rule, finding.namespace)
+        return is_enabled and not is_ignored(finding, self._context.snapshot)
+
+
+def _t(x: Any) -> Text:  # TRANSITION
+    return x if isinstance(x, Text) else Text((x,) if x else ())
+
+
+def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Context) -> Finding:
+    snapshot, cause = context.snapshot, rule.causes[verdict.cause]
+    facts = verdict.facts or rule.facts()
+    obj, earlier = snapshot.get(subject), context.earlier.get(rule.id, subject)
+    workload = verdict.workload or (snapshot.top_owner(obj) if obj else None)
+    since, is_past_event = verdict.since or context.now, cause.past_event_of == subject.kind
+    # An open finding keeps its start as its cause moves on. Each past event has a time of its own.
+    if earlier and (verdict.since is None or (earlier.since < since and not is_past_event)):
+        since = earlier.since
+    if tuning := context.policy.tuning_of(rule.id, subject):
+        facts = replace(facts, tuning=tuning)
+    if verdict.becomes:
+        facts = replace(facts, becomes=finding_id(snapshot.cluster, REPORTERS[verdict.becomes].id, subject))
+    texts = Texts(_t(verdict.summary), [*map(_t, verdict.evidence)], [*map(_t, verdict.remedy)]).stored()
+    return Finding(
+        id=finding_id(snapshot.cluster, rule.id, subject),
+        rule=rule.id,
+        trouble=rule.reports,
+        cause=verdict.cause,
+        detail=verdict.detail,
+        is_past_event=is_past_event,
+        is_outage=cause.is_outage,
+        severity=context.policy.severity(rule.id, verdict.cause, subject.namespace, verdict.severity),
+        kind=subject.kind,
+        namespace=subject.namespace,
+        name=subject.name,
+        node=verdict.node or (subject.name if subject.kind == "Node" else ""),
+        since=since,
+        title=title_for(subject, workload, rule.title_of(verdict.cause, verdict.detail)),
+        summary=texts.summary,
+        evidence=texts.evidence,
+        remedy=texts.remedy,
+        marks=texts.marks,
+        workload_kind=workload.kind if workload else "",
+        workload_name=workload.name if workload else "",
+        labels=verdict.labels or (obj.metadata.labels if obj else earlier.labels if earlier else {}),
+        facts=facts,
+    )

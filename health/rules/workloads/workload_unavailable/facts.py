@@ -1,0 +1,16 @@
+"""What a finding on a workload that is down or short remembers."""
+
+from datetime import datetime
+from typing import Literal
+
+from health.facts import Facts
+
+
+class OutageFacts(Facts, frozen=True):
+    # When it came to have this cause.
+    since: datetime | None = None
+    # Why it is not critical, and why it is no alarm at all.
+    excuse: str = ""
+    harmless: str = ""
+    # Set for the cluster's DNS: whether we know when it went down.
+    dns: Literal["", "dated", "undated"] = ""

@@ -1,0 +1,108 @@
+"""How a rule makes a `Text`."""
+
+import shlex
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cache, lru_cache
+from string import Formatter
+
+from health.objects.meta import KubeObject, Ref
+from health.text.parts import NOTHING, Command, Name, Part, Quote, Text, Time, with_words
+from health.text.shortening import shortened
+from health.text.words import format_time
+
+_for_a_shell = lru_cache(maxsize=1024)(shlex.quote)
+
+
+def say(template: str, /, **values: Text | Ref | KubeObject | datetime | str | float) -> Text:
+    """Like `str.format`. A string or a number counts as our own words, which every reader gets.
+
+    An object or its `Ref` is named as its placeholder says:
+
+        {x}             shop/cart                 {x:name}        cart
+        {x:kind}        Deployment shop/cart      {x:kind name}   Deployment cart
+        {x:claim}       claim shop/cart           {x:claim name}  claim cart
+
+    Any other noun works like `claim`. It goes inside the placeholder because it is replaced along with the name.
+    """
+    parts: list[Part] = []
+    for words, key, spec in _pieces(template):
+        if words:
+            parts.append(words)
+        if key is None:
+            continue
+        value = values[key]
+        if isinstance(value, str):
+            if value:
+                parts.append(value)
+        elif isinstance(value, Text):
+            parts += value.parts
+        elif isinstance(value, datetime):
+            parts.append(Time(format_time(value), value))
+        elif isinstance(value, (Ref, KubeObject)):
+            parts.append(_name(value.ref, spec))
+        else:
+            parts.append(format(value, spec))
+    return Text(tuple(parts))
+
+
+@cache
+def _pieces(template: str) -> list[tuple[str, str | None, str]]:
+    return [(words, key, spec or "") for words, key, spec, _ in Formatter().parse(template)]
+
+
+@lru_cache(maxsize=4096)
+def _name(ref: Ref, spec: str) -> Name:
+    noun = spec.removesuffix("name")
+    name = ref.key if noun == spec else ref.name
+    noun = noun.rstrip()
+    return Name(f"{ref.kind if noun == 'kind' else noun} {name}" if noun else name, ref)
+
+
+def our_words(words: str) -> Text:
+    """For words that are kept in a table, such as a cause's action. Braces in them are no placeholders."""
+    return Text((words,)) if words else NOTHING
+
+
+def quote(source: Ref | KubeObject, words: str, limit: int = 400) -> Text:
+    """Anything that was read from `source`, other than its name. Only who may see that object is shown it."""
+    return Text((Quote(shortened(words, limit), namespace_of(source.ref)),)) if words else NOTHING
+
+
+def command(*arguments: str, namespace: str = "") -> Text:
+    """A step of a remedy, to copy. Only who may see `namespace` is shown it."""
+    return Text((Command(" ".join(map(_for_a_shell, arguments)), namespace),))
+
+
+def namespace_of(ref: Ref) -> str:
+    return ref.name if ref.kind == "Namespace" else ref.namespace
+
+
+def joined(texts: Iterable[Text], separator: str = ", ") -> Text:
+    """Leaves out the empty ones."""
+    return Text(tuple([part for text in texts if text for part in (separator, *text.parts)][1:]))
+
+
+def listed(items: Iterable[Text | Ref | KubeObject], most: int = 5, named: str = "") -> Text:
+    """`a, b and 3 more`, sorted so that the same items always give the same text. `named` is as in a placeholder."""
+    texts = [item if isinstance(item, Text) else Text((_name(item.ref, named),)) for item in items]
+    shown = joined(sorted(texts, key=lambda text: text.plain)[:most])
+    return shown if len(texts) <= most else say("{shown} and {more:,} more", shown=shown, more=len(texts) - most)
+
+
+def as_clause(text: Text) -> Text:
+    """With a small first letter, to go inside a sentence."""
+    return _with_first_letter(text, text.plain[:1].lower())
+
+
+def as_sentence(text: Text) -> Text:
+    """With a capital and a full stop."""
+    return text and _with_first_letter(text, text.plain[:1].upper()) + our_words(".")
+
+
+def _with_first_letter(text: Text, letter: str) -> Text:
+    """A bare name and a quote stay as they are written."""
+    match text.parts:
+        case (str(words) as first, *rest) | (Name(words) as first, *rest) if " " in words or isinstance(first, str):
+            return Text((with_words(first, letter + words[1:]), *rest))
+    return text

@@ -1,0 +1,49 @@
+"""A text for a reader who is limited to some namespaces. What is left out goes by where each part came from."""
+
+from collections.abc import Callable, Iterable
+
+from health.text.parts import Command, Name, Part, Quote, Text
+from health.text.saying import namespace_of
+from health.text.storing import Texts
+
+# That a part of these is down is everyone's to know. What it wrote is not.
+SYSTEM_NAMESPACES = ("kube-system", "openshift-dns")
+LEFT_OUT = "[left out]"
+# Whether the reader has a namespace.
+HasNamespace = Callable[[str], bool]
+
+
+def scoped_texts(texts: Texts, has_namespace: HasNamespace, title: str) -> Texts:
+    """`title` stands in for a summary of which nothing may be shown."""
+
+    def lines(texts: Iterable[Text]) -> list[Text]:
+        """Two lines may differ only in what is left out."""
+        return list(dict.fromkeys(filter(None, (scoped(text, has_namespace) for text in texts))))
+
+    summary = scoped(texts.summary, has_namespace) or Text((title,))
+    return Texts(summary, lines(texts.evidence), lines(texts.remedy))
+
+
+def scoped(text: Text, has_namespace: HasNamespace) -> Text:
+    """Empty if it is only a command or a quote, and that is left out."""
+    parts: list[Part] = []
+    for part in text.parts:
+        if isinstance(part, Name) and not may_name(namespace_of(part.ref), has_namespace):
+            parts.append(_stand_in(part.ref.kind, is_first=not parts or str(parts[-1]).endswith(". ")))
+        elif isinstance(part, Quote | Command) and part.namespace and not has_namespace(part.namespace):
+            parts.append(LEFT_OUT)
+        else:
+            parts.append(part)
+    return Text(() if parts == [LEFT_OUT] else tuple(parts))
+
+
+def may_name(namespace: str, has_namespace: HasNamespace) -> bool:
+    return not namespace or namespace in SYSTEM_NAMESPACES or has_namespace(namespace)
+
+
+def _stand_in(kind: str, *, is_first: bool) -> str:
+    # A custom kind's group can be a team's own.
+    kind = kind.partition(".")[0]
+    article = "an" if kind[:1] in "AEIOU" else "a"
+    words = "another namespace" if kind == "Namespace" else f"{article} {kind} in another namespace"
+    return "A" + words[1:] if is_first else words
