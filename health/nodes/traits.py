@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 from health.engine.context import Context
 from health.nodes.pools import POOL_LABELS
+from health.text.parts import NOTHING, Text
+from health.text.saying import quote, say
 
 _TRAITS = {
     "kubernetes.io/arch": "architecture",
@@ -13,14 +15,15 @@ _TRAITS = {
 }
 
 
-def trait_of_nodes(bad: Collection[str], good: Collection[str], context: Context, least: int = 2) -> str:
+def trait_of_nodes(bad: Collection[str], good: Collection[str], context: Context, least: int = 2) -> Text:
     """What all bad nodes have and no good one has. One node on either side differs in something by mere chance."""
     nodes = context.snapshot.nodes
     good = [name for name in good if name in nodes]
     if min(len(bad), len(good)) < least or any(name not in nodes for name in bad):
-        return ""
+        return NOTHING
     for label, trait in _TRAITS.items():
         here, there = ({nodes[name].metadata.labels.get(label, "") for name in side} for side in (bad, good))
         if len(here) == 1 and here.isdisjoint(there) and "" not in here | there:
-            return f"only on nodes of {trait} {min(here)}, not on {', '.join(sorted(there))}"
-    return ""
+            ours, others = quote(nodes[min(bad)], min(here)), quote(nodes[min(good)], ", ".join(sorted(there)))
+            return say("only on nodes of {trait} {ours}, not on {others}", trait=trait, ours=ours, others=others)
+    return NOTHING

@@ -13,7 +13,8 @@ from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Workload
 from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
-from health.pods.status import latest_event, on_silent_node
+from health.pods.events import latest_event
+from health.pods.status import on_silent_node
 from health.wordings.pull_errors import pull_detail
 from health.wordings.refusals import absent_object
 from health.workloads.outage_timing import pod_down_since

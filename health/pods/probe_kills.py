@@ -10,8 +10,10 @@ from health.facts import Facts
 from health.objects.container import ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
+from health.pods.candidates import earlier_on
+from health.pods.events import latest_event
 from health.pods.probe_failures import failed_probe
-from health.pods.status import earlier_on, latest_event, server_time
+from health.pods.status import server_time
 
 # The kubelet writes this many events about a pod, and then one in five minutes.
 EVENT_BURST = 25

@@ -11,7 +11,9 @@ from health.findings import Finding
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.pods.status import on_silent_node
-from health.text.words import count_of, some_of
+from health.text.parts import Text
+from health.text.saying import listed, say
+from health.text.words import count_of
 from health.workloads.outage_timing import pod_down_since
 
 
@@ -105,8 +107,8 @@ def extent_of(failures: Collection[Failure]) -> str:
     return f"{count_of(len(pods), 'pod')} of {count_of(len(workloads_in(failures)), 'workload')}"
 
 
-def workloads_line(failures: Collection[Failure]) -> str:
-    return f"Affected: {some_of((f'{each.kind} {each.key}' for each in workloads_in(failures)), 8)}."
+def workloads_line(failures: Collection[Failure]) -> Text:
+    return say("Affected: {workloads}.", workloads=listed(workloads_in(failures), 8, "kind"))
 
 
 def findings_on(failures: Iterable[Failure]) -> list[TroubleOf]:

@@ -10,8 +10,8 @@ from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
+from health.pods.events import latest_event
 from health.pods.siblings import revision_mark
-from health.pods.status import latest_event
 from health.text.parts import Text
 from health.text.shortening import shortened
 

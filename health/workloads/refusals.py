@@ -13,7 +13,7 @@ from health.objects.event import Event
 from health.objects.meta import Condition, KubeObject, Ref
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Job, ReplicaSet, Workload
-from health.pods.status import latest_event
+from health.pods.events import latest_event
 from health.text.words import count_of, some_of
 from health.wordings.refusals import Reason, reason_in
 

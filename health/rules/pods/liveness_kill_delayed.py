@@ -13,8 +13,9 @@ from health.findings import Severity
 from health.nodes.remedies import kill_container, read_log
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
+from health.pods.candidates import earlier_on, pods_to_judge
 from health.pods.probe_kills import ProbeKills, announced_kills, killed_pod_keys
-from health.pods.status import earlier_on, on_silent_node, pods_to_judge, server_time
+from health.pods.status import on_silent_node, server_time
 from health.text.words import format_time
 
 

@@ -11,7 +11,8 @@ from health.facts import Facts
 from health.findings import Severity
 from health.objects.meta import Condition
 from health.objects.pod import RESIZING_PODS, Pod
-from health.pods.status import earlier_on, on_silent_node, server_time
+from health.pods.candidates import earlier_on
+from health.pods.status import on_silent_node, server_time
 from health.text.shortening import shortened
 from health.util.quantity import amounts_of, format_amount
 

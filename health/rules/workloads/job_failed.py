@@ -13,7 +13,7 @@ from health.findings import Finding, Severity
 from health.objects.cron_job import CronJob
 from health.objects.meta import Ref
 from health.objects.workloads import Job
-from health.pods.status import event_line, latest_event
+from health.pods.events import event_line, latest_event
 from health.text.shortening import shortened
 from health.text.words import count_of, format_time
 from health.workloads.job_runs import (

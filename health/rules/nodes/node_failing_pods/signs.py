@@ -10,9 +10,10 @@ from health.findings import Finding
 from health.objects.event import Event
 from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.claims import has_not_begun
+from health.pods.events import latest_event
 from health.pods.failed_pulls import pulls_that_blame_a_node
 from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
-from health.pods.status import latest_event, on_silent_node, server_time
+from health.pods.status import on_silent_node, server_time
 from health.wordings import node_errors
 
 _SET_UP_ERRORS = (

@@ -8,10 +8,10 @@ from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
 from health.objects.container import Terminated
 from health.objects.pod import Pod
+from health.pods.events import event_line, latest_event
 from health.pods.explanation import Explanation
 from health.pods.memory_kills import node_ran_out_at
 from health.pods.siblings import has_steady_sibling, where_its_kind_fails
-from health.pods.status import event_line, latest_event
 from health.rules.pods.container_failing.faults import HOOK_FAILED, Fault, memory_limit
 from health.text.words import format_time, some_of
 from health.util.quantity import format_amount

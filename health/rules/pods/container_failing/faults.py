@@ -11,9 +11,11 @@ from health.facts import NO_FACTS
 from health.objects.container import ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
+from health.pods.candidates import earlier_on
+from health.pods.events import latest_event
 from health.pods.memory_kills import node_ran_out_at
 from health.pods.probe_kills import probe_kills
-from health.pods.status import earlier_on, latest_event, server_time
+from health.pods.status import server_time
 from health.util.quantity import MIB, amounts_of
 from health.wordings.start_errors import explain_start_error
 

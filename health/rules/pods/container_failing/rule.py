@@ -11,19 +11,13 @@ from health.facts import Facts
 from health.findings import Severity
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Job
+from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
 from health.pods.explanation import Explanation
 from health.pods.log_tails import is_read_error
 from health.pods.probe_kills import may_hide_a_kill
 from health.pods.recovery import up_since
 from health.pods.siblings import contrast_evidence
-from health.pods.status import (
-    earlier_on,
-    exited_lately,
-    on_silent_node,
-    pods_to_judge,
-    readiness_changed_at,
-    server_time,
-)
+from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.pods.container_failing.causes import explain_fault
 from health.rules.pods.container_failing.exit_codes import EXIT_CODES
 from health.rules.pods.container_failing.faults import ContainerFailingThresholds, Fault, fault_of, memory_limit

@@ -15,6 +15,7 @@ from health.findings import Severity
 from health.nodes.leaders import is_scheduler_renewing
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, TERMINATING_PODS, Pod
+from health.pods.candidates import earlier_on
 from health.pods.claims import is_multi_attach
 from health.pods.displacement import (
     alarms_on,
@@ -23,7 +24,8 @@ from health.pods.displacement import (
     scheduler_refusal,
     terminating_in_the_way,
 )
-from health.pods.status import earlier_on, event_line, latest_event, on_silent_node
+from health.pods.events import event_line, latest_event
+from health.pods.status import on_silent_node
 from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
 from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obstacle_for
 from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS

@@ -7,7 +7,7 @@ from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
 from health.objects.event import Event
 from health.objects.pod import Pod
-from health.pods.status import latest_event
+from health.pods.events import latest_event
 from health.text.shortening import shortened
 
 STALLS = {

@@ -17,7 +17,9 @@ from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.workloads import StatefulSet
-from health.pods.status import earlier_on, event_line, latest_event, on_silent_node
+from health.pods.candidates import earlier_on
+from health.pods.events import event_line, latest_event
+from health.pods.status import on_silent_node
 from health.rules.pods.pod_stuck_terminating.finalizers import (
     remove_finalizers,
     webhook_evidence,

@@ -7,11 +7,12 @@ from health.engine.context import Context
 from health.objects.container import Container, ContainerStatus, PortAction, Probe
 from health.objects.event import Event
 from health.objects.pod import Pod
+from health.pods.events import latest_event
 from health.pods.explanation import Explanation
 from health.pods.probe_failures import failed_probe
 from health.pods.probe_kills import ProbeKills, has_errored
 from health.pods.siblings import has_steady_sibling, steady_pod_of_workload
-from health.pods.status import latest_event, readiness_changed_at, server_time
+from health.pods.status import readiness_changed_at, server_time
 from health.text.words import some_of
 from health.util.quantity import amounts_of, format_amount
 

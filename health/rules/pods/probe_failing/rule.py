@@ -17,20 +17,13 @@ from health.nodes.status import changed_at
 from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
 from health.objects.pod import UNREADY_PODS, Pod
+from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
+from health.pods.events import event_line, latest_event
 from health.pods.explanation import Explanation
 from health.pods.probe_kills import ProbeFacts, ProbeKills, has_errored, killed_pod_keys, probe_kills
 from health.pods.recovery import up_since
 from health.pods.siblings import contrast_evidence
-from health.pods.status import (
-    earlier_on,
-    event_line,
-    exited_lately,
-    latest_event,
-    on_silent_node,
-    pods_to_judge,
-    readiness_changed_at,
-    server_time,
-)
+from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.pods.probe_failing import causes as probe_causes
 from health.rules.pods.probe_failing.causes import (
     PROBE_DETAILS,

@@ -18,7 +18,7 @@ from health.objects.pod import Pod
 from health.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from health.pods.claims import held_up_by, pods_by_unbound_claim
 from health.pods.displacement import scheduler_refusal
-from health.pods.status import event_line, latest_event
+from health.pods.events import event_line, latest_event
 from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
 from health.text.shortening import shortened
 from health.text.words import format_time, some_of

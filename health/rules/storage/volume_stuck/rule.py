@@ -15,6 +15,7 @@ from health.findings import Finding, Severity
 from health.objects.event import Event
 from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
+from health.pods.candidates import earlier_on
 from health.pods.claims import (
     claim_names_by_volume,
     claims_of,
@@ -24,7 +25,8 @@ from health.pods.claims import (
     is_unbound,
 )
 from health.pods.displacement import alarms_on
-from health.pods.status import earlier_on, event_line, on_silent_node
+from health.pods.events import event_line
+from health.pods.status import on_silent_node
 from health.rules.storage.volume_stuck.faults import (
     VolumeFault,
     attached_nodes,

@@ -11,8 +11,8 @@ from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Workload
+from health.pods.events import latest_event
 from health.pods.shared_failures import failing_since, pods_with_findings
-from health.pods.status import latest_event
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
 from health.text.words import format_time
 

@@ -4,7 +4,7 @@ from health.engine.context import Context, once_per_poll
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
-from health.pods.status import latest_event
+from health.pods.events import latest_event
 
 # The cluster autoscaler's and Karpenter's events about a pod.
 _ADDING = ("TriggeredScaleUp", "Nominated")
