@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from health.text.parts import NOTHING, Text
+
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
     detail: str | None = None
     # A clause for the summary.
-    why: str = ""
+    why: Text = NOTHING
     # If there are none, the cause's own action is given.
-    steps: Sequence[str] = ()
-    evidence: Sequence[str] = ()
+    steps: Sequence[Text] = ()
+    evidence: Sequence[Text] = ()

@@ -11,12 +11,11 @@ from health.engine.troubles import Trouble
 from health.objects.pod import Pod
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
 from health.pods.status import server_time
-from health.wordings.pull_errors import pull_detail, registry_of
+from health.wordings.pull_errors import PullError, read_pull_error, registry_of
 
 # These can also come from one node's own resolver, route or trusted certificates.
 _ON_THE_WAY = ("registry-dns", "registry-down", "tls")
 _PULLED = re.compile(r'Successfully pulled image "([^"]+)"')
-_ANSWERED = re.compile(r"\b5\d\d\b(?![.:\w])")
 # A pull that was under way when the trouble began may still end well.
 _UNDER_WAY = timedelta(seconds=30)
 
@@ -24,7 +23,8 @@ _UNDER_WAY = timedelta(seconds=30)
 class FailedPull(NamedTuple):
     pod: Pod
     image: str
-    # Its cause is the `detail` of the pull's error.
+    error: PullError
+    # Its cause is the error's detail.
     failure: Failure
 
 
@@ -39,9 +39,11 @@ def failed_pulls(context: Context) -> dict[str, list[FailedPull]]:
     pulls = defaultdict(list)
     for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS):
         if finding.cause == "image-pull":
-            image, error = pod.container(finding.facts.container).image, finding.facts.message
-            failure = failure_of(pod, finding.since, context, finding.detail or pull_detail(error, image) or "", error)
-            pulls[registry_of(image)].append(FailedPull(pod, image, failure))
+            image, message = pod.container(finding.facts.container).image, finding.facts.message
+            error = read_pull_error(message, image)
+            # The finding's detail was read from the whole message, of which it keeps only a part.
+            failure = failure_of(pod, finding.since, context, finding.detail or error.detail or "", message)
+            pulls[registry_of(image)].append(FailedPull(pod, image, error, failure))
     return {host: sorted(each, key=lambda pull: (pull.failure.since, pull.pod.key)) for host, each in pulls.items()}
 
 
@@ -66,7 +68,7 @@ def pulls_that_blame_a_node(context: Context) -> list[Failure]:
     for host, pulls in failed_pulls(context).items():
         unreached = [pull for pull in pulls if pull.failure.cause in _ON_THE_WAY]
         nodes = {pull.pod.node for pull in unreached}
-        if len(nodes) == 1 and not any(_ANSWERED.search(pull.failure.error) for pull in unreached):
+        if len(nodes) == 1 and not any(pull.error.is_server_error for pull in unreached):
             alone[nodes.pop()].append((host, unreached))
     return [
         pull.failure

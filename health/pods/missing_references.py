@@ -15,7 +15,7 @@ from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
 from health.pods.events import latest_event
 from health.pods.status import on_silent_node
-from health.wordings.pull_errors import pull_detail
+from health.wordings.pull_errors import read_pull_error
 from health.wordings.refusals import absent_object
 from health.workloads.outage_timing import pod_down_since
 from health.workloads.refusals import refusals
@@ -144,7 +144,7 @@ def _pull_secrets(pod: Pod, context: Context) -> Iterator[_Lack]:
     errors = [status.state.waiting.message for status in pod.all_statuses if status.state.waiting]
     if pull := latest_event([each for each in events if each.message.startswith("Failed to pull")], context):
         errors.append(pull.message)
-    if next(filter(None, map(pull_detail, errors)), None) == "denied":
+    if next(filter(None, (read_pull_error(error).detail for error in errors)), None) == "denied":
         for name in listed[1].split(", "):
             yield _Lack(Ref("Secret", pod.namespace, name), "", listed.string, is_pull_secret=True)
 

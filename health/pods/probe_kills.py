@@ -14,6 +14,8 @@ from health.pods.candidates import earlier_on
 from health.pods.events import latest_event
 from health.pods.probe_failures import failed_probe
 from health.pods.status import server_time
+from health.text.parts import NOTHING, Text
+from health.wordings.probe_errors import read_probe_error
 
 # The kubelet writes this many events about a pod, and then one in five minutes.
 EVENT_BURST = 25
@@ -33,8 +35,8 @@ class ProbeFacts(Facts, frozen=True):
     killed_before_at: datetime | None = None
     exit_code: int | None = None
     # The explanation that went with its detail.
-    why: str = ""
-    step: str = ""
+    why: Text = NOTHING
+    step: Text = NOTHING
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +187,9 @@ def _unannounced_killer(
         is_known = kills.probe in pod.container(status.name).probes
         return kills.probe if not is_known or _outlasted(pod, status.name, kills.probe, run) else None
     for event in events if throttled else ():
-        probe = failed_probe(event) if event.container in ("", status.name) and not has_errored(event) else None
+        probe = failed_probe(event) if event.container in ("", status.name) else None
+        if probe is None or read_probe_error(event.message).is_ignored:
+            continue
         if probe == "liveness":
             # The event may be far older than the failures, since the kubelet has stopped writing it.
             is_fresh = (context.snapshot.last_seen(event) or began) > began
@@ -209,8 +213,3 @@ def _unannounced_killer(
 def _could_have_killed(pod: Pod, status: ContainerStatus, failure: Event) -> bool:
     probe = pod.container(status.name).liveness_probe
     return probe is not None and failure.occurrences >= probe.failure_threshold
-
-
-def has_errored(failure: Event) -> bool:
-    """The kubelet throws away the result of a probe that it could not run."""
-    return "probe errored" in failure.message

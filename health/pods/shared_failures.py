@@ -1,20 +1,22 @@
-"""What a shared cause asks about a failing pod: whose it is, since when it fails, and how its siblings do."""
+"""What a shared cause asks about a failing pod: whose it is, and since when it fails."""
 
-from collections import Counter
+import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from health.engine.context import Context, once_per_poll
+from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.pods.status import on_silent_node
 from health.text.parts import Text
-from health.text.saying import listed, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 from health.workloads.outage_timing import pod_down_since
+
+_SANDBOX_ID = re.compile(r"\b(?<!sha256:)[0-9a-f]{64}\b")
 
 
 class Failure(NamedTuple):
@@ -27,15 +29,8 @@ class Failure(NamedTuple):
     error: str = ""
 
 
-class Siblings(NamedTuple):
-    """How many pods of one revision are healthy on each node, and how many fail."""
-
-    healthy: Counter[str]
-    failing: Counter[str]
-
-
 def failure_of(pod: Pod, since: datetime, context: Context, cause: str = "", error: str = "") -> Failure:
-    """A pod with no workload stands for one."""
+    """A pod with no workload counts as a workload of its own."""
     return Failure(pod.ref, context.snapshot.top_owner(pod) or pod.ref, pod.node, since, cause, error)
 
 
@@ -56,29 +51,6 @@ def failing_since(pod: Pod, finding: Finding, context: Context) -> datetime:
     snapshot = context.snapshot
     back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
     return min(filter(None, (finding.since, None if pod.is_ready else pod_down_since(pod, context), *back_offs)))
-
-
-def siblings_of(pod: Pod, context: Context) -> Siblings:
-    """Pods of another revision prove nothing: they may do well only because they are different."""
-    revision = pod.metadata.labels.get("controller-revision-hash")
-    known, key = _siblings(context), (pod.controller, revision)
-    if key not in known:
-        siblings = known[key] = Siblings(Counter(), Counter())
-        # Static pods are owned by their Node, and are not alike.
-        for each in context.snapshot.children_of(pod.controller) if pod.controller and not pod.is_mirror else ():
-            if isinstance(each, Pod) and each.metadata.labels.get("controller-revision-hash") == revision:
-                if not each.node or each.is_terminating or on_silent_node(each, context):
-                    continue
-                if not each.is_settled and has_alarm(each.ref, context):
-                    siblings.failing[each.node] += 1
-                elif each.is_ready:
-                    siblings.healthy[each.node] += 1
-    return known[key]
-
-
-@once_per_poll
-def _siblings(context: Context) -> dict[tuple[Ref | None, str | None], Siblings]:
-    return {}
 
 
 def has_alarm(pod: Ref, context: Context) -> bool:
@@ -109,6 +81,12 @@ def extent_of(failures: Collection[Failure]) -> str:
 
 def workloads_line(failures: Collection[Failure]) -> Text:
     return say("Affected: {workloads}.", workloads=listed(workloads_in(failures), 8, "kind"))
+
+
+def error_line(failure: Failure) -> Text:
+    # Each try has a new sandbox id, which would reword the finding at every poll.
+    error = quote(failure.pod, _SANDBOX_ID.sub("…", failure.error))
+    return say("For {pod:pod}, the kubelet reports: {error}", pod=failure.pod, error=error)
 
 
 def findings_on(failures: Iterable[Failure]) -> list[TroubleOf]:

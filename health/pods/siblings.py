@@ -1,51 +1,88 @@
-"""Set a failing pod against the other pods of its revision."""
+"""Compare a failing pod with its siblings: the pods of the same controller and revision.
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+Pods of another revision prove nothing, as they may do well only because they are different.
+"""
+
+from collections import Counter, defaultdict
 from datetime import timedelta
+from functools import cached_property
 
 from health.engine.context import Context, once_per_poll
-from health.nodes.traits import trait_of_nodes
+from health.nodes.traits import Trait, shared_trait
 from health.objects.meta import Ref
 from health.objects.pod import Pod
+from health.pods.shared_failures import has_alarm
+from health.pods.status import on_silent_node
+from health.text.parts import NOTHING, Text
+from health.text.saying import say
 
 # A younger pod may only be Ready because its liveness probe has yet to give up.
 _STEADY_AFTER = timedelta(minutes=5)
 _Revision = tuple[Ref | None, str]
 
 
-@dataclass(slots=True)
-class _Siblings:
-    # The nodes of those that are not Ready, and of those that are.
-    failing: set[str] = field(default_factory=set)
-    ready: set[str] = field(default_factory=set)
-    # Whether one is Ready and has never been restarted.
-    one_is_steady: bool = False
-    contrasts: dict[int, str] = field(default_factory=dict)
+class Siblings:
+    """Those that are on a node, are not terminating, and whose status is up to date."""
+
+    def __init__(self, context: Context) -> None:
+        self.pods: list[Pod] = []
+        self._context = context
+        self._traits: dict[int, Trait | None] = {}
+
+    @cached_property
+    def one_is_steady(self) -> bool:
+        """If so, their settings are known to work."""
+        return any(_is_steady(pod, self._context) for pod in self.pods)
+
+    @cached_property
+    def failing(self) -> Counter[str]:
+        """How many have an alarm, by node. Ask for this and `healthy` only after the pod rules have run."""
+        return Counter(pod.node for pod in self.pods if self._fails(pod))
+
+    @cached_property
+    def healthy(self) -> Counter[str]:
+        return Counter(pod.node for pod in self.pods if pod.is_ready and not self._fails(pod))
+
+    def _fails(self, pod: Pod) -> bool:
+        return not pod.is_settled and has_alarm(pod.ref, self._context)
+
+    @cached_property
+    def _unready_on(self) -> set[str]:
+        return {pod.node for pod in self.pods if not (pod.is_ready or pod.is_finished)}
+
+    def trait_where_unready(self, node: str, least: int) -> Trait | None:
+        """What sets `node`, and the others where they are not Ready, apart from the nodes where they are."""
+        if node not in self._unready_on:
+            return None
+        if least not in self._traits:
+            ready_on = {pod.node for pod in self.pods if pod.is_ready}
+            self._traits[least] = shared_trait(self._unready_on, ready_on, self._context, least)
+        return self._traits[least]
 
 
 def revision_mark(pod: Pod) -> _Revision:
     return pod.controller, pod.metadata.labels.get("controller-revision-hash", "")
 
 
-def where_its_kind_fails(pod: Pod, context: Context, least: int) -> str:
-    """By default it takes two nodes on either side, since any one differs from the others in something."""
-    siblings = _siblings_of(pod, context)
-    if pod.node not in siblings.failing:
-        return ""
-    if least not in siblings.contrasts:
-        siblings.contrasts[least] = trait_of_nodes(siblings.failing, siblings.ready, context, least)
-    return siblings.contrasts[least]
+def siblings_of(pod: Pod, context: Context) -> Siblings:
+    """The pod itself is among them. Static pods have none: they share their Node as an owner, and are not alike."""
+    known, controller = _by_controller(context), pod.controller
+    if controller not in known:
+        known[controller] = defaultdict(lambda: Siblings(context))
+        for each in context.snapshot.children_of(controller) if controller and controller.kind != "Node" else ():
+            if isinstance(each, Pod) and each.node and not (each.is_terminating or on_silent_node(each, context)):
+                known[controller][revision_mark(each)].pods.append(each)
+    return known[controller][revision_mark(pod)]
 
 
-def contrast_evidence(pod: Pod, context: Context, least: int = 2) -> list[str]:
-    where = where_its_kind_fails(pod, context, least)
-    return [f"Its workload fails {where}."] if where else []
+@once_per_poll
+def _by_controller(context: Context) -> dict[Ref | None, defaultdict[_Revision, Siblings]]:
+    return {}
 
 
-def has_steady_sibling(pod: Pod, context: Context) -> bool:
-    """If so, the pod's settings are known to work."""
-    return _siblings_of(pod, context).one_is_steady
+def contrast_line(pod: Pod, context: Context, least: int = 2) -> Text:
+    trait = siblings_of(pod, context).trait_where_unready(pod.node, least)
+    return say("Its workload fails {where}.", where=trait.where) if trait else NOTHING
 
 
 def steady_pod_of_workload(pod: Pod, context: Context) -> Pod | None:
@@ -64,22 +101,3 @@ def _steady_by_workload(context: Context) -> dict[Ref, Pod | None]:
 
 def _is_steady(pod: Pod, context: Context) -> bool:
     return pod.is_settled and context.now - (pod.metadata.creation_timestamp or context.now) > _STEADY_AFTER
-
-
-def _siblings_of(pod: Pod, context: Context) -> _Siblings:
-    known, controller = _by_controller(context), pod.controller
-    if controller is None or controller.kind == "Node":
-        return _Siblings()
-    if controller not in known:
-        known[controller] = defaultdict(_Siblings)
-        for each in context.snapshot.pods_of(controller):
-            if each.node and not (each.is_finished or each.is_terminating):
-                siblings = known[controller][revision_mark(each)]
-                (siblings.ready if each.is_ready else siblings.failing).add(each.node)
-                siblings.one_is_steady |= _is_steady(each, context)
-    return known[controller][revision_mark(pod)]
-
-
-@once_per_poll
-def _by_controller(context: Context) -> dict[Ref, defaultdict[_Revision, _Siblings]]:
-    return {}

@@ -78,6 +78,11 @@ def namespace_of(ref: Ref) -> str:
     return ref.name if ref.kind == "Namespace" else ref.namespace
 
 
+def names_a(kind: str, text: Text) -> bool:
+    """To choose the lines of another finding that are about an object of that kind."""
+    return any(isinstance(part, Name) and part.ref.kind == kind for part in text.parts)
+
+
 def joined(texts: Iterable[Text], separator: str = ", ") -> Text:
     """Leaves out the empty ones."""
     return Text(tuple([part for text in texts if text for part in (separator, *text.parts)][1:]))

@@ -2,18 +2,10 @@
 
 import re
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
-from health.pods.explanation import Explanation
-from health.text.shortening import shortened
+from health.wordings.lookups import LOOKUP_FAILED, host_looked_up
 
-CRASH_DETAILS = {
-    "architecture": "The program is built for another kind of CPU.",
-    "port-in-use": "Something else already listens on its port.",
-    "permission": "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
-    "credentials": "Another service refuses its password, key or token.",
-    "dns": "It can't resolve a name.",
-    "dependency": "It can't reach another service.",
-}
 # A line can fit several, as in "could not connect: password authentication failed". The first is the most telling.
 _WORDINGS = {
     "architecture": r"exec format error|cannot execute binary file|illegal instruction|wrong ELF class"
@@ -27,9 +19,7 @@ _WORDINGS = {
     r"|permission denied \(publickey|no password supplied|authentication required",
     "permission": r"permission denied|operation not permitted|read-only file system|\b(EACCES|EPERM|EROFS)\b"
     r"|AccessDeniedException: /|access to the path .{1,200} is denied|forbidden: User .{1,200} cannot",
-    "dns": r"no such host|UnknownHostException|\b(ENOTFOUND|EAI_AGAIN|NXDOMAIN)\b|name or service not known"
-    r"|failure in name resolution|(could not|couldn't|unable to|cannot) (resolve|translate) host|\blookup \S+ on \S+:53"
-    r"|name does not resolve|host not found in|getaddrinfo (for \S+ )?failed|unknown MySQL server host|bad address '",
+    "dns": LOOKUP_FAILED,
     "dependency": r"connection (refused|timed out)|\b(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH)\b|dial tcp"
     r"|connect(ion)? time(d )?out|no route to host|network is unreachable|communications link failure|actively refused"
     r"|can't connect to \w+ server|no reachable servers|NoBrokersAvailable|run out of available brokers"
@@ -53,94 +43,50 @@ _ADDRESS = re.compile(r"(?<![\w.:-])((?:[a-z][\w.-]*|\d+(?:\.\d+){3}|\[[\da-f:]+
 _SOURCE_LINE = re.compile(r"\.(go|py|js|ts|java|rb|rs|cs|cc?|cpp|php|conf):")
 _PORT = re.compile(r"(?:\d\.\d+|[\s\]]|::|localhost|\*):(\d{2,5})\b|port:? (\d{2,5})\b|', (\d{2,5})\)", re.I)
 _PATH = re.compile(r"""(?:^|[\s'"(])(/[\w.@/-]*\w)(?![\w.]*: line|[\w.]*:\d)""")
-_HOST = re.compile(
-    r"(?:lookup|UnknownHostException:|ENOTFOUND|EAI_AGAIN|resolve host:|host name|in upstream|server host|bad address"
-    r"""|getaddrinfo for|connecting to|host=) ?\\?["']?([\w-]+(?:\.[\w-]+)*)"""
-)
 _USER = re.compile(r"""for user \\?["']([\w.@-]+)""")
 _API_DENIAL = re.compile(r'User \\?"([^"\\]+)\\?" cannot (\w+) resource \\?"([^"\\]+)')
 
 
+class Crash(NamedTuple):
+    # One of the keys of `_WORDINGS`.
+    detail: str
+    line: str
+    # The port, user, host, address or path that it is about, if the line names one.
+    target: str = ""
+    # For `permission`: what it may not do.
+    denied: Literal["", "request", "port", "write"] = ""
+    # The user, verb and resource of a request to the Kubernetes API.
+    request: tuple[str, ...] = ()
+
+
 @lru_cache(maxsize=1024)
-def explain_crash(text: str) -> Explanation | None:
-    """`text` is a termination message or the end of a log. None unless its last lines name one of `CRASH_DETAILS`."""
+def read_crash(text: str) -> Crash | None:
+    """`text` is a termination message or the end of a log. None unless its last lines give a known reason."""
     lines = [line[:_LONGEST_LINE] for line in text.splitlines() if not _FRAME.match(line[:_LONGEST_LINE])]
     for line in reversed(lines[-_LAST_LINES:]):
         if _BUG.search(line):
             break
         detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(line)), None)
         if detail and not _PASSING.search(line):
-            why, step = _in_words(detail, line)
-            return Explanation(detail, why, (step,), (f"It wrote: {shortened(line)}",))
+            return _denial(line) if detail == "permission" else Crash(detail, line, _target_in(line, detail))
         if _OTHER_END.search(line):
             break
     return None
 
 
-def _in_words(detail: str, line: str) -> tuple[str, str]:
-    """The clause for the summary, and the step to take."""
-    if detail == "architecture":
-        return (
-            "it seems to be built for another CPU architecture",
-            "Use an image that is built for this node's CPU. A script fails like this too if it has no `#!` line.",
-        )
-    if detail == "port-in-use":
-        port = _port_in(line)
-        return (
-            f"{f'port {port}' if port else 'its port'} is already in use",
-            "Give it a free port, or stop what holds this one. All containers of a pod share their ports.",
-        )
-    if detail == "credentials":
-        user = _USER.search(line)
-        return (
-            "its credentials are refused" + (f" (user {user[1]})" if user else ""),
-            "Compare the password or key that it is given with what the other service expects: one of them may have "
-            "been rotated. Correct it in the Secret or the env variable. The next restart reads it again.",
-        )
-    if detail == "permission":
-        return _denial(line)
+def _target_in(line: str, detail: str) -> str:
     if detail == "dns":
-        host = _HOST.search(line)
-        return (
-            f"it can't resolve {host[1] if host else 'a name'} in DNS",
-            "Check the name's spelling, and that such a Service exists. One in another namespace is NAME.NAMESPACE. "
-            "If the name is right, check the cluster's DNS pods, and that no NetworkPolicy blocks port 53.",
-        )
-    target = next((found for found in _ADDRESS.findall(line) if not _SOURCE_LINE.search(found)), "")
-    return (
-        f"it can't reach {target or 'a service that it needs'}",
-        f"Start with {target or 'that service'}: check that it is up, that this is its address and port, and that no "
-        "NetworkPolicy is in the way. This container recovers once it answers.",
-    )
+        return host_looked_up(line)
+    if detail == "dependency":
+        return next((found for found in _ADDRESS.findall(line) if not _SOURCE_LINE.search(found)), "")
+    found = _PORT.search(line) if detail == "port-in-use" else _USER.search(line)
+    return found[found.lastindex or 0] if found else ""
 
 
-def _port_in(line: str) -> str:
-    port = _PORT.search(line)
-    return port[port.lastindex or 0] if port else ""
-
-
-def _denial(line: str) -> tuple[str, str]:
+def _denial(line: str) -> Crash:
     if denied := _API_DENIAL.search(line):
-        user, verb, resource = denied.groups()
-        return (
-            f"it has no permission to {verb} {resource} in the Kubernetes API",
-            f"Bind {user} to a role that allows `{verb}` on {resource}, or give the pod its proper serviceAccountName.",
-        )
-    if re.search(r"\b(bind|listen)\b", line) and (port := _port_in(line)):
-        return (
-            f"it has no permission to listen on port {port}",
-            "Use a port from 1024 up, or add the capability NET_BIND_SERVICE to its securityContext.",
-        )
-    paths = _PATH.findall(line)
-    path = paths[-1] if paths else ""
-    if re.search("read-only|EROFS", line, re.I):
-        return (
-            f"it can't write to {path or 'a file'}, which is read-only",
-            "Mount a writable volume there, such as an emptyDir, or turn off readOnlyRootFilesystem or the mount's "
-            "readOnly.",
-        )
-    return (
-        f"it is denied permission{f' on {path}' if path else ''}",
-        "Compare its securityContext (runAsUser, fsGroup, capabilities) with what the image expects, and with the "
-        "owner of the files that it uses.",
-    )
+        return Crash("permission", line, denied="request", request=denied.groups())
+    if re.search(r"\b(bind|listen)\b", line) and (port := _target_in(line, "port-in-use")):
+        return Crash("permission", line, port, "port")
+    paths, is_read_only = _PATH.findall(line), re.search("read-only|EROFS", line, re.I)
+    return Crash("permission", line, paths[-1] if paths else "", "write" if is_read_only else "")

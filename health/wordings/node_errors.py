@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from health.wordings.error_chains import LONGEST_ERROR, Wording, innermost
+from health.wordings.lookups import LOOKUP_FAILED
 
 _CANNOT_RUN = r"(executable file not found|(stat \S+ )?no such file|permission denied).*"
 _MISSING_PROGRAM = (
@@ -51,6 +52,10 @@ _THE_PODS_OWN = re.compile(
     r"|executable file|exec: |(pods?|namespaces?|secrets?|configmaps?) \\*\"[^\"]*\" not found",
     re.I,
 )
+FILESYSTEM_FAILS = (
+    r"no space left|read-only file system|input/output error|disk quota exceeded|structure needs cleaning"
+    r"|too many open files"
+)
 # The first that fits is the cause: a full disk also makes the network plugin fail, for one.
 _WORDINGS = {
     "cgroup": r"/sys/fs/cgroup\S* (cannot allocate|no space|no such file|read-only)|unable to ensure pod container"
@@ -58,8 +63,7 @@ _WORDINGS = {
     "pids": r"(fork|clone|pthread_create|new OS thread|newosproc).*(temporarily unavailable|errno=11)"
     r"|can(no|')t fork|unable to create (new )?native thread",
     "memory": r"cannot allocate memory",
-    "filesystem": r"no space left on device|read-only file system|input/output error|disk quota exceeded"
-    r"|structure needs cleaning|too many open files|inotify",
+    "filesystem": FILESYSTEM_FAILS + "|inotify",
     "addresses": r"no (more |free |available )*IP(s| addresses)? (are )?available|no (available|free) (IP|address)"
     r"|failed to assign an IP|range is full|(addresses|IPs|pools?|ranges?|subnet) (are |is |has been )?exhausted"
     r"|InsufficientFreeAddresses|not enough (free )?IPs|Assigned 0 out of|could not allocate IP|no more free"
@@ -83,8 +87,8 @@ _NO_STORAGE_TOOL = re.compile(
 )
 _FULL_KUBELET_DISK = re.compile(r"(mkdir|write|open) /\S*kubelet/pods/\S+ (no space left|read-only file system)")
 _CUT_OFF = re.compile(
-    r"i/o timeout|no route to host|network is unreachable|host is unreachable|name resolution|EAI_AGAIN|EHOSTUNREACH"
-    r"|ETIMEDOUT|connect(ion)? timed out|could not resolve|UnknownHost|no such host",
+    r"i/o timeout|no route to host|network is unreachable|host is unreachable|EHOSTUNREACH|ETIMEDOUT"
+    rf"|connect(ion)? timed out|{LOOKUP_FAILED}",
     re.I,
 )
 
@@ -113,10 +117,6 @@ def cause_in_start_error(message: str) -> str:
     return "" if is_mounting else cause_in_error(message)
 
 
-def cause_in_pull_error(message: str) -> str:
-    return _first_in(message, "filesystem") or ("runtime" if is_the_nodes_own(message) else "")
-
-
 def cause_in_mount_error(message: str) -> str:
     if _NO_STORAGE_TOOL.search(message):
         return "storage-driver"
@@ -124,7 +124,7 @@ def cause_in_mount_error(message: str) -> str:
 
 
 def hint_in_output(output: str) -> str:
-    """What a program's or a probe's own words suggest. They blame no node, but can name the fault of a blamed one."""
+    """What a program's or a probe's own words suggest. It is too little to blame a node, but can name its fault."""
     return _first_in(output, "pids", "memory", "filesystem") or ("network" if _CUT_OFF.search(output) else "")
 
 

@@ -2,26 +2,22 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from health.wordings.error_chains import LONGEST_ERROR, Reading, Wording, innermost
-from health.wordings.node_errors import NODE_WORDINGS
+from health.wordings.lookups import LOOKUP_FAILED
+from health.wordings.node_errors import FILESYSTEM_FAILS, NODE_WORDINGS
 
-# For `Cause.details`.
-PULL_DETAILS = {
-    "not-found": "The registry has no such repository or tag.",
-    "denied": "The registry refuses access. Many answer so for a mistyped name too.",
-    "rate-limit": "The registry limits how often this address or account may pull.",
-    "registry-dns": "The node can't resolve the registry's name.",
-    "registry-down": "The registry can't be reached, answers with a server error, or fails to issue a token.",
-    "tls": "The node does not trust the registry's certificate, or the registry does not speak HTTPS.",
-    "architecture": "The image has no build for the node's platform.",
-}
 DOCKER_HUB = "docker.io"
 
 _CHECK_CREDENTIALS = "{credentials}. Many registries also answer so if the repository's name is misspelled."
 _CHECK_TRUST = (
-    "Renew the certificate of {registry}, or add its authority to the runtime's trust on node {node}. A registry "
+    "Renew the certificate of {registry}, or add its authority to the runtime's trust on {node:node}. A registry "
     "without HTTPS must be listed as insecure there."
+)
+_SERVER_ERROR = (
+    r"\b5\d\d (Internal|Bad Gateway|Service|Gateway|Origin|Web server)|(status|code|HTTP):? 5\d\d\b|: 5\d\d\s*$"
+    r"|service unavailable|bad gateway"
 )
 _TOKEN_REQUEST = r"fetch \w+ token|bearer token"
 _TOKEN_FAILS = (
@@ -32,20 +28,19 @@ _TOKEN_FAILS = (
 _ON_THE_NODE = (
     *NODE_WORDINGS,
     Wording(
-        r"dial unix.*|read-only file system|(mkdir|open|l?chown|mount) /\S+ permission denied",
+        rf"dial unix.*|{FILESYSTEM_FAILS}|(mkdir|open|l?chown|mount) /\S+ permission denied",
         None,
         "its node's runtime fails",
-        "The registry had no part in it. Check the runtime and its disk on node {node}, or move the pod.",
-    ),
-    Wording(
-        "QPS exceeded",
-        None,
-        "the kubelet is rate-limiting its pulls",
-        "It retries by itself. If that lasts, raise its registryPullQPS.",
+        "The registry had no part in it. Check the runtime and its disk on {node:node}, or move the pod.",
     ),
 )
-_WORDINGS = (
-    *_ON_THE_NODE,
+_THROTTLED = Wording(
+    "QPS exceeded",
+    None,
+    "the kubelet is rate-limiting its pulls",
+    "It retries by itself. If that lasts, raise its registryPullQPS.",
+)
+_ELSEWHERE = (
     Wording(
         "pull policy of Never|ErrImageNeverPull",
         None,
@@ -90,32 +85,31 @@ _WORDINGS = (
         r'(proxyconnect|proxy authentication required).*|\b(Get|Head|Post) "[^"]*": forbidden',
         "registry-down",
         "the proxy on the way to the registry fails or refuses it",
-        "Check the proxy that the runtime on node {node} uses, and its NO_PROXY.",
+        "Check the proxy that the runtime on {node:node} uses, and its NO_PROXY.",
     ),
     Wording(
         # The registry's own name has been taken out of the error, so this is its token service or its storage.
         r"\blookup (?P<host>\w[\w-]*(\.[\w-]+)+)[ :].*",
         "registry-dns",
         "{host}, which the registry uses, does not resolve in DNS",
-        "Check the resolver of node {node}: pulls use the node's DNS, not the cluster's.",
+        "Check the resolver of {node:node}: pulls use the node's DNS, not the cluster's.",
     ),
     Wording(
-        r"(no such host|\blookup\b|name resolution|server misbehaving|name or service not known|host not found).*",
+        rf"({LOOKUP_FAILED}).*",
         "registry-dns",
         "the registry's name {registry} does not resolve in DNS",
-        "Check the spelling of {registry}. If it is right, check the resolver of node {node}: pulls use the node's "
+        "Check the spelling of {registry}. If it is right, check the resolver of {node:node}: pulls use the node's "
         "DNS, not the cluster's.",
     ),
     Wording(
-        r"(\b5\d\d (Internal|Bad Gateway|Service|Gateway|Origin|Web server)|(status|code|HTTP):? 5\d\d\b"
-        r"|service unavailable|bad gateway|(dial|read|write) tcp).*"
-        r"|: 5\d\d\s*$|RegistryUnavailable|registry is unavailable|i/o timeout|handshake timeout|Client\.Timeout"
+        rf"({_SERVER_ERROR}|(dial|read|write) tcp).*"
+        r"|RegistryUnavailable|registry is unavailable|i/o timeout|handshake timeout|Client\.Timeout"
         r"|timeout awaiting|connection (refused|reset|timed out)|no route to host|network is unreachable"
         r"|http2: |stream error: |failed to copy.*EOF"
         rf'|(do request|pinging|{_TOKEN_REQUEST}|\b(Get|Head|Post) ").*(EOF|deadline exceeded)',
         "registry-down",
         "the registry can't be reached",
-        "Check that {registry} is up, and that no firewall or proxy keeps node {node} from it. The kubelet retries by "
+        "Check that {registry} is up, and that no firewall or proxy keeps {node:node} from it. The kubelet retries by "
         "itself.",
     ),
     Wording(rf"({_TOKEN_REQUEST}).*(\b404\b|not found).*", *_TOKEN_FAILS),
@@ -123,7 +117,7 @@ _WORDINGS = (
         r"could not fetch content descriptor.*not found|blob unknown.*|unknown blob.*",
         None,
         "the registry has its tag, but has lost a part of it",
-        "Push {image} again. If node {node} pulls through a mirror, check that too.",
+        "Push {image} again. If {node:node} pulls through a mirror, check that too.",
     ),
     Wording(
         r"(?<!credentials )not found(?! in \$PATH)|(manifest|name)[ _]unknown|does not exist in the registry"
@@ -142,6 +136,7 @@ _WORDINGS = (
     ),
     Wording(_TOKEN_REQUEST, *_TOKEN_FAILS),
 )
+_WORDINGS = (*_ON_THE_NODE, _THROTTLED, *_ELSEWHERE)
 # A URL, or an image's name. Either can hold any word, such as `authentication` or `ratelimit`.
 _NAMES = re.compile(
     r"""(?<![\w./:@-])(?!i/o |input/output|fork/exec|username/password)[\w.:-]+/[^\s"\\]*[^\s"\\:,]"""
@@ -151,27 +146,41 @@ _NAMES = re.compile(
 _NEXT_ATTEMPT = re.compile(r", (?=rpc error|failed to pull|initializing source|Error response)|; artifact err", re.I)
 
 
+class PullError(NamedTuple):
+    # None if the error says nothing that is known.
+    reading: Reading | None
+    # Whether the registry answered with a server error, which shows that the node can reach it.
+    is_server_error: bool
+    # `filesystem` or `runtime`, if it is a fault of the node.
+    node_fault: str
+    # It says only that the kubelet is backing off, and not from what.
+    is_bare: bool
+
+    @property
+    def detail(self) -> str | None:
+        return self.reading.wording.detail if self.reading else None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether neither the image nor its registry had a part in it."""
+        return bool(self.node_fault or (self.reading and self.reading.wording is _THROTTLED))
+
+
 @lru_cache(maxsize=4096)
-def read_pull_error(message: str, image: str) -> Reading | None:
-    """None if the error says nothing that is known."""
+def read_pull_error(message: str, image: str = "") -> PullError:
     said = _NAMES.sub("", message[:LONGEST_ERROR])
     if image:
         said = said.replace(registry_of(image), "").replace(f" for {image.partition(':')[0]}", " for")
-    readings = [innermost(attempt, _WORDINGS) for attempt in _NEXT_ATTEMPT.split(said)]
+    is_server_error = re.search(_SERVER_ERROR, said, re.I) is not None
+    # A full disk that a registry reports is its own.
+    readings = [innermost(each, _ELSEWHERE if is_server_error else _WORDINGS) for each in _NEXT_ATTEMPT.split(said)]
     # A credential that got as far as "not found" was accepted, so the refusal of another one is beside the point.
-    return min(filter(None, readings), key=lambda reading: _WORDINGS.index(reading.wording), default=None)
-
-
-def pull_detail(message: str, image: str = "") -> str | None:
-    """One of `PULL_DETAILS`, if any fits."""
-    reading = read_pull_error(message, image)
-    return reading.wording.detail if reading else None
-
-
-def failed_on_the_node(message: str) -> bool:
-    """Whether neither the image nor its registry had a part in the error."""
-    reading = read_pull_error(message, "")
-    return reading is not None and reading.wording in _ON_THE_NODE
+    reading = min(filter(None, readings), key=lambda reading: _WORDINGS.index(reading.wording), default=None)
+    node_fault = ""
+    if reading and reading.wording in _ON_THE_NODE:
+        node_fault = "filesystem" if re.search(FILESYSTEM_FAILS, said, re.I) else "runtime"
+    is_bare = message == "ImagePullBackOff" or (message.startswith("Back-off pulling") and message.endswith('"'))
+    return PullError(reading, is_server_error, node_fault, is_bare)
 
 
 def registry_of(image: str) -> str:

@@ -2,17 +2,8 @@
 
 from functools import lru_cache
 
-from health.pods.explanation import Explanation
-from health.wordings.error_chains import Wording, innermost
+from health.wordings.error_chains import Reading, Wording, innermost
 from health.wordings.node_errors import NODE_WORDINGS
-
-START_DETAILS = {
-    "reference": "A Secret or ConfigMap that it needs is missing, or a key in one.",
-    "command": "Its command is not in the image, or can't be run there.",
-    "permission": "The user that it would run as is not allowed, or may not do what starting takes.",
-    "seccomp": "Its seccomp profile (the list of system calls that it may make) can't be loaded.",
-    "user-namespace": "It sets `hostUsers: false`, which this node or one of its volumes can't provide.",
-}
 
 _COMMAND = r'exec: "(?P<name>[^"]{1,200})": '
 _FIX_COMMAND = "Correct the container's `command` (or its `args`, if the image has no entrypoint), or the image."
@@ -23,14 +14,15 @@ _WORDINGS = (
         r"couldn't find key (?P<key>\S+) in (?P<kind>Secret|ConfigMap) (?P<name>\S+)",
         "reference",
         "",
-        "Add the key {key} to {kind} {name}, or correct the key in the container's env. The kubelet retries by itself.",
+        "Add the key {key} to {missing:kind}, or correct the key in the container's env. The kubelet retries by "
+        "itself.",
     ),
     Wording(
         r'\b(?P<kind>secret|configmap)s? "(?P<name>[^"]+)" not found',
         "reference",
         "",
-        "Create the {kind} {name} in the pod's namespace, or correct its name in the container's env. The kubelet "
-        "retries by itself.",
+        "Create the {missing:kind name} in the pod's namespace, or correct its name in the container's env. The "
+        "kubelet retries by itself.",
     ),
     Wording(
         _COMMAND + "permission denied",
@@ -138,7 +130,10 @@ _WORDINGS = (
 
 
 @lru_cache(maxsize=4096)
-def explain_start_error(message: str) -> Explanation:
-    """An empty one for an error that is not known."""
-    reading = innermost(message, _WORDINGS)
-    return reading.explained() if reading else Explanation()
+def read_start_error(message: str) -> Reading | None:
+    return innermost(message, _WORDINGS)
+
+
+def start_detail(message: str) -> str | None:
+    reading = read_start_error(message)
+    return reading.wording.detail if reading else None

@@ -12,7 +12,7 @@ from health.objects.workloads import StatefulSet, Workload
 from health.pods.claims import is_multi_attach
 from health.pods.status import on_silent_node
 from health.wordings.node_errors import is_the_nodes_own
-from health.wordings.pull_errors import failed_on_the_node
+from health.wordings.pull_errors import read_pull_error
 from health.workloads.differences import Difference, differences
 from health.workloads.pod_findings import pods_of, troubles_of
 from health.workloads.revisions import Revision, revisions_of
@@ -58,8 +58,8 @@ class Rollout:
     def could_cause(self, trouble: Finding) -> bool:
         """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
         topics = {change.topic for change in self.changes}
-        is_the_nodes = failed_on_the_node if trouble.cause == "image-pull" else is_the_nodes_own
-        if is_the_nodes(trouble.facts.message):
+        error = trouble.facts.message
+        if read_pull_error(error).is_local if trouble.cause == "image-pull" else is_the_nodes_own(error):
             return False
         if trouble.trouble is Trouble.LACKS_A_VOLUME:
             return "volume" in topics and trouble.cause != "multi-attach"

@@ -16,6 +16,7 @@ from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.failed_pulls import FailedPull, failed_pulls, good_pulls, was_pulled_before
 from health.pods.shared_failures import (
+    error_line,
     extent_of,
     findings_on,
     must_alarm,
@@ -24,8 +25,9 @@ from health.pods.shared_failures import (
     workloads_line,
 )
 from health.rules.nodes.node_failing_pods.faults import node_faults
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -40,29 +42,34 @@ _CAUSES = {
         _SEVERITY,
         "The registry can't be reached, or answers with a server error.",
         "Check the registry's status, and any proxy or firewall between it and the nodes.",
+        title="registry down or unreachable",
     ),
     "dns": Cause(
         _SEVERITY,
         "The nodes can't resolve the registry's name.",
         "Check the host's spelling and its DNS record. Pulls use the node's own resolver, not the cluster's DNS.",
+        title="registry not found in DNS",
     ),
     "rate-limit": Cause(
         _SEVERITY,
         "The registry limits how often an address or an account may pull, and the limit is reached.",
         "Pull with an account that has a higher limit (imagePullSecrets), or through a mirror. Use imagePullPolicy "
         "IfNotPresent, so that nodes reuse the images that they have.",
+        title="registry rate-limiting pulls",
     ),
     "denied": Cause(
         _SEVERITY,
         "It refuses pods that share a pull secret, or whose images were pulled before. The credentials have probably "
         "expired or lost their rights.",
         "Renew the credentials, or give them back the right to pull.",
+        title="registry denying access",
     ),
     "tls": Cause(
         _SEVERITY,
         "The nodes don't trust the registry's certificate, or the registry does not speak HTTPS.",
         "Renew the registry's certificate if it has expired. Otherwise add its CA to the container runtime on the "
         "nodes, or serve it over HTTPS.",
+        title="registry failing the TLS check",
     ),
 }
 _BY_DETAIL = {"registry-down": "down", "registry-dns": "dns", "rate-limit": "rate-limit", "tls": "tls"}
@@ -73,7 +80,7 @@ _SUMMARIES = {
     "denied": "denies access",
     "tls": "fails the nodes' TLS check",
 }
-_MEANWHILE = (
+_MEANWHILE = say(
     "Until then, hold back rollouts, drains and restarts: running pods keep serving, but new ones may not start. "
     "The kubelets retry by themselves, at least every 5 minutes."
 )
@@ -113,12 +120,8 @@ def _outage(ref: Ref, pulls: list[FailedPull], context: Context) -> _Outage | No
     cause = earlier.cause if earlier and earlier.cause in counts else max(_CAUSES, key=lambda each: counts[each])
     since = min(pull.failure.since for _, pull in blamed)
     # Events are throttled and expire, so some pods show only that they are backing off.
-    untold = [pull for pull in pulls if _says_nothing(pull.failure.error) and pull.failure.since >= since]
+    untold = [pull for pull in pulls if pull.error.is_bare and pull.failure.since >= since]
     return _Outage(ref, cause, [pull for _, pull in sorted(blamed, key=lambda pair: pair[0] != cause)] + untold)
-
-
-def _says_nothing(error: str) -> bool:
-    return error == "ImagePullBackOff" or (error.startswith("Back-off pulling") and error.endswith('"'))
 
 
 def _are_enough(pulls: list[FailedPull], least: int) -> bool:
@@ -156,34 +159,47 @@ def _judge(outage: _Outage, context: Context) -> Verdict:
     nodes = {failure.node for failure in failures}
     pulling = {pull.pod.node for pull in good_pulls(host, since, context)}
     where = trait_of_nodes(nodes, pulling - nodes, context)
-    answer = shortened(_last_words(first.failure.error), 90)
+    # Each layer of the runtime puts its own words in front, so the registry's come last.
+    answer = first.failure.error.rpartition(": ")[2].rstrip(".]")
     return Verdict(
         cause=outage.cause,
         severity=Severity.WARNING if has_lasted or must_alarm(earlier, failures, context) else Severity.INFO,
         since=since,
-        summary=f"Registry {host} {_SUMMARIES[outage.cause]} ({answer}): {extent_of(failures)} can't pull"
-        + (f", {where}" if where else ""),
+        summary=say(
+            "{registry:kind} {fails} ({answer}): {extent} can't pull{where}",
+            registry=outage.ref,
+            fails=_SUMMARIES[outage.cause],
+            answer=quote(first.pod, answer, 90),
+            extent=extent_of(failures),
+            where=where and say(", {where}", where=where),
+        ),
         evidence=[
-            f"Pulls have failed since {format_time(since)}, on {count_of(len(nodes), 'node')}: {some_of(nodes)}.",
-            f"For pod {first.pod.key}, the kubelet reports: {shortened(first.failure.error)}",
+            say(
+                "Pulls have failed since {at}, on {n}: {on}.",
+                at=since,
+                n=count_of(len(nodes), "node"),
+                on=_named(nodes),
+            ),
+            error_line(first.failure),
             workloads_line(failures),
-            *([f"Since then, some pulls from it have worked, on {some_of(pulling)}."] if pulling else []),
+            say("Since then, some pulls from it have worked, on {on}.", on=_named(pulling)) if pulling else NOTHING,
         ],
         remedy=[_action(outage), _MEANWHILE, describe(first.pod.ref, context)],
     )
 
 
-def _last_words(error: str) -> str:
-    """Each layer of the runtime puts its own words in front, so the registry's come last."""
-    return error.rpartition(": ")[2].rstrip(".]")
+def _named(nodes: set[str]) -> Text:
+    return listed(Ref("Node", "", name) for name in nodes)
 
 
-def _action(outage: _Outage) -> str:
+def _action(outage: _Outage) -> Text:
     if outage.cause != "denied":
-        return _CAUSES[outage.cause].action
-    if secrets := {secret.key for pull in outage.pulls for secret in _secrets(pull.pod)}:
-        return f"Renew the credentials in pull secret {some_of(secrets)}, or give them back the right to pull."
-    return "The pods name no pull secret. Check that the nodes' own credentials, such as a cloud role, may still pull."
+        return our_words(_CAUSES[outage.cause].action)
+    if secrets := listed({secret for pull in outage.pulls for secret in _secrets(pull.pod)}, named="pull secret"):
+        return say("Renew the credentials in {secrets}, or give them back the right to pull.", secrets=secrets)
+    return say(
+        "The pods name no pull secret. Check that the nodes' own credentials, such as a cloud role, may still pull."
+    )
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:

@@ -12,11 +12,13 @@ from health.facts import Facts
 from health.findings import Severity
 from health.nodes.remedies import kill_container, read_log
 from health.objects.container import ContainerStatus
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on, pods_to_judge
 from health.pods.probe_kills import ProbeKills, announced_kills, killed_pod_keys
 from health.pods.status import on_silent_node, server_time
-from health.text.words import format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import quote, say
 
 
 class KillDelayedThresholds(Thresholds, frozen=True):
@@ -35,6 +37,7 @@ CAUSES = {
         "A container failed its probe and ignores SIGTERM. The kubelet waits out the whole grace period before "
         "restarting it, and the pod can look Running and Ready all that time.",
         "Give the probe a short `terminationGracePeriodSeconds` of its own, such as 30.",
+        title="hung container awaiting its restart",
     ),
 }
 
@@ -81,42 +84,52 @@ def _run_of(status: ContainerStatus) -> str:
 
 def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, context: Context) -> Verdict:
     ends_at = kill.latest + timedelta(seconds=min(grace, 10**9))
-    evidence = [
-        f"The kubelet began to stop it at {format_time(kill.latest)}, and the same run is still going.",
-        f"It is allowed {grace} s to exit (terminationGracePeriodSeconds).",
-    ]
-    if pod.is_ready:
-        evidence.append("The pod still shows Ready, so Services keep sending it traffic.")
-    remedy, node = [logs(pod, status.name, context)], context.snapshot.nodes.get(pod.node)
     if context.now > ends_at:
-        outlook = f"should have been restarted at {format_time(ends_at)}, but still runs"
-        steps = [f"The grace period is over, so check the kubelet and the container runtime on {pod.node}."]
-        steps += [*(read_log(node, "kubelet") if node else []), *remedy]
+        outlook = say("should have been restarted at {at}, but still runs", at=ends_at)
     else:
-        outlook = f"won't be restarted until {format_time(ends_at)}, when its {grace} s grace period ends"
-        by_hand = kill_container(node, pod, status.name) if node else []
-        steps = ["Keep its log:", *remedy, *by_hand]
-        # A deletion need not cut the kubelet's wait short, so it helps only where a replacement doesn't wait too.
-        if pod.controller and pod.controller.kind == "ReplicaSet":
-            steps.append(
-                f"{'Or' if by_hand else 'Then'} delete the pod: it leaves its Services and is replaced at once."
-            )
-            steps.append(kubectl(context, "delete", "pod", pod.name, "--wait=false", namespace=pod.namespace))
-        elif not by_hand:
-            steps.append("Then delete the pod, with a short grace period. What it has not yet written is lost.")
-            steps.append(kubectl(context, "delete", "pod", pod.name, "--grace-period=1", namespace=pod.namespace))
-        steps.append(f"For next time: {CAUSES['long-grace'].action}")
+        outlook = say("won't be restarted until {at}, when its {grace} s grace period ends", at=ends_at, grace=grace)
     return Verdict(
         cause="long-grace",
         severity=Severity.CRITICAL,
         since=kill.latest,
-        summary=f"Container {status.name} of pod {pod.key} failed its {kill.probe} probe and {outlook}",
-        evidence=evidence,
-        remedy=steps,
+        summary=say(
+            "Container {name} of {pod:pod} failed its {probe} probe and {outlook}",
+            name=quote(pod, status.name),
+            pod=pod,
+            probe=kill.probe,
+            outlook=outlook,
+        ),
+        evidence=[
+            say("The kubelet began to stop it at {at}, and the same run is still going.", at=kill.latest),
+            say("It is allowed {grace} s to exit (terminationGracePeriodSeconds).", grace=grace),
+            say("The pod still shows Ready, so Services keep sending it traffic.") if pod.is_ready else NOTHING,
+        ],
+        remedy=(_check_the_node if context.now > ends_at else _end_the_wait)(pod, status.name, context),
         node=pod.node,
         explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if context.now > ends_at else (),
         facts=_Facts(uid=pod.uid, run=_run_of(status), probe=kill.probe, killed_at=kill.latest),
     )
+
+
+def _check_the_node(pod: Pod, container: str, context: Context) -> list[Text]:
+    node, ref = context.snapshot.nodes.get(pod.node), Ref("Node", "", pod.node)
+    step = say("The grace period is over, so check the kubelet and the container runtime on {node}.", node=ref)
+    return [step, *(read_log(node, "kubelet") if node else []), logs(pod, container, context)]
+
+
+def _end_the_wait(pod: Pod, container: str, context: Context) -> list[Text]:
+    node = context.snapshot.nodes.get(pod.node)
+    by_hand = kill_container(node, pod, container) if node else []
+    steps = [say("Keep its log:"), logs(pod, container, context), *by_hand]
+    # Deleting the pod may not shorten the kubelet's wait. It helps where the replacement starts without waiting.
+    if pod.controller and pod.controller.kind == "ReplicaSet":
+        then = "Or" if by_hand else "Then"
+        steps.append(say("{then} delete the pod: it leaves its Services and is replaced at once.", then=then))
+        steps.append(kubectl(context, "delete", "pod", pod.name, "--wait=false", namespace=pod.namespace))
+    elif not by_hand:
+        steps.append(say("Then delete the pod, with a short grace period. What it has not yet written is lost."))
+        steps.append(kubectl(context, "delete", "pod", pod.name, "--grace-period=1", namespace=pod.namespace))
+    return [*steps, say("For next time: {action}", action=CAUSES["long-grace"].action)]
 
 
 LIVENESS_KILL_DELAYED = Rule[Pod](

@@ -10,7 +10,8 @@ from health.findings import Severity
 from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
 from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
-from health.text.words import some_of
+from health.text.parts import NOTHING
+from health.text.saying import listed, our_words, quote, say
 
 
 class ProbeRiskThresholds(Thresholds, frozen=True):
@@ -28,11 +29,13 @@ CAUSES = {
         "info",
         "A container that hangs and fails its liveness probe is given the pod's whole grace period to exit.",
         "Give the liveness probe a short `terminationGracePeriodSeconds` of its own, such as 30.",
+        title="long grace period delaying restarts",
     ),
     "exec-default-timeout": Cause(
         "info",
         "An exec probe has the default timeout of one second, which starting a process on a busy node can exceed.",
         "Set the probe's `timeoutSeconds` to what the command needs at worst, such as 5.",
+        title="exec probe with a short timeout",
     ),
 }
 
@@ -69,23 +72,26 @@ def judge(template: Template, context: Context) -> Verdict | None:
     for container in pod.all_containers:
         for probe_type, probe in container.probes.items():
             if is_long and probe_type == "liveness" and probe.termination_grace_period_seconds is None:
-                slow.append(container.name)
+                slow.append(quote(pod, container.name))
             if probe.exec is not None and probe.timeout_seconds <= limits.short_timeout.total_seconds():
-                hasty.append(f"The {probe_type} command of {container.name} has {probe.timeout_seconds} s to finish.")
+                name, n = quote(pod, container.name), probe.timeout_seconds
+                hasty.append(
+                    say("The {probe} command of {name} has {n} s to finish.", probe=probe_type, name=name, n=n)
+                )
     if not slow and not hasty:
         return None
     if slow:
         cause, risk = "long-grace", f"would take {grace} s to restart a hung container that fails its liveness probe"
-        evidence = [f"The pod's grace period is {grace} s, and the probe of {some_of(slow)} sets none.", *hasty]
+        line = say("The pod's grace period is {n} s, and the probe of {names} sets none.", n=grace, names=listed(slow))
     else:
-        cause, risk, evidence = "exec-default-timeout", "has an exec probe that can time out on a busy node", hasty
+        cause, risk, line = "exec-default-timeout", "has an exec probe that can time out on a busy node", NOTHING
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
         since=None,
-        summary=f"{subject.kind} {subject.key} {risk}",
-        evidence=evidence,
-        remedy=[CAUSES[cause].action],
+        summary=say("{subject:kind} {risk}", subject=subject, risk=risk),
+        evidence=[line, *hasty],
+        remedy=[our_words(CAUSES[cause].action)],
         node=pod.node if subject.kind == "Pod" else "",
         workload=None if subject.kind == "Pod" else subject,
     )

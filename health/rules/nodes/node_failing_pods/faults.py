@@ -12,7 +12,8 @@ from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
-from health.pods.shared_failures import Failure, siblings_of, workloads_in
+from health.pods.shared_failures import Failure, workloads_in
+from health.pods.siblings import siblings_of
 from health.pods.status import readiness_changed_at
 from health.rules.nodes.node_failing_pods.devices import agent_role, dead_devices, device_refusals, waiting_for_devices
 from health.rules.nodes.node_failing_pods.signs import (

@@ -1,8 +1,7 @@
 """`node-failing-pods`: the node looks healthy, and breaks its pods."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -18,18 +17,19 @@ from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.shared_failures import (
+    error_line,
     extent_of,
     findings_on,
     must_alarm,
     shared_since,
-    siblings_of,
     workloads_line,
 )
+from health.pods.siblings import siblings_of
 from health.rules.nodes.node_failing_pods.devices import agent_role, devices_reset_at
 from health.rules.nodes.node_failing_pods.faults import NodeFailingThresholds, NodeFault, node_faults
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
-from health.workloads.pod_findings import steps_of
+from health.text.parts import Text
+from health.text.saying import as_sentence, listed, names_a, our_words, quote, say
+from health.text.words import some_of
 
 _SEVERITY = "info; warning once it lasts, or a pod's finding is one"
 _CAUSES = {
@@ -38,6 +38,7 @@ _CAUSES = {
         "The network plugin (CNI) has no free IP address for new pods.",
         "Compare the size of its pod range or subnet with the pods that use it. If it is full, enlarge it. If it is "
         "not, addresses have leaked: release those of pods that are gone (with host-local, in /var/lib/cni/networks).",
+        title="no free pod IP address",
     ),
     "network": Cause(
         _SEVERITY,
@@ -45,51 +46,60 @@ _CAUSES = {
         "pulls can't reach anything.",
         "Read the log of the network plugin's pod on it, and restart that pod: this also renews its credentials. "
         "Then check kube-proxy, and the node's routes and resolver.",
+        title="pod network failing",
     ),
     "storage-driver": Cause(
         _SEVERITY,
         "A storage driver (CSI plugin) or a mount helper is missing or not working there.",
         "Get the storage driver's node plugin running on it, or install the tool that the error names.",
+        title="storage driver missing or failing",
     ),
     "device": Cause(
         _SEVERITY,
         "Its devices, such as GPUs, are unhealthy, or their device plugin fails.",
         "Read the log of the device plugin's pod on it, and look for driver errors (Xid, for NVIDIA) in the kernel "
         "log. Restart the plugin; if the devices stay unhealthy, drain and reboot the node.",
+        title="devices failing",
     ),
     "pids": Cause(
         _SEVERITY,
         "It can't start new processes or threads.",
         "Find the pod that leaks processes or threads, and set `podPidsLimit` in the kubelet's configuration.",
+        title="unable to start processes",
     ),
     "memory": Cause(
         _SEVERITY,
         "The node itself runs out of memory, so the kernel kills containers or can't start them.",
         "Find the pods that use far more memory than they request, and raise their requests or limit them. Raising "
         "the limits of those that were killed won't help.",
+        title="node out of memory",
     ),
     "cgroup": Cause(
         _SEVERITY,
         "It can't create cgroups, the kernel's groups that hold each pod's processes.",
         "If the error is about memory or space, the kernel has leaked cgroups: drain and reboot the node, and update "
         "its kernel. Otherwise check that systemd answers, and that kubelet and runtime use the same cgroup driver.",
+        title="unable to create cgroups",
     ),
     "filesystem": Cause(
         _SEVERITY,
         "Its disk is full, read-only or failing, or it has run out of open files or inotify watches.",
         "Check free space and inodes where the kubelet and the runtime keep their data, its limits on open files and "
         "inotify, and the kernel log for disk errors.",
+        title="file system full or failing",
     ),
     "runtime": Cause(
         _SEVERITY,
         "Its container runtime fails or times out when it starts or stops containers.",
         "See why its container runtime is failing. A slow disk is a common reason.",
+        title="container runtime failing",
     ),
     "unknown": Cause(
         _SEVERITY,
         "Several workloads fail on it and are healthy on other nodes, and their errors name no fault of the node.",
         "Delete one failing pod: if its replacement works on another node, drain this one. Then check its network, "
         "disk, clock and load.",
+        title="pods failing only on this node",
     ),
 }
 
@@ -115,16 +125,14 @@ _WORDINGS = {
 _FROM_PRESSURE = ("pids", "memory", "filesystem", "runtime", "unknown")
 # A fault that begins this soon after the node became Ready may only be its agents starting.
 _JUST_READY = timedelta(minutes=2)
-# Each try has a new sandbox id, which would reword the finding at every poll.
-_LONG_ID = re.compile(r"\b[0-9a-f]{64}\b")
 
 
 class _Spread(NamedTuple):
     """All nodes with one fault."""
 
     nodes: int
-    names: str
-    where: str
+    names: Text
+    where: Text
     has_spare: bool
 
 
@@ -141,15 +149,19 @@ def _judge(fault: NodeFault, context: Context) -> Verdict | Undecided | None:
         is_stuck = any(pod.status.phase == "Pending" for pod in context.snapshot.pods_on(node.name))
         return UNDECIDED if is_unseen and is_stuck else None
     spread, failures = _spreads(context)[fault.kind], fault.failures
-    extent = f": {extent_of(failures)} affected" if failures else ""
-    summary = f"Node {node.name} is Ready, but {_what_fails(fault)}{extent}"
     if _is_over(fault, context):
-        summary = f"Node {node.name} failed {extent_of(failures)}, now up again ({fault.cause})"
+        extent = extent_of(failures)
+        summary = say(
+            "{node:Node} failed {extent}, now up again ({cause})", node=node, extent=extent, cause=fault.cause
+        )
+    else:
+        extent = f": {extent_of(failures)} affected" if failures else ""
+        summary = say("{node:Node} is Ready, but {what}{extent}", node=node, what=_what_fails(fault), extent=extent)
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if _has_lasted(fault, context) else Severity.INFO,
         since=_since(fault, context),
-        summary=summary + (f" ({spread.where})" if spread.where else ""),
+        summary=summary + (spread.where and say(" ({where})", where=spread.where)),
         evidence=list(_evidence(fault, spread, context)),
         remedy=[*_keep_pods_away(fault, spread, context), *_steps(fault, context)],
         explained_by=list(_suspects(fault, context)),
@@ -163,16 +175,19 @@ def _since(fault: NodeFault, context: Context) -> datetime | None:
     return min(filter(None, (fault.since, *(finding.since for finding in found if finding))), default=None)
 
 
-def _what_fails(fault: NodeFault) -> str:
+def _what_fails(fault: NodeFault) -> Text:
     if driver := fault.kind.partition("/")[2]:
-        return f"CSI driver {driver} is not registered on it"
+        return say("{driver:CSI driver} is not registered on it", driver=Ref("CSIDriver", "", driver))
     if fault.cause == "device" and fault.devices:
-        return f"none of its {some_of(fault.devices)} devices is healthy"
+        return say("none of its {names} devices is healthy", names=quote(fault.node, some_of(fault.devices)))
     if fault.agent and not fault.pointing:
-        return f"its {fault.cause.removesuffix('-driver')} agent {fault.agent.failure.workload.name} fails"
+        if fault.cause == "device":
+            return say("{agent:its device agent name} fails", agent=fault.agent.failure.workload)
+        return say("{agent:its network agent name} fails", agent=fault.agent.failure.workload)
     if fault.pointing or fault.cause == "unknown":
-        return _WORDINGS[fault.cause].fault
-    return f"{_WORDINGS['unknown'].fault}, and their errors suggest that it is its {fault.cause.replace('-', ' ')}"
+        return our_words(_WORDINGS[fault.cause].fault)
+    part = fault.cause.replace("-", " ")
+    return say("{fault}, and their errors suggest that it is its {part}", fault=_WORDINGS["unknown"].fault, part=part)
 
 
 def _pods_of(fault: NodeFault, context: Context) -> list[Pod]:
@@ -188,10 +203,8 @@ def _is_over(fault: NodeFault, context: Context) -> bool:
 
 
 def _has_lasted(fault: NodeFault, context: Context) -> bool:
-    limits, earlier = (
-        context.thresholds(NodeFailingThresholds),
-        context.earlier.get(NodeFailingThresholds.rule, fault.ref),
-    )
+    limits = context.thresholds(NodeFailingThresholds)
+    earlier = context.earlier.get(limits.rule, fault.ref)
     if must_alarm(earlier, fault.failures, context):
         return True
     if fault.devices and not (fault.pointing or fault.agent or fault.contrasting):
@@ -238,52 +251,61 @@ def _spread(faults: list[NodeFault], context: Context, *, has_spare: bool) -> _S
     well = {node for pod in samples.values() for node in siblings_of(pod, context).healthy} - sick
     is_misbuilt = any(suspect.finding.detail == "architecture" for fault in faults for suspect in fault.contrasting)
     where = trait_of_nodes(sick, well, context, least=1 if is_misbuilt else 2)
-    return _Spread(len(sick), some_of(sick), where, has_spare)
+    return _Spread(len(sick), listed(fault.ref for fault in faults), where, has_spare)
 
 
-def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[str]:
+def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[Text]:
     for name, count in fault.devices.items():
-        yield f"Its capacity has {count} {name}, and 0 are allocatable: the device plugin reports none as healthy."
+        yield say(
+            "Its capacity has {count} {name}, and 0 are allocatable: the device plugin reports none as healthy.",
+            count=count,
+            name=quote(fault.node, name),
+        )
     if fault.agent:
-        yield f"{fault.agent.finding.summary}. That agent is healthy on other nodes."
+        yield say("{fault}. That agent is healthy on other nodes.", fault=fault.agent.finding.texts.summary)
     if fault.broken_agent:
-        yield f"Its agent {fault.broken_agent.key} is failing, which is the likely reason."
+        yield say("{agent:Its agent} is failing, which is the likely reason.", agent=fault.broken_agent)
     if told := next((failure for failure in fault.pointing if failure.error), None):
-        error = shortened(_LONG_ID.sub("…", told.error))
-        yield f"For pod {told.pod.key}, the kubelet reports: {error}"
+        yield error_line(told)
     elif fault.cause == "memory" and fault.pointing:
-        yield "The kernel killed containers because the node ran out of memory, not because of their own limits."
+        yield say("The kernel killed containers because the node ran out of memory, not because of their own limits.")
     if fault.cause == "memory" and (oom_at := context.snapshot.history.of_node(fault.node.name).system_oom_at):
-        yield f"The kubelet reported a SystemOOM at {format_time(oom_at)}."
-    if "/" in fault.kind and (stuck := context.found.get(Trouble.LACKS_A_VOLUME, fault.pointing[0].pod)):
-        yield from stuck.evidence[2:]
+        yield say("The kubelet reported a SystemOOM at {at}.", at=oom_at)
+    if stuck := _without_its_driver(fault, context):
+        yield from (line for line in stuck.texts.evidence if names_a("DaemonSet", line))
     if fault.contrasting:
         failures = [suspect.failure for suspect in fault.contrasting]
-        yield f"For {extent_of(failures)} that failed here, pods of the same revision are healthy on other nodes."
-        yield from (f"{suspect.finding.summary}." for suspect in fault.contrasting[:3])
+        extent = extent_of(failures)
+        yield say("For {pods} that failed here, pods of the same revision are healthy on other nodes.", pods=extent)
+        yield from (as_sentence(suspect.finding.texts.summary) for suspect in fault.contrasting[:3])
         if said := next((each for each in failures if each.error and each.cause == fault.cause), None):
-            yield f"From pod {said.pod.key}: {shortened(said.error)}"
+            yield say("From {pod:pod}: {error}", pod=said.pod, error=quote(said.pod, said.error))
     if fault.since:
-        yield f"The first failure was at {format_time(fault.since)}. {workloads_line(fault.failures)}"
+        yield say("The first failure was at {at}. {affected}", at=fault.since, affected=workloads_line(fault.failures))
     if spread.nodes > 1:
-        yield f"{count_of(spread.nodes, 'node')} have this fault: {spread.names}."
+        yield say("{count:,} nodes have this fault: {names}.", count=spread.nodes, names=spread.names)
 
 
-def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list[str]:
+def _without_its_driver(fault: NodeFault, context: Context) -> Finding | None:
+    """The finding on a pod that lacks a storage driver here. It knows which DaemonSet should provide one."""
+    return context.found.get(Trouble.LACKS_A_VOLUME, fault.pointing[0].pod) if "/" in fault.kind else None
+
+
+def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list[Text]:
     if fault.node.spec.unschedulable:
-        return ["It is cordoned already, so no new pod is sent there."]
+        return [say("It is cordoned already, so no new pod is sent there.")]
     if not spread.has_spare:
-        return ["Don't cordon it yet: no healthy worker node is left to take its pods."]
-    step = "Cordon it, so that new pods go to other nodes. Pods that are on it stay until you delete them."
+        return [say("Don't cordon it yet: no healthy worker node is left to take its pods.")]
+    step = say("Cordon it, so that new pods go to other nodes. Pods that are on it stay until you delete them.")
     return [step, kubectl(context, "cordon", fault.node.name)]
 
 
-def _steps(fault: NodeFault, context: Context) -> list[str]:
-    node, action = fault.node, _CAUSES[fault.cause].action
-    if "/" in fault.kind and (stuck := context.found.get(Trouble.LACKS_A_VOLUME, fault.pointing[0].pod)):
-        return steps_of(stuck)
+def _steps(fault: NodeFault, context: Context) -> Sequence[Text]:
+    node, action = fault.node, our_words(_CAUSES[fault.cause].action)
+    if stuck := _without_its_driver(fault, context):
+        return stuck.texts.remedy
     if any(suspect.finding.detail == "architecture" for suspect in fault.contrasting):
-        return ["Build the images for its architecture too, or taint it so that only pods that are built so go there."]
+        return [say("Build the images for its architecture too, or taint it to keep the pods away that lack a build.")]
     if fault.cause == "runtime":
         return [action, *restart_runtime(node)]
     look = [list_pods(node, context)]
@@ -291,7 +313,7 @@ def _steps(fault: NodeFault, context: Context) -> list[str]:
         look = [kubectl(context, "logs", agent.name, "--all-containers", "--tail=100", namespace=agent.namespace)]
     elif fault.cause == "memory":
         look = [describe(node.ref, context)]
-    return [action, *look, "On the node:", *read_log(node, _WORDINGS[fault.cause].log)]
+    return [action, *look, say("On the node:"), *read_log(node, _WORDINGS[fault.cause].log)]
 
 
 def _serves(pod: Pod, fault: NodeFault) -> bool:

@@ -1,4 +1,4 @@
-"""The failures that may be a node's doing: those whose error points at it, and those that only contrast can place."""
+"""The failures that may be a node's doing: their error points at it, or their siblings do well elsewhere."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from health.pods.failed_pulls import pulls_that_blame_a_node
 from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
 from health.pods.status import on_silent_node, server_time
 from health.wordings import node_errors
+from health.wordings.pull_errors import read_pull_error
 
 _SET_UP_ERRORS = (
     "FailedCreatePodSandBox",
@@ -99,7 +100,7 @@ def _pointed_at(pod: Pod, finding: Finding, context: Context) -> tuple[str, str]
     if finding.cause == "oom-killed":
         return "memory" if finding.detail == "node" else "", ""
     if finding.cause == "image-pull":
-        return node_errors.cause_in_pull_error(error), error
+        return read_pull_error(error, pod.container(finding.facts.container).image).node_fault, error
     is_start_error = finding.cause == "start-error" and finding.detail is None
     return node_errors.cause_in_start_error(error) if is_start_error else "", error
 

@@ -17,7 +17,7 @@ from health.pods.memory_kills import node_ran_out_at
 from health.pods.probe_kills import probe_kills
 from health.pods.status import server_time
 from health.util.quantity import MIB, amounts_of
-from health.wordings.start_errors import explain_start_error
+from health.wordings.start_errors import start_detail
 
 
 class ContainerFailingThresholds(Thresholds, frozen=True):
@@ -62,7 +62,6 @@ START_ERRORS = (
 SANDBOX_FAILURES = ("FailedCreatePodSandBox", "NetworkNotReady")
 # The kubelet takes these steps only once it has a sandbox.
 AFTER_SANDBOX = ("Pulling", "Pulled")
-HOOK_FAILED = "its postStart hook fails"
 STARTING = timedelta(seconds=30)
 # Settings of the pod that fail its sandbox, before any container is tried.
 _SANDBOX_SETTINGS = ("seccomp", "user-namespace")
@@ -85,6 +84,8 @@ class Fault:
     since: datetime | None = None
     # What the runtime said.
     message: str = ""
+    # Its postStart hook failed.
+    by_hook: bool = False
 
 
 def memory_limit(pod: Pod, container: str) -> int | None:
@@ -129,7 +130,7 @@ def _cannot_start(
     fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.message)
     last_step = latest_event([e for e in events if e.reason in SANDBOX_FAILURES + AFTER_SANDBOX], context)
     is_past_it = last_step is not None and last_step.reason in AFTER_SANDBOX
-    if not is_past_it and explain_start_error(fault.message).detail in _SANDBOX_SETTINGS:
+    if not is_past_it and start_detail(fault.message) in _SANDBOX_SETTINGS:
         return Fault("start-error", status, message=fault.message)
     return fault if fault.message and memory_limit(pod, status.name) and _is_too_small(pod, fault, limits) else None
 
@@ -178,7 +179,7 @@ def _cannot_stay_up(
         return None
     if backing_off or (run and run.reason not in LOST and _is_looping(pod, status, run, limits, context)):
         if run and _hook_failed(pod, status, run, context):
-            return Fault("start-error", status, ended, HOOK_FAILED)
+            return Fault("start-error", status, ended, by_hook=True)
         return Fault("crash-loop", status, ended)
     return None
 
@@ -216,7 +217,7 @@ def _failed_at_start(fault: Fault) -> bool:
     # Runtimes don't always notice that a SIGKILL was for want of memory.
     if run and (fault.cause == "oom-killed" or (fault.cause == "crash-loop" and run.exit_code == 137)):
         return not (run.started_at and run.finished_at and run.finished_at - run.started_at > STARTING)
-    return fault.cause == "start-error" and fault.message != HOOK_FAILED
+    return fault.cause == "start-error" and not fault.by_hook
 
 
 def _hook_failed(pod: Pod, status: ContainerStatus, run: Terminated, context: Context) -> bool:
@@ -240,7 +241,7 @@ def _is_too_small(pod: Pod, fault: Fault, limits: ContainerFailingThresholds) ->
     is_misconfigured = (
         (waiting and waiting.reason == "CreateContainerConfigError")
         or _NOT_ABOUT_MEMORY.search(fault.message)
-        or explain_start_error(fault.message).detail
+        or start_detail(fault.message)
     )
     limit = memory_limit(pod, fault.status.name)
     return not is_misconfigured and limit is not None and limit < limits.least_memory_mib * MIB

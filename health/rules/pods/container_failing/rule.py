@@ -1,11 +1,12 @@
 """`container-failing`."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 
 from health.engine.commands import describe, logs
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.troubles import Trouble, on_node
 from health.facts import Facts
 from health.findings import Severity
@@ -16,17 +17,16 @@ from health.pods.explanation import Explanation
 from health.pods.log_tails import is_read_error
 from health.pods.probe_kills import may_hide_a_kill
 from health.pods.recovery import up_since
-from health.pods.siblings import contrast_evidence
+from health.pods.siblings import contrast_line
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.pods.container_failing.causes import explain_fault
-from health.rules.pods.container_failing.exit_codes import EXIT_CODES
+from health.rules.pods.container_failing.crashes import EXIT_CODES
 from health.rules.pods.container_failing.faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
 from health.text.shortening import shortened
-from health.text.words import count_of, format_time
+from health.text.words import count_of
 from health.util.quantity import format_amount
-from health.wordings.crash_texts import CRASH_DETAILS
-from health.wordings.pull_errors import PULL_DETAILS
-from health.wordings.start_errors import START_DETAILS
 from health.workloads.job_runs import is_made_good, true_condition
 
 SEVERITY = "warning; info for a Job's pod while retries remain"
@@ -36,48 +36,101 @@ CAUSES = {
         SEVERITY,
         "The memory limit is too small for the runtime even to start the container. Its errors rarely say so.",
         "Raise the memory limit, and check its unit: `100m` is a tenth of a byte, where `100Mi` was meant.",
+        title="memory limit too low to start",
     ),
     "oom-killed": Cause(
         SEVERITY,
         "The kernel killed the container because it reached its memory limit, or the node ran out of memory.",
         "If it met its own limit, raise that. If the node ran out, set the memory requests of its pods to real use.",
         {
-            "own-limit": "It used all that its memory limit allows.",
-            "node": "It has no limit, or it was killed just when the node reported SystemOOM.",
+            "own-limit": Detail("killed at its memory limit", "It used all that its memory limit allows."),
+            "node": Detail(
+                "killed for its node's memory",
+                "It has no limit, or it was killed just when the node reported SystemOOM.",
+            ),
         },
+        title="out of memory",
     ),
     "crash-loop": Cause(
         SEVERITY,
-        "The program keeps exiting by itself, and the kubelet waits longer before each restart. Or a Job's run failed.",
+        "The program exits when it should keep running, or ends with an error. Where it is restarted, each restart "
+        "waits longer than the last.",
         "Read the end of the last run's log, where a program says why it gives up.",
-        CRASH_DETAILS,
+        {
+            "architecture": Detail("crash loop on the wrong CPU", "The program is built for another kind of CPU."),
+            "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
+            "permission": Detail(
+                "crash loop on a denied permission",
+                "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
+            ),
+            "credentials": Detail(
+                "crash loop on refused credentials", "Another service refuses its password, key or token."
+            ),
+            "dns": Detail("crash loop on a failed DNS lookup", "It can't resolve a name."),
+            "dependency": Detail("crash loop on an unreachable service", "It can't reach another service."),
+        },
+        title="crash loop",
     ),
     "image-decryption": Cause(
         _AFTER_A_WAIT,
         "The image is encrypted, and the node has no key that opens it.",
         "Put the private key in the runtime's key folder on the node, or keep the pod to nodes that have it.",
+        title="no key to decrypt the image",
     ),
     "image-pull": Cause(
         _AFTER_A_WAIT,
         "The node can't pull the image.",
         "Check the image's name and tag, the pod's imagePullSecrets, and that the node can reach the registry.",
-        PULL_DETAILS,
+        {
+            "not-found": Detail("image not found", "The registry has no such repository or tag."),
+            "denied": Detail(
+                "image pull denied", "The registry refuses access. Many answer so for a mistyped name too."
+            ),
+            "rate-limit": Detail(
+                "image pull rate-limited", "The registry limits how often this address or account may pull."
+            ),
+            "registry-dns": Detail("image pull failing on DNS", "The node can't resolve the registry's name."),
+            "registry-down": Detail(
+                "image registry unavailable",
+                "The registry can't be reached, answers with a server error, or fails to issue a token.",
+            ),
+            "tls": Detail(
+                "image pull failing on TLS",
+                "The node does not trust the registry's certificate, or the registry does not speak HTTPS.",
+            ),
+            "architecture": Detail(
+                "no image for the node's platform", "The image has no build for the node's platform."
+            ),
+        },
+        title="image pull failing",
     ),
     "start-error": Cause(
         _AFTER_A_WAIT,
         "The container can't be created or started: a Secret, ConfigMap, mount or command is missing or wrong, "
         "its postStart hook fails, or the runtime can't create a new sandbox for a pod that has run before.",
         "Check the container's command, env references, mounts and securityContext. The kubelet retries by itself.",
-        START_DETAILS,
+        {
+            "reference": Detail(
+                "Secret, ConfigMap or key missing", "A Secret or ConfigMap that it needs is missing, or a key in one."
+            ),
+            "command": Detail(
+                "command missing or not runnable", "Its command is not in the image, or can't be run there."
+            ),
+            "permission": Detail(
+                "container not permitted to start",
+                "The user that it would run as is not allowed, or lacks a permission that it needs to start.",
+            ),
+            "seccomp": Detail(
+                "seccomp profile failing to load",
+                "Its seccomp profile (the list of system calls that it may make) can't be loaded.",
+            ),
+            "user-namespace": Detail(
+                "user namespace unavailable",
+                "It sets `hostUsers: false`, which this node or one of its volumes can't provide.",
+            ),
+        },
+        title="container failing to start",
     ),
-}
-SUMMARIES = {
-    "memory-limit-too-low": "can't run: its memory limit{limit} is too low",
-    "oom-killed": "ran out of memory{limit} and was killed",
-    "crash-loop": "{exits}{code}{why}",
-    "image-decryption": "can't start: the node has no key to decrypt image {image}",
-    "image-pull": "can't pull image {image}{why}",
-    "start-error": "can't be started: {error}",
 }
 # Errors that can pass by themselves.
 _ONLY_SLOW = re.compile(r"deadline exceeded|context canceled|QPS exceeded|is reserved for|timed out waiting", re.I)
@@ -123,11 +176,11 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         since=since,
         summary=_summary(pod, fault, known, is_up=back_at is not None),
         evidence=[
-            *([f"It has been up since {format_time(back_at)}, but may fail again."] if back_at else []),
+            say("It has been up since {at}, but may fail again.", at=back_at) if back_at else NOTHING,
             *_evidence(pod, fault, known, context),
-            *contrast_evidence(pod, context, 1 if known.detail == "architecture" else 2),
+            contrast_line(pod, context, 1 if known.detail == "architecture" else 2),
         ],
-        remedy=[*(known.steps or [CAUSES[fault.cause].action]), command],
+        remedy=[*(known.steps or [our_words(CAUSES[fault.cause].action)]), command],
         node=pod.node,
         explained_by=on_node(pod.node, *_node_troubles(fault, known)),
         facts=Facts(uid=pod.uid, container=name, message=shortened(fault.message), up_since=back_at, log=log),
@@ -185,61 +238,80 @@ def _node_troubles(fault: Fault, known: Explanation) -> tuple[Trouble, ...]:
     return (Trouble.KUBELET_AWAY,) if fault.cause in ("start-error", "image-pull") else ()
 
 
-def _summary(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> str:
-    status = fault.status
-    limit = memory_limit(pod, status.name)
-    error = shortened(fault.message.rpartition("container process: ")[2].removesuffix(": unknown"), 150)
-    what = SUMMARIES[fault.cause].format(
-        limit=f" ({format_amount('memory', limit)})" if limit else "",
-        exits="failed" if pod.is_finished else "kept exiting" if is_up else "keeps exiting",
-        code=f" with code {status.last_run.exit_code}" if status.last_run else "",
-        image=pod.container(status.name).image,
-        why=f": {known.why}" if known.why else "",
-        error=known.why or error,
+def _summary(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> Text:
+    return say(
+        "{role} {name} of {pod:pod} {but}{what}",
+        role="Init container" if fault.status in pod.status.init_container_statuses else "Container",
+        name=quote(pod, fault.status.name),
+        pod=pod,
+        but="is up now, but " if is_up else "",
+        what=_what_fails(pod, fault, known, is_up=is_up),
     )
+
+
+def _what_fails(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> Text:
+    status, why = fault.status, known.why and say(": {why}", why=known.why)
+    match fault.cause:
+        case "crash-loop":
+            exits = "failed" if pod.is_finished else "kept exiting" if is_up else "keeps exiting"
+            code = f" with code {status.last_run.exit_code}" if status.last_run else ""
+            return say("{exits}{code}{why}", exits=exits, code=code, why=why)
+        case "image-pull":
+            return say("can't pull image {image}{why}", image=quote(pod, pod.container(status.name).image), why=why)
+        case "image-decryption":
+            image = quote(pod, pod.container(status.name).image)
+            return say("can't start: the node has no key to decrypt image {image}", image=image)
+        case "start-error":
+            error = fault.message.rpartition("container process: ")[2].removesuffix(": unknown")
+            return say("can't be started: {error}", error=known.why or quote(pod, error, 150))
     if known.detail == "node":
-        what = f"was killed because {known.why}"
-    elif is_up and fault.cause == "memory-limit-too-low":
-        what = what.replace("can't run", "was killed as it started")
-    role = "Init container" if status in pod.status.init_container_statuses else "Container"
-    return f"{role} {status.name} of pod {pod.key} {'is up now, but ' if is_up else ''}{what}"
+        return say("was killed because {why}", why=known.why)
+    limit = memory_limit(pod, status.name)
+    amount = f" ({format_amount('memory', limit)})" if limit else ""
+    if fault.cause == "oom-killed":
+        return say("ran out of memory{amount} and was killed", amount=amount)
+    fails = "was killed as it started" if is_up else "can't run"
+    return say("{fails}: its memory limit{amount} is too low", fails=fails, amount=amount)
 
 
-def _evidence(pod: Pod, fault: Fault, known: Explanation, context: Context) -> list[str]:
-    status, evidence = fault.status, []
-    run = status.last_run
+def _evidence(pod: Pod, fault: Fault, known: Explanation, context: Context) -> list[Text]:
+    status, run, evidence = fault.status, fault.status.last_run, []
     if run and (ended := server_time(pod, run.finished_at, context)):
         evidence.append(
-            f"Its last run ended at {format_time(ended)} with code {run.exit_code} ({run.reason or 'no reason'}); "
-            f"{count_of(status.restart_count, 'restart')} so far."
+            say(
+                "Its last run ended at {ended} with code {code} ({reason}); {restarts} so far.",
+                ended=ended,
+                code=run.exit_code,
+                reason=run.reason or "no reason",
+                restarts=count_of(status.restart_count, "restart"),
+            )
         )
     if run and run.output.strip():
-        evidence.append(f"It ended with the message: {shortened(run.output)}")
+        evidence.append(say("It ended with the message: {message}", message=quote(pod, run.output)))
     if run and fault.cause == "crash-loop":
         if may_hide_a_kill(pod, status, context):
-            evidence.append("A probe may have killed it: only events tell, and this pod's are missing or throttled.")
+            evidence.append(say("A probe may have killed it. Only events would show that, and some may be missing."))
         elif run.exit_code in EXIT_CODES:
-            evidence.append(EXIT_CODES[run.exit_code])
+            evidence.append(our_words(EXIT_CODES[run.exit_code]))
     if fault.message:
-        evidence.append(f"The kubelet reports: {shortened(fault.message)}")
-    # The line that gave the detail needs no quoting if it is in the message above.
-    said = " ".join(evidence)
-    evidence.extend(line for line in known.evidence if line.removeprefix("It wrote: ") not in said)
+        evidence.append(say("The kubelet reports: {error}", error=quote(pod, fault.message)))
+    evidence += known.evidence
     if fault.cause in ("oom-killed", "memory-limit-too-low"):
-        evidence.extend(_memory_evidence(pod, status.name, context))
-    return evidence or ["The kubelet reports CrashLoopBackOff."]
+        evidence += _memory_evidence(pod, status.name, context)
+    return evidence or [say("The kubelet reports CrashLoopBackOff.")]
 
 
-def _memory_evidence(pod: Pod, container: str, context: Context) -> list[str]:
+def _memory_evidence(pod: Pod, container: str, context: Context) -> Iterator[Text]:
     limit = memory_limit(pod, container)
     if limit is None:
-        return ["It has no memory limit, so it was the node that ran out."]
-    evidence = [f"Its memory limit is {format_amount('memory', limit)}."]
+        yield say("It has no memory limit, so it was the node that ran out.")
+        return
+    yield say("Its memory limit is {limit}.", limit=format_amount("memory", limit))
     readings = context.snapshot.readings.get(pod.node)
     usage = readings.usage if readings else None
     if usage and (used := usage.pods.get(pod.key)) and used.memory_bytes is not None:
-        evidence.append(f"The pod last used {format_amount('memory', used.memory_bytes)} ({usage.source}).")
-    return evidence
+        amount = format_amount("memory", used.memory_bytes)
+        yield say("The pod last used {amount} ({source}).", amount=amount, source=usage.source)
 
 
 CONTAINER_FAILING = Rule[Pod](

@@ -1,49 +1,40 @@
 """Why a probe fails: because of how it is set up, or because of the program."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from health.engine.context import Context
 from health.objects.container import Container, ContainerStatus, PortAction, Probe
 from health.objects.event import Event
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.events import latest_event
 from health.pods.explanation import Explanation
 from health.pods.probe_failures import failed_probe
-from health.pods.probe_kills import ProbeKills, has_errored
-from health.pods.siblings import has_steady_sibling, steady_pod_of_workload
+from health.pods.probe_kills import ProbeKills
+from health.pods.siblings import siblings_of, steady_pod_of_workload
 from health.pods.status import readiness_changed_at, server_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
 from health.text.words import some_of
 from health.util.quantity import amounts_of, format_amount
+from health.wordings.probe_errors import ProbeError, read_probe_error
 
-PROBE_DETAILS = {
-    "wrong-port": "It has never passed, and nothing answers on its port, which is not one that the pod declares.",
-    "wrong-protocol": "The port answers in another protocol, such as HTTPS or gRPC where the probe speaks HTTP.",
-    "too-early": "It gives up within a minute of the start, before the program listens.",
-    "timeout": "The answer does not come in time.",
-    "refused": "Nothing listens on its port.",
-    "unhealthy": "The program answers that it is not well, or the probe's command fails.",
-    "errored": "The kubelet can't run the probe, so it restarts nothing.",
+# By what the port speaks.
+_PROTOCOL_STEPS = {
+    "plain HTTP": "Set the probe's scheme to HTTP.",
+    "no TLS": "Set the probe's scheme to HTTP, or use a grpc or tcpSocket probe.",
+    "HTTPS": "Set the probe's scheme to HTTPS.",
+    "gRPC or HTTP/2": "Use a grpc probe, or a tcpSocket probe.",
+    "no HTTP": "Use a tcpSocket probe, or the program's HTTP port.",
+    "HTTP/1, not gRPC": "Use an httpGet probe.",
 }
-TIMED_OUT = re.compile(r"timed out|timeout|deadline exceeded", re.IGNORECASE)
-# A gRPC probe reports a closed port as a timeout.
-_NOT_CONNECTED = re.compile(r"connection refused|failed to connect service|actively refused")
-_NO_COMMAND = re.compile(r"OCI runtime exec failed|executable file .{0,200}not found|exec failed: ")
-_STATUS = re.compile(r"statuscode: (\d+)")
-# What was heard, what the port therefore speaks, and the cure.
-_OTHER_PROTOCOLS = (
-    (r"HTTP response to HTTPS client", "plain HTTP", "Set the probe's scheme to HTTP."),
-    (
-        r"does not look like a TLS handshake",
-        "no TLS",
-        "Set the probe's scheme to HTTP, or use a grpc or tcpSocket probe.",
-    ),
-    (r'malformed HTTP \w+( code)? "\\x15\\x03|HTTP request to an HTTPS', "HTTPS", "Set the probe's scheme to HTTPS."),
-    (r'malformed HTTP \w+( code)? "\\x00\\x00', "gRPC or HTTP/2", "Use a grpc probe, or a tcpSocket probe."),
-    (r"malformed HTTP (response|status|version)", "no HTTP", "Use a tcpSocket probe, or the program's HTTP port."),
-    (r"frame too large|looked like an HTTP/1", "HTTP/1, not gRPC", "Use an httpGet probe."),
-)
-_HUNG_UP = re.compile(r"statuscode: 400|\bEOF\b|connection reset by peer")
+_STATUS_STEPS = {
+    "404": "The program has no page {path}. Set the probe's path to its health page.",
+    "401": "The probe has no credentials. Point it at a page that needs none.",
+    "403": "The program forbids the probe's request. Point it at a page that is open to the node.",
+    "400": "The program rejects the request itself. Check the protocol (HTTP, HTTPS or gRPC) and the Host header.",
+}
 # Istio sends every probe to its own sidecar.
 _MESH_PORTS = (15020, 15021)
 # A container that declares only such ports may well check its health on one more.
@@ -61,13 +52,17 @@ class _Case:
     # Liveness, readiness or startup.
     kind: str
     probe: Probe
-    message: str
+    error: ProbeError
     kills: ProbeKills | None
     context: Context
 
     @property
     def port(self) -> int | None:
         return _port_of(self.probe, self.container)
+
+    @property
+    def has_steady_sibling(self) -> bool:
+        return siblings_of(self.pod, self.context).one_is_steady
 
 
 def failures_of(pod: Pod, container: str, probe: str, context: Context) -> list[Event]:
@@ -76,22 +71,24 @@ def failures_of(pod: Pod, container: str, probe: str, context: Context) -> list[
 
 
 def telling_failure(failures: list[Event], context: Context) -> Event | None:
-    """The latest, unless it is a stray. Any probe meets a closed port, or no container, while a container restarts."""
+    """The latest, unless it may only be due to a restart, when any probe meets a closed port or no container."""
     latest = latest_event(failures, context)
-    if latest is None or not (has_errored(latest) or _NOT_CONNECTED.search(latest.message)):
+    if latest is None or not ((error := read_probe_error(latest.message)).is_ignored or error.not_connected):
         return latest
     began = context.snapshot.first_seen(latest) or context.now
     rivals = [event for event in failures if (context.snapshot.last_seen(event) or began) >= began]
     return max(rivals, key=lambda event: (event.occurrences, event is latest), default=latest)
 
 
-def describe_probe(probe: Probe) -> str:
+def describe_probe(probe: Probe, pod: Pod) -> Text:
     action = _action_of(probe)
     if action is None:
-        return probe.mechanism
+        return our_words(probe.mechanism)
+    port = quote(pod, str(action.port))
     if probe.http_get:
-        return f"{action.scheme} GET {action.path or '/'} on port {action.port}"
-    return f"{'gRPC' if probe.grpc else 'TCP'} on port {action.port}"
+        path = quote(pod, action.path or "/")
+        return say("{scheme} GET {path} on port {port}", scheme=action.scheme, path=path, port=port)
+    return say("{protocol} on port {port}", protocol="gRPC" if probe.grpc else "TCP", port=port)
 
 
 def explain_probe(
@@ -100,23 +97,25 @@ def explain_probe(
     container = pod.container(status.name)
     failure = telling_failure(failures_of(pod, status.name, kind, context), context)
     probe = container.probes.get(kind) or Probe()
-    case = _Case(pod, status, container, kind, probe, failure.message if failure else "", kills, context)
+    error = read_probe_error(failure.message if failure else "")
+    case = _Case(pod, status, container, kind, probe, error, kills, context)
     if (action := _action_of(probe)) and case.port is None:
-        step = f"Give one of the container's ports the name {action.port}, or give the probe a port's number."
-        return Explanation("errored", f"no port is named {action.port}", [step], [_declared_ports(container)])
+        name = quote(pod, str(action.port))
+        step = say("Give one of the container's ports the name {name}, or give the probe a port's number.", name=name)
+        return Explanation("errored", say("no port is named {name}", name=name), [step], [_declared_ports(case)])
     if failure is None:
         return Explanation()
-    if has_errored(failure) or _NO_COMMAND.search(case.message):
-        return _not_run(case, is_ignored=has_errored(failure))
+    if error.is_ignored or error.exec_failed:
+        return _not_run(case)
     if probe.exec:
-        return _timeout(case) if "command timed out" in case.message or '" timed out' in case.message else _unwell(case)
+        return _timeout(case) if error.command_timed_out else _unwell(case)
     if wrong := _wrong_protocol(case):
         return wrong
-    if _NOT_CONNECTED.search(case.message):
+    if error.not_connected:
         return _wrong_port(case) or _too_early(case) or _refused(case)
-    if TIMED_OUT.search(case.message):
+    if error.timed_out:
         return _timeout(case)
-    return _unwell(case) if re.search("statuscode|service unhealthy", case.message) else Explanation()
+    return _unwell(case) if error.is_unwell else Explanation()
 
 
 def is_surely_misconfigured(pod: Pod, status: ContainerStatus, kind: str, known: Explanation, context: Context) -> bool:
@@ -154,9 +153,9 @@ def _port_of(probe: Probe, container: Container) -> int | None:
     return next((port.container_port for port in container.ports if port.name == action.port), None)
 
 
-def _declared_ports(container: Container) -> str:
-    ports = [f"{port.container_port}" + (f" ({port.name})" if port.name else "") for port in container.ports]
-    return f"The ports that the container declares: {some_of(ports) or 'none'}."
+def _declared_ports(case: _Case) -> Text:
+    ports = [f"{port.container_port}" + (f" ({port.name})" if port.name else "") for port in case.container.ports]
+    return say("The ports that the container declares: {ports}.", ports=quote(case.pod, some_of(ports)) or "none")
 
 
 def _passing_probes(pod: Pod, status: ContainerStatus, kind: str, context: Context) -> dict[str, Probe]:
@@ -204,23 +203,23 @@ def _has_never_passed(case: _Case, *, surely: bool = False) -> bool:
     return (moment - began).total_seconds() <= allowed
 
 
-def _not_run(case: _Case, *, is_ignored: bool) -> Explanation:
-    if _NO_COMMAND.search(case.message) and re.search("not found|no such file|permission denied", case.message):
-        why = "its command can't be run in the image"
-        step = "Correct the probe's command, or add it to the image. The first entry must be the program alone."
+def _not_run(case: _Case) -> Explanation:
+    if case.error.is_bad_command:
+        why = say("its command can't be run in the image")
+        step = say("Correct the probe's command, or add it to the image. The first entry must be the program alone.")
     else:
-        why = "the runtime can't run it"
-        step = f"If this goes on while the container runs, check the container runtime on {case.pod.node}."
-    return Explanation("errored" if is_ignored else "unhealthy", why, [step])
+        why, node = say("the runtime can't run it"), Ref("Node", "", case.pod.node)
+        step = say("If this goes on while the container runs, check the container runtime on {node}.", node=node)
+    return Explanation("errored" if case.error.is_ignored else "unhealthy", why, [step])
 
 
 def _wrong_protocol(case: _Case) -> Explanation | None:
-    heard = next(((what, step) for said, what, step in _OTHER_PROTOCOLS if re.search(said, case.message)), None)
-    if heard:
-        why = f"wrong protocol: port {case.port} speaks {heard[0]}"
-        return Explanation("wrong-protocol", why, [heard[1]])
-    is_rejected = _NOT_CONNECTED.search(case.message) if case.probe.grpc else _HUNG_UP.search(case.message)
-    if not is_rejected or not _has_never_passed(case) or has_steady_sibling(case.pod, case.context):
+    pod, port = case.pod, str(case.port)
+    if speaks := case.error.port_speaks:
+        why = say("wrong protocol: port {port} speaks {speaks}", port=port, speaks=speaks)
+        return Explanation("wrong-protocol", why, [our_words(_PROTOCOL_STEPS[speaks])])
+    is_rejected = case.error.not_connected if case.probe.grpc else case.error.hung_up
+    if not is_rejected or not _has_never_passed(case) or case.has_steady_sibling:
         return None
     ours = _protocol_of(case.probe)
     others = {
@@ -229,15 +228,24 @@ def _wrong_protocol(case: _Case) -> Explanation | None:
     if ours in (_protocol_of(p) for kind, p in _passing(case).items() if kind in others):
         return None
     # A kill keeps the other probes from being seen to pass, so their protocol counts either way.
-    clues = [(_protocol_of(probe), f"Its {kind} probe uses {describe_probe(probe)}.") for kind, probe in others.items()]
-    for port in case.container.ports:
-        named = next((name for name in ("gRPC", "HTTPS") if name.lower() in port.name), "")
-        if port.container_port == case.port and not case.probe.grpc:
-            clues.append((named, f"Port {case.port} is named {port.name}."))
+    clues = [
+        (_protocol_of(probe), say("Its {kind} probe uses {probe}.", kind=kind, probe=describe_probe(probe, pod)))
+        for kind, probe in others.items()
+    ]
+    for each in case.container.ports:
+        named = next((name for name in ("gRPC", "HTTPS") if name.lower() in each.name), "")
+        if each.container_port == case.port and not case.probe.grpc:
+            clues.append((named, say("Port {port} is named {name}.", port=port, name=quote(pod, each.name))))
     for theirs, clue in clues:
         if theirs and ours and theirs != ours:
-            why = f"probably the wrong protocol: it speaks {ours} to port {case.port}, which seems to speak {theirs}"
-            return Explanation("wrong-protocol", why, [f"Make the probe speak {theirs}, or use tcpSocket."], [clue])
+            why = say(
+                "probably the wrong protocol: it speaks {ours} to port {port}, which seems to speak {theirs}",
+                ours=ours,
+                port=port,
+                theirs=theirs,
+            )
+            step = say("Make the probe speak {theirs}, or use tcpSocket.", theirs=theirs)
+            return Explanation("wrong-protocol", why, [step], [clue])
     return None
 
 
@@ -261,80 +269,93 @@ def _port_before(pod: Pod, container: Container, kind: str, context: Context) ->
 def _wrong_port(case: _Case) -> Explanation | None:
     declared = {port.container_port for container in case.pod.all_containers for port in container.ports}
     passing = {_port_of(probe, case.container) for probe in _passing(case).values()}
-    others = [f"Its {kind} probe passes: {describe_probe(probe)}." for kind, probe in _passing(case).items()]
+    others = [
+        say("Its {kind} probe passes: {probe}.", kind=kind, probe=describe_probe(probe, case.pod))
+        for kind, probe in _passing(case).items()
+    ]
     if before := _port_before(case.pod, case.container, case.kind, case.context):
         passing.add(before)
-        others.append(f"In an earlier revision with the same image, the probe passes on port {before}.")
+        others.append(say("In an earlier revision with the same image, the probe passes on port {port}.", port=before))
     if case.port in (None, *declared, *passing, *_MESH_PORTS):
         return None
-    if not _has_never_passed(case) or has_steady_sibling(case.pod, case.context):
+    if not _has_never_passed(case) or case.has_steady_sibling:
         return None
     own = {p.container_port for p in case.container.ports if p.protocol == "TCP" and not _SIDE_PORT.search(p.name)}
     probed = {_port_of(probe, case.container) for probe in case.container.probes.values()}
     likely = some_of(str(port) for port in passing or own or probed - {None, case.port})
     if not likely:
         return None
-    why = f"probably the wrong port: nothing answers on {case.port}, and the container uses {likely}"
-    step = f"Point the probe at port {likely}, or make the program listen on {case.port}."
-    return Explanation("wrong-port", why, [step], [_declared_ports(case.container), *others])
+    port = str(case.port)
+    why = say(
+        "probably the wrong port: nothing answers on {port}, and the container uses {uses}", port=port, uses=likely
+    )
+    step = say("Point the probe at port {likely}, or make the program listen on {port}.", likely=likely, port=port)
+    return Explanation("wrong-port", why, [step], [_declared_ports(case), *others])
 
 
 def _too_early(case: _Case) -> Explanation | None:
-    probe, budget = case.probe, _budget(case.probe)
+    probe, budget, port = case.probe, _budget(case.probe), str(case.port)
     if case.kills is None or budget > _SHORT_BUDGET or not _has_never_passed(case, surely=True):
         return None
     if case.kind == "startup":
-        # The same is seen of a program that never listens, so it takes a start that succeeded.
-        if not (case.status.ready or has_steady_sibling(case.pod, case.context)):
+        # A program that never listens looks the same, so some start must be known to have succeeded.
+        if not (case.status.ready or case.has_steady_sibling):
             return None
         step = "Raise the probe's failureThreshold, so that it covers the program's slowest start."
     elif case.container.startup_probe:
         return None
     else:
         step = "Add a startupProbe that covers the program's slowest start, or raise initialDelaySeconds."
-    why = f"probably too early: it gives up within {budget} s of the start, before port {case.port} listens"
-    timing = (
-        f"initialDelaySeconds {probe.initial_delay_seconds}, then failureThreshold {probe.failure_threshold} at "
-        f"periodSeconds {probe.period_seconds}, leave the program at most {budget} s to start."
+    why = say(
+        "probably too early: it gives up within {n} s of the start, before port {port} listens", n=budget, port=port
     )
-    doubt = f"If the log shows that it had finished starting, it listens elsewhere than on the pod's port {case.port}."
-    return Explanation("too-early", why, [step, doubt], [timing])
+    timing = say(
+        "initialDelaySeconds {delay}, then failureThreshold {failures} at periodSeconds {period}, leave the program at "
+        "most {budget} s to start.",
+        delay=probe.initial_delay_seconds,
+        failures=probe.failure_threshold,
+        period=probe.period_seconds,
+        budget=budget,
+    )
+    doubt = say(
+        "If the log shows that it had finished starting, it does not listen on the pod's port {port}.", port=port
+    )
+    return Explanation("too-early", why, [our_words(step), doubt], [timing])
 
 
 def _refused(case: _Case) -> Explanation:
     port = f"port {case.port}" if case.port else "the probe's port"
-    step = f"Nothing listens on {port}. Its log shows where it listens, or what it waits for. It must not bind to "
-    known = Explanation("refused", f"connection refused on {port}", [step + "127.0.0.1 alone."])
-    if case.probe.grpc:
-        known = replace(known, why=f"no gRPC connection to {port}")
+    steps = [
+        say(
+            "Nothing listens on {port}. Its log shows where it listens, or what it waits for. It must not bind to "
+            "127.0.0.1 alone.",
+            port=port,
+        )
+    ]
     if case.kind == "liveness" and not case.container.startup_probe:
-        more = "If the program was still starting, add a startupProbe or raise initialDelaySeconds."
-        return replace(known, steps=[*known.steps, more])
+        steps.append(say("If the program was still starting, add a startupProbe or raise initialDelaySeconds."))
     if case.kind == "startup":
-        more = f"It has {_budget(case.probe)} s to start. If it only needs longer, raise the probe's failureThreshold."
-        return replace(known, steps=[*known.steps, more])
-    return known
+        n = _budget(case.probe)
+        steps.append(say("It has {n} s to start. If it only needs longer, raise the probe's failureThreshold.", n=n))
+    what = "no gRPC connection to" if case.probe.grpc else "connection refused on"
+    return Explanation("refused", say("{what} {port}", what=what, port=port), steps)
 
 
 def _timeout(case: _Case) -> Explanation:
     seconds = case.probe.timeout_seconds
-    steps = [f"It has {seconds} s to answer. If the program is healthy, raise the probe's timeoutSeconds."]
+    steps = [say("It has {n} s to answer. If the program is healthy, raise the probe's timeoutSeconds.", n=seconds)]
     if cpu := amounts_of(case.container.resources.limits).get("cpu"):
-        steps.append(f"If it is slow only under load, its CPU limit of {format_amount('cpu', cpu)} may hold it back.")
-    return Explanation("timeout", f"timed out after {seconds} s", steps)
+        limit = format_amount("cpu", cpu)
+        steps.append(say("If it is slow only under load, its CPU limit of {limit} may hold it back.", limit=limit))
+    return Explanation("timeout", say("timed out after {n} s", n=seconds), steps)
 
 
 def _unwell(case: _Case) -> Explanation:
-    status = _STATUS.search(case.message)
-    if status is None:
+    status = case.error.status
+    if not status:
         what = "its command fails" if case.probe.exec else "it answers that it is not serving"
-        return Explanation("unhealthy", what)
-    path = (case.probe.http_get.path or "/") if case.probe.http_get else ""
-    steps = {
-        "404": f"The program has no page {path or 'at that path'}. Set the probe's path to its health page.",
-        "401": "The probe has no credentials. Point it at a page that needs none.",
-        "403": "The program forbids the probe's request. Point it at a page that is open to the node.",
-        "400": "The program rejects the request itself. Check the protocol (HTTP, HTTPS or gRPC) and the Host header.",
-    }
-    step = steps.get(status[1])
-    return Explanation("unhealthy", f"HTTP {status[1]}" + (f" from {path}" if path else ""), [step] if step else [])
+        return Explanation("unhealthy", our_words(what))
+    path = quote(case.pod, case.probe.http_get.path or "/") if case.probe.http_get else NOTHING
+    steps = [say(_STATUS_STEPS[status], path=path or "at that path")] if status in _STATUS_STEPS else []
+    why = say("HTTP {status}{page}", status=status, page=path and say(" from {path}", path=path))
+    return Explanation("unhealthy", why, steps)

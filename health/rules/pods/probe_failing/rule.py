@@ -1,6 +1,6 @@
 """`probe-failing`."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from health.engine.commands import describe, logs
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
 from health.findings import Finding, Severity
@@ -20,13 +20,11 @@ from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
 from health.pods.events import event_line, latest_event
 from health.pods.explanation import Explanation
-from health.pods.probe_kills import ProbeFacts, ProbeKills, has_errored, killed_pod_keys, probe_kills
+from health.pods.probe_kills import ProbeFacts, ProbeKills, killed_pod_keys, probe_kills
 from health.pods.recovery import up_since
-from health.pods.siblings import contrast_evidence
+from health.pods.siblings import contrast_line
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
-from health.rules.pods.probe_failing import causes as probe_causes
 from health.rules.pods.probe_failing.causes import (
-    PROBE_DETAILS,
     describe_probe,
     explain_probe,
     failures_of,
@@ -34,7 +32,10 @@ from health.rules.pods.probe_failing.causes import (
     may_be_starting,
     telling_failure,
 )
-from health.text.words import count_of, format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
+from health.text.words import count_of
+from health.wordings.probe_errors import read_probe_error
 
 
 class ProbeFailingThresholds(Thresholds, frozen=True):
@@ -55,34 +56,54 @@ class ProbeFailingThresholds(Thresholds, frozen=True):
     )
 
 
+# A title here follows the name of the probe.
+_DETAILS = {
+    "wrong-port": Detail(
+        "on an undeclared port",
+        "It has never passed, and nothing answers on its port, which is not one that the pod declares.",
+    ),
+    "wrong-protocol": Detail(
+        "in the wrong protocol",
+        "The port answers in another protocol, such as HTTPS or gRPC where the probe speaks HTTP.",
+    ),
+    "too-early": Detail("giving up too early", "It gives up within a minute of the start, before the program listens."),
+    "timeout": Detail("timing out", "The answer does not come in time."),
+    "refused": Detail("unable to connect", "Nothing listens on its port."),
+    "unhealthy": Detail("failing", "The program answers that it is not well, or the probe's command fails."),
+    "errored": Detail("unable to run", "The kubelet can't run the probe, so it restarts nothing."),
+}
+
+
+def _details_of(probe: str, but: str = "") -> dict[str, Detail]:
+    return {key: Detail(f"{probe} probe {title}", meaning) for key, (title, meaning) in _DETAILS.items() if key != but}
+
+
 CAUSES = {
     "liveness": Cause(
         "info; warning from the second kill",
         "The liveness probe fails, so the kubelet restarts the container. The pod can look Ready in between.",
         "Read the log of the run that was killed. If the program was only slow, or waiting for something else, "
         "loosen the probe: a restart mends neither.",
-        PROBE_DETAILS,
+        _details_of("liveness"),
+        title="liveness probe failing",
     ),
     "startup": Cause(
         "info; warning from the second kill",
         "The container did not pass its startup probe in the time allowed, and was restarted.",
         "Read the log of the run that was killed. If it just needs longer, raise the probe's failureThreshold.",
-        PROBE_DETAILS,
+        _details_of("startup"),
+        title="startup probe failing",
     ),
     "readiness": Cause(
         "info; warning once it lasts",
         "The readiness probe fails, so Services send the pod no traffic. Nothing restarts it.",
         "Read the container's log from when it stopped being ready. If it waits for another service, start there.",
-        {detail: meaning for detail, meaning in PROBE_DETAILS.items() if detail != "too-early"},
+        _details_of("readiness", but="too-early"),
+        title="readiness probe failing",
     ),
 }
 # A probe that can't be run goes on failing, but its event is written only every five minutes.
 _ERRORS_SHOWN_FOR = timedelta(minutes=10)
-SYMPTOMS = (
-    (re.compile(r"statuscode: (\d+)"), r"HTTP \1"),
-    (probe_causes.TIMED_OUT, "timed out"),
-    (re.compile(r"connection refused"), "connection refused"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,37 +134,41 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         return UNDECIDED
     limits = context.thresholds(ProbeFailingThresholds, pod.namespace)
     earlier = earlier_on(limits.rule, pod, context)
-    troubles = [
-        trouble
+    failings = [
+        failing
         for status in pod.all_statuses
         for find in (_restarts, _stalled_start, _unreadiness)
-        if (trouble := find(pod, status, limits, context))
+        if (failing := find(pod, status, limits, context))
     ]
-    if not troubles:
+    if not failings:
         return UNDECIDED if earlier and _may_relapse(pod, earlier, limits, context) else None
-    trouble = min(troubles, key=lambda trouble: (list(CAUSES).index(trouble.probe), not trouble.alarming))
-    still_alarming = earlier and earlier.severity.is_alarm and earlier.cause == trouble.probe == "readiness"
-    status, kills = trouble.status, trouble.kills
-    failure = telling_failure(failures_of(pod, status.name, trouble.probe, context), context)
-    known = explain_probe(pod, status, trouble.probe, kills, context)
-    if not known.why and earlier and earlier.cause == trouble.probe and failure is None:
+    failing = min(failings, key=lambda failing: (list(CAUSES).index(failing.probe), not failing.alarming))
+    still_alarming = earlier and earlier.severity.is_alarm and earlier.cause == failing.probe == "readiness"
+    status, kills = failing.status, failing.kills
+    failure = telling_failure(failures_of(pod, status.name, failing.probe, context), context)
+    known = explain_probe(pod, status, failing.probe, kills, context)
+    if not known.why and earlier and earlier.cause == failing.probe and failure is None:
         known = _remembered(earlier)
-    unready = [other for other in troubles if other.probe == "readiness"]
-    back_at = None if unready else _up_again_since(pod, trouble, context)
+    unready = [other for other in failings if other.probe == "readiness"]
+    back_at = None if unready else _up_again_since(pod, failing, context)
     return Verdict(
-        cause=trouble.probe,
+        cause=failing.probe,
         detail=known.detail,
-        severity=Severity.WARNING if still_alarming or any(other.alarming for other in troubles) else Severity.INFO,
-        since=trouble.since,
-        summary=_summary(pod, trouble, known, failure, is_up=back_at is not None, is_unready=bool(unready)),
+        severity=Severity.WARNING if still_alarming or any(other.alarming for other in failings) else Severity.INFO,
+        since=failing.since,
+        summary=_summary(pod, failing, known, is_up=back_at is not None, is_unready=bool(unready)),
         evidence=[
-            *(f"{t.status.name} has been not ready since {format_time(t.since)}." for t in unready if t.since),
-            *_evidence(pod, trouble, failure, context),
+            *(
+                say("{name} has been not ready since {at}.", name=quote(pod, each.status.name), at=each.since)
+                for each in unready
+                if each.since
+            ),
+            *_evidence(pod, failing, failure, context),
             *known.evidence,
-            *contrast_evidence(pod, context),
+            contrast_line(pod, context),
         ],
         remedy=[
-            *(known.steps or [CAUSES[trouble.probe].action]),
+            *(known.steps or [our_words(CAUSES[failing.probe].action)]),
             logs(pod, status.name, context, previous=kills is not None and status.restart_count > 0),
             describe(pod.ref, context),
         ],
@@ -154,7 +179,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
 
 
 def _facts(pod: Pod, kills: ProbeKills | None, known: Explanation, back_at: datetime | None) -> ProbeFacts:
-    facts = ProbeFacts(uid=pod.uid, up_since=back_at, why=known.why, step=known.steps[0] if known.steps else "")
+    facts = ProbeFacts(uid=pod.uid, up_since=back_at, why=known.why, step=known.steps[0] if known.steps else NOTHING)
     if kills is None:
         return facts
     times = {"killed_at": kills.latest, "killed_before_at": kills.previous}
@@ -167,20 +192,19 @@ def _remembered(earlier: Finding) -> Explanation:
     return Explanation(earlier.detail, facts.why, [facts.step] if facts.step else [])
 
 
-def _up_again_since(pod: Pod, trouble: _Failing, context: Context) -> datetime | None:
-    """Only once the run has outlived its probe's patience: until then it is Ready whether it is mended or not."""
-    back_at, kills = up_since(pod, trouble.status, context), trouble.kills
-    started = server_time(pod, trouble.status.running_since, context)
+def _up_again_since(pod: Pod, failing: _Failing, context: Context) -> datetime | None:
+    """None until the run is older than its probe takes to give up. Before that, even a broken container is Ready."""
+    back_at, kills = up_since(pod, failing.status, context), failing.kills
+    started = server_time(pod, failing.status.running_since, context)
     if kills is None or started is None or started < kills.latest:
         return None
-    failure = latest_event(failures_of(pod, trouble.status.name, trouble.probe, context), context)
-    if trouble.probe == "liveness":
-        probe = pod.container(trouble.status.name).liveness_probe or Probe()
+    failure = latest_event(failures_of(pod, failing.status.name, failing.probe, context), context)
+    if failing.probe == "liveness":
+        probe = pod.container(failing.status.name).liveness_probe or Probe()
         patience = probe.initial_delay_seconds + probe.period_seconds * (probe.failure_threshold + 1)
         has_failed_since = failure is not None and (context.snapshot.last_seen(failure) or started) > started
-        if (has_failed_since and not _is_over(failure, probe, context)) or (
-            context.now - started
-        ).total_seconds() <= patience:
+        is_young = (context.now - started).total_seconds() <= patience
+        if is_young or (has_failed_since and not _is_over(failure, probe, context)):
             return None
     return back_at
 
@@ -201,7 +225,7 @@ def _restarts(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds,
     failed_at = context.snapshot.last_seen(failure) if failure else None
     if failure is None or failed_at is None:
         return None
-    if has_errored(failure) and failure.occurrences > 2 and status.state.running:
+    if read_probe_error(failure.message).is_ignored and failure.occurrences > 2 and status.state.running:
         return _Failing("liveness", status, failed_at) if context.now - failed_at <= _ERRORS_SHOWN_FOR else None
     back_at = up_since(pod, status, context)
     # It has become Ready since, so it was only starting.
@@ -280,43 +304,50 @@ def _may_relapse(pod: Pod, earlier: Finding, limits: ProbeFailingThresholds, con
     return ready_at is not None and context.now - ready_at < limits.recovered
 
 
-def _summary(
-    pod: Pod, trouble: _Failing, known: Explanation, failure: Event | None, *, is_up: bool, is_unready: bool
-) -> str:
-    found = (match.expand(text) for pattern, text in SYMPTOMS if failure and (match := pattern.search(failure.message)))
-    symptom = known.why or next(found, "")
-    failing = f"its {trouble.probe} probe" + (f" ({symptom})" if symptom else "")
-    container = f"Container {trouble.status.name} of pod {pod.key}"
-    if trouble.kills and is_up:
-        return f"{container} is up now, but was killed{' repeatedly' if trouble.alarming else ''} for failing {failing}"
-    if trouble.kills:
-        return f"{container} {'keeps being' if trouble.alarming else 'was'} killed for failing {failing}"
-    if trouble.probe == "readiness":
-        return f"{container} is failing {failing}, so it gets no traffic"
-    if known.detail == "errored":
-        outcome = "it never counts as started" if trouble.probe == "startup" else "a hang would go unnoticed"
-        return f"{container} can't be checked by {failing}, so {outcome}"
-    return f"{container} failed {failing}, {'and gets no traffic' if is_unready else 'but has not been killed for it'}"
+def _summary(pod: Pod, failing: _Failing, known: Explanation, *, is_up: bool, is_unready: bool) -> Text:
+    outcome = ""
+    if failing.kills and is_up:
+        what = f"is up now, but was killed{' repeatedly' if failing.alarming else ''} for failing"
+    elif failing.kills:
+        what = "keeps being killed for failing" if failing.alarming else "was killed for failing"
+    elif failing.probe == "readiness":
+        what, outcome = "is failing", ", so it gets no traffic"
+    elif known.detail == "errored":
+        what = "can't be checked by"
+        outcome = ", so it never counts as started" if failing.probe == "startup" else ", so a hang would go unnoticed"
+    else:
+        what, outcome = "failed", ", and gets no traffic" if is_unready else ", but has not been killed for it"
+    return say(
+        "Container {name} of {pod:pod} {what} its {probe} probe{why}{outcome}",
+        name=quote(pod, failing.status.name),
+        pod=pod,
+        what=what,
+        probe=failing.probe,
+        why=known.why and say(" ({why})", why=known.why),
+        outcome=outcome,
+    )
 
 
-def _evidence(pod: Pod, trouble: _Failing, failure: Event | None, context: Context) -> list[str]:
-    status, evidence = trouble.status, []
-    if trouble.kills:
+def _evidence(pod: Pod, failing: _Failing, failure: Event | None, context: Context) -> Iterator[Text]:
+    status = failing.status
+    if failing.kills:
         restarts = count_of(status.restart_count, "restart")
-        evidence.append(f"Last killed at {format_time(trouble.kills.latest)}; {restarts} so far.")
+        yield say("Last killed at {at}; {restarts} so far.", at=failing.kills.latest, restarts=restarts)
     if failure:
-        evidence.append(event_line(failure, context))
+        yield event_line(failure, context)
     readings = context.snapshot.readings.get(pod.node)
     for counter in readings.probe_counters if readings else ():
-        is_this_probe = (counter.container, counter.probe.lower()) == (status.name, trouble.probe)
+        is_this_probe = (counter.container, counter.probe.lower()) == (status.name, failing.probe)
         if is_this_probe and counter.pod_uid == pod.kubelet_uid:
-            evidence.append(f"The kubelet has counted {count_of(counter.failures, 'failure')} (metrics/probes).")
-    if probe := pod.container(status.name).probes.get(trouble.probe):
-        evidence.append(
-            f"The probe: {describe_probe(probe)}, every {probe.period_seconds} s, timeout {probe.timeout_seconds} s, "
-            f"failureThreshold {probe.failure_threshold}."
+            yield say("The kubelet has counted {count} (metrics/probes).", count=count_of(counter.failures, "failure"))
+    if probe := pod.container(status.name).probes.get(failing.probe):
+        yield say(
+            "The probe: {probe}, every {period} s, timeout {timeout} s, failureThreshold {failures}.",
+            probe=describe_probe(probe, pod),
+            period=probe.period_seconds,
+            timeout=probe.timeout_seconds,
+            failures=probe.failure_threshold,
         )
-    return evidence
 
 
 PROBE_FAILING = Rule[Pod](

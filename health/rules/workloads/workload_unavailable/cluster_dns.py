@@ -14,12 +14,13 @@ from health.objects.workloads import DaemonSet, Deployment, Workload
 from health.pods.events import latest_event
 from health.pods.shared_failures import failing_since, pods_with_findings
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
-from health.text.words import format_time
+from health.text.parts import NOTHING
+from health.text.saying import say
+from health.wordings.lookups import is_failed_lookup
 
-LOSS = "It is the cluster's DNS: while it is down, pods can't look up Services or outside names."
+LOSS = say("It is the cluster's DNS: while it is down, pods can't look up Services or outside names.")
 _NAMESPACES = ("kube-system", "openshift-dns")
 _NAMES = re.compile(r"(.*-)?coredns(-default)?|kube-dns|dns-default")
-_LOOKUP_FAILED = re.compile(r"lookup \S+|no such host|name resolution|resolve|ENOTFOUND|EAI_AGAIN|UnknownHost", re.I)
 # A failed lookup looks like none of these.
 _OTHER_DETAILS = ("architecture", "port-in-use", "permission", "credentials", "wrong-port", "wrong-protocol", "errored")
 # The DNS pods are marked not ready a little after they stop answering.
@@ -44,7 +45,7 @@ def _servers(context: Context) -> list[Workload]:
 
 
 def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Context) -> Verdict | None:
-    """Any other workload with no replicas wanted is left alone."""
+    """None unless it is the cluster's only DNS. Any other workload may be scaled to 0 on purpose."""
     if workload.kind != "Deployment" or not is_the_only_dns(workload, context):
         return None
     # On GKE, kube-dns is scaled down on purpose once Cloud DNS answers in its place.
@@ -58,12 +59,13 @@ def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Contex
     dating = earlier.facts_as(OutageFacts).dns if earlier else ""
     return Verdict(
         cause="no-replicas",
+        detail="cluster-dns",
         severity=Severity.INFO if since and context.now - since <= warning_after else Severity.CRITICAL,
         since=since,
-        summary=f"Deployment {workload.key}, the cluster's DNS, has no replica: it is scaled to 0",
-        evidence=[LOSS, *([f"It was scaled down at {format_time(since)}."] if since else [])],
+        summary=say("{dns:kind}, the cluster's DNS, has no replica: it is scaled to 0", dns=workload),
+        evidence=[LOSS, say("It was scaled down at {at}.", at=since) if since else NOTHING],
         remedy=[
-            "Scale it up again, unless something outside the cluster now answers its pods' lookups.",
+            say("Scale it up again, unless something outside the cluster now answers its pods' lookups."),
             kubectl(context, "scale", "deployment", workload.name, "--replicas=2", namespace=workload.namespace),
         ],
         workload=workload.ref,
@@ -75,10 +77,10 @@ def explained_by_dns(finding: Finding, context: Context) -> Iterator[TroubleOf]:
     """For `Rule.explains`: failures that a failed lookup could cause, and that began after the DNS went down."""
     if not (dating := finding.facts_as(OutageFacts).dns):
         return
-    for pod, trouble in _clients(context):
-        is_later = failing_since(pod, trouble, context) >= finding.since - _NOTICED_AFTER
-        if is_later or (dating == "undated" and _names_dns(pod, trouble)):
-            yield trouble.trouble_of
+    for pod, symptom in _clients(context):
+        is_later = failing_since(pod, symptom, context) >= finding.since - _NOTICED_AFTER
+        if is_later or (dating == "undated" and _names_dns(pod, symptom)):
+            yield symptom.trouble_of
 
 
 def _clients(context: Context) -> Iterator[tuple[Pod, Finding]]:
@@ -96,4 +98,4 @@ def _clients(context: Context) -> Iterator[tuple[Pod, Finding]]:
 
 def _names_dns(pod: Pod, finding: Finding) -> bool:
     outputs = [status.last_run.output for status in pod.all_statuses if status.last_run]
-    return finding.detail == "dns" or any(_LOOKUP_FAILED.search(output) for output in outputs)
+    return finding.detail == "dns" or any(map(is_failed_lookup, outputs))

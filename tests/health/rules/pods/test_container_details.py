@@ -94,7 +94,7 @@ DETAILS = {
     "no build": (not_pulled("no match for platform in manifest"), "architecture", "kubernetes.io/arch"),
     "the node's own disk": (not_pulled("mkdir /var/lib/x: permission denied"), None, "mkdir /var/lib/x"),
     "never pulled": ([blocked("ErrImageNeverPull")], None, "IfNotPresent"),
-    "no Secret": (not_created('secret "keys" not found'), "reference", "Create the secret keys"),
+    "no Secret": (not_created('secret "keys" not found'), "reference", "Create the Secret keys"),
     "no key": (
         not_created("couldn't find key URL in ConfigMap shop/app"),
         "reference",

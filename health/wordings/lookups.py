@@ -1,0 +1,26 @@
+"""A failed DNS lookup, as the common languages, C libraries and mount helpers word it."""
+
+import re
+
+# For a table of wordings. "Resolve" and "lookup" alone are not enough: images and placeholders are resolved too.
+LOOKUP_FAILED = (
+    r"no such host|server misbehaving|dial \w+:? lookup\b|\blookup \S* on \S+:53|\blookup \S*: (i/o timeout|try again)"
+    r"|UnknownHost|\b(ENOTFOUND|EAI_AGAIN|NXDOMAIN)\b|name or service not known|name resolution|name does not resolve"
+    r"|(could not|couldn't|unable to|cannot|failed to) (resolve|translate) (host|server|address)|host not found"
+    r"|getaddrinfo (for \S+ )?failed|unknown MySQL server host|bad address '"
+)
+_LOOKUP_FAILED = re.compile(LOOKUP_FAILED, re.I)
+_HOST = re.compile(
+    r"(?:lookup|UnknownHostException:|ENOTFOUND|EAI_AGAIN|resolve (?:host:|server|address for)|host name|in upstream"
+    r"""|server host|bad address|getaddrinfo for|connecting to|host=) ?\\?["']?([\w-]+(?:\.[\w-]+)*)"""
+)
+
+
+def is_failed_lookup(text: str) -> bool:
+    return _LOOKUP_FAILED.search(text) is not None
+
+
+def host_looked_up(line: str) -> str:
+    """Empty if the line doesn't name it."""
+    host = _HOST.search(line)
+    return host[1] if host else ""
