@@ -12,7 +12,7 @@ from store.queries.filter_types import AnyOf, OneOf, Rows, Search, StrictFilterS
 
 class _OfAnyFinding(AnyOf):
     def filter(self, rows: Rows, value: Any) -> Rows:
-        return rows.filter(IncidentRecord.visible_given(Q((f"{self.field_name}__in", value)))) if value else rows
+        return rows.filter(IncidentRecord.having_a_finding(Q((f"{self.field_name}__in", value)))) if value else rows
 
 
 class IncidentFilter(StrictFilterSet):
@@ -26,7 +26,7 @@ class IncidentFilter(StrictFilterSet):
     rule = AnyOf(help_text="The rule of its leading finding.")
     cause = AnyOf(help_text="The cause of its leading finding, when it opened.")
     namespace = _OfAnyFinding(help_text="The namespace of one of its findings.")
-    search = Search(texts=["title", "rule"])
+    search = Search(texts=["title", "rule"], scoped="title")
     severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
 

@@ -15,7 +15,6 @@ from health.findings import Severity
 from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.scope.rows import Censor, in_namespaces
 
 STANDINGS = {
     Standing.WAITING: "Waiting, in case it clears",
@@ -70,8 +69,6 @@ class CycleFailure(models.Model):
 
 
 class IncidentRecord(models.Model):
-    # That of its findings, which `visible_given` goes by.
-    NAMESPACE_COLUMN = "namespace"
     # Whether it reaches beyond the namespaces of the viewer that it was loaded for.
     is_shared = False
 
@@ -106,23 +103,10 @@ class IncidentRecord(models.Model):
         return self.title
 
     @classmethod
-    def visible_given(cls, own: Q) -> Q:
+    def having_a_finding(cls, wanted: Q) -> Q:
         during = (CURRENT & OPEN) | Q(valid_to__gt=OuterRef("opened_at"))
         during &= Q(valid_from__lte=Coalesce(OuterRef("ended_at"), "valid_from", output_field=models.DateTimeField()))
-        return Q(Exists(FindingVersion.objects.filter(own, during, group=OuterRef("group"))))
-
-    def hide_others(self, censor: Censor) -> None:
-        """It is then named after the foremost finding that the viewer may see."""
-        findings = FindingVersion.objects.filter(Q(group=self.group) | Q(finding_id=self.finding_id), OPEN)
-        findings = findings.filter(CURRENT | Q(valid_to__gt=self.opened_at))
-        findings = findings.filter(valid_from__lte=self.ended_at) if self.ended_at else findings
-        self.is_shared = findings.exclude(in_namespaces(censor.scope)).exists()
-        foremost = censor.restrict(findings).alias(is_lead=Q(finding_id=self.finding_id))
-        lead = foremost.order_by("-is_lead", "-severity_rank", "-valid_from").first()
-        self.key, self.title = "", lead.summary if lead else "An incident in another namespace"
-        self.finding_id, self.rule = (lead.finding_id, lead.rule) if lead else ("", "")
-        if self.is_shared and (given := getattr(self, "acknowledgement", None)):
-            given.comment, given.replaced = "", None
+        return Q(Exists(FindingVersion.objects.filter(wanted, during, group=OuterRef("group"))))
 
     @property
     def why_it_ended(self) -> str:

@@ -13,11 +13,11 @@ from alerts.channels.catalogue import CHANNELS
 from alerts.coverage import silenced_groups
 from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
+from alerts.scope import incidents_of
 from store.accounts.viewer import Viewer
 from store.config.file import current_config
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
-from store.scope.rows import in_namespaces
 from store.upkeep.writing import WriteFault, write_fault
 
 Named = TypeVar("Named", Message, Silence)
@@ -35,7 +35,7 @@ class _FailingChannel:
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
+class AlertingTrouble:
     """What keeps alerts from going out as they should."""
 
     stalled_since: datetime | None
@@ -53,7 +53,7 @@ class Handling:
 
 
 def visible_incidents(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
-    incidents = viewpoint.rows(IncidentRecord).select_related("cluster", "acknowledgement")
+    incidents = incidents_of(viewpoint).select_related("cluster", "acknowledgement")
     if viewpoint.at:
         incidents = incidents.filter(opened_at__lte=viewpoint.at)
     return incidents.defer("notices", "impact").order_by("-opened_at", "id")
@@ -149,7 +149,7 @@ def silences_on(finding: FindingVersion, cluster: str, viewer: Viewer, now: date
     return [each for each in visible_silences(viewer).filter(in_force(now)) if each.matchers.cover(cluster, subject)]
 
 
-def trouble_for(viewer: Viewer, now: datetime) -> Trouble | None:
+def trouble_for(viewer: Viewer, now: datetime) -> AlertingTrouble | None:
     if settings.DEMO:
         return None
     retrying = Q(state=Message.State.PENDING) & ~Q(error="")
@@ -164,7 +164,7 @@ def trouble_for(viewer: Viewer, now: datetime) -> Trouble | None:
     failing, since = list(channels.values()), stalled_since(current_config().alerts, now)
     if not (failing or since):
         return None
-    return Trouble(
+    return AlertingTrouble(
         stalled_since=since,
         channels=failing,
         write_fault=write_fault(is_stalled=True) if since else None,
@@ -186,5 +186,5 @@ def is_given_up(now: datetime) -> Q:
 def _of_visible_clusters(rows: QuerySet[Named], viewer: Viewer) -> QuerySet[Named]:
     if settings.DEMO:
         return rows.none()
-    rows = rows.filter(in_namespaces(viewer.scope))
+    rows = rows.filter(viewer.scope.covering())
     return rows if viewer.clusters is None else rows.filter(cluster__in=viewer.clusters - {""})

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from alerts.channels.eml_files import eml_path
 from alerts.history.story import story_of
 from alerts.models import IncidentRecord, Message, Silence, open_threads
+from alerts.scope import incidents_of
 from store.accounts.viewer import COMMAND_LINE
 from store.config import Config
 from store.queries.viewpoint import Viewpoint
@@ -20,7 +21,7 @@ def keep_impacts() -> None:
     """Of a few ended incidents, before the workloads' versions that it is worked out from expire."""
     viewpoint = Viewpoint(COMMAND_LINE)
     for incident in (
-        viewpoint.rows(IncidentRecord)
+        incidents_of(viewpoint)
         .filter(impact__isnull=True)
         .exclude(ended_at=None)
         .order_by("-ended_at")[:_IMPACTS_A_RUN]

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from msgspec.structs import replace
 
 from alerts.coverage import covered_findings
 from alerts.deciding.matching import Matchers
-from alerts.deciding.state import Alarm
 from alerts.known_names import unknown_names
 from alerts.models import Silence
+from health.findings import Finding
 from health.text.words import format_duration, format_time, one_line
 from health.util.durations import parse_duration
 from store.accounts.viewer import Viewer, audit
 from store.config.route_checks import check_rule_pattern
+from store.models.findings import FindingVersion
 from store.queries.parameters import ParameterError
 from store.queries.viewpoint import Viewpoint
 
@@ -38,7 +38,7 @@ class Preview:
 
     count: int
     # With the name of each one's cluster, worst first.
-    first: list[tuple[str, Alarm]]
+    first: list[tuple[str, Finding]]
     # Why it may never cover anything, such as a mistyped name.
     warnings: Sequence[str] = ()
 
@@ -117,8 +117,9 @@ def preview(viewer: Viewer, matchers: Matchers) -> Preview:
         for finding in covered_findings(viewpoint.open_findings().filter(cluster=cluster), cluster.name, [matchers])
     ]
     covered.sort(key=lambda pair: (-pair[1].severity.rank, pair[0], pair[1].ref))
+    shown = viewpoint.rows(FindingVersion).in_bulk([alarm.version for _, alarm in covered[:MOST_PREVIEWED]])
     first = [
-        (cluster, replace(f, summary=viewpoint.censor.masked(f.summary))) for cluster, f in covered[:MOST_PREVIEWED]
+        (name, shown[each.version].as_finding()) for name, each in covered[:MOST_PREVIEWED] if each.version in shown
     ]
     return Preview(len(covered), first, [] if covered else unknown_names(viewpoint, matchers))
 

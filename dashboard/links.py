@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from django.urls import NoReverseMatch, reverse
 
+from health.objects.meta import Ref
 from store.queries.viewpoint import Viewpoint
 
 # Any other kind in a namespace may own pods, and has a workload's page.
@@ -38,6 +39,13 @@ class Links:
     def to_list(self, url_name: str, /, **parameters: object) -> str:
         """Also keeps the choice of clusters."""
         return self.to_page(url_name, **{"cluster": list(self.viewpoint.cluster_names)} | parameters)
+
+    def to_reference(self, cluster_id: int, ref: Ref) -> str:
+        """The object's page or, if this viewer has none for it, the findings that name it."""
+        has_page = not ref.namespace or self.viewpoint.viewer.scope.has_namespace(ref.namespace)
+        cluster = self.viewpoint.clusters[cluster_id].name
+        own_page = self.to_object(cluster_id, *ref) if has_page else ""
+        return own_page or self.to_page("findings", cluster=cluster, references=str(ref), state="all")
 
     def to_object(self, cluster_id: int, kind: str, namespace: str, name: str, **parameters: object) -> str:
         """Empty if there can be no such page: an owner reference or an event can name anything."""

@@ -7,17 +7,20 @@ from typing import NamedTuple
 from dashboard.page_context import Visit
 from dashboard.tones import state_of
 from health.objects.meta import Ref
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
 from store.models import EvictionRecord, FindingVersion, PodVersion
 from store.queries.object_history import events_about
 
 MOST_ENTRIES = 50
+_LONGEST_DETAIL = 600
 
 
 class Entry(NamedTuple):
     at: datetime
     tone: str
     title: str
-    detail: str = ""
+    detail: Text = NOTHING
     # Rewinds to it.
     url: str = ""
 
@@ -32,7 +35,7 @@ def finding_entries(visit: Visit, versions: Sequence[FindingVersion]) -> Iterato
     for version in versions:
         url = visit.links.to_page("finding", version.finding_id, at=version.valid_from)
         if version.ending:
-            yield Entry(version.valid_from, "neutral", "Closed", version.why_it_ended)
+            yield Entry(version.valid_from, "neutral", "Closed", our_words(version.why_it_ended))
         elif version.resolved_at:
             yield Entry(
                 max(version.resolved_at, before.valid_from if before else version.resolved_at), "healthy", "Resolved"
@@ -40,11 +43,11 @@ def finding_entries(visit: Visit, versions: Sequence[FindingVersion]) -> Iterato
         elif before is None or before.resolved_at:
             verb = "Opened" if version.opened_at == version.valid_from else "Open"
             title = f"{verb} as {version.severity}: {version.cause}"
-            yield Entry(version.valid_from, version.severity, title, version.summary, url)
+            yield Entry(version.valid_from, version.severity, title, version.summary_text, url)
         elif (before.cause, before.severity) != (version.cause, version.severity):
             verb = "Still" if before.severity == version.severity else "Became"
             title = f"{verb} {version.severity}: {version.cause}"
-            yield Entry(version.valid_from, version.severity, title, version.summary, url)
+            yield Entry(version.valid_from, version.severity, title, version.summary_text, url)
         before = version
 
 
@@ -54,11 +57,11 @@ def pod_entries(visit: Visit, versions: Sequence[PodVersion]) -> Iterator[Entry]
         if before is None or before.uid != version.uid:
             before = None
             if version.created_at:
-                yield Entry(version.created_at, "neutral", "Created", f"UID {version.uid}")
+                yield Entry(version.created_at, "neutral", "Created", say("UID {uid}", uid=version.uid))
         url = visit.links.to_object(version.cluster_id, *version.ref, at=version.valid_from)
         tone, state = state_of(version)
         if before and before.restarts < version.restarts:
-            yield Entry(version.valid_from, "warning", "Restarted", f"{version.restarts} in all", url)
+            yield Entry(version.valid_from, "warning", "Restarted", say("{count} in all", count=version.restarts), url)
         if before is None or state_of(before) != (tone, state):
             yield Entry(version.valid_from, tone, state if before else f"First seen: {state}", url=url)
         if version.valid_to and visit.viewpoint.has_gone(version) and (after is None or after.uid != version.uid):
@@ -66,7 +69,9 @@ def pod_entries(visit: Visit, versions: Sequence[PodVersion]) -> Iterator[Entry]
 
 
 def eviction_entries(evictions: Iterable[EvictionRecord]) -> Iterator[Entry]:
-    return (Entry(eviction.at, "warning", f"Evicted: {eviction.cause}", eviction.message) for eviction in evictions)
+    for each in evictions:
+        said = quote(Ref("Pod", each.namespace, each.name), each.message, _LONGEST_DETAIL)
+        yield Entry(each.at, "warning", f"Evicted: {each.cause}", said)
 
 
 def event_entries(visit: Visit, about: Ref) -> Iterator[Entry]:
@@ -74,4 +79,4 @@ def event_entries(visit: Visit, about: Ref) -> Iterator[Entry]:
         times = f" \N{MULTIPLICATION SIGN}{event.occurrences}" if event.occurrences > 1 else ""
         tone = "warning" if event.type == "Warning" else "neutral"
         title = f"{'Warning' if event.type == 'Warning' else 'Event'}: {event.reason}{times}"
-        yield Entry(event.last_seen or visit.now, tone, title, event.message)
+        yield Entry(event.last_seen or visit.now, tone, title, quote(event, event.message, _LONGEST_DETAIL))

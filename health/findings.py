@@ -76,6 +76,8 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     # The top owner, such as the Deployment or the CronJob.
     workload_kind: str = ""
     workload_name: str = ""
+    # For a cluster-wide object, the namespace that runs it. Its team is shown the finding.
+    backed_by: str = ""
     labels: dict[str, str] = {}
     facts: Facts = NO_FACTS
 
@@ -100,6 +102,11 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def texts(self) -> Texts:
         return texts_from(self.summary, self.evidence, self.remedy, self.marks)
+
+    @property
+    def impact(self) -> str:
+        """Which workloads are down or short. It is the first line of the evidence."""
+        return self.evidence[0] if self.facts.has_impact and self.evidence else ""
 
     @property
     def references(self) -> list[Ref]:

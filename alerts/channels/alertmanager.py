@@ -13,7 +13,7 @@ from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError
 from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import ask, call
-from alerts.messages.content import Letter
+from alerts.messages.letter import Letter
 from alerts.models import Message
 from health.findings import Severity
 from store.config import Route
@@ -69,7 +69,10 @@ def _alert(letter: Letter, message: Message) -> _Alert:
         paragraphs = (
             "\n".join([f"{heading}:", *inert_lines(lines)]) for heading, lines in paragraphs_of(section).items()
         )
-        annotations["description"], url = "\n\n".join([section.facts, *paragraphs]), section.incident_url
+        annotations["description"], url = (
+            "\n\n".join([f"{inert(section.headline.text)}\n{section.facts}", *paragraphs]),
+            section.incident_url,
+        )
     alert = {"labels": {name: value for name, value in labels.items() if value}, "annotations": annotations}
     return alert | {"startsAt": message.created_at} | ({"generatorURL": url} if url else {})
 

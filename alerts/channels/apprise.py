@@ -10,7 +10,7 @@ from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.fitting import leading_lines, without_its_middle
 from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import ANSWER_SECONDS, failure_from, unlogged
-from alerts.messages.content import Letter
+from alerts.messages.letter import Letter
 from alerts.models import Message
 from store.config import Route
 from store.config.secrets import secret

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from alerts.messages.content import Letter
+from alerts.messages.letter import Letter
 from alerts.models import Message
 from store.config import Route
 

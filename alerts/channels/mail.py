@@ -14,7 +14,7 @@ from alerts.channels.channel import Body, Channel
 from alerts.channels.eml_files import mail_folder
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.smtp import HOW_TO_TRUST
-from alerts.messages.content import Letter, link
+from alerts.messages.letter import Letter, link
 from alerts.models import Message
 from health.text.words import one_line
 from store.config import Route

@@ -9,7 +9,7 @@ from alerts.channels.alert_history import alarms_before
 from alerts.channels.channel import Body, Channel
 from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_for
 from alerts.channels.web import call
-from alerts.messages.content import Letter, link
+from alerts.messages.letter import Letter, link
 from alerts.models import Message
 from health.findings import Severity
 from store.config import PagerDuty, Route
@@ -78,7 +78,9 @@ def _alert(letter: Letter, message: Message) -> dict[str, Any]:
     links = []
     for section, incident in zip(letter.sections, letter.incidents, strict=False):
         details = {heading: inert_lines(lines) for heading, lines in paragraphs_of(section).items()}
-        payload["custom_details"] = details | {"incident": incident["id"]}
+        payload["custom_details"] = (
+            {"What is wrong": inert(section.headline.text)} | details | {"incident": incident["id"]}
+        )
         if isinstance(finding := incident["finding"], dict):
             named = {"class": finding["rule"], "component": finding["name"], "group": finding["namespace"]}
             payload |= {field: value for field, value in named.items() if value}

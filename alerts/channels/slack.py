@@ -14,7 +14,7 @@ from alerts.channels.channel import Body, Channel
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.targets import inert, paragraphs_of, settings_for
 from alerts.channels.web import ask
-from alerts.messages.content import Letter, Line, Section, link
+from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import Message
 from store.config import Route, Slack
 from store.config.secrets import secret, secret_url

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from alerts.channels.failures import DeliveryError, Fault
-from alerts.messages.content import Section
+from alerts.messages.letter import Section
 from alerts.models import Message
 from store.config import Route
 
@@ -28,7 +28,7 @@ def paragraphs_of(section: Section) -> dict[str, list[str]]:
     """The body of one incident by heading, what matters most first. A command starts with `$ `."""
     paragraphs = {
         "Impact": list(section.impact),
-        "Caused by": [section.root.text] if section.root else [],
+        "Caused by": [root.text for root in section.roots],
         "Changed just before": list(section.changes),
         "What to do": [f"$ {step.plain}" if step.is_command else step.plain for step in section.remedy],
         "Evidence": list(section.evidence),

@@ -8,7 +8,7 @@ import msgspec
 from alerts.channels.channel import Body, Channel
 from alerts.channels.targets import settings_for
 from alerts.channels.web import call
-from alerts.messages.content import Letter, Line
+from alerts.messages.letter import Letter, Line
 from alerts.models import Message
 from health.text.words import one_line
 from store.config import Route

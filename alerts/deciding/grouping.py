@@ -43,11 +43,6 @@ def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
         _describe(board, board.incidents[incident_id], live, now)
 
 
-def key_of(alarm: Alarm) -> str:
-    """What the incident of an alarm with no root is about."""
-    return subject_of(alarm)
-
-
 class _IncidentIndex:
     def __init__(self, board: Board, now: datetime) -> None:
         self.board, self.now = board, now
@@ -63,14 +58,14 @@ class _IncidentIndex:
         if found := next(filter(None, map(self.of_member, roots)), None):
             return found
         top = roots[-1] if roots else alarm
-        key = key_of(top)
+        key = subject_of(top)
         # Only an alarm that did not come from a diagnosis has no group.
         group = top.group or key
         if group not in self.by_group:
             new_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
             opened_at = self.board.members[alarm.id].waiting_since
             self.board.incidents[new_id] = Incident(
-                new_id, key, opened_at, alarm.id, alarm.rule, alarm.summary, alarm.severity, group=group
+                new_id, key, opened_at, alarm.id, alarm.rule, alarm.title, alarm.severity, group=group
             )
             self.by_group[group] = new_id
         return self.by_group[group]
@@ -107,7 +102,7 @@ def _enrol(board: Board, alarm: Alarm, now: datetime) -> Member:
         member.has_been_critical = True
         incident = board.incidents.get(member.incident_id or "")
         # It got worse after its root recovered, so it is news: a node that is back with its out-of-service taint on.
-        if incident and incident.key != key_of(alarm) and not board.roots_of(alarm):
+        if incident and incident.key != subject_of(alarm) and not board.roots_of(alarm):
             member.incident_id, member.waiting_since = None, now
     return member
 
@@ -174,11 +169,11 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
     incident.quiet_since = None if holding else incident.quiet_since or now
     if not holding:
         return
-    is_rooted = any(key_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
+    is_rooted = any(subject_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
     incident.rootless_since = None if is_rooted else incident.rootless_since or now
     incident.severity, incident.alarm_count = worst(live), len(live)
     # A root that has just recovered still names the incident while its symptoms follow.
     named_by = board.members.get(incident.finding_id)
     if named_by is None or named_by.gone_at is None or named_by.is_event:
         lead = board.lead_of(live)
-        incident.finding_id, incident.rule, incident.title = lead.id, lead.rule, lead.summary
+        incident.finding_id, incident.rule, incident.title = lead.id, lead.rule, lead.title

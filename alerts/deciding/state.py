@@ -1,5 +1,6 @@
 """What a decision reads and changes. Times are on our own clock, except a finding's `since`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -40,7 +41,7 @@ class Reason(StrEnum):
 
 
 class Alarm(Finding, frozen=True, kw_only=True):
-    """An open finding, less its evidence and remedy. An info finding is read only if it is the root of an alarm."""
+    """An open finding, less its texts. An info finding is read only if it is the root of an alarm."""
 
     # The stored version, which has the rest.
     version: int
@@ -183,7 +184,8 @@ class Entry:
     version: int
     # The other alarms that this recipient's routes match, in order of precedence.
     others: list[Alarm] = field(default_factory=list)
-    root: Alarm | None = None
+    # Those of the finding to describe, nearest first.
+    roots: Sequence[Alarm] = ()
     ending: Ending = Ending.RECOVERED
     # Its leading alarm, if that is a trouble of which the recipient has not heard. A pager opens an alert for it.
     new_trouble: Alarm | None = None

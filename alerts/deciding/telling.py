@@ -9,9 +9,8 @@ from alerts.deciding.matching import is_silenced, takes
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.findings import Severity
+from health.rules.nodes.running_out import RUNNING_OUT
 from store.config import Route
-
-_FORECAST = "running-out"
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +150,7 @@ def _down_in(interest: _Interest) -> list[str]:
 def _is_worse(alarm: Alarm, notice: Notice) -> bool:
     is_graver = alarm.severity.rank > notice.severity.rank
     is_new_outage = alarm.is_outage and str(alarm.ref) not in (notice.down or ())
-    has_come_true = notice.was_foreseen and alarm.rule != _FORECAST
+    has_come_true = notice.was_foreseen and alarm.rule != RUNNING_OUT.id
     return is_graver or is_new_outage or has_come_true or not (notice.lasting or alarm.is_past_event)
 
 
@@ -205,17 +204,16 @@ def _record(item: _News, now: datetime) -> Entry:
         workload_count=_workload_count(interest),
         down=_down_in(interest),
         namespaces=interest.namespaces,
-        was_foreseen=all(alarm.rule == _FORECAST for alarm in interest.alarms),
+        was_foreseen=all(alarm.rule == RUNNING_OUT.id for alarm in interest.alarms),
     )
     incident.standing = Standing.TOLD
     # Decide again at once, so that the reminder and follow-up timers are set from this message.
     board.wake(now)
     roots = board.roots_of(lead)
-    root = roots[-1] if roots else None
     is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
     new = lead if is_new else None
     return Entry(
-        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, root, new_trouble=new
+        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, roots, new_trouble=new
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from alerts.history.story import Story
 from alerts.history.timeline import timeline_of
-from alerts.messages.content import link
+from alerts.messages.letter import link
 from health.text.words import format_duration, format_time, one_line
 
 # Marks that could start markup, a mention, or a link that a renderer makes by itself.
@@ -19,7 +19,7 @@ def report_of(story: Story) -> str:
 def _lines(story: Story) -> Iterator[str]:
     incident, root, span = story.incident, story.root, story.span
     ending = incident.why_it_ended or "It recovered"
-    yield f"# {_text(root.summary if root else incident.title)}\n"
+    yield f"# {_text(root.title if root else incident.title)}\n"
     yield f"- Cluster: {_text(story.cluster.name)}"
     yield f"- Severity: {incident.severity}"
     yield f"- Began: {format_time(span.start)}"
@@ -33,16 +33,16 @@ def _lines(story: Story) -> Iterator[str]:
         "Impact", [loss.sentence for loss in story.losses], "No workload is known to have lost a replica."
     )
     if root:
-        yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", *root.evidence])
+        yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", root.summary, *root.evidence])
     changes = [f"{format_time(change.at)}: {change.sentence}" for change in story.changes]
     yield from _section("Changed just before", changes, "No change to its objects is recorded in the half hour before.")
     if story.log:
         yield f"\n## The end of the log of {_text(story.log.name)}\n"
-        yield from (f"    {line}" for line in story.log.facts[LOG].splitlines())
+        yield from (f"    {line}" for line in story.log.log_lines)
     if root and root.remedy:
         yield "\n## What was advised"
         yield from (
-            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in remedy_steps(root.remedy)
+            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in root.texts.remedy
         )
     yield "\n## Timeline\n\n| time | kind | what happened |\n|---|---|---|"
     yield from (f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in timeline_of(story))

@@ -15,7 +15,9 @@ from alerts.filters import IncidentFilter
 from alerts.models import IncidentEvent
 from alerts.queries import visible_incidents
 from health.findings import Severity
-from health.text.words import format_duration, format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import say
+from health.text.words import format_duration
 from health.usage.pool_capacity import pool_forecasts
 from store.bulk import batches
 from store.config.file import current_config
@@ -48,7 +50,7 @@ class Figure:
     # The page that lists its rows, and that page's parameters.
     page: str
     parameters: Mapping[str, Any]
-    note: str = ""
+    note: Text = NOTHING
 
     @property
     def query(self) -> str:
@@ -236,7 +238,7 @@ class Review:
                     )
                 )
                 ends = forecasts.get(key)
-                note = f"Used up at about {format_time(datetime.fromtimestamp(ends.at, UTC))}" if ends else ""
+                note = say("Used up at about {at}", at=datetime.fromtimestamp(ends.at, UTC)) if ends else NOTHING
                 label, link = (
                     self._in_cluster(cluster.pk, f"{pool}, {resource}"),
                     {"cluster": cluster.name, "pool": pool},

@@ -12,7 +12,7 @@ from health.findings import Finding
 from health.objects.meta import Ref
 from store.bulk import batches
 from store.models import ChangeRecord, Cluster, FindingVersion, PodVersion
-from store.models.findings import OPEN
+from store.models.findings import HAS_LOG, OPEN
 from store.models.versions import CURRENT
 from store.queries.changes import changes_before
 from store.queries.dialects import valid_at
@@ -104,9 +104,9 @@ class Story:
     @cached_property
     def log(self) -> FindingVersion | None:
         """A finding that has the end of a crashed container's log."""
-        crashes = [version.pk for version in self.findings if version.rule == "container-failing"]
-        logged = self.viewpoint.rows(FindingVersion).filter(pk__in=crashes[:_MOST_FINDINGS], facts__has_key=LOG)
-        return next((version for version in logged.order_by("pk") if version.facts[LOG]), None)
+        pods = [version.pk for version in self.findings if version.kind == "Pod"][:_MOST_FINDINGS]
+        logged = self.viewpoint.rows(FindingVersion).filter(HAS_LOG, pk__in=pods)
+        return next((version for version in logged.order_by("pk") if version.log_lines), None)
 
     @cached_property
     def nodes(self) -> list[str]:

@@ -51,14 +51,19 @@ def _findings(story: Story) -> Iterator[Happening]:
     before: dict[str, FindingVersion] = {}
     for version in story.versions:
         earlier, before[version.finding_id] = before.get(version.finding_id), version
-        if version.resolved_at and not version.as_subject().is_past_event:
-            subject = f"{version.rule} on {version.kind} {version.ref.key}"
+        if version.resolved_at and not version.is_past_event:
+            subject = _named(version)
             text = f"Closed: {subject}. {version.why_it_ended}" if version.ending else f"Resolved: {subject}"
             tone = "neutral" if version.ending else "healthy"
             yield Happening(version.resolved_at, "finding", tone, text, version.finding_id)
         elif not version.resolved_at and (earlier is None or _state(earlier) != _state(version)):
-            text = f"{version.severity.capitalize()}: {version.summary}"
+            text = f"{version.severity.capitalize()}: {_named(version)}"
             yield Happening(version.valid_from, "finding", version.severity, text, version.finding_id)
+
+
+def _named(version: FindingVersion) -> str:
+    """The pods of one workload share a title."""
+    return f"{version.title} (pod {version.name})" if version.kind == "Pod" and version.workload_name else version.title
 
 
 def _state(version: FindingVersion) -> tuple[object, ...]:

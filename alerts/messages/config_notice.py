@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from alerts.deciding.matching import all_recipients
 from alerts.deciding.timing import Terms
-from alerts.messages.content import Letter, Line, link
+from alerts.messages.letter import Letter, Line, link
 from alerts.messages.rendering import header_text, render
 from alerts.models import Message
 from health.text.words import one_line

@@ -1,29 +1,26 @@
-"""What a message says, before a channel renders it. A letter stays small however many incidents there are."""
+"""Write the letter about some incidents. It stays small however many there are."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from urllib.parse import quote
+from typing import Self
 
-from django.conf import settings
-from msgspec import structs
-
-from alerts.deciding.state import Entry, Reason
+from alerts.deciding.state import Alarm, Entry, Reason
 from alerts.history.story import Story
-from alerts.messages.tense import in_the_past
+from alerts.messages.letter import Letter, Line, link
 from alerts.models import IncidentRecord, Message
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
-from health.rules.catalogue import RULES
-from health.text.parts import Text
+from health.policy import Section
 from health.text.words import count_of, format_duration, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
-from store.config.links import Link, links_for
+from store.config.links import links_for
 from store.models import FindingVersion
 from store.queries.changes import changes_before
 from store.queries.viewpoint import Viewpoint
+from store.scope.rows import restricted
 
 MOST_IN_FULL = 6
 MOST_IN_FULL_OF_A_RULE = 2
@@ -36,7 +33,7 @@ KINDS = {
     Reason.CLOSED: Message.Kind.CLOSED,
     Reason.ACKNOWLEDGED: Message.Kind.ACKNOWLEDGED,
 }
-_ENDED = (Reason.RESOLVED, Reason.CLOSED)
+_HIDDEN_ROOT = Line("", "a fault in another namespace")
 _NO_RECOVERY = "No recovery was seen. The alarm"
 _MOST_CHANGES = 5
 _MOST_SEARCHED_FOR_LOGS = 200
@@ -44,57 +41,44 @@ REMARKS = {Reason.WORSE: "Worse: ", Reason.REPEAT: "Still open: ", Reason.ACKNOW
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    # A severity, or a word such as `resolved`.
-    tag: str
-    text: str
-    url: str = ""
+class _Told:
+    """An entry with its findings, worded for its reader."""
 
+    entry: Entry
+    # None if its version has expired while its incident lasted.
+    finding: Finding | None
+    # Those that the reader may see.
+    roots: list[Finding]
 
-@dataclass(frozen=True, slots=True)
-class Section:
-    """One incident in full."""
+    @classmethod
+    def of(cls, entry: Entry, versions: Mapping[int, FindingVersion]) -> Self:
+        roots = [versions[root.version].as_finding() for root in entry.roots if root.version in versions]
+        return cls(entry, versions[entry.version].as_finding() if entry.version in versions else None, roots)
 
-    headline: Line
-    facts: str
-    cluster_url: str
-    # Whether there is still something to acknowledge or silence.
-    is_open: bool = False
-    meaning: str = ""
-    root: Line | None = None
-    evidence: Sequence[str] = ()
-    remedy: Sequence[Text] = ()
-    related_counts: str = ""
-    related: Sequence[Line] = ()
-    related_left_out: int = 0
-    # Which workloads are down or short or, at its end, for how long they were.
-    impact: Sequence[str] = ()
-    # What changed just before it began.
-    changes: Sequence[str] = ()
-    links: Sequence[Link] = ()
-    incident_url: str = ""
-    # The findings that it is about, and the end of the log of one of them.
-    finding_ids: Sequence[str] = ()
-    log: Sequence[str] = ()
+    @property
+    def has_ended(self) -> bool:
+        return self.entry.reason in (Reason.RESOLVED, Reason.CLOSED)
 
+    @property
+    def title(self) -> str:
+        if self.finding:
+            return self.finding.title
+        return self.entry.incident.title if self.entry.notice.namespaces is None else "An incident"
 
-@dataclass(frozen=True, slots=True)
-class Letter:
-    kind: Message.Kind
-    subject: str
-    clusters: frozenset[str] = frozenset()
-    introduction: str = ""
-    sections: Sequence[Section] = ()
-    lines: Sequence[Line] = ()
-    left_out: int = 0
-    # The same incidents, for programs.
-    incidents: Sequence[dict[str, object]] = field(default_factory=list)
-    # None if it raises no alarm.
-    severity: Severity | None = None
-    # A remark about the delivery itself, such as that the hourly cap is reached.
-    footnote: str = ""
-    # Set if it names nothing outside this one.
-    namespace: str = ""
+    @property
+    def severity(self) -> Severity | None:
+        if self.has_ended:
+            return None
+        has_vanished = self.entry.reason is Reason.VANISHED
+        return self.finding.severity if self.finding and has_vanished else self.entry.notice.severity
+
+    @property
+    def tag(self) -> str:
+        return self.severity or self.entry.reason.value
+
+    @property
+    def url(self) -> str:
+        return link("findings", self.finding.id if self.finding else self.entry.incident.finding_id)
 
 
 def kind_of(entry: Entry) -> Message.Kind:
@@ -107,23 +91,20 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     in_full, in_brief = _by_length(ordered)
     shown = in_full + in_brief[:MOST_LINES]
     viewer = _reader_of(entries)
-    wanted = [version for entry in shown for version in (entry.version, entry.root.version if entry.root else None)]
-    versions = Viewpoint(viewer).censor.restrict(FindingVersion.objects.all()).in_bulk(list(filter(None, wanted)))
-    in_full = [_as_its_reader_may_see(entry, viewer, versions) for entry in in_full]
-    described = [(e, versions[e.version].as_finding() if e.version in versions else None) for e in shown]
+    wanted = [*(entry.version for entry in shown), *(root.version for entry in shown for root in entry.roots)]
+    versions = restricted(FindingVersion.objects.all(), viewer.scope).in_bulk(wanted)
+    described = [_Told.of(entry, versions) for entry in shown]
     clusters = frozenset(entry.cluster for entry in entries)
     return Letter(
         kind=kind_of(shown[0]),
-        subject=_subject(*described[0], len(entries), clusters),
+        subject=_subject(described[0], len(entries), clusters),
         clusters=clusters,
-        sections=[
-            _section(entry, finding, viewer, now) for entry, (_, finding) in zip(in_full, described, strict=False)
-        ],
+        sections=[_section(told, viewer, now) for told in described[: len(in_full)]],
         namespace=min(viewer.namespaces) if viewer.namespaces and len(viewer.namespaces) == 1 else "",
-        lines=[_headline(entry, finding) for entry, finding in described[len(in_full) :]],
+        lines=[_headline(told, told.title) for told in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
-        incidents=[_as_data(entry, finding) for entry, finding in described],
-        severity=_severity(*described[0]),
+        incidents=[_as_data(told) for told in described],
+        severity=described[0].severity,
     )
 
 
@@ -134,23 +115,8 @@ def _reader_of(entries: Sequence[Entry]) -> Viewer:
     return replace(COMMAND_LINE, namespaces=namespaces)
 
 
-def _as_its_reader_may_see(entry: Entry, viewer: Viewer, versions: dict[int, FindingVersion]) -> Entry:
-    if viewer.namespaces is None:
-        return entry
-    censor, root = Viewpoint(viewer).censor, versions.get(entry.root.version) if entry.root else None
-    return replace(
-        entry,
-        root=structs.replace(entry.root, summary=root.summary) if entry.root and root else None,
-        others=[structs.replace(alarm, summary=censor.masked(alarm.summary)) for alarm in entry.others],
-    )
-
-
-def link(*segments: str) -> str:
-    return "/".join([settings.BASE_URL, *(quote(segment, safe="") for segment in segments), ""])
-
-
-def _finding_line(finding: Finding) -> Line:
-    return Line(finding.severity, one_line(finding.summary, 400), link("findings", finding.id))
+def _line(finding: Finding, text: str) -> Line:
+    return Line(finding.severity, text, link("findings", finding.id))
 
 
 def _by_length(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -163,11 +129,14 @@ def _by_length(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     return in_full, in_brief
 
 
-def _subject(entry: Entry, finding: Finding | None, count: int, clusters: frozenset[str]) -> str:
-    tag = _tag(entry, finding)
-    opening = f"{tag.capitalize()}:" if entry.reason in _ENDED else f"[{tag.upper()}]"
+def _subject(told: _Told, count: int, clusters: frozenset[str]) -> str:
+    entry, finding = told.entry, told.finding
+    opening = f"{told.tag.capitalize()}:" if told.has_ended else f"[{told.tag.upper()}]"
     place = some_of([one_line(cluster, 60) for cluster in clusters], 2)
-    what = one_line(_claim(entry, finding), 140)
+    what = one_line(told.title, 140)
+    # A team is told of its own symptom, and must see at once that the cause is not its own.
+    if roots := [root for root in told.roots if finding and root.namespace != finding.namespace]:
+        what += f", caused by {one_line(roots[0].title, 100)}"
     down = [ref.partition("/")[2] for ref in entry.notice.down or () if not (finding and ref == str(finding.ref))]
     if count > 1:
         what = f"{count_of(count, 'incident')}, first: {what}"
@@ -180,34 +149,18 @@ def _subject(entry: Entry, finding: Finding | None, count: int, clusters: frozen
     return f"{opening} {place}: {REMARKS.get(entry.reason, '')}{what}"
 
 
-def _claim(entry: Entry, finding: Finding | None) -> str:
-    """A finding's version may have expired while its incident lasted."""
-    summary = finding.summary if finding else entry.incident.title if entry.notice.namespaces is None else "An incident"
-    return in_the_past(summary) if entry.reason in _ENDED else summary
+def _headline(told: _Told, what: str) -> Line:
+    entry = told.entry
+    ending = f". {ENDINGS[entry.ending]}" if entry.reason is Reason.CLOSED else ""
+    return Line(told.tag, one_line(f"{entry.cluster}: {REMARKS.get(entry.reason, '')}{what}{ending}", 400), told.url)
 
 
-def _tag(entry: Entry, finding: Finding | None) -> str:
-    return _severity(entry, finding) or entry.reason.value
-
-
-def _severity(entry: Entry, finding: Finding | None) -> Severity | None:
-    if entry.reason in _ENDED:
-        return None
-    return finding.severity if finding and entry.reason is Reason.VANISHED else entry.notice.severity
-
-
-def _headline(entry: Entry, finding: Finding | None) -> Line:
-    text = f"{entry.cluster}: {REMARKS.get(entry.reason, '')}{_claim(entry, finding)}"
-    if entry.reason is Reason.CLOSED:
-        text += f". {ENDINGS[entry.ending]}"
-    url = link("findings", finding.id if finding else entry.incident.finding_id)
-    return Line(_tag(entry, finding), one_line(text, 400), url)
-
-
-def _section(entry: Entry, finding: Finding | None, viewer: Viewer, now: datetime) -> Section:
-    headline, cluster_url = _headline(entry, finding), link("clusters", entry.cluster)
-    incident_url, viewpoint = link("incidents", entry.incident.id), Viewpoint(viewer, None, [entry.cluster])
-    if entry.reason in _ENDED:
+def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
+    entry, finding = told.entry, told.finding
+    headline = _headline(told, finding.summary if finding and not told.has_ended else told.title)
+    cluster_url, incident_url = link("clusters", entry.cluster), link("incidents", entry.incident.id)
+    viewpoint = Viewpoint(viewer, None, [entry.cluster])
+    if told.has_ended:
         ended_at = entry.incident.quiet_since or now
         lasted = f"lasted {format_duration(ended_at - entry.incident.opened_at)}, until {format_time(ended_at)}."
         facts = f"It has recovered. It {lasted}" if entry.reason is Reason.RESOLVED else f"{_NO_RECOVERY} {lasted}"
@@ -215,32 +168,45 @@ def _section(entry: Entry, finding: Finding | None, viewer: Viewer, now: datetim
         return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
     if finding is None:
         return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
-    counts = Counter(alarm.rule for alarm in entry.others)
-    # The worst of each rule comes first, so that a hundred of one kind don't hide the one of another.
-    by_severity = sorted(entry.others, key=lambda alarm: -alarm.severity.rank)
-    examples = {alarm.rule: alarm for alarm in reversed(by_severity)}
-    related = sorted(by_severity, key=lambda alarm: examples[alarm.rule] is not alarm)[:MOST_RELATED]
-    when = "at" if finding.is_past_event else "since"
-    impact, told = finding.facts.get(IMPACT), [finding, *entry.others]
-    changes = changes_before(viewpoint, told, finding.since) if entry.reason is Reason.OPENED else []
+    counts, when = Counter(alarm.rule for alarm in entry.others), "at" if finding.is_past_event else "since"
+    related, everything = _related(entry), [finding, *entry.others]
+    changes = changes_before(viewpoint, everything, finding.since) if entry.reason is Reason.OPENED else []
+    roots = [_line(root, root.summary) for root in told.roots]
     return Section(
         headline=headline,
         facts=f"{finding.rule}, cause {finding.full_cause}, {when} {format_time(finding.since)}{_never_mended(entry)}",
-        impact=[impact] if impact else [],
+        impact=[*filter(None, [finding.impact]), *_shared_things_broken(told, viewpoint)],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
         incident_url=incident_url,
-        finding_ids=[each.id for each in told[:_MOST_SEARCHED_FOR_LOGS]],
+        finding_ids=[each.id for each in everything[:_MOST_SEARCHED_FOR_LOGS]],
         cluster_url=cluster_url,
         is_open=not finding.is_past_event,
-        meaning=_meaning(finding),
-        root=_finding_line(entry.root) if entry.root else None,
-        evidence=[one_line(line, 600) for line in finding.evidence[:MOST_STEPS] if line != impact],
-        remedy=remedy_steps(finding.remedy)[:MOST_STEPS],
+        roots=roots if len(roots) == len(entry.roots) else [*roots, _HIDDEN_ROOT],
+        evidence=[one_line(line, 600) for line in finding.evidence[:MOST_STEPS] if line != finding.impact],
+        remedy=finding.texts.remedy[:MOST_STEPS],
         related_counts=", ".join(f"{count:,} {rule}" for rule, count in counts.most_common()),
-        related=[_finding_line(alarm) for alarm in related],
-        related_left_out=len(entry.others) - len(related),
+        related=[_line(one, f"{one.title} ({len(rest) + 1:,} pods)" if rest else one.title) for one, *rest in related],
+        related_left_out=len(entry.others) - sum(map(len, related)),
     )
+
+
+def _related(entry: Entry) -> list[list[Alarm]]:
+    """By title, which the pods of a workload share. One of each rule comes first, or a hundred could hide it."""
+    by_title = defaultdict(list)
+    for alarm in sorted(entry.others, key=lambda alarm: -alarm.severity.rank):
+        by_title[alarm.title, alarm.kind, alarm.rule].append(alarm)
+    examples = {alike[0].rule: alike for alike in reversed(by_title.values())}
+    return sorted(by_title.values(), key=lambda alike: examples[alike[0].rule] is not alike)[:MOST_RELATED]
+
+
+def _shared_things_broken(told: _Told, viewpoint: Viewpoint) -> list[str]:
+    """A team's routes don't match a webhook that it runs, so it would not hear what its own fault does to others."""
+    scope = viewpoint.viewer.scope
+    if scope.namespaces is None or told.finding is None:
+        return []
+    broken = viewpoint.open_findings().filter(scope.covering("backed_by"), group=told.finding.group)
+    return [f"{each.summary}." for each in broken.exclude(finding_id__in=[root.id for root in told.roots])]
 
 
 def _losses_to_tell(entry: Entry, viewpoint: Viewpoint, ended_at: datetime) -> list[str]:
@@ -259,23 +225,18 @@ def _never_mended(entry: Entry) -> str:
     return ""
 
 
-def _meaning(finding: Finding) -> str:
-    rule = RULES.get(finding.rule)
-    cause = rule.causes.get(finding.cause) if rule else None
-    return cause.meaning.replace("`", "") if cause else ""
-
-
-def _as_data(entry: Entry, finding: Finding | None) -> dict[str, object]:
-    names = ("rule", "cause", "kind", "namespace", "name", "node", "since", "summary", "evidence", "remedy")
+def _as_data(told: _Told) -> dict[str, object]:
+    entry, finding = told.entry, told.finding
+    names = ("rule", "cause", "kind", "namespace", "name", "node", "since", "title", "summary", "evidence", "remedy")
     return {
         "id": entry.incident.id,
         "reason": entry.reason,
         "cluster": entry.cluster,
         "severity": entry.notice.severity,
         "opened_at": entry.incident.opened_at,
-        "url": _headline(entry, finding).url,
+        "url": told.url,
         "finding": finding and {name: getattr(finding, name) or None for name in ("id", "group", "detail", *names)},
         "related": len(entry.others),
         "ending": entry.ending or None,
-        "impact": finding and finding.facts.get(IMPACT),
+        "impact": (finding and finding.impact) or None,
     }

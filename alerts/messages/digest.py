@@ -8,7 +8,8 @@ from alerts.deciding.matching import is_about, is_excluded, is_silenced
 from alerts.deciding.state import Alarm
 from alerts.deciding.timing import Terms
 from alerts.liveness.cycle_failures import Failures
-from alerts.messages.content import MOST_LINES, Letter, Line, link
+from alerts.messages.content import MOST_LINES
+from alerts.messages.letter import Letter, Line, link
 from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
 from alerts.state.load_and_save import namespace_labels_of, read_alarms
@@ -72,7 +73,7 @@ def post_digests(terms: Terms, failures: Failures) -> None:
 
 
 def _line(cluster: str, example: Alarm, count: int) -> Line:
-    text = one_line(f"{cluster}: {example.summary}", 400)
+    text = one_line(f"{cluster}: {example.title}", 400)
     if count == 1:
         return Line(example.severity, text, link("findings", example.id))
     alike = urlencode({"cluster": cluster, "rule": example.rule, "cause": example.cause, "severity": example.severity})

@@ -11,7 +11,8 @@ from django.db.models import Q, QuerySet
 from alerts.channels.catalogue import CHANNELS
 from alerts.deciding.state import Entry, Reason
 from alerts.messages.alert_keys import keys_of, new_key
-from alerts.messages.content import MOST_LINES, Letter, Line, incident_letter, kind_of
+from alerts.messages.content import MOST_LINES, incident_letter, kind_of
+from alerts.messages.letter import Letter, Line
 from alerts.messages.logs import with_logs
 from alerts.messages.rendering import render
 from alerts.models import IncidentEvent, Message

@@ -8,7 +8,7 @@ from email.utils import parseaddr
 from django.conf import settings
 
 from alerts.channels.catalogue import CHANNELS
-from alerts.messages.content import Letter
+from alerts.messages.letter import Letter
 from alerts.models import Message
 from health.text.words import one_line
 from store.config import channel_of

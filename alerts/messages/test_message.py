@@ -9,7 +9,7 @@ from django.utils import timezone
 from alerts.channels.catalogue import CHANNELS
 from alerts.channels.sender import send_due
 from alerts.deciding.matching import all_recipients, all_routes
-from alerts.messages.content import Letter
+from alerts.messages.letter import Letter
 from alerts.messages.rendering import render
 from alerts.models import Message
 from health.errors import InputError

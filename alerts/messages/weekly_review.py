@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from alerts.deciding.timing import Terms
 from alerts.history.review import WEEK, Review
-from alerts.messages.content import Letter, Line, link
+from alerts.messages.letter import Letter, Line, link
 from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
 from health.text.words import one_line, some_of
@@ -43,7 +43,7 @@ def _letter(route: Route, span: TimeRange) -> Letter | None:
     lines = []
     for title, figures in Review(Viewpoint(reader), span).sections().items():
         for figure in figures[:_MOST_OF_A_SECTION]:
-            text = "{}. {}: {} (before: {}). {}".format(title, figure.label, *figure.texts, figure.note)
+            text = "{}. {}: {} (before: {}). {}".format(title, figure.label, *figure.texts, figure.note.plain)
             lines.append(Line("info", one_line(text, 400), f"{link(figure.page)}?{figure.query}"))
     letter = Letter(
         kind=Message.Kind.DIGEST,

@@ -6,7 +6,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
 from alerts.history.review import Figure, review_from
-from alerts.messages.content import link
+from alerts.messages.letter import link
 from api.base import DetailView
 from api.parameters import AT, CLUSTER, TIME_RANGE
 from api.resources.fields import Answer, TextOrNull
@@ -17,7 +17,9 @@ class ReviewFigureSerializer(Answer):
     value = serializers.FloatField(allow_null=True)
     before = serializers.FloatField(allow_null=True, help_text="In the period before. Null if that is not known.")
     unit = serializers.CharField(help_text="`count`, `seconds` or `percent`.")
-    note = TextOrNull()
+    note = TextOrNull(
+        source="note.plain",
+    )
     url = serializers.SerializerMethodField(help_text="The page that lists its rows.")
 
     def get_url(self, figure: Figure) -> str:

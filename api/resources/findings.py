@@ -18,6 +18,12 @@ LONGEST_TIMELINE = 200
 SEVERITIES = [severity.value for severity in Severity]
 
 
+class ReferenceSerializer(Answer):
+    kind = serializers.CharField()
+    namespace = TextOrNull()
+    name = serializers.CharField()
+
+
 class FindingSerializer(InCluster):
     id = serializers.CharField(source="finding_id", help_text="The same for as long as cluster, rule and object are.")
     rule = serializers.CharField()
@@ -29,9 +35,11 @@ class FindingSerializer(InCluster):
     name = serializers.CharField()
     node = TextOrNull()
     since = serializers.DateTimeField(help_text="When the trouble began.")
+    title = serializers.CharField(help_text="A few words, subject first, such as `shop/cart: crash loop`.")
     summary = serializers.CharField()
     evidence = Texts()
     remedy = serializers.CharField(help_text="One step a line. A line that starts with `$ ` is a command.")
+    references = ReferenceSerializer(many=True, help_text="The objects that these three name.")
     caused_by = TextOrNull(help_text="The id of the finding that explains this one.")
     group = serializers.CharField(help_text="Equal for all findings of one incident.")
     workload_kind = TextOrNull()
@@ -55,10 +63,7 @@ class FindingStateSerializer(Answer):
 class FindingDetailSerializer(FindingSerializer):
     commands = Texts(source="as_finding.commands", help_text="The remedy's commands alone.")
     timeline = serializers.SerializerMethodField(help_text="Its recent states, oldest first.")
-    log = serializers.SerializerMethodField(help_text="The last lines of the failed run, if logs are read.")
-
-    def get_log(self, finding: FindingVersion) -> list[str]:
-        return log_lines(finding.facts)
+    log = Texts(source="log_lines", help_text="The last lines of the failed run, if logs are read.")
 
     @extend_schema_field(FindingStateSerializer(many=True))
     def get_timeline(self, finding: FindingVersion) -> object:

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 
@@ -22,7 +23,8 @@ from alerts.queries import first_mail_states, visible_incidents, visible_message
 from dashboard.alerting.mail import mail_setup
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import first_rows, page_of
-from health.text.words import format_time, one_line
+from dashboard.templatetags.ui import when
+from health.text.words import one_line
 from store.accounts.viewer import Viewer
 from store.models import Role
 from store.queries.parameters import ParameterError, viewpoint_from
@@ -61,8 +63,8 @@ def set_acknowledgement(request: HttpRequest, viewer: Viewer, id: str) -> HttpRe
         given, comment = error.standing, one_line(request.POST.get("comment", ""), LONGEST_COMMENT)
         said = f": “{given.comment}”" if given.comment else ""
         unsaved = f" Your comment was not saved: “{comment}”." if comment else ""
-        first = f"{given.author} has acknowledged it meanwhile, at {format_time(given.at)}{said}"
-        messages.warning(request, f"Nothing was changed, because {first}.{unsaved}")
+        refusal = "Nothing was changed, because {} has acknowledged it meanwhile, at {}{}.{}"
+        messages.warning(request, format_html(refusal, given.author, when(given.at), said, unsaved))
     return _back(request)
 
 

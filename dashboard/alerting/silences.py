@@ -10,6 +10,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -20,8 +21,9 @@ from alerts.queries import visible_silences
 from alerts.silences import LONGEST_REASON, Preview, draft_silence, end_silence, preview, silence_window, start_silence
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import page_of
+from dashboard.templatetags.ui import when
 from health.rules.catalogue import RULES
-from health.text.words import count_of, format_time
+from health.text.words import count_of
 from store.accounts.viewer import Viewer
 from store.models import Role
 from store.queries.parameters import ParameterError
@@ -123,10 +125,11 @@ def new_silence(request: HttpRequest, viewer: Viewer) -> HttpResponse:
 
 def _read_back(request: HttpRequest, silence: Silence, covered: Preview) -> None:
     is_later = silence.state_at(timezone.now()) == "scheduled"
-    start = f"Will be silenced from {format_time(silence.starts_at)}" if is_later else "Silenced from now"
+    start = format_html("Will be silenced from {}", when(silence.starts_at)) if is_later else "Silenced from now"
     reach = count_of(covered.count, "open finding") if covered.count else "no open finding yet"
-    sentences = [f"{start} until {format_time(silence.ends_at)}: {silence}.", f"It matches {reach}.", *covered.warnings]
-    messages.add_message(request, messages.SUCCESS if covered.count else messages.WARNING, " ".join(sentences))
+    about = " ".join([f"{silence}. It matches {reach}.", *covered.warnings])
+    sentence = format_html("{} until {}: {}", start, when(silence.ends_at), about)
+    messages.add_message(request, messages.SUCCESS if covered.count else messages.WARNING, sentence)
 
 
 @require_POST

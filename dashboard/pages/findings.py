@@ -12,6 +12,7 @@ from health.rules.catalogue import RULES
 from store.config.file import current_config
 from store.config.links import links_for, object_links
 from store.models import FindingVersion
+from store.models.findings import HAS_LOG
 from store.queries.changes import changes_before
 from store.queries.filters import FindingFilter
 
@@ -40,7 +41,6 @@ def finding(visit: Visit, finding_id: str) -> Content:
     cause = rule.causes.get(current.cause) if rule else None
     return {
         "finding": current,
-        "steps": remedy_steps(current.remedy),
         "incident_id": _incident_id(visit, current),
         "changes": changes_before(visit.viewpoint, [current.as_finding()], current.since)[:SHOWN_BESIDE_AN_OBJECT],
         "links": links_for(
@@ -48,7 +48,7 @@ def finding(visit: Visit, finding_id: str) -> Content:
         ),
         **_log(current, related),
         "cause": cause,
-        "detail_meaning": cause.details.get(current.detail, "") if cause else "",
+        "detail": cause.details.get(current.detail) if cause else None,
         "root": related.filter(finding_id=current.caused_by).first() if current.caused_by else None,
         "symptoms": first_rows(FindingFilter(symptom_filters, related).filtered(), SYMPTOMS_SHOWN),
         "all_symptoms_url": visit.links.to_list("findings", **symptom_filters),
@@ -66,10 +66,8 @@ def _incident_id(visit: Visit, finding: FindingVersion) -> str | None:
 
 def _log(finding: FindingVersion, others: QuerySet[FindingVersion]) -> Content:
     """Its own, or that of a crash that it explains."""
-    logged = (
-        finding if LOG in finding.facts else others.filter(caused_by=finding.finding_id, facts__has_key=LOG).first()
-    )
-    return {"logged": logged, "log": log_lines(logged.facts)} if logged else {}
+    logged = finding if "log" in finding.facts else others.filter(HAS_LOG, caused_by=finding.finding_id).first()
+    return {"logged": logged, "log": logged.log_lines} if logged else {}
 
 
 def links_about(visit: Visit, subject: Ref, **more: str) -> Content:

@@ -15,6 +15,7 @@ from health.objects.pod import Pod
 from health.pods.terminations import deletion_requested_at
 from health.util.quantity import amounts_of, format_amount
 from store.models import PodVersion, ProbeFailureRecord
+from store.models.findings import HAS_LOG
 from store.queries.filters import PodFilter
 
 MOST_VERSIONS = 200
@@ -42,11 +43,11 @@ def pod(visit: Visit, namespace: str, name: str) -> Content:
         if not (record or content["findings"]):
             raise visit.not_found(PodVersion, key=str(ref))
         return content | {"known": record}
-    crash = viewpoint.findings().filter(kind="Pod", facts__has_key=LOG, **named).first()
+    crash = viewpoint.findings().filter(HAS_LOG, kind="Pod", **named).first()
     return content | {
         **links_about(visit, ref, node=row.node, workload=row.workload_name),
         "logged": crash,
-        "log": log_lines(crash.facts) if crash and crash.facts.get("uid") == row.uid else [],
+        "log": crash.log_lines if crash and crash.facts.get("uid") == row.uid else [],
         "known": row,
         "has_gone": viewpoint.has_gone(row),
         "node_is_silent": standing_of(visit, row).is_on_silent_node,

@@ -9,9 +9,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from alerts.liveness.cycle_failures import visible_failures
-from alerts.messages.tense import in_the_past
 from alerts.models import CycleFailure
-from alerts.queries import Trouble, first_mail_states, incident_of, silences_on, trouble_for
+from alerts.queries import AlertingTrouble, first_mail_states, incident_of, silences_on, trouble_for
 from dashboard.accounts.roles import viewer_of
 from dashboard.templatetags.ui import badge
 from store.accounts.viewer import Viewer
@@ -20,13 +19,12 @@ from store.models import FindingVersion, Role
 
 register = template.Library()
 
-register.filter(in_the_past)
 
 TONES = {"sent": "healthy", "pending": "info", "failed": "critical", "held": "warning", "active": "info"}
 
 
 @register.simple_tag(takes_context=True)
-def alerting_trouble(context: RequestContext) -> Trouble | None:
+def alerting_trouble(context: RequestContext) -> AlertingTrouble | None:
     viewer = _viewer(context)
     return trouble_for(viewer, timezone.now()) if viewer else None
 

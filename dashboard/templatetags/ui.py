@@ -1,6 +1,5 @@
 """Icons, badges, times and navigation, for any page."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -18,8 +17,6 @@ register = template.Library()
 
 TONES_WITH_ICONS = ("critical", "warning", "info", "healthy", "unknown", "past")
 NO_VALUE = "\N{EN DASH}"
-
-_WRITTEN_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC)", re.ASCII)
 
 
 @register.simple_tag
@@ -55,13 +52,6 @@ def current_time() -> str:
 
 
 @register.filter
-def with_local_times(sentence: str) -> str:
-    """Rules write their times in UTC."""
-    parts = _WRITTEN_TIME.split(sentence)
-    return format_html_join("", "{}", [(_as_time(part) if index % 2 else part,) for index, part in enumerate(parts)])
-
-
-@register.filter
 def value_for(mapping: Mapping[str, object], key: str) -> object:
     return mapping.get(key)
 
@@ -72,13 +62,6 @@ def with_code(sentence: str) -> str:
     parts = sentence.split("`")
     marked = [format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(parts)]
     return format_html_join("", "{}", [(part,) for part in marked])
-
-
-def _as_time(written: str) -> str:
-    try:
-        return when(datetime.fromisoformat(written.replace(" UTC", "Z")))
-    except ValueError:
-        return written
 
 
 @register.filter

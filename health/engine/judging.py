@@ -1,5 +1,6 @@
 """Run rules over their candidates, and turn their verdicts into findings."""
 
+import logging
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from health.text.storing import Texts
 from health.text.words import count_of, one_line
 from health.util.progress import OnProgress, reporting
 
+_log = logging.getLogger(__name__)
+
 
 class Judging:
     """Of one poll. What it finds goes into `context.found`."""
@@ -33,7 +36,7 @@ class Judging:
         try:
             candidates = list(rule.candidates(context))
         except Exception as error:
-            context.cannot_check(one_line(f"{rule.id} failed: {error!r}"))
+            self._report(f"{rule.id} failed", error)
             self.keep_earlier(rule)
             return
         for candidate in reporting(candidates, self._on_progress):
@@ -49,12 +52,17 @@ class Judging:
                     self._open(rule, finding_from(rule, subject, verdict, context), verdict)
                     continue
             except Exception as error:
-                failures.append(f"{subject}: {error!r}")
+                failures.append((subject, error))
             if earlier := context.earlier.get(rule.id, subject):
                 self._keep(rule, earlier)
         if failures:
-            failed = count_of(len(failures), "object")
-            context.cannot_check(one_line(f"{rule.id} failed on {failed}, first {failures[0]}"))
+            subject, first = failures[0]
+            self._report(f"{rule.id} failed on {count_of(len(failures), 'object')}", first, f", first {subject}")
+
+    def _report(self, what: str, error: Exception, where: str = "") -> None:
+        """The error can name anything, so it goes to the log alone."""
+        _log.error("%s", one_line(what + where), exc_info=error)
+        self._context.cannot_check(f"{what} ({type(error).__name__}); the log has the error")
 
     def keep_earlier(self, rule: Rule[Any]) -> None:
         for finding in self._context.earlier.all(rule.id):
@@ -120,6 +128,7 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         marks=texts.marks,
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
+        backed_by=verdict.backed_by,
         labels=verdict.labels or (obj.metadata.labels if obj else earlier.labels if earlier else {}),
         facts=facts,
     )

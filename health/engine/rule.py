@@ -50,6 +50,8 @@ class Verdict:
     explained_by: Sequence[Suspect] = ()
     # For a forecast: the trouble that its object is heading for.
     becomes: Trouble | None = None
+    # For a cluster-wide object, the namespace that runs it.
+    backed_by: str = ""
     # Only needed if the object is not in the snapshot.
     workload: Ref | None = None
     labels: dict[str, str] | None = None

@@ -1,8 +1,9 @@
 """A text for a reader who is limited to some namespaces. What is left out goes by where each part came from."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from health.text.parts import Command, Name, Part, Quote, Text
+from health.text.parts import NOTHING, Command, Name, Part, Quote, Text
 from health.text.saying import namespace_of
 from health.text.storing import Texts
 
@@ -11,6 +12,24 @@ SYSTEM_NAMESPACES = ("kube-system", "openshift-dns")
 LEFT_OUT = "[left out]"
 # Whether the reader has a namespace.
 HasNamespace = Callable[[str], bool]
+
+
+class _Hidden(NamedTuple):
+    """Objects of one kind that follow each other in a list."""
+
+    kind: str
+    number: int
+    is_first: bool
+
+    @property
+    def words(self) -> str:
+        # A custom kind's group can be a team's own.
+        kind = self.kind.partition(".")[0]
+        if self.number > 1:
+            return f"{self.number} {'other namespaces' if kind == 'Namespace' else f'{kind}s in other namespaces'}"
+        article = "an" if kind[:1] in "AEIOU" else "a"
+        words = "another namespace" if kind == "Namespace" else f"{article} {kind} in another namespace"
+        return "A" + words[1:] if self.is_first else words
 
 
 def scoped_texts(texts: Texts, has_namespace: HasNamespace, title: str) -> Texts:
@@ -26,24 +45,20 @@ def scoped_texts(texts: Texts, has_namespace: HasNamespace, title: str) -> Texts
 
 def scoped(text: Text, has_namespace: HasNamespace) -> Text:
     """Empty if it is only a command or a quote, and that is left out."""
-    parts: list[Part] = []
+    parts: list[Part | _Hidden] = []
     for part in text.parts:
         if isinstance(part, Name) and not may_name(namespace_of(part.ref), has_namespace):
-            parts.append(_stand_in(part.ref.kind, is_first=not parts or str(parts[-1]).endswith(". ")))
+            match parts[-2:]:
+                case [_Hidden() as before, ", "] if before.kind == part.ref.kind:
+                    parts[-2:] = [before._replace(number=before.number + 1)]
+                case _:
+                    parts.append(_Hidden(part.ref.kind, 1, is_first=not parts or str(parts[-1]).endswith(". ")))
         elif isinstance(part, Quote | Command) and part.namespace and not has_namespace(part.namespace):
             parts.append(LEFT_OUT)
         else:
             parts.append(part)
-    return Text(() if parts == [LEFT_OUT] else tuple(parts))
+    return NOTHING if parts == [LEFT_OUT] else Text(tuple(p.words if isinstance(p, _Hidden) else p for p in parts))
 
 
 def may_name(namespace: str, has_namespace: HasNamespace) -> bool:
     return not namespace or namespace in SYSTEM_NAMESPACES or has_namespace(namespace)
-
-
-def _stand_in(kind: str, *, is_first: bool) -> str:
-    # A custom kind's group can be a team's own.
-    kind = kind.partition(".")[0]
-    article = "an" if kind[:1] in "AEIOU" else "a"
-    words = "another namespace" if kind == "Namespace" else f"{article} {kind} in another namespace"
-    return "A" + words[1:] if is_first else words

@@ -76,6 +76,11 @@ def references_in(marks: str) -> list[Ref]:
     return list(dict.fromkeys(map(Ref._make, named)))
 
 
+def mark_naming(ref: Ref) -> str:
+    """What the marks of a text that names it contain, to search for."""
+    return json.encode(("n", *ref)).decode()[1:]
+
+
 def _line(text: Text, limit: int, not_first: str = " ") -> tuple[str, list[_Mark]]:
     line, marks = "", list[_Mark]()
     for part in text.parts:

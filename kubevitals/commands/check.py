@@ -23,7 +23,7 @@ from store.config import NamespaceName
 INTERMIXED = True
 NEVER = "never"
 
-_INNER_FIELDS = ("trouble", "is_past_event", "is_outage", "marks", "labels", "facts")
+_INNER_FIELDS = ("trouble", "is_past_event", "is_outage", "marks", "backed_by", "labels", "facts")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -51,6 +51,7 @@ class Migration(migrations.Migration):
     dependencies = [("store", "0016_mask_stored_text")]
 
     operations = [
+        migrations.AddField("findingversion", "backed_by", models.TextField(db_default="", default="")),
         migrations.AddField("findingversion", "is_outage", models.BooleanField(db_default=False, default=False)),
         migrations.AddField("findingversion", "is_past_event", models.BooleanField(db_default=False, default=False)),
         migrations.AddField("findingversion", "marks", models.TextField(db_default="", default="")),

@@ -9,14 +9,17 @@ from msgspec.structs import replace
 
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
+from health.objects.meta import Ref
 from health.rules.catalogue import RULES
-from health.text.storing import Stored, Texts, texts_from
+from health.text.parts import NOTHING, Text
+from health.text.storing import Stored, Texts, references_in, texts_from
 from store.models.versions import CURRENT, Versioned
 
 OPEN = Q(resolved_at__isnull=True)
+HAS_LOG = Q(facts__has_key="log")
 _AS_IN_A_FINDING = (
     *("rule", "cause", "is_past_event", "is_outage", "title", "since", "group"),
-    *("kind", "namespace", "name", "node", "workload_kind", "workload_name"),
+    *("kind", "namespace", "name", "node", "workload_kind", "workload_name", "backed_by"),
 )
 
 
@@ -50,6 +53,8 @@ class FindingVersion(Versioned):
     caused_by = models.TextField()
     group = models.TextField(default="", db_default="")
     facts = models.JSONField()
+    # For a cluster-wide object, the namespace that runs it.
+    backed_by = models.TextField(default="", db_default="")
 
     class Meta(Versioned.Meta):
         constraints = [
@@ -74,6 +79,24 @@ class FindingVersion(Versioned):
     @cached_property
     def texts(self) -> Texts:
         return texts_from(self.summary, self.evidence, self.remedy, self.marks)
+
+    @property
+    def summary_text(self) -> Text:
+        """It needs neither the evidence nor the remedy loaded."""
+        return texts_from(self.summary, (), "", self.marks).summary
+
+    @property
+    def impact(self) -> Text:
+        """Which workloads are down or short. It is the first line of the evidence."""
+        return self.texts.evidence[0] if self.facts.get("has_impact") and self.evidence else NOTHING
+
+    @property
+    def references(self) -> list[Ref]:
+        return references_in(self.marks)
+
+    @property
+    def log_lines(self) -> list[str]:
+        return str(self.facts.get("log", "")).splitlines()
 
     def as_subject(self) -> Finding:
         """Only what it is about, so that its long texts need not be loaded."""

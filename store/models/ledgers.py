@@ -1,17 +1,11 @@
 """Things that happened to pods. They outlive the pods and the events that told of them."""
 
-from typing import TYPE_CHECKING
-
 from django.db import models
 from django.db.models.lookups import Exact
 
 from health.pods.evictions import Eviction
 from store.labels import labels_from_text
 from store.models.clusters import Cluster
-
-if TYPE_CHECKING:
-    from store.scope.rows import Censor
-
 
 # One row in so many. A prime, so that it doesn't keep step with a workload's number of replicas.
 SAMPLE_ONE_IN = 17
@@ -56,10 +50,6 @@ class EvictionRecord(PodRecord):
 
     class Meta(PodRecord.Meta):
         constraints = [models.UniqueConstraint(fields=["cluster", "eviction_id"], name="eviction_once")]
-
-    def hide_others(self, censor: "Censor") -> None:
-        """A preemption names the pod that took the room."""
-        self.message = censor.masked(self.message)
 
     def as_eviction(self) -> Eviction:
         fields = {name: getattr(self, name) for name in Eviction.__struct_fields__ if name not in ("id", "labels")}

@@ -1,7 +1,7 @@
 """Object versions. Each row is one state of one object, with the columns that lists filter and sort by."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 from django.db import models
@@ -13,9 +13,6 @@ from health.objects.meta import Ref
 from health.pods.requests import NodeLoad
 from store.labels import labels_from_text
 from store.models.clusters import Cluster
-
-if TYPE_CHECKING:
-    from store.scope.rows import Censor
 
 CURRENT = Q(valid_to__isnull=True)
 # At the end of an index, these find the versions of one moment without reading the others.
@@ -176,11 +173,6 @@ class WorkloadVersion(ObjectVersion):
             models.Index(fields=["namespace", "owner_name"], name="workloadversion_owner"),
         ]
 
-    def hide_others(self, censor: "Censor") -> None:
-        """Its conditions can quote the address of another team's webhook."""
-        if ".svc" in vars(self).get("body", ""):
-            self.body = censor.masked(self.body)
-
 
 class EventVersion(ObjectVersion):
     # The `key` of the object that the event is about.
@@ -193,9 +185,6 @@ class EventVersion(ObjectVersion):
     def visible_given(cls, own: Q) -> Q:
         """The events of nodes and volumes are filed under the namespace `default`, but can be about anyone's pods."""
         return own & ~Q(about__startswith="Node/") & ~Q(about__startswith="PersistentVolume/")
-
-    def hide_others(self, censor: "Censor") -> None:
-        self.body = censor.masked(self.body)
 
 
 class OtherVersion(ObjectVersion):

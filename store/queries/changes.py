@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from health.engine.grouping import roots_of
 from health.findings import Finding
 from health.objects.meta import Ref
 from store.models import ChangeRecord
+from store.models.findings import FindingVersion
+from store.models.versions import CURRENT
 from store.queries.filter_types import AnyOf, Ordering, Search, StrictFilterSet, Time
 from store.queries.viewpoint import Viewpoint
 
@@ -32,8 +35,28 @@ class ChangeFilter(StrictFilterSet):
 
 
 def changes_before(viewpoint: Viewpoint, findings: Sequence[Finding], began: datetime) -> list[ChangeRecord]:
-    """What changed on the findings' objects just before, the most relevant first. The first finding is their root."""
-    return changes_on(viewpoint, findings, began - JUST_BEFORE, began + _SEEN_LATE)
+    """What changed on the findings' objects just before, the most relevant first. The first finding leads.
+
+    A symptom of a fault in another namespace is passed over: a reader would take its harmless release for the cause.
+    """
+    findings = findings[:_MOST_OBJECTS]
+    known = _with_roots(findings)
+    suspects = [
+        each
+        for each in findings
+        if all(root.namespace in ("", each.namespace) for root in (findings[0], *roots_of(each, known)))
+    ]
+    return changes_on(viewpoint, suspects, began - JUST_BEFORE, began + _SEEN_LATE)
+
+
+def _with_roots(findings: Sequence[Finding]) -> dict[str, Finding]:
+    """By id. The roots are read whoever asks, and must not be shown."""
+    known, asked = {finding.id: finding for finding in findings}, {None, *(finding.id for finding in findings)}
+    while wanted := {finding.caused_by for finding in known.values()} - asked:
+        asked |= wanted
+        roots = FindingVersion.objects.filter(CURRENT, finding_id__in=wanted)
+        known |= {root.finding_id: root.as_subject() for root in roots}
+    return known
 
 
 def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetime, end: datetime) -> list[ChangeRecord]:

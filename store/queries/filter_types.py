@@ -14,7 +14,7 @@ from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
 from store.queries.trouble_ranks import CALM
-from store.scope.rows import is_censored
+from store.scope.rows import limited_reader_of
 
 LONGEST_VALUE = 4000
 MOST_VALUES = 100
@@ -33,7 +33,6 @@ _KINDS_BY_NAME = {name: kind for kind, spec in SPECS.items() for name in (kind.l
     "pvc": "PersistentVolumeClaim",
 }
 
-_PROSE = ("summary", "title", "message")
 
 Rows = QuerySet[Any]
 
@@ -169,7 +168,9 @@ class Selector(ParsedFilter):
 class Search(ParsedFilter):
     """Every word must be in some column. `names` are lower case in Kubernetes, which makes them cheaper to search."""
 
-    def __init__(self, *, names: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
+    def __init__(self, *, names: Sequence[str] = (), texts: Sequence[str] = (), scoped: str = "") -> None:
+        """`scoped` is the one of `texts` that is worded for each reader."""
+        self.scoped = f"{scoped}__icontains"
         self.lookups = [f"{column}__contains" for column in names] + [f"{column}__icontains" for column in texts]
         columns = ", ".join(column.replace("_", " ") for column in (*names, *texts))
         super().__init__(help_text=f"Words to find, in any case, in: {columns}. `kind/name` works as in kubectl.")
@@ -183,7 +184,7 @@ class Search(ParsedFilter):
 
     def filter(self, rows: Rows, words: list[str] | None) -> Rows:
         # A match would give away what a text says in the parts that are hidden from this viewer.
-        lookups = [each for each in self.lookups if not (is_censored(rows) and each.startswith(_PROSE))]
+        lookups = [each for each in self.lookups if each != self.scoped or not limited_reader_of(rows)]
 
         def holds(word: str) -> Q:
             return Q(*((lookup, word.removesuffix("/")) for lookup in lookups), _connector=Q.OR)

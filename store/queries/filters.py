@@ -3,7 +3,11 @@
 from django.db.models import F, Q
 
 from health.findings import Severity
+from health.objects.meta import Ref
 from health.pods.evictions import EVICTION_CAUSES
+from health.text.saying import namespace_of
+from health.text.scoping import may_name
+from health.text.storing import mark_naming
 from store.models import NodeState
 from store.models.findings import OPEN
 from store.queries.filter_types import (
@@ -11,6 +15,8 @@ from store.queries.filter_types import (
     AtLeast,
     OneOf,
     Ordering,
+    ParsedFilter,
+    Rows,
     Search,
     Selector,
     StrictFilterSet,
@@ -18,6 +24,7 @@ from store.queries.filter_types import (
     Troubled,
     Whether,
 )
+from store.scope.rows import limited_reader_of
 
 POD_PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet")
@@ -113,9 +120,23 @@ class WorkloadFilter(StrictFilterSet):
     ordering = Ordering("kind", "namespace", "name", "desired", "available", "created_at", "trouble")
 
 
+class _Naming(ParsedFilter):
+    def parse(self, text: str) -> Ref:
+        kind, _, key = text.partition("/")
+        if not key:
+            raise ValueError("it must be Kind/namespace/name, or Kind/name")
+        return Ref(kind, *key.rpartition("/")[::2])
+
+    def filter(self, rows: Rows, ref: Ref | None) -> Rows:
+        reader = limited_reader_of(rows)
+        if ref and reader and not may_name(namespace_of(ref), reader.has_namespace):
+            return rows.none()
+        return rows.filter(marks__contains=mark_naming(ref)) if ref else rows
+
+
 class FindingFilter(PlacedFilter):
     state = OneOf({"open": OPEN, "resolved": ~OPEN, "all": Q()}, default="open", help_text="The default is `open`.")
-    search = Search(texts=["name", "namespace", "node", "rule", "cause", "summary"])
+    search = Search(texts=["name", "namespace", "node", "rule", "cause", "title", "summary"], scoped="summary")
     selector = Selector()
     rule = AnyOf(help_text="The rule's id, such as `node-down`.")
     cause = AnyOf(help_text="The cause, such as `lease-stale`.")
@@ -124,6 +145,7 @@ class FindingFilter(PlacedFilter):
     root = Whether(Q(caused_by=""), help_text="Whether it stands alone, rather than being a symptom of another.")
     caused_by = AnyOf(help_text="The id of the finding that explains it.")
     group = AnyOf(help_text="The key that the findings of one incident share.")
+    references = _Naming(help_text="An object that its texts name, as `Kind/namespace/name` or `Kind/name`.")
     detail = AnyOf(help_text="The finer code under the cause.")
     since = Time("resolved_at", "gte", or_unset=True, help_text="Leave out those resolved before")
     until = Time("opened_at", "lte", help_text="Leave out those opened after")

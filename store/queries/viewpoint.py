@@ -31,7 +31,7 @@ from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
 from store.queries.dialects import valid_at, valid_at_by_columns
 from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
-from store.scope.rows import Censor
+from store.scope.rows import restricted
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=Versioned)
@@ -68,13 +68,7 @@ class Viewpoint:
         clusters = Cluster.objects.filter(demo=settings.DEMO).order_by("name")
         if self.viewer.clusters is not None:
             clusters = clusters.filter(name__in=self.viewer.clusters)
-        for cluster in clusters if self.viewer.namespaces is not None else ():
-            cluster.not_checked = [self.censor.masked(line) for line in cluster.not_checked]
         return {c.pk: c for c in clusters if not self.cluster_names or c.name in self.cluster_names}
-
-    @cached_property
-    def censor(self) -> Censor:
-        return Censor(self.viewer.scope)
 
     @property
     def of_all_namespaces(self) -> "Viewpoint":
@@ -94,7 +88,7 @@ class Viewpoint:
 
     def rows(self, table: type[M]) -> QuerySet[M]:
         """Every row that the viewer may see, whatever its time."""
-        return self.censor.restrict(table._default_manager.filter(cluster__in=list(self.clusters)))
+        return restricted(table._default_manager.filter(cluster__in=list(self.clusters)), self.viewer.scope)
 
     def versions(self, table: type[V]) -> QuerySet[V]:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
@@ -106,7 +100,7 @@ class Viewpoint:
 
     def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
         shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
-        return self.censor.restrict(table._default_manager.filter(valid, cluster__in=shown))
+        return restricted(table._default_manager.filter(valid, cluster__in=shown), self.viewer.scope)
 
     def past_versions(self, table: type[V]) -> QuerySet[V]:
         """Every state up to this time, oldest first."""

@@ -21,7 +21,7 @@ from health.objects.storage import PersistentVolumeClaim
 from health.pods.requests import NodeLoad
 from health.rules.catalogue import REPORTERS
 from health.state.snapshot import Snapshot
-from health.text.words import format_time
+from health.text.words import format_duration
 from health.usage.readings import NodeReadings
 from health.whatif.caveats import TELLING_TROUBLES
 from health.whatif.common import node_named, nodes_in_zone, require, would_move
@@ -99,7 +99,7 @@ class _ClusterPart:
         self.snapshot = Snapshot(cluster.name, cluster.context)
         self.snapshot.missing = cluster.missing
         is_old = status.sight in (Sight.STALE, Sight.REMOVED)
-        self.notes = [f"The data is old: it is from {format_time(status.data_at)}."] if is_old else []
+        self.notes = [f"The data is {format_duration(viewpoint.moment - status.data_at)} old."] if is_old else []
 
     def dated(self, answer: Disruption) -> Disruption:
         """Old data can't show that anything is safe."""

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from django.db.models import Q
+
 from health.errors import InputError
 from health.text.words import one_line
 
@@ -24,10 +26,22 @@ class Scope:
         return self.clusters is None and self.namespaces is None
 
     def has_namespace(self, namespace: str) -> bool:
-        """A glob is had if all that it matches is."""
+        """`namespace` may itself be a glob. It counts only if one of ours covers it."""
         if self.namespaces is None:
             return True
         return bool(namespace) and any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
+
+    def covering(self, column: str = "namespace") -> Q:
+        """`has_namespace` as a condition on a column."""
+        if self.namespaces is None:
+            return Q()
+        globs = sorted(each for each in self.namespaces if "*" in each)
+        condition = Q((f"{column}__in", sorted(self.namespaces.difference(globs))))
+        for glob in globs:
+            start, _, rest = glob.partition("*")
+            by_pattern = Q((f"{column}__regex", f"^{glob.replace('*', '.*')}$"))
+            condition |= by_pattern if rest else Q((f"{column}__startswith", start))
+        return condition & ~Q((column, ""))
 
     def within(self, limit: "Scope") -> "Scope":
         """Two globs that only overlap give nothing, which errs on the side of too little."""

@@ -15,7 +15,6 @@ from store.accounts.viewer import viewer_with
 from store.models import FindingVersion, Role, Token
 from store.queries.viewpoint import Viewpoint
 from store.scope.grants import Scope, checked_namespaces
-from store.scope.rows import Censor
 from tests.accounts.people import bearer_of, browser_of, person
 from tests.accounts.routes import addresses_in, store_everything
 from tests.accounts.test_hidden_cluster import read, readable, with_queries

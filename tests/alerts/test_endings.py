@@ -2,7 +2,6 @@
 
 import pytest
 
-from alerts.messages.tense import in_the_past
 from alerts.models import IncidentRecord
 from store.models import FindingVersion
 from tests.support.alerting import failing_pod, text_of

@@ -78,7 +78,7 @@ class Collector:
         heartbeats, server_time = self._read_leases(asked_at)
         readers = [reader for reader in self._readers.values() if reader.kind not in self._missing]
         watched = {name: each for name, each in self._readers.items() if each in readers and SPECS[each.kind].watched}
-        unread = {OTHER_PODS: f"only {some_of(self._namespaces)} of the namespaces is read"} if self._namespaces else {}
+        unread = {OTHER_PODS: "only some of the namespaces are read"} if self._namespaces else {}
         lost_pods = self._cursors and any(reader.lost_history for reader in readers if reader.kind in NEEDED_KINDS)
         failing = sorted({SPECS[each.kind].plural for each in readers if each.proof and each.proof.has_failed_lately})
         return Observation(

@@ -1,5 +1,6 @@
 """Read the ends of crashed containers' logs: a few at a time, beside the polls and never in their way."""
 
+import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,8 @@ Logs = dict[tuple[str, str], str]
 _RUNS_A_POLL = 5
 _LARGEST_LOG = 64 * 1024
 _PATIENCE_SECONDS = 5
+_log = logging.getLogger(__name__)
+
 _RETRY_SECONDS = 300
 
 
@@ -58,7 +61,9 @@ class LogReader:
                 tail = _tail_of_run(connection, run)
             except ClusterError as error:
                 hint = "; grant `get` on pods/log, as deploy/logs does" if error.status == 403 else ""
-                self.problem = one_line(f"the log of {run.namespace}/{run.pod} could not be read ({error}){hint}")
+                # Every reader is shown the problem, so only our log names the pod.
+                _log.warning("The log of %s/%s could not be read: %s", run.namespace, run.pod, one_line(str(error)))
+                self.problem = f"a container's log could not be read ({error.status or error.cause}){hint}"
                 self._retry_at[None if error.status == 429 else _key(run)] = time.monotonic() + _RETRY_SECONDS
                 if error.status == 429:
                     break

@@ -1,0 +1,38 @@
+"""Which findings a reader who is limited to some namespaces sees, and in what words."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from health.text.scoping import SYSTEM_NAMESPACES, scoped_texts
+from health.text.storing import texts_from
+from store.models import FindingVersion
+from store.scope.grants import Scope
+
+# Those of the facts that pages show or choose by. The first are anyone's, the others only the object's own team's.
+_OPEN_FACTS = ("has_impact", "up_since")
+_OWN_FACTS = (*_OPEN_FACTS, "log", "uid")
+
+
+def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
+    """Their own, those of nodes and the cluster, and those of shared things that they depend on or stand behind."""
+    own = FindingVersion.objects.filter(scope.covering())
+    shares_their_incident = Q(Exists(own.filter(group=OuterRef("group"))))
+    is_their_root = Q(shares_their_incident, caused_by="") | Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
+    is_cluster_wide = Q(namespace="") & (
+        Q(kind__in=("Node", "Cluster")) | scope.covering("backed_by") | shares_their_incident
+    )
+    visible = scope.covering() | is_cluster_wide | (Q(namespace__in=SYSTEM_NAMESPACES) & is_their_root)
+    return findings.filter(visible)
+
+
+def word_for(finding: FindingVersion, scope: Scope) -> None:
+    """A column that was not loaded is left empty, as Django would load it later just as it is stored."""
+    loaded = vars(finding)
+    evidence, remedy = (loaded["evidence"], loaded["remedy"]) if {"evidence", "remedy"} <= loaded.keys() else ((), "")
+    texts = texts_from(loaded.get("summary", ""), evidence, remedy, loaded.get("marks", ""))
+    stored = scoped_texts(texts, scope.has_namespace, loaded.get("title", "")).stored()
+    finding.summary, finding.remedy, finding.marks = stored.summary, stored.remedy, stored.marks
+    finding.evidence = list(stored.evidence)
+    kept = _OWN_FACTS if scope.has_namespace(loaded.get("namespace", "")) else _OPEN_FACTS
+    finding.facts = {name: value for name, value in loaded.get("facts", {}).items() if name in kept}
