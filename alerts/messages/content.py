@@ -8,11 +8,10 @@ from typing import Self
 
 from alerts.deciding.state import Alarm, Entry, Reason
 from alerts.history.story import Story
-from alerts.messages.letter import Letter, Line, link
+from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import IncidentRecord, Message
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
-from health.policy import Section
 from health.text.words import count_of, format_duration, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config

@@ -17,9 +17,7 @@ class ReviewFigureSerializer(Answer):
     value = serializers.FloatField(allow_null=True)
     before = serializers.FloatField(allow_null=True, help_text="In the period before. Null if that is not known.")
     unit = serializers.CharField(help_text="`count`, `seconds` or `percent`.")
-    note = TextOrNull(
-        source="note.plain",
-    )
+    note = TextOrNull(source="note.plain")
     url = serializers.SerializerMethodField(help_text="The page that lists its rows.")
 
     def get_url(self, figure: Figure) -> str:

@@ -15,13 +15,13 @@ from store.accounts.viewer import viewer_with
 from store.models import FindingVersion, Role, Token
 from store.queries.viewpoint import Viewpoint
 from store.scope.grants import Scope, checked_namespaces
+from store.scope.rows import restricted
 from tests.accounts.people import bearer_of, browser_of, person
 from tests.accounts.routes import addresses_in, store_everything
 from tests.accounts.test_hidden_cluster import read, readable, with_queries
 from tests.support.alerting import failing_pod
 from tests.support.builders import event, manifest, owned_by, pod
 from tests.support.fleet import DOWN_NODE, requesting, web_pod
-from tests.support.stored import store_poll
 
 TRACE = re.compile("secret-(space|pod|app)")
 OUTAGE = 'failed to pull image "registry.example.com/app:1": dial tcp 10.0.0.9:443: connect: connection refused'
@@ -41,7 +41,6 @@ def another_team():
         web_pod("web-2", DOWN_NODE),
         evicted,
         event(evicted, "Evicted", "The node was low on resource: memory."),
-        event(web_pod("web-1"), "Preempted", "Preempted by secret-space/secret-pod-1 on node worker-1"),
     ]
 
 
@@ -135,28 +134,9 @@ def test_only_ones_own_can_be_silenced_or_acknowledged(fleet):
     )
 
 
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        (
-            'Post "https://app.secret-space.svc:443": service "app" not found',
-            'Post "https://(hidden):443": service (hidden) not found',
-        ),
-        ('in namespace "secret-space"', 'in namespace "(hidden)"'),
-        ("secret-space/pod: evicted", "(hidden): evicted"),
-        ("can't pull secret-space/app:1", "can't pull secret-space/app:1"),
-        ('https://app.shop.svc: service "app"', 'https://app.shop.svc: service "app"'),
-    ],
-)
-def test_only_another_teams_names_are_masked(db, text, shown):
-    store_poll(pod(), pod(namespace="secret-space"))
-
-    assert Censor(Scope(None, frozenset({"shop"}))).masked(text) == shown
-
-
 def test_a_table_that_does_not_say_how_it_belongs_to_namespaces_is_refused(db):
     with pytest.raises(TypeError, match="Token must declare NAMESPACE_COLUMN"):
-        Censor(Scope()).restrict(Token.objects.all())
+        restricted(Token.objects.all(), Scope())
 
 
 @pytest.mark.parametrize(

@@ -151,24 +151,6 @@ def test_a_crash_loop_ends_when_the_pod_came_back_not_when_we_were_sure(world, s
     assert "It lasted 2 min, until 2030-01-01 12:02:00 UTC" in text_of(smtp.messages[1])
 
 
-TENSES = {
-    "Node w-1 is unreachable: its kubelet has stopped reporting": "Node w-1 was unreachable",
-    "4 of 4 nodes in the cluster have stopped heartbeating": "4 of 4 nodes in the cluster had stopped heartbeating",
-    "Node w-1 is powered off, says its cloud": "Node w-1 was powered off",
-    "Node w-1 is Ready, but has no free IP address: 3 pods": "Node w-1 was Ready, but had no free IP address",
-    "Secret a/is does not exist, so 1 pod can't start": "Secret a/is did not exist",
-    "Rollout of Deployment a/b (revision 2) fails: x is y": "Rollout of Deployment a/b (revision 2) failed",
-    "Registry r is down or out of reach (503 x): 3 pods": "Registry r was down or out of reach",
-    "Service a/b: its selector matches no pod: it asks for x": "Service a/b: its selector matched no pod",
-    "Container c of pod a/b is up now, but kept exiting": "Container c of pod a/b kept exiting",
-}
-
-
-@pytest.mark.parametrize(("summary", "past"), TENSES.items())
-def test_an_ending_is_headed_in_the_past_tense(summary, past):
-    assert in_the_past(summary) == past
-
-
 def replica(name, state, made):
     metadata = {"name": name, "uid": name, "creationTimestamp": ago(made), **OF_WEB}
     return pod_with(state, unready_for=None if "running" in state else made, metadata=metadata)

@@ -5,26 +5,21 @@ made up, or captured on a real control plane with scripted kubelets. Others are 
 answers are model-labelled.
 """
 
-import json
 import re
 from collections import defaultdict
-from datetime import datetime
-from pathlib import Path
 
 import pytest
 
+from tests.support.cases import ANSWERS, CASES, objects_of
 from tests.support.command_line import kubevitals, saved
-from workers.demo.recordings import read_recording
 
-CASES = Path(__file__).parent / "cases"
-ANSWERS = json.loads((CASES / "answers.json").read_text())
 SEVERITIES = ["info", "warning", "critical"]
 
 
 def report_on(name, folder, *command):
     answer, dump = ANSWERS[name], CASES / f"{name}.json.gz"
     if "recording" in answer:
-        dump = saved(folder, *read_recording(answer["recording"])[datetime.fromisoformat(answer["at"])])
+        dump = saved(folder, *objects_of(name))
     return kubevitals(*command, dump, "--at", answer["at"], "-o", "json").report
 
 
