@@ -95,6 +95,23 @@ def listed(items: Iterable[Text | Ref | KubeObject], most: int = 5, named: str =
     return shown if len(texts) <= most else say("{shown} and {more:,} more", shown=shown, more=len(texts) - most)
 
 
+def without_name(text: Text, ref: Ref, stand_in: str) -> Text:
+    """With `stand_in` where it names that object. "Container app of pod shop/x" needs none: the "of" goes too."""
+    parts: list[Part] = []
+    for part in text.parts:
+        if not (isinstance(part, Name) and part.ref == ref):
+            parts.append(part)
+        elif parts and isinstance(before := parts[-1], str) and before.endswith(" of "):
+            parts[-1] = before.removesuffix(" of ")
+        else:
+            parts.append(stand_in)
+    return Text(tuple(parts))
+
+
+def is_quoted_in(words: str, texts: Iterable[Text]) -> bool:
+    return any(isinstance(part, Quote) and shortened(words) in part.words for text in texts for part in text.parts)
+
+
 def as_clause(text: Text) -> Text:
     """With a small first letter, to go inside a sentence."""
     return _with_first_letter(text, text.plain[:1].lower())

@@ -13,6 +13,8 @@ from health.pods.displacement import alarms_on
 from health.pods.evictions import Eviction
 from health.pods.status import readiness_changed_at, server_time
 from health.pods.terminations import deletion_requested_at
+from health.text.parts import NOTHING, Text
+from health.text.saying import say
 
 # The default of old API versions, which stays in Deployments made through them.
 NO_DEADLINE = 2**31 - 1
@@ -122,7 +124,7 @@ def was_never_available(workload: Workload, pods: list[Pod], context: Context) -
     return bool(births) and min(births) - created <= FIRST_SYNC
 
 
-def planned_move(workload: Ref, pods: list[Pod], since: datetime, context: Context) -> str:
+def planned_move(workload: Ref, pods: list[Pod], since: datetime, context: Context) -> Text:
     """The node that its pods were taken off on purpose, as by a drain, at the time when it went down."""
     moves = [(each.node, each.at, each.cause == "api") for each in _evictions(context).get(workload, [])]
     moves += [(pod.node, deletion_requested_at(pod) or since, False) for pod in pods if pod.is_terminating]
@@ -130,8 +132,8 @@ def planned_move(workload: Ref, pods: list[Pod], since: datetime, context: Conte
         node = context.snapshot.nodes.get(name)
         is_planned = was_asked_for or (node and (node.spec.unschedulable or removal_marker(node)))
         if is_planned and abs(at - since) <= 2 * FIRST_SYNC and not alarms_on([name], context):
-            return f"node {name}" if name else "their node"
-    return ""
+            return say("{node:node}", node=Ref("Node", "", name)) if name else say("their node")
+    return NOTHING
 
 
 @once_per_poll

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Sequence
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
-from health.nodes.traits import trait_of_nodes
+from health.nodes.traits import Trait, shared_trait
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.objects.workloads import Workload
-from health.pods.events import latest_event
 from health.pods.siblings import revision_mark
-from health.text.parts import Text
-from health.text.shortening import shortened
+from health.text.parts import NOTHING, Text
+from health.text.saying import as_clause, as_sentence, is_quoted_in, quote, say, without_name
 
 
 def pods_of(workload: Ref, context: Context) -> list[Pod]:
@@ -52,41 +50,37 @@ def keys_of(findings: Iterable[Finding]) -> list[TroubleOf]:
     return [finding.trouble_of for finding in findings]
 
 
-def in_its_words(finding: Finding) -> str:
+def in_its_words(finding: Finding) -> Text:
     """A pod's summary as a clause about its workload, without the pod's name."""
-    key = finding.ref.key
-    text = finding.summary.replace(f" of pod {key}", "").replace(f"Pod {key}", "a pod").replace(f"pod {key}", "a pod")
-    return text[:1].lower() + text[1:]
+    return as_clause(without_name(finding.texts.summary, finding.ref, "a pod"))
 
 
-def steps_of(finding: Finding) -> list[Text]:
-    return list(finding.texts.remedy)
+def summaries_of(findings: Iterable[Finding]) -> list[Text]:
+    """As lines of evidence."""
+    return [as_sentence(finding.texts.summary) for finding in findings]
 
 
-def last_words(pods: Iterable[Pod]) -> list[str]:
+def last_words(pods: Iterable[Pod], unless_in: Iterable[Text] = ()) -> Text:
     """A line of evidence with the first termination message that a failed container left, if any did."""
     for pod in pods:
         for status in pod.all_statuses:
             if (run := status.last_run) and run.exit_code and run.output:
-                return [f"Container {status.name} ended with the message: {shortened(run.output)}"]
-    return []
+                name, output = quote(pod, status.name), quote(pod, run.output)
+                line = say("Container {name} ended with the message: {output}", name=name, output=output)
+                return NOTHING if is_quoted_in(run.output, unless_in) else line
+    return NOTHING
 
 
-def creation_refusal(workload: Workload, context: Context) -> str:
-    """What its controller was told when it last failed to create a pod."""
-    if failure := workload.condition("ReplicaFailure"):
-        return failure.message if failure.is_true else ""
-    events = [event for event in context.snapshot.events_about(workload) if event.reason.endswith("Create")]
-    event = latest_event(events, context)
-    return event.message if event and event.reason == "FailedCreate" else ""
-
-
-def where_it_fails(troubles: Sequence[Finding], pods: Sequence[Pod], context: Context) -> str:
-    """The kind of node that the failures keep to, while pods of the same revision are Ready on all other kinds."""
+def where_it_fails(troubles: Sequence[Finding], pods: Sequence[Pod], context: Context) -> Trait | None:
+    """The one kind of node on which they fail, if pods of the same revision are Ready on the other kinds."""
     names = {finding.name for finding in troubles}
     failing = [pod for pod in pods if pod.name in names]
     revisions = {revision_mark(pod) for pod in failing}
     healthy = [pod for pod in pods if pod.is_ready and pod.name not in names and revision_mark(pod) in revisions]
     # One node on either side differs from the others in something by mere chance.
     least = 1 if any(finding.detail == "architecture" for finding in troubles) else 2
-    return trait_of_nodes({pod.node for pod in failing}, {pod.node for pod in healthy}, context, least)
+    return shared_trait({pod.node for pod in failing}, {pod.node for pod in healthy}, context, least)
+
+
+def with_aside(text: Text, aside: Text) -> Text:
+    return say("{text} ({aside})", text=text, aside=aside) if aside else text

@@ -14,10 +14,12 @@ from health.objects.meta import Condition, KubeObject, Ref
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Job, ReplicaSet, Workload
 from health.pods.events import latest_event
-from health.text.words import count_of, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, say
+from health.text.words import count_of
 from health.wordings.refusals import Reason, reason_in
 
-RETRY = "The controller retries by itself, but up to 17 minutes apart."
+RETRY = say("The controller retries by itself, but up to 17 minutes apart.")
 _CONTROLLERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
 # A controller's longest back-off is 1,000 s, and repeated events are written only every five minutes.
 _LONGEST_PAUSE = timedelta(minutes=25)
@@ -27,12 +29,12 @@ _JOB_IS_IDLE = ("Complete", "Failed", "FailureTarget", "SuccessCriteriaMet", "Su
 
 
 class RefusalThresholds(Thresholds, frozen=True):
-    """For the rules about what can't mend itself."""
+    """For the rules about faults that last until someone acts."""
 
     warning_after: Annotated[timedelta, "How long it may last before a warning."] = timedelta(minutes=1)
 
     def severity(self, subject: Ref, since: datetime, context: Context) -> Severity:
-        """An alarm stays one, although `since` moves on when the oldest of those that it holds up goes."""
+        """An alarm is never lowered, although `since` moves forward when the first workload to be held up goes."""
         earlier = context.earlier.get(self.rule, subject)
         is_alarm = (earlier and earlier.severity.is_alarm) or context.now - since > self.warning_after
         return Severity.WARNING if is_alarm else Severity.INFO
@@ -73,10 +75,23 @@ def refusals_by_culprit(context: Context) -> dict[Ref, list[Refusal]]:
     return dict(by_culprit)
 
 
-def workloads_named(workloads: Sequence[Ref]) -> str:
+def workloads_named(workloads: Sequence[Ref]) -> Text:
     if len(workloads) == 1:
-        return f"{workloads[0].kind} {workloads[0].key}"
-    return f"{count_of(len(workloads), 'workload')} ({some_of([each.key for each in workloads], 3)})"
+        return say("{workload:kind}", workload=workloads[0])
+    return say("{count} ({named})", count=count_of(len(workloads), "workload"), named=listed(workloads, 3))
+
+
+def creation_refusal(workload: Workload, context: Context) -> Reason | None:
+    """What its controller was told when it last failed to create a pod."""
+    if failure := workload.condition("ReplicaFailure"):
+        return reason_in(failure.message, workload.ref) if failure.is_true and failure.message else None
+    events = [event for event in context.snapshot.events_about(workload) if event.reason.endswith("Create")]
+    event = latest_event(events, context)
+    return reason_in(event.message, event.about) if event and event.reason == "FailedCreate" else None
+
+
+def controller_says(reason: Reason | None) -> Text:
+    return say("Its controller says: {error}", error=reason.quoted()) if reason else NOTHING
 
 
 def _in_conditions(events: dict[Ref, list[Event]], context: Context) -> Iterator[Refusal]:
@@ -92,7 +107,7 @@ def _in_conditions(events: dict[Ref, list[Event]], context: Context) -> Iterator
             message = event.message if event and is_later else failure.message
             earlier = context.earlier.get(PodsRefusedThresholds.rule, _known_as(workload))
             since = since or (earlier.since if earlier else context.now)
-            yield Refusal(_known_as(workload), since, reason_in(message, workload.namespace))
+            yield Refusal(_known_as(workload), since, reason_in(message, workload.ref))
 
 
 def _failure_of(workload: Workload) -> Condition | None:
@@ -142,7 +157,7 @@ def _in_events(events: dict[Ref, list[Event]], context: Context) -> Iterator[Ref
             was_open = context.earlier.get(PodsRefusedThresholds.rule, subject) is not None
             is_current = _wants_more(known, context) and (was_open or context.now - event.last_seen <= _LONGEST_PAUSE)
         if is_current:
-            yield Refusal(subject, since, reason_in(event.message, controller.namespace))
+            yield Refusal(subject, since, reason_in(event.message, controller))
 
 
 def _guessed_owner(controller: Ref) -> Ref:

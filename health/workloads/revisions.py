@@ -7,16 +7,20 @@ from datetime import datetime
 
 import msgspec
 
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.revisions import ControllerRevision
 from health.objects.template import PodTemplate
 from health.objects.workloads import ReplicaSet, Workload
 from health.state.snapshot import Snapshot
+from health.text.parts import Text
+from health.text.saying import quote, say
 from health.workloads.departures import revision_name
 
 
 @dataclass(frozen=True, slots=True)
 class Revision:
+    workload: Ref
     # As `kubectl rollout history` counts. None if the revision is known only from its pods.
     number: int | None
     # That of its ReplicaSet or ControllerRevision.
@@ -28,8 +32,8 @@ class Revision:
     is_reused: bool = False
 
     @property
-    def title(self) -> str:
-        return f"revision {self.number or self.name}"
+    def title(self) -> Text:
+        return say("revision {which}", which=self.number or quote(self.workload, self.name))
 
 
 def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = ()) -> list[Revision]:
@@ -48,17 +52,18 @@ def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = (
         created = child.metadata.creation_timestamp
         is_older = any(created and each.created_at and created < each.created_at for each in revisions)
         is_reused = is_older or bool(child.metadata.annotations.revision_history)
-        revisions.append(Revision(number, child.name, template, created, by_name.get(child.name, []), is_reused))
+        its_pods = by_name.get(child.name, [])
+        revisions.append(Revision(workload.ref, number, child.name, template, created, its_pods, is_reused))
     if revisions:
         return revisions
-    revisions = [_from_pods(name, members) for name, members in by_name.items() if name]
+    revisions = [_from_pods(workload.ref, name, members) for name, members in by_name.items() if name]
     newest = workload.status.update_revision
     return sorted(revisions, key=lambda r: (r.name == newest, r.created_at.timestamp() if r.created_at else 0))
 
 
-def _from_pods(name: str, pods: list[Pod]) -> Revision:
+def _from_pods(workload: Ref, name: str, pods: list[Pod]) -> Revision:
     """Only the containers make the template, since a controller gives each pod its own volumes and placement."""
     spec = {"containers": pods[0].spec.containers, "initContainers": pods[0].spec.init_containers}
     template = msgspec.convert({"spec": msgspec.to_builtins(spec)}, PodTemplate)
     created = min(filter(None, (pod.metadata.creation_timestamp for pod in pods)), default=None)
-    return Revision(None, name, template, created, pods)
+    return Revision(workload, None, name, template, created, pods)

@@ -1,63 +1,78 @@
-"""The steps that take a workload from a failing revision back to one that served."""
+"""The steps that end a bad rollout, mostly by going back to a revision that served."""
 
 from collections.abc import Iterator
 
 from health.engine.commands import kubectl
 from health.engine.context import Context
+from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.text.words import some_of
+from health.text.parts import Text
+from health.text.saying import listed, say
 from health.workloads.revisions import Revision
 from health.workloads.rollouts import Rollout, keeps_failing_pods
 
 _MOST_PODS = 10
 
 
-def way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator[str]:
+def way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator[Text]:
     good, waiting = rollout.good, rollout.waiting
     if waiting and waiting is good:
-        yield f"It is already back at {good.title}. Delete the failing pods: the controller doesn't replace them."
+        yield say(
+            "It is already back at {r}. Delete the failing pods: the controller doesn't replace them.", r=waiting.title
+        )
         yield _delete(rollout, failing, context)
         return
     if waiting:
-        yield f"If {waiting.title}, which has no pod yet, corrects it, only delete the failing pods. Otherwise:"
+        yield say(
+            "If {r}, which has no pod yet, corrects it, only delete the failing pods. Otherwise:", r=waiting.title
+        )
     if good:
-        yield f"Go back to {good.title}, or correct the change. If Helm or a GitOps tool applies it, revert it there."
-        if skipped := rollout.older[rollout.older.index(good) + 1 :]:
-            yield f"That also undoes what was not seen to serve: {some_of(each.title for each in skipped)}."
+        yield say(
+            "Go back to {r}, or correct the change. If Helm or a GitOps tool applies it, revert it there.", r=good.title
+        )
+        if skipped := [each.title for each in rollout.older[rollout.older.index(good) + 1 :]]:
+            yield say("That also undoes what was not seen to serve: {skipped}.", skipped=listed(skipped))
         yield from _undo(rollout, good, context)
     else:
-        yield "No earlier revision is known to have served. Correct the change, or go back to one that you know did:"
+        yield say(
+            "No earlier revision is known to have served. Correct the change, or go back to one that you know did:"
+        )
         yield _command(rollout, context, "history")
     if failing and keeps_failing_pods(rollout.workload):
-        yield "Then delete the failing pods: the controller doesn't replace them by itself."
+        yield say("Then delete the failing pods: the controller doesn't replace them by itself.")
         yield _delete(rollout, failing, context)
 
 
-def comparison(rollout: Rollout, context: Context) -> Iterator[str]:
+def comparison(rollout: Rollout, context: Context) -> Iterator[Text]:
     """For a rollout in which no change is known."""
-    yield "Compare the two revisions. If it was only a restart, look at what the pods read when they start."
+    yield say("Compare the two revisions. If it was only a restart, look at what the pods read when they start.")
     for revision in filter(None, (rollout.before, rollout.new)):
         yield _command(rollout, context, "history", *([f"--revision={revision.number}"] if revision.number else []))
 
 
-def _undo(rollout: Rollout, good: Revision, context: Context) -> Iterator[str]:
+def use_recreate(deployment: Ref, context: Context) -> Text:
+    patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
+    return kubectl(context, "patch", "deployment", deployment.name, "-p", patch, namespace=deployment.namespace)
+
+
+def _undo(rollout: Rollout, good: Revision, context: Context) -> Iterator[Text]:
     if good.number is None:
         # With no number, kubectl would take the revision before, whichever that is.
-        yield "Its number was not read. Find it here, and give it to `kubectl rollout undo` as --to-revision:"
+        yield say("Its number was not read. Find it here, and give it to `kubectl rollout undo` as --to-revision:")
         yield _command(rollout, context, "history")
         return
     if rollout.workload.spec.paused:
-        yield "It is paused, and kubectl undoes a rollout only once it is resumed."
+        yield say("It is paused, and kubectl undoes a rollout only once it is resumed.")
         yield _command(rollout, context, "resume")
     yield _command(rollout, context, "undo", f"--to-revision={good.number}")
 
 
-def _command(rollout: Rollout, context: Context, verb: str, *options: str) -> str:
+def _command(rollout: Rollout, context: Context, verb: str, *options: str) -> Text:
     workload = rollout.workload
     target = f"{workload.kind.lower()}/{workload.name}"
     return kubectl(context, "rollout", verb, target, *options, namespace=workload.namespace)
 
 
-def _delete(rollout: Rollout, pods: list[Pod], context: Context) -> str:
+def _delete(rollout: Rollout, pods: list[Pod], context: Context) -> Text:
     names = (pod.name for pod in pods[:_MOST_PODS])
     return kubectl(context, "delete", "pod", *names, namespace=rollout.workload.namespace)

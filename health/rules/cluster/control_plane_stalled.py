@@ -15,9 +15,11 @@ from health.nodes.leaders import ignoring_pods_since, stale_lease, unseen_pods
 from health.objects.control_plane import LeaderLease
 from health.objects.meta import Ref
 from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
-from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
-from health.text.words import count_of, format_time, some_of
-from health.workloads.pod_findings import keys_of, pods_of, troubles_of
+from health.text.parts import Text
+from health.text.saying import listed, say
+from health.text.words import count_of
+from health.workloads.long_running import long_running
+from health.workloads.pod_findings import keys_of, pods_of, summaries_of, troubles_of
 from health.workloads.refusals import lacks_pods, refusals
 
 
@@ -33,15 +35,17 @@ _CAUSES = {
         "The controller manager has stopped renewing its leader Lease (the lock that its active copy holds). Pods are "
         "not replaced, Services are not updated, and dead nodes are not noticed.",
         "Read its log on the control-plane nodes. On a managed cluster, tell the provider.",
+        title="controller manager stalled",
     ),
     "scheduler": Cause(
         "critical",
         "The scheduler has stopped renewing its leader Lease, or answers no pod. New pods get no node.",
         "Read its log on the control-plane nodes. On a managed cluster, tell the provider.",
+        title="scheduler stalled",
     ),
 }
 _EFFECTS = {
-    "controller-manager": "no pod is replaced, and no dead node is noticed",
+    "controller-manager": "no pod is replaced, no Service is updated, and no dead node is noticed",
     "scheduler": "new pods get no node",
 }
 
@@ -60,11 +64,12 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
     for cause in _CAUSES:
         if renewed := stale_lease(f"kube-{cause}", limits.lease_behind, context):
             stalls[cause] = renewed
-            evidence.append(f"Lease kube-system/kube-{cause} was last renewed at {format_time(renewed)}.")
+            lease = Ref("Lease", "kube-system", f"kube-{cause}")
+            evidence.append(say("{lease:kind} was last renewed at {at}.", lease=lease, at=renewed))
     ignoring = ignoring_pods_since(context) if snapshot.knows("Pod") and "scheduler" not in stalls else None
     if ignoring and context.now - ignoring > limits.unanswered:
         stalls["scheduler"] = ignoring
-        evidence.append(f"This is inferred from pods alone: none has had an answer since {format_time(ignoring)}.")
+        evidence.append(say("This is inferred from pods alone: none has had an answer since {at}.", at=ignoring))
     if not stalls:
         return UNDECIDED if earlier and not snapshot.knows(earlier.facts_as(_Facts).by) else None
     # Both exit when the API server is away, and take a while to be started again.
@@ -72,13 +77,15 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         return None
     cause = next(iter(stalls))
     names = " and the ".join(each.replace("-", " ") for each in stalls)
-    summary = f"The {names} {'have' if len(stalls) > 1 else 'has'} stalled: {_EFFECTS[cause]}"
+    verb = "have" if len(stalls) > 1 else "has"
+    summary = say("The {names} {verb} stalled: {effect}", names=names, verb=verb, effect=_EFFECTS[cause])
     if "scheduler" in stalls and (waiting := unseen_pods(context)):
         workloads = {snapshot.top_owner(pod) or pod.ref for pod in waiting}
-        summary += f"; {count_of(len(waiting), 'pod')} of {count_of(len(workloads), 'workload')} waiting"
-        evidence.append(f"With no answer from the scheduler: {some_of(pod.key for pod in waiting)}.")
+        counts = count_of(len(waiting), "pod"), count_of(len(workloads), "workload")
+        summary += say("; {pods} of {workloads} waiting", pods=counts[0], workloads=counts[1])
+        evidence.append(say("With no answer from the scheduler: {pods}.", pods=listed(waiting)))
     pods = [pod for each in stalls for pod in _pods_of(each, context)]
-    evidence += [f"{each.summary}." for each in troubles_of(pods, context)[:3]]
+    evidence += summaries_of(troubles_of(pods, context)[:3])
     return Verdict(
         cause=cause,
         severity=Severity.CRITICAL,
@@ -97,18 +104,21 @@ def _pods_of(cause: str, context: Context) -> list[Pod]:
     return sorted(pods, key=lambda pod: (pod.is_ready, pod.name))
 
 
-def _steps(cause: str, context: Context) -> list[str]:
+def _steps(cause: str, context: Context) -> list[Text]:
     usual = "Usual causes are an expired certificate, a bad edit of its manifest, and a slow etcd."
     if pods := _pods_of(cause, context):
         pod = pods[0]
         container = pod.spec.containers[0].name if pod.spec.containers else f"kube-{cause}"
         is_waiting = any(status.state.waiting and status.restart_count for status in pod.status.container_statuses)
-        return [f"Read the log of {pod.name}. {usual}", logs(pod, container, context, previous=is_waiting)]
-    return [
-        f"No pod of kube-{cause} is listed. On a managed cluster, tell the provider. Otherwise check that it runs on "
-        f"the control-plane nodes (with kubeadm, from /etc/kubernetes/manifests), and read its log there. {usual}",
-        kubectl(context, "get", "lease", f"kube-{cause}", "-o", "yaml", namespace="kube-system"),
-    ]
+        step = say("Read the log of {pod:name}. {usual}", pod=pod, usual=usual)
+        return [step, logs(pod, container, context, previous=is_waiting)]
+    step = say(
+        "No pod of kube-{cause} is listed. On a managed cluster, tell the provider. Otherwise check that it runs on "
+        "the control-plane nodes (with kubeadm, from /etc/kubernetes/manifests), and read its log there. {usual}",
+        cause=cause,
+        usual=usual,
+    )
+    return [step, kubectl(context, "get", "lease", f"kube-{cause}", "-o", "yaml", namespace="kube-system")]
 
 
 def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
@@ -117,8 +127,7 @@ def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
         yield from keys_of(troubles_of(_pods_of(cause, context), context))
     if "scheduler" in stalled:
         yield from ((Trouble.PENDING, pod.ref) for pod in unseen_pods(context))
-    kinds: tuple[type[Workload], ...] = (Deployment, StatefulSet, DaemonSet) if "controller-manager" in stalled else ()
-    for workload in (each for kind in kinds for each in context.snapshot.all(kind).values()):
+    for workload in long_running(context) if "controller-manager" in stalled else ():
         is_short = workload.available < workload.desired and lacks_pods(workload, context)
         if (
             is_short

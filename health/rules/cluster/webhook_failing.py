@@ -1,6 +1,7 @@
 """`webhook-failing`."""
 
 import re
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from health.engine.commands import kubectl
@@ -13,13 +14,15 @@ from health.objects.control_plane import MutatingWebhookConfiguration, Validatin
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.service import Service
+from health.objects.workloads import Workload
 from health.pods.displacement import alarms_on
 from health.pods.status import on_silent_node
 from health.state.snapshot import OTHER_PODS
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time
-from health.workloads.pod_findings import keys_of, pods_of, troubles_of
-from health.workloads.refusals import RETRY, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
+from health.text.parts import NOTHING, Text
+from health.text.saying import as_sentence, listed, our_words, say
+from health.text.words import count_of
+from health.workloads.pod_findings import keys_of, pods_of, summaries_of, troubles_of, with_aside
+from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
 from health.workloads.selector_misses import idle_workloads
 
 
@@ -33,16 +36,19 @@ _CAUSES = {
         _SEVERITY,
         "The API server does not accept its certificate.",
         "Renew its certificate if that has expired. It must name the Service, and match the configuration's caBundle.",
+        title="webhook failing its TLS check",
     ),
     "timeout": Cause(
         _SEVERITY,
         "It does not answer in time.",
         "Check that no firewall or NetworkPolicy keeps the API server from its port, and that it is not overloaded.",
+        title="webhook timing out",
     ),
     "unreachable": Cause(
         _SEVERITY,
         "Its Service or its pods are missing, the connection fails, or it answers with an error.",
         "Check that it listens on the port that is called, and that the API server has a route to it.",
+        title="webhook calls failing",
     ),
 }
 _TLS = re.compile(r"x509|tls: |HTTP response to HTTPS|root certificates|as PEM")
@@ -50,46 +56,53 @@ _TIMEOUT = re.compile(r"deadline exceeded|Client\.Timeout|i/o timeout|handshake 
 _EFFECTS = {"tls": "fails its TLS check", "timeout": "does not answer in time", "unreachable": "can't be called"}
 _SERVICE_HOST = re.compile(r"https://([\w-]+)\.([\w-]+)\.svc\b")
 _CONFIGURATIONS = (ValidatingWebhookConfiguration, MutatingWebhookConfiguration)
+_BYPASS = say(
+    "If pods can't wait, set its failurePolicy to Ignore until it is mended. Pods then get in without its checks or "
+    "changes. If it was uninstalled, remove it here:"
+)
 
 
 class _Backend(NamedTuple):
     """What is known of the pods behind a webhook."""
 
-    # As a clause. Empty if nothing is wrong with them, or nothing is known.
+    # Follows the Service's name. Empty if nothing is wrong with them, or nothing is known.
     fault: str = ""
-    steps: tuple[str, ...] = ()
-    roots: tuple[TroubleOf, ...] = ()
-    evidence: tuple[str, ...] = ()
+    step: Text = NOTHING
+    roots: Sequence[TroubleOf] = ()
+    evidence: Sequence[Text] = ()
 
 
 def _judge(subject: Ref, context: Context) -> Verdict:
     refused = refusals_by_culprit(context)[subject]
-    since, said = refused[0].since, refused[-1].reason.said
-    cause = "tls" if _TLS.search(said) else "timeout" if _TIMEOUT.search(said) else "unreachable"
+    since, reason = refused[0].since, refused[-1].reason
+    cause = "tls" if _TLS.search(reason.said) else "timeout" if _TIMEOUT.search(reason.said) else "unreachable"
     configuration, webhook = _configured(subject.name, context)
-    service = _service_of(webhook, said)
+    service = _service_of(webhook, refused)
     # A certificate was shown, so some pod has answered.
-    backend = _backend(subject, service, said, context) if service and cause != "tls" else _Backend()
-    evidence = [f"Failing since {format_time(since)}: {shortened(said, 600)}", *backend.evidence]
-    steps = list(backend.steps or [_CAUSES[cause].action, *_to_see_pods(service, context)])
+    backend = _backend(subject, service, reason.said, context) if service and cause != "tls" else _Backend()
+    whom = workloads_named([each.ref for each in refused])
+    summary = say(
+        "{it:kind} {fails}, so no pod can be created for {whom}", it=subject, fails=_EFFECTS[cause], whom=whom
+    )
+    evidence = [say("Failing since {since}: {error}", since=since, error=reason.quoted(600)), *backend.evidence]
+    steps = [backend.step or our_words(_CAUSES[cause].action)]
     if service:
-        evidence.append(f"It is served by Service {service.key}.")
+        if backend.fault:
+            summary += say(": {service:its Service} {fault}", service=service, fault=backend.fault)
+        else:
+            summary += say("; it is served by {service:kind}", service=service)
+        evidence.insert(0, _served_by(service, context))
+        steps.append(kubectl(context, "get", "service,pods", "-o", "wide", namespace=service.namespace))
     if configuration:
-        evidence.append(f"It is set up in {configuration.kind} {configuration.name}.")
-        steps += [
-            "If pods can't wait, set its failurePolicy to Ignore until it is mended. Pods then get in without its "
-            "checks or changes. If it was uninstalled, remove it here:",
-            kubectl(context, "edit", configuration.kind.lower(), configuration.name),
-        ]
+        evidence.append(say("It is set up in {configuration:kind}.", configuration=configuration))
+        steps += [_BYPASS, kubectl(context, "edit", configuration.kind.lower(), configuration.name)]
     elif all(context.snapshot.knows(each.kind) for each in _CONFIGURATIONS):
-        evidence.append("No configuration has it any more, so the next try should pass.")
+        evidence.append(say("No configuration has it any more, so the next try should pass."))
     return Verdict(
         cause=cause,
         severity=context.thresholds(_Thresholds).severity(subject, since, context),
         since=since,
-        summary=f"Webhook {subject.name} {_EFFECTS[cause]}, so no pod can be created for "
-        + workloads_named([each.ref for each in refused])
-        + (f": {backend.fault}" if backend.fault else ""),
+        summary=summary,
         evidence=evidence,
         remedy=[*steps, RETRY],
         explained_by=shown(backend.roots),
@@ -106,36 +119,46 @@ def _configured(name: str, context: Context) -> tuple[Ref | None, Webhook | None
     return None, None
 
 
-def _service_of(webhook: Webhook | None, said: str) -> Ref | None:
+def _service_of(webhook: Webhook | None, refused: list[Refusal]) -> Ref | None:
     if webhook and (service := webhook.client_config.service):
         return Ref("Service", service.namespace, service.name)
-    host = _SERVICE_HOST.search(said)
+    host = next(filter(None, (_SERVICE_HOST.search(each.reason.said) for each in reversed(refused))), None)
     return Ref("Service", host[2], host[1]) if host else None
 
 
-def _to_see_pods(service: Ref | None, context: Context) -> list[str]:
-    return [kubectl(context, "get", "service,pods", "-o", "wide", namespace=service.namespace)] if service else []
+def _behind(named: Ref, context: Context) -> tuple[list[Pod], list[Workload]] | None:
+    """The Service's pods, and its workloads that have no available pod. None if they are not known."""
+    snapshot = context.snapshot
+    if service := snapshot.all(Service).get(named.key):
+        if not (service.spec.selector and snapshot.knows("Pod")):
+            return None
+        pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
+        return pods, idle_workloads(service, context)
+    # Without Services, a Deployment of the same name is the best guide.
+    pods = [pod for pod in pods_of(named._replace(kind="Deployment"), context) if not pod.is_finished]
+    return (pods, []) if pods else None
+
+
+def _served_by(service: Ref, context: Context) -> Text:
+    """It names what the Service's own team must look at."""
+    pods, idle = _behind(service, context) or ([], [])
+    owners = {context.snapshot.top_owner(pod) or pod.ref for pod in pods} or {each.ref for each in idle}
+    served = say("It is served by {service:kind}", service=service)
+    return as_sentence(with_aside(served, listed(owners, 3, named="kind")))
 
 
 def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
-    snapshot, look = context.snapshot, _to_see_pods(named, context)
-    service = snapshot.all(Service).get(named.key)
+    snapshot = context.snapshot
     is_known = snapshot.knows(Service.kind) and snapshot.knows(OTHER_PODS)
-    if service is None and (is_known or f'service "{named.name}" not found' in said):
-        return _Backend(f"its Service {named.key} does not exist", ("Install it again, if it is still wanted.", *look))
-    if service is None:
-        # Without Services, a Deployment of the same name is the best guide.
-        owners = [Ref("Deployment", named.namespace, named.name)]
-        pods = [pod for pod in pods_of(owners[0], context) if not pod.is_finished]
-        if not pods:
-            return _Backend()
-    elif service.spec.selector and snapshot.knows("Pod"):
-        pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
-        owners = [workload.ref for workload in idle_workloads(service, context)]
-    else:
+    is_unread = named.key not in snapshot.all(Service)
+    if is_unread and (is_known or f'service "{named.name}" not found' in said):
+        return _Backend("does not exist", say("Install it again, if it is still wanted."))
+    if (behind := _behind(named, context)) is None:
         return _Backend()
+    pods, idle = behind
+    owners = [named._replace(kind="Deployment")] if is_unread else [workload.ref for workload in idle]
     if well := [pod for pod in pods if _is_well(pod, context)]:
-        return _Backend(evidence=(f"Behind it, {len(well)} of {count_of(len(pods), 'pod')} Ready.",))
+        return _Backend(evidence=[say("Behind it, {n} of {all} Ready.", n=len(well), all=count_of(len(pods), "pod"))])
     troubles = [each for each in troubles_of(pods, context) if each.severity.is_alarm]
     silent = alarms_on([pod.node for pod in pods if on_silent_node(pod, context)], context, [Trouble.KUBELET_AWAY])
     refused = [each for owner in owners if (each := refusals(context).get(owner))]
@@ -144,15 +167,15 @@ def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
         *keys_of(troubles),
         *((Trouble.CANNOT_CREATE_PODS, r.ref) for r in refused if r.reason.culprit != subject),
     ]
-    step = f"Get a Ready pod behind Service {named.key}. Its workload may be missing, or its selector wrong."
+    step = say("Get a Ready pod behind {it:kind}. Its workload may be missing, or its selector wrong.", it=named)
     if any(each.reason.culprit == subject for each in refused):
-        step = "It blocks its own pods, so it can't recover until it is bypassed, or skips its own namespace."
+        step = say("It blocks its own pods, so it can't recover until it is bypassed, or skips its own namespace.")
     elif pods:
-        step = f"Mend pod {troubles[0].name if troubles else min(pod.name for pod in pods)}, which serves it."
-    elif stopped := [each for each in (idle_workloads(service, context) if service else ()) if not each.desired]:
-        step = f"{stopped[0].kind} {stopped[0].key}, which serves it, is scaled to zero. Scale it up."
-    fault = f"its Service {named.key} has no {'healthy pod' if pods else 'pod'}"
-    return _Backend(fault, (step, *look), tuple(roots), tuple(f"{each.summary}." for each in troubles[:1]))
+        first = troubles[0].ref if troubles else min(pod.ref for pod in pods)
+        step = say("Mend {pod:pod name}, which serves it.", pod=first)
+    elif stopped := [each for each in idle if not each.desired]:
+        step = say("{workload:kind}, which serves it, is scaled to zero. Scale it up.", workload=stopped[0])
+    return _Backend("has no healthy pod" if pods else "has no pod", step, roots, summaries_of(troubles[:1]))
 
 
 def _is_well(pod: Pod, context: Context) -> bool:

@@ -14,8 +14,9 @@ from health.objects.cron_job import CronJob
 from health.objects.meta import Ref
 from health.objects.workloads import Job
 from health.pods.events import event_line, latest_event
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, our_words, quote, say
+from health.text.words import count_of
 from health.workloads.job_runs import (
     FAILURE_CAUSES,
     FailedRun,
@@ -25,7 +26,8 @@ from health.workloads.job_runs import (
     last_success,
     scheduled_runs,
 )
-from health.workloads.pod_findings import creation_refusal, in_its_words, keys_of, last_words, pods_of, troubles_of
+from health.workloads.pod_findings import in_its_words, keys_of, last_words, pods_of, troubles_of
+from health.workloads.refusals import controller_says, creation_refusal
 from health.workloads.schedules import overdue_run
 
 
@@ -40,18 +42,21 @@ _CAUSES = {
         "warning",
         "Its pods failed more often than its `backoffLimit` allows, so it has given up.",
         "Find out why its pods failed, correct that, and run it again. It will not retry by itself.",
+        title="Job failed",
         past_event_of="Job",
     ),
     "deadline": Cause(
         "warning",
         "It ran for longer than its `activeDeadlineSeconds`, and its pods were stopped.",
         "Find out what held it up, or raise activeDeadlineSeconds if the work has grown. Then run it again.",
+        title="Job past its deadline",
         past_event_of="Job",
     ),
     "failure-policy": Cause(
         "warning",
         "A pod failed in a way that its `podFailurePolicy` says not to retry.",
         "Correct what the exit code or condition stands for, and run it again.",
+        title="Job ended by its failure policy",
         past_event_of="Job",
     ),
     "missed-schedule": Cause(
@@ -60,6 +65,7 @@ _CAUSES = {
         "while a run is going. One with no `timeZone` must be overdue in every time zone that fits its past runs.",
         "Check that the controller manager runs, that nothing refuses the Job, and that startingDeadlineSeconds is not "
         "too short.",
+        title="missed run",
         past_event_of="Job",
     ),
 }
@@ -110,36 +116,37 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
     troubles = troubles_of(pods, context, (*POD_TROUBLES, Trouble.EVICTED))
     ends = [(pod, each.name, each.last_run) for pod in pods for each in pod.all_statuses]
     exits = [(pod, name, end) for pod, name, end in ends if end and end.exit_code]
-    refusal = creation_refusal(job, context) if job and not pods else ""
-    what = _what_ended_it(run, job)
-    evidence = [f"Job {run.job.name} failed at {format_time(run.at)} ({run.reason}). {shortened(run.message)}"]
-    steps = [_CAUSES[cause].action]
-    if troubles:
-        what += f"; {in_its_words(troubles[0])}"
+    refusal = creation_refusal(job, context) if job and not pods else None
+    what = [our_words(_what_ended_it(run, job)), *map(in_its_words, troubles[:1])]
+    reason, message = quote(run.job, run.reason), quote(run.job, run.message)
+    evidence = [say("{job:kind name} failed at {at} ({why}). {said}", job=run.job, at=run.at, why=reason, said=message)]
+    steps = [our_words(_CAUSES[cause].action)]
     if exits:
         pod, container, end = exits[-1]
-        ended = f"container {container} ended with code {end.exit_code} ({end.reason or 'no reason'})"
-        what += "" if troubles else f"; {ended}"
-        evidence += [f"In pod {pod.name}, {ended}.", *last_words(pods)]
+        name, how = quote(pod, container), quote(pod, end.reason) or "no reason"
+        ended = say("container {name} ended with code {code} ({how})", name=name, code=end.exit_code, how=how)
+        what.append(NOTHING if troubles else ended)
+        evidence += [say("In {pod:pod name}, {ended}.", pod=pod, ended=ended), last_words(pods)]
         steps.append(logs(pod, container, context))
     elif refusal:
-        what += "; its pods could not be created"
-        evidence.append(f"Its controller says: {shortened(refusal)}")
+        what.append(say("its pods could not be created"))
+        evidence.append(controller_says(refusal))
     elif not pods and context.snapshot.knows("Pod"):
-        evidence.append("Its pods are gone, and their logs with them, unless you collect logs elsewhere.")
+        evidence.append(say("Its pods are gone, and their logs with them, unless you collect logs elsewhere."))
         if job and job.spec.template and job.spec.template.spec.restart_policy == "OnFailure":
-            steps.append("With restartPolicy: Never, the failed pods of the next run are kept, with their logs.")
+            steps.append(say("With restartPolicy: Never, the failed pods of the next run are kept, with their logs."))
     if not exits:
         steps.append(describe(run.job if job else subject, context))
     if subject.kind == "CronJob":
-        succeeded = last_success(subject, context)
-        evidence.append(f"It last succeeded at {format_time(succeeded)}." if succeeded else "No success is on record.")
+        at = last_success(subject, context)
+        evidence.append(say("It last succeeded at {at}.", at=at) if at else say("No success is on record."))
         steps += _run_now(subject, run.at, context)
+    opening = "The last run of " if subject.kind == "CronJob" else ""
     return Verdict(
         cause=cause,
         severity=Severity.WARNING,
         since=runs[0].at,
-        summary=f"{'Job' if subject.kind == 'Job' else 'The last run of CronJob'} {subject.key} failed: {what}",
+        summary=say("{opening}{job:kind} failed: {what}", opening=opening, job=subject, what=joined(what, "; ")),
         evidence=evidence,
         remedy=steps,
         explained_by=[
@@ -162,10 +169,10 @@ def _what_ended_it(run: FailedRun, job: Job | None) -> str:
     return "some of its indexes reached their backoff limit" if run.reason in FAILURE_CAUSES else "it has given up"
 
 
-def _run_now(cron_job: Ref, moment: datetime, context: Context) -> list[str]:
+def _run_now(cron_job: Ref, moment: datetime, context: Context) -> list[Text]:
     name, source = f"{cron_job.name}-r{moment:%m%d%H%M}", f"--from=cronjob/{cron_job.name}"
     command = kubectl(context, "create", "job", name, source, namespace=cron_job.namespace)
-    return ["If it is safe to run outside its schedule, start it now:", command]
+    return [say("If it is safe to run outside its schedule, start it now:"), command]
 
 
 def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) -> Verdict | None:
@@ -196,27 +203,28 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
         return None
     stall = context.found.get(Trouble.STALLED, context.cluster)
     is_refused = warning is not None and warning.reason == "FailedCreate"
+    summary = say("{cron_job:kind} missed {which} {due}", cron_job=cron_job, which=which, due=due)
+    schedule, zone = quote(cron_job, spec.schedule), quote(cron_job, spec.time_zone) or "no time zone set"
     return Verdict(
         cause="missed-schedule",
         severity=Severity.WARNING,
         since=due,
-        summary=f"CronJob {cron_job.key} missed {which} {format_time(due)}"
-        + (": its Job can't be created" if is_refused else ""),
+        summary=summary + say(": its Job can't be created") if is_refused else summary,
         evidence=[
-            f"Its schedule is {spec.schedule} ({spec.time_zone or 'no time zone set'}).",
-            f"It last started a run at {format_time(scheduled)}." if scheduled else "It has never started a run.",
-            *([event_line(warning, context)] if warning else []),
+            say("Its schedule is {schedule} ({zone}).", schedule=schedule, zone=zone),
+            say("It last started a run at {at}.", at=scheduled) if scheduled else say("It has never started a run."),
+            event_line(warning, context) if warning else NOTHING,
         ],
         remedy=[
-            "Change its Job template, or the quota or policy that refuses it."
+            say("Change its Job template, or the quota or policy that refuses it.")
             if is_refused
-            else _CAUSES["missed-schedule"].action,
+            else our_words(_CAUSES["missed-schedule"].action),
             describe(cron_job.ref, context),
             *_run_now(cron_job.ref, due, context),
         ],
         explained_by=[
             (Trouble.CANNOT_CREATE_PODS, cron_job.ref),
-            *shown(keys_of([stall] if stall and stall.cause == "controller-manager" else [])),
+            *shown([stall.trouble_of] if stall and stall.cause == "controller-manager" else []),
         ],
         workload=cron_job.ref,
     )

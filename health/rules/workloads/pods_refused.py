@@ -1,5 +1,7 @@
 """`pods-refused`."""
 
+from collections.abc import Iterator
+
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
@@ -7,8 +9,9 @@ from health.engine.troubles import POD_TROUBLES, Layer, Trouble
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 from health.wordings.refusals import Reason
 from health.workloads.refusals import RETRY, PodsRefusedThresholds, Refusal, refusals
 from health.workloads.rollouts import rollout_of
@@ -19,36 +22,43 @@ _CAUSES = {
         _SEVERITY,
         "An admission webhook (a service that the API server asks before it stores a pod) fails, or denies them.",
         "Get the webhook's pods running, or change the pod template as its answer asks.",
+        title="pods refused by a webhook",
     ),
     "policy": Cause(
         _SEVERITY,
         "A ValidatingAdmissionPolicy denies them, or the webhook of a policy engine such as Gatekeeper or Kyverno.",
         "Change the pod template as the policy asks, or ask the policy's owner for an exception.",
+        title="pods refused by a policy",
     ),
     "pod-security": Cause(
         _SEVERITY,
         "They ask for more than the namespace's Pod Security level allows, or OpenShift's SecurityContextConstraints.",
         "Change the pod template's securityContext, or run it in a namespace that allows what it needs.",
+        title="pods refused for their security settings",
     ),
     "quota": Cause(
         _SEVERITY,
         "A ResourceQuota has no room for them, or needs a request or limit that they don't set.",
         "Raise the quota, free some of it, or change the pods' requests and limits.",
+        title="pods refused by a quota",
     ),
     "limit-range": Cause(
         _SEVERITY,
         "Their requests or limits are outside the bounds that a LimitRange sets for the namespace.",
         "Bring the pod template's requests and limits within the LimitRange, or widen it.",
+        title="pods refused by a LimitRange",
     ),
     "reference": Cause(
         _SEVERITY,
         "They name a ServiceAccount, PriorityClass or RuntimeClass that does not exist.",
         "Create it, or correct its name in the pod template.",
+        title="pods refused for a missing object",
     ),
     "other": Cause(
         _SEVERITY,
         "The API server refuses them for another reason, such as an invalid field. The finding quotes it.",
         "Correct the field that the error names. If it names none, read the API server's log at that time.",
+        title="pods refused",
     ),
 }
 
@@ -60,66 +70,62 @@ def _judge(refusal: Refusal, context: Context) -> Verdict:
         cause=reason.cause,
         severity=limits.severity(subject, since, context),
         since=since,
-        summary=f"{subject.kind} {subject.key} can't create pods: {reason.why}",
-        evidence=[
-            f"Refused since {format_time(since)}: {shortened(reason.said, 900)}",
-            *_state(subject, context),
-        ],
+        summary=say("{subject:kind} can't create pods: {why}", subject=subject, why=reason.why),
+        evidence=[say("Refused since {at}: {error}", at=since, error=reason.quoted(900)), *_state(subject, context)],
         remedy=[*_steps(subject, reason, context), RETRY],
         workload=subject,
     )
 
 
-def _state(subject: Ref, context: Context) -> list[str]:
+def _state(subject: Ref, context: Context) -> Iterator[Text]:
     workload = context.snapshot.get(subject)
     if not isinstance(workload, Workload) or isinstance(workload, Job) or not workload.desired:
-        return []
-    lines = [f"{workload.available} of {count_of(workload.desired, 'replica')} available."]
+        return
+    yield say("{some} of {all} available.", some=workload.available, all=count_of(workload.desired, "replica"))
     rollout = rollout_of(workload, context)
     if rollout and rollout.good and rollout.changes and rollout.old_pods and not rollout.new.pods:
-        changes = some_of(map(str, rollout.changes), 4)
-        lines.append(f"Its rollout waits, and the pods of {rollout.good.title} still serve. Since then: {changes}.")
-    return lines
+        good, changes = rollout.good.title, listed((quote(workload, str(each)) for each in rollout.changes), 4)
+        yield say("Its rollout waits, and the pods of {r} still serve. Since then: {changes}.", r=good, changes=changes)
 
 
-def _steps(subject: Ref, reason: Reason, context: Context) -> list[str]:
-    def get(*what: str) -> str:
+def _steps(subject: Ref, reason: Reason, context: Context) -> list[Text]:
+    def get(*what: str) -> Text:
         return kubectl(context, "get", *what, namespace=subject.namespace)
 
-    edit: str = kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
+    edit = kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
     if subject.kind == "Job":
-        edit = "A Job's pod template can't be edited, so create the Job again with the change."
-    action, limit_range = _CAUSES[reason.cause].action, get("limitrange", "-o", "yaml")
+        edit = say("A Job's pod template can't be edited, so create the Job again with the change.")
+    action, limit_range = our_words(_CAUSES[reason.cause].action), get("limitrange", "-o", "yaml")
     if reason.cause == "pod-security":
-        return _to_pass_pod_security(subject, reason, edit, context)
+        step = say("If the pods can do without what the error lists, change the pod template as it says.")
+        return [step, edit, _laxer_pod_security(subject, reason, context)]
     if reason.cause == "quota":
-        step = action if reason.culprit else "Give this namespace a quota for that scope, or drop priorityClassName."
-        return [step, get("resourcequota")]
+        step = say("Give this namespace a quota for that scope, or drop priorityClassName.")
+        return [action if reason.culprit else step, get("resourcequota")]
     if reason.cause == "limit-range":
         return [action, limit_range, edit]
     if reason.culprit:
-        start = f"Start with {reason.culprit.kind} {reason.culprit.name}."
+        start = say("Start with {culprit:kind name}.", culprit=reason.culprit)
         return [action if reason.cause == "reference" else start, describe(subject, context)]
-    if reason.denied_by:
-        return [f"Change the pod template as {reason.denied_by} asks, or ask its owner for an exception.", edit]
+    if denier := quote(reason.source, reason.denied_by):
+        return [say("Change the pod template as {it} asks, or ask its owner for an exception.", it=denier), edit]
     if "less than or equal to" in reason.said:
-        step = "Set a limit that is at least the request. A container with none gets the LimitRange's default."
+        step = say("Set a limit that is at least the request. A container with none gets the LimitRange's default.")
         return [step, limit_range, edit]
     return [action, edit if "is invalid" in reason.said else describe(subject, context)]
 
 
-def _to_pass_pod_security(subject: Ref, reason: Reason, edit: str, context: Context) -> list[str]:
-    steps = ["If the pods can do without what the error lists, change the pod template as it says.", edit]
+def _laxer_pod_security(subject: Ref, reason: Reason, context: Context) -> Text:
     if not reason.denied_by:
-        return [*steps, "If they can't, let their ServiceAccount use a constraint or policy that allows it."]
+        return say("If they can't, let their ServiceAccount use a constraint or policy that allows it.")
     namespace = context.snapshot.all(Namespace).get(subject.namespace)
     is_default = namespace and "pod-security.kubernetes.io/enforce" not in namespace.metadata.labels
-    source = "the cluster's default" if is_default else "the namespace's label pod-security.kubernetes.io/enforce"
-    return [
-        *steps,
-        f"If they can't, run them in a namespace of their own with a laxer level. This one's {reason.denied_by} comes "
-        f"from {source}, and lowering it here lowers it for every pod here.",
-    ]
+    return say(
+        "If they can't, run them in a namespace of their own with a laxer level. This one's {level} comes "
+        "from {source}, and lowering it here lowers it for every pod here.",
+        level=quote(reason.source, reason.denied_by),
+        source="the cluster's default" if is_default else "the namespace's label pod-security.kubernetes.io/enforce",
+    )
 
 
 PODS_REFUSED = Rule[Refusal](

@@ -16,8 +16,9 @@ from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import Workload
 from health.pods.missing_references import Need, needs_by_object
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 from health.workloads.outage_timing import pod_down_since
 from health.workloads.refusals import RETRY, RefusalThresholds, workloads_named
 from health.workloads.rollouts import rollout_of
@@ -35,17 +36,41 @@ _CAUSES = {
         _SEVERITY,
         "The Secret or ConfigMap exists, but lacks a key that an env variable or a volume names.",
         "Add the key, or correct its name in the pod template.",
+        title="key missing",
     ),
     "secret": Cause(
         _SEVERITY,
         "A Secret for an env variable or a volume does not exist. A pull secret counts only if the pull is denied.",
         "Create it, or correct its name. If an operator should make it, see what that operator reports.",
+        title="Secret missing",
     ),
-    "config-map": Cause(_SEVERITY, "A ConfigMap for an env variable or a volume does not exist.", _ACTION),
-    "service-account": Cause(_SEVERITY, "The pods' ServiceAccount does not exist, so none can be created.", _ACTION),
-    "claim": Cause(_SEVERITY, "A PersistentVolumeClaim does not exist, so the pods can't be scheduled.", _ACTION),
-    "priority-class": Cause(_SEVERITY, "The pods' PriorityClass does not exist, so none can be created.", _ACTION),
-    "runtime-class": Cause(_SEVERITY, "The pods' RuntimeClass does not exist, so none can be created.", _ACTION),
+    "config-map": Cause(
+        _SEVERITY, "A ConfigMap for an env variable or a volume does not exist.", _ACTION, title="ConfigMap missing"
+    ),
+    "service-account": Cause(
+        _SEVERITY,
+        "The pods' ServiceAccount does not exist, so none can be created.",
+        _ACTION,
+        title="ServiceAccount missing",
+    ),
+    "claim": Cause(
+        _SEVERITY,
+        "A PersistentVolumeClaim does not exist, so the pods can't be scheduled.",
+        _ACTION,
+        title="claim missing",
+    ),
+    "priority-class": Cause(
+        _SEVERITY,
+        "The pods' PriorityClass does not exist, so none can be created.",
+        _ACTION,
+        title="PriorityClass missing",
+    ),
+    "runtime-class": Cause(
+        _SEVERITY,
+        "The pods' RuntimeClass does not exist, so none can be created.",
+        _ACTION,
+        title="RuntimeClass missing",
+    ),
 }
 _CAUSE_OF_KIND = {
     "Secret": "secret",
@@ -67,29 +92,31 @@ _MOST_COMPARED = 100
 def _judge(absent: Ref, context: Context) -> Verdict:
     needs = needs_by_object(context)[absent]
     first, workloads = needs[0], sorted({need.workload for need in needs})
-    pods = {need.pod.name for need in needs if need.pod}
-    keys = {need.key for need in needs} if all(need.key for need in needs) else set()
-    state = f"has no key {some_of(keys, 3)}" if keys else "does not exist"
+    pods = {need.pod.ref for need in needs if need.pod}
+    keys = {quote(need.workload, need.key) for need in needs} if all(need.key for need in needs) else set()
+    state = say("has no key {keys}", keys=listed(keys, 3)) if keys else "does not exist"
     who = workloads_named(workloads)
+    if pods and not (len(workloads) == 1 and workloads[0].kind == "Pod"):
+        who = say("{pods} of {who}", pods=count_of(len(pods), "pod"), who=who)
     if not pods:
-        effect = f"so no pod can be created for {who}"
+        effect = say("so no pod can be created for {who}", who=who)
+    elif all(need.is_pull_secret for need in needs):
+        effect = say("which is likely why {who} may not pull an image", who=who)
     else:
-        held = who if workloads[0].kind == "Pod" and len(workloads) == 1 else f"{count_of(len(pods), 'pod')} of {who}"
-        is_guess = all(need.is_pull_secret for need in needs)
-        effect = f"which is likely why {held} may not pull an image" if is_guess else f"so {held} can't start"
+        effect = say("so {who} can't start", who=who)
     return Verdict(
         cause="key" if keys else _CAUSE_OF_KIND[absent.kind],
         severity=context.thresholds(_Thresholds, absent.namespace).severity(absent, first.since, context),
         since=min(filter(None, (first.since, *(pod_down_since(need.pod, context) for need in needs if need.pod)))),
-        summary=f"{absent.kind} {absent.key} {state}, {effect}",
+        summary=say("{absent:kind} {state}, {effect}", absent=absent, state=state, effect=effect),
         evidence=[
-            f"Reported since {format_time(first.since)}: {shortened(first.said)}",
-            *([f"Waiting for it: {some_of(pods)}."] if pods else []),
+            say("Reported since {since}: {error}", since=first.since, error=quote(first.workload, first.said)),
+            say("Waiting for it: {pods}.", pods=listed(pods, named="name")) if pods else NOTHING,
             *_similar_claims(absent, context),
         ],
         remedy=[
             *_steps(absent, keys, context),
-            "The pods go on by themselves once it is there." if pods else RETRY,
+            say("The pods go on by themselves once it is there.") if pods else RETRY,
             *(_way_back(first, context) if len(workloads) == 1 else ()),
         ],
         workload=workloads[0] if len(workloads) == 1 and absent.namespace == workloads[0].namespace else None,
@@ -113,10 +140,10 @@ def _lacked_by_workload(context: Context) -> dict[Ref, set[Ref]]:
     return lacked
 
 
-def _similar_claims(absent: Ref, context: Context) -> list[str]:
+def _similar_claims(absent: Ref, context: Context) -> list[Text]:
     names = _claim_names(context).get(absent.namespace, []) if absent.kind == PersistentVolumeClaim.kind else []
     similar = get_close_matches(absent.name, names[:_MOST_COMPARED], 1, 0.75)
-    return [f"A claim with a similar name exists: {name}." for name in similar]
+    return [say("A claim with a similar name exists: {it:name}.", it=absent._replace(name=name)) for name in similar]
 
 
 @once_per_poll
@@ -127,20 +154,24 @@ def _claim_names(context: Context) -> dict[str, list[str]]:
     return names
 
 
-def _steps(absent: Ref, keys: set[str], context: Context) -> list[str]:
+def _steps(absent: Ref, keys: set[Text], context: Context) -> list[Text]:
     kind = absent.kind.lower()
     if keys:
-        step = f"Add {some_of(keys)} to it, or correct the key's name in the pod template. See which keys it has:"
+        step = say(
+            "Add {keys} to it, or correct the key's name in the pod template. See which keys it has:", keys=listed(keys)
+        )
         return [step, kubectl(context, "describe", kind, absent.name, namespace=absent.namespace)]
-    where = f" in namespace {absent.namespace}" if absent.namespace else ""
+    what = say("{absent:kind name}", absent=absent)
+    if absent.namespace:
+        what += say(" in {namespace:namespace}", namespace=Ref("Namespace", "", absent.namespace))
     return [
-        f"Create {absent.kind} {absent.name}{where}, or correct the name in the pod template. See which ones exist:",
+        say("Create {what}, or correct the name in the pod template. See which ones exist:", what=what),
         kubectl(context, "get", kind, namespace=absent.namespace),
-        _ADVICE.get(absent.kind, ""),
+        our_words(_ADVICE.get(absent.kind, "")),
     ]
 
 
-def _way_back(need: Need, context: Context) -> Iterator[str]:
+def _way_back(need: Need, context: Context) -> Iterator[Text]:
     """An undo helps only if the name came in with the latest revision, and the one before still serves."""
     workload = context.snapshot.get(need.workload)
     rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
@@ -148,7 +179,7 @@ def _way_back(need: Need, context: Context) -> Iterator[str]:
         return
     name = need.key or need.absent.name
     if encode(name) in encode(rollout.new.template) and encode(name) not in encode(rollout.good.template):
-        yield f"The name {name} came in with {rollout.new.title}."
+        yield say("The name {name} came in with {r}.", name=quote(need.workload, name), r=rollout.new.title)
         yield from way_back(rollout, [need.pod] if need.pod else [], context)
 
 

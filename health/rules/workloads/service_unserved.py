@@ -13,9 +13,10 @@ from health.engine.troubles import Trouble
 from health.facts import Facts
 from health.findings import Severity
 from health.objects.pod import Pod
-from health.objects.service import Service, ServicePort, declared_ports
+from health.objects.service import Service, declared_ports
 from health.state.recent_past import ServiceChange
-from health.text.words import format_time, some_of
+from health.text.parts import Text
+from health.text.saying import listed, quote, say
 from health.workloads.selector_misses import idle_workloads, near_miss
 
 
@@ -26,18 +27,30 @@ class _Thresholds(Thresholds, frozen=True):
 
 _SEVERITY = "info; warning if it served until a change to it"
 _CAUSES = {
-    "scaled-to-zero": Cause("info", "The workload that it selects has no replicas.", "Scale it up if it should serve."),
+    "scaled-to-zero": Cause(
+        "info",
+        "The workload that it selects has no replicas.",
+        "Scale it up if it should serve.",
+        title="Service scaled to zero",
+    ),
     "selector": Cause(
         _SEVERITY,
         "No pod has all the labels of its selector. The finding names the pods that come nearest.",
         "Correct the selector, or the pods' labels.",
+        title="selector matching no pod",
     ),
-    "protocol": Cause(_SEVERITY, "Its pods declare the target port with another protocol.", "Give both the same one."),
+    "protocol": Cause(
+        _SEVERITY,
+        "Its pods declare the target port with another protocol.",
+        "Give both the same one.",
+        title="Service port with another protocol",
+    ),
     "port": Cause(
         _SEVERITY,
         "None of its pods declares the target port. A pod may listen on a number that it does not declare, so only a "
         "port given by name can be a warning.",
         "Set `targetPort` to a port that the pods have.",
+        title="target port not declared",
     ),
 }
 # With more doubtful Services than this, the search for an unchanged one's near miss is repeated only now and then.
@@ -47,8 +60,8 @@ _SEARCH_EVERY_SECONDS = 300
 
 class _Fault(NamedTuple):
     cause: str
-    why: str
-    steps: Sequence[str]
+    why: Text
+    steps: Sequence[Text]
     # Traffic that arrived before the change certainly no longer does.
     is_outage: bool = False
 
@@ -71,25 +84,27 @@ def _judge(service: Service, context: Context) -> Verdict | Undecided | None:
         if any(workload.desired for workload in idle):
             # Its pods are wanted but missing, which is the workload's finding.
             return None
-        names = some_of(f"{workload.kind} {workload.name}" for workload in idle)
-        fault = _Fault("scaled-to-zero", f"{names} is scaled to zero", [f"If it should serve, scale up {names}."])
+        names = listed(idle, named="kind name")
+        step = say("If it should serve, scale up {names}.", names=names)
+        fault = _Fault("scaled-to-zero", say("{names} is scaled to zero", names=names), [step])
     elif change is None and _may_rest(service, selector, context):
         return UNDECIDED
     else:
         fault = _of_selector(service, change, context)
     if fault is None or service.is_terminating:
         return None
-    evidence, is_alarm = [f"Its selector is {selector}."], False
+    evidence, is_alarm = [say("Its selector is {selector}.", selector=quote(service, selector))], False
     if change:
-        before = f"selector {_as_text(change.selector)} and ports {change.ports}"
-        evidence.append(f"It served until a change seen at {format_time(change.at)}. Before, it had {before}.")
+        old, ports = quote(service, _as_text(change.selector)), quote(service, change.ports)
+        before = say("selector {old} and ports {ports}", old=old, ports=ports)
+        evidence.append(say("It served until a change seen at {at}. Before, it had {it}.", at=change.at, it=before))
         limit = context.thresholds(_Thresholds, service.namespace).warning_after
         is_alarm = fault.is_outage and context.now - change.at >= limit
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_alarm else Severity.INFO,
         since=change.at if change else None,
-        summary=f"Service {service.key}: {fault.why}",
+        summary=say("{service:kind}: {why}", service=service, why=fault.why),
         evidence=evidence,
         remedy=fault.steps,
         facts=_Facts(selector=selector),
@@ -111,13 +126,13 @@ def _may_rest(service: Service, selector: str, context: Context) -> bool:
     return is_same and not earlier.severity.is_alarm and len(turns) == 1
 
 
-def _edit(service: Service, context: Context) -> str:
+def _edit(service: Service, context: Context) -> Text:
     return kubectl(context, "edit", "service", service.name, namespace=service.namespace)
 
 
-def _whose(pod: Pod, context: Context) -> str:
+def _whose(pod: Pod, context: Context) -> Text:
     owner = context.snapshot.top_owner(pod)
-    return f"the pods of {owner.kind} {owner.name}" if owner else f"pods like {pod.name}"
+    return say("the pods of {it:kind name}", it=owner) if owner else say("pods like {it:name}", it=pod)
 
 
 def _of_selector(service: Service, change: ServiceChange | None, context: Context) -> _Fault | None:
@@ -126,15 +141,15 @@ def _of_selector(service: Service, change: ServiceChange | None, context: Contex
         # Most exist only to give a StatefulSet's pods their names.
         return None
     if miss := near_miss(service, change.selector if change else {}, context):
-        why = f"its selector matches no pod: it asks for {miss.wanted}, and {_whose(miss.pod, context)} have {miss.has}"
-        step = "If those are its pods, correct the selector:"
+        has = say("{pods} have {labels}", pods=_whose(miss.pod, context), labels=miss.has)
+        why = say("its selector matches no pod: it asks for {wanted}, and {has}", wanted=miss.wanted, has=has)
+        step = say("If those are its pods, correct the selector:")
     else:
-        why = f"its selector, {_as_text(service.spec.selector)}, matches no pod"
-        step = "If it is not empty on purpose, deploy its pods or correct the selector:"
+        why = say("its selector, {it}, matches no pod", it=quote(service, _as_text(service.spec.selector)))
+        step = say("If it is not empty on purpose, deploy its pods or correct the selector:")
     if change and is_outage:
-        step = (
-            f"Unless pods with the new labels are on their way, set the selector back to {_as_text(change.selector)}:"
-        )
+        old = quote(service, _as_text(change.selector))
+        step = say("Unless pods with the new labels are on their way, set the selector back to {old}:", old=old)
     return _Fault("selector", why, [step, _edit(service, context)], is_outage)
 
 
@@ -147,24 +162,26 @@ def _of_ports(service: Service, pods: list[Pod], change: ServiceChange | None, c
         return None
     lost = [port for port in certain if change and (port.port in change.served or certain == [*service.spec.ports])]
     port, pod = (lost or suspects)[0], min(pods, key=lambda each: each.name)
-    sends = f"port {port.port} goes to targetPort {port.target}"
+    target, whose = quote(service, str(port.target)), _whose(pod, context)
+    sends = say("port {port} goes to targetPort {target}", port=port.port, target=target)
     if other := port.other_protocol_in(pod):
-        why = f"{sends} over {port.protocol}, but {_whose(pod, context)} declare it as {other}"
-        steps = [f"If they speak {other}, set the port's protocol to that:", _edit(service, context)]
-        return _Fault("protocol", why, steps, bool(lost))
-    why = f"{sends}, but {_whose(pod, context)} declare {_ports_of(pod)}"
-    return _Fault("port", why, [_port_step(port), _edit(service, context)], bool(lost))
-
-
-def _ports_of(pod: Pod) -> str:
-    ports = [f"{p.name} ({p.container_port})" if p.name else str(p.container_port) for p in declared_ports(pod)]
-    return f"only {some_of(ports)}" if ports else "no port"
-
-
-def _port_step(port: ServicePort) -> str:
+        sends += say(" over {protocol}", protocol=port.protocol)
+        why = say("{sends}, but {whose} declare it as {other}", sends=sends, whose=whose, other=other)
+        step = say("If they speak {other}, set the port's protocol to that:", other=other)
+        return _Fault("protocol", why, [step, _edit(service, context)], bool(lost))
+    why = say("{sends}, but {whose} declare {ports}", sends=sends, whose=whose, ports=_ports_of(pod))
     if isinstance(port.target, str):
-        return f"No traffic reaches them on that port. Name a container port {port.target}, or correct targetPort:"
-    return f"They may listen on {port.target} without declaring it. If they don't, correct targetPort:"
+        step = say(
+            "No traffic reaches them on that port. Name a container port {it}, or correct targetPort:", it=target
+        )
+    else:
+        step = say("They may listen on {it} without declaring it. If they don't, correct targetPort:", it=target)
+    return _Fault("port", why, [step, _edit(service, context)], bool(lost))
+
+
+def _ports_of(pod: Pod) -> Text:
+    ports = [f"{p.name} ({p.container_port})" if p.name else str(p.container_port) for p in declared_ports(pod)]
+    return say("only {ports}", ports=listed(quote(pod, each) for each in ports)) if ports else say("no port")
 
 
 SERVICE_UNSERVED = Rule[Service](

@@ -14,9 +14,12 @@ from health.objects.workloads import Deployment, Workload
 from health.pods.displacement import alarms_on, terminating_by_workload, terminating_in_the_way
 from health.pods.requests import add_to, footprint
 from health.pods.terminations import deletion_requested_at
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 from health.util.quantity import Amounts, format_amount
+from health.wordings.refusals import reason_in
+from health.workloads.refusals import controller_says
 
 
 class TerminatingSurplusThresholds(Thresholds, frozen=True):
@@ -29,26 +32,29 @@ CAUSES = {
         "info; warning once it lasts",
         "Its terminating pods still hold the room on their nodes that its new pods need.",
         "The rollout goes on once they are gone. To avoid the wait, add capacity or make the pods exit sooner.",
+        title="terminating pods blocking new ones",
     ),
     "blocks-quota": Cause(
         "info; warning once it lasts",
         "Its terminating pods still count against a ResourceQuota, so its new pods can't be created.",
         "The rollout goes on once they are gone. To avoid the wait, raise the quota or make the pods exit sooner.",
+        title="terminating pods filling a quota",
     ),
     "over-surge": Cause(
         "info",
         "It has more pods than replicas plus maxSurge, because Kubernetes doesn't count terminating pods toward "
         "that limit.",
         "Nothing, while there is room. Allow for them when you size nodes, quotas and connection pools.",
+        title="more pods than maxSurge allows",
     ),
 }
 
 
 class Surplus(NamedTuple):
     cause: str
-    effect: str
+    effect: Text
+    evidence: Text
     blocked_since: datetime | None = None
-    evidence: tuple[str, ...] = ()
 
 
 def candidates(context: Context) -> list[Deployment]:
@@ -66,25 +72,30 @@ def judge(deployment: Deployment, context: Context) -> Verdict | None:
     surplus = _blocks_scheduling(leaving, staying, context) or _blocks_quota(deployment, leaving, context)
     if surplus is None and total <= ceiling:
         return None
-    surplus = surplus or Surplus("over-surge", f"{total} pods exist where the rollout allows for {ceiling}")
+    surplus = surplus or Surplus(
+        "over-surge",
+        say("{total} pods exist where the rollout allows for {ceiling}", total=total, ceiling=ceiling),
+        say("Kubernetes doesn't count terminating pods toward that limit."),
+    )
     since = max(filter(None, (surplus.blocked_since, _first_request(leaving))), default=None)
     patience = context.thresholds(TerminatingSurplusThresholds, deployment.namespace).blocked
     is_stalled = surplus.cause != "over-surge" and since is not None and context.now - since > patience
     deadline = max(pod.metadata.deletion_timestamp or context.now for pod in leaving)
     overdue = [pod for pod in leaving if (pod.metadata.deletion_timestamp or context.now) < context.now]
+    count = count_of(len(leaving), "terminating pod")
     return Verdict(
         cause=surplus.cause,
         severity=Severity.WARNING if is_stalled else Severity.INFO,
         since=since,
-        summary=f"Deployment {deployment.key} has {count_of(len(leaving), 'terminating pod')}, so {surplus.effect}",
+        summary=say("{owner:kind} has {count}, so {effect}", owner=deployment, count=count, effect=surplus.effect),
         evidence=[
-            f"Terminating: {some_of(pod.name for pod in leaving)}, due to be gone by {format_time(deadline)}.",
-            *_held(leaving),
-            f"Pods in all: {total}. Replicas plus maxSurge: {ceiling}.",
-            *surplus.evidence,
+            say("Terminating: {pods}, due to be gone by {at}.", pods=listed(leaving, named="name"), at=deadline),
+            _held(leaving),
+            say("Pods in all: {total}. Replicas plus maxSurge: {ceiling}.", total=total, ceiling=ceiling),
+            surplus.evidence,
         ],
         remedy=[
-            CAUSES[surplus.cause].action,
+            our_words(CAUSES[surplus.cause].action),
             kubectl(context, "describe", "resourcequota", namespace=deployment.namespace)
             if surplus.cause == "blocks-quota"
             else kubectl(context, "get", "pods", "-o", "wide", namespace=deployment.namespace),
@@ -104,8 +115,8 @@ def _blocks_scheduling(leaving: list[Pod], staying: list[Pod], context: Context)
     if not waiting:
         return None
     since = min(filter(None, (pod.metadata.creation_timestamp for pod in waiting)), default=None)
-    evidence = f"Waiting for their room: {some_of(pod.name for pod in waiting)}."
-    return Surplus("blocks-scheduling", "its new pods find no room on a node", since, (evidence,))
+    evidence = say("Waiting for their room: {pods}.", pods=listed(waiting, named="name"))
+    return Surplus("blocks-scheduling", say("its new pods find no room on a node"), evidence, since)
 
 
 def _blocks_quota(deployment: Deployment, leaving: list[Pod], context: Context) -> Surplus | None:
@@ -114,8 +125,10 @@ def _blocks_quota(deployment: Deployment, leaving: list[Pod], context: Context) 
     for workload in (deployment, *context.snapshot.children_of(deployment.ref)):
         failure = workload.condition("ReplicaFailure") if isinstance(workload, Workload) else None
         if failure and failure.is_true and "exceeded quota" in failure.message:
-            evidence = f"Its controller says: {shortened(failure.message)}"
-            return Surplus("blocks-quota", "the quota refuses its new pods", failure.last_transition_time, (evidence,))
+            evidence = controller_says(reason_in(failure.message, workload.ref))
+            return Surplus(
+                "blocks-quota", say("the quota refuses its new pods"), evidence, failure.last_transition_time
+            )
     return None
 
 
@@ -129,12 +142,12 @@ def _first_request(leaving: list[Pod]) -> datetime | None:
     return min(filter(None, map(deletion_requested_at, leaving)), default=None)
 
 
-def _held(leaving: list[Pod]) -> list[str]:
+def _held(leaving: list[Pod]) -> Text:
     held: Amounts = {}
     for pod in leaving:
         add_to(held, footprint(pod).requests)
     amounts = [f"{resource} {format_amount(resource, amount)}" for resource, amount in sorted(held.items()) if amount]
-    return [f"They still hold {', '.join(amounts)}."] if amounts else []
+    return say("They still hold {amounts}.", amounts=quote(leaving[0], ", ".join(amounts))) if amounts else NOTHING
 
 
 TERMINATING_SURPLUS = Rule[Deployment](

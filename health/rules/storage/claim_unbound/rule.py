@@ -14,14 +14,15 @@ from health.engine.troubles import Layer, Trouble, TroubleOf
 from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.event import Event
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from health.pods.claims import held_up_by, pods_by_unbound_claim
 from health.pods.displacement import scheduler_refusal
 from health.pods.events import event_line, latest_event
 from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
-from health.text.shortening import shortened
-from health.text.words import format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -38,25 +39,41 @@ _CAUSES = {
         _SEVERITY,
         "Its storage class does not exist, or it names none and gets no default.",
         "Create the class, or create the claim again with one that exists.",
+        title="claim without a storage class",
     ),
     "provisioning": Cause(
         _SEVERITY,
         "Its provisioner (the program that makes volumes for its class) fails or is silent, or there is none.",
         "Check that the provisioner runs, and act on the error that the finding quotes.",
+        title="volume not provisioned",
     ),
     "volume-taken": Cause(
         _SEVERITY,
         "The nearest volume belongs to another claim or is still reserved for a deleted one, or its own is gone.",
         "Add a volume. Free a Released one only if this claim may have its data.",
+        title="volume taken or gone",
     ),
-    "class-mismatch": Cause(_SEVERITY, "A free volume would do, but has another class.", "Give both the same class."),
-    "capacity": Cause(_SEVERITY, "The nearest volume is too small.", "Add a larger volume, or ask for less."),
+    "class-mismatch": Cause(
+        _SEVERITY,
+        "A free volume would do, but has another class.",
+        "Give both the same class.",
+        title="volume of another class",
+    ),
+    "capacity": Cause(
+        _SEVERITY, "The nearest volume is too small.", "Add a larger volume, or ask for less.", title="volume too small"
+    ),
     "access-mode": Cause(
         _SEVERITY,
         "The nearest volume lacks the access mode or volume mode that it asks for.",
         "Ask for a mode that the volume has, or add a volume that has this one.",
+        title="volume without the mode asked for",
     ),
-    "selector": Cause(_SEVERITY, "The nearest volume lacks a label that it selects.", "Label the volume, or add one."),
+    "selector": Cause(
+        _SEVERITY,
+        "The nearest volume lacks a label that it selects.",
+        "Label the volume, or add one.",
+        title="volume without the selected label",
+    ),
 }
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _PROVISIONER = re.compile(r"""external provisioner ["']([^"']+)["']""")
@@ -67,7 +84,7 @@ _PROVISIONING_STEPS = {
     r"unauthorized|not authorized|accessdenied|permission ?denied|forbidden|credentials|AuthorizationFailed": (
         "The storage system refuses the provisioner. Mend its credentials, or the rights of its cloud role."
     ),
-    r"quota|LimitExceeded|ResourceExhausted|not enough|insufficient|no space": (
+    r"quota|LimitExceeded|ResourceExhausted|not (have )?enough|insufficient|no space": (
         "The storage system is out of room or quota. Free some or raise the quota, or ask for a smaller volume."
     ),
     r"not supported|unsupported|only support|InvalidArgument|invalid (option|parameter)": (
@@ -79,12 +96,11 @@ _PROVISIONING_STEPS = {
 
 class _Fault(NamedTuple):
     cause: str
-    why: str
-    steps: Sequence[str]
-    evidence: Sequence[str] = ()
+    why: Text
+    steps: Sequence[Text]
+    evidence: Sequence[Text] = ()
     may_be_slow: bool = False
-    # Claims with the same value here fail for one reason.
-    shared: str = ""
+    group_key: str = ""
 
 
 def _candidates(context: Context) -> list[PersistentVolumeClaim]:
@@ -112,20 +128,20 @@ def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
     is_overdue = context.now - since > (limits.provisioning if fault.may_be_slow else limits.warning_after)
     owners = {context.snapshot.top_owner(pod) for pod in pods}
     said = latest_event([each for each in events if each.type == "Warning"] or events, context)
-    waiting = some_of([pod.name for pod in pods], 2)
+    waiting = listed(pods, 2, named="name")
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_overdue else Severity.INFO,
         since=since,
-        summary=f"Claim {claim.key} has no volume: {fault.why}. It holds up {waiting}",
+        summary=say("{claim:Claim} has no volume: {why}. It holds up {pods}", claim=claim, why=fault.why, pods=waiting),
         evidence=[
-            f"Waiting for it since {format_time(since)}: {some_of(pod.key for pod in pods)}.",
+            say("Waiting for it since {since}: {pods}.", since=since, pods=listed(pods)),
             *fault.evidence,
-            *([event_line(said, context)] if said else []),
+            event_line(said, context) if said else NOTHING,
         ],
         remedy=[*fault.steps, describe(claim.ref, context)],
         workload=owners.pop() if len(owners) == 1 else None,
-        facts=Facts(group_key=fault.shared),
+        facts=Facts(group_key=fault.group_key),
     )
 
 
@@ -137,8 +153,10 @@ def _fault(claim: PersistentVolumeClaim, pods: list[Pod], events: list[Event], c
     refusals = " ".join(scheduler_refusal(pod) for pod in pods)
     if _waits_for_a_node(claim, storage_class, events, refusals):
         if placed := next((pod for pod in pods if pod.node), None):
-            why = f"its class waits for the scheduler, which pod {placed.name} bypasses by setting nodeName"
-            return _Fault("provisioning", why, ["Replace the pod's nodeName with a nodeSelector for that node."])
+            why = say(
+                "its class waits for the scheduler, which {pod:pod name} bypasses by setting nodeName", pod=placed
+            )
+            return _Fault("provisioning", why, [say("Replace the pod's nodeName with a nodeSelector for that node.")])
         if _NO_VOLUME_TO_BIND not in refusals and _NO_STORAGE_LEFT not in refusals:
             return None
     if storage_class and storage_class.provisioner != _NO_PROVISIONER:
@@ -152,16 +170,23 @@ def _fault(claim: PersistentVolumeClaim, pods: list[Pod], events: list[Event], c
     )
     if not storage_class and not is_class_absent and _NO_VOLUME_TO_BIND not in refusals:
         named = [match[1] for each in events if (match := _PROVISIONER.search(each.message))]
-        return _of_provisioner(claim, min(named, default=f"of class {name}"), events, refusals, context)
+        return _of_provisioner(claim, min(named, default=""), events, refusals, context)
     is_typo = is_class_absent and name and get_close_matches(name, snapshot.all(StorageClass), 1, 0.8)
     if nearest and not (is_typo and nearest.lacks[0].cause == "class-mismatch"):
-        return _of_nearest(nearest, [f"No storage class {name} exists."] if name and is_class_absent else [])
+        absent = say("No {it:storage class} exists.", it=_class_of(claim)) if name and is_class_absent else NOTHING
+        return _of_nearest(nearest, absent)
     if is_class_absent:
-        return _of_class(name, context)
+        return _of_class(claim, context)
     none = "no free volume of it exists" if snapshot.knows(PersistentVolume.kind) else "no volume is bound to it"
-    size = claim.spec.resources.requests.get("storage", "the size asked for")
-    step = f"Create a PersistentVolume of class {name} with {size}, or use a class that has a provisioner."
-    return _Fault("provisioning", f"class {name} has no provisioner, and {none}", [step])
+    size, its = claim.spec.resources.requests.get("storage", "the size asked for"), _class_of(claim)
+    step = say(
+        "Create a PersistentVolume of {c:class} with {size}, or use a class that has a provisioner.", c=its, size=size
+    )
+    return _Fault("provisioning", say("{c:class} has no provisioner, and {none}", c=its, none=none), [step])
+
+
+def _class_of(claim: PersistentVolumeClaim) -> Ref:
+    return Ref(StorageClass.kind, "", claim.class_name or "")
 
 
 def _waits_for_a_node(
@@ -185,64 +210,76 @@ def _of_named_volume(claim: PersistentVolumeClaim, context: Context) -> _Fault |
         return _of_nearest(nearest) if nearest.lacks else None
     if not context.snapshot.knows(PersistentVolume.kind) and claim.status.phase != "Lost":
         return None
-    step = "Create that PersistentVolume, pointing at the disk that holds the data, or correct the claim's volumeName."
-    return _Fault("volume-taken", f"it names volume {claim.spec.volume_name}, which does not exist", [step])
+    why = say("it names {it:volume}, which does not exist", it=Ref(PersistentVolume.kind, "", claim.spec.volume_name))
+    step = say(
+        "Create that PersistentVolume, pointing at the disk that holds the data, or correct the claim's volumeName."
+    )
+    return _Fault("volume-taken", why, [step])
 
 
-def _of_nearest(nearest: Nearest, evidence: Sequence[str] = ()) -> _Fault:
-    name, (first, *others) = nearest.volume.name, nearest.lacks
-    also = [f"Volume {name} also {lack.what}." for lack in others]
-    steps = [step for lack in nearest.lacks for step in lack.steps]
-    return _Fault(first.cause, f"the nearest PersistentVolume, {name}, {first.what}", steps, [*also, *evidence])
+def _of_nearest(nearest: Nearest, evidence: Text = NOTHING) -> _Fault:
+    volume, (first, *others) = nearest
+    why = say("the nearest PersistentVolume, {volume}, {what}", volume=volume, what=first.what)
+    also = [say("{volume:Volume} also {what}.", volume=volume, what=lack.what) for lack in others]
+    return _Fault(first.cause, why, [step for lack in nearest.lacks for step in lack.steps], [*also, evidence])
 
 
-def _of_class(name: str | None, context: Context) -> _Fault:
-    classes = context.snapshot.all(StorageClass)
+def _of_class(claim: PersistentVolumeClaim, context: Context) -> _Fault:
+    name, classes = claim.class_name, context.snapshot.all(StorageClass)
     defaults = [each.name for each in classes.values() if each.metadata.annotations.is_default_class == "true"]
-    evidence = [f"The storage classes are: {some_of(classes, 10)}."] if classes else []
-    best = min(get_close_matches(name or "", classes, 1) or defaults or classes, default="")
-    again = f"create the claim again with {f'storageClassName: {best}' if best else 'a class that exists'}"
+    evidence = [say("The storage classes are: {all}.", all=listed(classes.values(), 10))] if classes else []
+    best = classes.get(min(get_close_matches(name or "", classes, 1) or defaults or classes, default=""))
+    other = say("storageClassName: {best}", best=best) if best else "a class that exists"
+    again = say("create the claim again with {other}", other=other)
     if name:
-        why = f"its storage class {name} does not exist" + (f" (the nearest that does is {best})" if best else "")
-        step = f"Create StorageClass {name}, or {again}. A claim's class can't be edited."
+        why = say("{it:its storage class} does not exist", it=_class_of(claim))
+        why += say(" (the nearest that does is {best})", best=best) if best else NOTHING
+        step = say("Create {it:kind}, or {again}. A claim's class can't be edited.", it=_class_of(claim), again=again)
     elif name == "":
-        why = 'its storageClassName is "", which turns provisioning off, and no volume without a class was found'
-        step = f"Create a PersistentVolume for it, or {again}."
-    elif defaults:
-        why, step = f"it names no storage class, and was not given the default, {best}", f"Delete and {again}."
+        why = say('its storageClassName is "", which turns provisioning off, and no volume without a class was found')
+        step = say("Create a PersistentVolume for it, or {again}.", again=again)
+    elif defaults and best:
+        why = say("it names no storage class, and was not given the default, {best}", best=best)
+        step = say("Delete and {again}.", again=again)
     else:
         lacking = "there is no default" if context.snapshot.knows(StorageClass.kind) else "was given no default"
-        why = f"it names no storage class, and {lacking}"
-        step = f"Make a StorageClass the default (storageclass.kubernetes.io/is-default-class), or {again}."
+        why = say("it names no storage class, and {lacking}", lacking=lacking)
+        step = say("Make a StorageClass the default (storageclass.kubernetes.io/is-default-class), or {a}.", a=again)
     steps = [step, kubectl(context, "get", "storageclass")]
-    return _Fault("class-missing", why, steps, evidence, shared="" if name == "" else f"class/{name or ''}")
+    return _Fault("class-missing", why, steps, evidence, group_key="" if name == "" else f"class/{name or ''}")
 
 
 def _of_provisioner(
-    claim: PersistentVolumeClaim, provisioner: str, events: list[Event], refusals: str, context: Context
+    claim: PersistentVolumeClaim, name: str, events: list[Event], refusals: str, context: Context
 ) -> _Fault:
+    """`name` is empty if the provisioner is not known."""
+    provisioner = quote(claim, name) or say("of {it:class}", it=_class_of(claim))
     failures = [each for each in events if each.type == "Warning" and not _CLASS_NOT_FOUND.search(each.message)]
     failure, node = latest_event(failures, context), claim.metadata.annotations.selected_node
-    evidence = [f"The scheduler has chosen node {node}, and waits for the volume."] if node else []
+    chosen = Ref("Node", "", node)
+    evidence = [say("The scheduler has chosen {node:node}, and waits for the volume.", node=chosen)] if node else []
     if (nearest := nearest_volume(claim, context)) and nearest.lacks and nearest.volume.status.phase != "Bound":
-        evidence.append(f"If it was meant to use volume {nearest.volume.name}: that {nearest.lacks[0].what}.")
+        what = nearest.lacks[0].what
+        evidence.append(say("If it was meant to use {it:volume}: that {what}.", it=nearest.volume, what=what))
     if failure or _NO_STORAGE_LEFT in refusals:
-        error = failure.message if failure else "the nodes have not enough free storage"
-        steps = [step for words, step in _PROVISIONING_STEPS.items() if re.search(words, error, re.IGNORECASE)]
-        step = next(iter(steps), f"Check that provisioner {provisioner} reaches its storage system; its log has more.")
-        why = f"provisioner {provisioner} fails: {shortened(error, 140)}"
-        return _Fault("provisioning", why, [step], evidence, may_be_slow=True)
+        said = failure.message if failure else _NO_STORAGE_LEFT
+        known = (our_words(step) for words, step in _PROVISIONING_STEPS.items() if re.search(words, said, re.I))
+        step = say("Check that provisioner {it} reaches its storage system; its log has more.", it=provisioner)
+        error = quote(failure, said, 140) if failure else "the nodes have not enough free storage"
+        why = say("provisioner {it} fails: {error}", it=provisioner, error=error)
+        return _Fault("provisioning", why, [next(known, step)], evidence, may_be_slow=True)
     if _NO_VOLUME_TO_BIND in refusals:
-        why = f"class {claim.class_name} can't provision one on any node that the pod may use"
-        return _Fault(
-            "provisioning", why, ["Widen the class's allowedTopologies, or add a node within them."], evidence
-        )
-    steps = [
-        f"Check that provisioner {provisioner} is installed and its controller pod runs, then read that pod's log.",
-        kubectl(context, "get", "csidrivers"),
-    ]
-    why = f"provisioner {provisioner} has not made one"
-    return _Fault("provisioning", why, steps, evidence, may_be_slow=True, shared=f"provisioner/{provisioner}")
+        why = say("{it:class} can't provision one on any node that the pod may use", it=_class_of(claim))
+        step = say("Widen the class's allowedTopologies, or add a node within them.")
+        return _Fault("provisioning", why, [step], evidence)
+    why = say("provisioner {it} has not made one", it=provisioner)
+    step = say(
+        "Check that provisioner {it} is installed and its controller pod runs, then read that pod's log.",
+        it=provisioner,
+    )
+    key = f"provisioner/{name}" if name else f"provisioner/of class {claim.class_name}"
+    steps = [step, kubectl(context, "get", "csidrivers")]
+    return _Fault("provisioning", why, steps, evidence, may_be_slow=True, group_key=key)
 
 
 def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:

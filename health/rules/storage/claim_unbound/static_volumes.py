@@ -1,13 +1,15 @@
 """Why none of the volumes that were made by hand suits a claim."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from health.engine.commands import kubectl
 from health.engine.context import Context, once_per_poll
-from health.objects.meta import LabelSelector, ResourceList
+from health.objects.meta import LabelSelector, Ref, ResourceList
 from health.objects.storage import PersistentVolume, PersistentVolumeClaim
+from health.text.parts import Text
+from health.text.saying import joined, quote, say
 from health.util.quantity import amounts_of
 
 # Limits the work for each claim, in a cluster with thousands of local disks.
@@ -17,8 +19,8 @@ _MOST_COMPARED = 500
 class Lack(NamedTuple):
     cause: str
     # Follows the volume's name in a sentence.
-    what: str
-    steps: tuple[str, ...]
+    what: Text
+    steps: Sequence[Text]
 
 
 class Nearest(NamedTuple):
@@ -74,38 +76,55 @@ def _lacks(volume: PersistentVolume, claim: PersistentVolumeClaim, context: Cont
     if taken := _taken(volume, claim, context):
         yield taken
     if has.storage_class_name != (claim.class_name or ""):
-        what = f"has {_class(has.storage_class_name)}, and the claim asks for {_class(claim.class_name)}"
-        step = f'Create the claim again with storageClassName: "{has.storage_class_name}", or change the volume\'s.'
-        yield Lack("class-mismatch", what, (step,))
+        name = quote(volume, has.storage_class_name)
+        step = say('Create the claim again with storageClassName: "{name}", or change the volume\'s.', name=name)
+        yield Lack("class-mismatch", _unlike(_class(has.storage_class_name), _class(claim.class_name)), [step])
     if _size(has.capacity) < _size(wants.resources.requests):
-        size, asked = has.capacity.get("storage", 0), wants.resources.requests["storage"]
-        step = f"Add a volume with a capacity of {asked} or more, or create the claim again with at most {size}."
-        yield Lack("capacity", f"has a capacity of {size}, and the claim asks for {asked}", (step,))
+        size, asked = str(has.capacity.get("storage", 0)), str(wants.resources.requests["storage"])
+        step = say(
+            "Add a volume with a capacity of {a} or more, or create the claim again with at most {b}.", a=asked, b=size
+        )
+        yield Lack("capacity", _unlike(say("a capacity of {size}", size=size), asked), [step])
     if not set(wants.access_modes) <= set(has.access_modes):
         offered, asked = ", ".join(has.access_modes), ", ".join(wants.access_modes)
-        step = f"Create the claim again with access mode {offered}, or add a volume whose storage supports {asked}."
-        yield Lack("access-mode", f"has access mode {offered}, and the claim asks for {asked}", (step,))
-    if has.volume_mode != wants.volume_mode:
-        step = f"Create the claim again with volumeMode: {has.volume_mode}, or add a {wants.volume_mode} volume."
-        yield Lack("access-mode", f"has volumeMode {has.volume_mode}, and the claim {wants.volume_mode}", (step,))
+        step = say(
+            "Create the claim again with access mode {a}, or add a volume whose storage supports {b}.",
+            a=offered,
+            b=asked,
+        )
+        yield Lack("access-mode", _unlike(say("access mode {modes}", modes=offered), asked), [step])
+    if (offered := has.volume_mode) != (asked := wants.volume_mode):
+        step = say("Create the claim again with volumeMode: {a}, or add a {b} volume.", a=offered, b=asked)
+        yield Lack("access-mode", _unlike(say("volumeMode {mode}", mode=offered), asked), [step])
     # Kubernetes ignores the selector where one of the two names the other.
     is_paired = wants.volume_name or volume.claim == claim.ref
     if wants.selector and not is_paired and not wants.selector.matches(volume.metadata.labels):
-        step = "If it is the volume that was meant, give it that label. Otherwise add a volume that has it."
-        yield Lack("selector", _unmatched(wants.selector, volume.metadata.labels), (step,))
+        step = say("If it is the volume that was meant, give it that label. Otherwise add a volume that has it.")
+        yield Lack("selector", _unmatched(wants.selector, volume, claim), [step])
 
 
-def _class(name: str | None) -> str:
-    return f"storage class {name}" if name else "no storage class"
+def _unlike(has: Text, asked: Text | str) -> Text:
+    return say("has {has}, and the claim asks for {asked}", has=has, asked=asked)
 
 
-def _unmatched(selector: LabelSelector, labels: dict[str, str]) -> str:
+def _class(name: str | None) -> Text:
+    return say("{it:storage class}", it=Ref("StorageClass", "", name)) if name else say("no storage class")
+
+
+def _unmatched(selector: LabelSelector, volume: PersistentVolume, claim: PersistentVolumeClaim) -> Text:
+    labels = volume.metadata.labels
     wanted = {key: f"{key}={value}" for key, value in selector.match_labels.items() if labels.get(key) != value}
     for each in selector.match_expressions:
         if not each.matches(labels):
             wanted[each.key] = f"{each.key} {each.operator} {', '.join(each.values)}".strip()
-    has = [f"label {key}={labels[key]}" if key in labels else f"no label {key}" for key in wanted]
-    return f"has {' and '.join(has)}, and the claim's selector asks for {' and '.join(wanted.values())}"
+    has = [
+        say("label {key}={value}", key=quote(volume, key), value=quote(volume, labels[key]))
+        if key in labels
+        else say("no label {key}", key=quote(claim, key))
+        for key in wanted
+    ]
+    asked = quote(claim, " and ".join(wanted.values()))
+    return say("has {has}, and the claim's selector asks for {asked}", has=joined(has, " and "), asked=asked)
 
 
 def _taken(volume: PersistentVolume, claim: PersistentVolumeClaim, context: Context) -> Lack | None:
@@ -114,13 +133,13 @@ def _taken(volume: PersistentVolume, claim: PersistentVolumeClaim, context: Cont
         return None
     if volume.status.phase in ("Released", "Failed"):
         patch = '{"spec":{"claimRef":null}}'
-        steps = (
-            "It still holds the deleted claim's data. Add a new volume, or, if this claim may have that data, free it:",
-            kubectl(context, "patch", "persistentvolume", volume.name, "-p", patch),
+        step = say(
+            "It still holds the deleted claim's data. Add a new volume, or, if this claim may have that data, free it:"
         )
+        what = say("is {phase}, but still reserved for {it:deleted claim}", phase=volume.status.phase, it=holder)
         return Lack(
-            "volume-taken", f"is {volume.status.phase}, but still reserved for deleted claim {holder.key}", steps
+            "volume-taken", what, [step, kubectl(context, "patch", "persistentvolume", volume.name, "-p", patch)]
         )
     state = "already bound to" if volume.status.phase == "Bound" else "reserved for"
-    step = "A volume serves only one claim. Add another volume for this one."
-    return Lack("volume-taken", f"is {state} claim {holder.key}", (step,))
+    step = say("A volume serves only one claim. Add another volume for this one.")
+    return Lack("volume-taken", say("is {state} {holder:claim}", state=state, holder=holder), [step])

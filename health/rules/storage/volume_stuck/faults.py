@@ -5,19 +5,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble, TroubleOf
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service
 from health.objects.meta import Ref
+from health.objects.node import Node
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.volume_attachment import VolumeAttachment
 from health.objects.workloads import DaemonSet, Deployment
 from health.pods.claims import claim_names_by_volume
 from health.pods.displacement import alarms_on
+from health.text.parts import Text
+from health.text.saying import our_words, quote, say
 from health.whatif.needs import refusal
+from health.workloads.way_back import use_recreate
 
 _USED_BY = re.compile(r"already used by pod\(s\) ([a-z0-9.-]+(?:, [a-z0-9.-]+)*)")
 _WORDS_OF_ANY_DRIVER = frozenset({"csi", "com", "io", "k8s", "org", "net", "dev", "storage", "driver", "kubernetes"})
@@ -68,16 +74,16 @@ _MOUNT_STEPS = {
 
 class VolumeFault(NamedTuple):
     cause: str
-    why: str
-    steps: Sequence[str]
-    evidence: Sequence[str] = ()
+    why: Text
+    steps: Sequence[Text]
+    evidence: Sequence[Text] = ()
     suspects: Sequence[TroubleOf] = ()
     may_be_slow: bool = True
 
 
-def step_for(error: str, *, attaching: bool) -> str:
+def step_for(error: str, *, attaching: bool) -> Text:
     steps = _ATTACH_STEPS if attaching else _MOUNT_STEPS
-    return next(step for words, step in steps.items() if re.search(words, error, re.IGNORECASE | re.DOTALL))
+    return our_words(next(step for words, step in steps.items() if re.search(words, error, re.I | re.DOTALL)))
 
 
 @once_per_poll
@@ -94,49 +100,45 @@ def attached_nodes(claim: PersistentVolumeClaim, context: Context) -> list[str]:
 
 
 def held_elsewhere(
-    pod: Pod, what: str, claim: PersistentVolumeClaim | None, said: str, context: Context
+    pod: Pod, what: Text, claim: PersistentVolumeClaim | None, said: str, context: Context
 ) -> VolumeFault:
     """A volume that only one node can have is on another. `what` names it in a sentence."""
     nodes = [node for node in (attached_nodes(claim, context) if claim else ()) if node != pod.node]
     holder = _holder(pod, claim, nodes, said, context)
     node = holder.node if holder else min(nodes, default="")
-    place = f"node {node}" if node else "another node"
-    why = f"Multi-Attach: {what} is held by pod {holder.name} on {place}" if holder else ""
-    why = why or f"Multi-Attach: {what} is still attached to {place}"
-    evidence = ["A ReadWriteOnce volume can be attached to only one node at a time."]
+    place = say("{node:node}", node=Ref("Node", "", node)) if node else "another node"
+    held = say("held by {holder:pod name} on", holder=holder) if holder else "still attached to"
+    why = say("Multi-Attach: {what} is {held} {place}", what=what, held=held, place=place)
+    evidence = [say("A ReadWriteOnce volume can be attached to only one node at a time.")]
     if node and is_silent(node, context):
         steps = mark_out_of_service(node, context, known_off=False)
         roots = alarms_on([node], context, [Trouble.KUBELET_AWAY])
-        return VolumeFault("multi-attach", f"{why}, which is silent", steps, evidence, roots)
+        return VolumeFault("multi-attach", why + say(", which is silent"), steps, evidence, roots)
     if holder is None:
-        steps = [
+        step = say(
             "See which node has it. Detach it there only once you have confirmed that the machine is off, or that "
-            "nothing on it uses the volume:",
-            kubectl(context, "get", "volumeattachments"),
-        ]
-        return VolumeFault("multi-attach", why, steps, evidence)
-    if holder.is_terminating:
-        steps = [f"It is freed once {holder.name} has stopped. Don't force that: it may still be writing."]
-        return VolumeFault(
-            "multi-attach", f"{why}, which is terminating", steps, evidence, [(Trouble.LINGERING, holder.ref)]
+            "nothing on it uses the volume:"
         )
+        return VolumeFault("multi-attach", why, [step, kubectl(context, "get", "volumeattachments")], evidence)
+    if holder.is_terminating:
+        why += say(", which is terminating")
+        step = say("It is freed once {pod:name} has stopped. Don't force that: it may still be writing.", pod=holder)
+        return VolumeFault("multi-attach", why, [step], evidence, [(Trouble.LINGERING, holder.ref)])
     owner = context.snapshot.top_owner(pod)
-    if owner and owner.kind == Deployment.kind and owner == context.snapshot.top_owner(holder):
-        if holder.controller != pod.controller:
-            why = f"{why}, the old pod, which the rollout keeps until this one is Ready: a deadlock"
-            return VolumeFault("multi-attach", why, _end_deadlock(owner, context), evidence, may_be_slow=False)
-        step = "Its replicas share one claim. Run one, give each a claim with a StatefulSet, or use ReadWriteMany."
+    if not (owner and owner.kind == Deployment.kind and owner == context.snapshot.top_owner(holder)):
+        steps = [say("Run both pods on one node, give each its own claim, or use a ReadWriteMany volume.")]
+    elif holder.controller == pod.controller:
+        steps = [
+            say("Its replicas share one claim. Run one, give each a claim with a StatefulSet, or use ReadWriteMany.")
+        ]
     else:
-        step = "Run both pods on one node, give each its own claim, or use a ReadWriteMany volume."
-    return VolumeFault("multi-attach", why, [step], evidence, may_be_slow=False)
-
-
-def _end_deadlock(deployment: Ref, context: Context) -> list[str]:
-    patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
-    return [
-        "The old pod has to end first, which means a short outage. The Recreate strategy does so, now and in future:",
-        kubectl(context, "patch", "deployment", deployment.name, "-p", patch, namespace=deployment.namespace),
-    ]
+        why += say(", the old pod, which the rollout keeps until this one is Ready: a deadlock")
+        step = say(
+            "The old pod has to end first, which means a short outage. The Recreate strategy does so, "
+            "now and in future:"
+        )
+        steps = [step, use_recreate(owner, context)]
+    return VolumeFault("multi-attach", why, steps, evidence, may_be_slow=False)
 
 
 def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], said: str, context: Context) -> Pod | None:
@@ -155,29 +157,38 @@ def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], sai
     return min(holders, key=lambda each: (each.is_terminating, each.name), default=None)
 
 
-def without_driver(pod: Pod, what: str, driver: str, context: Context) -> VolumeFault:
-    why = f"CSI driver {driver}, which {what} needs, is not registered on that node"
+def without_driver(pod: Pod, what: Text, driver: str, context: Context) -> VolumeFault:
+    name, host = quote(pod, driver), Ref("Node", "", pod.node)
+    why = say("CSI driver {name}, which {what} needs, is not registered on that node", name=name, what=what)
     node, plugin = context.snapshot.nodes.get(pod.node), _likely_plugin(driver, context)
     if plugin and node:
-        likely = f"Going by its name, DaemonSet {plugin.key} is the driver's node plugin."
-        pods = list(context.snapshot.pods_of(plugin.ref))
-        if here := next((each for each in pods if each.node == pod.node), None):
-            state = f"Its pod there, {here.name}, is {'Ready' if here.is_ready else 'not Ready'}."
-            step = "See why that pod has not registered the driver; its registrar container's log says:"
+        likely = say("Going by its name, {plugin:kind} is the driver's node plugin.", plugin=plugin)
+        if here := next((each for each in context.snapshot.pods_of(plugin.ref) if each.node == pod.node), None):
+            likely += say(
+                " Its pod there, {it:name}, is {state}.", it=here, state="Ready" if here.is_ready else "not Ready"
+            )
+            step = say("See why that pod has not registered the driver; its registrar container's log says:")
             roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref)]
-            return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [f"{likely} {state}"], roots)
-        template = plugin.spec.template
-        barred = refusal(Pod(plugin.metadata, template.spec), node) if template else ""
-        # DaemonSet pods are given tolerations for the cordon and for Kubernetes' own taints.
-        if barred and barred != "cordoned" and "node.kubernetes.io/" not in barred:
-            step = f"Change the tolerations or node selection of DaemonSet {plugin.key} so that it runs on {pod.node}."
-            evidence = [f"{likely} It has no pod on {pod.node}, because of: {barred}."]
-            return VolumeFault("driver-missing", why, [step], evidence, may_be_slow=False)
-    steps = [
-        f"Install the node plugin of {driver} (a DaemonSet), or see why it has no working pod on {pod.node}:",
-        list_pods(node, context) if node else kubectl(context, "get", "daemonsets", "-A"),
-    ]
-    return VolumeFault("driver-missing", why, steps)
+            return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [likely], roots)
+        if barred := _barred_from(node, plugin):
+            step = say(
+                "Change the tolerations or node selection of {it:kind} so that it runs on {n}.", it=plugin, n=host
+            )
+            likely += say(" It has no pod on {node}, because of: {barred}.", node=host, barred=barred)
+            return VolumeFault("driver-missing", why, [step], [likely], may_be_slow=False)
+    step = say(
+        "Install the node plugin of {it} (a DaemonSet), or see why it has no working pod on {n}:", it=name, n=host
+    )
+    look = list_pods(node, context) if node else kubectl(context, "get", "daemonsets", "-A")
+    return VolumeFault("driver-missing", why, [step, look])
+
+
+def _barred_from(node: Node, daemon_set: DaemonSet) -> str:
+    """A cordon and Kubernetes' own taints don't count, since a DaemonSet's pods are given tolerations for them."""
+    taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
+    as_it_counts = replace(node, spec=replace(node.spec, taints=taints, unschedulable=False))
+    template = daemon_set.spec.template
+    return refusal(Pod(daemon_set.metadata, template.spec), as_it_counts) if template else ""
 
 
 def _likely_plugin(driver: str, context: Context) -> DaemonSet | None:

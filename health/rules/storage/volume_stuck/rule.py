@@ -13,6 +13,7 @@ from health.engine.troubles import Trouble, TroubleOf
 from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.event import Event
+from health.objects.meta import KubeObject, Ref
 from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.candidates import earlier_on
@@ -35,8 +36,8 @@ from health.rules.storage.volume_stuck.faults import (
     step_for,
     without_driver,
 )
-from health.text.shortening import shortened
-from health.text.words import format_time
+from health.text.parts import Text
+from health.text.saying import quote, say
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -56,21 +57,25 @@ _CAUSES = {
         "Its volume can be on only one node, and is on another. A rolling update can wait on itself this way for ever.",
         "End the pod that holds it; for a rollout, use the Recreate strategy. If the holder's node is silent, confirm "
         "that the machine is off before you free the volume.",
+        title="volume held by another node",
     ),
     "driver-missing": Cause(
         _SEVERITY,
         "The volume's CSI driver (the plugin that connects its kind of storage) is not registered on the node.",
         "Get the driver's DaemonSet running on that node.",
+        title="storage driver missing on its node",
     ),
     "attach-failed": Cause(
         _SEVERITY,
         "The storage system does not attach the disk to the node.",
         "The finding quotes the error and gives the step for it, such as for a disk in use or a node's disk limit.",
+        title="volume not attached",
     ),
     "mount-failed": Cause(
         _SEVERITY,
         "The node can't mount the volume.",
         "The finding quotes the error and gives the step for it, such as for an NFS export or a damaged file system.",
+        title="volume not mounted",
     ),
 }
 _FAILURES = ("FailedAttachVolume", "FailedMount", "FailedMapVolume")
@@ -93,7 +98,9 @@ class _Error(NamedTuple):
     message: str
     # The name of the PersistentVolume, or the pod's own name for the volume.
     volume: str
-    evidence: str
+    evidence: Text
+    # The object that reported it.
+    source: KubeObject
 
 
 def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
@@ -112,17 +119,17 @@ def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     error = min(errors, key=lambda each: (bool(_GAVE_UP.match(each.message)), list(_CAUSES).index(each.cause)))
     fault = _fault(pod, error, claims, context)
     is_overdue = not fault.may_be_slow or context.now - since > limits.warning_after
-    driver = _driver_in(error.message)
+    node = Ref("Node", "", pod.node)
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_overdue else Severity.INFO,
         since=since,
-        summary=f"Pod {pod.key} can't start on {pod.node}: {fault.why}",
-        evidence=[f"Waiting since {format_time(since)}.", error.evidence, *fault.evidence],
+        summary=say("{pod:Pod} can't start on {node}: {why}", pod=pod, node=node, why=fault.why),
+        evidence=[say("Waiting since {since}.", since=since), error.evidence, *fault.evidence],
         remedy=[*fault.steps, describe(pod.ref, context)],
         node=pod.node,
         explained_by=[*fault.suspects, *alarms_on([pod.node], context, [Trouble.KUBELET_AWAY])],
-        facts=Facts(uid=pod.uid, group_key=driver),
+        facts=Facts(uid=pod.uid, group_key=_driver_in(error.message)),
     )
 
 
@@ -157,7 +164,7 @@ def _in_events(
         if _GAVE_UP.match(message) and (lacks_reference or volume not in claim_names_by_volume(pod)):
             continue
         cause = "multi-attach" if is_multi_attach(event) else _cause_of(message, attaching=is_attaching)
-        yield _Error(cause, message, volume, event_line(event, context))
+        yield _Error(cause, message, volume, event_line(event, context), event)
         # This volume got as far as this error, so an older one from attaching it is over.
         attached.add(volume)
 
@@ -168,11 +175,17 @@ def _in_attachments(pod: Pod, claims: list[PersistentVolumeClaim], context: Cont
         here = [each for each in attachments_by_volume(context).get(volume, ()) if each.spec.node_name == pod.node]
         for attachment in here:
             if not attachment.status.attached and (error := attachment.status.attach_error):
-                evidence = f"VolumeAttachment {attachment.name} says: {shortened(error.message)}"
-                yield _Error(_cause_of(error.message, attaching=True), error.message, volume, evidence)
+                line = say("{it:kind} says: {error}", it=attachment, error=quote(attachment, error.message))
+                yield _Error(_cause_of(error.message, attaching=True), error.message, volume, line, attachment)
         is_exclusive = set(claim.spec.access_modes) in ({"ReadWriteOnce"}, {"ReadWriteOncePod"})
         if not here and is_exclusive and (nodes := attached_nodes(claim, context)):
-            yield _Error("multi-attach", "", volume, f"Volume {volume} is attached to {nodes[0]}, not to {pod.node}.")
+            disk, there, wanted = (
+                Ref("PersistentVolume", "", volume),
+                Ref("Node", "", nodes[0]),
+                Ref("Node", "", pod.node),
+            )
+            line = say("{disk:Volume} is attached to {there}, not to {wanted}.", disk=disk, there=there, wanted=wanted)
+            yield _Error("multi-attach", "", volume, line, claim)
 
 
 def _cause_of(message: str, *, attaching: bool) -> str:
@@ -189,14 +202,17 @@ def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context
     name = next((each.name for each in claims if each.spec.volume_name == error.volume), names.get(error.volume))
     if name is None and len(names) == 1 and not claims and error.volume.startswith("pvc-"):
         (name,) = names.values()
-    what = f"the volume of claim {name}" if name else f"volume {error.volume}" if error.volume else "its volume"
+    if name:
+        what = say("the volume of {claim:claim name}", claim=Ref(PersistentVolumeClaim.kind, pod.namespace, name))
+    else:
+        what = say("volume {name}", name=quote(error.source, error.volume)) if error.volume else say("its volume")
     if error.cause == "multi-attach":
         return held_elsewhere(pod, what, next((c for c in claims if c.name == name), None), error.message, context)
     if error.cause == "driver-missing":
         return without_driver(pod, what, _driver_in(error.message), context)
     is_attaching = error.cause == "attach-failed"
-    said = shortened(error.message.partition('" : ')[2] or error.message, 160)
-    why = f"{what} can't be {'attached' if is_attaching else 'mounted'}: {said}"
+    said = quote(error.source, error.message.partition('" : ')[2] or error.message, 160)
+    why = say("{what} can't be {done}: {said}", what=what, done="attached" if is_attaching else "mounted", said=said)
     return VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)])
 
 

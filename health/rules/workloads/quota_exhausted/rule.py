@@ -22,8 +22,8 @@ from health.rules.workloads.quota_exhausted.shortages import (
     shortages_in,
     used_up,
 )
-from health.text.shortening import shortened
-from health.text.words import format_time, some_of
+from health.text.parts import Text
+from health.text.saying import joined, listed, our_words, quote, say
 from health.util.quantity import Amounts
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals_by_culprit, workloads_named
 
@@ -37,19 +37,21 @@ _CAUSES = {
         "info; warning once it lasts",
         "It refuses a workload's pods: it has no room for them, or needs a request or limit that they don't set.",
         "Raise it, or free some of it. For pods that lack a request or limit, set one.",
+        title="quota refusing pods",
     ),
     "full": Cause(
         "info",
         "No refusal is on record, but it is used up for something that a workload here lacks: pods, a Service, a "
         "claim, a Secret or a ConfigMap.",
         "If that object was meant to exist, raise the quota and apply the object again.",
+        title="quota full",
     ),
 }
 _UNSET = re.compile(r"must specify (.*)")
 
 
 class _Facts(Facts, frozen=True):
-    # By terminating pods.
+    # Whether terminating pods hold the room that is lacking.
     filled: bool = False
 
 
@@ -64,14 +66,16 @@ def _judge(subject: Ref, context: Context) -> Verdict | None:
         return _refusing(subject, quota, refused, context)
     for shortage, kind in used_up(quota) if quota else ():
         if workloads := lacking(kind, subject.namespace, context):
+            full = say("{quota:Quota} is full for {what}", quota=subject, what=shortage.described(subject))
+            missing = say("a {kind} is missing for {whom}", kind=kind, whom=workloads_named(workloads))
+            line = say("No refusal is on record, but the quota lets no further {k} in that counts against it.", k=kind)
             return Verdict(
                 cause="full",
                 severity=Severity.INFO,
                 since=None,
-                summary=f"Quota {subject.key} is full for {shortage}, and a {kind} is missing for "
-                f"{workloads_named(workloads)}",
-                evidence=[f"No refusal is on record, but the quota lets no further {kind} in that counts against it."],
-                remedy=[_CAUSES["full"].action, describe(subject, context)],
+                summary=joined([full, missing], ", and "),
+                evidence=[line],
+                remedy=[our_words(_CAUSES["full"].action), describe(subject, context)],
                 facts=_Facts(group_key=subject.key),
             )
     return None
@@ -80,50 +84,57 @@ def _judge(subject: Ref, context: Context) -> Verdict | None:
 def _refusing(subject: Ref, quota: ResourceQuota | None, refused: list[Refusal], context: Context) -> Verdict:
     since = refused[0].since
     severity = context.thresholds(_Thresholds, subject.namespace).severity(subject, since, context)
-    whose = f"the pods of {workloads_named([each.ref for each in refused])}"
+    whose = say("the pods of {whom}", whom=workloads_named([each.ref for each in refused]))
     # For each resource, the largest pod that was refused.
     asked = sorted(each for refusal in refused for each in shortages_in(refusal.reason.said))
     then = list({each.name: each for each in asked}.values())
     current = [as_it_stands(quota, each.name, each.requested) for each in then] if quota and quota.status.hard else then
     short = [each for each in current if each and each.used + each.requested > each.hard]
-    evidence = [f"Refusing since {format_time(since)}: {shortened(refused[0].reason.said)}"]
+    evidence = [say("Refusing since {since}: {error}", since=since, error=refused[0].reason.quoted())]
     if short:
-        what = f"has no room in {some_of(map(str, short))} for {whose}"
+        names = listed(each.described(subject) for each in short)
+        what = say("has no room in {names} for {whose}", names=names, whose=whose)
         steps = _to_make_room(subject, short, context)
     elif unset := next(filter(None, (_UNSET.search(each.reason.said) for each in refused)), None):
-        names = some_of(re.sub(r" for: [^;]*", "", unset[1]).replace("; ", ",").split(","))
-        what = f"refuses {whose}, which don't set {names}"
-        steps = [f"Set {names} for every container, init containers too, or add a LimitRange that gives defaults."]
+        resources = re.sub(r" for: [^;]*", "", unset[1]).replace("; ", ",").split(",")
+        names = listed(quote(subject, each) for each in resources)
+        what = say("refuses {whose}, which don't set {names}", whose=whose, names=names)
+        steps = [
+            say("Set {n} for every container, init containers too, or add a LimitRange that gives defaults.", n=names)
+        ]
     elif then:
-        what = f"refused {whose} for lack of {some_of(each.name for each in then)}, and has room now"
-        steps = ["Wait for the next try, or bring it on by changing an annotation of the pods' direct owner."]
+        names = listed(quote(subject, each.name) for each in then)
+        what = say("refused {whose} for lack of {names}, and has room now", whose=whose, names=names)
+        steps = [say("Wait for the next try, or bring it on by changing an annotation of the pods' direct owner.")]
     else:
-        what = f"refuses {whose} until its usage has been counted"
-        steps = ["Check that the controller manager runs, and that every API of the cluster answers it."]
+        what = say("refuses {whose} until its usage has been counted", whose=whose)
+        steps = [say("Check that the controller manager runs, and that every API of the cluster answers it.")]
     if quota is None and context.snapshot.knows(ResourceQuota.kind):
-        evidence.append("It is not in this namespace now: it was deleted, or is OpenShift's ClusterResourceQuota.")
+        evidence.append(say("It is not in this namespace now: it was deleted, or is OpenShift's ClusterResourceQuota."))
     filled_by = _filled_by(subject.namespace, short or then, since, context)
     return Verdict(
         cause="refusing",
         severity=severity,
         since=since,
-        summary=f"Quota {subject.key} {what}",
+        summary=say("{quota:Quota} {what}", quota=subject, what=what),
         evidence=evidence,
         remedy=[*steps, RETRY],
         explained_by=filled_by,
         workload=refused[0].ref if len(refused) == 1 else None,
-        # The pool keeps the incident the same as workloads come and go.
+        # The key keeps the incident the same as workloads come and go.
         facts=_Facts(group_key=subject.key, filled=bool(filled_by)),
     )
 
 
-def _to_make_room(subject: Ref, short: list[Shortage], context: Context) -> list[str]:
-    hard = {each.name: each.shown(each.used + each.requested) for each in short}
-    asks = some_of(f"{each.name} {each.shown(each.requested)}" for each in short)
+def _to_make_room(subject: Ref, short: list[Shortage], context: Context) -> list[Text]:
+    asks = listed(quote(subject, f"{each.name} {each.shown(each.requested)}") for each in short)
+    hard = listed(quote(subject, f"{each.name}={each.shown(each.used + each.requested)}") for each in short)
     return [
-        f"Each new pod needs {asks}. Free that much in the namespace, or ask for less. See what is used:",
+        say(
+            "Each new pod needs {asks}. Free that much in the namespace, or ask for less. See what is used:", asks=asks
+        ),
         describe(subject, context),
-        f"Or raise the quota, if its owner agrees. One more pod takes about {some_of(map('='.join, hard.items()))}:",
+        say("Or raise the quota, if its owner agrees. One more pod takes about {hard}:", hard=hard),
         kubectl(context, "edit", "resourcequota", subject.name, namespace=subject.namespace),
     ]
 

@@ -9,13 +9,15 @@ from health.engine.context import Context, once_per_poll
 from health.objects.meta import Ref
 from health.objects.quota import ResourceQuota
 from health.objects.service import Service
-from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
+from health.objects.workloads import Workload
 from health.pods.missing_references import needs_by_object
+from health.text.parts import Text
+from health.text.saying import quote, say
 from health.util.quantity import Amounts, amounts_of, format_amount
+from health.workloads.long_running import long_running
 from health.workloads.refusals import lacks_pods, refusals
 
 _FIGURES = re.compile(r"requested: (\S+), used: (\S+), limited: (\S+)")
-_WORKLOADS: tuple[type[Workload], ...] = (Deployment, StatefulSet, DaemonSet)
 _KIND_COUNTED = {
     "services": "Service",
     "secrets": "Secret",
@@ -39,8 +41,9 @@ class Shortage(NamedTuple):
         resource = resource_of(self.name)
         return format_amount("memory" if resource == "storage" else resource, amount)
 
-    def __str__(self) -> str:
-        return f"{self.name} ({self.shown(self.used)} of {self.shown(self.hard)} used)"
+    def described(self, quota: Ref) -> Text:
+        used, hard = self.shown(self.used), self.shown(self.hard)
+        return say("{name} ({used} of {hard} used)", name=quote(quota, self.name), used=used, hard=hard)
 
 
 def resource_of(name: str) -> str:
@@ -111,9 +114,8 @@ def _lacking_references(context: Context) -> dict[tuple[str, str], list[Ref]]:
 @once_per_poll
 def _workloads(context: Context) -> dict[str, list[Workload]]:
     by_namespace = defaultdict(list)
-    for kind in _WORKLOADS:
-        for workload in context.snapshot.all(kind).values():
-            by_namespace[workload.namespace].append(workload)
+    for workload in long_running(context):
+        by_namespace[workload.namespace].append(workload)
     return by_namespace
 
 

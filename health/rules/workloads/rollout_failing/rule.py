@@ -1,11 +1,13 @@
 """`rollout-failing`."""
 
+from collections.abc import Iterator
+
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf
 from health.facts import Facts
 from health.findings import Finding, Severity
-from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
+from health.objects.workloads import Workload
 from health.pods.recovery import all_up_since
 from health.rules.workloads.rollout_failing.stalls import (
     Account,
@@ -14,9 +16,19 @@ from health.rules.workloads.rollout_failing.stalls import (
     deadlock,
     out_of_time,
 )
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, quote, say
+from health.text.words import count_of
+from health.workloads.long_running import long_running
 from health.workloads.outage_timing import pod_down_since, was_never_available
-from health.workloads.pod_findings import in_its_words, keys_of, last_words, steps_of, where_it_fails
+from health.workloads.pod_findings import (
+    in_its_words,
+    keys_of,
+    last_words,
+    summaries_of,
+    where_it_fails,
+    with_aside,
+)
 from health.workloads.rollouts import Rollout, rollout_of
 from health.workloads.served_revisions import healthy_pods
 from health.workloads.way_back import comparison, way_back
@@ -28,12 +40,14 @@ _CAUSES = {
         "Go back with the `kubectl rollout undo` command that the finding gives, or correct what it lists as changed. "
         "An undo is given only to a revision whose pods were seen to serve. A StatefulSet's stuck pod must also be "
         "deleted after the undo.",
+        title="failing rollout",
     ),
     "stalled": Cause(
         "warning",
         "The rollout has stopped moving: it is past its progress deadline, a readiness gate stays closed, or the new "
         "pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready.",
         "Remove what it waits for, as the finding says. An undo is no cure: the next rollout would stop there too.",
+        title="stalled rollout",
     ),
 }
 _MOST_CHANGES = 8
@@ -44,17 +58,11 @@ class _Facts(Facts, frozen=True):
 
 
 def _candidates(context: Context) -> list[Workload]:
-    snapshot = context.snapshot
     # Those with a root already are from an earlier poll. If that was a rollout, it has an earlier finding too.
-    findings = [f for rule in POD_TROUBLES for f in context.found.all(rule) if not f.caused_by]
+    findings = [f for trouble in POD_TROUBLES for f in context.found.all(trouble) if not f.caused_by]
     findings += context.earlier.all(RolloutFailingThresholds.rule)
     troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
-    workloads: list[Workload] = [
-        *snapshot.all(Deployment).values(),
-        *snapshot.all(StatefulSet).values(),
-        *snapshot.all(DaemonSet).values(),
-    ]
-    return [each for each in workloads if _may_be_rolling(each) or (troubled and each.ref in troubled)]
+    return [each for each in long_running(context) if _may_be_rolling(each) or (troubled and each.ref in troubled)]
 
 
 def _may_be_rolling(workload: Workload) -> bool:
@@ -92,22 +100,13 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         return UNDECIDED if was_bad and is_retrying and rollout.before and not rollout.troubles else None
     new, troubles = rollout.new, rollout.troubles
     verb = "fails" if account.cause == "bad-revision" else "is stalled"
-    began = f"began at {format_time(rollout.began_at)}" if rollout.began_at else "is under way"
-    old = sum(pod.is_ready for pod in rollout.old_pods)
+    copied = [line for each in troubles[:1] for line in (*summaries_of([each]), *each.texts.evidence[:3])]
     return Verdict(
         cause=account.cause,
         severity=Severity.WARNING,
         since=min(filter(None, (account.since, *(trouble.since for trouble in troubles))), default=None),
-        summary=f"Rollout of {workload.kind} {workload.key} ({new.title}) {verb}: {account.why}",
-        evidence=[
-            *account.evidence,
-            *_changes(rollout),
-            *([f"The controller keeps these pods, so {rollout.waiting.title} waits."] if rollout.waiting else []),
-            *(line for trouble in troubles[:1] for line in (f"{trouble.summary}.", *trouble.evidence[:3])),
-            *(line for line in last_words(new.pods) if not _is_said(line, troubles[:1])),
-            f"The rollout {began}. Ready: {sum(pod.is_ready for pod in new.pods)} of "
-            f"{count_of(len(new.pods), 'new pod')}, and {count_of(old, 'old pod')}.",
-        ],
+        summary=say("Rollout of {w:kind} ({new}) {verb}: {why}", w=workload, new=new.title, verb=verb, why=account.why),
+        evidence=[*account.evidence, *_changes(rollout), *copied, last_words(new.pods, copied), _progress(rollout)],
         remedy=account.steps,
         explained_by=[RootOfMost(keys_of(troubles), below=Layer.WORKLOAD)]
         if troubles
@@ -117,21 +116,31 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     )
 
 
-def _is_said(line: str, troubles: list[Finding]) -> bool:
-    message = line.partition(": ")[2]
-    return any(message in said for trouble in troubles for said in (trouble.summary, *trouble.evidence[:3]))
+def _progress(rollout: Rollout) -> Text:
+    return say(
+        "The rollout {began}. Ready: {ready} of {new}, and {old}.",
+        began=say("began at {at}", at=rollout.began_at) if rollout.began_at else "is under way",
+        ready=sum(pod.is_ready for pod in rollout.new.pods),
+        new=count_of(len(rollout.new.pods), "new pod"),
+        old=count_of(sum(pod.is_ready for pod in rollout.old_pods), "old pod"),
+    )
 
 
-def _changes(rollout: Rollout) -> list[str]:
-    if rollout.before is None:
-        return ["Its old pods are not healthy either."] if rollout.old_pods else []
-    title, changes = rollout.before.title, rollout.changes
-    if rollout.is_restart:
-        return [f"It is only a restart: nothing else differs from {title}."]
-    if not changes:
-        return [f"It differs from {title} only in fields that are not compared here, such as annotations."]
-    more = [f"And {count_of(len(changes) - _MOST_CHANGES, 'more change')}."] if len(changes) > _MOST_CHANGES else []
-    return [*(f"Since {title}, {change}." for change in changes[:_MOST_CHANGES]), *more]
+def _changes(rollout: Rollout) -> Iterator[Text]:
+    before, changes = rollout.before, rollout.changes
+    if before is None:
+        yield say("Its old pods are not healthy either.") if rollout.old_pods else NOTHING
+    elif rollout.is_restart:
+        yield say("It is only a restart: nothing else differs from {r}.", r=before.title)
+    elif not changes:
+        yield say("It differs from {r} only in fields that are not compared here, such as annotations.", r=before.title)
+    else:
+        for change in changes[:_MOST_CHANGES]:
+            yield say("Since {r}, {change}.", r=before.title, change=quote(rollout.workload, str(change), 900))
+    if len(changes) > _MOST_CHANGES:
+        yield say("And {more}.", more=count_of(len(changes) - _MOST_CHANGES, "more change"))
+    if rollout.waiting:
+        yield say("The controller keeps these pods, so {r} waits.", r=rollout.waiting.title)
 
 
 def _bad_revision(
@@ -143,19 +152,19 @@ def _bad_revision(
         return None
     names = {trouble.name for trouble in blamed}
     failing = [pod for pod in new.pods if pod.name in names]
-    where = where_it_fails(blamed, new.pods, context)
-    if len(failing) < len(healthy_pods(new, context)) and "architecture" not in where:
+    trait = where_it_fails(blamed, new.pods, context)
+    if len(failing) < len(healthy_pods(new, context)) and not (trait and trait.name == "architecture"):
         return None
     since = min(filter(None, (pod_down_since(pod, context) for pod in failing)), default=None)
     if not rollout.before.pods and not was_bad:
         is_soon = since and rollout.began_at and since - rollout.began_at <= limits.soon_after
         if not is_soon or (not rollout.good and was_never_available(rollout.workload, list(new.pods), context)):
             return None
-    why = in_its_words(blamed[0]) + (f" ({where})" if where else "")
-    if fields := dict.fromkeys(change.field for change in rollout.changes):
-        why += f"; changed: {some_of(fields, 3)}"
+    why = with_aside(in_its_words(blamed[0]), trait.where if trait else NOTHING)
+    if fields := {quote(rollout.workload, change.field) for change in rollout.changes}:
+        why += say("; changed: {fields}", fields=listed(fields, 3))
     steps = way_back(rollout, failing, context) if rollout.changes or rollout.waiting else comparison(rollout, context)
-    return Account("bad-revision", since, why, [*steps, "To mend it instead:", *steps_of(blamed[0])])
+    return Account("bad-revision", since, why, [*steps, say("To mend it instead:"), *blamed[0].texts.remedy])
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
@@ -163,10 +172,10 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
     if rollout is None:
         return []
-    claims: list[TroubleOf] = [(trouble, pod.ref) for pod in rollout.new.pods for trouble in POD_TROUBLES]
+    explained: list[TroubleOf] = [(trouble, pod.ref) for pod in rollout.new.pods for trouble in POD_TROUBLES]
     # Old pods that fail too are an outage of their own.
     is_to_blame = all(pod.is_ready for pod in rollout.old_pods)
-    return [*claims, (Trouble.DOES_NOT_SERVE, finding.ref)] if is_to_blame else claims
+    return [*explained, (Trouble.DOES_NOT_SERVE, finding.ref)] if is_to_blame else explained
 
 
 ROLLOUT_FAILING = Rule[Workload](

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
-from health.text.shortening import shortened
+from health.text.parts import Text
+from health.text.saying import quote, say
 from health.workloads.outage_timing import pod_down_since
-from health.workloads.pod_findings import creation_refusal, in_its_words, steps_of
+from health.workloads.pod_findings import in_its_words
+from health.workloads.refusals import controller_says, creation_refusal
 from health.workloads.rollouts import Rollout, closed_gates, volume_holder
+from health.workloads.way_back import use_recreate
 
 
 class RolloutFailingThresholds(Thresholds, frozen=True):
@@ -32,9 +36,9 @@ class Account(NamedTuple):
 
     cause: str
     since: datetime | None
-    why: str
-    steps: Sequence[str]
-    evidence: Sequence[str] = ()
+    why: Text
+    steps: Sequence[Text]
+    evidence: Sequence[Text] = ()
 
 
 def _has_waited(pod: Pod, limit: timedelta, context: Context) -> bool:
@@ -42,20 +46,16 @@ def _has_waited(pod: Pod, limit: timedelta, context: Context) -> bool:
 
 
 def deadlock(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
-    workload = rollout.workload
     for pod in rollout.new.pods:
         if (holder := volume_holder(pod, rollout, context)) and _has_waited(pod, limits.deadlocked, context):
-            patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
-            return Account(
-                "stalled",
-                pod.metadata.creation_timestamp,
-                "the new pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready",
-                [
-                    "Use the Recreate strategy, which stops the old pod first. It is down until the new one is Ready.",
-                    kubectl(context, "patch", "deployment", workload.name, "-p", patch, namespace=workload.namespace),
-                ],
-                [f"Multi-Attach: {pod.name} on {pod.node} waits for the volume of {holder.name} on {holder.node}."],
+            why = say("the new pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready")
+            step = say(
+                "Use the Recreate strategy, which stops the old pod first. It is down until the new one is Ready."
             )
+            new, old = (say("{p:name} on {node}", p=p, node=Ref("Node", "", p.node)) for p in (pod, holder))
+            line = say("Multi-Attach: {new} waits for the volume of {old}.", new=new, old=old)
+            steps = [step, use_recreate(rollout.workload.ref, context)]
+            return Account("stalled", pod.metadata.creation_timestamp, why, steps, [line])
     return None
 
 
@@ -63,19 +63,16 @@ def closed_gate(rollout: Rollout, limits: RolloutFailingThresholds, context: Con
     is_rolling = rollout.old_pods or not (rollout.has_completed or any(pod.is_ready for pod in rollout.new.pods))
     for pod in rollout.new.pods if is_rolling else ():
         if (gates := closed_gates(pod)) and _has_waited(pod, limits.gate_closed, context):
-            gate = pod.condition(gates[0])
-            said = shortened(gate.message or gate.reason or gate.status) if gate else ""
-            return Account(
-                "stalled",
-                pod_down_since(pod, context),
-                f"its new pods run, but readiness gate {gates[0]} stays closed",
-                [
-                    "Read the log of the controller that sets this gate, usually a load balancer's, and check that "
-                    "the load balancer's own health check can reach the new pods.",
-                    describe(pod.ref, context),
-                ],
-                [f"The gate of pod {pod.name} says: {said}" if gate else f"Nothing has set the gate of {pod.name}."],
+            why = say("its new pods run, but readiness gate {gate} stays closed", gate=quote(pod, gates[0]))
+            step = say(
+                "Read the log of the controller that sets this gate, usually a load balancer's, and check that "
+                "the load balancer's own health check can reach the new pods."
             )
+            line = say("Nothing has set the gate of {pod:name}.", pod=pod)
+            if gate := pod.condition(gates[0]):
+                said = quote(pod, gate.message or gate.reason or gate.status)
+                line = say("The gate of {pod:pod name} says: {said}", pod=pod, said=said)
+            return Account("stalled", pod_down_since(pod, context), why, [step, describe(pod.ref, context)], [line])
     return None
 
 
@@ -92,21 +89,25 @@ def out_of_time(rollout: Rollout, limits: RolloutFailingThresholds, context: Con
         if is_done or is_stale or not progressing or progressing.reason != "ProgressDeadlineExceeded":
             return None
         since = progressing.last_transition_time
-        late = f"It has passed its progress deadline of {workload.spec.progress_deadline_seconds} s."
+        late = say("It has passed its progress deadline of {n} s.", n=workload.spec.progress_deadline_seconds)
     else:
         is_rolling = workload.spec.update_strategy.type != "OnDelete" and not _is_held(rollout)
         stuck = [pod for pod in waiting if _has_waited(pod, limits.no_progress, context)]
         if not (is_rolling and rollout.old_pods and stuck and alarms):
             return None
-        since, late = pod_down_since(stuck[0], context), f"No more pods are updated until {stuck[0].name} is Ready."
-    if trouble := next(iter(rollout.troubles), None):
-        return Account("stalled", since, in_its_words(trouble), steps_of(trouble), [late])
+        since = pod_down_since(stuck[0], context)
+        late = say("No more pods are updated until {pod:name} is Ready.", pod=stuck[0])
+    if first := next(iter(rollout.troubles), None):
+        return Account("stalled", since, in_its_words(first), first.texts.remedy, [late])
     if refusal := creation_refusal(workload, context):
-        steps = ["Change its pod template, or the quota or policy that refuses it.", describe(workload.ref, context)]
-        return Account("stalled", since, "its new pods can't be created", steps, [late, shortened(refusal)])
-    step = "If its pods are only slow to start or to stop, raise progressDeadlineSeconds. See what they wait for:"
+        steps = [
+            say("Change its pod template, or the quota or policy that refuses it."),
+            describe(workload.ref, context),
+        ]
+        return Account("stalled", since, say("its new pods can't be created"), steps, [late, controller_says(refusal)])
+    step = say("If its pods are only slow to start or to stop, raise progressDeadlineSeconds. See what they wait for:")
     look = describe(waiting[0].ref if waiting else workload.ref, context)
-    return Account("stalled", since, "it has passed its progress deadline", [step, look], [late])
+    return Account("stalled", since, say("it has passed its progress deadline"), [step, look], [late])
 
 
 def _is_held(rollout: Rollout) -> bool:

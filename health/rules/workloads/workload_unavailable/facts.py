@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from health.facts import Facts
+from health.text.parts import NOTHING, Text
 
 
 class OutageFacts(Facts, frozen=True):
@@ -11,6 +12,6 @@ class OutageFacts(Facts, frozen=True):
     since: datetime | None = None
     # Why it is not critical, and why it is no alarm at all.
     excuse: str = ""
-    harmless: str = ""
+    harmless: Text = NOTHING
     # Set for the cluster's DNS: whether we know when it went down.
     dns: Literal["", "dated", "undated"] = ""

@@ -1,5 +1,6 @@
 """`workload-unavailable`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import ceil
@@ -7,29 +8,33 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, REPORTING_LAG, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
-from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload, WorkloadStatus
+from health.objects.workloads import DaemonSet, StatefulSet, Workload, WorkloadStatus
 from health.pods.displacement import alarms_on, barring_alarm, displacing_alarms
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
-from health.text.shortening import shortened
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
+from health.wordings.refusals import Reason
 from health.workloads import outage_timing as timing
+from health.workloads.long_running import long_running
 from health.workloads.pod_findings import (
-    creation_refusal,
     in_its_words,
     keys_of,
     last_words,
     pods_of,
-    steps_of,
+    summaries_of,
     troubles_of,
     where_it_fails,
+    with_aside,
 )
+from health.workloads.refusals import controller_says, creation_refusal
 
 
 class WorkloadUnavailableThresholds(Thresholds, frozen=True):
@@ -54,14 +59,17 @@ class WorkloadUnavailableThresholds(Thresholds, frozen=True):
 CAUSES = {
     "no-replicas": Cause(
         "warning; critical once it lasts",
-        "It wants replicas and has none available, so it serves nothing.",
+        "None of its replicas is available.",
         "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+        title="no available replica",
+        details={"cluster-dns": Detail("cluster DNS down", "It is the cluster's DNS, which nearly every pod needs.")},
         is_outage=True,
     ),
     "degraded": Cause(
         "warning; critical when four fifths are down",
         "Half of its replicas or more have been down for some minutes. The rest carry all the load.",
         "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+        title="short of replicas",
     ),
 }
 # A silent node is known to be down a little after its pods are.
@@ -72,10 +80,10 @@ _LONGEST_CLAUSE = 220
 OWN_TROUBLES = (Trouble.HUNG, Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS)
 POD_CLAUSES = {
     Trouble.HUNG: "a hung container is waiting out its grace period",
-    Trouble.CONTAINER_FAILS: "its containers are failing ({})",
-    Trouble.PROBE_FAILS: "its {} probe is failing",
+    Trouble.CONTAINER_FAILS: "its containers are failing ({cause})",
+    Trouble.PROBE_FAILS: "its {cause} probe is failing",
     Trouble.LINGERING: "its old pods are stuck terminating",
-    Trouble.PENDING: "its pods are pending ({})",
+    Trouble.PENDING: "its pods are pending ({cause})",
 }
 NODE_TROUBLES = {
     Trouble.KUBELET_AWAY: "is down",
@@ -111,14 +119,9 @@ class _Outage:
 
 def candidates(context: Context) -> list[Workload]:
     earlier = {finding.ref for finding in context.earlier.all(WorkloadUnavailableThresholds.rule)}
-    workloads: list[Workload] = [
-        *context.snapshot.all(Deployment).values(),
-        *context.snapshot.all(StatefulSet).values(),
-        *context.snapshot.all(DaemonSet).values(),
-    ]
     return [
         each
-        for each in workloads
+        for each in long_running(context)
         if each.available < each.desired
         or (earlier and each.ref in earlier)
         or (not each.desired and cluster_dns.is_cluster_dns(each))
@@ -194,7 +197,7 @@ def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Co
     """A crash-looping pod is Ready for a moment after each restart."""
     ready_at = readiness_changed_at(pod, context)
     is_fresh = ready_at is not None and context.now - ready_at < limits.recovered
-    return is_fresh and any(context.found.get(rule, pod.ref) for rule in OWN_TROUBLES)
+    return is_fresh and any(context.found.get(trouble, pod.ref) for trouble in OWN_TROUBLES)
 
 
 def _own_troubles(outage: _Outage) -> list[Finding]:
@@ -242,18 +245,18 @@ def _lasting_excuse(
 
 def _why_harmless(
     outage: _Outage, since: datetime, earlier: Finding | None, limits: WorkloadUnavailableThresholds, context: Context
-) -> str:
+) -> Text:
     waiting = [pod for pod in outage.down if not pod.is_terminating]
     if waiting and all(not pod.node and (pod.spec.priority or 0) < 0 for pod in waiting):
-        return "Its pods have a negative priority: they are meant to wait when there is no room."
+        return say("Its pods have a negative priority: they are meant to wait when there is no room.")
     if outage.serving and not (earlier and earlier.severity.is_alarm) and _is_growing(outage, limits, context):
-        return "Its new pods are starting, and none has taken longer than it may."
+        return say("Its new pods are starting, and none has taken longer than it may.")
     if context.now - since > limits.planned_move or (earlier and earlier.severity.is_alarm):
-        return ""
+        return NOTHING
     if origin := timing.planned_move(outage.workload.ref, outage.pods, since, context):
-        return f"Its pods were moved off {origin} on purpose, and may still be starting."
+        return say("Its pods were moved off {origin} on purpose, and may still be starting.", origin=origin)
     # The pod that showed the move may be gone by now.
-    return earlier.facts_as(OutageFacts).harmless if earlier else ""
+    return earlier.facts_as(OutageFacts).harmless if earlier else NOTHING
 
 
 def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -296,34 +299,36 @@ def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[Trou
 
 
 def _verdict(
-    outage: _Outage, severity: Severity, since: datetime, excuse: str, harmless: str, context: Context
+    outage: _Outage, severity: Severity, since: datetime, excuse: str, harmless: Text, context: Context
 ) -> Verdict:
     workload, troubles = outage.workload, outage.troubles
     roots = _node_roots(outage, since, context)
-    refusal = creation_refusal(workload, context) if outage.missing else ""
+    refusal = creation_refusal(workload, context) if outage.missing else None
     lacks_pods = not roots and outage.missing >= max(len(troubles), 1)
-    where = "" if roots else where_it_fails(troubles, outage.pods, context)
-    why, steps = _why(outage, roots, refusal if lacks_pods else "", context)
+    trait = None if roots else where_it_fails(troubles, outage.pods, context)
+    where = trait.where if trait else NOTHING
+    why, steps = _why(outage, roots, refusal if lacks_pods else None, context)
     share = f"{outage.serving} of {count_of(outage.wanted, 'replica')} available"
     has = share if outage.serving else "no available replica"
     is_dns = not outage.serving and cluster_dns.is_the_only_dns(workload, context)
     role = ", the cluster's DNS," if is_dns else ""
-    evidence = [
-        cluster_dns.LOSS if is_dns else "",
-        f"{share} since {format_time(since)}.",
-        f"Not serving: {some_of(pod.name for pod in outage.down)}." if outage.down else "",
-        *(f"{finding.summary}." for finding in troubles[:3]),
-        *last_words(outage.down),
-        refusal and f"Its controller says: {shortened(refusal)}",
-        harmless or excuse,
-    ]
+    state = say("{workload:kind}{role} has {has}: {why}", workload=workload, role=role, has=has, why=why)
     return Verdict(
         cause=outage.cause,
+        detail="cluster-dns" if is_dns else None,
         severity=severity,
         since=since,
-        summary=f"{workload.kind} {workload.key}{role} has {has}: {why}" + (f" ({where})" if where else ""),
-        evidence=[line for line in evidence if line],
-        remedy=[*([f"It fails {where}. Keep it off them until it runs there."] if where else []), *steps],
+        summary=with_aside(state, where),
+        evidence=[
+            cluster_dns.LOSS if is_dns else NOTHING,
+            say("{share} since {since}.", share=share, since=since),
+            say("Not serving: {pods}.", pods=listed(outage.down, named="name")) if outage.down else NOTHING,
+            *summaries_of(troubles[:3]),
+            last_words(outage.down),
+            controller_says(refusal),
+            harmless or our_words(excuse),
+        ],
+        remedy=[where and say("It fails {where}. Keep it off them until it runs there.", where=where), *steps],
         explained_by=[
             *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
             *shown(roots),
@@ -334,30 +339,34 @@ def _verdict(
     )
 
 
-def _why(outage: _Outage, roots: list[TroubleOf], refusal: str, context: Context) -> tuple[str, list[str]]:
+def _why(
+    outage: _Outage, roots: list[TroubleOf], refusal: Reason | None, context: Context
+) -> tuple[Text, Sequence[Text]]:
     """The cause as a clause, and the steps to take."""
     look = describe(outage.workload.ref, context)
     if roots:
-        trouble, root = roots[0]
-        place = f"{root.kind.lower()} {root.name}"
-        return f"{place} {NODE_TROUBLES.get(trouble, 'is in trouble')}", [f"Start with the finding on {place}.", look]
+        trouble, node = roots[0]
+        step = say("Start with the finding on {node:node}.", node=node)
+        return say("{node:node} {state}", node=node, state=NODE_TROUBLES[trouble]), [step, look]
     if refusal:
-        why = "its pods can't be created" + (" (over quota)" if "exceeded quota" in refusal else "")
-        return why, ["Change its pod template, or the quota or policy that refuses it. The controller retries.", look]
+        step = say("Change its pod template, or the quota or policy that refuses it. The controller retries.")
+        aside = say("over quota") if "exceeded quota" in refusal.said else NOTHING
+        return with_aside(say("its pods can't be created"), aside), [step, look]
     if outage.troubles:
         first = outage.troubles[0]
-        words = in_its_words(first)
-        if len(words) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
-            words = POD_CLAUSES[first.trouble].format(first.cause)
-        return words, steps_of(first)
+        why = in_its_words(first)
+        if len(why.plain) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
+            why = say(POD_CLAUSES[first.trouble], cause=first.cause)
+        return why, first.texts.remedy
     if outage.down:
         pod = outage.down[0]
-        why = f"{len(outage.down)} of its pods are not ready" if outage.serving else "none of its pods is ready"
-        return why, [f"Pod {pod.name} is {pod.display_status}. See what it waits for.", describe(pod.ref, context)]
+        step = say("{pod:Pod name} is {status}. See what it waits for.", pod=pod, status=quote(pod, pod.display_status))
+        some = say("{count} of its pods are not ready", count=len(outage.down))
+        return some if outage.serving else say("none of its pods is ready"), [step, describe(pod.ref, context)]
     if not context.snapshot.knows("Pod"):
-        return "its pods could not be read", ["See what state its pods are in.", look]
-    step = "No refusal is on record. Check that the controller manager runs, and that the workload is not paused."
-    return "pods are missing" if outage.serving else "it has no running pod", [step, look]
+        return say("its pods could not be read"), [say("See what state its pods are in."), look]
+    step = say("No refusal is on record. Check that the controller manager runs, and that the workload is not paused.")
+    return say("pods are missing") if outage.serving else say("it has no running pod"), [step, look]
 
 
 WORKLOAD_UNAVAILABLE = Rule[Workload](
