@@ -22,7 +22,7 @@ _CAUSES = [
         r"|connection (refused|reset|timed out)|(network|host) is unreachable|(i/o|handshake) timeout|x509: [\w ]+"
         r"|read-only file system|input/output error|too many [\w ]+|cannot allocate memory|(quota|limit) exceeded"
         r"|(executable file|command) not found|exec format error|not a directory|OOM-killed|invalid argument"
-        r"|already (mounted|attached|in use|exists)|(resource|mount point) busy|wrong fs type|bad (superblock|option)"
+        r"|already (mounted( or mount point busy)?|attached|in use|exists)|resource busy|wrong fs type|bad option"
         r"|needs cleaning|manifest unknown|toomanyrequests|unauthorized|exhausted|does not exist|broken pipe"
         r"|(40[13]|429|50[0234]) (Forbidden|Too Many|Internal|Bad Gateway|Service Unavailable|Gateway)",
         r"not found|timed out|deadline exceeded|EOF\b",

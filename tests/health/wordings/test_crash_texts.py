@@ -1,6 +1,8 @@
 import pytest
 
-from health.wordings.crash_texts import explain_crash
+from health.wordings.crash_texts import read_crash
+from tests.support.builders import findings_in, snapshot_of
+from tests.support.shared_cause_builders import crashing, nodes
 
 JAVA = """Exception in thread "main" org.postgresql.util.PSQLException: The connection attempt failed.
 \tat org.postgresql.Driver.connect(Driver.java:297)
@@ -48,10 +50,10 @@ KNOWN = [
 
 @pytest.mark.parametrize(("text", "detail", "named"), KNOWN)
 def test_the_fault_is_named(text, detail, named):
-    known = explain_crash(text)
+    finding = findings_in(snapshot_of(*nodes(), crashing("cart", "w1", said=text)))["container-failing", "cart-w1"]
 
-    assert known.detail == detail
-    assert named in known.why
+    assert finding.detail == read_crash(text).detail == detail
+    assert named in finding.summary
 
 
 @pytest.mark.parametrize(
@@ -70,4 +72,4 @@ def test_the_fault_is_named(text, detail, named):
     ],
 )
 def test_what_does_not_say_why_it_ended_gets_no_detail(text):
-    assert explain_crash(text) is None
+    assert read_crash(text) is None

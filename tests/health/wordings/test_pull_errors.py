@@ -1,6 +1,6 @@
 import pytest
 
-from health.wordings.pull_errors import pull_detail, read_pull_error, registry_of
+from health.wordings.pull_errors import read_pull_error, registry_of
 
 IMAGE = "images.example/shop/api:2"
 URL = "https://images.example/v2/shop/api/manifests/2"
@@ -96,13 +96,13 @@ ERRORS = {
 
 @pytest.mark.parametrize(("detail", "message"), [(detail, each) for detail, all_ in ERRORS.items() for each in all_])
 def test_a_pull_error_is_understood_in_each_runtimes_wording(detail, message):
-    assert pull_detail(message, IMAGE) == detail
+    assert read_pull_error(message, IMAGE).detail == detail
 
 
 def test_words_in_an_images_name_say_nothing():
-    assert (
-        pull_detail(f"{DOCKER}pull access denied for ratelimit, repository does not exist", "ratelimit:1") == "denied"
-    )
+    message = f"{DOCKER}pull access denied for ratelimit, repository does not exist"
+
+    assert read_pull_error(message, "ratelimit:1").detail == "denied"
 
 
 @pytest.mark.parametrize(
@@ -137,6 +137,36 @@ def test_an_images_registry(image, host):
     ],
 )
 def test_the_fault_is_put_where_it_is(message, why):
-    words = {"registry": "images.example", "node": "worker-1", "credentials": ""}
+    reading = read_pull_error(message, IMAGE).reading
 
-    assert why in read_pull_error(message, IMAGE).explained(**words).why
+    assert why in reading.wording.why.format(registry="images.example", **reading.names)
+
+
+@pytest.mark.parametrize(
+    ("message", "node_fault", "is_local"),
+    [
+        (f"{UNPACK}write /var/lib/containerd/ingest/data: no space left on device", "filesystem", True),
+        (f"{UNPACK}open /var/lib/containerd/ingest/data: too many open files", "filesystem", True),
+        (f"{UNPACK}content digest sha256:bb: not found", "runtime", True),
+        ("dial unix /run/containerd/containerd.sock: connect: connection refused", "runtime", True),
+        ("pull QPS exceeded", "", True),
+        (f"{CONTAINERD}500 Internal Server Error - Server message: no space left on device", "", False),
+        ('failed to resolve reference "images.example/inotify-tools:1": not found', "", False),
+    ],
+)
+def test_whether_it_is_the_nodes_fault(message, node_fault, is_local):
+    error = read_pull_error(message, IMAGE)
+
+    assert (error.node_fault, error.is_local) == (node_fault, is_local)
+
+
+@pytest.mark.parametrize(
+    ("message", "is_server_error"),
+    [
+        (f"{CONTAINERD}unexpected status from HEAD request to {URL}: 503 Service Unavailable", True),
+        (f"{TOKEN}unexpected status: 520", True),
+        ('Failed to pull image "images.example/api:512": dial tcp 10.0.0.5:443: i/o timeout', False),
+    ],
+)
+def test_only_a_status_shows_that_the_registry_answered(message, is_server_error):
+    assert read_pull_error(message).is_server_error is is_server_error

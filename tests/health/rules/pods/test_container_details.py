@@ -247,6 +247,11 @@ CONTRASTS = {
     "one arm node runs it": ((ARCH, ["arm64"] * 2, ["arm64", "amd64"], NO_EXEC), None, None),
     "no node runs it": ((ARCH, ["arm64"] * 2, [], NO_EXEC), "architecture", None),
     "one zone": ((ZONE, ["a", "a"], ["b", "c"], crashing()), None, "zone a, not on b, c"),
+    "a pool that is only named so": (
+        ("karpenter.sh/nodepool", ["architecture"] * 2, ["web"] * 2, crashing()),
+        None,
+        "pool architecture",
+    ),
     "two zones": ((ZONE, ["a", "b"], ["c", "c"], crashing()), None, None),
 }
 

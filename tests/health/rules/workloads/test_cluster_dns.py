@@ -29,6 +29,10 @@ SITUATIONS = {
     "scaled to zero just now": (scaled_down(30), []),
     "scaled to zero at an unknown time": ([dns(replicas=0), crashing("cart", "w1")], APART),
     "the same, and a lookup fails": ([dns(replicas=0), crashing("cart", "w1", said=NO_SUCH_HOST)], [DNS]),
+    "the same, and a setting can't be resolved": (
+        [dns(replicas=0), crashing("cart", "w1", said="Could not resolve placeholder 'db.url'")],
+        APART,
+    ),
     "scaled to zero and replaced": ([dns(replicas=0), dns(2, name="kube-dns")], []),
     "GKE with Cloud DNS": ([dns(replicas=0, name="kube-dns")], []),
     "its autoscaler is off": ([dns(replicas=0, name="coredns-autoscaler")], []),
@@ -38,6 +42,11 @@ SITUATIONS = {
 @pytest.mark.parametrize(("items", "expected"), **cases(SITUATIONS))
 def test_what_the_clusters_dns_explains(items, expected):
     assert incidents(found(*items)) == expected
+
+
+@pytest.mark.parametrize("items", [[dns()], scaled_down(600)], ids=["down", "scaled to zero"])
+def test_its_title_says_dns(items):
+    assert "DNS" in found(*items)["workload-unavailable", "coredns"].title
 
 
 def test_it_says_that_it_is_the_clusters_dns_and_takes_in_the_workloads_that_are_down():
