@@ -34,7 +34,7 @@ class Wording(NamedTuple):
     # It counts for the clause in which it ends. End it with `.*` if what follows is only its detail.
     pattern: str
     detail: str | None
-    # Templates of a clause for the summary, and of the next step. Both may name the pattern's groups.
+    # Templates of a clause for the summary, and of the next step. `container-failing` fills them in.
     why: str
     step: str
 

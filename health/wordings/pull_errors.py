@@ -136,7 +136,7 @@ _ELSEWHERE = (
     ),
     Wording(_TOKEN_REQUEST, *_TOKEN_FAILS),
 )
-_WORDINGS = (*_ON_THE_NODE, _THROTTLED, *_ELSEWHERE)
+PULL_WORDINGS = (*_ON_THE_NODE, _THROTTLED, *_ELSEWHERE)
 # A URL, or an image's name. Either can hold any word, such as `authentication` or `ratelimit`.
 _NAMES = re.compile(
     r"""(?<![\w./:@-])(?!i/o |input/output|fork/exec|username/password)[\w.:-]+/[^\s"\\]*[^\s"\\:,]"""
@@ -173,9 +173,9 @@ def read_pull_error(message: str, image: str = "") -> PullError:
         said = said.replace(registry_of(image), "").replace(f" for {image.partition(':')[0]}", " for")
     is_server_error = re.search(_SERVER_ERROR, said, re.I) is not None
     # A full disk that a registry reports is its own.
-    readings = [innermost(each, _ELSEWHERE if is_server_error else _WORDINGS) for each in _NEXT_ATTEMPT.split(said)]
+    readings = [innermost(each, _ELSEWHERE if is_server_error else PULL_WORDINGS) for each in _NEXT_ATTEMPT.split(said)]
     # A credential that got as far as "not found" was accepted, so the refusal of another one is beside the point.
-    reading = min(filter(None, readings), key=lambda reading: _WORDINGS.index(reading.wording), default=None)
+    reading = min(filter(None, readings), key=lambda reading: PULL_WORDINGS.index(reading.wording), default=None)
     node_fault = ""
     if reading and reading.wording in _ON_THE_NODE:
         node_fault = "filesystem" if re.search(FILESYSTEM_FAILS, said, re.I) else "runtime"

@@ -8,7 +8,7 @@ from health.wordings.node_errors import NODE_WORDINGS
 _COMMAND = r'exec: "(?P<name>[^"]{1,200})": '
 _FIX_COMMAND = "Correct the container's `command` (or its `args`, if the image has no entrypoint), or the image."
 # Where `why` is empty, the summary quotes the error.
-_WORDINGS = (
+START_WORDINGS = (
     *NODE_WORDINGS,
     Wording(
         r"couldn't find key (?P<key>\S+) in (?P<kind>Secret|ConfigMap) (?P<name>\S+)",
@@ -131,7 +131,7 @@ _WORDINGS = (
 
 @lru_cache(maxsize=4096)
 def read_start_error(message: str) -> Reading | None:
-    return innermost(message, _WORDINGS)
+    return innermost(message, START_WORDINGS)
 
 
 def start_detail(message: str) -> str | None:

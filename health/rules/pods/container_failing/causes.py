@@ -1,7 +1,5 @@
 """The detail of a container's fault, and the next step for it."""
 
-from dataclasses import replace
-
 from health.engine.commands import describe
 from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
@@ -12,12 +10,16 @@ from health.pods.explanation import Explanation
 from health.pods.memory_kills import node_ran_out_at
 from health.rules.pods.container_failing.crashes import explain_crash
 from health.rules.pods.container_failing.faults import Fault, memory_limit
-from health.text.parts import Text
+from health.text.parts import NOTHING
 from health.text.saying import listed, quote, say
 from health.util.quantity import format_amount
-from health.wordings.error_chains import Reading
-from health.wordings.pull_errors import read_pull_error, registry_of
-from health.wordings.start_errors import read_start_error
+from health.wordings.pull_errors import PULL_WORDINGS, read_pull_error, registry_of
+from health.wordings.start_errors import START_WORDINGS, read_start_error
+
+_PULL_WHYS = {wording: wording.why for wording in PULL_WORDINGS}
+_PULL_STEPS = {wording: wording.step for wording in PULL_WORDINGS}
+_START_WHYS = {wording: wording.why for wording in START_WORDINGS}
+_START_STEPS = {wording: wording.step for wording in START_WORDINGS}
 
 
 def explain_fault(pod: Pod, fault: Fault, context: Context, log: str) -> Explanation:
@@ -31,11 +33,6 @@ def explain_fault(pod: Pod, fault: Fault, context: Context, log: str) -> Explana
         case "crash-loop" if run := fault.status.last_run:
             return explain_crash(pod, fault.status.name, run, log, context)
     return Explanation()
-
-
-def _explained(reading: Reading, pod: Pod, **given: Text | Ref) -> Explanation:
-    wording, values = reading.wording, given | {key: quote(pod, words) for key, words in reading.names.items()}
-    return Explanation(wording.detail, say(wording.why, **values), [say(wording.step, **values)])
 
 
 def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
@@ -53,14 +50,23 @@ def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
             "Give the pod imagePullSecrets with credentials for {at}, or give its node the right to pull", at=registry
         )
     )
-    names = {"image": quote(pod, image), "registry": registry, "platform": platform, "credentials": credentials}
-    known = _explained(reading, pod, node=Ref("Node", "", pod.node), **names)
-    if known.detail != "denied":
-        return known
+    wording, (name, host) = reading.wording, (quote(pod, reading.names.get(key, "")) for key in ("name", "host"))
+    why = say(_PULL_WHYS[wording], name=name, host=host, registry=registry)
+    step = say(
+        _PULL_STEPS[wording],
+        name=name,
+        image=quote(pod, image),
+        registry=registry,
+        node=Ref("Node", "", pod.node),
+        platform=platform,
+        credentials=credentials,
+    )
+    if wording.detail != "denied":
+        return Explanation(wording.detail, why, [step])
     events = context.snapshot.events_about(pod)
     lost = latest_event([event for event in events if event.reason == "FailedToRetrieveImagePullSecret"], context)
     line = event_line(lost, context) if lost else say("Its pull secrets: {names}.", names=secrets or "none")
-    return replace(known, evidence=[line])
+    return Explanation(wording.detail, why, [step], [line])
 
 
 def _failed_hook(pod: Pod, context: Context) -> Explanation:
@@ -71,10 +77,12 @@ def _failed_hook(pod: Pod, context: Context) -> Explanation:
 
 def _failed_start(pod: Pod, fault: Fault, context: Context) -> Explanation:
     if reading := read_start_error(fault.message):
-        if reading.wording.detail != "reference":
-            return _explained(reading, pod)
-        kind = "Secret" if reading.names["kind"].lower() == "secret" else "ConfigMap"
-        return _explained(reading, pod, missing=Ref(kind, pod.namespace, reading.names["name"].rpartition("/")[2]))
+        wording, names = reading
+        name, key = quote(pod, names.get("name", "")), quote(pod, names.get("key", ""))
+        kind = {"secret": "Secret", "configmap": "ConfigMap"}.get(names.get("kind", "").lower())
+        missing = Ref(kind, pod.namespace, names["name"].rpartition("/")[2]) if kind else NOTHING
+        step = say(_START_STEPS[wording], name=name, key=key, missing=missing)
+        return Explanation(wording.detail, say(_START_WHYS[wording], name=name), [step])
     node = context.snapshot.nodes.get(pod.node)
     if node is None:
         return Explanation()
