@@ -99,7 +99,7 @@ _CAUSES = {
         "Several workloads fail on it and are healthy on other nodes, and their errors name no fault of the node.",
         "Delete one failing pod: if its replacement works on another node, drain this one. Then check its network, "
         "disk, clock and load.",
-        title="pods failing only on this node",
+        title="pods failing here, healthy elsewhere",
     ),
 }
 

@@ -233,7 +233,7 @@ def _is_trying_again(pod: Pod, context: Context) -> bool:
 
 
 def _node_troubles(fault: Fault, known: Explanation) -> tuple[Trouble, ...]:
-    if known.detail == "node" or "no space left" in fault.message:
+    if known.detail == "node" or ("no space left" in fault.message and known.detail != "registry-down"):
         return (Trouble.SHORT_OF_RESOURCES,)
     return (Trouble.KUBELET_AWAY,) if fault.cause in ("start-error", "image-pull") else ()
 

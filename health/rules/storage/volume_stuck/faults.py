@@ -23,6 +23,7 @@ from health.pods.displacement import alarms_on
 from health.text.parts import Text
 from health.text.saying import our_words, quote, say
 from health.whatif.needs import refusal
+from health.wordings.lookups import LOOKUP_FAILED
 from health.workloads.way_back import use_recreate
 
 _USED_BY = re.compile(r"already used by pod\(s\) ([a-z0-9.-]+(?:, [a-z0-9.-]+)*)")
@@ -55,7 +56,7 @@ _MOUNT_STEPS = {
     ),
     r"access denied by server": "The NFS server refuses this node. Add the node's address to the export.",
     r"(nfs|cifs).*(no such file|does not exist)": "The server does not export that path. Correct the volume's path.",
-    r"failed to resolve|could not resolve|no such host": (
+    LOOKUP_FAILED: (
         "The node can't resolve the server's name. Nodes don't use the cluster's DNS, so give a name that they know."
     ),
     r"(nfs|cifs|iscsi).*(timed out|refused|no route|unreachable)": (
