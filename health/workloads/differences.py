@@ -9,11 +9,15 @@ from health.objects.digests import differ
 from health.objects.template import PodTemplate, TemplateContainer, TemplateSpec
 from health.util.quantity import amounts_of
 
+TEMPLATE_TOPICS = {
+    *("container", "image", "resources", "probe", "ports", "env", "command", "security"),
+    *("volume", "placement", "account", "pull-secrets", "lifecycle", "labels", "restart"),
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    # One of: container, image, resources, probe, ports, env, command, security, volume, placement, account,
-    # pull-secrets, lifecycle, labels, restart.
+    # Between two templates, one of `TEMPLATE_TOPICS`.
     topic: str
     # Such as `memory limit` or `env LOG_LEVEL`.
     field: str

@@ -1,11 +1,13 @@
 """Questions to the ledger of changes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from health.engine.grouping import roots_of
 from health.findings import Finding
 from health.objects.meta import Ref
+from health.workloads.differences import TEMPLATE_TOPICS
 from store.models import ChangeRecord
 from store.models.findings import FindingVersion
 from store.models.versions import CURRENT
@@ -15,6 +17,8 @@ from store.queries.viewpoint import Viewpoint
 JUST_BEFORE = timedelta(minutes=30)
 # A change that names no time of its own is dated to the poll that saw it, which can be after the fault that it caused.
 _SEEN_LATE = timedelta(seconds=15)
+# An edit and the revision that it makes may be seen by different polls.
+_ONE_ROLLOUT = timedelta(minutes=2)
 _MOST_OBJECTS = 500
 _MOST_READ = 1000
 # These only accompany another change, or rarely break anything.
@@ -73,4 +77,20 @@ def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetim
         entry = change.as_entry()
         return entry.topic in _MINOR_TOPICS or entry.is_automatic_scaling, distances[entry.ref], -entry.at.timestamp()
 
-    return sorted((change for change in named[:_MOST_READ] if change.as_entry().ref in distances), key=relevance)
+    changes = [change for change in named[:_MOST_READ] if change.as_entry().ref in distances]
+    return sorted(_without_explained_revisions(changes), key=relevance)
+
+
+def _without_explained_revisions(changes: list[ChangeRecord]) -> list[ChangeRecord]:
+    """A new revision's number is worth showing only if nothing else says that there was a rollout."""
+    revisions = defaultdict(list)
+    for change in changes:
+        if change.topic == "revision":
+            revisions[change.as_entry().ref].append(change)
+    explained = set()
+    for edit in changes:
+        if edit.topic in TEMPLATE_TOPICS and (made := revisions.get(edit.as_entry().ref)):
+            gap, nearest = min((abs(each.at - edit.at), each.pk) for each in made)
+            if gap <= _ONE_ROLLOUT:
+                explained.add(nearest)
+    return [change for change in changes if change.pk not in explained]
