@@ -15,8 +15,9 @@ from health.rules.catalogue import rules_for
 from health.state.snapshot import Snapshot
 from health.text.saying import our_words
 from tests.support.alerting import failing_pod
-from tests.support.builders import NOW, ago, condition, findings_in, manifest, owned_by, pod, snapshot_of
+from tests.support.builders import NOW, ago, condition, findings_in, manifest, node, owned_by, pod, snapshot_of
 from tests.support.node_builders import unreachable
+from tests.support.storage_builders import claim, claimant
 
 POWER = ("power", Ref("Rack", "", "a"))
 NETWORK = ("network", Ref("Rack", "", "a"))
@@ -141,6 +142,34 @@ def test_an_incident_is_a_root_with_its_symptoms_or_a_workload():
 
     incidents = [[f.name for f in each] for each in by_incident(findings) if each[0].rule != "node-underreserved"]
     assert incidents == [["worker-1", "stuck"], ["db-0", "db-1"], ["db-9"]]
+
+
+def claims_of_classes(*classes):
+    """Each has a pod of its own, which no workload ties to the others."""
+    claims = [claim(f"data-{number}", storageClassName=name) for number, name in enumerate(classes)]
+    return [*claims, *(claimant(name=f"app-{number}", claim=f"data-{number}") for number in range(len(classes)))]
+
+
+def nodes_of_pools(*pools):
+    """They reserve nothing for the system."""
+    size = {"cpu": "4", "memory": "16Gi"}
+    bare = {"capacity": size, "allocatable": size}
+    return [node(f"n-{n}", metadata={"labels": {"agentpool": pool}}, status=bare) for n, pool in enumerate(pools)]
+
+
+KEYED = {
+    "claims of one class": ("claim-unbound", claims_of_classes("ssd", "ssd", "ssd"), [3]),
+    "claims of two classes": ("claim-unbound", claims_of_classes("ssd", "hdd", "ssd"), [2, 1]),
+    "nodes of one pool": ("node-underreserved", nodes_of_pools("a", "a", "a"), [3]),
+    "nodes of two pools": ("node-underreserved", nodes_of_pools("a", "b", "a"), [2, 1]),
+}
+
+
+@pytest.mark.parametrize(("rule_id", "items", "sizes"), KEYED.values(), ids=KEYED)
+def test_findings_of_one_rule_with_one_key_are_one_incident(rule_id, items, sizes):
+    findings = [each for each in findings_in(snapshot_of(*items)).values() if each.rule == rule_id]
+
+    assert [len(incident) for incident in by_incident(findings)] == sizes
 
 
 def test_a_group_names_nothing_and_differs_between_clusters():
