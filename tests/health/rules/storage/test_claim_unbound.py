@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from health.text.scoping import scoped_texts
 from tests.support.builders import event, findings_in, manifest, owned_by, snapshot_of
 from tests.support.lab import Lab
 from tests.support.pod_builders import LIVE_NODE, cases, finding_of, outcome
@@ -89,6 +90,17 @@ def test_a_stateful_sets_claims_are_one_incident_and_its_roots():
     assert {finding.rule for finding in alarms} == {RULE, "pod-pending", "workload-unavailable"}
     assert {finding.rule for finding in alarms if not finding.caused_by} == {RULE}
     assert len({finding.group for finding in alarms}) == 1
+
+
+@pytest.mark.parametrize("phase", ["Bound", "Released", "Available"])
+def test_a_team_is_not_told_the_name_of_another_teams_claim(phase):
+    taken = volume(phase=phase, claimRef={"namespace": "pay", "name": "books"})
+    finding = finding_of(RULE, *WAITING, taken, name="data")
+
+    summary, evidence, remedy = scoped_texts(finding.texts, {"shop"}.__contains__, "")
+
+    assert "a PersistentVolumeClaim in another namespace" in summary.plain
+    assert not [line for line in (summary, *evidence, *remedy) if "pay" in line.plain or "books" in line.plain]
 
 
 def test_without_claims_the_pods_finding_stands_alone():

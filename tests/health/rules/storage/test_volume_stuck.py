@@ -98,8 +98,9 @@ def test_a_holder_on_a_silent_node_makes_that_node_the_root():
     assert finding.remedy.index("confirm that the machine is off") < finding.remedy.index("out-of-service")
 
 
-def test_it_names_the_taint_that_keeps_the_drivers_plugin_away():
-    tainted = node(spec={"taints": [{"key": "pool", "effect": "NoSchedule"}]}), lease()
+@pytest.mark.parametrize("is_cordoned", [False, True])
+def test_it_names_the_taint_that_keeps_the_drivers_plugin_away(is_cordoned):
+    tainted = node(spec={"unschedulable": is_cordoned, "taints": [{"key": "pool", "effect": "NoSchedule"}]}), lease()
     fields = {"spec": {"template": {"spec": {}}}, "status": {"desiredNumberScheduled": 2, "numberAvailable": 2}}
     plugins = [manifest("DaemonSet", name, "storage", **fields) for name in ("csi-rbdplugin", "csi-nfsplugin")]
 
