@@ -36,7 +36,7 @@ def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
 
 
 def alarms_on(nodes: Iterable[str], context: Context, troubles: Iterable[Trouble] = _NODE_TROUBLES) -> list[TroubleOf]:
-    """The alarms that explain these troubles of the nodes. A planned removal is no alarm, so nothing hides under it."""
+    """These troubles of the nodes, if they are alarms. A planned removal is not, so it is no other finding's root."""
     found = (context.found.get(each, Ref("Node", "", node)) for node in sorted(set(nodes)) for each in troubles)
     return [finding.trouble_of for finding in found if finding and finding.severity.is_alarm]
 
@@ -82,9 +82,9 @@ def _troubled_nodes(context: Context) -> list[tuple[Finding, Node]]:
     troubled = []
     for node in context.snapshot.nodes.values():
         own_taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(TAINTS_OF_TROUBLE))
-        if own_taints != node.spec.taints and (roots := alarms_on([node.name], context)):
+        if own_taints != node.spec.taints and (alarms := alarms_on([node.name], context)):
             troubled.append(
-                (context.found.accounting_for(roots[0])[0], replace(node, spec=replace(node.spec, taints=own_taints)))
+                (context.found.accounting_for(alarms[0])[0], replace(node, spec=replace(node.spec, taints=own_taints)))
             )
     return sorted(troubled, key=lambda pair: pair[1].name)[:MOST_TROUBLED_NODES]
 

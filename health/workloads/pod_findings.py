@@ -32,7 +32,7 @@ def _pods_of_unread_replica_sets(context: Context) -> dict[Ref, list[Pod]]:
     return pods
 
 
-def troubles_of(pods: Iterable[Pod], context: Context, troubles: Sequence[Trouble] = POD_TROUBLES) -> list[Finding]:
+def findings_on(pods: Iterable[Pod], context: Context, troubles: Sequence[Trouble] = POD_TROUBLES) -> list[Finding]:
     """The most telling finding on each pod. Alarms come first, and among them the fault that most pods have."""
     found = []
     for ref in [pod.ref for pod in pods]:
@@ -46,7 +46,7 @@ def troubles_of(pods: Iterable[Pod], context: Context, troubles: Sequence[Troubl
     )
 
 
-def keys_of(findings: Iterable[Finding]) -> list[TroubleOf]:
+def troubles_in(findings: Iterable[Finding]) -> list[TroubleOf]:
     return [finding.trouble_of for finding in findings]
 
 
@@ -71,14 +71,14 @@ def last_words(pods: Iterable[Pod], unless_in: Iterable[Text] = ()) -> Text:
     return NOTHING
 
 
-def where_it_fails(troubles: Sequence[Finding], pods: Sequence[Pod], context: Context) -> Trait | None:
+def where_it_fails(findings: Sequence[Finding], pods: Sequence[Pod], context: Context) -> Trait | None:
     """The one kind of node on which they fail, if pods of the same revision are Ready on the other kinds."""
-    names = {finding.name for finding in troubles}
+    names = {finding.name for finding in findings}
     failing = [pod for pod in pods if pod.name in names]
     revisions = {revision_mark(pod) for pod in failing}
     healthy = [pod for pod in pods if pod.is_ready and pod.name not in names and revision_mark(pod) in revisions]
     # One node on either side differs from the others in something by mere chance.
-    least = 1 if any(finding.detail == "architecture" for finding in troubles) else 2
+    least = 1 if any(finding.detail == "architecture" for finding in findings) else 2
     return shared_trait({pod.node for pod in failing}, {pod.node for pod in healthy}, context, least)
 
 

@@ -14,7 +14,7 @@ from health.pods.status import on_silent_node
 from health.wordings.node_errors import is_the_nodes_own
 from health.wordings.pull_errors import read_pull_error
 from health.workloads.differences import Difference, differences
-from health.workloads.pod_findings import pods_of, troubles_of
+from health.workloads.pod_findings import findings_on, pods_of
 from health.workloads.revisions import Revision, revisions_of
 from health.workloads.served_revisions import has_served, serves
 
@@ -38,7 +38,7 @@ class Rollout:
     changes: list[Difference]
     is_restart: bool
     # The findings on the new revision's pods.
-    troubles: list[Finding]
+    findings: list[Finding]
 
     @property
     def old_pods(self) -> list[Pod]:
@@ -55,22 +55,22 @@ class Rollout:
             return self.new.created_at
         return min(filter(None, (pod.metadata.creation_timestamp for pod in self.new.pods)), default=None)
 
-    def could_cause(self, trouble: Finding) -> bool:
+    def could_cause(self, finding: Finding) -> bool:
         """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
         topics = {change.topic for change in self.changes}
-        error = trouble.facts.message
-        if read_pull_error(error).is_local if trouble.cause == "image-pull" else is_the_nodes_own(error):
+        error = finding.facts.message
+        if read_pull_error(error).is_local if finding.cause == "image-pull" else is_the_nodes_own(error):
             return False
-        if trouble.trouble is Trouble.LACKS_A_VOLUME:
-            return "volume" in topics and trouble.cause != "multi-attach"
-        if trouble.trouble is Trouble.PENDING:
-            return bool(topics & (_PLACING if not trouble.node else {"volume", "container", "account"}))
-        if trouble.cause in ("image-pull", "image-decryption"):
-            if trouble.detail in _NOT_ABOUT_THE_TAG:
+        if finding.trouble is Trouble.LACKS_A_VOLUME:
+            return "volume" in topics and finding.cause != "multi-attach"
+        if finding.trouble is Trouble.PENDING:
+            return bool(topics & (_PLACING if not finding.node else {"volume", "container", "account"}))
+        if finding.cause in ("image-pull", "image-decryption"):
+            if finding.detail in _NOT_ABOUT_THE_TAG:
                 return any(change.topic in _PULLING and not _is_new_tag(change) for change in self.changes)
             return bool(topics & _PULLING)
         # It ran well until something that it calls went away.
-        return not (self.is_restart or (self.has_completed and trouble.detail in ("dependency", "dns")))
+        return not (self.is_restart or (self.has_completed and finding.detail in ("dependency", "dns")))
 
 
 def _is_new_tag(change: Difference) -> bool:
@@ -93,7 +93,7 @@ def rollout_of(workload: Workload, context: Context) -> Rollout | None:
     found = differences(before.template, new.template) if before and before.template and new.template else []
     changes = [change for change in found if change.topic != "restart"]
     is_restart = bool(found) and not changes
-    return Rollout(workload, new, older, waiting, good, before, changes, is_restart, troubles_of(new.pods, context))
+    return Rollout(workload, new, older, waiting, good, before, changes, is_restart, findings_on(new.pods, context))
 
 
 def keeps_failing_pods(workload: Workload) -> bool:
@@ -118,7 +118,7 @@ def _good_and_before(
         return serving, serving
     if any(each.pods for each in older):
         return None, None
-    # After a rollback, the revision before is the very one that somebody fled from.
+    # After a rollback, the revision before is the one that was rolled back, so it is skipped.
     newest_first = reversed(older[:-1] if new.is_reused else older)
     records = [(each, has_served(workload, each, revisions, context)) for each in newest_first]
     good = next((each for each, served in records if served), None)

@@ -8,17 +8,17 @@ from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.workloads.outage_timing import FIRST_SYNC
-from health.workloads.pod_findings import troubles_of
+from health.workloads.pod_findings import findings_on
 from health.workloads.revisions import Revision
 
-# A controller takes a crashing pod for available between its crashes. A revision that was given up sooner than this
-# may be such a one.
+# A controller takes a crashing pod for available between its crashes. So a revision that was replaced sooner
+# than this may never have worked.
 _TRUSTED_AFTER = timedelta(minutes=30)
 _AT_ONCE = timedelta(seconds=5)
 
 
 def healthy_pods(revision: Revision, context: Context) -> list[Pod]:
-    return [pod for pod in revision.pods if pod.is_ready and not troubles_of([pod], context)]
+    return [pod for pod in revision.pods if pod.is_ready and not findings_on([pod], context)]
 
 
 def serves(revision: Revision, context: Context) -> bool:

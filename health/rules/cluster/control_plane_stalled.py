@@ -19,7 +19,7 @@ from health.text.parts import Text
 from health.text.saying import listed, say
 from health.text.words import count_of
 from health.workloads.long_running import long_running
-from health.workloads.pod_findings import keys_of, pods_of, summaries_of, troubles_of
+from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in
 from health.workloads.refusals import lacks_pods, refusals
 
 
@@ -85,7 +85,7 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         summary += say("; {pods} of {workloads} waiting", pods=counts[0], workloads=counts[1])
         evidence.append(say("With no answer from the scheduler: {pods}.", pods=listed(waiting)))
     pods = [pod for each in stalls for pod in _pods_of(each, context)]
-    evidence += summaries_of(troubles_of(pods, context)[:3])
+    evidence += summaries_of(findings_on(pods, context)[:3])
     return Verdict(
         cause=cause,
         severity=Severity.CRITICAL,
@@ -124,7 +124,7 @@ def _steps(cause: str, context: Context) -> list[Text]:
 def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
     stalled = finding.facts_as(_Facts).stalled
     for cause in stalled:
-        yield from keys_of(troubles_of(_pods_of(cause, context), context))
+        yield from troubles_in(findings_on(_pods_of(cause, context), context))
     if "scheduler" in stalled:
         yield from ((Trouble.PENDING, pod.ref) for pod in unseen_pods(context))
     for workload in long_running(context) if "controller-manager" in stalled else ():
@@ -132,7 +132,7 @@ def _explains(finding: Finding, context: Context) -> Iterator[TroubleOf]:
         if (
             is_short
             and workload.ref not in refusals(context)
-            and not troubles_of(pods_of(workload.ref, context), context)
+            and not findings_on(pods_of(workload.ref, context), context)
         ):
             yield Trouble.DOES_NOT_SERVE, workload.ref
 

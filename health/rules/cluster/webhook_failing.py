@@ -21,7 +21,7 @@ from health.state.snapshot import OTHER_PODS
 from health.text.parts import NOTHING, Text
 from health.text.saying import as_sentence, listed, our_words, say
 from health.text.words import count_of
-from health.workloads.pod_findings import keys_of, pods_of, summaries_of, troubles_of, with_aside
+from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in, with_aside
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
 from health.workloads.selector_misses import idle_workloads
 
@@ -159,28 +159,28 @@ def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
     owners = [named._replace(kind="Deployment")] if is_unread else [workload.ref for workload in idle]
     if well := [pod for pod in pods if _is_well(pod, context)]:
         return _Backend(evidence=[say("Behind it, {n} of {all} Ready.", n=len(well), all=count_of(len(pods), "pod"))])
-    troubles = [each for each in troubles_of(pods, context) if each.severity.is_alarm]
+    findings = [each for each in findings_on(pods, context) if each.severity.is_alarm]
     silent = alarms_on([pod.node for pod in pods if on_silent_node(pod, context)], context, [Trouble.KUBELET_AWAY])
     refused = [each for owner in owners if (each := refusals(context).get(owner))]
     roots = [
         *silent,
-        *keys_of(troubles),
+        *troubles_in(findings),
         *((Trouble.CANNOT_CREATE_PODS, r.ref) for r in refused if r.reason.culprit != subject),
     ]
     step = say("Get a Ready pod behind {it:kind}. Its workload may be missing, or its selector wrong.", it=named)
     if any(each.reason.culprit == subject for each in refused):
         step = say("It blocks its own pods, so it can't recover until it is bypassed, or skips its own namespace.")
     elif pods:
-        first = troubles[0].ref if troubles else min(pod.ref for pod in pods)
+        first = findings[0].ref if findings else min(pod.ref for pod in pods)
         step = say("Mend {pod:pod name}, which serves it.", pod=first)
     elif stopped := [each for each in idle if not each.desired]:
         step = say("{workload:kind}, which serves it, is scaled to zero. Scale it up.", workload=stopped[0])
-    return _Backend("has no healthy pod" if pods else "has no pod", step, roots, summaries_of(troubles[:1]))
+    return _Backend("has no healthy pod" if pods else "has no pod", step, roots, summaries_of(findings[:1]))
 
 
 def _is_well(pod: Pod, context: Context) -> bool:
     """A crash-looping pod is Ready for a moment after each restart."""
-    is_failing = any(each.severity.is_alarm for each in troubles_of([pod], context))
+    is_failing = any(each.severity.is_alarm for each in findings_on([pod], context))
     return pod.is_ready and not (pod.is_terminating or is_failing or on_silent_node(pod, context))
 
 

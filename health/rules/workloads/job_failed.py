@@ -26,7 +26,7 @@ from health.workloads.job_runs import (
     last_success,
     scheduled_runs,
 )
-from health.workloads.pod_findings import in_its_words, keys_of, last_words, pods_of, troubles_of
+from health.workloads.pod_findings import findings_on, in_its_words, last_words, pods_of, troubles_in
 from health.workloads.refusals import controller_says, creation_refusal
 from health.workloads.schedules import overdue_run
 
@@ -113,11 +113,11 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
     run = runs[-1]
     cause, job = FAILURE_CAUSES.get(run.reason, "backoff-limit"), context.snapshot.all(Job).get(run.job.key)
     pods = [pod for pod in pods_of(run.job, context) if pod.status.phase != "Succeeded"]
-    troubles = troubles_of(pods, context, (*POD_TROUBLES, Trouble.EVICTED))
+    findings = findings_on(pods, context, (*POD_TROUBLES, Trouble.EVICTED))
     ends = [(pod, each.name, each.last_run) for pod in pods for each in pod.all_statuses]
     exits = [(pod, name, end) for pod, name, end in ends if end and end.exit_code]
     refusal = creation_refusal(job, context) if job and not pods else None
-    what = [our_words(_what_ended_it(run, job)), *map(in_its_words, troubles[:1])]
+    what = [our_words(_what_ended_it(run, job)), *map(in_its_words, findings[:1])]
     reason, message = quote(run.job, run.reason), quote(run.job, run.message)
     evidence = [say("{job:kind name} failed at {at} ({why}). {said}", job=run.job, at=run.at, why=reason, said=message)]
     steps = [our_words(_CAUSES[cause].action)]
@@ -125,7 +125,7 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
         pod, container, end = exits[-1]
         name, how = quote(pod, container), quote(pod, end.reason) or "no reason"
         ended = say("container {name} ended with code {code} ({how})", name=name, code=end.exit_code, how=how)
-        what.append(NOTHING if troubles else ended)
+        what.append(NOTHING if findings else ended)
         evidence += [say("In {pod:pod name}, {ended}.", pod=pod, ended=ended), last_words(pods)]
         steps.append(logs(pod, container, context))
     elif refusal:
@@ -151,7 +151,7 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
         remedy=steps,
         explained_by=[
             *([(Trouble.CANNOT_CREATE_PODS, subject)] if refusal else []),
-            RootOfMost(keys_of(troubles), below=Layer.WORKLOAD),
+            RootOfMost(troubles_in(findings), below=Layer.WORKLOAD),
         ],
         workload=None if job and subject.kind == "Job" and job.controller else subject,
         facts=_Facts(failed_at=run.at),
@@ -197,7 +197,7 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
     due = max(times)
     which = "its run of" if len(times) == 1 else "a run that was due by"
     warning = latest_event([e for e in context.snapshot.events_about(cron_job) if e.type == "Warning"], context)
-    # With a starting deadline, it doesn't make up for times before it was resumed or given a new schedule.
+    # With a starting deadline, it rightly skips runs that were due before it was resumed or given a new schedule.
     may_be_edited = spec.starting_deadline_seconds is not None and cron_job.metadata.generation > 1
     if may_be_edited and not warning and not context.earlier.get(limits.rule, cron_job.ref):
         return None

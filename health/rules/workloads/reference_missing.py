@@ -125,7 +125,7 @@ def _judge(absent: Ref, context: Context) -> Verdict:
 
 
 def _group_key(absent: Ref, needs: list[Need], context: Context) -> str:
-    """All that one workload lacks is one incident, which stays the same as others join it or a part is mended."""
+    """All that one workload lacks is one incident. It keeps its key as more goes missing, or some is created."""
     lacked = _lacked_by_workload(context)[needs[0].workload]
     earlier = next(filter(None, (context.earlier.get(_Thresholds.rule, each) for each in (absent, *lacked))), None)
     return earlier.facts.group_key if earlier else str(min(lacked))

@@ -62,7 +62,7 @@ class _Fault(NamedTuple):
     cause: str
     why: Text
     steps: Sequence[Text]
-    # Traffic that arrived before the change certainly no longer does.
+    # The change has certainly cut off traffic that used to arrive.
     is_outage: bool = False
 
 
@@ -87,7 +87,7 @@ def _judge(service: Service, context: Context) -> Verdict | Undecided | None:
         names = listed(idle, named="kind name")
         step = say("If it should serve, scale up {names}.", names=names)
         fault = _Fault("scaled-to-zero", say("{names} is scaled to zero", names=names), [step])
-    elif change is None and _may_rest(service, selector, context):
+    elif change is None and _may_skip_search(service, selector, context):
         return UNDECIDED
     else:
         fault = _of_selector(service, change, context)
@@ -115,7 +115,7 @@ def _as_text(selector: Mapping[str, str]) -> str:
     return ",".join(f"{name}={value}" for name, value in sorted(selector.items()))
 
 
-def _may_rest(service: Service, selector: str, context: Context) -> bool:
+def _may_skip_search(service: Service, selector: str, context: Context) -> bool:
     earlier, previous = context.earlier.get(_Thresholds.rule, service.ref), context.snapshot.previous_poll_at
     if not earlier or not previous or len(_candidates(context)) <= _MANY:
         return False

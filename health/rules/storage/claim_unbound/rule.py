@@ -49,7 +49,7 @@ _CAUSES = {
     ),
     "volume-taken": Cause(
         _SEVERITY,
-        "The nearest volume belongs to another claim or is still reserved for a deleted one, or its own is gone.",
+        "The volume that fits best is bound to or reserved for another claim, or the one that it names is gone.",
         "Add a volume. Free a Released one only if this claim may have its data.",
         title="volume taken or gone",
     ),
@@ -60,17 +60,20 @@ _CAUSES = {
         title="volume of another class",
     ),
     "capacity": Cause(
-        _SEVERITY, "The nearest volume is too small.", "Add a larger volume, or ask for less.", title="volume too small"
+        _SEVERITY,
+        "The best-fitting volume is too small.",
+        "Add a larger volume, or ask for less.",
+        title="volume too small",
     ),
     "access-mode": Cause(
         _SEVERITY,
-        "The nearest volume lacks the access mode or volume mode that it asks for.",
+        "The best-fitting volume lacks the access mode or volume mode that it asks for.",
         "Ask for a mode that the volume has, or add a volume that has this one.",
         title="volume without the mode asked for",
     ),
     "selector": Cause(
         _SEVERITY,
-        "The nearest volume lacks a label that it selects.",
+        "The best-fitting volume lacks a label that it selects.",
         "Label the volume, or add one.",
         title="volume without the selected label",
     ),

@@ -23,9 +23,9 @@ from health.workloads.long_running import long_running
 from health.workloads.outage_timing import pod_down_since, was_never_available
 from health.workloads.pod_findings import (
     in_its_words,
-    keys_of,
     last_words,
     summaries_of,
+    troubles_in,
     where_it_fails,
     with_aside,
 )
@@ -46,7 +46,7 @@ _CAUSES = {
         "warning",
         "The rollout has stopped moving: it is past its progress deadline, a readiness gate stays closed, or the new "
         "pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready.",
-        "Remove what it waits for, as the finding says. An undo is no cure: the next rollout would stop there too.",
+        "Remove what it waits for, as the finding says. An undo doesn't help: the next rollout would stop there too.",
         title="stalled rollout",
     ),
 }
@@ -58,7 +58,7 @@ class _Facts(Facts, frozen=True):
 
 
 def _candidates(context: Context) -> list[Workload]:
-    # Those with a root already are from an earlier poll. If that was a rollout, it has an earlier finding too.
+    # A finding that has a root was carried over from an earlier poll. If that root is a rollout, the next line adds it.
     findings = [f for trouble in POD_TROUBLES for f in context.found.all(trouble) if not f.caused_by]
     findings += context.earlier.all(RolloutFailingThresholds.rule)
     troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
@@ -97,22 +97,22 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if account is None:
         # A failed pod's replacement has no finding until it has failed too.
         is_retrying = rollout.new.pods and not any(pod.is_ready for pod in rollout.new.pods)
-        return UNDECIDED if was_bad and is_retrying and rollout.before and not rollout.troubles else None
-    new, troubles = rollout.new, rollout.troubles
+        return UNDECIDED if was_bad and is_retrying and rollout.before and not rollout.findings else None
+    new, findings = rollout.new, rollout.findings
     verb = "fails" if account.cause == "bad-revision" else "is stalled"
-    copied = [line for each in troubles[:1] for line in (*summaries_of([each]), *each.texts.evidence[:3])]
+    copied = [line for each in findings[:1] for line in (*summaries_of([each]), *each.texts.evidence[:3])]
     return Verdict(
         cause=account.cause,
         severity=Severity.WARNING,
-        since=min(filter(None, (account.since, *(trouble.since for trouble in troubles))), default=None),
+        since=min(filter(None, (account.since, *(each.since for each in findings))), default=None),
         summary=say("Rollout of {w:kind} ({new}) {verb}: {why}", w=workload, new=new.title, verb=verb, why=account.why),
         evidence=[*account.evidence, *_changes(rollout), *copied, last_words(new.pods, copied), _progress(rollout)],
         remedy=account.steps,
-        explained_by=[RootOfMost(keys_of(troubles), below=Layer.WORKLOAD)]
-        if troubles
+        explained_by=[RootOfMost(troubles_in(findings), below=Layer.WORKLOAD)]
+        if findings
         else [(Trouble.CANNOT_CREATE_PODS, workload.ref), (Trouble.SURPLUS, workload.ref)],
         workload=workload.ref,
-        facts=_Facts(revision=new.name, up_since=all_up_since(troubles)),
+        facts=_Facts(revision=new.name, up_since=all_up_since(findings)),
     )
 
 
@@ -147,10 +147,10 @@ def _bad_revision(
     rollout: Rollout, limits: RolloutFailingThresholds, context: Context, *, was_bad: bool
 ) -> Account | None:
     new = rollout.new
-    blamed = [trouble for trouble in rollout.troubles if trouble.severity.is_alarm and rollout.could_cause(trouble)]
+    blamed = [each for each in rollout.findings if each.severity.is_alarm and rollout.could_cause(each)]
     if rollout.before is None or not blamed:
         return None
-    names = {trouble.name for trouble in blamed}
+    names = {each.name for each in blamed}
     failing = [pod for pod in new.pods if pod.name in names]
     trait = where_it_fails(blamed, new.pods, context)
     if len(failing) < len(healthy_pods(new, context)) and not (trait and trait.name == "architecture"):

@@ -79,7 +79,7 @@ def closed_gate(rollout: Rollout, limits: RolloutFailingThresholds, context: Con
 def out_of_time(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
     workload, progressing = rollout.workload, rollout.workload.condition("Progressing")
     waiting = [pod for pod in rollout.new.pods if not pod.is_ready]
-    alarms = [trouble for trouble in rollout.troubles if trouble.severity.is_alarm]
+    alarms = [each for each in rollout.findings if each.severity.is_alarm]
     is_filler = waiting and all(not pod.node and (pod.spec.priority or 0) < 0 for pod in waiting)
     if not rollout.older or workload.spec.paused or is_filler:
         return None
@@ -97,7 +97,7 @@ def out_of_time(rollout: Rollout, limits: RolloutFailingThresholds, context: Con
             return None
         since = pod_down_since(stuck[0], context)
         late = say("No more pods are updated until {pod:name} is Ready.", pod=stuck[0])
-    if first := next(iter(rollout.troubles), None):
+    if first := next(iter(rollout.findings), None):
         return Account("stalled", since, in_its_words(first), first.texts.remedy, [late])
     if refusal := creation_refusal(workload, context):
         steps = [

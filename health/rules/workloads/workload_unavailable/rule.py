@@ -25,12 +25,12 @@ from health.wordings.refusals import Reason
 from health.workloads import outage_timing as timing
 from health.workloads.long_running import long_running
 from health.workloads.pod_findings import (
+    findings_on,
     in_its_words,
-    keys_of,
     last_words,
     pods_of,
     summaries_of,
-    troubles_of,
+    troubles_in,
     where_it_fails,
     with_aside,
 )
@@ -60,7 +60,7 @@ CAUSES = {
     "no-replicas": Cause(
         "warning; critical once it lasts",
         "None of its replicas is available.",
-        "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+        "Mend its pods or their node. The finding gives the steps.",
         title="no available replica",
         details={"cluster-dns": Detail("cluster DNS down", "It is the cluster's DNS, which nearly every pod needs.")},
         is_outage=True,
@@ -68,7 +68,7 @@ CAUSES = {
     "degraded": Cause(
         "warning; critical when four fifths are down",
         "Half of its replicas or more have been down for some minutes. The rest carry all the load.",
-        "Follow the steps for its pods' fault, or their node's, which the finding repeats.",
+        "Mend its pods or their node. The finding gives the steps.",
         title="short of replicas",
     ),
 }
@@ -97,10 +97,10 @@ class _Outage:
     workload: Workload
     wanted: int
     serving: int
-    # Those that have not finished, and those of them that don't serve.
+    # Its pods that have not finished, those of them that don't serve, and the findings on those.
     pods: list[Pod]
     down: list[Pod]
-    troubles: list[Finding]
+    findings: list[Finding]
 
     @property
     def cause(self) -> str:
@@ -154,8 +154,9 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         return None
     since = _since(outage, earlier, limits, context)
     severity = _severity(outage, context.now - (since or context.now), limits)
-    # If nothing says when it began, or pods that crash keep resetting that time, this finding is what keeps it.
-    if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_troubles(outage)):
+    # It is too early to report. But an info finding is needed to remember when it began if the cluster doesn't say, or
+    # if crashing pods keep resetting that time.
+    if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_findings(outage)):
         return None
     since = since or context.now
     if earlier and earlier.cause == "degraded" and not outage.serving:
@@ -181,16 +182,16 @@ def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, contex
     serving = max(available, len(pods) - len(down))
     # Once all its pods are replaced, the new ones say why it is down, and those that are leaving don't.
     staying = [pod for pod in pods if not pod.is_terminating]
-    troubles = troubles_of([pod for pod in down if not pod.is_terminating], context) if len(staying) >= wanted else []
-    troubles = troubles or troubles_of(down, context) or troubles_of(everyone, context, [Trouble.EVICTED])
-    return _Outage(workload, wanted, serving, pods, down, troubles)
+    findings = findings_on([pod for pod in down if not pod.is_terminating], context) if len(staying) >= wanted else []
+    findings = findings or findings_on(down, context) or findings_on(everyone, context, [Trouble.EVICTED])
+    return _Outage(workload, wanted, serving, pods, down, findings)
 
 
 def _has_no_node_to_serve(pod: Pod, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
     node = context.snapshot.nodes.get(pod.node)
     joined = node.metadata.creation_timestamp if node else None
     is_new = joined is not None and context.now - joined < limits.first_start
-    return on_silent_node(pod, context) or (is_new and not pod.is_ready and not troubles_of([pod], context))
+    return on_silent_node(pod, context) or (is_new and not pod.is_ready and not findings_on([pod], context))
 
 
 def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -200,12 +201,12 @@ def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Co
     return is_fresh and any(context.found.get(trouble, pod.ref) for trouble in OWN_TROUBLES)
 
 
-def _own_troubles(outage: _Outage) -> list[Finding]:
-    return [finding for finding in outage.troubles if finding.trouble in OWN_TROUBLES]
+def _own_findings(outage: _Outage) -> list[Finding]:
+    return [finding for finding in outage.findings if finding.trouble in OWN_TROUBLES]
 
 
 def _is_starting(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
-    if outage.serving and any(finding.severity.is_alarm for finding in outage.troubles):
+    if outage.serving and any(finding.severity.is_alarm for finding in outage.findings):
         return False
     pods = outage.down if outage.serving else outage.pods
     return timing.is_first_rollout(outage.workload, pods, limits.first_start, context)
@@ -235,7 +236,7 @@ def _severity(outage: _Outage, lasted: timedelta, limits: WorkloadUnavailableThr
 def _lasting_excuse(
     outage: _Outage, since: datetime, earlier: Finding | None, limits: WorkloadUnavailableThresholds, context: Context
 ) -> str:
-    """Why it is at most a warning. That is settled when it is first seen, so age never lowers an open critical."""
+    """Why it is at most a warning. It is decided when first seen, so that a critical finding stays one as it ages."""
     if earlier and (earlier.cause == outage.cause or earlier.severity is Severity.CRITICAL):
         return earlier.facts_as(OutageFacts).excuse
     if not outage.serving and not earlier and timing.was_never_available(outage.workload, outage.pods, context):
@@ -261,7 +262,7 @@ def _why_harmless(
 
 def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
     workload = outage.workload
-    if outage.troubles or displacing_alarms(context).get(workload.ref) or any(pod.restarts for pod in outage.down):
+    if outage.findings or displacing_alarms(context).get(workload.ref) or any(pod.restarts for pod in outage.down):
         return False
     if isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel" and outage.missing:
         # It makes one pod at a time.
@@ -280,7 +281,7 @@ def _is_within_startup(pod: Pod, context: Context) -> bool:
     return False
 
 
-def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[TroubleOf]:
+def _node_alarms(outage: _Outage, since: datetime, context: Context) -> list[TroubleOf]:
     """A node is to blame only if it failed first, and took no fewer pods than fail by themselves elsewhere."""
     away = {node: alarms_on([node], context, [Trouble.KUBELET_AWAY]) for node in {pod.node for pod in outage.down}}
     lost = [(pod, root) for pod in outage.down for root in away[pod.node][:1]]
@@ -290,7 +291,7 @@ def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[Trou
         if context.found.accounting_for(root)[0].since - since
         <= (_NODE_LAG if on_silent_node(pod, context) else REPORTING_LAG)
     ]
-    own = [finding for finding in _own_troubles(outage) if not away.get(finding.node)]
+    own = [finding for finding in _own_findings(outage) if not away.get(finding.node)]
     if lost or own:
         return sorted(in_time)[:1] if len(in_time) >= len(own) else []
     unscheduled = next((pod for pod in outage.down if not pod.node), None)
@@ -301,13 +302,13 @@ def _node_roots(outage: _Outage, since: datetime, context: Context) -> list[Trou
 def _verdict(
     outage: _Outage, severity: Severity, since: datetime, excuse: str, harmless: Text, context: Context
 ) -> Verdict:
-    workload, troubles = outage.workload, outage.troubles
-    roots = _node_roots(outage, since, context)
+    workload, findings = outage.workload, outage.findings
+    node_alarms = _node_alarms(outage, since, context)
     refusal = creation_refusal(workload, context) if outage.missing else None
-    lacks_pods = not roots and outage.missing >= max(len(troubles), 1)
-    trait = None if roots else where_it_fails(troubles, outage.pods, context)
+    lacks_pods = not node_alarms and outage.missing >= max(len(findings), 1)
+    trait = None if node_alarms else where_it_fails(findings, outage.pods, context)
     where = trait.where if trait else NOTHING
-    why, steps = _why(outage, roots, refusal if lacks_pods else None, context)
+    why, steps = _why(outage, node_alarms, refusal if lacks_pods else None, context)
     share = f"{outage.serving} of {count_of(outage.wanted, 'replica')} available"
     has = share if outage.serving else "no available replica"
     is_dns = not outage.serving and cluster_dns.is_the_only_dns(workload, context)
@@ -323,7 +324,7 @@ def _verdict(
             cluster_dns.LOSS if is_dns else NOTHING,
             say("{share} since {since}.", share=share, since=since),
             say("Not serving: {pods}.", pods=listed(outage.down, named="name")) if outage.down else NOTHING,
-            *summaries_of(troubles[:3]),
+            *summaries_of(findings[:3]),
             last_words(outage.down),
             controller_says(refusal),
             harmless or our_words(excuse),
@@ -331,8 +332,8 @@ def _verdict(
         remedy=[where and say("It fails {where}. Keep it off them until it runs there.", where=where), *steps],
         explained_by=[
             *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
-            *shown(roots),
-            RootOfMost(keys_of(troubles), below=Layer.POD),
+            *shown(node_alarms),
+            RootOfMost(troubles_in(findings), below=Layer.POD),
         ],
         workload=workload.ref,
         facts=OutageFacts(since=since, excuse=excuse, harmless=harmless, dns="dated" if is_dns else ""),
@@ -340,20 +341,20 @@ def _verdict(
 
 
 def _why(
-    outage: _Outage, roots: list[TroubleOf], refusal: Reason | None, context: Context
+    outage: _Outage, node_alarms: list[TroubleOf], refusal: Reason | None, context: Context
 ) -> tuple[Text, Sequence[Text]]:
     """The cause as a clause, and the steps to take."""
     look = describe(outage.workload.ref, context)
-    if roots:
-        trouble, node = roots[0]
+    if node_alarms:
+        trouble, node = node_alarms[0]
         step = say("Start with the finding on {node:node}.", node=node)
         return say("{node:node} {state}", node=node, state=NODE_TROUBLES[trouble]), [step, look]
     if refusal:
         step = say("Change its pod template, or the quota or policy that refuses it. The controller retries.")
         aside = say("over quota") if "exceeded quota" in refusal.said else NOTHING
         return with_aside(say("its pods can't be created"), aside), [step, look]
-    if outage.troubles:
-        first = outage.troubles[0]
+    if outage.findings:
+        first = outage.findings[0]
         why = in_its_words(first)
         if len(why.plain) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
             why = say(POD_CLAUSES[first.trouble], cause=first.cause)
