@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from dashboard.templatetags.ui import with_local_times
 from health.usage.readings import KUBELET_SUMMARY, NodeReadings, NodeUsage, Usage
 from store.models import Cluster, PodVersion
 from tests.dashboard.reading import DOWN, bars_of, figure_of, finding_url, html_of, links_in, text_of
