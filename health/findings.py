@@ -38,8 +38,9 @@ def finding_id(cluster: str, rule: str, subject: Ref) -> str:
 
 
 def title_for(subject: Ref, workload: Ref | None, words: str) -> str:
-    """A pod goes by its workload, whose name lasts."""
-    return one_line(f"{(workload if workload and subject.kind == 'Pod' else subject).key}: {words}", 300)
+    """A pod goes by its workload, whose name lasts. A cluster's name is shown beside every title already."""
+    named = workload if workload and subject.kind == "Pod" else subject
+    return one_line(f"{'cluster' if named[:2] == ('Cluster', '') else named.key}: {words}", 300)
 
 
 def reference_fields(ref: Ref) -> dict[str, str | None]:

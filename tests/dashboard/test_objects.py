@@ -5,10 +5,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from dashboard.templatetags.texts import worded
+from health.objects.meta import Ref
+from health.text.saying import quote, say
 from health.usage.readings import KUBELET_SUMMARY, NodeReadings, NodeUsage, Usage
 from store.models import Cluster, PodVersion
 from tests.dashboard.reading import DOWN, bars_of, figure_of, finding_url, html_of, links_in, text_of
-from tests.support.builders import condition, lease, node, owned_by, pod
+from tests.support.builders import NOW, condition, lease, node, owned_by, pod
 from tests.support.fleet import requesting, web_deployment, web_pod
 from tests.support.node_builders import unreachable
 from tests.support.pod_builders import probe_failure, terminating
@@ -178,7 +181,8 @@ def test_an_owner_of_any_kind_has_a_page_if_its_name_allows(reader):
 
 
 def test_times_in_sentences_become_local_and_the_rest_stays_text():
-    marked = with_local_times("<b> at 2030-01-01 12:00:00 UTC, not 2030-13-45 99:00:00 UTC")
+    said = quote(Ref("Pod", "shop", "web"), "<i> at 2030-01-01 12:00:00 UTC")
+    marked = worded({}, say("<b> at {at}: {said}", at=NOW, said=said))
 
     assert marked.startswith('&lt;b&gt; at <time data-local datetime="2030-01-01T12:00:00+00:00"')
-    assert marked.endswith("</time>, not 2030-13-45 99:00:00 UTC")
+    assert marked.endswith("</time>: &lt;i&gt; at 2030-01-01 12:00:00 UTC")

@@ -109,7 +109,7 @@ def test_skipped_advice_is_kept_but_not_refreshed():
     assert "node-outdated" not in rules_found(snapshot_of(DOCKER_NODE))
 
 
-def test_one_failing_object_hides_nothing(monkeypatch):
+def test_one_failing_object_hides_nothing(monkeypatch, caplog):
     snapshot, rule = watched(unreachable("odd")), RULES["node-down"]
     next_poll(snapshot, unreachable("odd"), unreachable("plain"), seconds=1)
     snapshot.open_findings = {key: f for key, f in snapshot.open_findings.items() if f.name == "odd"}
@@ -123,7 +123,9 @@ def test_one_failing_object_hides_nothing(monkeypatch):
     diagnosis = diagnose(snapshot, NOW, Policy())
 
     assert {finding.name for finding in diagnosis.findings if finding.rule == rule.id} == {"odd", "plain"}
-    assert "node-down failed on 1 object, first Node/odd: KeyError('surprise')" in diagnosis.not_checked
+    assert "node-down failed on 1 object (KeyError); the log has the error" in diagnosis.not_checked
+    assert "first Node/odd" in caplog.text
+    assert "KeyError: 'surprise'" in caplog.text
 
 
 def test_one_failing_rule_hides_no_other(monkeypatch):

@@ -106,6 +106,7 @@ def _judge(subject: Ref, context: Context) -> Verdict:
         evidence=evidence,
         remedy=[*steps, RETRY],
         explained_by=shown(backend.roots),
+        backed_by=service.namespace if service else "",
         # Webhooks with one Service are one incident.
         facts=Facts(group_key=service.key if service else subject.name),
     )

@@ -92,6 +92,8 @@ CASES = {
         "caused_by=nothing": "",
         "group=nothing": "",
         "detail=nothing": "",
+        f"references=Node/{DOWN}&kind=Pod": "pg-0",
+        "references=Pod/db/pg": "",
     },
     "evictions": {
         "search=MEMORY": "backup",
@@ -138,6 +140,7 @@ def test_a_group_gives_the_findings_of_one_incident(db):
     ("name", "query"),
     [
         ("nodes", "state=sleepy"),
+        ("findings", "references=cart"),
         ("nodes", "cordoned=maybe"),
         ("nodes", "min_commitment=nan"),
         ("pods", "min_restarts=1e400"),

@@ -84,7 +84,7 @@ def test_eviction_order_uses_usage_only_near_the_time_it_was_read():
 def test_a_prediction_from_old_data_says_so():
     store_poll(*NODES, at=timezone.now() - timedelta(hours=1))
 
-    assert "The data is old" in whatif.predict_drain(viewpoint(), ["worker-1"]).notes[-1]
+    assert "The data is 60 min old" in whatif.predict_drain(viewpoint(), ["worker-1"]).notes[-1]
 
 
 def test_no_prediction_is_made_without_the_pods():
