@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from health.objects.node import CORDON_TAINT, Node
 from health.objects.placement import Taint
 from health.objects.pod import Pod
+from health.text.parts import NOTHING, Text
+from health.text.saying import quote, say
 
 # Only those that mean "going down now". kured's taint and annotation mark a node that waits for its turn, and AWS's
 # rebalance taint can stay for days: for those, it is the cordon and the drain that count.
@@ -38,27 +40,27 @@ _AZURE_REMOVAL = re.compile(r"Preempt|Terminate|Redeploy|Reboot")
 _CORDON = Taint(key=CORDON_TAINT, effect="NoSchedule")
 
 
-def removal_marker(node: Node) -> str:
+def removal_marker(node: Node) -> Text:
     """Who has announced that the node will go; empty if nobody has."""
-    return next((reason for reason, _ in removal_notices(node)), "")
+    return next((reason for reason, _ in removal_notices(node)), NOTHING)
 
 
 def removal_notices(
     node: Node, own_taints: Container[str] = (), own_conditions: Container[str] = ()
-) -> list[tuple[str, datetime | None]]:
+) -> list[tuple[Text, datetime | None]]:
     """Each announcement that the node will go, with its time if the Node shows that."""
-    listed = "it was marked for removal"
-    notices = [
-        (f"{REMOVAL_TAINTS.get(taint.key, listed)} (taint {taint.key})", tainted_at(node, taint))
-        for taint in node.spec.taints
-        if taint.key in REMOVAL_TAINTS or taint.key in own_taints
-    ]
+    notices, marked = [], "it was marked for removal"
+    for taint in node.spec.taints:
+        if taint.key in REMOVAL_TAINTS or taint.key in own_taints:
+            why = say("{why} (taint {key})", why=REMOVAL_TAINTS.get(taint.key, marked), key=quote(node, taint.key))
+            notices.append((why, tainted_at(node, taint)))
     for condition in node.status.conditions:
+        at = condition.last_transition_time
         if condition.is_true and condition.type in own_conditions:
-            notices.append((f"{listed} (condition {condition.type})", condition.last_transition_time))
+            notices.append((say("{why} (condition {type})", why=marked, type=quote(node, condition.type)), at))
         elif condition.is_true and condition.type == "VMEventScheduled":
             kinds = _AZURE_REMOVAL.findall(f"{condition.reason} {condition.message}")
-            notices += [(f"Azure scheduled a {kind} event for it", condition.last_transition_time) for kind in kinds]
+            notices += [(say("Azure scheduled a {kind} event for it", kind=kind), at) for kind in kinds]
     return notices
 
 

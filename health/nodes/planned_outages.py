@@ -9,17 +9,16 @@ from health.nodes.lifecycle import is_drainable, is_spot, removal_notices, stays
 from health.nodes.reservations import platform_of
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, Node
 from health.objects.pod import Pod
+from health.text.parts import NOTHING, Text
 
 # A node's last heartbeat can be a little older than a sign that was followed at once by the power-off.
 _LAST_RENEWALS = timedelta(seconds=30)
 
 
-def announced_removal(node: Node, since: datetime | None, context: Context) -> str:
+def announced_removal(node: Node, since: datetime | None, context: Context) -> Text:
     """Who announced the outage that began at `since`; empty if nobody did."""
-    earlier, overdue = (
-        context.earlier.get(Trouble.KUBELET_AWAY, node.ref),
-        context.thresholds(NodeDownThresholds).removal_overdue,
-    )
+    earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
+    overdue = context.thresholds(NodeDownThresholds).removal_overdue
     for reason, at in removal_notices(node, context.policy.removal_taints, context.policy.removal_conditions):
         if at is None or since is None:
             # An undated marker came too late if a poll has seen the node down without it.
@@ -28,7 +27,7 @@ def announced_removal(node: Node, since: datetime | None, context: Context) -> s
         # A removal that had long been stuck on its pods does not explain why the machine went down with them.
         elif at <= since + _LAST_RENEWALS and (since - at <= overdue or not _held_pods(node, since, context)):
             return reason
-    return ""
+    return NOTHING
 
 
 def was_drained(node: Node, cordoned: datetime | None, since: datetime | None, context: Context) -> bool:

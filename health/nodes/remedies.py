@@ -7,12 +7,13 @@ from health.engine.context import Context
 from health.nodes.reservations import is_virtual
 from health.objects.node import OUT_OF_SERVICE_TAINT, Node
 from health.objects.pod import Pod
-from health.text.saying import command
+from health.text.parts import Text
+from health.text.saying import command, quote, say
 
 
-def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list[str]:
+def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list[Text]:
     """An unreachable node may only be cut off, and still be writing to the volumes that the taint releases."""
-    step = (
+    step = say(
         "The cloud reports the machine as off. If it will not be started soon, release its pods and volumes:"
         if known_off
         else "To release its pods and volumes, first confirm that the machine is off: one that is only cut off may "
@@ -21,15 +22,17 @@ def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list
     return [
         step,
         kubectl(context, "taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
-        "Remove that taint again when the machine is back.",
+        say("Remove that taint again when the machine is back."),
     ]
 
 
-def restart_runtime(node: Node) -> list[str]:
-    caution = "A restart may also restart every container on the node, so read the log first."
+def restart_runtime(node: Node) -> list[Text]:
+    caution = say("A restart may also restart every container on the node, so read the log first.")
     system = _system_of(node)
     if system in ("k3s", "rke2"):
-        where = f"Here containerd is part of the {system} service, and logs under /var/lib/rancher/{system}/agent."
+        where = say(
+            "Here containerd is part of the {it} service, and logs under /var/lib/rancher/{it}/agent.", it=system
+        )
         return [caution, where]
     steps = [caution, *read_log(node, "runtime")]
     if system == "talos":
@@ -39,18 +42,25 @@ def restart_runtime(node: Node) -> list[str]:
     return [*steps, command("systemctl", "restart", _unit(node, "runtime"))]
 
 
-def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"]) -> list[str]:
+def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"]) -> list[Text]:
     """Steps that show one of the node's logs, with the tools that its system has."""
     system = _system_of(node)
     if system == "virtual":
-        return ["This node is no machine that you can log in to. Its provider has the logs."]
+        return [say("This node is no machine that you can log in to. Its provider has the logs.")]
     if system == "windows":
         if of in ("kernel", "last-boot"):
-            return ["In PowerShell on the node:", command("Get-WinEvent", "-LogName", "System", "-MaxEvents", "100")]
-        return [f"On Windows, the {of} logs to the Application event log, or to a file that its installer chose."]
+            return [
+                say("In PowerShell on the node:"),
+                command("Get-WinEvent", "-LogName", "System", "-MaxEvents", "100"),
+            ]
+        return [
+            say("On Windows, the {of} logs to the Application event log, or to a file that its installer chose.", of=of)
+        ]
     if system == "talos":
         if of == "last-boot":
-            return ["Talos may keep no log from before a reboot. Look at the machine's console or your log collector."]
+            return [
+                say("Talos may keep no log from before a reboot. Look at the machine's console or your log collector.")
+            ]
         what = ("dmesg",) if of == "kernel" else ("logs", "cri" if of == "runtime" else of)
         return [command("talosctl", "-n", node.name, *what)]
     if system in ("k3s", "rke2") and of == "runtime":
@@ -58,30 +68,36 @@ def read_log(node: Node, of: Literal["kubelet", "runtime", "kernel", "last-boot"
     if system == "rke2" and of == "kubelet":
         return [command("tail", "-n", "100", "/var/lib/rancher/rke2/agent/logs/kubelet.log")]
     chosen = {"kernel": ("-k",), "last-boot": ("-b", "-1")}.get(of) or ("-u", _unit(node, of))
-    way_in = ["Bottlerocket has no shell: enter its admin container and run `sudo sheltie` first."]
-    return [*(way_in if system == "bottlerocket" else []), command("journalctl", *chosen, "-n", "100")]
+    way_in = say("Bottlerocket has no shell: enter its admin container and run `sudo sheltie` first.")
+    return [*([way_in] if system == "bottlerocket" else []), command("journalctl", *chosen, "-n", "100")]
 
 
-def kill_container(node: Node, pod: Pod, container: str) -> list[str]:
-    """Steps that kill one container, which the kubelet then restarts. None where the system has no tool for it."""
+def kill_container(node: Node, pod: Pod, container: str) -> list[Text]:
+    """Steps that kill one container, which the kubelet then restarts. Empty where the system has no tool for it."""
     system = _system_of(node)
     if system in ("virtual", "bottlerocket", "microk8s", "k0s"):
         return []
+    look = say(
+        "To end the wait, look up the ID of container {name} on {node:node}:", name=quote(pod, container), node=node
+    )
     if system == "talos":
         return [
-            f"To end the wait, look up the ID of container {container} on node {node.name}:",
+            look,
             command("talosctl", "-n", node.name, "containers", "-k"),
-            "Kill it with `talosctl restart -k ID` for that node. What it has not yet written is lost.",
+            say("Kill it with `talosctl restart -k ID` for that node. What it has not yet written is lost."),
         ]
     tool = {
         "k3s": ("k3s", "crictl"),
         "rke2": ("/var/lib/rancher/rke2/bin/crictl", "--config", "/var/lib/rancher/rke2/agent/etc/crictl.yaml"),
     }.get(system, ("crictl",))
     return [
-        f"To end the wait, look up the ID of container {container} on node {node.name}:",
-        command(*tool, "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}"),
-        f"Kill it there with `{' '.join(tool)} stop --timeout 0 ID`, and the kubelet restarts it. "
-        "What it has not yet written is lost.",
+        look,
+        command(*tool, "ps", "--label", f"io.kubernetes.pod.uid={pod.kubelet_uid}", namespace=pod.namespace),
+        say(
+            "Kill it there with `{tool} stop --timeout 0 ID`, and the kubelet restarts it. "
+            "What it has not yet written is lost.",
+            tool=" ".join(tool),
+        ),
     ]
 
 
@@ -113,13 +129,13 @@ def _unit(node: Node, part: str) -> str:
     return {"cri-o": "crio", "docker": "docker"}.get(runtime, "containerd")
 
 
-def remove_taint(node: Node, key: str, context: Context) -> str:
+def remove_taint(node: Node, key: str, context: Context) -> Text:
     return kubectl(context, "taint", "node", node.name, f"{key}-")
 
 
-def list_pods(node: Node, context: Context) -> str:
+def list_pods(node: Node, context: Context) -> Text:
     return kubectl(context, "get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node.name}")
 
 
-def describe_node(node: Node, context: Context) -> str:
+def describe_node(node: Node, context: Context) -> Text:
     return kubectl(context, "describe", "node", node.name)

@@ -10,7 +10,8 @@ from health.nodes.planned_outages import announced_removal, is_parked, was_drain
 from health.objects.meta import Condition
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, CORDON_TAINT, Node
 from health.pods.eviction_traces import eviction_of_pod
-from health.text.words import format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import quote, say
 
 # A kubelet renews its Lease every 10 s.
 ONE_RENEWAL = timedelta(seconds=15)
@@ -28,11 +29,15 @@ def changed_at(node: Node, condition: Condition | None, context: Context) -> dat
     )
 
 
-def describe_condition(node: Node, condition: Condition, context: Context) -> str:
+def describe_condition(node: Node, condition: Condition, context: Context) -> Text:
     since = changed_at(node, condition, context)
-    said = ": ".join(filter(None, (condition.reason, condition.message.rstrip(". "))))
-    when = f" since {format_time(since)}" if since else ""
-    return f"{condition.type}={condition.status}{when}{f' ({said})' if said else ''}."
+    said = quote(node, ": ".join(filter(None, (condition.reason, condition.message.rstrip(". ")))))
+    return say(
+        "{state}{since}{said}.",
+        state=quote(node, f"{condition.type}={condition.status}"),
+        since=say(" since {at}", at=since) if since else NOTHING,
+        said=said and say(" ({said})", said=said),
+    )
 
 
 def last_event_at(node: Node, context: Context, *reasons: str) -> datetime | None:
@@ -103,18 +108,20 @@ def _shutdown_trace(node: Node, context: Context) -> datetime | None:
     return min([trace for trace in traces if trace and trace > earliest], default=None)
 
 
-def planned_reason(node: Node, context: Context) -> str:
+def planned_reason(node: Node, context: Context) -> Text:
     """Why a node that is down was meant to go; empty if it wasn't."""
     since = down_since(node, context)
     if marker := announced_removal(node, since, context):
         return marker
     if is_spot(node) and (node.taint(CLOUD_SHUTDOWN_TAINT) or shutdown_began_at(node, context)):
-        return "the cloud is taking back this spot machine"
+        return say("the cloud is taking back this spot machine")
     if is_parked(node, context):
-        return "it is empty and its machine is stopped, as AKS leaves the spare nodes of a pool in Deallocate mode"
+        return say("it is empty and its machine is stopped, as AKS leaves the spare nodes of a pool in Deallocate mode")
     if not was_drained(node, cordoned_at(node, context), since, context):
-        return ""
-    return f"it was cordoned and drained first{' by kured' if node.metadata.annotations.kured_reboot else ''}"
+        return NOTHING
+    return say(
+        "it was cordoned and drained first{by}", by=" by kured" if node.metadata.annotations.kured_reboot else ""
+    )
 
 
 def speaks_despite_taint(node: Node, context: Context) -> bool:
@@ -133,15 +140,15 @@ def speaks_despite_taint(node: Node, context: Context) -> bool:
     return context.now - sign <= ONE_RENEWAL and not node.is_shutting_down
 
 
-def memory_trouble(node: Node, context: Context, within: timedelta) -> list[str]:
-    """Evidence that the node has lately run short of memory."""
+def memory_trouble(node: Node, context: Context, within: timedelta) -> Text:
+    """Evidence that the node has lately run short of memory. Empty if it hasn't."""
     pressure, past = node.condition("MemoryPressure"), context.snapshot.history.of_node(node.name)
     if pressure and pressure.is_true:
-        return [describe_condition(node, pressure, context)]
+        return describe_condition(node, pressure, context)
     pressure_at = max(filter(None, (past.memory_pressure_at, _pressure_ended_at(node, context))), default=None)
     if pressure_at and context.now - pressure_at <= within:
-        return [f"It was under memory pressure at {format_time(pressure_at)}."]
-    return []
+        return say("It was under memory pressure at {at}.", at=pressure_at)
+    return NOTHING
 
 
 def _pressure_ended_at(node: Node, context: Context) -> datetime | None:

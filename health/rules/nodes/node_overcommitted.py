@@ -129,7 +129,7 @@ def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdic
         evidence=[
             f"Limits total {format_amount('memory', total)}; {format_amount('memory', memory)} is allocatable.",
             f"Largest limits: {largest}.",
-            *trouble,
+            trouble,
         ],
         remedy=[CAUSES["memory-limits"].action, describe_node(node, context)],
         explained_by=[

@@ -87,7 +87,7 @@ def judge(node: Node, context: Context) -> Verdict | None:
         short = list(dict.fromkeys([*short, "memory"]))
     if not short:
         return None
-    trouble = memory_trouble(node, context, limits.pressure_within)
+    trouble = list(filter(None, [memory_trouble(node, context, limits.pressure_within)]))
     oom_at = context.snapshot.history.of_node(node.name).system_oom_at
     if oom_at and context.now - oom_at <= limits.pressure_within:
         trouble.append(f"The kernel killed a process for lack of memory (SystemOOM) at {format_time(oom_at)}.")
