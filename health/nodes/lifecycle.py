@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 
-from health.objects.node import CORDON_TAINT, Node
+from health.objects.node import CLOUD_SHUTDOWN_TAINT, CORDON_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.text.parts import NOTHING, Text
@@ -69,6 +69,10 @@ def tainted_at(node: Node, taint: Taint) -> datetime | None:
         return datetime.fromtimestamp(int(taint.value), UTC)
     # Karpenter drains a node, and then stops its machine, only once the Node's deletion has been requested.
     return taint.time_added or (node.metadata.deletion_timestamp if taint.key.startswith("karpenter.sh/") else None)
+
+
+def shutdown_taints(node: Node) -> list[Taint]:
+    return [taint for taint in node.spec.taints if taint.key in (CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT)]
 
 
 def stays_through_drain(pod: Pod) -> bool:

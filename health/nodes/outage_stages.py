@@ -10,7 +10,9 @@ from health.nodes.leases import SKEW_NOISE, Heartbeat
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node, minor_version
 from health.objects.placement import Taint
 from health.objects.pod import Pod
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import Text
+from health.text.saying import listed, say
+from health.text.words import count_of
 
 LEASE_SILENT = timedelta(seconds=30)
 EVICTING_TAINTS = {"Unknown": "node.kubernetes.io/unreachable", "False": "node.kubernetes.io/not-ready"}
@@ -30,8 +32,8 @@ class Outage(Struct, frozen=True):
     stage: Stage
     # Each stage that holds, in order, with its start if the cluster says. Stages can be skipped.
     reached: dict[Stage, datetime | None]
-    # Sentences with absolute times, soonest first.
-    next_steps: list[str]
+    # Soonest first.
+    next_steps: list[Text]
 
 
 def last_sign_of_life(node: Node, heartbeat: Heartbeat, now: datetime) -> datetime:
@@ -74,7 +76,7 @@ def outage_of(
     steps = []
     if last_sign and Stage.SILENT in reached and Stage.UNREACHABLE not in reached:
         due = last_sign + controller_grace(server_version or node.status.node_info.kubelet_version)
-        steps.append(f"With default settings, Kubernetes marks it unreachable at about {format_time(due)}.")
+        steps.append(say("With default settings, Kubernetes marks it unreachable at about {due}.", due=due))
     live_pods = [pod for pod in pods if not pod.is_finished and not pod.is_mirror]
     if Stage.OUT_OF_SERVICE in reached:
         steps += _after_out_of_service(node, live_pods)
@@ -84,15 +86,17 @@ def outage_of(
     return Outage(list(reached)[-1], reached, steps)
 
 
-def _after_out_of_service(node: Node, pods: list[Pod]) -> list[str]:
+def _after_out_of_service(node: Node, pods: list[Pod]) -> list[Text]:
     if not pods:
-        return ["Nothing is scheduled here until the out-of-service taint is removed by hand."]
+        return [say("Nothing is scheduled here until the out-of-service taint is removed by hand.")]
     if not any(taint.key == OUT_OF_SERVICE_TAINT and taint.effect == "NoExecute" for taint in node.spec.taints):
-        return ["The taint's effect is not NoExecute, so it only releases pods that are terminating already."]
-    return ["While it is not Ready, Kubernetes force-deletes its pods within about 20 s and detaches their volumes."]
+        return [say("The taint's effect is not NoExecute, so it only releases pods that are terminating already.")]
+    return [
+        say("While it is not Ready, Kubernetes force-deletes its pods within about 20 s and detaches their volumes.")
+    ]
 
 
-def _evictions_to_come(node: Node, pods: list[Pod]) -> list[str]:
+def _evictions_to_come(node: Node, pods: list[Pod]) -> list[Text]:
     waiting = [pod for pod in pods if not pod.is_terminating and not pod.is_daemon]
     if not waiting:
         return []
@@ -100,8 +104,11 @@ def _evictions_to_come(node: Node, pods: list[Pod]) -> list[str]:
     taint = next((taint for taint in node.spec.taints if taint.key == key and taint.effect == "NoExecute"), None)
     if taint is None or taint.time_added is None:
         return [
-            f"No eviction is timed yet for its {count_of(len(waiting), 'pod')}: that starts with the NoExecute taint, "
-            "which Kubernetes holds back while many nodes are down."
+            say(
+                "No eviction is timed yet for its {pods}: that starts with the NoExecute taint, "
+                "which Kubernetes holds back while many nodes are down.",
+                pods=count_of(len(waiting), "pod"),
+            )
         ]
     # Replicas share one tuple of tolerations.
     waits = {id(pod.spec.tolerations): pod for pod in waiting}
@@ -109,11 +116,12 @@ def _evictions_to_come(node: Node, pods: list[Pod]) -> list[str]:
     timed = sorted([wait for pod in waiting if (wait := seconds[id(pod.spec.tolerations)]) is not None])
     steps = []
     if timed:
-        first, last = (format_time(taint.time_added + timedelta(seconds=wait)) for wait in (timed[0], timed[-1]))
-        when = f"at {first}" if first == last else f"between {first} and {last}"
-        steps.append(f"Kubernetes evicts {count_of(len(timed), 'pod')} from it {when}.")
+        first, last = (taint.time_added + timedelta(seconds=wait) for wait in (timed[0], timed[-1]))
+        when = say("at {at}", at=first) if first == last else say("between {first} and {last}", first=first, last=last)
+        steps.append(say("Kubernetes evicts {pods} from it {when}.", pods=count_of(len(timed), "pod"), when=when))
     if staying := len(waiting) - len(timed):
-        steps.append(f"Kubernetes never evicts {count_of(staying, 'pod')} whose toleration has no time limit.")
+        pods_kept = count_of(staying, "pod")
+        steps.append(say("Kubernetes never evicts {pods} whose toleration has no time limit.", pods=pods_kept))
     return steps
 
 
@@ -126,11 +134,11 @@ def _tolerated_seconds(pod: Pod, taint: Taint) -> int | None:
     return 0
 
 
-def _held_pods(pods: list[Pod]) -> list[str]:
+def _held_pods(pods: list[Pod]) -> list[Text]:
     steps = []
     until = "until the node returns, is deleted or is marked out of service"
     if terminating := sum([pod.is_terminating for pod in pods]):
-        steps.append(f"{count_of(terminating, 'pod')} will stay Terminating {until}.")
-    if stateful := [pod.key for pod in pods if pod.is_stateful]:
-        steps.append(f"No StatefulSet replaces {some_of(stateful)} {until}.")
+        steps.append(say("{pods} will stay Terminating {until}.", pods=count_of(terminating, "pod"), until=until))
+    if stateful := [pod for pod in pods if pod.is_stateful]:
+        steps.append(say("No StatefulSet replaces {pods} {until}.", pods=listed(stateful), until=until))
     return steps

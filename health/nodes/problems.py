@@ -9,7 +9,8 @@ from health.nodes.status import changed_at, describe_condition
 from health.objects.event import Event
 from health.objects.meta import Condition
 from health.objects.node import Node
-from health.text.words import format_time
+from health.text.parts import Text
+from health.text.saying import say
 from health.util.quantity import amounts_of, format_amount
 
 # Only known faults: a vendor's other conditions may be harmless, or good when True.
@@ -99,31 +100,34 @@ def has_stopped_kubelet(node: Node, since: datetime | None, context: Context) ->
     return since is not None and any(at - since > _LONG_AFTER and context.now - at < _STILL_REPEATING for at in reports)
 
 
-def possible_causes(node: Node, since: datetime | None, context: Context) -> list[str]:
+def possible_causes(node: Node, since: datetime | None, context: Context) -> list[Text]:
     """What else is known of a node that is down."""
-    lines = [f"It also reports {describe_condition(node, c, context)}" for c in problem_conditions(node, context)]
+    reported = [describe_condition(node, condition, context) for condition in problem_conditions(node, context)]
+    lines = [say("It also reports {condition}", condition=condition) for condition in reported]
     past = context.snapshot.history.of_node(node.name)
     for at, what in ((past.system_oom_at, "ran out of memory"), (past.memory_pressure_at, "was under memory pressure")):
         if at and since and since - at <= _SHORTLY_BEFORE:
-            lines.append(f"It {what} at {format_time(at)}, which may have starved its kubelet.")
+            lines.append(say("It {what} at {at}, which may have starved its kubelet.", what=what, at=at))
     return lines
 
 
-def starvation_risk(node: Node, context: Context) -> list[str]:
+def starvation_risk(node: Node, context: Context) -> list[Text]:
     """Why its pods could have taken the memory that its kubelet needs."""
     memory = amounts_of(node.status.allocatable).get("memory", 0)
     limits = context.snapshot.load_on(node.name).limits.get("memory", 0)
     if not memory or 100 * limits <= _FAR_OVER_PERCENT * memory or is_virtual(node):
         return []
-    lines = [
-        f"Its pods' memory limits add up to {format_amount('memory', limits)}, {100 * limits / memory:.0f}% of the "
-        f"{format_amount('memory', memory)} that it has for them, so they may have starved its kubelet of memory."
-    ]
+    overcommitted = say(
+        "Its pods' memory limits add up to {limits}, {share:.0%} of the {memory} that it has for them, so they may "
+        "have starved its kubelet of memory.",
+        limits=format_amount("memory", limits),
+        share=limits / memory,
+        memory=format_amount("memory", memory),
+    )
     reserved = reserved_on(node).get("memory")
     expected = expected_reservation(node, context.policy).amounts.get("memory", 0)
-    if reserved is not None and reserved < expected:
-        lines.append(
-            f"It reserves only {format_amount('memory', reserved)} of memory for the system, where "
-            f"{format_amount('memory', expected)} is expected."
-        )
-    return lines
+    if reserved is None or reserved >= expected:
+        return [overcommitted]
+    has, due = format_amount("memory", reserved), format_amount("memory", expected)
+    too_little = say("It reserves only {has} of memory for the system, where {due} is expected.", has=has, due=due)
+    return [overcommitted, too_little]

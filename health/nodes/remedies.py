@@ -135,7 +135,3 @@ def remove_taint(node: Node, key: str, context: Context) -> Text:
 
 def list_pods(node: Node, context: Context) -> Text:
     return kubectl(context, "get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node.name}")
-
-
-def describe_node(node: Node, context: Context) -> Text:
-    return kubectl(context, "describe", "node", node.name)

@@ -6,18 +6,19 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import kubectl
 from health.engine.context import Context
-from health.engine.rule import Cause, Rule, Verdict
+from health.engine.rule import Cause, Detail, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.meta import Ref
-from health.text.saying import command
-from health.text.words import format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import command, our_words, quote, say
 
+ID = "cluster-blind"
 ANOTHER_CLUSTER = "another-cluster"
 
 
 class ClusterBlindThresholds(Thresholds, frozen=True):
-    rule: ClassVar[str] = "cluster-blind"
+    rule: ClassVar[str] = ID
     no_progress: Annotated[timedelta, "How long polls may fail, hang or not run before the cluster is flagged."] = (
         timedelta(seconds=60)
     )
@@ -48,44 +49,59 @@ CAUSES = {
         "critical",
         "The API server does not answer, or answers with errors.",
         "Check the API server and the network path to it. The workloads themselves may be fine.",
-        {"slow": "A poll is running, and has been waiting for the API server for a long time."},
+        {
+            "slow": Detail(
+                "API server too slow", "A poll is running, and has been waiting for the API server for a long time."
+            )
+        },
+        title="API server unreachable",
     ),
     "unauthorized": Cause(
         "critical",
         "The credentials were rejected or could not be obtained.",
         "Renew the token, certificate or cloud login that the kubeconfig uses. It is read again at the next poll.",
+        title="kubevitals' credentials not working",
     ),
     "forbidden": Cause(
         "critical",
         "The credentials may not list and watch Nodes or Pods.",
         "Grant the read-only ClusterRole from `deploy/rbac`.",
+        title="no permission to read nodes or pods",
     ),
     ANOTHER_CLUSTER: Cause(
         "critical",
         "Its name now leads to another cluster, or to a rebuilt one with a new address or certificate authority.",
         "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If the cluster was "
         "rebuilt or replaced on purpose, accept the new one, which closes the findings of the earlier one.",
+        title="another cluster under this name",
     ),
     "not-polled": Cause(
         "critical",
         "No poll is running: the workers, beat or the broker have stopped.",
         "Check that a worker and beat are running and can reach the broker and the database.",
         {
-            "not-stored": "Polls run, but what they read can't be stored, as when the database's disk is full.",
-            "unlisted": "Workers run, but none of them has this cluster in its configuration.",
+            "not-stored": Detail(
+                "polls not stored by kubevitals",
+                "Polls run, but what they read can't be stored, as when the database's disk is full.",
+            ),
+            "unlisted": Detail(
+                "in no worker's configuration", "Workers run, but none of them has this cluster in its configuration."
+            ),
         },
+        title="not polled by kubevitals",
     ),
 }
 SUMMARIES = {
-    "unreachable": "Cluster {} is not being watched: its API server can't be reached",
-    "unauthorized": "Cluster {} is not being watched: our credentials don't work",
-    "forbidden": "Cluster {} is not fully watched: we may not read its nodes or pods",
-    ANOTHER_CLUSTER: "Cluster {} is not being watched: its name now leads to another cluster",
-    "not-polled": "Cluster {} is not being watched: kubevitals has stopped polling it",
-    "slow": "Cluster {} is not being watched: its API server is too slow to answer",
-    "not-stored": "Cluster {} is not being watched: kubevitals can't store what it reads",
-    "unlisted": "Cluster {} is not being watched: no running worker has it in its configuration",
+    "unreachable": "{cluster:Cluster} is not being watched: its API server can't be reached",
+    "unauthorized": "{cluster:Cluster} is not being watched: our credentials don't work",
+    "forbidden": "{cluster:Cluster} is not fully watched: we may not read its nodes or pods",
+    ANOTHER_CLUSTER: "{cluster:Cluster} is not being watched: its name now leads to another cluster",
+    "not-polled": "{cluster:Cluster} is not being watched: kubevitals has stopped polling it",
+    "slow": "{cluster:Cluster} is not being watched: its API server is too slow to answer",
+    "not-stored": "{cluster:Cluster} is not being watched: kubevitals can't store what it reads",
+    "unlisted": "{cluster:Cluster} is not being watched: no running worker has it in its configuration",
 }
+_MEANWHILE = say("Open findings stay open until the cluster is seen again, and new trouble goes unseen.")
 _DETAIL_ACTIONS = {
     "not-stored": "Check that the database has room and can be written. The workers' log has the whole error.",
     "unlisted": "Start the worker that had it. If it was taken off the list on purpose, do nothing: it is removed "
@@ -101,10 +117,11 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
     never_seen = polls.progress_at is None and polls.failures > 0
     if not (stalled or refused or never_seen or polls.error_cause == ANOTHER_CLUSTER):
         return None
-    cause, detail, evidence = _why(polls, context.now, limit)
+    cause, detail, why = _why(polls, context.now, limit)
+    progress = NOTHING
     if stalled or never_seen:
         last = polls.progress_at
-        evidence.append(f"Last progress: {format_time(last)}." if last else "No poll has succeeded yet.")
+        progress = say("Last progress: {at}.", at=last) if last else say("No poll has succeeded yet.")
     commands = {
         "unreachable": kubectl(context, "get", "--raw", "/readyz"),
         "unauthorized": kubectl(context, "auth", "whoami"),
@@ -117,9 +134,9 @@ def judge(polls: PollState, context: Context) -> Verdict | None:
         detail=detail,
         severity=Severity.CRITICAL,
         since=polls.progress_at and min(polls.progress_at, context.now) if stalled else None,
-        summary=SUMMARIES[detail or cause].format(polls.ref.name),
-        evidence=[*evidence, "Open findings stay open until the cluster is seen again, and new trouble goes unseen."],
-        remedy=[_DETAIL_ACTIONS.get(detail or "", CAUSES[cause].action), commands[cause]],
+        summary=say(SUMMARIES[detail or cause], cluster=polls.ref),
+        evidence=[why, progress, _MEANWHILE],
+        remedy=[our_words(_DETAIL_ACTIONS.get(detail or "", CAUSES[cause].action)), commands[cause]],
     )
 
 
@@ -131,27 +148,28 @@ def _has_stalled(polls: PollState, context: Context, limit: timedelta) -> bool:
     # A long poll makes progress while the data grows old.
     if polls.overdue_since is None or (polls.is_polling and polls.failures <= 1 and last <= context.now):
         return False
-    return context.now - polls.overdue_since > limit or bool(context.earlier.get("cluster-blind", polls.ref))
+    return context.now - polls.overdue_since > limit or bool(context.earlier.get(ID, polls.ref))
 
 
-def _why(polls: PollState, now: datetime, limit: timedelta) -> tuple[str, str | None, list[str]]:
+def _why(polls: PollState, now: datetime, limit: timedelta) -> tuple[str, str | None, Text]:
     """The cause, its detail and the evidence."""
     if polls.is_unlisted:
-        return "not-polled", "unlisted", []
+        return "not-polled", "unlisted", NOTHING
     if polls.attempted_at is None:
-        return "not-polled", None, []
+        return "not-polled", None, NOTHING
     tried_for = abs(now - polls.attempted_at)
     if polls.failures and (polls.is_polling or tried_for <= max(limit, timedelta(minutes=1))):
         # A poll that ran and failed with this cause failed on our side.
-        return polls.error_cause, "not-stored" if polls.error_cause == "not-polled" else None, [polls.error]
+        detail = "not-stored" if polls.error_cause == "not-polled" else None
+        return polls.error_cause, detail, quote(polls.ref, polls.error, 1000)
     # The first poll after the workers were away is not to blame for the time before it.
     if polls.is_polling and tried_for > limit / 2:
-        return "unreachable", "slow", [f"A poll has been waiting for it since {format_time(polls.attempted_at)}."]
-    return "not-polled", None, []
+        return "unreachable", "slow", say("A poll has been waiting for it since {at}.", at=polls.attempted_at)
+    return "not-polled", None, NOTHING
 
 
 CLUSTER_BLIND = Rule[PollState](
-    id="cluster-blind",
+    id=ID,
     applies_to="Cluster",
     when="kubevitals can't read the cluster: its polls fail or don't run, or it may not list Nodes or Pods. A "
     "cluster that never answered, or whose name leads to another cluster, is flagged at once.",

@@ -13,7 +13,9 @@ from health.findings import Finding, Severity
 from health.nodes.kubelet_liveness import is_api_just_back, is_silent, quiet_nodes
 from health.nodes.status import down_since, is_joining, planned_reason
 from health.objects.meta import Ref
-from health.text.words import format_time, some_of
+from health.text.parts import NOTHING
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import some_of
 
 ID = "mass-heartbeat-loss"
 
@@ -31,12 +33,14 @@ CAUSES = {
         "Most of the cluster's nodes have stopped renewing their Leases.",
         "Check what the nodes share before any one of them: the network, DNS and load balancer in front of the API "
         "server, and the kubelets' certificates. Their pods may well be serving, so don't restart or delete nodes.",
+        title="most nodes silent",
     ),
     "zone": Cause(
         "critical",
         "Most of a zone's nodes have stopped renewing their Leases.",
         "Check the provider's status for the zone and its network link, and that the other zones have room. "
         "The machines may only be cut off, so don't delete nodes.",
+        title="most nodes of a zone silent",
     ),
 }
 
@@ -74,30 +78,35 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
     open_zones = earlier.facts_as(_Facts).zones if earlier else ()
     zones = sorted(zone for zone in losses if zone and is_mass(losses[zone], sizes[zone], already=zone in open_zones))
     if is_mass(len(silent), sizes.total(), already=earlier is not None and earlier.cause == "cluster"):
-        cause, place, total = (
-            "cluster",
-            f"cluster {cluster.name}" if context.snapshot.cluster else "the cluster",
-            sizes.total(),
-        )
+        cause, total = "cluster", sizes.total()
+        place = say("{cluster:cluster}", cluster=cluster) if context.snapshot.cluster else say("the cluster")
     elif zones:
-        cause, place, total = "zone", f"zone {some_of(zones)}", sum([sizes[zone] for zone in zones])
+        cause, total = "zone", sum([sizes[zone] for zone in zones])
+        place = say("zone {zones}", zones=quote(cluster, some_of(zones)))
         silent = [node for node in silent if node.zone in zones]
     else:
         return no_loss
 
     times = sorted(filter(None, [down_since(node, context) for node in silent]))
-    evidence = [f"Silent: {some_of([node.name for node in silent])}."]
-    evidence += [f"They went down between {format_time(times[0])} and {format_time(times[-1])}."] if times else []
-    evidence += [f"Zone {zone}: {losses[zone]:,} of {sizes[zone]:,} silent." for zone in sorted(sizes)[:10] if zone]
-    evidence.append("Kubernetes slows or stops evictions when this many nodes are down, so pods may not move.")
+    evidence = [
+        say("Silent: {nodes}.", nodes=listed(silent)),
+        say("They went down between {first} and {last}.", first=times[0], last=times[-1]) if times else NOTHING,
+        *[
+            say("Zone {zone}: {n:,} of {size:,} silent.", zone=quote(cluster, zone), n=losses[zone], size=sizes[zone])
+            for zone in sorted(sizes)[:10]
+            if zone
+        ],
+        say("Kubernetes slows or stops evictions when this many nodes are down, so pods may not move."),
+    ]
+    lost = say("{silent:,} of {total:,} nodes", silent=len(silent), total=total)
     return Verdict(
         cause=cause,
         severity=Severity.CRITICAL,
         # The median, so that one node that died long ago doesn't date the outage.
         since=times[len(times) // 2] if times else None,
-        summary=f"{len(silent):,} of {total:,} nodes in {place} have stopped heartbeating",
+        summary=say("{lost} in {place} have stopped heartbeating", lost=lost, place=place),
         evidence=evidence,
-        remedy=[CAUSES[cause].action, kubectl(context, "get", "nodes", "-L", "topology.kubernetes.io/zone")],
+        remedy=[our_words(CAUSES[cause].action), kubectl(context, "get", "nodes", "-L", "topology.kubernetes.io/zone")],
         facts=_Facts(zones=tuple(zones)),
     )
 

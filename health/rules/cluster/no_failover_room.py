@@ -10,8 +10,11 @@ from health.engine.rule import Cause, Rule, Verdict
 from health.findings import Severity
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
+from health.objects.node import Node
 from health.objects.pod import Pod
-from health.text.words import count_of, some_of
+from health.text.parts import Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 from health.whatif.common import is_fargate, would_move
 from health.whatif.fit import Fit
 from health.whatif.trial import Misfit, Trial
@@ -24,21 +27,25 @@ CAUSES = {
         "info",
         "The other nodes have too little unrequested CPU for some node's pods.",
         "Add a node, or lower CPU requests that are far above what the pods use.",
+        title="no spare CPU for a node failure",
     ),
     "memory": Cause(
         "info",
         "The other nodes have too little unrequested memory for some node's pods.",
         "Add a node, or lower memory requests that are far above what the pods use.",
+        title="no spare memory for a node failure",
     ),
     "pods": Cause(
         "info",
         "The other nodes have too few pod slots left for some node's pods.",
         "Add a node, or raise the kubelets' `maxPods` if the network has addresses to spare.",
+        title="no spare pod slots for failover",
     ),
     "constraints": Cause(
         "info",
         "Selectors, affinity, taints, host ports or devices keep some node's pods off all other nodes.",
         "Add a second node of the kind that those pods need, or loosen what ties them to one.",
+        title="pods with no failover node",
     ),
 }
 OBSTACLES = {
@@ -51,7 +58,7 @@ OBSTACLES = {
 
 @dataclass(frozen=True, slots=True)
 class _Exposure:
-    node: str
+    node: Node
     stranded: list[Pod]
     # Of the first stranded pod.
     misfit: Misfit
@@ -64,14 +71,14 @@ def _exposures(context: Context) -> Iterator[_Exposure]:
         node for name, node in snapshot.nodes.items() if node.ready_status == "True" and not is_silent(name, context)
     ]
     fit = Fit(snapshot, live)
-    for name in sorted(node.name for node in live if not is_fargate(node)):
-        pods = [pod for pod in snapshot.pods_on(name) if would_move(pod)]
+    for node in sorted([node for node in live if not is_fargate(node)], key=lambda node: node.name):
+        pods = [pod for pod in snapshot.pods_on(node.name) if would_move(pod)]
         if fit.has_choice(pods):
             continue
-        trial = Trial(fit, (name,))
+        trial = Trial(fit, (node.name,))
         if stranded := [pod for pod, target in trial.place_all(pods) if not target]:
             stranded.sort(key=lambda pod: pod.key)
-            yield _Exposure(name, stranded, trial.misfit(stranded[0]))
+            yield _Exposure(node, stranded, trial.misfit(stranded[0]))
 
 
 def judge(cluster: Ref, context: Context) -> Verdict | None:
@@ -84,22 +91,29 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
     worst = min(exposures, key=lambda exposure: order.index(exposure.misfit.cause))
     cause = worst.misfit.cause
     if len(exposures) == 1:
-        nodes = worst.node
+        nodes = say("{node}", node=worst.node)
     else:
-        nodes = f"any one of {len(exposures)}{' or more' if len(exposures) == MOST_NODES else ''} nodes"
+        more = " or more" if len(exposures) == MOST_NODES else ""
+        nodes = say("any one of {number}{more} nodes", number=len(exposures), more=more)
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
         since=None,
-        summary=f"If {nodes} failed, some pods would fit nowhere else: {OBSTACLES[cause]}",
-        evidence=[*map(_evidence, exposures), "Preemption and nodes that an autoscaler would add are not counted."],
-        remedy=[CAUSES[cause].action, whatif(context, "node-loss", worst.node)],
+        summary=say("If {nodes} failed, some pods would fit nowhere else: {why}", nodes=nodes, why=OBSTACLES[cause]),
+        evidence=[
+            *map(_evidence, exposures),
+            say("Preemption and nodes that an autoscaler would add are not counted."),
+        ],
+        remedy=[our_words(CAUSES[cause].action), whatif(context, "node-loss", worst.node.name)],
     )
 
 
-def _evidence(exposure: _Exposure) -> str:
-    pods = f"{count_of(len(exposure.stranded), 'pod')} ({some_of((pod.key for pod in exposure.stranded), 3)})"
-    return f"Without {exposure.node}, {pods} would fit nowhere: {exposure.misfit.why}."
+def _evidence(exposure: _Exposure) -> Text:
+    stranded = exposure.stranded
+    pods = say("{count} ({names})", count=count_of(len(stranded), "pod"), names=listed(stranded, 3))
+    # The reasons name the resources and topology keys that the pod asks for.
+    why = quote(stranded[0], exposure.misfit.why)
+    return say("Without {node}, {pods} would fit nowhere: {why}.", node=exposure.node, pods=pods, why=why)
 
 
 NO_FAILOVER_ROOM = Rule[Ref](

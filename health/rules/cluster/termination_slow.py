@@ -11,8 +11,10 @@ from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.meta import Ref
+from health.objects.node import Node
 from health.state.recent_past import TerminationTimes
-from health.text.words import count_of, some_of
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of
 
 ID = "termination-slow"
 
@@ -32,11 +34,13 @@ CAUSES = {
         "info",
         "Pods take longer to terminate on one kubelet version, which slows rollouts and drains.",
         "Read that version's changelog and the kubelet's log during a termination before rolling it out further.",
+        title="slow terminations on one kubelet version",
     ),
     "runtime-version": Cause(
         "info",
         "Pods take longer to terminate on one container runtime version.",
         "Read that version's changelog and the runtime's log during a termination before rolling it out further.",
+        title="slow terminations on one runtime version",
     ),
 }
 VERSION_OF: dict[str, Callable[[TerminationTimes], str]] = {
@@ -57,13 +61,12 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
     if len(recorded) < 2:
         return None
     limits = context.thresholds(TerminationSlowThresholds)
-    factor = (
-        min(limits.clear_times_slower, limits.times_slower) if context.earlier.get(ID, cluster) else limits.times_slower
-    )
+    is_open = context.earlier.get(ID, cluster) is not None
+    factor = min(limits.clear_times_slower, limits.times_slower) if is_open else limits.times_slower
     nodes_with = defaultdict(list)
-    for name, node in context.snapshot.nodes.items():
-        nodes_with["kubelet-version", node.status.node_info.kubelet_version].append(name)
-        nodes_with["runtime-version", node.status.node_info.container_runtime_version].append(name)
+    for node in context.snapshot.nodes.values():
+        nodes_with["kubelet-version", node.status.node_info.kubelet_version].append(node)
+        nodes_with["runtime-version", node.status.node_info.container_runtime_version].append(node)
     for cause, version_of in VERSION_OF.items():
         for version in sorted({version_of(times) for times in recorded}):
             nodes = nodes_with[cause, version]
@@ -98,19 +101,20 @@ def _compare(
     return Comparison(median(seconds_here), median(seconds_elsewhere), len(pairs), usual_samples)
 
 
-def _verdict(cause: str, version: str, found: Comparison, nodes: list[str], context: Context) -> Verdict:
-    name = f"kubelet {version}" if cause == "kubelet-version" else version
+def _verdict(cause: str, version: str, found: Comparison, nodes: list[Node], context: Context) -> Verdict:
+    name = quote(nodes[0], f"kubelet {version}" if cause == "kubelet-version" else version)
+    seconds, usual, samples, usual_samples = found
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
         since=None,
-        summary=f"Pods take longer to terminate on nodes with {name}",
+        summary=say("Pods take longer to terminate on nodes with {name}", name=name),
         evidence=[
-            f"Median there: {found.seconds:.0f} s, over {count_of(found.samples, 'termination')}.",
-            f"The same workloads on other versions: {found.usual_seconds:.0f} s, over {found.usual_samples}.",
-            f"Nodes with it: {some_of(nodes)}.",
+            say("Median there: {seconds:.0f} s, over {n}.", seconds=seconds, n=count_of(samples, "termination")),
+            say("The same workloads on other versions: {seconds:.0f} s, over {n}.", seconds=usual, n=usual_samples),
+            say("Nodes with it: {nodes}.", nodes=listed(nodes)),
         ],
-        remedy=[CAUSES[cause].action, kubectl(context, "get", "nodes", "-o", "wide")],
+        remedy=[our_words(CAUSES[cause].action), kubectl(context, "get", "nodes", "-o", "wide")],
     )
 
 

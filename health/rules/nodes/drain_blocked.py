@@ -16,8 +16,12 @@ from health.objects.budget import PodDisruptionBudget
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.placement import Taint
+from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
-from health.text.words import count_of, format_time, some_of
+from health.text.parts import Text
+from health.text.saying import listed, our_words, say
+from health.text.storing import Texts
+from health.text.words import count_of
 
 ID = "drain-blocked"
 MOST_NAMED = 5
@@ -36,11 +40,13 @@ CAUSES = {
         "A PodDisruptionBudget refuses the eviction of a pod on a node being drained, so a drain or an upgrade waits.",
         "Give the budget room: mend its unhealthy pods, add a replica, or loosen it. Deleting the pod gets past the "
         "budget, and causes the outage that it guards against. If no drain is meant, uncordon the node.",
+        title="drain blocked by a disruption budget",
     ),
     "do-not-disrupt": Cause(
         "info, then warning after `warn_after`",
         "Karpenter is removing the node, and waits for a pod with the annotation `karpenter.sh/do-not-disrupt`.",
         "Let the pod finish, or remove the annotation if it may be interrupted.",
+        title="drain blocked by a do-not-disrupt pod",
     ),
 }
 
@@ -69,7 +75,7 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
     pods = [pod for pod in context.snapshot.pods_on(node.name) if is_drainable(pod)]
     if taint := _karpenter_taint(node):
         pods = [pod for pod in pods if not any(toleration.tolerates(taint) for toleration in pod.spec.tolerations)]
-    blocked = {pod.key: refusing for pod in pods if (refusing := cordoned.budgets.refusing(pod))}
+    blocked = {pod.ref: refusing for pod in pods if (refusing := cordoned.budgets.refusing(pod))}
     protected = [pod for pod in pods if taint and pod.metadata.annotations.do_not_disrupt == "true"]
     protected = sorted([pod for pod in protected if not pod.is_terminating], key=lambda pod: pod.key)
     if not blocked and not protected:
@@ -80,56 +86,53 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
     watched = context.snapshot.history.of_node(node.name).cordoned_at is not None
     since = earlier.since if earlier else context.now if watched or cordon is None else min(cordon, context.now)
     overdue = context.now - since > context.thresholds(DrainBlockedThresholds).warn_after
-    if not blocked:
-        names, unprotect = some_of([pod.key for pod in protected], 3), "karpenter.sh/do-not-disrupt-"
-        return Verdict(
-            cause="do-not-disrupt",
-            severity=Severity.WARNING if overdue else Severity.INFO,
-            since=since,
-            summary=f"Node {node.name} can't be drained: karpenter.sh/do-not-disrupt is set on {names}",
-            evidence=[_drain_began(cordon, by_karpenter=True)],
-            remedy=[
-                CAUSES["do-not-disrupt"].action,
-                *[
-                    kubectl(context, "annotate", "pod", pod.name, unprotect, namespace=pod.namespace)
-                    for pod in protected[:MOST_NAMED]
-                ],
-            ],
-            explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
-        )
-    named = sorted(blocked)[:MOST_NAMED]
-    namespaces = sorted({blocked[key][0].namespace for key in named})
-    budgets = some_of({budget.key for refusing in blocked.values() for budget in refusing}, 3)
+    why, lines, commands = _held_by_budgets(blocked, context) if blocked else _held_by_annotation(protected, context)
+    cause = "disruption-budget" if blocked else "do-not-disrupt"
     return Verdict(
-        cause="disruption-budget",
+        cause=cause,
         severity=Severity.WARNING if overdue else Severity.INFO,
         since=since,
-        summary=f"Node {node.name} can't be drained: disruption budget {budgets} holds {count_of(len(blocked), 'pod')}",
-        evidence=[
-            _drain_began(cordon, by_karpenter=taint is not None),
-            *[f"{key}: {_why(blocked[key])}." for key in named],
-        ],
-        remedy=[
-            CAUSES["disruption-budget"].action,
-            *[kubectl(context, "get", "poddisruptionbudgets", namespace=namespace) for namespace in namespaces],
-        ],
+        summary=say("{node:Node} can't be drained: {why}", node=node, why=why),
+        evidence=[_drain_began(cordon, by_karpenter=taint is not None), *lines],
+        remedy=[our_words(CAUSES[cause].action), *commands],
         explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
     )
 
 
-def _drain_began(at: datetime | None, *, by_karpenter: bool) -> str:
+def _held_by_annotation(pods: list[Pod], context: Context) -> Texts:
+    commands = [
+        kubectl(context, "annotate", "pod", pod.name, "karpenter.sh/do-not-disrupt-", namespace=pod.namespace)
+        for pod in pods[:MOST_NAMED]
+    ]
+    return Texts(say("karpenter.sh/do-not-disrupt is set on {pods}", pods=listed(pods, 3)), [], commands)
+
+
+def _held_by_budgets(blocked: dict[Ref, list[PodDisruptionBudget]], context: Context) -> Texts:
+    named = sorted(blocked, key=lambda pod: pod.key)[:MOST_NAMED]
+    budgets = {budget.ref for refusing in blocked.values() for budget in refusing}
+    names, hold = listed(budgets, 3, "disruption budget"), "holds" if len(budgets) == 1 else "hold"
+    namespaces = sorted({pod.namespace for pod in named})
+    return Texts(
+        say("{budgets} {hold} {pods}", budgets=names, hold=hold, pods=count_of(len(blocked), "pod")),
+        [say("{pod}: {why}.", pod=pod, why=_why(blocked[pod])) for pod in named],
+        [kubectl(context, "get", "poddisruptionbudgets", namespace=namespace) for namespace in namespaces],
+    )
+
+
+def _drain_began(at: datetime | None, *, by_karpenter: bool) -> Text:
     if by_karpenter:
-        return f"Karpenter began to remove it at {format_time(at)}." if at else "Karpenter is removing it."
-    return f"It was cordoned at {format_time(at)}." if at else "It is cordoned."
+        return say("Karpenter began to remove it at {at}.", at=at) if at else say("Karpenter is removing it.")
+    return say("It was cordoned at {at}.", at=at) if at else say("It is cordoned.")
 
 
-def _why(budgets: list[PodDisruptionBudget]) -> str:
+def _why(budgets: list[PodDisruptionBudget]) -> Text:
+    names, status = listed(budgets, named="name"), budgets[0].status
     if len(budgets) > 1:
-        return f"{some_of(budget.name for budget in budgets)} all cover it, and no pod with several budgets is evicted"
-    name, status = budgets[0].name, budgets[0].status
-    why = f"{name} allows no disruption, with {status.current_healthy} healthy and {status.desired_healthy} required"
-    never = 0 < status.expected_pods <= status.desired_healthy
-    return f"{why}. It requires every replica, so waiting will not help" if never else why
+        return say("{names} all cover it, and no pod with several budgets is evicted", names=names)
+    has, needs = status.current_healthy, status.desired_healthy
+    why = say("{name} allows no disruption, with {has} healthy and {needs} required", name=names, has=has, needs=needs)
+    never = 0 < status.expected_pods <= needs
+    return say("{why}. It requires every replica, so waiting will not help", why=why) if never else why
 
 
 DRAIN_BLOCKED = Rule[CordonedNode](

@@ -8,7 +8,7 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.findings import Severity
 from health.nodes.reservations import is_virtual
 from health.objects.node import Node, minor_version
-from health.text.words import format_time
+from health.text.saying import our_words, quote, say
 
 ID = "node-outdated"
 
@@ -17,21 +17,25 @@ CAUSES = {
         "info",
         "Its kubelet is newer than the API server, or more than three minor versions older (two before 1.28).",
         "Replace or upgrade the node to a supported version. The control plane is always upgraded first.",
+        title="unsupported kubelet version",
     ),
     "docker-runtime": Cause(
         "info",
         "It runs containers through Docker Engine, for which the kubelet has had no support of its own since 1.24.",
         "Move the node to containerd or CRI-O, or keep cri-dockerd current.",
+        title="outdated Docker Engine runtime",
     ),
     "containerd-v1": Cause(
         "info",
         "It runs containerd 1.7 or older, which the kubelet refuses from 1.38.",
         "Move the node to containerd 2 before upgrading it to 1.38.",
+        title="outdated containerd 1.x",
     ),
     "cgroup-v1": Cause(
         "info",
         "It uses cgroup v1, on which the kubelet refuses to start from 1.35 unless told otherwise.",
         "Move the node to an image with cgroup v2 before upgrading it to 1.35.",
+        title="outdated cgroup v1",
     ),
 }
 SUMMARIES = {
@@ -61,16 +65,21 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     earlier = context.earlier.get(ID, node.ref) if server is None else None
     if earlier and earlier.cause == "version-skew":
         return UNDECIDED
-    found = {}
+    found, version = {}, quote(node, info.kubelet_version)
     if kubelet is not None and server is not None and not 0 <= server - kubelet <= (3 if server >= 28 else 2):
-        found["version-skew"] = f"Its kubelet is {info.kubelet_version} and the API server {server_version}."
+        theirs = quote(context.cluster, server_version)
+        found["version-skew"] = say("Its kubelet is {its} and the API server {theirs}.", its=version, theirs=theirs)
     elif kubelet is not None and server is None and (newest := _newest_kubelet(context)) - kubelet > 3:
-        found["version-skew"] = f"Its kubelet is {info.kubelet_version}; others run 1.{newest}, as the API server must."
+        found["version-skew"] = say(
+            "Its kubelet is {its}; others run 1.{newest}, as the API server must.", its=version, newest=newest
+        )
     for cause, prefix in _OUTDATED_RUNTIMES.items():
         if info.container_runtime_version.startswith(prefix):
-            found[cause] = f"Its container runtime is {info.container_runtime_version}."
+            found[cause] = say(
+                "Its container runtime is {runtime}.", runtime=quote(node, info.container_runtime_version)
+            )
     if at := context.snapshot.history.of_node(node.name).cgroup_v1_at:
-        found["cgroup-v1"] = f"Its kubelet warned of cgroup v1 at {format_time(at)} (event CgroupV1)."
+        found["cgroup-v1"] = say("Its kubelet warned of cgroup v1 at {at} (event CgroupV1).", at=at)
     if not found or is_virtual(node):
         return None
     cause = next(iter(found))
@@ -78,9 +87,12 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
         cause=cause,
         severity=Severity.INFO,
         since=None,
-        summary=f"Node {node.name} {SUMMARIES[cause]}",
+        summary=say("{node:Node} {state}", node=node, state=SUMMARIES[cause]),
         evidence=list(found.values()),
-        remedy=[*[CAUSES[each].action for each in found], kubectl(context, "get", "node", node.name, "-o", "wide")],
+        remedy=[
+            *[our_words(CAUSES[each].action) for each in found],
+            kubectl(context, "get", "node", node.name, "-o", "wide"),
+        ],
     )
 
 

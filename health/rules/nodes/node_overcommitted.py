@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, ClassVar
 
+from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
 from health.facts import Facts
 from health.findings import Finding, Severity
-from health.nodes.remedies import describe_node
 from health.nodes.status import memory_trouble
 from health.objects.node import Node
 from health.pods.requests import Footprint, footprint
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, our_words, quote, say
 from health.util.quantity import Amounts, amounts_of, format_amount
 
 ID = "node-overcommitted"
@@ -40,11 +43,13 @@ CAUSES = {
         "pending resize, pods bound without the scheduler, a raised reservation or a lost device.",
         "Move or shrink pods until they fit, or restore what the node has lost. Do so before restarting its kubelet, "
         "which would stop the pods that don't fit.",
+        title="more requested than allocatable",
     ),
     "memory-limits": Cause(
         "info; warning after memory pressure",
         "Its pods' memory limits add up to far more than it has, so a few of them growing at once cause evictions.",
         "Bring the requests and limits of the largest pods closer together, starting from what they really use.",
+        title="memory limits far above allocatable",
     ),
 }
 
@@ -52,7 +57,7 @@ CAUSES = {
 class _Facts(Facts, frozen=True):
     # The sum of its pods' memory limits, and the largest of them.
     total: int = 0
-    largest: str = ""
+    largest: Text = NOTHING
 
 
 def candidates(context: Context) -> list[Node]:
@@ -88,23 +93,28 @@ def _requests(node: Node, exceeded: list[str], allocatable: Amounts, context: Co
     evidence = []
     for resource in exceeded:
         requested, available = load.requests[resource], allocatable[resource]
-        line = f"{resource}: {format_amount(resource, requested)} requested of {format_amount(resource, available)}"
-        line += f" allocatable ({100 * requested / available:.0f}%)" if available > 0 else " allocatable"
+        name, amount = quote(node, resource), partial(format_amount, resource)
+        line = say(
+            "{name}: {asked} requested of {has} allocatable", name=name, asked=amount(requested), has=amount(available)
+        )
+        if available > 0:
+            line += say(" ({percent:.0f}%)", percent=100 * requested / available)
         if terminating := load.terminating.get(resource):
-            line += f", of which terminating pods hold {format_amount(resource, terminating)}"
-        evidence.append(f"{line}.")
+            line += say(", of which terminating pods hold {held}", held=amount(terminating))
+        evidence.append(line + say("."))
         if largest := _largest(node, resource, lambda taken: taken.requests, context):
-            evidence.append(f"Largest {resource} requests: {largest}.")
+            evidence.append(say("Largest {name} requests: {largest}.", name=name, largest=largest))
     pods = context.snapshot.pods_on(node.name)
-    resizing = sorted(p.key for p in pods if (c := p.condition("PodResizePending")) and c.reason == "Deferred")
-    evidence += [f"The deferred resize of {key} counts in full." for key in resizing[:MOST_NAMED]]
+    resizing = sorted(p.ref for p in pods if (c := p.condition("PodResizePending")) and c.reason == "Deferred")
+    evidence += [say("The deferred resize of {pod} counts in full.", pod=pod) for pod in resizing[:MOST_NAMED]]
+    what = quote(node, " and ".join(exceeded))
     return Verdict(
         cause="requests",
         severity=Severity.WARNING,
         since=None,
-        summary=f"Node {node.name} is overcommitted: its pods request more {' and '.join(exceeded)} than it has",
+        summary=say("{node:Node} is overcommitted: its pods request more {what} than it has", node=node, what=what),
         evidence=evidence,
-        remedy=[CAUSES["requests"].action, describe_node(node, context)],
+        remedy=[our_words(CAUSES["requests"].action), describe(node.ref, context)],
     )
 
 
@@ -120,30 +130,31 @@ def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdic
         largest = earlier.facts_as(_Facts).largest
     else:
         largest = _largest(node, "memory", lambda taken: taken.limits, context)
-    trouble = memory_trouble(node, context, limits.pressure_within)
+    pressure = memory_trouble(node, context, limits.pressure_within)
+    percent, amount = 100 * total / memory, partial(format_amount, "memory")
     return Verdict(
         cause="memory-limits",
-        severity=Severity.WARNING if trouble else Severity.INFO,
+        severity=Severity.WARNING if pressure else Severity.INFO,
         since=None,
-        summary=f"Memory limits on node {node.name} add up to {100 * total / memory:.0f}% of what it has",
+        summary=say("Memory limits on {node:node} add up to {percent:.0f}% of what it has", node=node, percent=percent),
         evidence=[
-            f"Limits total {format_amount('memory', total)}; {format_amount('memory', memory)} is allocatable.",
-            f"Largest limits: {largest}.",
-            trouble,
+            say("Limits total {total}; {memory} is allocatable.", total=amount(total), memory=amount(memory)),
+            say("Largest limits: {largest}.", largest=largest),
+            pressure,
         ],
-        remedy=[CAUSES["memory-limits"].action, describe_node(node, context)],
+        remedy=[our_words(CAUSES["memory-limits"].action), describe(node.ref, context)],
         explained_by=[
             (Trouble.SHORT_OF_RESOURCES, node.ref),
-            *(on_node(node.name, Trouble.KUBELET_AWAY) if trouble else []),
+            *(on_node(node.name, Trouble.KUBELET_AWAY) if pressure else []),
         ],
         facts=_Facts(total=total, largest=largest),
     )
 
 
-def _largest(node: Node, resource: str, part: Callable[[Footprint], Amounts], context: Context) -> str:
+def _largest(node: Node, resource: str, part: Callable[[Footprint], Amounts], context: Context) -> Text:
     pods = [pod for pod in context.snapshot.pods_on(node.name) if not pod.is_finished]
-    sizes = sorted([(-part(footprint(pod)).get(resource, 0), pod.key) for pod in pods])[:MOST_NAMED]
-    return ", ".join(f"{key} ({format_amount(resource, -size)})" for size, key in sizes if size)
+    sizes = sorted([(-part(footprint(pod)).get(resource, 0), pod.key, pod.ref) for pod in pods])[:MOST_NAMED]
+    return joined(say("{pod} ({n})", pod=pod, n=format_amount(resource, -size)) for size, _, pod in sizes if size)
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.commands import whatif
+from health.engine.commands import describe, whatif
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble
 from health.findings import Severity
-from health.nodes.remedies import describe_node
 from health.nodes.status import changed_at, describe_condition
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.pods.evictions import Eviction
+from health.text.saying import listed, our_words, quote, say
 from health.text.words import count_of, some_of
 
 ID = "node-pressure"
@@ -41,16 +41,19 @@ CAUSES = {
         "Free memory is below the eviction threshold. Pods that use more than they request are evicted first.",
         "Find the pods that use far more memory than they request, and raise their requests or limit them. "
         "The first to be evicted is often not the one that caused it.",
+        title="memory pressure",
     ),
     "disk": Cause(
         "warning",
         "Disk space or inodes are below the eviction threshold. Images are removed, pods evicted and new ones refused.",
         "Look for large emptyDir volumes, container logs and images. Limit ephemeral-storage, or enlarge the disk.",
+        title="disk pressure",
     ),
     "pid": Cause(
         "warning",
         "The node is running out of process IDs.",
         "Find the pod that leaks processes or threads, and set `podPidsLimit` in the kubelet's configuration.",
+        title="process ID pressure",
     ),
 }
 
@@ -90,25 +93,27 @@ def judge(pressed: PressedNode, context: Context) -> Verdict | Undecided | None:
     readings = context.snapshot.readings.get(node.name)
     hard = readings.config.eviction_hard if readings and readings.config else {}
     if levels := [f"{signal} < {level}" for signal, level in hard.items() if signal.startswith(SIGNALS[causes[0]])]:
-        evidence.append(f"It evicts at {some_of(levels)}, says the kubelet's configuration (configz).")
+        at = quote(node, some_of(levels))
+        evidence.append(say("It evicts at {levels}, says the kubelet's configuration (configz).", levels=at))
     lead = context.thresholds(PressureThresholds).evictions_before
-    if evicted := {eviction.ref.key for eviction in pressed.evictions if since is None or since - eviction.at <= lead}:
-        evidence.append(f"It has evicted {count_of(len(evicted), 'pod')}: {some_of(evicted)}.")
-    evidence.append("By default the condition stays for 5 min after the shortage ends, and keeps new pods away.")
+    if evicted := {eviction.ref for eviction in pressed.evictions if since is None or since - eviction.at <= lead}:
+        evidence.append(say("It has evicted {n}: {pods}.", n=count_of(len(evicted), "pod"), pods=listed(evicted)))
+    evidence.append(say("By default the condition stays for 5 min after the shortage ends, and keeps new pods away."))
     short_of, actions = dict(SHORT_OF), {cause: CAUSES[cause].action for cause in causes}
     if "disk" in causes:
         lacks = _disk_shortages(pressed, since, context)
         short_of["disk"] = " and ".join(lacks) or "disk space or inodes"
         if "inodes" in lacks:
             actions["disk"] = _INODE_ACTION if lacks == ["inodes"] else f"{actions['disk']} {_INODE_ACTION}"
-    remedy = [*actions.values(), describe_node(node, context)]
+    remedy = [*map(our_words, actions.values()), describe(node.ref, context)]
     if "memory" in causes:
-        remedy += ["See who goes next:", whatif(context, "eviction-order", node.name)]
+        remedy += [say("See who goes next:"), whatif(context, "eviction-order", node.name)]
+    what = " and ".join(short_of[cause] for cause in causes)
     return Verdict(
         cause=causes[0],
         severity=Severity.WARNING,
         since=since,
-        summary=f"Node {node.name} is short of {' and '.join(short_of[cause] for cause in causes)} and may evict pods",
+        summary=say("{node:Node} is short of {what} and may evict pods", node=node, what=what),
         evidence=evidence,
         remedy=remedy,
     )

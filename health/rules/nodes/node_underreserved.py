@@ -23,7 +23,8 @@ from health.nodes.reservations import (
 from health.nodes.status import memory_trouble
 from health.objects.node import Node
 from health.pods.memory_kills import node_ran_out_at
-from health.text.words import format_time
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
 from health.usage.readings import KubeletConfig
 from health.util.quantity import MIB, Amounts, format_amount
 
@@ -52,7 +53,10 @@ ACTION = (
 )
 CAUSES = {
     "none": Cause(
-        SEVERITY, "No CPU or memory is reserved, so busy pods can starve the kubelet and the system.", ACTION
+        SEVERITY,
+        "No CPU or memory is reserved, so busy pods can starve the kubelet and the system.",
+        ACTION,
+        title="nothing reserved for the system",
     ),
     "below-formula": Cause(
         SEVERITY,
@@ -60,12 +64,14 @@ CAUSES = {
         "yours from `reservations`, if you set one. Otherwise it is the platform's own (GKE, EKS, AKS or "
         "OpenShift), and on other platforms the lowest of those four.",
         ACTION,
+        title="too little reserved for the system",
     ),
     "below-use": Cause(
         SEVERITY,
         "It meets the formula, but in the last week the system's own processes have used more memory than is kept "
         "back. Needs `kubelet_stats`.",
         ACTION,
+        title="system memory use above its reservation",
     ),
 }
 
@@ -87,33 +93,38 @@ def judge(node: Node, context: Context) -> Verdict | None:
         short = list(dict.fromkeys([*short, "memory"]))
     if not short:
         return None
-    trouble = list(filter(None, [memory_trouble(node, context, limits.pressure_within)]))
+    pressure, oom = memory_trouble(node, context, limits.pressure_within), NOTHING
     oom_at = context.snapshot.history.of_node(node.name).system_oom_at
     if oom_at and context.now - oom_at <= limits.pressure_within:
-        trouble.append(f"The kernel killed a process for lack of memory (SystemOOM) at {format_time(oom_at)}.")
+        oom = say("The kernel killed a process for lack of memory (SystemOOM) at {at}.", at=oom_at)
     nothing, pool = _reserves_nothing(node, reserved, config), pool_of(node)
     what = "nothing" if nothing else f"too little {' and '.join(short)}"
-    formula = f"the {expected.formula} formula"
+    formula = say("the {name} formula", name=expected.formula)
     evidence = [
-        f"{resource}: {format_amount(resource, reserved[resource])} is kept back (the Node's capacity minus "
-        f"allocatable); {'its measured use and a fifth more' if resource == 'memory' and by_use else formula} "
-        f"gives {format_amount(resource, expected.amounts[resource])}."
+        say(
+            "{resource}: {has} is kept back (the Node's capacity minus allocatable); {basis} gives {due}.",
+            resource=resource,
+            has=format_amount(resource, reserved[resource]),
+            basis="its measured use and a fifth more" if resource == "memory" and by_use else formula,
+            due=format_amount(resource, expected.amounts[resource]),
+        )
         for resource in short
     ]
     if config:
-        evidence.append(f"The kubelet's configuration (configz) reserves {_listed(configured_reservation(config))}.")
+        amounts = [f"{format_amount(name, amount)} {name}" for name, amount in configured_reservation(config).items()]
+        evidence.append(say("The kubelet's configuration (configz) reserves {it}.", it=", ".join(amounts) or "nothing"))
     suspects: list[TroubleOf] = [(Trouble.SHORT_OF_RESOURCES, node.ref)]
-    if trouble:
+    if pressure or oom:
         suspects += on_node(node.name, Trouble.KUBELET_AWAY)
     if oom_at and context.now - oom_at <= _RECENT_OOM:
         suspects.append((Trouble.BREAKS_ITS_PODS, node.ref))
     return Verdict(
         cause="none" if nothing else cause,
-        severity=Severity.WARNING if trouble else Severity.INFO,
+        severity=Severity.WARNING if pressure or oom else Severity.INFO,
         since=None,
-        summary=f"Node {node.name} (pool {pool}) reserves {what} for the system",
-        evidence=[*evidence, *trouble],
-        remedy=[ACTION, _setting(node, expected, short)],
+        summary=say("{n:Node} (pool {pool}) reserves {what} for the system", n=node, pool=quote(node, pool), what=what),
+        evidence=[*evidence, pressure, oom],
+        remedy=[our_words(ACTION), _setting(node, expected, short)],
         explained_by=suspects,
         facts=Facts(group_key=pool),
     )
@@ -135,17 +146,15 @@ def _reserves_nothing(node: Node, reserved: Amounts, config: KubeletConfig | Non
     return reserved["memory"] <= (threshold or DEFAULT_EVICTION_THRESHOLD["linux"]) + MIB
 
 
-def _listed(amounts: Amounts) -> str:
-    return (
-        ", ".join(f"{format_amount(resource, amount)} {resource}" for resource, amount in amounts.items()) or "nothing"
-    )
-
-
-def _setting(node: Node, expected: Reservation, short: list[str]) -> str:
+def _setting(node: Node, expected: Reservation, short: list[str]) -> Text:
     amounts = ", ".join(f"{resource}: {as_setting(resource, expected.amounts[resource])}" for resource in short)
     if platform_of(node) == "OpenShift":
-        return f"In a KubeletConfig, set `autoSizingReserved: true`, or `systemReserved: {{{amounts}}}`."
-    return f"For this machine size, set `kubeReserved: {{{amounts}}}` in the kubelet's configuration."
+        return say(
+            "In a KubeletConfig, set `autoSizingReserved: true`, or `systemReserved: {{{amounts}}}`.", amounts=amounts
+        )
+    return say(
+        "For this machine size, set `kubeReserved: {{{amounts}}}` in the kubelet's configuration.", amounts=amounts
+    )
 
 
 NODE_UNDERRESERVED = Rule[Node](

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
@@ -12,13 +12,16 @@ from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes import problems as node_problems
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
-from health.nodes.remedies import describe_node, list_pods, read_log, restart_runtime
+from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.status import changed_at, describe_condition
 from health.objects.node import Node
-from health.text.words import format_duration, format_time, some_of
+from health.text.parts import Text
+from health.text.saying import our_words, quote, say
+from health.text.words import format_duration, some_of
 
 ID = "node-unstable"
-_RUNTIME = "container runtime doesn't answer"
+# Stands among the conditions' types and events' reasons for a runtime that the kubelet keeps failing to reach.
+_RUNTIME = "runtime-unreachable"
 _RUNTIME_PROBLEMS = {_RUNTIME, "ContainerRuntimeProblem", "ContainerRuntimeReady", "ContainerRuntimeUnhealthy"}
 _NETWORK_PROBLEMS = {"NetworkUnavailable", "NetworkingReady", "KubeProxyUnhealthy"}
 # These break any pod on the node, so they are the root of its pods' findings.
@@ -67,17 +70,20 @@ CAUSES = {
         "warning",
         "It keeps leaving Ready and coming back, and each time its pods drop out of their Services.",
         "Cordon it. Then look for a starved kubelet, a slow disk or runtime, or a poor link to the API server.",
+        title="node flapping",
     ),
     "problem-detected": Cause(
         "warning; info for a single corrected memory error or full connection table",
         "A condition or an event reports a known fault of the kernel, a disk, the network, a GPU, the runtime or the "
         "kubelet. You can add conditions in `kubevitals.yaml`.",
         "Cordon it and read its kernel log. If the fault is real, drain it and replace the machine.",
+        title="node problem detected",
     ),
     "rebooted": Cause(
         "info",
         "The machine has restarted lately.",
         "If nobody meant it to, read the end of the log from before the reboot, on the node.",
+        title="node reboot",
     ),
 }
 
@@ -114,12 +120,8 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     if verdict := _flapping(node, context) or _problem(node, context):
         return verdict
     earlier = context.earlier.get(ID, node.ref)
-    if (
-        earlier
-        and earlier.severity.is_alarm
-        and not context.snapshot.knows("Event")
-        and earlier.facts_as(_Facts).events
-    ):
+    rested_on_events = earlier and earlier.severity.is_alarm and earlier.facts_as(_Facts).events
+    if rested_on_events and not context.snapshot.knows("Event"):
         return UNDECIDED
     return _rebooted(node, context)
 
@@ -143,14 +145,18 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
     times = max(len(losses), *counts, min(sum(counts), outages))
     if times < limits.flaps and not (earlier and earlier.cause == "flapping"):
         return None
-    window = format_duration(limits.flap_window)
+    often = say("{flaps} times or more within {window}", flaps=limits.flaps, window=format_duration(limits.flap_window))
     return Verdict(
         cause="flapping",
         severity=Severity.WARNING,
         since=first_at,
-        summary=f"Node {node.name} keeps leaving Ready and coming back",
-        evidence=[f"It left Ready {limits.flaps} times or more within {window}, last at {format_time(last_at)}."],
-        remedy=[CAUSES["flapping"].action, kubectl(context, "cordon", node.name), describe_node(node, context)],
+        summary=say("{node:Node} keeps leaving Ready and coming back", node=node),
+        evidence=[say("It left Ready {often}, last at {at}.", often=often, at=last_at)],
+        remedy=[
+            our_words(CAUSES["flapping"].action),
+            kubectl(context, "cordon", node.name),
+            describe(node.ref, context),
+        ],
     )
 
 
@@ -173,16 +179,18 @@ def _reports(node: Node, reason: str, oldest: datetime, context: Context) -> lis
 
 def _problem(node: Node, context: Context) -> Verdict | None:
     snapshot, oldest = context.snapshot, context.now - context.thresholds(UnstableThresholds).problem_within
-    problems: dict[str, tuple[datetime | None, str]] = {}
+    problems: dict[str, tuple[datetime | None, Text]] = {}
     events = [
         (at, e) for e in snapshot.events_about(node) if e.reason in PROBLEM_EVENTS and (at := snapshot.last_seen(e))
     ]
     for at, event in sorted(events, key=lambda pair: (pair[0], pair[1].name)):
         if at >= oldest:
-            problems[event.reason] = (at, f"Event {event.reason} at {format_time(at)}: {event.message}")
+            line = say("Event {reason} at {at}: {said}", reason=event.reason, at=at, said=quote(event, event.message))
+            problems[event.reason] = (at, line)
     is_mild = sum(event.occurrences for at, event in events if at >= oldest) == len(problems)
     if failure := node_problems.runtime_failure(node, context):
-        problems[_RUNTIME] = (snapshot.first_seen(failure), f"Event {failure.reason}: {failure.message}")
+        line = say("Event {reason}: {said}", reason=failure.reason, said=quote(failure, failure.message))
+        problems[_RUNTIME] = (snapshot.first_seen(failure), line)
     has_events = bool(problems)
     for condition in node_problems.problem_conditions(node, context):
         since = changed_at(node, condition, context)
@@ -192,11 +200,13 @@ def _problem(node: Node, context: Context) -> Verdict | None:
         return None
     is_mild = is_mild and problems.keys() <= _MILD_EVENTS.keys()
     facts = _Facts(events=has_events, breaks_pods=bool(problems.keys() & _BREAKS_PODS))
-    summary = f"The problem detector on node {node.name} reports {some_of(problems)}"
+    names = quote(node, some_of(problems))
     if _RUNTIME in problems:
-        summary = f"The container runtime on node {node.name} doesn't answer its kubelet"
+        summary = say("The container runtime on {node:node} doesn't answer its kubelet", node=node)
     elif "NetworkUnavailable" in problems:
-        summary = f"Node {node.name} has no pod network: it reports {some_of(problems)}"
+        summary = say("{node:Node} has no pod network: it reports {names}", node=node, names=names)
+    else:
+        summary = say("The problem detector on {node:node} reports {names}", node=node, names=names)
     return Verdict(
         cause="problem-detected",
         severity=Severity.INFO if is_mild else Severity.WARNING,
@@ -220,16 +230,21 @@ def _should_have_network(node: Node, since: datetime | None, context: Context) -
     return since is None or context.now - since > context.thresholds(UnstableThresholds).network_within
 
 
-def _remedy(node: Node, problems: set[str], context: Context) -> list[str]:
+def _remedy(node: Node, problems: set[str], context: Context) -> list[Text]:
     cordon = kubectl(context, "cordon", node.name)
     if problems <= _MILD_EVENTS.keys():
-        return [*[_MILD_EVENTS[name] for name in sorted(problems)], *read_log(node, "kernel")]
+        return [*[our_words(_MILD_EVENTS[name]) for name in sorted(problems)], *read_log(node, "kernel")]
     if problems & _RUNTIME_PROBLEMS:
-        return ["Cordon it, then see why its container runtime has stopped.", cordon, *restart_runtime(node)]
+        return [say("Cordon it, then see why its container runtime has stopped."), cordon, *restart_runtime(node)]
     if problems & _NETWORK_PROBLEMS:
-        step = "Cordon it. Check the network plugin's and kube-proxy's pods on it, and the cloud's route to it."
+        step = say("Cordon it. Check the network plugin's and kube-proxy's pods on it, and the cloud's route to it.")
         return [step, cordon, list_pods(node, context)]
-    return [CAUSES["problem-detected"].action, cordon, *read_log(node, "kernel"), describe_node(node, context)]
+    return [
+        our_words(CAUSES["problem-detected"].action),
+        cordon,
+        *read_log(node, "kernel"),
+        describe(node.ref, context),
+    ]
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
@@ -246,14 +261,14 @@ def _rebooted(node: Node, context: Context) -> Verdict | None:
     at = context.snapshot.history.of_node(node.name).rebooted_at
     if at is None or context.now - at > context.thresholds(UnstableThresholds).rebooted_within:
         return None
-    boot_id = node.status.node_info.boot_id
+    boot_id = quote(node, node.status.node_info.boot_id)
     return Verdict(
         cause="rebooted",
         severity=Severity.INFO,
         since=at,
-        summary=f"Node {node.name} has rebooted",
-        evidence=[f"The reboot was noticed at {format_time(at)}.", *([f"Boot ID: {boot_id}."] if boot_id else [])],
-        remedy=[CAUSES["rebooted"].action, *read_log(node, "last-boot")],
+        summary=say("{node:Node} has rebooted", node=node),
+        evidence=[say("The reboot was noticed at {at}.", at=at), boot_id and say("Boot ID: {id}.", id=boot_id)],
+        remedy=[our_words(CAUSES["rebooted"].action), *read_log(node, "last-boot")],
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Annotated, ClassVar
 
 from health.engine.commands import kubectl
@@ -17,7 +18,9 @@ from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.pods.memory_kills import killed_at_its_limit
 from health.pods.requests import footprint
-from health.text.words import format_duration, format_time, some_of
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import format_duration
 from health.usage.following import PRESSURES
 from health.usage.pool_capacity import pool_forecasts
 from health.usage.readings import NodeReadings
@@ -30,7 +33,10 @@ ID = "running-out"
 _STALE_SECONDS = 3600
 _FRESH_SECONDS = 120
 _OVERDUE_SECONDS = 300
-_MAY_COME_DOWN = "No kill at this limit is on record, so it may yet come down, as after a garbage collection."
+_MAY_COME_DOWN = say("No kill at this limit is on record, so it may yet come down, as after a garbage collection.")
+_COUNTS_CACHE = say(
+    "This figure includes cached files, which are dropped before a kill. `kubelet_stats` tells them apart."
+)
 
 
 class RunningOutThresholds(Thresholds, frozen=True):
@@ -53,16 +59,19 @@ CAUSES = {
         _SEVERITY,
         "The node's disk is filling up to its eviction threshold.",
         "Stop what is writing, or give it a limit on ephemeral-storage, so that only it is evicted.",
+        title="disk filling up",
     ),
     "node-inodes": Cause(
         _SEVERITY,
         "The node's disk is running out of inodes, of which each file takes one.",
         "Stop what is making the files. A limit on ephemeral-storage does not count them.",
+        title="inodes running out",
     ),
     "node-memory": Cause(
         _SEVERITY,
         "The node's memory is filling up to its eviction threshold, and not because pods are being added.",
         "Restart or move what is growing, and give it a memory limit.",
+        title="memory filling up",
     ),
     "container-memory": Cause(
         "info within a day; warning within an hour, if it was killed at that limit before or is nearly there",
@@ -70,18 +79,20 @@ CAUSES = {
         "collections looks the same, so it takes a kill of this container or of a replica to tell them apart early.",
         "Restart it at a time of your choosing, which resets the clock, and look for a leak. A higher limit only helps "
         "if it levels off.",
+        title="memory growing towards its limit",
     ),
     "pool-capacity": Cause(
         "info",
         "The requests in a node pool of fixed size have grown for days, towards all that it has.",
         "Add nodes to the pool, or lower the requests of workloads that use less.",
+        title="node pool filling up",
     ),
 }
 
 
 class _Facts(Facts, frozen=True):
     # What showed that the growth is a leak.
-    sign: str = ""
+    sign: Text = NOTHING
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,16 +162,17 @@ def _urgency(subject: Ref, found: Forecast, context: Context) -> Severity | None
     return Severity.WARNING if is_near else Severity.INFO
 
 
-def _sign_of_a_leak(pod: Pod, name: str, found: Forecast, context: Context) -> str:
+def _sign_of_a_leak(pod: Pod, name: str, found: Forecast, context: Context) -> Text:
     """What tells this climb from one that a garbage collection will end. Empty if nothing does."""
     if killed := killed_at_its_limit(pod, name, context):
-        return f"{'It' if killed is pod else f'Its replica in pod {killed.name}'} was killed at this limit before."
+        who = "It" if killed is pod else say("Its replica in {pod:pod name}", pod=killed)
+        return say("{who} was killed at this limit before.", who=who)
     limits, earlier = context.thresholds(RunningOutThresholds, pod.namespace), context.earlier.get(ID, pod.ref)
     used = context.snapshot.readings[pod.node].trails[f"{pod.key}/{name}"].value
+    if limits.is_nearly_full(used, found.limit):
+        return say("It has passed {percent:g}% of its limit.", percent=limits.nearly_full_percent)
     # The figure wobbles too, so a warning stands for as long as the forecast does.
-    kept = earlier.facts_as(_Facts).sign if earlier and earlier.facts.container == name else ""
-    is_nearly_full = limits.is_nearly_full(used, found.limit)
-    return f"It has passed {limits.nearly_full_percent:g}% of its limit." if is_nearly_full else kept
+    return earlier.facts_as(_Facts).sign if earlier and earlier.facts.container == name else NOTHING
 
 
 def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdict | None:
@@ -170,16 +182,21 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
         return None
     sign = _sign_of_a_leak(pod, name, found, context)
     usage, limit = context.snapshot.readings[pod.node].usage, format_amount("memory", found.limit)
-    doubt = "This figure includes cached files, which are dropped before a kill. `kubelet_stats` tells them apart."
     return Verdict(
         cause="container-memory",
         severity=severity if sign else Severity.INFO,
         since=None,
-        summary=f"Container {name} of pod {pod.key} {'reaches' if sign else 'may reach'} its memory limit of {limit} "
-        f"at about {_when(found.at)}",
-        evidence=[*_trend("memory", found), sign or _MAY_COME_DOWN, *([] if usage and usage.disk else [doubt])],
+        summary=say(
+            "Container {name} of {pod:pod} {reaches} its memory limit of {limit} at about {at}",
+            name=quote(pod, name),
+            pod=pod,
+            reaches="reaches" if sign else "may reach",
+            limit=limit,
+            at=_moment(found.at),
+        ),
+        evidence=[*_trend("memory", found), sign or _MAY_COME_DOWN, NOTHING if usage and usage.disk else _COUNTS_CACHE],
         remedy=[
-            CAUSES["container-memory"].action,
+            our_words(CAUSES["container-memory"].action),
             kubectl(context, "top", "pod", pod.name, "--containers", namespace=pod.namespace),
         ],
         node=pod.node,
@@ -190,18 +207,20 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
 def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity, context: Context) -> Verdict:
     node, readings = filling.node, context.snapshot.readings[filling.node]
     reach = "reach their" if resource == "inodes" else "reaches its"
-    summary = f"Node {node}'s {resource} {reach} eviction threshold at about {_when(found.at)}"
+    what = say("{node:Node}'s {resource}", node=filling.ref, resource=resource)
+    summary = say("{what} {reach} eviction threshold at about {at}", what=what, reach=reach, at=_moment(found.at))
     evidence = _trend(resource, found)
     if grower := _grower(resource, found, readings, context):
-        summary += f"; {grower} is {'taking' if resource == 'memory' else 'writing'} most of it"
+        verb = "taking" if resource == "memory" else "writing"
+        summary += say("; {grower} is {verb} most of it", grower=grower, verb=verb)
     else:
-        evidence.append("No one workload accounts for most of the growth.")
+        evidence.append(say("No one workload accounts for most of the growth."))
     if first := _evicted_first(node, resource, readings, context):
-        evidence.append(f"As things stand, {first} is evicted first.")
+        evidence.append(say("As things stand, {pod} is evicted first.", pod=first))
     if readings.config is None:
-        evidence.append("The kubelet's configuration was not read, so its default thresholds are assumed.")
+        evidence.append(say("The kubelet's configuration was not read, so its default thresholds are assumed."))
     evidence += [
-        f"Its {other} will run out too, at about {_when(later.at)}."
+        say("Its {other} will run out too, at about {at}.", other=other, at=_moment(later.at))
         for other, later in filling.forecasts.items()
         if other != resource
     ]
@@ -212,8 +231,8 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
         summary=summary,
         evidence=evidence,
         remedy=[
-            CAUSES[f"node-{resource}"].action,
-            "To keep new pods away meanwhile:",
+            our_words(CAUSES[f"node-{resource}"].action),
+            say("To keep new pods away meanwhile:"),
             kubectl(context, "cordon", node),
         ],
         # Pressure of another kind is another incident.
@@ -221,65 +240,69 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
     )
 
 
-def _grower(resource: str, found: Forecast, readings: NodeReadings, context: Context) -> str:
-    rises: dict[str, int] = {}
+def _grower(resource: str, found: Forecast, readings: NodeReadings, context: Context) -> Ref | None:
+    rises: dict[Ref, int] = {}
     for key, trail in readings.trails.items():
         kind, _, pod_key = key.partition(" ")
         if kind == resource and (pod := context.snapshot.pods.get(pod_key)):
-            owner = (context.snapshot.top_owner(pod) or pod.ref).key
+            owner = context.snapshot.top_owner(pod) or pod.ref
             # Before its trail began, it had next to nothing.
             is_new = trail.points[0][0] > found.start[0]
             rises[owner] = rises.get(owner, 0) + (trail.value if is_new else trail.rise_since(found.start[0]))
     whole = readings.trails[resource].value - found.start[1]
-    return next((owner for owner, rise in rises.items() if 2 * rise > whole), "")
+    return next((owner for owner, rise in rises.items() if 2 * rise > whole), None)
 
 
-def _evicted_first(node: str, resource: str, readings: NodeReadings, context: Context) -> str:
+def _evicted_first(node: str, resource: str, readings: NodeReadings, context: Context) -> Ref | None:
     snapshot = context.snapshot
     if resource == "memory":
         ranked = eviction_order(snapshot, node).pods if snapshot.knows("Pod") else []
-        return f"{ranked[0].namespace}/{ranked[0].name}" if ranked else ""
+        return Ref("Pod", ranked[0].namespace, ranked[0].name) if ranked else None
     ranks = []
     for key, (used, inodes) in readings.usage.pod_disks.items() if readings.usage else ():
         if (pod := snapshot.pods.get(key)) and not pod.is_mirror and (pod.spec.priority or 0) < CRITICAL_PRIORITY:
             over = inodes if resource == "inodes" else used - footprint(pod).requests.get("ephemeral-storage", 0)
             ranks.append((over <= 0, pod.spec.priority or 0, -over, key))
-    return min(ranks)[-1] if ranks else ""
+    return snapshot.pods[min(ranks)[-1]].ref if ranks else None
 
 
 def _pools(filling: _Filling, key: str, found: Forecast) -> Verdict:
     resource, _, pool = key.partition(" ")
-    others = [f"{each} at about {_when(later.at)}" for each, later in filling.forecasts.items() if each != key]
+    others = listed(
+        say("{what} at about {at}", what=quote(filling.ref, each), at=_moment(later.at))
+        for each, later in filling.forecasts.items()
+        if each != key
+    )
+    requests = say("The {resource} requests in pool {pool}", resource=resource, pool=quote(filling.ref, pool))
     return Verdict(
         cause="pool-capacity",
         severity=Severity.INFO,
         since=None,
-        summary=f"The {resource} requests in pool {pool} reach what it has at about {_when(found.at)}",
-        evidence=[*_trend(resource, found), *([f"Also running out: {some_of(others)}."] if others else [])],
-        remedy=[CAUSES["pool-capacity"].action],
+        summary=say("{requests} reach what it has at about {at}", requests=requests, at=_moment(found.at)),
+        evidence=[*_trend(resource, found), others and say("Also running out: {others}.", others=others)],
+        remedy=[our_words(CAUSES["pool-capacity"].action)],
     )
 
 
-def _trend(resource: str, found: Forecast) -> list[str]:
-    def shown(amount: int) -> str:
-        return (
-            f"{amount:,}" if resource == "inodes" else format_amount("cpu" if resource == "cpu" else "memory", amount)
-        )
-
-    lasted = format_duration(timedelta(seconds=found.end[0] - found.start[0]))
+def _trend(resource: str, found: Forecast) -> list[Text]:
+    shown = "{:,}".format if resource == "inodes" else partial(format_amount, "cpu" if resource == "cpu" else "memory")
+    (began, low), (ended, high) = found.start, found.end
+    rise = say("from {low} to {high}", low=shown(low), high=shown(high))
+    period = say("the {time} up to {end}", time=format_duration(timedelta(seconds=ended - began)), end=_moment(ended))
+    earliest, latest = _moment(found.earliest), _moment(found.latest)
     return [
-        f"It rose steadily from {shown(found.start[1])} to {shown(found.end[1])} in the {lasted} up to "
-        f"{_when(found.end[0])}. The limit is {shown(found.limit)}.",
-        f"If that goes on, it gets there between {_when(found.earliest)} and {_when(found.latest)}.",
+        say(
+            "It rose steadily {rise} in {period}. The limit is {limit}.",
+            rise=rise,
+            period=period,
+            limit=shown(found.limit),
+        ),
+        say("If that goes on, it gets there between {earliest} and {latest}.", earliest=earliest, latest=latest),
     ]
 
 
 def _moment(seconds: int) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-def _when(seconds: int) -> str:
-    return format_time(_moment(seconds))
 
 
 RUNNING_OUT = Rule[_Filling](
@@ -295,6 +318,7 @@ RUNNING_OUT = Rule[_Filling](
     needs=(),
     candidates=candidates,
     judge=judge,
+    after=(Trouble.SHORT_OF_RESOURCES,),
     is_mended=_has_room,
     layer=Layer.NODE,
 )

@@ -53,7 +53,7 @@ NEXT_STEPS = {
 
 @pytest.mark.parametrize(("item", "pods", "expected"), NEXT_STEPS.values(), ids=NEXT_STEPS)
 def test_it_says_what_kubernetes_does_next_and_when(item, pods, expected):
-    assert expected in " ".join(progress(item, 35, *pods).next_steps)
+    assert expected in " ".join(step.plain for step in progress(item, 35, *pods).next_steps)
 
 
 def test_nothing_is_in_store_for_a_healthy_node():

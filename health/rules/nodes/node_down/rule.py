@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import Layer, Trouble, cut_off
@@ -17,18 +17,11 @@ from health.nodes.kubelet_liveness import (
     quiet_nodes,
     silence_limit,
 )
-from health.nodes.lifecycle import is_drainable, stays_through_drain
+from health.nodes.lifecycle import is_drainable, shutdown_taints, stays_through_drain
 from health.nodes.outage_stages import outage_of
 from health.nodes.planned_outages import is_routine_spot_loss
 from health.nodes.problems import has_stopped_kubelet, possible_causes, starvation_risk
-from health.nodes.remedies import (
-    describe_node,
-    list_pods,
-    mark_out_of_service,
-    read_log,
-    remove_taint,
-    restart_runtime,
-)
+from health.nodes.remedies import list_pods, mark_out_of_service, read_log, remove_taint, restart_runtime
 from health.nodes.status import (
     changed_at,
     describe_condition,
@@ -41,7 +34,9 @@ from health.nodes.status import (
 from health.objects.meta import Condition, Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.rules.nodes.node_down.vanished import VANISHED, judge_vanished, vanished_nodes
-from health.text.words import count_of, format_duration, format_time, some_of
+from health.text.parts import Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import count_of, format_duration
 
 STARTING_MESSAGES = ("may not have completed yet", "has yet to be successful", "CSINode is not yet initialized")
 # The slowest known setting, in OpenShift, lets the node controller wait five minutes.
@@ -53,6 +48,7 @@ CAUSES = {
         "warning",
         "Someone has declared the node dead with the out-of-service taint, so its pods and volumes are released.",
         "Repair or replace the machine. Remove the taint once its pods have moved and it is back.",
+        title="node marked out of service",
     ),
     "planned-removal": Cause(
         "info, then warning if it still holds pods after `removal_overdue`",
@@ -60,38 +56,45 @@ CAUSES = {
         "`kubevitals.yaml` announced that, or it was cordoned and drained. Or it is a spot machine that shut down, or "
         "an empty AKS node that is stopped.",
         "Nothing, unless it lingers with pods: then see why the tool that began the removal has not finished it.",
+        title="node down as planned",
     ),
     "vanished": VANISHED,
     "powered-off": Cause(
         "critical",
         "The cloud reports the machine as off. That is not enough for Kubernetes to release its pods and volumes.",
         "Start the machine, or mark it out of service so that its pods can move.",
+        title="node powered off",
     ),
     "graceful-shutdown": Cause(
         "warning",
         "The operating system shut down cleanly, and the kubelet stopped its pods first.",
         "If it is a reboot, wait. Otherwise find out who shut it down, and start it again.",
+        title="graceful node shutdown",
     ),
     "unreachable": Cause(
         "critical; info for `spot_silent` on a spot node whose workloads serve elsewhere",
         "Kubernetes has given up waiting for the kubelet. The machine is off, hung or cut off, or the kubelet is dead.",
         "Check the machine's power, console and network, then the kubelet.",
+        title="node unreachable",
     ),
     "runtime": Cause(
         "critical",
         "The kubelet reports that the container runtime doesn't answer. Pods can neither start nor stop.",
         "On the node, read the runtime's log, check for a full or slow disk, and restart the runtime.",
+        title="container runtime not answering",
     ),
     "not-ready": Cause(
         "critical",
         "The kubelet reports another reason for not being Ready, most often the network plugin.",
         "If the message names the network or CNI, check the network plugin's pod on this node. Otherwise read the "
         "kubelet's log.",
+        title="node not Ready",
     ),
     "lease-stale": Cause(
         "warning, then critical after `lease_critical`; only a warning if a dump can't tell it from a slow clock",
         "The kubelet has stopped renewing its Lease. Kubernetes still shows it as Ready and sends it traffic.",
         "Check the machine's power, console and network, then the kubelet.",
+        title="no heartbeat from the node",
     ),
 }
 SUMMARIES = {
@@ -105,6 +108,10 @@ SUMMARIES = {
     "lease-stale": "has stopped heartbeating, though Kubernetes still shows it as Ready",
 }
 WARNING_CAUSES = ("out-of-service", "graceful-shutdown")
+_CONTROLLER_STALLED = say(
+    "If it has been silent that long, kube-controller-manager has stalled: it should have marked the node "
+    "unreachable, and until it does no pod is moved off it."
+)
 
 
 def candidates(context: Context) -> list[Node | Ref]:
@@ -134,33 +141,43 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     planned, shutdown_at = planned_reason(node, context), shutdown_began_at(node, context)
     cause, since = _cause(node, ready, bool(planned), bool(shutdown_at), context), down_since(node, context)
     severity = _severity(node, cause, since, context)
-    summary = f"Node {node.name} {SUMMARIES[cause]}"
+    summary = say("{node:Node} {state}", node=node, state=SUMMARIES[cause])
     evidence = _evidence(node, ready, silent, shutdown_at, context)
     remedy = _remedy(node, cause, severity, silent, context)
     if cause in (*_SILENT_CAUSES, "runtime", "not-ready"):
         evidence += possible_causes(node, since, context)
     if cause in _SILENT_CAUSES:
         if not severity.is_alarm:
-            summary = f"Spot node {node.name} has gone silent, probably reclaimed; its workloads serve elsewhere"
-            remedy = ["Nothing yet: a reclaimed machine's Node is soon deleted. If it stays, this becomes an alarm."]
+            summary = say(
+                "{node:Spot node} has gone silent, probably reclaimed; its workloads serve elsewhere", node=node
+            )
+            remedy = [
+                say("Nothing yet: a reclaimed machine's Node is soon deleted. If it stays, this becomes an alarm.")
+            ]
         elif _is_clock_in_doubt(node, context):
-            summary = f"Node {node.name} shows Ready, but its Lease is old: it is dead, or its clock is behind"
-            step = "Read its Lease twice, a minute apart. If the time moves, the node lives: set its clock. If not:"
+            summary = say(
+                "{node:Node} shows Ready, but its Lease is old: it is dead, or its clock is behind", node=node
+            )
+            step = say(
+                "Read its Lease twice, a minute apart. If the time moves, the node lives: set its clock. If not:"
+            )
             remedy[:0] = [step, kubectl(context, "get", "lease", node.name, "-o", "yaml", namespace="kube-node-lease")]
         elif has_stopped_kubelet(node, since, context):
-            summary = f"The kubelet on node {node.name} has stopped, though its machine seems to be running"
-            evidence.append("The problem detector on the machine has reported since, or names the kubelet.")
-            remedy = ["Read why the kubelet stopped, and start it. Its pods may still be running."]
+            summary = say("The kubelet on {node:node} has stopped, though its machine seems to be running", node=node)
+            evidence.append(say("The problem detector on the machine has reported since, or names the kubelet."))
+            remedy = [say("Read why the kubelet stopped, and start it. Its pods may still be running.")]
             remedy += [*read_log(node, "kubelet"), list_pods(node, context)]
         if severity.is_alarm and (risk := starvation_risk(node, context)):
             evidence += risk
-            remedy.append("If its console shows that memory ran out, lower its pods' limits or reserve more memory.")
+            remedy.append(
+                say("If its console shows that memory ran out, lower its pods' limits or reserve more memory.")
+            )
     elif cause == "planned-removal":
-        summary += f"{', but still holds pods' if severity.is_alarm else ''}: {planned}"
+        summary += say("{but}: {why}", but=", but still holds pods" if severity.is_alarm else "", why=planned)
     elif cause == "graceful-shutdown" and not silent:
-        summary = f"Node {node.name} is shutting down gracefully"
+        summary = say("{node:Node} is shutting down gracefully", node=node)
     elif cause == "not-ready" and (ready.message or ready.reason):
-        summary += f": {ready.message or ready.reason}"
+        summary += say(": {said}", said=quote(node, ready.message or ready.reason))
     return Verdict(
         cause=cause,
         severity=severity,
@@ -233,40 +250,37 @@ def _is_clock_in_doubt(node: Node, context: Context) -> bool:
     return beat is not None and beat.clock_in_doubt
 
 
-def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime | None, context: Context) -> list[str]:
+def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime | None, context: Context) -> list[Text]:
     snapshot, limit = context.snapshot, silence_limit(node.name, context)
     evidence = []
     sign = last_sign(node, context)
     beat = snapshot.heartbeats.get(node.name) if sign else None
     if sign and context.now - sign > limit:
-        evidence.append(f"Last heartbeat: {format_time(sign)}. More than {format_duration(limit)} counts as silent.")
+        allowed = format_duration(limit)
+        evidence.append(say("Last heartbeat: {at}. More than {allowed} counts as silent.", at=sign, allowed=allowed))
         if ready.is_true and beat and not beat.server_stamped:
-            evidence.append("That time is the node's own, so a slow clock there would look the same.")
+            evidence.append(say("That time is the node's own, so a slow clock there would look the same."))
         if _is_clock_in_doubt(node, context):
-            evidence.append("This dump can't tell the two apart. One saved with --show-managed-fields can.")
-        if ready.is_true and context.now - (lease_silent_since(node, context) or context.now) > max(
-            limit, _LONGEST_GRACE
-        ):
-            evidence.append(
-                "If it has been silent that long, kube-controller-manager has stalled: it should have marked the node "
-                "unreachable, and until it does no pod is moved off it."
-            )
+            evidence.append(say("This dump can't tell the two apart. One saved with --show-managed-fields can."))
+        silence = context.now - (lease_silent_since(node, context) or context.now)
+        if ready.is_true and silence > max(limit, _LONGEST_GRACE):
+            evidence.append(_CONTROLLER_STALLED)
     elif sign and not silent and not node.is_shutting_down:
-        evidence.append("Its Lease is fresh, so the machine and its kubelet are running.")
+        evidence.append(say("Its Lease is fresh, so the machine and its kubelet are running."))
     evidence.append(describe_condition(node, ready, context))
     if shutdown_at:
-        evidence.append(f"The kubelet began a graceful shutdown at {format_time(shutdown_at)}.")
-    evidence += [f"Taint {t}." for t in node.spec.taints if t.key in (CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT)]
+        evidence.append(say("The kubelet began a graceful shutdown at {at}.", at=shutdown_at))
+    evidence += [say("Taint {taint}.", taint=quote(node, str(taint))) for taint in shutdown_taints(node)]
     pods = snapshot.pods_on(node.name)
-    if held := [pod.key for pod in pods if is_drainable(pod)]:
-        stale = " What they report is stale." if silent else ""
-        evidence.append(f"It holds {count_of(len(held), 'pod')}: {some_of(held)}.{stale}")
+    if held := [pod for pod in pods if is_drainable(pod)]:
+        count, stale = count_of(len(held), "pod"), " What they report is stale." if silent else ""
+        evidence.append(say("It holds {count}: {pods}.{stale}", count=count, pods=listed(held), stale=stale))
     progress = outage_of(node, beat, pods, context.now, lease_silent=limit, server_version=snapshot.server_version)
     return evidence + progress.next_steps
 
 
-def _remedy(node: Node, cause: str, severity: Severity, silent: bool, context: Context) -> list[str]:
-    steps = [CAUSES[cause].action]
+def _remedy(node: Node, cause: str, severity: Severity, silent: bool, context: Context) -> list[Text]:
+    steps = [our_words(CAUSES[cause].action)]
     if cause == "out-of-service":
         return [*steps, remove_taint(node, OUT_OF_SERVICE_TAINT, context)]
     if cause == "powered-off":
@@ -277,7 +291,7 @@ def _remedy(node: Node, cause: str, severity: Severity, silent: bool, context: C
         steps += restart_runtime(node)
     elif cause == "not-ready":
         steps += read_log(node, "kubelet")
-    steps += ["See the node and what is on it:", describe_node(node, context), list_pods(node, context)]
+    steps += [say("See the node and what is on it:"), describe(node.ref, context), list_pods(node, context)]
     # The taint frees nothing while Kubernetes still takes the node for Ready.
     if silent and cause != "lease-stale":
         steps += mark_out_of_service(node.name, context, known_off=False)

@@ -7,12 +7,14 @@ from health.engine.troubles import Trouble, cut_off
 from health.findings import Severity
 from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.objects.meta import Ref
-from health.text.words import format_time
+from health.text.parts import NOTHING
+from health.text.saying import our_words, quote, say
 
 VANISHED = Cause(
     "warning",
     "The Node was deleted while it was down, and there was no sign that its removal was planned. It is mailed once.",
     "Look in the cloud's or the hypervisor's log for why the machine went, and check that it has been replaced.",
+    title="node down, then deleted",
     past_event_of="Node",
 )
 
@@ -30,16 +32,22 @@ def judge_vanished(ref: Ref, context: Context) -> Verdict | None:
         return None
     if (context.policy.removal_taints | context.policy.removal_conditions).intersection(node.marks):
         return None
-    since = f" since {format_time(node.ready_since)}" if node.ready_since else ""
-    state = "Its Lease had gone silent" if node.ready == "True" else f"It had been Ready={node.ready}{since}"
-    evidence = [f"The Node was seen to be deleted at {format_time(node.at)}.", f"{state}, with no planned removal."]
-    evidence += [f"Machine: {node.provider_id}."] if node.provider_id else []
+    since = say(" since {at}", at=node.ready_since) if node.ready_since else NOTHING
+    state = say("It had been Ready={status}{since}", status=quote(ref, node.ready), since=since)
     return Verdict(
         cause="vanished",
         severity=Severity.WARNING,
         since=node.at,
-        summary=f"Node {ref.name} went down and was then deleted, with no planned removal",
-        evidence=[*evidence, "Kubernetes deletes its pods about a minute later, and their controllers replace them."],
-        remedy=[VANISHED.action, kubectl(context, "get", "nodes", "-o", "wide")],
+        summary=say("{node:Node} went down and was then deleted, with no planned removal", node=ref),
+        evidence=[
+            say("The Node was seen to be deleted at {at}.", at=node.at),
+            say(
+                "{state}, with no planned removal.",
+                state="Its Lease had gone silent" if node.ready == "True" else state,
+            ),
+            say("Machine: {id}.", id=quote(ref, node.provider_id)) if node.provider_id else NOTHING,
+            say("Kubernetes deletes its pods about a minute later, and their controllers replace them."),
+        ],
+        remedy=[our_words(VANISHED.action), kubectl(context, "get", "nodes", "-o", "wide")],
         explained_by=cut_off(context.cluster, node.zone),
     )

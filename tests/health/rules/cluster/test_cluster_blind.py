@@ -53,4 +53,4 @@ def test_the_real_cause_is_named(state, said):
         PollState(context.cluster, long_ago, long_ago, began, *failures, "", is_polling), context
     )
 
-    assert verdict.summary.endswith(said)
+    assert verdict.summary.plain.endswith(said)
