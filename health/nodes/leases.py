@@ -1,4 +1,4 @@
-"""When a kubelet last spoke, on the API server's clock."""
+"""When a kubelet last renewed its Lease, on the API server's clock."""
 
 from datetime import datetime, timedelta
 

@@ -67,7 +67,7 @@ def outage_of(
         reached[Stage.SILENT] = last_sign
     if ready and ready.status == "Unknown":
         reached[Stage.UNREACHABLE] = ready.last_transition_time
-    # A taint on a node that still speaks is a mistake, not a stage.
+    # A taint on a node that still reports is a mistake, not a stage.
     if len(reached) > 1 or node.is_shutting_down:
         for stage, key in ((Stage.POWERED_OFF, CLOUD_SHUTDOWN_TAINT), (Stage.OUT_OF_SERVICE, OUT_OF_SERVICE_TAINT)):
             if taint := node.taint(key):

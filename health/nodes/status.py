@@ -124,7 +124,7 @@ def planned_reason(node: Node, context: Context) -> Text:
     )
 
 
-def speaks_despite_taint(node: Node, context: Context) -> bool:
+def runs_despite_taint(node: Node, context: Context) -> bool:
     """Whether a node with a shutdown taint is running. A Lease looks fresh for a while after the power goes."""
     limits = context.thresholds(NodeDownThresholds)
     taint, sign = node.shutdown_taint, last_sign(node, context)

@@ -58,14 +58,14 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
     if is_api_just_back(context):
         return UNDECIDED
     limits, earlier = context.thresholds(MassLossThresholds), context.earlier.get(ID, cluster)
-    # Without Leases, nodes that only a Lease had given away can't be counted any more.
+    # While Leases can't be read, we can't count the silent nodes that Kubernetes still shows as Ready.
     uncounted = not context.snapshot.knows("Lease") and any(
         finding.cause == "lease-stale" for finding in context.earlier.all(Trouble.KUBELET_AWAY)
     )
     no_loss = UNDECIDED if uncounted else None
     quiet = [node for node in quiet_nodes(context) if node.ready_status]
-    aside = {node.name for node in quiet if is_joining(node, context) or planned_reason(node, context)}
-    silent = [node for node in quiet if node.name not in aside and is_silent(node.name, context)]
+    excused = {node.name for node in quiet if is_joining(node, context) or planned_reason(node, context)}
+    silent = [node for node in quiet if node.name not in excused and is_silent(node.name, context)]
     if not silent or len(silent) < limits.nodes:
         return no_loss
 
@@ -73,7 +73,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         percent = min(limits.clear_percent, limits.percent) if already else limits.percent
         return lost >= limits.nodes and 100 * lost >= percent * total
 
-    sizes = Counter([node.zone for name, node in context.snapshot.nodes.items() if name not in aside])
+    sizes = Counter([node.zone for name, node in context.snapshot.nodes.items() if name not in excused])
     losses = Counter([node.zone for node in silent])
     open_zones = earlier.facts_as(_Facts).zones if earlier else ()
     zones = sorted(zone for zone in losses if zone and is_mass(losses[zone], sizes[zone], already=zone in open_zones))

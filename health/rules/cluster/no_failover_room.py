@@ -19,7 +19,7 @@ from health.whatif.common import is_fargate, would_move
 from health.whatif.fit import Fit
 from health.whatif.trial import Misfit, Trial
 
-# Proving that a pod fits nowhere takes a pass over all nodes. After this many nodes the point is made.
+# Proving that a pod fits nowhere takes a pass over all nodes. So we stop after this many exposed nodes.
 MOST_NODES = 10
 
 CAUSES = {

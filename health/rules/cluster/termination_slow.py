@@ -1,4 +1,4 @@
-"""`termination-slow`: the same workloads' pods take clearly longer to go on one version than on the others."""
+"""`termination-slow`: the same workloads' pods terminate clearly more slowly on one version than on the others."""
 
 from collections import defaultdict
 from collections.abc import Callable

@@ -38,7 +38,7 @@ CAUSES = {
     "disruption-budget": Cause(
         "info, then warning after `warn_after`",
         "A PodDisruptionBudget refuses the eviction of a pod on a node being drained, so a drain or an upgrade waits.",
-        "Give the budget room: mend its unhealthy pods, add a replica, or loosen it. Deleting the pod gets past the "
+        "Give the budget room: fix its unhealthy pods, add a replica, or loosen it. Deleting the pod gets past the "
         "budget, and causes the outage that it guards against. If no drain is meant, uncordon the node.",
         title="drain blocked by a disruption budget",
     ),

@@ -31,7 +31,7 @@ from health.util.quantity import MIB, Amounts, format_amount
 ID = "node-underreserved"
 # The kubelet keeps its default hard eviction threshold back even when nothing is reserved.
 DEFAULT_EVICTION_THRESHOLD = {"windows": 500 * MIB, "linux": 100 * MIB}
-# A system OOM older than this is no part of what fails on the node now.
+# A system OOM older than this doesn't explain what fails on the node now.
 _RECENT_OOM = timedelta(hours=1)
 
 

@@ -131,8 +131,8 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
     oldest = context.now - limits.flap_window
     losses = [moment for moment in context.snapshot.history.of_node(node.name).ready_losses if moment >= oldest]
     # Events also count what happened between two polls, or before the first.
-    downs, ups = (_reports(node, reason, oldest, context) for reason in ("NodeNotReady", "NodeReady"))
-    moments = losses + [moment for report in downs for moment in (report.first, report.last)]
+    downs, ups = (_repeats_of(node, reason, oldest, context) for reason in ("NodeNotReady", "NodeReady"))
+    moments = losses + [moment for each in downs for moment in (each.first, each.last)]
     if not moments:
         return None
     first_at, last_at = min(moments), max(moments)
@@ -140,8 +140,8 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
     # there were returns between them, since one reboot is reported by both.
     created = node.metadata.creation_timestamp
     is_new = created is not None and created >= oldest
-    outages = sum(report.times for report in ups) - is_new + (node.ready_status != "True")
-    counts = [report.times for report in downs]
+    outages = sum(each.times for each in ups) - is_new + (node.ready_status != "True")
+    counts = [each.times for each in downs]
     times = max(len(losses), *counts, min(sum(counts), outages))
     if times < limits.flaps and not (earlier and earlier.cause == "flapping"):
         return None
@@ -160,21 +160,21 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
     )
 
 
-class Report(NamedTuple):
+class _Repeats(NamedTuple):
     times: int
     first: datetime
     last: datetime
 
 
-def _reports(node: Node, reason: str, oldest: datetime, context: Context) -> list[Report]:
+def _repeats_of(node: Node, reason: str, oldest: datetime, context: Context) -> list[_Repeats]:
     """An event keeps only its first and last time, so one that began earlier is taken to have repeated evenly."""
-    reports = []
+    repeats = []
     for event in context.snapshot.events_about(node):
         first, last = context.snapshot.first_seen(event), context.snapshot.last_seen(event)
         if event.reason == reason and first and last and last >= oldest:
             share = 1 if first >= oldest else (last - oldest) / (last - first)
-            reports.append(Report(1 + int((event.occurrences - 1) * share), first if first >= oldest else last, last))
-    return reports
+            repeats.append(_Repeats(1 + int((event.occurrences - 1) * share), first if first >= oldest else last, last))
+    return repeats
 
 
 def _problem(node: Node, context: Context) -> Verdict | None:

@@ -14,7 +14,7 @@ from health.findings import Severity
 from health.nodes.kubelet_liveness import is_api_just_back, is_silent
 from health.nodes.lifecycle import shutdown_taints
 from health.nodes.remedies import list_pods, mark_out_of_service, remove_taint
-from health.nodes.status import changed_at, describe_condition, speaks_despite_taint
+from health.nodes.status import changed_at, describe_condition, runs_despite_taint
 from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.volume_attachment import VolumeAttachment
@@ -84,7 +84,7 @@ def judge(tainted: TaintedNode, context: Context) -> Verdict | Undecided | None:
     node = tainted.node
     if not node.ready_status:
         return UNDECIDED
-    if speaks_despite_taint(node, context):
+    if runs_despite_taint(node, context):
         return UNDECIDED if _is_about_to_be_lifted(node, context) else _alive(node, context)
     # Its next heartbeat, or the lack of one, will tell.
     if is_api_just_back(context) or not (is_silent(node.name, context) or node.is_shutting_down):

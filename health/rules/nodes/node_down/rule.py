@@ -28,13 +28,13 @@ from health.nodes.status import (
     down_since,
     is_joining,
     planned_reason,
+    runs_despite_taint,
     shutdown_began_at,
-    speaks_despite_taint,
 )
 from health.objects.meta import Condition, Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.rules.nodes.node_down.vanished import VANISHED, judge_vanished, vanished_nodes
-from health.text.parts import Text
+from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say
 from health.text.words import count_of, format_duration
 
@@ -97,17 +97,25 @@ CAUSES = {
         title="no heartbeat from the node",
     ),
 }
+# By cause, and then for the cases of a cause that have a summary of their own.
 SUMMARIES = {
-    "out-of-service": "is down and marked out of service",
-    "planned-removal": "is down as planned",
-    "powered-off": "is powered off, says its cloud",
-    "graceful-shutdown": "was shut down gracefully",
-    "unreachable": "is unreachable: its kubelet has stopped reporting",
-    "runtime": "is not Ready: its container runtime doesn't answer",
-    "not-ready": "is not Ready",
-    "lease-stale": "has stopped heartbeating, though Kubernetes still shows it as Ready",
+    "out-of-service": "{node:Node} is down and marked out of service",
+    "planned-removal": "{node:Node} is down as planned",
+    "powered-off": "{node:Node} is powered off, says its cloud",
+    "graceful-shutdown": "{node:Node} was shut down gracefully",
+    "unreachable": "{node:Node} is unreachable: its kubelet has stopped reporting",
+    "runtime": "{node:Node} is not Ready: its container runtime doesn't answer",
+    "not-ready": "{node:Node} is not Ready",
+    "lease-stale": "{node:Node} has stopped heartbeating, though Kubernetes still shows it as Ready",
+    "spot": "{node:Spot node} has gone silent, probably reclaimed; its workloads serve elsewhere",
+    "clock-in-doubt": "{node:Node} shows Ready, but its Lease is old: it is dead, or its clock is behind",
+    "kubelet-stopped": "The kubelet on {node:node} has stopped, though its machine seems to be running",
+    "shutting-down": "{node:Node} is shutting down gracefully",
 }
 WARNING_CAUSES = ("out-of-service", "graceful-shutdown")
+_AWAIT_DELETION = say("Nothing yet: a reclaimed machine's Node is soon deleted. If it stays, this becomes an alarm.")
+_READ_LEASE = say("Read its Lease twice, a minute apart. If the time moves, the node is up: set its clock. If not:")
+_SPARE_MEMORY = say("If its console shows that memory ran out, lower its pods' limits or reserve more memory.")
 _CONTROLLER_STALLED = say(
     "If it has been silent that long, kube-controller-manager has stalled: it should have marked the node "
     "unreachable, and until it does no pod is moved off it."
@@ -141,48 +149,36 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
     planned, shutdown_at = planned_reason(node, context), shutdown_began_at(node, context)
     cause, since = _cause(node, ready, bool(planned), bool(shutdown_at), context), down_since(node, context)
     severity = _severity(node, cause, since, context)
-    summary = say("{node:Node} {state}", node=node, state=SUMMARIES[cause])
+    case, why = cause, NOTHING
     evidence = _evidence(node, ready, silent, shutdown_at, context)
     remedy = _remedy(node, cause, severity, silent, context)
     if cause in (*_SILENT_CAUSES, "runtime", "not-ready"):
         evidence += possible_causes(node, since, context)
     if cause in _SILENT_CAUSES:
         if not severity.is_alarm:
-            summary = say(
-                "{node:Spot node} has gone silent, probably reclaimed; its workloads serve elsewhere", node=node
-            )
-            remedy = [
-                say("Nothing yet: a reclaimed machine's Node is soon deleted. If it stays, this becomes an alarm.")
-            ]
+            case, remedy = "spot", [_AWAIT_DELETION]
         elif _is_clock_in_doubt(node, context):
-            summary = say(
-                "{node:Node} shows Ready, but its Lease is old: it is dead, or its clock is behind", node=node
-            )
-            step = say(
-                "Read its Lease twice, a minute apart. If the time moves, the node lives: set its clock. If not:"
-            )
-            remedy[:0] = [step, kubectl(context, "get", "lease", node.name, "-o", "yaml", namespace="kube-node-lease")]
+            lease = kubectl(context, "get", "lease", node.name, "-o", "yaml", namespace="kube-node-lease")
+            case, remedy = "clock-in-doubt", [_READ_LEASE, lease, *remedy]
         elif has_stopped_kubelet(node, since, context):
-            summary = say("The kubelet on {node:node} has stopped, though its machine seems to be running", node=node)
-            evidence.append(say("The problem detector on the machine has reported since, or names the kubelet."))
+            case = "kubelet-stopped"
+            evidence.append(say("The problem detector on the machine still reports, or blames the kubelet."))
             remedy = [say("Read why the kubelet stopped, and start it. Its pods may still be running.")]
             remedy += [*read_log(node, "kubelet"), list_pods(node, context)]
         if severity.is_alarm and (risk := starvation_risk(node, context)):
             evidence += risk
-            remedy.append(
-                say("If its console shows that memory ran out, lower its pods' limits or reserve more memory.")
-            )
+            remedy.append(_SPARE_MEMORY)
     elif cause == "planned-removal":
-        summary += say("{but}: {why}", but=", but still holds pods" if severity.is_alarm else "", why=planned)
+        why = say("{but}: {why}", but=", but still holds pods" if severity.is_alarm else "", why=planned)
     elif cause == "graceful-shutdown" and not silent:
-        summary = say("{node:Node} is shutting down gracefully", node=node)
+        case = "shutting-down"
     elif cause == "not-ready" and (ready.message or ready.reason):
-        summary += say(": {said}", said=quote(node, ready.message or ready.reason))
+        why = say(": {said}", said=quote(node, ready.message or ready.reason))
     return Verdict(
         cause=cause,
         severity=severity,
         since=min(filter(None, (since, shutdown_at)), default=None),
-        summary=summary,
+        summary=say(SUMMARIES[case], node=node) + why,
         evidence=evidence,
         remedy=remedy,
         explained_by=cut_off(context.cluster, node.zone) if silent and not planned else (),
@@ -197,7 +193,7 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
 
 
 def _may_still_be_silent(node: Node, ready: Condition, context: Context) -> bool:
-    """If Ready has said True all along, only a sign of life can clear what the lack of one opened."""
+    """While Leases can't be read, a finding that only a stale Lease opened stays until the kubelet reports again."""
     earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
     if earlier is None or earlier.facts_as(NodeDownFacts).ready != "True" or context.snapshot.knows("Lease"):
         return False
@@ -219,7 +215,7 @@ def _cause(node: Node, ready: Condition, planned: bool, shut_down: bool, context
         return "out-of-service"
     if planned:
         return "planned-removal"
-    if node.taint(CLOUD_SHUTDOWN_TAINT) and not speaks_despite_taint(node, context):
+    if node.taint(CLOUD_SHUTDOWN_TAINT) and not runs_despite_taint(node, context):
         return "powered-off"
     if shut_down:
         return "graceful-shutdown"
