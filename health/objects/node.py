@@ -13,6 +13,7 @@ from health.objects.spec import KindSpec, Need
 NODE_LEASE_NAMESPACE = "kube-node-lease"
 CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service"
+CONTROL_PLANE_ROLES = ("control-plane", "controlplane", "master", "etcd")
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 _RUNTIME_FAULT = re.compile(

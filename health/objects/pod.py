@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 from health.objects.container import Container, ContainerStatus, Resources
 from health.objects.custom_kinds import plain_kind
 from health.objects.index import Computed, Index, Subset
-from health.objects.meta import Condition, Fields, KubeObject, ResourceList, Time, WithMessage, find_condition
+from health.objects.meta import Condition, Fields, KubeObject, Ref, ResourceList, Time, WithMessage, find_condition
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
 from health.objects.sharing import share_fields, share_strings
 from health.objects.spec import KindSpec, Need
@@ -151,6 +151,10 @@ class Pod(KubeObject, frozen=True):
     @property
     def node(self) -> str:
         return self.spec.node_name
+
+    @property
+    def node_ref(self) -> Ref:
+        return Ref("Node", "", self.spec.node_name)
 
     @property
     def is_ready(self) -> bool:

@@ -74,6 +74,11 @@ def command(*arguments: str, namespace: str = "") -> Text:
     return Text((Command(" ".join(map(_for_a_shell, arguments)), namespace),))
 
 
+def quoting(source: Ref | KubeObject, step: Text) -> Text:
+    """For a command about nodes that holds something read from `source`, such as the label that a pod asks for."""
+    return Text((Command(step.plain, namespace_of(source.ref)),))
+
+
 def namespace_of(ref: Ref) -> str:
     return ref.name if ref.kind == "Namespace" else ref.namespace
 
@@ -93,6 +98,10 @@ def listed(items: Iterable[Text | Ref | KubeObject], most: int = 5, named: str =
     texts = [item if isinstance(item, Text) else Text((_name(item.ref, named),)) for item in items]
     shown = joined(sorted(texts, key=lambda text: text.plain)[:most])
     return shown if len(texts) <= most else say("{shown} and {more:,} more", shown=shown, more=len(texts) - most)
+
+
+def with_aside(text: Text, aside: Text) -> Text:
+    return say("{text} ({aside})", text=text, aside=aside) if aside else text
 
 
 def without_name(text: Text, ref: Ref, stand_in: str) -> Text:

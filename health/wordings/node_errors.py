@@ -111,6 +111,10 @@ def is_the_pods_own(message: str) -> bool:
     return _THE_PODS_OWN.search(message[:LONGEST_ERROR]) is not None and not is_the_nodes_own(message)
 
 
+def blames_network_plugin(message: str) -> bool:
+    return bool(_first_in(message[:LONGEST_ERROR], "network"))
+
+
 def cause_in_start_error(message: str) -> str:
     """A mount point that can't be made in a read-only volume is the mistake of the pod's author."""
     is_mounting = "mount" in message and "read-only file system" in message

@@ -80,7 +80,3 @@ def where_it_fails(findings: Sequence[Finding], pods: Sequence[Pod], context: Co
     # One node on either side differs from the others in something by mere chance.
     least = 1 if any(finding.detail == "architecture" for finding in findings) else 2
     return shared_trait({pod.node for pod in failing}, {pod.node for pod in healthy}, context, least)
-
-
-def with_aside(text: Text, aside: Text) -> Text:
-    return say("{text} ({aside})", text=text, aside=aside) if aside else text

@@ -19,9 +19,9 @@ from health.pods.displacement import alarms_on
 from health.pods.status import on_silent_node
 from health.state.snapshot import OTHER_PODS
 from health.text.parts import NOTHING, Text
-from health.text.saying import as_sentence, listed, our_words, say
+from health.text.saying import as_sentence, listed, our_words, say, with_aside
 from health.text.words import count_of
-from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in, with_aside
+from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
 from health.workloads.selector_misses import idle_workloads
 

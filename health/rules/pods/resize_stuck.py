@@ -1,5 +1,6 @@
 """`resize-stuck`."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
@@ -13,7 +14,8 @@ from health.objects.meta import Condition
 from health.objects.pod import RESIZING_PODS, Pod
 from health.pods.candidates import earlier_on
 from health.pods.status import on_silent_node, server_time
-from health.text.shortening import shortened
+from health.text.parts import Text
+from health.text.saying import our_words, quote, say
 from health.util.quantity import amounts_of, format_amount
 
 
@@ -27,17 +29,20 @@ CAUSES = {
         "warning",
         "The node can never grant the new size. The pod keeps its old one.",
         "Ask for a size that the node can hold, or recreate the pod so that it is scheduled to a larger node.",
+        title="resize infeasible on its node",
     ),
     "error": Cause(
         "warning",
         "The kubelet accepted the new size but fails to apply it.",
         "Resize it back to what it has, or recreate the pod at the new size. A memory limit can't be lowered below "
         "what the container is using.",
+        title="resize failing",
     ),
     "deferred": Cause(
         "info; warning once it lasts",
         "The node has no room for the new size now. The scheduler already counts it, which keeps other pods out.",
         "Free room on the node, or take the resize back.",
+        title="resize waiting for room",
     ),
 }
 SUMMARIES = {
@@ -57,14 +62,15 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     earlier = earlier_on(ResizeStuckThresholds.rule, pod, context)
     since = server_time(pod, stuck.last_transition_time, context) or (earlier.since if earlier else context.now)
     may_wait = context.now - since <= context.thresholds(ResizeStuckThresholds, pod.namespace).deferred
-    said = f"The kubelet says: {shortened(stuck.message)}" if stuck.message else f"The resize is {stuck.reason}."
+    said = quote(pod, stuck.message)
+    said = say("The kubelet says: {said}" if said else "The resize is {state}.", said=said, state=stuck.reason)
     return Verdict(
         cause=cause,
         severity=Severity.INFO if cause == "deferred" and may_wait else Severity.WARNING,
         since=since,
-        summary=f"Pod {pod.key} can't be resized: {SUMMARIES[cause].format(node=pod.node)}",
+        summary=say("{pod:Pod} can't be resized: {why}", pod=pod, why=say(SUMMARIES[cause], node=pod.node_ref)),
         evidence=[*_differences(pod), said],
-        remedy=[CAUSES[cause].action, describe(pod.ref, context)],
+        remedy=[our_words(CAUSES[cause].action), describe(pod.ref, context)],
         node=pod.node,
         facts=Facts(uid=pod.uid),
     )
@@ -78,21 +84,23 @@ def _stuck_condition(pod: Pod) -> Condition | None:
     return next((by_cause[cause] for cause in CAUSES if cause in by_cause), None)
 
 
-def _differences(pod: Pod) -> list[str]:
-    lines = []
+def _differences(pod: Pod) -> Iterator[Text]:
     for status in pod.all_statuses:
         wanted, actual = pod.container(status.name).resources, status.resources
         if actual is None:
             continue
         for word, new, old in (("request", wanted.requests, actual.requests), ("limit", wanted.limits, actual.limits)):
             has = amounts_of(old)
-            lines += [
-                f"{status.name} asks for a {resource} {word} of {format_amount(resource, amount)} "
-                f"and has {format_amount(resource, has[resource])}."
-                for resource, amount in amounts_of(new).items()
-                if has.get(resource, amount) != amount
-            ]
-    return lines
+            for resource, amount in amounts_of(new).items():
+                if has.get(resource, amount) != amount:
+                    yield say(
+                        "{container} asks for a {resource} {word} of {new} and has {old}.",
+                        container=quote(pod, status.name),
+                        resource=quote(pod, resource),
+                        word=word,
+                        new=format_amount(resource, amount),
+                        old=format_amount(resource, has[resource]),
+                    )
 
 
 RESIZE_STUCK = Rule[Pod](

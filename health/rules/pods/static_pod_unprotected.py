@@ -4,6 +4,7 @@ from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.findings import Severity
 from health.objects.pod import CRITICAL_PRIORITY, PODS_WITHOUT_WORKLOAD, Pod
+from health.text.saying import our_words, say
 
 CAUSES = {
     "no-priority": Cause(
@@ -11,6 +12,7 @@ CAUSES = {
         "A static pod without a critical priority is stopped with the ordinary pods when its node shuts down.",
         "In its manifest on the node, set both `priorityClassName: system-node-critical` and `priority: 2000001000`. "
         "The kubelet reads only the number.",
+        title="static pod without critical priority",
     ),
 }
 
@@ -23,9 +25,9 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         cause="no-priority",
         severity=Severity.INFO,
         since=pod.metadata.creation_timestamp,
-        summary=f"Static pod {pod.key} has no critical priority, so it is among the first to stop at shutdown",
-        evidence=[f"Its priority is {priority}; critical pods have {CRITICAL_PRIORITY:,} or more."],
-        remedy=[CAUSES["no-priority"].action],
+        summary=say("{pod:Static pod} has no critical priority, so it is among the first to stop at shutdown", pod=pod),
+        evidence=[say("Its priority is {its}; critical pods have {n:,} or more.", its=priority, n=CRITICAL_PRIORITY)],
+        remedy=[our_words(CAUSES["no-priority"].action)],
         node=pod.node,
     )
 

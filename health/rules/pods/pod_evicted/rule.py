@@ -13,9 +13,14 @@ from health.findings import Severity
 from health.objects.meta import Ref
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation
-from health.rules.pods.pod_evicted.admission_refusals import ADMISSION_DETAILS, explain_refusal, is_left_from_restart
-from health.text.shortening import shortened
-from health.text.words import format_time
+from health.rules.pods.pod_evicted.admission_refusals import (
+    ADMISSION_DETAILS,
+    explain_refusal,
+    is_left_from_restart,
+    pod_of,
+)
+from health.text.parts import NOTHING, Text
+from health.text.saying import our_words, quote, say
 
 
 class PodEvictedThresholds(Thresholds, frozen=True):
@@ -29,12 +34,14 @@ CAUSES = {
         "The node ran short of memory, disk or process ids, and the kubelet stopped the pod to get some back.",
         "Find what filled the node: it need not be this pod. Pods that use more than they request go first, "
         "so set requests to real use.",
+        title="pod evicted under node pressure",
         past_event_of="Pod",
     ),
     "storage-limit": Cause(
         "warning",
         "The pod wrote more than its ephemeral-storage limit or an emptyDir's sizeLimit allows.",
         "Write less to local disk (logs count too), raise the limit, or move the data to a volume.",
+        title="pod evicted over its storage limit",
         past_event_of="Pod",
     ),
     "admission": Cause(
@@ -42,48 +49,54 @@ CAUSES = {
         "The kubelet refused to run a pod that was bound to its node.",
         "Check the node's free room and conditions. A pod that sets `nodeName` bypasses the scheduler's checks.",
         ADMISSION_DETAILS,
+        title="pod refused by its kubelet",
         past_event_of="Pod",
     ),
     "preemption": Cause(
         "info",
         "A pod of higher priority needed its room.",
         "If this pod must not give way, raise its priority or add capacity.",
+        title="pod preempted",
         past_event_of="Pod",
     ),
     "node-shutdown": Cause(
         "info",
         "The kubelet stopped the pod because its node was shutting down.",
         "Nothing, if the shutdown was meant. Draining a node first lets disruption budgets apply.",
+        title="pod stopped by a node shutdown",
         past_event_of="Pod",
     ),
     "taint": Cause(
         "info",
         "Its node got a NoExecute taint that the pod does not tolerate, or no longer does.",
         "Nothing, if the taint was meant. If the node is unreachable or not ready, start with its own finding.",
+        title="pod evicted by a taint",
         past_event_of="Pod",
     ),
     "api": Cause(
         "info",
         "A drain, an autoscaler or a descheduler asked for it through the Eviction API.",
         "Nothing, if that was meant. A PodDisruptionBudget limits how many replicas go at once.",
+        title="pod evicted on request",
         past_event_of="Pod",
     ),
     "pod-gc": Cause(
         "info",
         "The pod garbage collector removed it because its node was gone or out of service.",
         "Nothing, if the node was meant to go.",
+        title="pod removed with its node",
         past_event_of="Pod",
     ),
 }
 SUMMARIES = {
-    "node-pressure": "was evicted because {node} ran low on {resource}",
-    "storage-limit": "was evicted for going over its local storage limit",
-    "admission": "was refused by the kubelet on {node}: {refusal}",
-    "preemption": "was preempted on {node} by a pod of higher priority",
-    "node-shutdown": "was stopped because {node} shut down",
-    "taint": "was evicted by a NoExecute taint on {node}",
-    "api": "was evicted from {node} through the Eviction API, as in a drain",
-    "pod-gc": "was removed because {node} was gone or out of service",
+    "node-pressure": "{pod:Pod} was evicted because {node} ran low on {resource}",
+    "storage-limit": "{pod:Pod} was evicted for going over its local storage limit",
+    "admission": "{pod:Pod} was refused by the kubelet on {node}: {refusal}",
+    "preemption": "{pod:Pod} was preempted on {node} by a pod of higher priority",
+    "node-shutdown": "{pod:Pod} was stopped because {node} shut down",
+    "taint": "{pod:Pod} was evicted by a NoExecute taint on {node}",
+    "api": "{pod:Pod} was evicted from {node} through the Eviction API, as in a drain",
+    "pod-gc": "{pod:Pod} was removed because {node} was gone or out of service",
 }
 _NODE_TROUBLES = {
     "node-pressure": (Trouble.SHORT_OF_RESOURCES,),
@@ -108,23 +121,24 @@ def candidates(context: Context) -> list[Eviction]:
 
 
 def judge(eviction: Eviction, context: Context) -> Verdict:
-    starved = _STARVED.search(eviction.message)
-    is_refusal = eviction.cause == "admission" and not _met_a_shutdown(eviction)
-    known = explain_refusal(eviction, context) if is_refusal else Explanation()
-    what = SUMMARIES[eviction.cause].format(
-        node=eviction.node or "its node",
-        resource=starved[1] if starved else "a resource",
-        refusal=known.why or _refusal(eviction),
+    ref, node = eviction.ref, Ref("Node", "", eviction.node)
+    starved, met_a_shutdown = _STARVED.search(eviction.message), _met_a_shutdown(eviction)
+    is_refusal = eviction.cause == "admission"
+    known = explain_refusal(eviction, context) if is_refusal and not met_a_shutdown else Explanation()
+    summary = say(
+        SUMMARIES[eviction.cause],
+        pod=ref,
+        node=node if eviction.node else "its node",
+        resource=quote(ref, starved[1]) if starved else "a resource",
+        refusal=(known.why or _refusal(eviction)) if is_refusal else NOTHING,
     )
-    evidence = [f"At {format_time(eviction.at)}, with reason {eviction.reason}."]
-    if eviction.message:
-        evidence.append(shortened(eviction.message, 800))
-    pod = context.snapshot.pods.get(eviction.ref.key)
-    if pod and pod.uid == eviction.uid and pod.controller is None:
-        evidence.append("No controller owns this pod, so nothing replaces it.")
-    remedy = [*(known.steps or [CAUSES["node-shutdown" if _met_a_shutdown(eviction) else eviction.cause].action])]
+    when = say("At {at}, with reason {reason}.", at=eviction.at, reason=quote(ref, eviction.reason))
+    evidence = [when, quote(ref, eviction.message, 800)]
+    if (pod := pod_of(eviction, context)) and pod.controller is None:
+        evidence.append(say("No controller owns this pod, so nothing replaces it."))
+    remedy = [*(known.steps or [our_words(CAUSES["node-shutdown" if met_a_shutdown else eviction.cause].action)])]
     if eviction.cause in ("node-pressure", "admission", "taint") and eviction.node:
-        remedy.append(describe(Ref("Node", "", eviction.node), context))
+        remedy.append(describe(node, context))
     elif eviction.cause == "storage-limit":
         remedy.append(describe(eviction.workload or eviction.ref, context))
     return Verdict(
@@ -132,7 +146,7 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
         detail=known.detail,
         severity=Severity.WARNING if _is_alarming(eviction, context) else Severity.INFO,
         since=eviction.at,
-        summary=f"Pod {eviction.ref.key} {what}",
+        summary=summary,
         evidence=[*evidence, *known.evidence],
         remedy=remedy,
         node=eviction.node,
@@ -160,11 +174,12 @@ def _met_a_shutdown(eviction: Eviction) -> bool:
     return eviction.reason == "NodeShutdown" or "node is shutting down" in eviction.message
 
 
-def _refusal(eviction: Eviction) -> str:
+def _refusal(eviction: Eviction) -> Text:
     if _met_a_shutdown(eviction):
-        return "the node was shutting down"
-    condition = _CONDITION.search(eviction.message)
-    return f"the node had {condition[1]}" if condition else eviction.reason
+        return say("the node was shutting down")
+    if condition := _CONDITION.search(eviction.message):
+        return say("the node had {condition}", condition=quote(eviction.ref, condition[1]))
+    return quote(eviction.ref, eviction.reason)
 
 
 POD_EVICTED = Rule[Eviction](

@@ -1,6 +1,7 @@
 """`pod-pending`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -29,16 +30,10 @@ from health.pods.status import on_silent_node
 from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
 from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obstacle_for
 from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS
-from health.rules.pods.pod_pending.start_up_stalls import (
-    IMAGE_PULLING,
-    NO_NETWORK,
-    STALLS,
-    latest_stall,
-    next_steps,
-    stall_in,
-)
+from health.rules.pods.pod_pending.start_up_stalls import WHYS, Stall, latest_warning, next_steps, pull_after, stall_in
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
 from health.text.shortening import shortened
-from health.text.words import format_time, some_of
 
 
 class PodPendingThresholds(Thresholds, frozen=True):
@@ -56,28 +51,32 @@ CAUSES = {
         SEVERITY,
         "It needs the room, the host port or the volume that a terminating pod still holds.",
         "It starts once those pods are gone. If that is too long, add capacity or shorten their grace period.",
+        title="pending behind a terminating pod",
     ),
     "unschedulable": Cause(
         SEVERITY,
         "The scheduler finds no node for it.",
         "Change the label, taint, request, port or rule that the finding names, or add a node that meets it.",
         DETAILS,
+        title="pod not scheduled",
     ),
     "not-starting": Cause(
         SEVERITY,
         "It has a node, but its volumes, network, images or init containers are not ready.",
         "The finding names the step that it waits at, and where on the node to look.",
+        title="pod not starting",
     ),
 }
+_FILLER = say("Its priority is negative: it is meant to wait when there is no room.")
 
 
 class Wait(NamedTuple):
     cause: str
-    why: str
-    evidence: list[str]
+    why: Text
+    evidence: Sequence[Text]
     roots: list[TroubleOf]
     # Where there is more to say than the cause's own action.
-    steps: tuple[str, ...] = ()
+    steps: Sequence[Text] = ()
     detail: str | None = None
     # It won't end until someone acts.
     is_lasting: bool = False
@@ -102,25 +101,29 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         min(limits.info_after, limits.warning_after) if wait.is_lasting else limits.warning_after
     )
     is_filler = not pod.node and (pod.spec.priority or 0) < 0
-    state = f"has not started on {pod.node}" if pod.node else "can't be scheduled"
-    filler = ["Its priority is negative: it is meant to wait when there is no room."] if is_filler else []
+    summary = say(
+        "{pod:Pod} has not started on {node}: {why}" if pod.node else "{pod:Pod} can't be scheduled: {why}",
+        pod=pod,
+        node=pod.node_ref,
+        why=wait.why,
+    )
     return Verdict(
         cause=wait.cause,
         detail=wait.detail,
         severity=Severity.WARNING if is_overdue and not (is_filler or _is_left_behind(pod, context)) else Severity.INFO,
         since=since,
-        summary=f"Pod {pod.key} {state}: {wait.why}",
-        evidence=[f"Pending since {format_time(since)}.", *wait.evidence, *filler],
-        remedy=[*(wait.steps or [CAUSES[wait.cause].action]), describe(pod.ref, context)],
+        summary=summary,
+        evidence=[say("Pending since {since}.", since=since), *wait.evidence, _FILLER if is_filler else NOTHING],
+        remedy=[*(wait.steps or [our_words(CAUSES[wait.cause].action)]), describe(pod.ref, context)],
         node=pod.node,
         explained_by=wait.roots,
-        facts=replace(wait.facts, uid=pod.uid, why=wait.why if wait.why in (NO_NETWORK, *STALLS.values()) else ""),
+        facts=replace(wait.facts, uid=pod.uid),
     )
 
 
 def _is_left_behind(pod: Pod, context: Context) -> bool:
     """A DaemonSet that tolerates everything keeps a pod on a node that was switched off on purpose."""
-    down = context.found.get(Trouble.KUBELET_AWAY, Ref("Node", "", pod.node)) if pod.is_daemon else None
+    down = context.found.get(Trouble.KUBELET_AWAY, pod.node_ref) if pod.is_daemon else None
     return down is not None and down.cause == "planned-removal"
 
 
@@ -144,7 +147,7 @@ def _refusal_of(pod: Pod, context: Context) -> str:
 
 def _wait_for_node(pod: Pod, context: Context) -> Wait:
     refusal = _refusal_of(pod, context)
-    evidence = [f"The scheduler says: {shortened(refusal, 800)}"] if refusal else []
+    evidence = [say("The scheduler says: {it}", it=quote(pod, refusal, 800))] if refusal else []
     owner = context.snapshot.top_owner(pod)
     displaced = displacing_alarms(context).get(owner, []) if owner else []
     if blockers := terminating_in_the_way(pod, context):
@@ -154,61 +157,71 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
     if not refusal:
         return _unseen(pod, roots, context)
     obstacle, facts = obstacle_for(pod, refusal, earlier_on(PodPendingThresholds.rule, pod, context), context)
-    steps, evidence = tuple(obstacle.steps), [*obstacle.evidence, *evidence]
+    steps, evidence = obstacle.steps, [*obstacle.evidence, *evidence]
     if roots and obstacle.detail != "claim":
-        steps = (f"Mend node {roots[0][1].name}, which has a finding of its own. Otherwise:", *steps)
+        steps = (say("Mend {node:node}, which has a finding of its own. Otherwise:", node=roots[0][1]), *steps)
     if scaling := autoscaler_event(pod, context):
-        evidence.append(f"The autoscaler says ({scaling.reason}): {shortened(scaling.message)}")
+        said = quote(scaling, scaling.message)
+        evidence.append(say("The autoscaler says ({reason}): {said}", reason=scaling.reason, said=said))
     is_lasting = obstacle.is_lasting and not may_get_a_node(pod, context)
     return Wait("unschedulable", obstacle.why, evidence, roots, steps, obstacle.detail, is_lasting, facts)
 
 
 def _unseen(pod: Pod, roots: list[TroubleOf], context: Context) -> Wait:
-    name = pod.spec.scheduler_name
-    if name not in ("", "default-scheduler"):
-        step = f"Check that a scheduler named {name} is running, or remove schedulerName from its pod template."
-        return Wait("unschedulable", f"it asks for scheduler {name}, which has not looked at it", [], roots, (step,))
-    if group := pod.scheduling_group:
-        kind = "podgroups" if pod.spec.scheduling_group else "workloads"
-        steps = (
-            "The scheduler gives no answer until the group exists and has enough pods. See how many it needs:",
-            kubectl(context, "get", f"{kind}.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace),
+    """For a pod about which no scheduler has said anything."""
+    detail, look = None, NOTHING
+    if pod.spec.scheduler_name not in ("", "default-scheduler"):
+        name = quote(pod, pod.spec.scheduler_name)
+        why = say("it asks for scheduler {name}, which has not looked at it", name=name)
+        step = say(
+            "Check that a scheduler named {it} is running, or remove schedulerName from its pod template.", it=name
         )
-        why = f"it seems to wait for the rest of scheduling group {group}"
-        return Wait("unschedulable", why, [], roots, steps, "scheduling-group")
-    if is_scheduler_renewing(context):
-        step = "The scheduler renews its Lease. Check the pod's claims, and look for it in the scheduler's log."
-        return Wait("unschedulable", "the scheduler has given no answer for it", [], roots, (step,))
-    look = kubectl(context, "get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
-    steps = ("Check that the scheduler is running. It renews this Lease every few seconds:", look)
-    return Wait("unschedulable", "no scheduler has looked at it", [], roots, steps)
+    elif group := pod.scheduling_group:
+        detail, kind = "scheduling-group", "PodGroup" if pod.spec.scheduling_group else "Workload"
+        why = say("it seems to wait for the rest of {it:scheduling group name}", it=Ref(kind, pod.namespace, group))
+        step = say("The scheduler gives no answer until the group exists and has enough pods. See how many it needs:")
+        look = kubectl(
+            context, "get", f"{kind.lower()}s.scheduling.k8s.io", group, "-o", "yaml", namespace=pod.namespace
+        )
+    elif is_scheduler_renewing(context):
+        why = say("the scheduler has given no answer for it")
+        step = say("The scheduler renews its Lease. Check the pod's claims, and look for it in the scheduler's log.")
+    else:
+        why = say("no scheduler has looked at it")
+        step = say("Check that the scheduler is running. It renews this Lease every few seconds:")
+        look = kubectl(context, "get", "lease", "kube-scheduler", "-o", "yaml", namespace="kube-system")
+    return Wait("unschedulable", why, [], roots, (step, look), detail)
 
 
 def _wait_on_node(pod: Pod, context: Context) -> Wait:
     roots = [*alarms_on([pod.node], context, [Trouble.KUBELET_AWAY]), (Trouble.CONTAINER_DOWN, pod.ref)]
     if on_silent_node(pod, context):
-        return Wait("not-starting", "its kubelet is silent", [], roots, (f"Start with node {pod.node}.",))
+        step = say("Start with {node:node}.", node=pod.node_ref)
+        return Wait("not-starting", say("its kubelet is silent"), [], roots, [step])
     failing = context.found.get(Trouble.CONTAINER_FAILS, pod.ref)
     if not failing and (name := _running_init_container(pod)):
-        steps = ("Its log may say what it is waiting for:", logs(pod, name, context))
-        return Wait("not-starting", f"it waits for init container {name}", [], roots, steps)
+        steps = (say("Its log may say what it is waiting for:"), logs(pod, name, context))
+        return Wait("not-starting", say("it waits for init container {it}", it=quote(pod, name)), [], roots, steps)
     events = context.snapshot.events_about(pod)
-    stall = latest_stall(events, context)
-    evidence = [event_line(stall, context)] if stall else []
+    event = latest_warning(events, context)
+    evidence = [event_line(event, context)] if event else []
     if any(map(is_multi_attach, events)) and (holders := _terminating_holders(pod, context)):
         return _behind(holders, "volume", evidence, roots, context)
-    earlier = earlier_on(PodPendingThresholds.rule, pod, context)
-    pull = latest_event([e for e in events if e.reason in ("Pulling", "Pulled") or e is stall], context)
     if failing:
-        why = f"container {failing.facts.container} is failing ({failing.cause})"
-        return Wait("not-starting", why, evidence, roots, ("Start with the finding on that container.",))
-    if pull and pull.reason == "Pulling":
-        why, evidence = IMAGE_PULLING, [event_line(pull, context)]
-    elif stall:
-        why = stall_in(stall)
+        why = say("container {it} is failing ({cause})", it=quote(pod, failing.facts.container), cause=failing.cause)
+        return Wait("not-starting", why, evidence, roots, [say("Start with the finding on that container.")])
+    if pull := pull_after(event, events, context):
+        event, evidence = pull, [event_line(pull, context)]
+    if event:
+        stall = stall_in(event)
+        why = WHYS[stall] if stall else quote(event, f"{event.reason}: {shortened(event.message, 160)}")
     else:
-        why = (earlier.facts_as(PendingFacts).why if earlier else "") or _without_events(pod, context)
-    return Wait("not-starting", why, evidence, roots, next_steps(why, pod, context))
+        earlier = earlier_on(PodPendingThresholds.rule, pod, context)
+        stall = earlier.facts_as(PendingFacts).stall if earlier else None
+        why = WHYS[stall] if stall else _without_events(pod, context)
+    # A pull ends by itself, so it is not remembered once its event has expired.
+    facts = PendingFacts(stall=None if stall is Stall.PULL else stall)
+    return Wait("not-starting", why, evidence, roots, next_steps(stall, pod, context), facts=facts)
 
 
 def _running_init_container(pod: Pod) -> str:
@@ -219,26 +232,25 @@ def _running_init_container(pod: Pod) -> str:
     return ""
 
 
-def _without_events(pod: Pod, context: Context) -> str:
-    if context.found.get(Trouble.KUBELET_AWAY, Ref("Node", "", pod.node)):
-        return "the node is down"
+def _without_events(pod: Pod, context: Context) -> Text:
+    if context.found.get(Trouble.KUBELET_AWAY, pod.node_ref):
+        return say("the node is down")
     if not pod.all_statuses:
-        return "the kubelet has not reported on it"
+        return say("the kubelet has not reported on it")
     for status in pod.all_statuses:
         if (waiting := status.state.waiting) and waiting.message:
-            return f"container {status.name} waits: {shortened(waiting.message, 160)}"
-    return "no event says why" if context.snapshot.knows("Event") else "its events, which may say why, were not read"
-
-
-def _behind(blockers: list[Pod], what: str, evidence: list[str], roots: list[TroubleOf], context: Context) -> Wait:
-    last = max(blockers, key=lambda blocker: (blocker.metadata.deletion_timestamp or context.now, blocker.key))
-    deadline = format_time(last.metadata.deletion_timestamp or context.now)
-    return Wait(
-        "waiting-on-terminating",
-        f"the {what} it needs is held by terminating {some_of([blocker.key for blocker in blockers], 2)}",
-        [*evidence, f"The grace period of {last.key} on {last.node} runs to {deadline}."],
-        [(Trouble.LINGERING, last.ref), *roots],
+            return say("container {it} waits: {why}", it=quote(pod, status.name), why=quote(pod, waiting.message, 160))
+    return say(
+        "no event says why" if context.snapshot.knows("Event") else "its events, which may say why, were not read"
     )
+
+
+def _behind(blockers: list[Pod], what: str, evidence: list[Text], roots: list[TroubleOf], context: Context) -> Wait:
+    last = max(blockers, key=lambda blocker: (blocker.metadata.deletion_timestamp or context.now, blocker.key))
+    deadline = last.metadata.deletion_timestamp or context.now
+    why = say("the {what} it needs is held by terminating {pods}", what=what, pods=listed(blockers, 2))
+    grace = say("The grace period of {pod} on {node} runs to {end}.", pod=last, node=last.node_ref, end=deadline)
+    return Wait("waiting-on-terminating", why, [*evidence, grace], [(Trouble.LINGERING, last.ref), *roots])
 
 
 def _terminating_holders(pod: Pod, context: Context) -> list[Pod]:

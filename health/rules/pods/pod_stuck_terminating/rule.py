@@ -1,6 +1,6 @@
 """`pod-stuck-terminating`."""
 
-import re
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
@@ -20,15 +20,11 @@ from health.objects.workloads import StatefulSet
 from health.pods.candidates import earlier_on
 from health.pods.events import event_line, latest_event
 from health.pods.status import on_silent_node
-from health.rules.pods.pod_stuck_terminating.finalizers import (
-    remove_finalizers,
-    webhook_evidence,
-    webhook_roots,
-    webhook_test,
-    webhooks_on_updates,
-)
-from health.text.shortening import shortened
-from health.text.words import format_time, some_of
+from health.rules.pods.pod_stuck_terminating.finalizers import finalizer_steps, webhook_evidence, webhooks_on_updates
+from health.text.parts import Text
+from health.text.saying import listed, our_words, quote, say
+from health.text.words import some_of
+from health.wordings.node_errors import blames_network_plugin
 
 
 class StuckTerminatingThresholds(Thresholds, frozen=True):
@@ -42,39 +38,45 @@ CAUSES = {
         SEVERITY,
         "Its containers have stopped, but a finalizer keeps the object.",
         "Find the controller that owns the finalizer and get it working. A force delete does nothing here.",
+        title="pod stuck terminating on a finalizer",
     ),
     "node-down": Cause(
         SEVERITY,
         "Its kubelet has stopped reporting, so nothing confirms that the containers have stopped.",
         "Bring the node back, or confirm that the machine is off and then mark the node out of service.",
+        title="termination stuck on a silent node",
     ),
     "node-gone": Cause(
         SEVERITY,
         "Its Node object is gone, and the pod garbage collector has not removed it.",
         "Check that kube-controller-manager is running: it removes such pods within about a minute.",
+        title="termination stuck on a deleted node",
     ),
     "network": Cause(
         SEVERITY,
         "The network plugin fails to tear down the pod's network.",
         "Find the network plugin's pod on the node, read its log, and restart it if it is stuck. The kubelet retries "
         "by itself. A force delete would leak the pod's address.",
+        title="termination stuck on network teardown",
     ),
     "runtime": Cause(
         SEVERITY,
         "The container runtime is down or fails to stop the containers.",
         "Check the runtime on the node and restart it if it hangs; the kubelet retries by itself. "
         "A force delete would leave the process running.",
+        title="termination stuck on the container runtime",
     ),
     "unknown": Cause(
         SEVERITY,
         "The API shows no reason. A volume that won't unmount and a hung runtime both leave no event.",
         "Search the kubelet's log on the node for the pod's UID.",
+        title="pod stuck terminating",
     ),
 }
 REASONS = {
     "finalizer": "it is held by finalizer {finalizers}",
     "node-down": "the kubelet on {node} is silent",
-    "node-gone": "its node {node} no longer exists",
+    "node-gone": "its {node:node} no longer exists",
     "network": "the network plugin on {node} can't tear down its network",
     "runtime": "the container runtime on {node} is not stopping it",
     "unknown": "the kubelet on {node} has not finished with it{hint}",
@@ -85,7 +87,6 @@ FINALIZER_OWNERS = {
     "orphan": "the garbage collector",
 }
 STOP_FAILURES = ("FailedKillPod", "FailedPreStopHook", "ExceededGracePeriod")
-_NETWORK = re.compile(r"(destroy|teardown|tear down|remove) (pod )?network|network ?plugin|\bcni\b", re.IGNORECASE)
 
 
 def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
@@ -100,21 +101,22 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     failures = [event for event in context.snapshot.events_about(pod) if event.reason in STOP_FAILURES]
     failure = latest_event([event for event in failures if event.reason == "FailedKillPod"] or failures, context)
     cause = _cause(pod, failure, earlier, context)
-    reason = REASONS[cause].format(
-        node=pod.node, finalizers=some_of(pod.metadata.finalizers), hint=_hint(failure, context)
-    )
+    finalizers = quote(pod, some_of(pod.metadata.finalizers))
+    reason = say(REASONS[cause], node=pod.node_ref, finalizers=finalizers, hint=_hint(failure, context))
+    summary = say("{pod:Pod} is stuck terminating: {reason}", pod=pod, reason=reason)
+    if blocked := _blocked_stateful_set(pod, context):
+        summary += say("; {owner:StatefulSet name} can't replace it until it is gone", owner=blocked)
     webhooks = webhooks_on_updates(pod, context) if cause == "finalizer" else []
-    blocked = _blocked_stateful_set(pod, context)
-    blocking = f"; StatefulSet {blocked.name} can't replace it until it is gone" if blocked else ""
+    in_the_way = [(Trouble.BLOCKS_REQUESTS, webhook) for webhook in webhooks]
     return Verdict(
         cause=cause,
         severity=Severity.CRITICAL if blocked else Severity.WARNING,
         since=deadline,
-        summary=f"Pod {pod.key} is stuck terminating: {reason}{blocking}",
-        evidence=[*_evidence(pod, cause, failure, context), *webhook_evidence(webhooks)],
-        remedy=[*webhook_test(pod, webhooks, context), *_remedy(pod, cause, context)],
+        summary=summary,
+        evidence=[*_evidence(pod, cause, failure, context), webhook_evidence(webhooks)],
+        remedy=_remedy(pod, cause, webhooks, context),
         node=pod.node,
-        explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if cause != "finalizer" else webhook_roots(webhooks),
+        explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if cause != "finalizer" else in_the_way,
         facts=Facts(uid=pod.uid),
     )
 
@@ -139,11 +141,11 @@ def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Co
         return "finalizer"
     if gone or silent:
         return "node-gone" if gone else "node-down"
-    if _NETWORK.search(kill_error):
+    if blames_network_plugin(kill_error):
         return "network"
     if kill_error or (node and node.has_runtime_fault):
         return "runtime"
-    if node and _NETWORK.search(node.complaint):
+    if node and blames_network_plugin(node.complaint):
         return "network"
     return earlier.cause if earlier and earlier.cause in ("network", "runtime") else "unknown"
 
@@ -173,64 +175,58 @@ def _blocked_stateful_set(pod: Pod, context: Context) -> Ref | None:
     return owner if wanted else None
 
 
-def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> list[str]:
+def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> Iterator[Text]:
     deadline, grace = pod.metadata.deletion_timestamp or context.now, pod.metadata.deletion_grace_period_seconds
-    evidence = [f"It should have been gone by {format_time(deadline)} (deletionGracePeriodSeconds: {grace or 0})."]
-    running = _running(pod)
-    evidence.append(f"Last reported as running: {some_of(running)}." if running else "No container is running.")
+    yield say("It should have been gone by {at} (deletionGracePeriodSeconds: {grace}).", at=deadline, grace=grace or 0)
+    running = quote(pod, some_of(_running(pod)))
+    yield say("Last reported as running: {names}." if running else "No container is running.", names=running)
     for finalizer in pod.metadata.finalizers:
-        evidence.append(f"Finalizer {finalizer} is removed by {FINALIZER_OWNERS.get(finalizer, 'its controller')}.")
+        owner = FINALIZER_OWNERS.get(finalizer, "its controller")
+        yield say("Finalizer {name} is removed by {owner}.", name=quote(pod, finalizer), owner=owner)
     node = context.snapshot.nodes.get(pod.node)
     if cause != "finalizer" and node and (complaint := node.complaint):
-        evidence.append(f"Node {pod.node} is not ready: {shortened(complaint)}")
+        yield say("{node:Node} is not ready: {complaint}", node=node, complaint=quote(node, complaint))
     if failure:
-        evidence.append(event_line(failure, context))
-    if claims := pod.claim_names:
-        evidence.append(f"It holds the volume claims {some_of(claims)}.")
+        yield event_line(failure, context)
+    if claims := [Ref("PersistentVolumeClaim", pod.namespace, name) for name in pod.claim_names]:
+        yield say("It holds the volume claims {claims}.", claims=listed(claims, named="name"))
     if cause == "unknown":
-        evidence.append(f"Its UID is {pod.uid}.")
+        yield say("Its UID is {uid}.", uid=quote(pod, pod.uid))
         if not context.snapshot.knows("Node"):
-            evidence.append("Nodes could not be read, so its node may be down.")
-    return evidence
+            yield say("Nodes could not be read, so its node may be down.")
 
 
-def _remedy(pod: Pod, cause: str, context: Context) -> list[str]:
-    action = CAUSES[cause].action
+def _remedy(pod: Pod, cause: str, webhooks: list[Ref], context: Context) -> list[Text]:
+    action = our_words(CAUSES[cause].action)
     if cause == "finalizer":
-        return [
-            action,
-            "Only if that controller is gone for good, remove the finalizers. Their clean-up is then skipped.",
-            remove_finalizers(pod, context),
-        ]
+        return finalizer_steps(pod, webhooks, action, context)
     if cause == "node-down":
         return _release_from_silent_node(pod, context)
     if cause == "node-gone" and not pod.metadata.finalizers:
         return [
             action,
-            "To remove it by hand, first confirm that the machine is off: deleting a Node does not stop it.",
+            say("To remove it by hand, first confirm that the machine is off: deleting a Node does not stop it."),
             kubectl(context, "delete", "pod", pod.name, "--grace-period=0", "--force", namespace=pod.namespace),
         ]
     if cause == "network":
         return [action, kubectl(context, "get", "pods", "-A", "--field-selector", f"spec.nodeName={pod.node}")]
     node = context.snapshot.nodes.get(pod.node)
     log = read_log(node, "runtime" if cause == "runtime" else "kubelet") if node else []
-    return [action, *log, describe(Ref("Node", "", pod.node) if cause == "runtime" else pod.ref, context)]
+    return [action, *log, describe(pod.node_ref if cause == "runtime" else pod.ref, context)]
 
 
-def _release_from_silent_node(pod: Pod, context: Context) -> list[str]:
+def _release_from_silent_node(pod: Pod, context: Context) -> list[Text]:
     node = context.snapshot.nodes.get(pod.node)
     if node and node.taint(OUT_OF_SERVICE_TAINT):
-        return [
+        step = say(
             "The node is already marked out of service. Once it is not Ready, kube-controller-manager "
-            "removes the pod within about a minute; if it doesn't, check that it is running.",
-            describe(node.ref, context),
-        ]
+            "removes the pod within about a minute; if it doesn't, check that it is running."
+        )
+        return [step, describe(node.ref, context)]
     if node and node.taint(CLOUD_SHUTDOWN_TAINT):
         return mark_out_of_service(pod.node, context, known_off=True)
-    return [
-        f"Bring node {pod.node} back if you can: its kubelet then finishes the job.",
-        *mark_out_of_service(pod.node, context, known_off=False),
-    ]
+    step = say("Bring {node:node} back if you can: its kubelet then finishes the job.", node=pod.node_ref)
+    return [step, *mark_out_of_service(pod.node, context, known_off=False)]
 
 
 POD_STUCK_TERMINATING = Rule[Pod](

@@ -17,7 +17,7 @@ from health.rules.workloads.rollout_failing.stalls import (
     out_of_time,
 )
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, quote, say
+from health.text.saying import listed, quote, say, with_aside
 from health.text.words import count_of
 from health.workloads.long_running import long_running
 from health.workloads.outage_timing import pod_down_since, was_never_available
@@ -27,7 +27,6 @@ from health.workloads.pod_findings import (
     summaries_of,
     troubles_in,
     where_it_fails,
-    with_aside,
 )
 from health.workloads.rollouts import Rollout, rollout_of
 from health.workloads.served_revisions import healthy_pods

@@ -19,7 +19,7 @@ from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, our_words, quote, say, with_aside
 from health.text.words import count_of
 from health.wordings.refusals import Reason
 from health.workloads import outage_timing as timing
@@ -32,7 +32,6 @@ from health.workloads.pod_findings import (
     summaries_of,
     troubles_in,
     where_it_fails,
-    with_aside,
 )
 from health.workloads.refusals import controller_says, creation_refusal
 

@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.nodes.lifecycle import REMOVAL_TAINTS
+from health.nodes.remedies import remove_taint
 from health.objects.meta import Requirement
-from health.objects.node import CORDON_TAINT, Node
+from health.objects.node import CONTROL_PLANE_ROLES, CORDON_TAINT, Node
 from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.pods.displacement import TAINTS_OF_TROUBLE
-from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle, its_nodes, names_of, requirement_text
+from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle, its_nodes, requirement_text
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, listed, quote, say
 from health.whatif.needs import untolerated
 
-CONTROL_PLANE_ROLES = ("control-plane", "controlplane", "master", "etcd")
 # Agents put such a taint on a new node, and lift it once they run.
 _START_UP_WORDS = ("not-ready", "notready", "uninitialized", "unregistered", "startup")
 
@@ -39,57 +41,54 @@ def barring_taints(pod: Pod, node: Node, *, passing: bool) -> list[Taint]:
 
 def cordoned(nodes: Sequence[Node], context: Context, otherwise: Obstacle | None = None) -> Obstacle:
     """`otherwise` is what keeps the pod off the nodes that are not cordoned."""
-    steps = ["Find out why it was cordoned. If that work is over:"]
-    steps += [kubectl(context, "uncordon", *sorted(node.name for node in nodes)[:5])]
+    uncordon = kubectl(context, "uncordon", *sorted(node.name for node in nodes)[:5])
+    steps, verb = (say("Find out why it was cordoned. If that work is over:"), uncordon), "are" if nodes[1:] else "is"
     if otherwise:
-        why = f"{names_of(nodes, 2)} would take it but {'is' if len(nodes) == 1 else 'are'} cordoned"
-        evidence = [f"Without the cordoned nodes, {otherwise.why}.", *otherwise.evidence]
-        return Obstacle("cordoned", why, [*steps, "If it must stay cordoned:", *otherwise.steps], evidence)
-    why = (
-        f"{its_nodes(nodes)}, is cordoned"
-        if len(nodes) == 1
-        else f"{its_nodes(nodes)} are cordoned ({names_of(nodes)})"
-    )
+        why = say("{nodes} would take it but {verb} cordoned", nodes=listed(nodes, 2), verb=verb)
+        evidence = (say("Without the cordoned nodes, {why}.", why=otherwise.why), *otherwise.evidence)
+        return Obstacle("cordoned", why, (*steps, say("If it must stay cordoned:"), *otherwise.steps), evidence)
+    if len(nodes) == 1:
+        return Obstacle("cordoned", say("{node}, is cordoned", node=its_nodes(nodes)), steps)
+    why = say("{nodes} are cordoned ({names})", nodes=its_nodes(nodes), names=listed(nodes, 3))
     # A rolling reboot or upgrade never takes all of several nodes at once.
-    return Obstacle("cordoned", why, steps, is_lasting=len(nodes) > 1)
+    return Obstacle("cordoned", why, steps, is_lasting=True)
 
 
 def tainted(pod: Pod, nodes: Sequence[Node], context: Context, *, passing: bool) -> Obstacle:
-    holders: defaultdict[str, list[Node]] = defaultdict(list)
-    taints: dict[str, Taint] = {}
+    holders: defaultdict[Taint, list[Node]] = defaultdict(list)
     for node in sorted(nodes, key=lambda node: node.name):
         for each in barring_taints(pod, node, passing=passing):
-            holders[str(each)].append(node)
-            taints[str(each)] = each
-    ranked = sorted(holders, key=lambda text: (-len(holders[text]), not text.endswith("NoSchedule"), text))
-    taint, first = taints[ranked[0]], holders[ranked[0]][0]
-    if len(holders[ranked[0]]) == len(nodes):
-        why = f"it doesn't tolerate taint {taint} on {its_nodes(nodes)}"
+            holders[Taint(each.key, each.value, each.effect)].append(node)
+    ranked = sorted(holders, key=lambda each: (-len(holders[each]), each.effect != "NoSchedule", str(each)))[:4]
+    taint, first = ranked[0], holders[ranked[0]][0]
+    named = {each: quote(holders[each][0], str(each)) for each in ranked}
+    if len(holders[taint]) == len(nodes):
+        why = say("it doesn't tolerate taint {taint} on {nodes}", taint=named[taint], nodes=its_nodes(nodes))
     else:
-        why = f"{its_nodes(nodes)} have a taint that it doesn't tolerate, such as {' and '.join(ranked[:2])}"
-    evidence = [f"Taint {text} is on {names_of(holders[text])}." for text in ranked[:4]]
+        some = joined([named[each] for each in ranked[:2]], " and ")
+        why = say("{nodes} have a taint that it doesn't tolerate, such as {some}", nodes=its_nodes(nodes), some=some)
+    evidence = tuple(say("Taint {it} is on {on}.", it=named[each], on=listed(holders[each], 3)) for each in ranked)
     if passing:
-        step = f"The taint shows a state of the node, so don't tolerate it. Mend {first.name}, or add a node:"
-        return Obstacle("taint", why, [step, kubectl(context, "describe", "node", first.name)], evidence)
-    steps = [f"If it belongs there, add this toleration to its pod template: {_toleration_for(taint)}"]
-    if is_control_plane(first):
-        steps.insert(0, f"{first.name} is a control plane node. Add a worker that suits the pod.")
-    else:
-        steps += ["If the taint is a leftover, remove it:"]
-        steps += [kubectl(context, "taint", "node", first.name, f"{taint.key}:{taint.effect}-")]
-    return Obstacle("taint", why, steps, [*evidence, *_near_toleration(taint, pod)], is_lasting=True)
-
-
-def _toleration_for(taint: Taint) -> str:
+        mend = say("The taint shows a state of the node, so don't tolerate it. Mend {it}, or add a node:", it=first)
+        return Obstacle("taint", why, (mend, describe(first.ref, context)), evidence)
     value = f'value: "{taint.value}"' if taint.value else "operator: Exists"
-    return f"{{key: {taint.key}, {value}, effect: {taint.effect}}}"
+    toleration = quote(first, f"{{key: {taint.key}, {value}, effect: {taint.effect}}}")
+    steps = [say("If it belongs there, add this toleration to its pod template: {it}", it=toleration)]
+    if is_control_plane(first):
+        steps.insert(0, say("{node} is a control plane node. Add a worker that suits the pod.", node=first))
+    else:
+        steps += [say("If the taint is a leftover, remove it:")]
+        steps += [remove_taint(first, f"{taint.key}:{taint.effect}", context)]
+    return Obstacle("taint", why, tuple(steps), (*evidence, _near_toleration(taint, pod)), is_lasting=True)
 
 
-def _near_toleration(taint: Taint, pod: Pod) -> list[str]:
+def _near_toleration(taint: Taint, pod: Pod) -> Text:
     for each in pod.spec.tolerations:
         if each.key == taint.key:
             part = "effect" if each.effect and each.effect != taint.effect else "value"
             if part == "value" and each.operator in ("Gt", "Lt"):
-                return [f"It tolerates only {requirement_text(Requirement(each.key, each.operator, (each.value,)))}."]
-            return [f"It tolerates {Taint(each.key, each.value, each.effect or taint.effect)}, with another {part}."]
-    return []
+                values = requirement_text(Requirement(each.key, each.operator, (each.value,)))
+                return say("It tolerates only {values}.", values=quote(pod, values))
+            tolerated = quote(pod, str(Taint(each.key, each.value, each.effect or taint.effect)))
+            return say("It tolerates {taint}, with another {part}.", taint=tolerated, part=part)
+    return NOTHING

@@ -7,12 +7,13 @@ from health.engine.context import Context, once_per_poll
 from health.facts import Facts
 from health.findings import Finding
 from health.objects.pod import Pod
-from health.rules.pods.pod_pending.scheduling.message import Reason, nodes_counted, obstacle_in, reasons_in, verdict_in
+from health.rules.pods.pod_pending.scheduling.message import detail_for, obstacle_in
 from health.rules.pods.pod_pending.scheduling.narrowing import Narrowing
 from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
+from health.rules.pods.pod_pending.start_up_stalls import Stall
 from health.state.snapshot import OTHER_PODS
-from health.text.shortening import shortened
 from health.whatif.needs import hard_spreads, likeness
+from health.wordings.scheduler import Refusal, read_refusal
 
 # The most nodes that one poll looks at. Further pods get the scheduler's words, and ours at a later poll.
 _MOST_VISITS = 15_000
@@ -23,7 +24,7 @@ _PROVEN_BY_NODES = ("node-selector", "node-affinity", "volume-zone", "taint", "c
 
 class PendingFacts(Facts, frozen=True):
     # The step at which it waits on its node.
-    why: str = ""
+    stall: Stall | None = None
     # A checksum of the scheduler's message, and what we made of it.
     said: int = 0
     obstacle: Obstacle | None = None
@@ -51,7 +52,7 @@ def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Conte
     fresh = None if kept and not _is_refresh(context) else _from_objects(pod, message, context)
     if obstacle := fresh or kept:
         return obstacle, PendingFacts(said=said, obstacle=obstacle)
-    return _from_message(pod, message, context), PendingFacts()
+    return obstacle_in(read_refusal(message), pod, context), PendingFacts()
 
 
 def _is_refresh(context: Context) -> bool:
@@ -59,40 +60,32 @@ def _is_refresh(context: Context) -> bool:
     return before is None or before.timestamp() // _REFRESH_SECONDS != context.now.timestamp() // _REFRESH_SECONDS
 
 
-def _from_message(pod: Pod, message: str, context: Context) -> Obstacle:
-    if reasons := reasons_in(message, pod):
-        return obstacle_in(reasons, pod, context)
-    step = f"Scheduler {pod.spec.scheduler_name} refuses it for a reason of its own. Its log has more than its message."
-    if "no nodes available" in message or nodes_counted(message) == 0:
-        step = "The cluster has no node. Add one, or find out why none has registered."
-    return Obstacle(None, shortened(verdict_in(message), 200), [step])
-
-
 def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
     """None if this poll has no time left for it. Pods of the same shape share one answer."""
-    poll = _this_poll(context)
+    poll, refusal = _this_poll(context), read_refusal(message)
     if not (context.snapshot.knows("Node") and context.snapshot.knows(OTHER_PODS) and context.snapshot.nodes):
-        return _from_message(pod, message, context)
+        return obstacle_in(refusal, pod, context)
     narrowing = poll.narrowing = poll.narrowing or Narrowing(context)
     needs = narrowing.fit.needs_of(pod)
     # Labels differ between the pods of a StatefulSet or an indexed Job, and mostly play no part.
-    is_social = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or "anti-" in message
+    is_shunned = any(reason.kind in ("anti-affinity", "either-affinity") for reason in refusal.reasons)
+    is_social = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or is_shunned
     shape = (message, pod.namespace, needs.node_filter, needs.requests, *pod.claim_names, is_social and likeness(pod))
     if shape not in poll.by_shape:
         if narrowing.visits > _MOST_VISITS:
             return None
-        reasons = reasons_in(message, pod)
-        ours = narrowing.obstacle(needs) if reasons and reasons[0].detail != "claim" else None
-        is_sound = ours and _agrees(ours, reasons, nodes_counted(message), context)
-        poll.by_shape[shape] = ours if is_sound else _from_message(pod, message, context)
+        details = [detail_for(reason, pod) for reason in refusal.reasons]
+        ours = narrowing.obstacle(needs) if details and details[0] != "claim" else None
+        is_sound = ours and _agrees(ours, refusal, details, len(context.snapshot.nodes))
+        poll.by_shape[shape] = ours if is_sound else obstacle_in(refusal, pod, context)
     return poll.by_shape[shape]
 
 
-def _agrees(ours: Obstacle, reasons: list[Reason], nodes: int | None, context: Context) -> bool:
+def _agrees(ours: Obstacle, refusal: Refusal, details: list[str], nodes_read: int) -> bool:
     """The scheduler names only the first check that a node fails, so it may be silent on what we found."""
-    said = {reason.detail for reason in reasons}
-    said |= {"node-selector", "node-affinity"} if any(reason.kind == "labels" for reason in reasons) else set()
-    if nodes is not None and nodes > len(context.snapshot.nodes) and ours.detail != reasons[0].detail:
+    if refusal.nodes is not None and refusal.nodes > nodes_read and ours.detail != details[0]:
         # A dump of some of the nodes: those that came nearest may not be in it.
-        return reasons[0].kind == "labels" and ours.detail == "node-affinity"
-    return ours.detail in said or (ours.detail in _PROVEN_BY_NODES and nodes == len(context.snapshot.nodes))
+        return refusal.reasons[0].kind == "labels" and ours.detail == "node-affinity"
+    if ours.detail in ("node-selector", "node-affinity") and any(each.kind == "labels" for each in refusal.reasons):
+        return True
+    return ours.detail in details or (ours.detail in _PROVEN_BY_NODES and refusal.nodes == nodes_read)

@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from health.engine.context import Context
 from health.nodes.lifecycle import removal_marker
 from health.objects.node import Node
 from health.rules.pods.pod_pending.scheduling import closed_nodes, labels, neighbours, room
-from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle, names_of
+from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, listed, say
 from health.util.quantity import amounts_of
 from health.whatif.fit import Fit
 from health.whatif.host import Host
@@ -50,7 +54,7 @@ class Narrowing:
             everywhere = _nodes(self.fit.hosts)
             self.visits += len(everywhere)
             if usable := [node for node in everywhere if matches_labels(pod, node)]:
-                return labels.volume_elsewhere(needs.ties, usable, context)
+                return labels.volume_elsewhere(needs, usable, context)
             return labels.unmet_labels(pod, everywhere, context)
         ruled_out: dict[str, list[Host]] = {}
         scope = self._scope(needs, hosts)
@@ -73,13 +77,14 @@ class Narrowing:
             return None
         if spare:
             found = closed_nodes.cordoned(_nodes(spare), context, found)
-        rest = [f"{names_of(_nodes(some))} by {name}" for name, some in ruled_out.items() if some]
-        return found._replace(evidence=[*scope, *([f"Ruled out: {'; '.join(rest)}."] if rest else []), *found.evidence])
+        rest = [say("{it} by {why}", it=listed(_nodes(some), 3), why=why) for why, some in ruled_out.items() if some]
+        others = say("Ruled out: {rest}.", rest=joined(rest, "; ")) if rest else NOTHING
+        return replace(found, evidence=(scope, others, *found.evidence))
 
-    def _scope(self, needs: Needs, hosts: Sequence[Host]) -> list[str]:
+    def _scope(self, needs: Needs, hosts: Sequence[Host]) -> Text:
         if len(hosts) == len(self.fit.hosts):
-            return []
-        return [f"It can run only on {names_of(_nodes(hosts))}, because of {labels.ties_text(needs)}."]
+            return NOTHING
+        return say("It can run only on {on}, because of {it}.", on=listed(_nodes(hosts), 3), it=labels.ties_text(needs))
 
     def _demands(self, needs: Needs) -> Iterator[_Demand]:
         pod, context = needs.pod, self._context
