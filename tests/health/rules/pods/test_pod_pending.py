@@ -110,6 +110,10 @@ SUMMARIES = {
         [creating(61), event(pod(), "FailedCreatePodSandBox", "failed to setup network for sandbox")],
         "its network can't be set up",
     ),
+    "not the network plugin, if the sandbox's image can't be pulled": (
+        [creating(61), event(pod(), "FailedCreatePodSandBox", "failed to get sandbox image: network is unreachable")],
+        "its sandbox can't be created",
+    ),
     "a large image": (
         [creating(61), event(pod(), "FailedMount", age=50), event(pod(), "Pulling", age=40)],
         "its image is still being pulled",
