@@ -96,7 +96,7 @@ def _shortage(eviction: Eviction) -> Explanation:
         line += say("and {free} of the node's {whole} was free.", free=free, whole=whole)
     step = say(
         "If the pod sets `nodeName`, remove that or lower its request. If not, the scheduler did not yet know of "
-        "another pod there, such as a static one, and a new pod will be placed rightly."
+        "another pod there, such as a static one, and a new pod will go to a node that has room."
     )
     return Explanation("resources", say("the node had no room ({name})", name=name), [step], [line])
 

@@ -55,7 +55,7 @@ CAUSES = {
     ),
     "unschedulable": Cause(
         SEVERITY,
-        "The scheduler finds no node for it.",
+        "It has no node: the scheduler finds none that suits it, or has not looked at it.",
         "Change the label, taint, request, port or rule that the finding names, or add a node that meets it.",
         DETAILS,
         title="pod not scheduled",
@@ -128,7 +128,7 @@ def _is_left_behind(pod: Pod, context: Context) -> bool:
 
 
 def _waiting_since(pod: Pod, context: Context) -> datetime | None:
-    """A pod that has at last got a node has its full time to start."""
+    """The clock restarts when a pod gets its node, so that it has the full time to start."""
     scheduled = pod.condition("PodScheduled")
     bound_at = scheduled.last_transition_time if scheduled and scheduled.is_true else None
     if bound_at and bound_at == pod.status.start_time and not on_silent_node(pod, context):
@@ -159,7 +159,7 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
     obstacle, facts = obstacle_for(pod, refusal, earlier_on(PodPendingThresholds.rule, pod, context), context)
     steps, evidence = obstacle.steps, [*obstacle.evidence, *evidence]
     if roots and obstacle.detail != "claim":
-        steps = (say("Mend {node:node}, which has a finding of its own. Otherwise:", node=roots[0][1]), *steps)
+        steps = (say("Fix {node:node}, which has a finding of its own. Otherwise:", node=roots[0][1]), *steps)
     if scaling := autoscaler_event(pod, context):
         said = quote(scaling, scaling.message)
         evidence.append(say("The autoscaler says ({reason}): {said}", reason=scaling.reason, said=said))
@@ -248,7 +248,8 @@ def _without_events(pod: Pod, context: Context) -> Text:
 def _behind(blockers: list[Pod], what: str, evidence: list[Text], roots: list[TroubleOf], context: Context) -> Wait:
     last = max(blockers, key=lambda blocker: (blocker.metadata.deletion_timestamp or context.now, blocker.key))
     deadline = last.metadata.deletion_timestamp or context.now
-    why = say("the {what} it needs is held by terminating {pods}", what=what, pods=listed(blockers, 2))
+    pods, verb = listed(blockers, 2), "are" if blockers[1:] else "is"
+    why = say("the {what} it needs is held by {pods}, which {verb} terminating", what=what, pods=pods, verb=verb)
     grace = say("The grace period of {pod} on {node} runs to {end}.", pod=last, node=last.node_ref, end=deadline)
     return Wait("waiting-on-terminating", why, [*evidence, grace], [(Trouble.LINGERING, last.ref), *roots])
 
@@ -272,7 +273,7 @@ POD_PENDING = Rule[Pod](
     applies_to="Pod",
     when="A pod waits for a node, or has one and does not start. A pod with a scheduling gate is waiting on "
     "purpose, and is not reported. A DaemonSet's pod on a node that was taken down on purpose is only info, "
-    "and so is a pod of negative priority that waits for a node. What can't mend itself, such as a label or a size "
+    "and so is a pod of negative priority that waits for a node. What won't clear by itself, such as a label or a size "
     "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node.",
     causes=CAUSES,
     thresholds=PodPendingThresholds,

@@ -15,6 +15,8 @@ from health.wordings.node_errors import blames_network_plugin
 
 
 class Stall(StrEnum):
+    """Its values are stored in facts."""
+
     ATTACH = auto()
     MOUNT = auto()
     MAP = auto()
@@ -48,7 +50,7 @@ _BY_REASON = {
     "Pulling": Stall.PULL,
 }
 # Warnings that don't hold a pod up, or that date from before it had a node.
-_BESIDE_THE_POINT = frozenset(
+_IRRELEVANT = frozenset(
     {
         "FailedScheduling",
         "FailedScaleUp",
@@ -85,7 +87,7 @@ _LOGS: dict[Stall | None, Literal["kubelet", "runtime"]] = {
 def latest_warning(events: Sequence[Event], context: Context) -> Event | None:
     """The latest known kind of stall, or else any warning that could be one."""
     known = [e for e in events if e.reason in _BY_REASON and e.reason != "Pulling"]
-    warnings = known or [e for e in events if e.type == "Warning" and e.reason not in _BESIDE_THE_POINT]
+    warnings = known or [e for e in events if e.type == "Warning" and e.reason not in _IRRELEVANT]
     return latest_event(warnings, context)
 
 

@@ -69,7 +69,7 @@ def tainted(pod: Pod, nodes: Sequence[Node], context: Context, *, passing: bool)
         why = say("{nodes} have a taint that it doesn't tolerate, such as {some}", nodes=its_nodes(nodes), some=some)
     evidence = tuple(say("Taint {it} is on {on}.", it=named[each], on=listed(holders[each], 3)) for each in ranked)
     if passing:
-        mend = say("The taint shows a state of the node, so don't tolerate it. Mend {it}, or add a node:", it=first)
+        mend = say("The taint shows a state of the node, so don't tolerate it. Fix {it}, or add a node:", it=first)
         return Obstacle("taint", why, (mend, describe(first.ref, context)), evidence)
     value = f'value: "{taint.value}"' if taint.value else "operator: Exists"
     toleration = quote(first, f"{{key: {taint.key}, {value}, effect: {taint.effect}}}")

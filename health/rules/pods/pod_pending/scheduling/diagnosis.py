@@ -15,7 +15,7 @@ from health.state.snapshot import OTHER_PODS
 from health.whatif.needs import hard_spreads, likeness
 from health.wordings.scheduler import Refusal, read_refusal
 
-# The most nodes that one poll looks at. Further pods get the scheduler's words, and ours at a later poll.
+# The most nodes that one poll looks at. Beyond that, a pod gets the scheduler's words until a later poll.
 _MOST_VISITS = 15_000
 _REFRESH_SECONDS = 120
 # Nodes and volumes alone prove these. The others depend on pods, which a dump may lack.
@@ -42,7 +42,7 @@ def _this_poll(context: Context) -> _Poll:
 
 
 def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Context) -> tuple[Obstacle, PendingFacts]:
-    """With the facts that its finding must keep.
+    """Returns the obstacle, and the facts that its finding must keep.
 
     Free room changes at every poll, and a finding is stored again whenever its text does. So an answer stands until
     the scheduler says something else, or the next refresh.
@@ -68,9 +68,16 @@ def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
     narrowing = poll.narrowing = poll.narrowing or Narrowing(context)
     needs = narrowing.fit.needs_of(pod)
     # Labels differ between the pods of a StatefulSet or an indexed Job, and mostly play no part.
-    is_shunned = any(reason.kind in ("anti-affinity", "either-affinity") for reason in refusal.reasons)
-    is_social = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or is_shunned
-    shape = (message, pod.namespace, needs.node_filter, needs.requests, *pod.claim_names, is_social and likeness(pod))
+    is_avoided = any(reason.kind in ("anti-affinity", "either-affinity") for reason in refusal.reasons)
+    minds_other_pods = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or is_avoided
+    shape = (
+        message,
+        pod.namespace,
+        needs.node_filter,
+        needs.requests,
+        *pod.claim_names,
+        minds_other_pods and likeness(pod),
+    )
     if shape not in poll.by_shape:
         if narrowing.visits > _MOST_VISITS:
             return None

@@ -30,7 +30,8 @@ DETAILS = {
     "cpu": Detail("pending for lack of CPU", "It requests more CPU than is left, or than any node has."),
     "memory": Detail("pending for lack of memory", "It requests more memory than is left, or than any node has."),
     "other-resource": Detail(
-        "pending for lack of a resource", "The same for a device, disk space, pod slots or volume attachments."
+        "pending for lack of a resource",
+        "No node has enough left of a device, disk space, pod slots or volume attachments.",
     ),
     "host-port": Detail("pending on a host port", "Its host port is taken on every node left."),
     "volume-zone": Detail(
