@@ -163,6 +163,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
         ended_at = entry.incident.quiet_since or now
         lasted = f"lasted {format_duration(ended_at - entry.incident.opened_at)}, until {format_time(ended_at)}."
         facts = f"It has recovered. It {lasted}" if entry.reason is Reason.RESOLVED else f"{_NO_RECOVERY} {lasted}"
+        facts += f" Last reported: {finding.summary}." if finding else ""
         losses = _losses_to_tell(entry, viewpoint, ended_at)
         return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
     if finding is None:

@@ -21,12 +21,15 @@ _TYPES: dict[str, Callable[[str], object]] = {
 _NEW_NAMES = {"impact": "has_impact", "pool": "group_key"}
 # The next poll works these out again.
 _DROPPED = ("driver", "largest", "obstacle", "said", "total")
+# By rule, the facts that were words and are now a `Text`.
+_TEXTS = {"probe-failing": ("why", "step"), "running-out": ("sign",), "workload-unavailable": ("harmless",)}
 
 
-def _typed(facts: dict[str, str]) -> dict[str, object]:
+def _typed(facts: dict[str, str], rule: str, namespace: str) -> dict[str, object]:
     """An empty log was read and held nothing. Any other empty fact is as good as none."""
     kept = {name: text for name, text in facts.items() if (text or name == "log") and name not in _DROPPED}
-    return {_NEW_NAMES.get(name, name): _TYPES.get(name, str)(text) for name, text in kept.items()}
+    typed = {_NEW_NAMES.get(name, name): _TYPES.get(name, str)(text) for name, text in kept.items()}
+    return typed | {name: [[["quote", kept[name], namespace]]] for name in _TEXTS.get(rule, ()) if name in kept}
 
 
 def convert(apps: Any, schema_editor: Any) -> None:
@@ -36,9 +39,9 @@ def convert(apps: Any, schema_editor: Any) -> None:
     findings.update(title=_text(namespace, name, Value(": "), F("rule"), Value(" ("), F("cause"), Value(")")))
     findings.filter(_PAST_EVENTS).update(is_past_event=True)
     findings.filter(rule="workload-unavailable", cause="no-replicas").update(is_outage=True)
-    rows, last = findings.order_by("pk").values_list("pk", "facts"), 0
+    rows, last = findings.order_by("pk").values_list("pk", "facts", "rule", "namespace"), 0
     while batch := list(rows.filter(pk__gt=last)[:_BATCH]):
-        changed = [findings.model(pk=pk, facts=typed) for pk, facts in batch if (typed := _typed(facts)) != facts]
+        changed = [findings.model(pk=pk, facts=_typed(*fields)) for pk, *fields in batch if fields[0]]
         findings.bulk_update(changed, ["facts"], batch_size=100)
         last = batch[-1][0]
 

@@ -23,7 +23,7 @@ STAGES = {
     "blindness": (blindness, "_judged", lambda cluster, *rest: cluster.name),
     "loading": (StoredBoard, "__init__", lambda self, look: look.name),
     "deciding": (decision, "regroup", lambda board, *rest: board.cluster),
-    "rendering": (content, "_headline", lambda entry, finding: entry.cluster),
+    "rendering": (content, "_headline", lambda told, what: told.entry.cluster),
     "saving": (StoredBoard, "save", lambda self, now: self.look.name),
 }
 

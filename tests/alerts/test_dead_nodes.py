@@ -28,14 +28,14 @@ def test_a_dead_node_with_100_stuck_pods_is_one_mail_and_one_more_on_recovery(wo
 
     _, resolved = smtp.messages
     assert alarm["To"] == ONCALL
-    assert alarm["Subject"].startswith("[CRITICAL] prod: Node worker-1 has stopped heartbeating")
+    assert alarm["Subject"].startswith("[CRITICAL] prod: worker-1: no heartbeat from the node")
     for body in (text_of(alarm), html_of(alarm)):
         assert "Last heartbeat" in body
         assert "kubectl --context prod describe node worker-1" in body
         assert "https://vitals.example.com/sub/findings/" in body
         assert "acknowledge or silence" in body
     assert "acknowledge" not in (text_of(resolved) + html_of(resolved)).lower()
-    assert resolved["Subject"].startswith("Resolved: prod: Node worker-1")
+    assert resolved["Subject"].startswith("Resolved: prod: worker-1: no heartbeat")
     assert resolved["In-Reply-To"] == resolved["References"] == alarm["Message-ID"]
 
 
@@ -73,7 +73,7 @@ def test_a_mass_loss_that_follows_a_mailed_node_is_news_in_its_thread_and_resolv
     world.run(120)
 
     alarm, mass_loss, resolved = smtp.messages
-    assert mass_loss["Subject"].startswith("[CRITICAL] prod: 4 of 4 nodes")
+    assert mass_loss["Subject"].startswith("[CRITICAL] prod: cluster: most nodes silent")
     assert "of 4 nodes" in resolved["Subject"]
     assert resolved["In-Reply-To"] == mass_loss["In-Reply-To"] == alarm["Message-ID"]
 
@@ -92,7 +92,7 @@ def test_a_mailed_symptom_does_not_delay_its_dead_node_nor_repeat_to_its_team(wo
 
     (dead,) = smtp.messages[2:]
     assert dead["To"] == ONCALL
-    assert dead["Subject"].startswith("[CRITICAL] prod: Node worker-1")
+    assert dead["Subject"].startswith("[CRITICAL] prod: worker-1: no heartbeat")
     assert IncidentRecord.objects.filter(ended_at=None).count() == 1
 
 
@@ -108,8 +108,8 @@ def test_a_node_that_died_long_ago_does_not_hide_a_mass_loss(world, smtp):
     world.run(80)
 
     assert [subject.split(" nodes")[0] for subject in smtp.subjects[1:]] == [
-        "[CRITICAL] prod: 4 of 4",
-        "Resolved: prod: 4 of 4",
+        "[CRITICAL] prod: cluster: most",
+        "Resolved: prod: cluster: most",
     ]
 
 
@@ -122,7 +122,7 @@ def test_a_straggler_does_not_hide_its_node_dying_again(world, smtp):
     world.run(90)
 
     assert len(smtp.messages) == 2
-    assert smtp.subjects[1].startswith("[CRITICAL] prod: Node worker-1")
+    assert smtp.subjects[1].startswith("[CRITICAL] prod: worker-1: no heartbeat")
 
 
 def test_a_node_that_is_back_within_the_wait_sends_nothing(world, smtp):
@@ -149,7 +149,7 @@ def test_a_vanished_node_is_mailed_once_and_never_as_resolved(world, smtp, delet
         world.skip(1800)
 
     assert len(smtp.messages) == mails
-    assert smtp.subjects[-1].startswith("[WARNING] prod: Node worker-1 went down and was then deleted")
+    assert smtp.subjects[-1].startswith("[WARNING] prod: worker-1: node down, then deleted")
 
 
 def test_an_autoscaler_removal_sends_nothing(world, smtp):

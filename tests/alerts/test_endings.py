@@ -46,7 +46,7 @@ def test_what_is_put_out_of_sight_is_closed_and_is_not_new_when_it_comes_back(wo
     world.run(50)
 
     _, closed, again = smtp.messages
-    assert closed["Subject"].startswith("Closed: prod: Container app of pod shop/web-1 couldn't pull")
+    assert closed["Subject"].startswith("Closed: prod: shop/web-1: image not found")
     assert said in text_of(closed)
     assert "No recovery was seen" in text_of(closed)
     assert "It was reported before, and closed without a recovery" in text_of(again)
@@ -62,7 +62,7 @@ def test_a_workload_that_is_taken_away_has_not_recovered(world, smtp, left, said
     world.put(*left)
     world.run(90)
 
-    assert smtp.subjects[1] == f"Closed: prod: Deployment shop/web had no available replica {said}"
+    assert smtp.subjects[1] == f"Closed: prod: shop/web: no available replica {said}"
 
 
 def test_a_dead_node_that_is_cordoned_and_deleted_has_not_recovered(world, smtp):
@@ -74,7 +74,7 @@ def test_a_dead_node_that_is_cordoned_and_deleted_has_not_recovered(world, smtp)
     world.remove("worker-1")
     world.run(90)
 
-    assert smtp.subjects[1:] == ["Closed: prod: Node worker-1 had stopped heartbeating (deleted)"]
+    assert smtp.subjects[1:] == ["Closed: prod: worker-1: no heartbeat from the node (deleted)"]
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def straggler(world):
 @pytest.mark.parametrize(
     ("meanwhile", "said"),
     [
-        (lambda world: None, "Resolved: prod: Node worker-1 had stopped heartbeating"),
+        (lambda world: None, "Resolved: prod: worker-1: no heartbeat from the node"),
         (lambda world: FindingVersion.objects.filter(rule="node-down", valid_to=None).delete(), "(unknown)"),
         (lambda world: FindingVersion.objects.filter(rule="node-down").update(ending="ignored"), "(ignored)"),
     ],
@@ -147,7 +147,8 @@ def test_a_crash_loop_ends_when_the_pod_came_back_not_when_we_were_sure(world, s
 
     ended = FindingVersion.objects.exclude(resolved_at=None).get(rule="container-failing")
     assert f"{ended.resolved_at:%H:%M:%S}" == "12:02:00"
-    assert smtp.subjects[1] == "Resolved: prod: Container app of pod shop/web-1 kept exiting with code 1"
+    assert smtp.subjects[1] == "Resolved: prod: shop/web-1: crash loop"
+    assert "Last reported: Container app of pod shop/web-1 keeps exiting with code 1" in text_of(smtp.messages[1])
     assert "It lasted 2 min, until 2030-01-01 12:02:00 UTC" in text_of(smtp.messages[1])
 
 

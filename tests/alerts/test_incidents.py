@@ -129,7 +129,7 @@ def test_a_rise_goes_at_once_to_a_new_route_and_after_five_minutes_to_the_old(wo
     world.run(5)
 
     first, _, follow_up = smtp.messages
-    assert follow_up["Subject"].startswith("[CRITICAL] prod: Worse: Node worker-1 is powered off")
+    assert follow_up["Subject"].startswith("[CRITICAL] prod: Worse: worker-1: node powered off")
     assert follow_up["In-Reply-To"] == first["Message-ID"]
 
 
@@ -215,7 +215,7 @@ def test_losing_sight_resolves_nothing(world, smtp):
     world.is_polled = False
     world.run(300)
     assert len(smtp.messages) == 2
-    assert "stopped polling" in smtp.subjects[1]
+    assert "not polled" in smtp.subjects[1]
 
     world.is_polled = True
     world.run(80)
@@ -333,7 +333,7 @@ def test_warnings_that_fill_the_cap_do_not_hold_back_a_dead_node(world, smtp):
         world.run(90)
 
     _, dead = smtp.messages
-    assert dead["Subject"].startswith("[CRITICAL] prod: Node worker-2")
+    assert dead["Subject"].startswith("[CRITICAL] prod: worker-2: no heartbeat")
     assert "cap of 1 an hour for critical messages" in text_of(dead)
     assert Message.objects.filter(state="held").count() == 2
 
@@ -349,7 +349,7 @@ def test_a_recovery_does_not_overtake_its_held_alarm(world, smtp):
 
     world.skip(HOUR)
 
-    assert "Resolved: prod: Node worker-2" in text_of(smtp.messages[1])
+    assert "Resolved: prod: worker-2: no heartbeat" in text_of(smtp.messages[1])
 
 
 def test_a_lasting_overflow_is_one_summary_an_hour(world, smtp):
@@ -372,7 +372,7 @@ def test_the_digest_carries_the_advice_once_a_day(world, smtp):
 
     assert counts == [0, 1, 1, 2]
     assert recipients(smtp) == [TEAM, TEAM]
-    assert "Docker Engine, and 1 more like it" in text_of(smtp.messages[0])
+    assert "Docker Engine runtime, and 1 more like it" in text_of(smtp.messages[0])
     assert "/findings/?cluster=prod&rule=node-outdated&cause=docker-runtime" in text_of(smtp.messages[0])
 
 

@@ -131,7 +131,7 @@ def test_the_watchdogs_of_several_web_processes_mail_stopped_workers_once(instal
         assert installation.do(after, *[{"role": "watchdog", "rounds": 5}] * 3) == [0, 0, 0]
 
     assert installation.mails_by_recipient() == dict.fromkeys(RECIPIENTS, 1)
-    assert "stopped polling it" in installation.smtp.subjects[0]
+    assert "not polled by kubevitals" in installation.smtp.subjects[0]
 
 
 def test_mail_test_says_what_became_of_each_address(tmp_path):

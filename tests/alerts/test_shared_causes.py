@@ -19,7 +19,7 @@ def has_no_address(world, name, number):
 
 
 @pytest.mark.parametrize(
-    ("fail", "named"), [(cannot_pull, "Registry registry.example"), (has_no_address, "Node w-1 is Ready, but")]
+    ("fail", "named"), [(cannot_pull, "registry.example: registry down"), (has_no_address, "w-1: no free pod IP address")]
 )
 def test_an_outage_that_reaches_15_workloads_in_three_minutes_is_one_mail_and_one_resolved(fail, named, world, smtp):
     world.add_nodes(3, "w")

@@ -49,4 +49,4 @@ def test_a_workload_that_reaches_zero_later_is_news_once(world, smtp):
     world.run(800)
 
     assert len(smtp.messages) == 2
-    assert "Worse: StatefulSet shop/db has no available replica" in smtp.subjects[1]
+    assert "Worse: shop/db: no available replica" in smtp.subjects[1]

@@ -114,7 +114,7 @@ def test_an_ended_incident_keeps_its_story_after_the_objects_history_has_expired
         assert "tester acknowledged it: looking" in text
         assert "connection refused" in text
     assert r"ada noted: told \@everyone \| \<script\>" in report
-    assert "shop/web had no available replica" in page
+    assert "shop/web: no available replica" in page
     assert figure_of(client, f"/incidents/{outage.pk}/", "what-happened-when")["data"][1]["x"] == [420_000]
 
 
@@ -139,7 +139,7 @@ def test_ended_incidents_are_found_by_time_and_by_search_and_so_are_deleted_pods
         return len(client.get("/api/v1/incidents/", query).json()["results"])
 
     assert [found(), found(since=ago(-100)), found(since=ago(-900)), found(until=ago(0))] == [0, 1, 0, 0]
-    assert "shop/web had no available replica" in text_of(client, "/search/", "ended", search="shop/web")
+    assert "shop/web: no available replica" in text_of(client, "/search/", "ended", search="shop/web")
     assert "web-1" in text_of(client, "/search/", "deleted", search="pod/web-1")
 
 

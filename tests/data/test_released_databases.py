@@ -22,9 +22,10 @@ def test_every_row_and_value_of_a_release_is_found_and_decodes(release, install)
     found = instance.inventory()
     for label, table in release.manifest["tables"].items():
         assert found["tables"][label]["rows"] == table["rows"], label
-        assert {name: found["tables"][label]["columns"].get(name) for name in table["columns"]} == table["columns"], (
-            label
-        )
+        # `test_typed_findings.py` has the facts of the releases that stored no marks.
+        is_retyped = label == "store.FindingVersion" and "marks" not in table["columns"]
+        kept = {name: digest for name, digest in table["columns"].items() if not (is_retyped and name == "facts")}
+        assert {name: found["tables"][label]["columns"].get(name) for name in kept} == kept, label
     assert {name: found["decoded"][name] for name in release.manifest["decoded"]} == release.manifest["decoded"]
     assert all(release.manifest["decoded"].values())
     assert instance.python("-c", CHECK_PASSWORD, release.manifest["user"], release.manifest["password"]) == "True\n"

@@ -105,7 +105,7 @@ def test_two_workers_with_a_read_only_postgresql_and_then_a_frozen_worker(instal
     overcommit(lab, "worker-3")
 
     eventually(lambda: len(mail.messages) == 3, what="the frozen worker's mail and a later one")
-    assert sorted(subject.split("Node ")[1][:8] for subject in mail.subjects) == ["worker-1", "worker-2", "worker-3"]
+    assert sorted(subject.split(": ")[-2] for subject in mail.subjects) == ["worker-1", "worker-2", "worker-3"]
 
 
 def test_a_full_disk_is_named_and_repeats_no_mail(install, lab, secure_mail):
@@ -140,4 +140,4 @@ def test_a_slow_api_server_is_mailed_as_slow(install, lab, proxy, secure_mail):
     proxy.inject(faults.trickle, "/leases")
 
     eventually(lambda: secure_mail.messages)
-    assert "its API server is too slow to answer" in secure_mail.subjects[0]
+    assert "API server too slow" in secure_mail.subjects[0]

@@ -208,7 +208,8 @@ def test_without_a_server_mail_is_written_to_files(world, use_mail_url, settings
 def test_newlines_and_markup_in_cluster_text_stay_text(world, smtp):
     hostile = "=?utf-8?q?=0A?= é\r\nBcc: x@example.com\r\n.\r\n$ rm -rf /\n<script>alert(1)</script>" + "y" * 3000
     world.mend("web-1")
-    world.put(node("worker-1", status={"conditions": [condition("Ready", "False", message=hostile)]}))
+    # A real API server refuses such a name, but not one that an owner reference or an error gives.
+    world.put(node(hostile[:40], status={"conditions": [condition("Ready", "False", message=hostile)]}))
 
     world.run(35)
 

@@ -68,7 +68,7 @@ def test_a_mailbox_that_comes_to_exist_gets_the_latest_word_on_what_is_still_ope
     world.skip(130)
     world.skip(130)
 
-    assert [subject[:42] for subject in smtp.subjects] == ["[CRITICAL] prod: Still open: Node worker-1"]
+    assert [subject[:37] for subject in smtp.subjects] == ["[CRITICAL] prod: Still open: worker-1"]
 
 
 def test_a_refused_summary_is_sent_while_it_lists_an_open_incident(world, smtp):

@@ -25,7 +25,7 @@ def test_the_largest_alarm_is_one_sms_that_says_what_is_wrong_and_where(world, g
     break_node(world, "very long " * 300)
 
     (sms,) = (body["Body"] for body in gateway.taken)
-    assert sms.startswith("[CRITICAL] prod: 31 incidents, first: Node worker-1 is not Ready")
+    assert sms.startswith("[CRITICAL] prod: 31 incidents, first: worker-1: node not Ready")
     assert len(sms) <= 160
 
 

@@ -126,7 +126,7 @@ def test_endings_are_neither_counted_nor_held_by_the_cap(world, smtp):
     world.mend("held")
     world.run(80)
 
-    assert [subject[:29] for subject in smtp.subjects[5:]] == ["Resolved: prod: Node worker-2"]
+    assert [subject[:24] for subject in smtp.subjects[5:]] == ["Resolved: prod: worker-2"]
     assert "held" not in smtp.messages[5].as_string()
 
 
