@@ -14,7 +14,6 @@ from health.engine.troubles import RootOfMost
 from health.findings import Finding, finding_id, title_for
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS
-from health.text.parts import Text
 from health.text.storing import Texts
 from health.text.words import count_of, one_line
 from health.util.progress import OnProgress, reporting
@@ -89,10 +88,6 @@ class Judging:
         return is_enabled and not is_ignored(finding, self._context.snapshot)
 
 
-def _t(x: Any) -> Text:  # TRANSITION
-    return x if isinstance(x, Text) else Text((x,) if x else ())
-
-
 def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Context) -> Finding:
     snapshot, cause = context.snapshot, rule.causes[verdict.cause]
     facts = verdict.facts or rule.facts()
@@ -106,7 +101,7 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         facts = replace(facts, tuning=tuning)
     if verdict.becomes:
         facts = replace(facts, becomes=finding_id(snapshot.cluster, REPORTERS[verdict.becomes].id, subject))
-    texts = Texts(_t(verdict.summary), [*map(_t, verdict.evidence)], [*map(_t, verdict.remedy)]).stored()
+    texts = Texts(verdict.summary, verdict.evidence, verdict.remedy).stored()
     return Finding(
         id=finding_id(snapshot.cluster, rule.id, subject),
         rule=rule.id,

@@ -75,7 +75,7 @@ class Cause:
     action: str
     details: Mapping[str, Detail] = field(default_factory=dict)
     # A few words with no tense, to follow an object's name: "crash loop".
-    title: str = field(kw_only=True, default="")  # TRANSITION
+    title: str = field(kw_only=True)
     # For an object of this kind, it has happened and is over, so it can't recover.
     past_event_of: str = ""
     # Its workload serves nothing.
@@ -114,6 +114,4 @@ class Rule(Generic[S]):
     def title_of(self, cause: str, detail: str | None) -> str:
         """Without its subject."""
         known = self.causes[cause]
-        return (
-            found.title if isinstance(found := known.details.get(detail or ""), Detail) else known.title
-        )  # TRANSITION
+        return known.details[detail].title if detail in known.details else known.title

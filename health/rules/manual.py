@@ -86,7 +86,7 @@ def describe(rule: Rule[Any]) -> RuleDescription:
         needs=list(rule.needs),
         causes=[
             CauseDescription(
-                name, c.severity, c.meaning, c.action, {k: getattr(v, "meaning", v) for k, v in c.details.items()}
+                name, c.severity, c.meaning, c.action, {code: detail.meaning for code, detail in c.details.items()}
             )
             for name, c in rule.causes.items()
         ],

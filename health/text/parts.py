@@ -59,7 +59,7 @@ class Text(Struct, frozen=True, array_like=True, gc=False):
         return Text(self.parts + other.parts)
 
     def __format__(self, spec: str = "") -> str:
-        return self.plain  # TRANSITION: raise TypeError("an f-string would drop the parts of a Text: use say()")
+        raise TypeError("an f-string would drop the parts of a Text: use say()")
 
     __str__ = __format__
 

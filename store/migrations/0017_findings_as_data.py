@@ -21,6 +21,16 @@ _TYPES: dict[str, Callable[[str], object]] = {
 _NEW_NAMES = {"impact": "has_impact", "pool": "group_key"}
 # The next poll works these out again.
 _DROPPED = ("driver", "largest", "obstacle", "said", "total")
+_STALLS = {
+    "a volume can't be attached": "attach",
+    "a volume can't be mounted": "mount",
+    "a volume can't be mapped": "map",
+    "a device can't be prepared": "device",
+    "the node's network is not ready": "node_network",
+    "its network can't be set up": "pod_network",
+    "its sandbox can't be created": "sandbox",
+    "its cgroup can't be created": "cgroup",
+}
 # By rule, the facts that were words and are now a `Text`.
 _TEXTS = {"probe-failing": ("why", "step"), "running-out": ("sign",), "workload-unavailable": ("harmless",)}
 
@@ -29,6 +39,8 @@ def _typed(facts: dict[str, str], rule: str, namespace: str) -> dict[str, object
     """An empty log was read and held nothing. Any other empty fact is as good as none."""
     kept = {name: text for name, text in facts.items() if (text or name == "log") and name not in _DROPPED}
     typed = {_NEW_NAMES.get(name, name): _TYPES.get(name, str)(text) for name, text in kept.items()}
+    if rule == "pod-pending" and (stall := _STALLS.get(str(typed.pop("why", "")))):
+        typed["stall"] = stall
     return typed | {name: [[["quote", kept[name], namespace]]] for name in _TEXTS.get(rule, ()) if name in kept}
 
 

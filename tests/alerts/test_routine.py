@@ -27,7 +27,9 @@ def replay(scenario):
     [
         pytest.param("healthy", None, id="healthy"),
         pytest.param("node-loss", "[CRITICAL] prod: worker-1: no heartbeat", id="node-loss"),
-        pytest.param("runtime-frozen", "[CRITICAL] prod: 2 incidents, first: worker-1: container runtime", id="runtime-frozen"),
+        pytest.param(
+            "runtime-frozen", "[CRITICAL] prod: 2 incidents, first: worker-1: container runtime", id="runtime-frozen"
+        ),
     ],
 )
 def test_a_recording_sends_at_most_one_alarm(world, smtp, scenario, first_subject):

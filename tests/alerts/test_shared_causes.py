@@ -19,7 +19,8 @@ def has_no_address(world, name, number):
 
 
 @pytest.mark.parametrize(
-    ("fail", "named"), [(cannot_pull, "registry.example: registry down"), (has_no_address, "w-1: no free pod IP address")]
+    ("fail", "named"),
+    [(cannot_pull, "registry.example: registry down"), (has_no_address, "w-1: no free pod IP address")],
 )
 def test_an_outage_that_reaches_15_workloads_in_three_minutes_is_one_mail_and_one_resolved(fail, named, world, smtp):
     world.add_nodes(3, "w")

@@ -1,4 +1,4 @@
-"""What every rule keeps to, checked in its source: a mistake in a rare branch would otherwise show only in an outage."""
+"""What every rule keeps to, checked in its source: a mistake in a rare branch would show only in an outage."""
 
 import ast
 import re
