@@ -114,4 +114,4 @@ class Rule(Generic[S]):
     def title_of(self, cause: str, detail: str | None) -> str:
         """Without its subject."""
         known = self.causes[cause]
-        return known.details[detail].title if detail in known.details else known.title
+        return known.details.get(detail or "", known).title
