@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import blake2b
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -39,7 +39,7 @@ def grouped(
         # With no cause of its own to tell, a pod's trouble stays with its workload's outage.
         if top.cause == "unknown" and top.kind == "Pod" and top.workload in outages:
             top = by_id[top_of(outages[top.workload])]
-        # Standing advice and yesterday's drain are no part of what ails that workload today.
+        # Advice and past events get a group of their own, apart from the workload's outage.
         is_aside = not top.severity.is_alarm and (top.is_past_event or top.rule in advice_rules)
         return _group_key(cluster, f"{top.rule}/{subject_of(top)}" if is_aside and top.namespace else subject_of(top))
 
@@ -80,18 +80,30 @@ def roots_of(finding: _F, by_id: Mapping[str, _F]) -> list[_F]:
     return chain[1:]
 
 
-def precedence(finding: Finding, depth: int) -> tuple[int, int, bool, datetime, str]:
-    """The order within an incident: causes before symptoms, then the worst, what still lasts, and the oldest."""
-    return depth, -finding.severity.rank, finding.is_past_event, finding.since, finding.name
+def finding_order(rank: Any, is_past_event: Any, since: Any, name: Any) -> tuple[Any, ...]:
+    """The worst first, then what still lasts, then the oldest. It takes a finding's values, or a query's columns."""
+    return -rank, is_past_event, since, name
+
+
+def precedence(finding: Finding, depth: int) -> tuple[Any, ...]:
+    """The order within an incident. Causes come before their symptoms."""
+    return depth, *finding_order(finding.severity.rank, finding.is_past_event, finding.since, finding.name)
+
+
+def incident_order(rank: int, size: int, since: datetime, name: str) -> tuple[int, int, datetime, str]:
+    """The worst first, then the largest, then the oldest. `since` and `name` are the least among its findings."""
+    return -rank, -size, since, name
 
 
 def by_incident(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """The worst first, then the largest, then the oldest. Each starts with the finding that gives its cause."""
+    """Each starts with the finding that gives its cause."""
+
+    def order(group: list[Finding]) -> tuple[int, int, datetime, str]:
+        rank = max(finding.severity.rank for finding in group)
+        return incident_order(rank, len(group), min(f.since for f in group), min(f.name for f in group))
+
     by_id = {finding.id: finding for finding in findings}
     groups = defaultdict(list)
     for finding in sorted(by_id.values(), key=lambda finding: precedence(finding, len(roots_of(finding, by_id)))):
         groups[finding.group or finding.id].append(finding)
-    return sorted(
-        groups.values(),
-        key=lambda group: (-max(f.severity.rank for f in group), -len(group), min(f.since for f in group)),
-    )
+    return sorted(groups.values(), key=order)

@@ -1,14 +1,14 @@
-"""Open findings by their `group`, in the order of `health.engine.grouping.by_incident`."""
+"""Open findings by their `group`, in the order that `health.engine.grouping` defines."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Max, Min, Q, QuerySet, Window
+from django.db.models import Count, F, Max, Min, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from health.engine.grouping import OLD
+from health.engine.grouping import OLD, finding_order, incident_order
 from health.findings import SEVERITY_RANKS, Severity
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
@@ -34,17 +34,21 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
     """A slice of those with an alarm in them. Old ones come after the new, and among each, those in `last` do."""
     findings = viewpoint.open_findings().order_by()
     totals = findings.values_list("group", "cluster").annotate(
+        latest=Max("since", filter=Q(severity_rank__gt=Severity.INFO.rank)),
         rank=Max("severity_rank"),
         size=Count("*"),
         first=Min("since"),
-        latest=Max("since", filter=Q(severity_rank__gt=Severity.INFO.rank)),
+        first_name=Min("name"),
     )
-    alarming = list(totals.filter(rank__gt=Severity.INFO.rank).order_by("-rank", "-size", "first", "group"))
+    alarming = list(totals.filter(rank__gt=Severity.INFO.rank))
     limits = {
         pk: viewpoint.moment + timedelta(seconds=c.clock_offset_seconds) - OLD for pk, c in viewpoint.clusters.items()
     }
-    old = {group for group, cluster, *_, latest in alarming if latest < limits[cluster]}
-    chosen = sorted(alarming, key=lambda total: (total[0] in old, total[0] in last))[start:stop]
+    old = {group for group, cluster, latest, *_ in alarming if latest < limits[cluster]}
+    places = {
+        group: (group in old, group in last, incident_order(*figures), group) for group, _, _, *figures in alarming
+    }
+    chosen = sorted(alarming, key=lambda total: places[total[0]])[start:stop]
     in_chosen = findings.filter(group__in=[group for group, *_ in chosen])
     leads = _first_of_each(in_chosen.filter(caused_by=""), 1)
     if len(leads) < len(chosen):
@@ -54,13 +58,13 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
     # A poll may have landed since the totals were read.
     return [
         Incident(leads[group][0], SEVERITIES[rank], size - 1, others[group], group in old)
-        for group, _, rank, size, *_ in chosen
+        for group, _, _, rank, size, *_ in chosen
         if group in leads
     ]
 
 
 def _first_of_each(findings: QuerySet[FindingVersion], count: int) -> defaultdict[str, list[FindingVersion]]:
-    order = ("-severity_rank", "is_past_event", "since", "name", "pk")
+    order = (*finding_order(F("severity_rank"), F("is_past_event"), F("since"), F("name")), "pk")
     ranked = findings.annotate(place=Window(RowNumber(), partition_by="group", order_by=order))
     places = dict(ranked.filter(place__lte=count).values_list("pk", "place"))
     by_group = defaultdict(list)
