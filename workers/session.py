@@ -69,7 +69,7 @@ class Session:
         try:
             identity, kin = recognise(connection, last, snapshot, target.namespaces)
             if kin is Kinship.SUCCESSOR:
-                snapshot, last = Snapshot(snapshot.cluster, snapshot.context, snapshot.kinds), LastPoll()
+                snapshot, last = Snapshot(snapshot.cluster, snapshot.context), LastPoll()
                 self.usage, self.logs = UsageReader(), LogReader()
             collector = Collector(connection, snapshot, last, target.namespaces, self._standing)
             self.pages_read = lambda: collector.pages

@@ -54,7 +54,7 @@ class SavedReadings:
         notes = []
         nodes, pods = (b'{"items":[%b]}' % b",".join(items) for items in self._metrics.values())
         try:
-            usages = usage_from_metrics(nodes, [pods], snapshot)
+            usages = usage_from_metrics(nodes, pods, snapshot)
         except ValueError as error:
             usages = {}
             notes.append(f"the metrics were left out: {error}")

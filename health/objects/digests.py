@@ -20,7 +20,7 @@ def use_key(secret: str) -> None:
 
 def digest_of(value: object) -> str:
     """It starts with a mark of the key that made it."""
-    return _digest(_key, msgspec.json.encode(value))
+    return _mark_of(_key) + blake2b(msgspec.json.encode(value), key=_key, digest_size=_DIGEST_BYTES).hexdigest()
 
 
 def differ(one: str, other: str) -> bool:
@@ -28,10 +28,6 @@ def differ(one: str, other: str) -> bool:
     if one and other and one[:_KEY_MARK_LENGTH] != other[:_KEY_MARK_LENGTH]:
         return False
     return one != other
-
-
-def _digest(key: bytes, data: bytes) -> str:
-    return _mark_of(key) + blake2b(data, key=key, digest_size=_DIGEST_BYTES).hexdigest()
 
 
 @cache

@@ -48,7 +48,6 @@ SPECS: dict[str, KindSpec] = {
 }
 
 KINDS: dict[str, type[KubeObject]] = {kind: spec.type for kind, spec in SPECS.items()}
-API_PATHS: dict[type[KubeObject], str] = {spec.type: spec.path() for spec in SPECS.values()}
 NEEDED_KINDS = tuple(kind for kind, spec in SPECS.items() if spec.need is Need.REQUIRED)
 EVENT_SUBJECTS = frozenset(kind for kind, spec in SPECS.items() if spec.keeps_events)
 

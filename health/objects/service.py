@@ -47,7 +47,6 @@ class ServiceSpec(Fields, frozen=True):
     cluster_ip: str = field(default="", name="clusterIP")
     selector: dict[str, str] = {}
     ports: tuple[ServicePort, ...] = ()
-    publish_not_ready_addresses: bool = False
 
 
 class Service(KubeObject, frozen=True):

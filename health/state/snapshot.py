@@ -36,11 +36,10 @@ class Snapshot:
     A worker keeps one per cluster between polls, so that a poll costs what changed, not what exists.
     """
 
-    def __init__(self, cluster: str = "", context: str = "", kinds: Mapping[str, type[KubeObject]] = KINDS) -> None:
+    def __init__(self, cluster: str = "", context: str = "") -> None:
         self.cluster = cluster
         # The kubeconfig context that remedies name; empty for dumps.
         self.context = context
-        self.kinds = kinds
         self.server_version = ""
         # Kinds that could not be read, each with the reason. Their objects here are old or absent, not gone.
         self.missing: dict[str, str] = {}
@@ -63,9 +62,9 @@ class Snapshot:
         self.ledger = Ledger()
         self.history = History()
 
-        self._objects: dict[str, dict[str, Any]] = {kind: {} for kind in kinds}
+        self._objects: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         self._indexes: dict[BaseIndex[Any, Any], _KeptIndex] = {}
-        self._indexes_of_kind: dict[str, list[_KeptIndex]] = {kind: [] for kind in kinds}
+        self._indexes_of_kind: dict[str, list[_KeptIndex]] = {kind: [] for kind in KINDS}
         self.nodes: Mapping[str, Node] = self._objects["Node"]
         self.pods: Mapping[str, Pod] = self._objects["Pod"]
         self._pods_by_node = self.indexed(PODS_BY_NODE)
@@ -111,7 +110,7 @@ class Snapshot:
             _, members, narrower = self._indexes.get(index.within) or self._build(index.within)
             sources = [(members, narrower)]
         else:
-            kinds = [kind for kind, object_type in self.kinds.items() if issubclass(object_type, index.kind)]
+            kinds = [kind for kind, object_type in KINDS.items() if issubclass(object_type, index.kind)]
             sources = [(self._objects[kind], self._indexes_of_kind[kind]) for kind in kinds]
         table: Table = {}
         for objects, _ in sources:

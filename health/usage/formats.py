@@ -59,7 +59,6 @@ class _Memory(_Stalling, frozen=True):
     time: Time | None = None
     rss_bytes: Count | None = None
     working_set_bytes: Count | None = None
-    available_bytes: int | None = None
 
 
 class _Cpu(_Stalling, frozen=True):
@@ -153,7 +152,6 @@ def parse_summary(data: bytes) -> tuple[str, NodeUsage]:
         source=KUBELET_SUMMARY,
         at=memory.time or (node.fs.time if node.fs else None),
         node=summary.node.usage,
-        memory_available_bytes=memory.available_bytes,
         pods={pod.key: pod.usage for pod in pods},
         containers={
             # The working set also holds cached files, which are dropped before anything is killed.
@@ -195,23 +193,20 @@ def parse_probe_metrics(data: bytes) -> tuple[ProbeCounter, ...]:
         raise ValueError(f"not a kubelet's probe metrics: {error!r}") from error
 
 
-def usage_from_metrics(
-    node_metrics: bytes | None, pod_metrics_pages: Iterable[bytes], snapshot: Snapshot
-) -> dict[str, NodeUsage]:
+def usage_from_metrics(node_metrics: bytes, pod_metrics: bytes, snapshot: Snapshot) -> dict[str, NodeUsage]:
     """By node. Pod metrics don't name the node, so those of pods that the snapshot lacks are left out."""
-    nodes = {item.metadata.name: item for item in _metrics_in(node_metrics)} if node_metrics is not None else {}
+    nodes = {item.metadata.name: item for item in _metrics_in(node_metrics)}
     pods: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
     containers: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
     pod_times: dict[str, datetime | None] = {}
-    for page in pod_metrics_pages:
-        for item in _metrics_in(page):
-            pod = snapshot.pods.get(object_key(item.metadata.namespace, item.metadata.name))
-            if pod and pod.node:
-                pods[pod.node][pod.key] = _sum_of(container.usage for container in item.containers or ())
-                pod_times[pod.node] = item.timestamp
-                for container in item.containers or ():
-                    if item.timestamp and (held := amounts_of(container.usage or {}).get("memory")):
-                        containers[pod.node][f"{pod.key}/{container.name}"] = (int(item.timestamp.timestamp()), held)
+    for item in _metrics_in(pod_metrics):
+        pod = snapshot.pods.get(object_key(item.metadata.namespace, item.metadata.name))
+        if pod and pod.node:
+            pods[pod.node][pod.key] = _sum_of(container.usage for container in item.containers or ())
+            pod_times[pod.node] = item.timestamp
+            for container in item.containers or ():
+                if item.timestamp and (held := amounts_of(container.usage or {}).get("memory")):
+                    containers[pod.node][f"{pod.key}/{container.name}"] = (int(item.timestamp.timestamp()), held)
     return {
         name: NodeUsage(
             source=METRICS_API,

@@ -31,7 +31,6 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     source: str
     at: datetime | None = None
     node: Usage = Usage()
-    memory_available_bytes: int | None = None
     # By `namespace/name`.
     pods: dict[str, Usage] = {}
     # By `namespace/pod/container`: when, in seconds since the epoch, it held how much memory.
@@ -54,7 +53,6 @@ class KubeletConfig(Struct, frozen=True, rename="camel", omit_defaults=True):
     kube_reserved: dict[str, str] = {}
     system_reserved: dict[str, str] = {}
     eviction_hard: dict[str, str] = {}
-    shutdown_grace_period: str = ""
     eviction_soft: dict[str, str] = {}
     memory_swap: MemorySwap = MemorySwap()
     seccomp_default: bool | None = None

@@ -162,13 +162,12 @@ class _Outage:
         if restarted := [pod.key for pod in returning if pod.is_run_by("Job")]:
             notes = [*notes, f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."]
         losses = {pod.key: "; ".join(filter(None, (self.ended.get(pod.key), *_losses(pod)))) for pod in leaving}
-        stuck = {(pod.namespace, pod.name) for pod in leaving if not self.returns(pod)}
         outcome = Disruption(
             nodes=self.nodes,
             blocked=blocked,
             lost=_listed(leaving, losses),
             hanging=_listed(leaving, self.hanging),
-            workloads_at_zero=list(self._at_zero(going_down, stuck)),
+            workloads_at_zero=list(self._at_zero(going_down)),
             unschedulable=[PodOutcome.of(pod, self.trial.misfit(pod).why) for pod in homeless],
             moved=[Move(p.namespace, p.name, p.node, self.targets[p.key]) for p in returning if p.key not in doubted],
             uncertain=_listed(returning, doubted),
@@ -195,7 +194,7 @@ class _Outage:
         has_etcd = any(pod.name.startswith("etcd-") for name in lost for pod in self.snapshot.pods_on(name))
         return "etcd would lose its majority" if has_etcd and 2 * left <= len(members) else ""
 
-    def _at_zero(self, going_down: Sequence[Pod], stuck: set[tuple[str, str]]) -> Iterator[WorkloadOutcome]:
+    def _at_zero(self, going_down: Sequence[Pod]) -> Iterator[WorkloadOutcome]:
         by_workload: defaultdict[Ref, list[Pod]] = defaultdict(list)
         for pod in going_down:
             owner = self.snapshot.top_owner(pod) if pod.is_ready else None
@@ -205,7 +204,7 @@ class _Outage:
         for owner, pods in sorted(by_workload.items()):
             if len(pods) == ready[owner]:
                 which = "its only Ready pod goes" if len(pods) == 1 else f"all {len(pods)} of its Ready pods go"
-                stays_down = all((pod.namespace, pod.name) in stuck for pod in pods)
+                stays_down = not any(map(self.returns, pods))
                 outlook = "it stays down until someone acts" if stays_down else "it is down until a new pod is Ready"
                 yield WorkloadOutcome(*owner, f"{which}; {outlook}")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from health.objects.control_plane import Namespace
-from health.objects.node import Node
+from health.objects.node import CORDON_TAINT, Node
 from health.objects.placement import NodeSelectorTerm, PodAffinityTerm, Taint, TopologySpread
 from health.objects.pod import Pod
 from health.pods.requests import Footprint, footprint
@@ -16,7 +16,7 @@ from health.whatif.volume_ties import VolumeTie
 HOSTNAME = "kubernetes.io/hostname"
 # The one field of a Node that an affinity can ask for.
 NAME_FIELD = "metadata.name"
-CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+CORDON = Taint(CORDON_TAINT, effect="NoSchedule")
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
@@ -47,29 +47,27 @@ class Needs:
     requests: tuple[tuple[str, int], ...]
     # Equal for pods that accept the same nodes.
     node_filter: bytes
-    host_ports: frozenset[int]
     # Its required anti-affinity by hostname.
     avoids: tuple[PodAffinityTerm, ...]
     # The sort key for placing pods: higher priorities first, and then those that are hardest to place.
     turn: tuple[int, ...]
-    ports: tuple[HostPort, ...] = ()
-    ties: tuple[VolumeTie, ...] = ()
+    ports: tuple[HostPort, ...]
+    ties: tuple[VolumeTie, ...]
 
     @classmethod
     def of(cls, pod: Pod, ties: tuple[VolumeTie, ...] = ()) -> "Needs":
         spec = pod.spec
         requests = {name: amount for name, amount in requests_in_spec(pod).requests.items() if amount > 0}
-        ports, avoids, terms = host_ports(pod), hostname_anti_affinity(pod), required_node_terms(pod)
+        ports, avoids, terms = port_bindings(pod), hostname_anti_affinity(pod), required_node_terms(pod)
         is_choosy = bool(spec.node_selector or terms or ties or ports or avoids or requests.keys() - {"cpu", "memory"})
         sizes = (-requests.get("cpu", 0), -requests.get("memory", 0))
         return cls(
             pod=pod,
             requests=(*requests.items(), ("pods", 1)),
             node_filter=msgpack.encode((spec.node_selector, terms, spec.tolerations, [tie.terms for tie in ties])),
-            host_ports=ports,
             avoids=avoids,
             turn=(pod.controller is None, -(spec.priority or 0), not is_choosy, *sizes),
-            ports=port_bindings(pod),
+            ports=ports,
             ties=ties,
         )
 
@@ -104,10 +102,6 @@ def port_bindings(pod: Pod) -> tuple[HostPort, ...]:
         for port in container.ports
         if port.host_port
     )
-
-
-def host_ports(pod: Pod) -> frozenset[int]:
-    return frozenset(port.number for port in port_bindings(pod))
 
 
 def required_node_terms(pod: Pod) -> tuple[NodeSelectorTerm, ...]:

@@ -63,17 +63,11 @@ class ProbeFailureRecord(PodRecord):
     count = models.BigIntegerField()
     message = models.TextField()
 
-    class Meta(PodRecord.Meta):
-        pass
-
 
 class RestartRecord(PodRecord):
     container = models.TextField()
     count = models.BigIntegerField()
     reason = models.TextField()
-
-    class Meta(PodRecord.Meta):
-        pass
 
 
 class TerminationRecord(PodRecord):

@@ -189,6 +189,3 @@ class EventVersion(ObjectVersion):
 
 class OtherVersion(ObjectVersion):
     """Every kind that has no table of its own, such as budgets, claims and Services."""
-
-    class Meta(ObjectVersion.Meta):
-        pass

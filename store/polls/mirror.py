@@ -11,6 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from health.engine.diagnosis import Diagnosis
 from health.engine.endings import CONFIRM_WITHIN, Ending
 from health.objects.decode import decode_object
+from health.objects.kinds import KINDS
 from health.pods.evictions import REMEMBERED_FOR, Ledger
 from health.pods.requests import NodeLoad
 from health.state.snapshot import Snapshot
@@ -53,10 +54,8 @@ class Mirror:
 
     def start_afresh(self) -> Snapshot:
         """For a cluster that takes over the name. Returns the earlier one's snapshot."""
-        earlier, self.snapshot = (
-            self.snapshot,
-            Snapshot(self.snapshot.cluster, self.snapshot.context, self.snapshot.kinds),
-        )
+        earlier = self.snapshot
+        self.snapshot = Snapshot(earlier.cluster, earlier.context)
         self.snapshot.history = self.memory = PollMemory()
         self.node_standings = {}
         return earlier
@@ -126,7 +125,7 @@ def _load_objects(mirror: Mirror, on_progress: OnProgress) -> None:
                 snapshot.remove(kind, object_key)
         for part in _in_parts(versions.filter(_new_since(mirror)), on_progress):
             for kind, body in part.values_list("kind", "body"):
-                snapshot.put(decode_object(snapshot.kinds[kind], body))
+                snapshot.put(decode_object(KINDS[kind], body))
     standings = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
     for name, silent_since, load_json in standings:
         load = msgspec.json.decode(load_json, type=NodeLoad) if load_json else None

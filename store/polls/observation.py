@@ -29,8 +29,7 @@ class LastPoll:
     identity: Identity = field(default_factory=Identity)
     # As `Cluster.accepted`.
     accepted: str = ""
-    # Without it, the cursors are taken to be this release's, and every kind is asked for.
-    memory: PollMemory | None = None
+    memory: PollMemory = field(default_factory=PollMemory)
 
     @classmethod
     def of(cls, cluster: "Cluster", memory: PollMemory | None = None) -> "LastPoll":
@@ -39,7 +38,7 @@ class LastPoll:
             watch_proofs=msgspec.convert(cluster.watch_proofs, dict[str, WatchProof]),
             identity=Identity(cluster.identity, cluster.address),
             accepted=cluster.accepted,
-            memory=memory,
+            memory=memory or PollMemory(),
         )
 
 

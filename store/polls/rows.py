@@ -17,7 +17,7 @@ from health.objects.workloads import Workload
 from health.pods.requests import NodeLoad, footprint
 from health.state.snapshot import Snapshot
 from health.util.quantity import amounts_of
-from health.whatif.needs import host_ports
+from health.whatif.needs import port_bindings
 from store.bulk import Row
 from store.labels import labels_as_text
 from store.models import EventVersion, NodeState, NodeVersion, ObjectVersion, OtherVersion, PodVersion, WorkloadVersion
@@ -113,7 +113,7 @@ def _pod_columns(pod: Pod, workload: Ref | None) -> Row:
         "memory_requests": requests.get("memory", 0),
         "repels_others": bool(pod.anti_affinity_terms),
         "repels_other_namespaces": any(term.namespaces or term.namespace_selector for term in pod.anti_affinity_terms),
-        "holds_host_port": bool(host_ports(pod)),
+        "holds_host_port": bool(port_bindings(pod)),
     }
 
 

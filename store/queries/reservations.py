@@ -79,7 +79,7 @@ def chosen_shapes(viewpoint: Viewpoint, parameters: Parameters) -> list[MachineS
     ordering = value_of(parameters, "ordering")
     if ordering and ordering not in ORDERINGS:
         raise ParameterError("ordering", f"it must be one of {', '.join(ORDERINGS)}")
-    shapes = machine_shapes(viewpoint, ReservationFilter(parameters, viewpoint.nodes()).filtered())
+    shapes = _machine_shapes(viewpoint, ReservationFilter(parameters, viewpoint.nodes()).filtered())
     if not ordering:
         return shapes
     key = SORT_KEYS[ordering.removeprefix("-")]
@@ -87,14 +87,13 @@ def chosen_shapes(viewpoint: Viewpoint, parameters: Parameters) -> list[MachineS
     return known + [shape for shape in shapes if key(shape) is None]
 
 
-def machine_shapes(viewpoint: Viewpoint, nodes: QuerySet[NodeVersion] | None = None) -> list[MachineShape]:
-    """Group `nodes`, by default all, by size.
+def _machine_shapes(viewpoint: Viewpoint, nodes: QuerySet[NodeVersion]) -> list[MachineShape]:
+    """Group `nodes` by size.
 
     Sizes that reserve too little come first. Virtual nodes reserve nothing, and are left out.
     """
     groups = list(
-        (viewpoint.nodes() if nodes is None else nodes)
-        .order_by(*SHAPE)
+        nodes.order_by(*SHAPE)
         .values(*SHAPE)
         .annotate(*(Avg(column) for column in LOADS), size=Count("pk"), example=Min("pk"))
     )

@@ -27,7 +27,7 @@ from health.whatif.caveats import TELLING_TROUBLES
 from health.whatif.common import node_named, nodes_in_zone, require, would_move
 from health.whatif.disruption import Disruption, drain, node_loss
 from health.whatif.eviction_order import EvictionOrder, eviction_order
-from health.whatif.needs import hard_spreads, host_ports, reads_namespace_labels
+from health.whatif.needs import hard_spreads, port_bindings, reads_namespace_labels
 from health.whatif.scale_down import ScaleDown, scale_down
 from store.bulk import batches
 from store.models import NodeReading, NodeVersion, ObjectVersion, OtherVersion, WorkloadVersion
@@ -206,7 +206,7 @@ def _rivals_of(moving: Collection[Pod], namespaces: list[str]) -> Iterator[Q]:
     yield REPELS_OTHERS & Q(namespace__in=namespaces)
     yield REPELS_OTHERS & Q(repels_other_namespaces=True)
     for pod in moving:
-        if host_ports(pod):
+        if port_bindings(pod):
             yield HOLDS_HOST_PORT
         for term in (*pod.affinity_terms, *pod.anti_affinity_terms):
             if term.label_selector:

@@ -239,7 +239,7 @@ def test_metrics_server_alone_is_enough_to_foresee_a_leak(world, smtp):
     def leaking(at, minute):
         container = {"name": "app", "usage": {"memory": f"{400 + 20 * minute}Mi", "cpu": "5m"}}
         item = {"metadata": {"name": "web-1", "namespace": "shop"}, "timestamp": at, "containers": [container]}
-        usages = usage_from_metrics(None, [msgspec.json.encode({"items": [item]})], world._mirror.snapshot)
+        usages = usage_from_metrics(b'{"items": []}', msgspec.json.encode({"items": [item]}), world._mirror.snapshot)
         return {name: NodeReadings(usage) for name, usage in usages.items()}
 
     killed = exited(LONG_AGO, 137, "OOMKilled", ran=3600)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from health.objects.kinds import API_PATHS, SPECS
+from health.objects.kinds import SPECS
 from health.objects.node import Lease
 from store.config.text import read_config
 from tests.support.control_plane import ApiError
@@ -106,7 +106,7 @@ def test_the_roles_grant_no_more_than_a_poll_asks_for():
         ("POST", "/api/v1/namespaces/default/pods/absent/eviction"),
         ("POST", "/api/v1/namespaces/default/events"),
         ("PATCH", "/api/v1/nodes/absent"),
-        ("PATCH", f"{API_PATHS[Lease]}/absent"),
+        ("PATCH", f"{SPECS[Lease.kind].path()}/absent"),
         ("DELETE", "/api/v1/namespaces/default/pods/absent"),
     ],
 )

@@ -1,6 +1,6 @@
 """Poll a real API server from the test's own process, and compare what is stored with what is there."""
 
-from health.objects.kinds import API_PATHS, KINDS
+from health.objects.kinds import SPECS
 from store.config import Config
 from store.models import Cluster, FindingVersion
 from store.models.findings import OPEN
@@ -42,9 +42,7 @@ def stored_state(*kinds):
 
 def served_state(api, *kinds):
     listed = [
-        (kind, item["metadata"])
-        for kind in kinds or ("Node", "Pod")
-        for item in api.get(API_PATHS[KINDS[kind]])["items"]
+        (kind, item["metadata"]) for kind in kinds or ("Node", "Pod") for item in api.get(SPECS[kind].path())["items"]
     ]
     return sorted(
         (kind, m.get("namespace", ""), m["name"], m["uid"], m.get("labels", {}), "deletionTimestamp" in m)

@@ -13,6 +13,7 @@ from health.facts import Facts
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
+from store.polls.memory import PollMemory
 from store.polls.observation import LastPoll
 from tests.support.builders import ago, findings_in, lease, next_poll, node, snapshot_of
 from tests.support.command_line import kubevitals, saved
@@ -74,14 +75,15 @@ def crash(lab, name, owner):
 @pytest.fixture
 def logged(lab):
     """Polls once, and returns the findings that have a log."""
-    session, snapshot, cursors = Session(), Snapshot("lab"), {}
+    session, snapshot, cursors, memory = Session(), Snapshot("lab"), {}, PollMemory()
     target = Target("lab", "lab", str(lab.api.kubeconfig), logs=True)
 
     def poll():
-        seen = session.observe(target, snapshot, LastPoll(cursors=cursors))
+        seen = session.observe(target, snapshot, LastPoll(cursors=cursors, memory=memory))
         seen.lay_over(snapshot)
         absorb(snapshot, seen.updates, seen.server_time)
         cursors.update(seen.cursors)
+        memory.shapes = seen.shapes
         snapshot.open_findings = {f.id: f for f in diagnose(snapshot, seen.server_time, Policy()).findings}
         return [finding for finding in snapshot.open_findings.values() if finding.facts.log]
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
 from health.nodes.leases import Heartbeat, heartbeat_of
-from health.objects.kinds import API_PATHS, NEEDED_KINDS, SPECS
+from health.objects.kinds import NEEDED_KINDS, SPECS
 from health.objects.meta import Fields
 from health.objects.node import Lease, Node
 from health.objects.pod import Pod
@@ -44,17 +44,16 @@ class Collector:
         namespaces: Sequence[str],
         standing: StandingWatches | None,
     ) -> None:
-        memory = last.memory
         self._connection = connection
         self._snapshot = snapshot
         self._cursors = dict(last.cursors)
         self._proofs = last.watch_proofs
         self._readers: dict[str, KindReader] = {}
-        self._shapes = memory.shapes if memory else {kind: shape_of(spec) for kind, spec in SPECS.items()}
+        self._shapes = last.memory.shapes
         self._namespaces = namespaces
         self._standing = standing
         needed = ("Pod",) if namespaces else NEEDED_KINDS
-        self._missing = MissingKinds(memory.refusals if memory else {}, datetime.now(UTC), needed)
+        self._missing = MissingKinds(last.memory.refusals, datetime.now(UTC), needed)
 
     @property
     def pages(self) -> int:
@@ -149,7 +148,7 @@ class Collector:
         except ClusterError as error:
             if error.status not in (403, 404):
                 raise
-            return "", self._connection.get(API_PATHS[Node], limit=1).date
+            return "", self._connection.get(SPECS["Node"].path(), limit=1).date
         return decode_answer(answer.body, ServerVersion).git_version, answer.date
 
     def _has_gone_back(self, version: str) -> bool:

@@ -10,7 +10,7 @@ from workers.client.errors import ClusterError
 
 
 class MissingKinds:
-    def __init__(self, earlier: Mapping[str, Refusal], now: datetime, needed: Sequence[str] = NEEDED_KINDS) -> None:
+    def __init__(self, earlier: Mapping[str, Refusal], now: datetime, needed: Sequence[str]) -> None:
         self._needed = needed
         self._earlier = earlier
         self._now = now

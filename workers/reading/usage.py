@@ -66,7 +66,7 @@ class UsageReader:
             base = f"/apis/{group.preferred_version.group_version}"
             nodes = connection.get(f"{base}/nodes", patience=PATIENCE_SECONDS).body
             pods = connection.get(f"{base}/pods", patience=PATIENCE_SECONDS + len(snapshot.pods) / 10_000).body
-            usage = usage_from_metrics(nodes, [pods], snapshot)
+            usage = usage_from_metrics(nodes, pods, snapshot)
         except (ClusterError, ValueError) as error:
             self.problems[METRICS_API] = f"{METRICS_API} could not be read ({error})"
             # It is an add-on, so its absence is no problem.

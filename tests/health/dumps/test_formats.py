@@ -10,7 +10,7 @@ import yaml
 from health.dumps.reader import read_dump
 from health.dumps.unpacking import CHUNK
 from health.objects.event import Event
-from health.objects.kinds import API_PATHS, KINDS
+from health.objects.kinds import KINDS, SPECS
 from tests.support.builders import NOW, lease, manifest, node, pod, snapshot_of
 from tests.support.command_line import kubectl_json, saved
 from workers.demo.recordings import read_recording
@@ -43,7 +43,7 @@ def bare(item):
 
 
 def api_lists():
-    for object_type, path in API_PATHS.items():
+    for object_type, path in ((spec.type, spec.path()) for spec in SPECS.values()):
         version = "/".join(path.split("/")[2:4]) if path.startswith("/apis") else "v1"
         items = [bare(item) for item in ITEMS if item["kind"] == object_type.kind]
         yield {"kind": f"{object_type.kind}List", "apiVersion": version, "items": items or None}

@@ -93,11 +93,12 @@ def test_a_pod_and_a_claim_of_one_name_are_both_their_owners_children():
     assert [child.kind for child in children] == ["Pod", "PersistentVolumeClaim"]
 
 
-def test_a_snapshot_holds_and_indexes_a_kind_that_it_is_given():
+def test_a_snapshot_holds_and_indexes_a_new_kind(monkeypatch):
     class Backup(KubeObject, frozen=True):
         kind: ClassVar[str] = "Backup"
 
-    snapshot, backup = Snapshot(kinds=KINDS | {"Backup": Backup}), Backup(Metadata("nightly", "shop"))
+    monkeypatch.setitem(KINDS, "Backup", Backup)
+    snapshot, backup = Snapshot(), Backup(Metadata("nightly", "shop"))
     by_namespace = snapshot.indexed(Index(Backup, keys=lambda backup: [backup.namespace]))
 
     snapshot.put(backup)

@@ -10,6 +10,7 @@ from health.engine.diagnosis import diagnose
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
+from store.polls.memory import PollMemory
 from store.polls.observation import LastPoll
 from tests.support.control_plane import ApiError
 from tests.support.lab import Lab, pods_path, stamp
@@ -47,14 +48,15 @@ def tag_of(pod):
 
 class Watcher:
     def __init__(self, api):
-        self.session, self.snapshot, self.cursors = Session(), Snapshot("lab"), {}
+        self.session, self.snapshot, self.cursors, self.memory = Session(), Snapshot("lab"), {}, PollMemory()
         self.target = Target("lab", "lab", str(api.kubeconfig))
 
     def failing_rollouts(self):
-        seen = self.session.observe(self.target, self.snapshot, LastPoll(cursors=self.cursors))
+        seen = self.session.observe(self.target, self.snapshot, LastPoll(cursors=self.cursors, memory=self.memory))
         seen.lay_over(self.snapshot)
         absorb(self.snapshot, seen.updates, seen.server_time)
         self.cursors.update(seen.cursors)
+        self.memory.shapes = seen.shapes
         findings = diagnose(self.snapshot, seen.server_time, Policy()).findings
         self.snapshot.open_findings = {finding.id: finding for finding in findings}
         return {each.name: each for each in findings if (each.rule, each.cause) == ("rollout-failing", "bad-revision")}
