@@ -35,8 +35,8 @@ class ClockReading(NamedTuple):
 def clock_readings(contents: Contents, nodes: Container[str]) -> dict[str, list[ClockReading]]:
     """By node, newest first."""
     readings = defaultdict(list)
-    for kind in ("Node", "Pod", "Event"):
-        for obj in contents.of_kind(kind):
+    for object_type in (Node, Pod, Event):
+        for obj in contents.all(object_type).values():
             node = obj.node if isinstance(obj, Pod) else obj.reporting_node if isinstance(obj, Event) else obj.name
             if node in nodes and (reading := _reading_in(obj)):
                 readings[node].append(reading)

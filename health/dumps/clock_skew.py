@@ -36,8 +36,7 @@ class Suspect(NamedTuple):
 def stamp_skewed_leases(contents: Contents, at: datetime) -> list[str]:
     """Give their Leases the stamp that the server must have put on them, and say so."""
     leases = contents.objects.get("Lease", {})
-    controller = leases.get(CONTROLLER_LEASE)
-    controller = controller if isinstance(controller, Lease) else None
+    controller = contents.all(Lease).get(CONTROLLER_LEASE)
     listed_at = leases_listed_at(contents) or max(at, (controller.spec.renew_time if controller else None) or at)
     suspects = _suspects(contents, max(at, listed_at))
     readings = clock_readings(contents, suspects) if suspects else {}
@@ -60,12 +59,12 @@ def stamp_skewed_leases(contents: Contents, at: datetime) -> list[str]:
 
 
 def _suspects(contents: Contents, now: datetime) -> dict[str, Suspect]:
-    nodes, suspects = contents.objects.get("Node", {}), {}
-    for lease in contents.of_kind("Lease"):
-        if not isinstance(lease, Lease) or lease.namespace != NODE_LEASE_NAMESPACE:
+    nodes, suspects = contents.all(Node), {}
+    for lease in contents.all(Lease).values():
+        if lease.namespace != NODE_LEASE_NAMESPACE:
             continue
         beat, node = heartbeat_of(lease), nodes.get(lease.name)
-        if beat is None or beat.server_stamped or not isinstance(node, Node):
+        if beat is None or beat.server_stamped or node is None:
             continue
         if node.ready_status == "Unknown" or abs(now - beat.at) > LEASE_SILENT + beat.extra_wait:
             suspects[node.name] = Suspect(node, lease, beat.at)

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
+from typing import TypeVar, cast
 
 from msgspec import UNSET, Raw
 
@@ -16,6 +17,7 @@ from health.objects.decode import UnreadableObjectError, decode_object
 from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import KubeObject
 
+T = TypeVar("T", bound=KubeObject)
 # Tools write these for "no time" and "never". Any arithmetic on them overflows.
 _PLACEHOLDER_TIME = re.compile(rb'(?<!\\)"(?:0001-01-01|9999-12-31)T[\d:.Z+-]+"(?!\s*:)')
 _SECOND_PATHS = [spec for spec in SPECS.values() if spec.served_as]
@@ -81,8 +83,8 @@ class Contents:
         if other is None or _recency(obj) >= _recency(other):
             known[obj.key] = obj
 
-    def of_kind(self, kind: str) -> Iterable[KubeObject]:
-        return self.objects.get(kind, {}).values()
+    def all(self, object_type: type[T]) -> Mapping[str, T]:
+        return cast(Mapping[str, T], self.objects.get(object_type.kind, {}))
 
 
 def _without_placeholder_times(json: bytes) -> bytes:

@@ -26,7 +26,7 @@ PLAUSIBLE_YEARS = range(2000, 3000)
 
 def newest_observation(contents: Contents, *, several_files: bool) -> tuple[datetime | None, list[str]]:
     """The time, and notes on what was left out of it. Deadlines don't count, nor do clocks that run ahead."""
-    leases = [lease for lease in contents.of_kind("Lease") if isinstance(lease, Lease)]
+    leases = contents.all(Lease).values()
     beats = {lease.name: heartbeat_of(lease) for lease in leases if lease.namespace == NODE_LEASE_NAMESPACE}
     newest: dict[str, datetime] = {}
     for objects in contents.objects.values():
@@ -45,7 +45,7 @@ def newest_observation(contents: Contents, *, several_files: bool) -> tuple[date
             ahead |= later
     moment = max([time for clock, time in newest.items() if clock not in ahead and clock not in skewed], default=None)
     notes = [f"the clock of {some_of(ahead)} seems to run ahead, so its times may be off"] if ahead else []
-    if not leases and any(isinstance(pod, Pod) and _is_waiting(pod) for pod in contents.of_kind("Pod")):
+    if not leases and any(map(_is_waiting, contents.all(Pod).values())):
         notes.append("nothing says when the input was saved, so what is stuck may be older than it looks: give --at")
     if several_files and moment and listed_at and moment - listed_at > CONTROL_PLANE_LEASE_AGE:
         # Otherwise a bundle that took a minute to collect would show every node as silent.
@@ -60,7 +60,7 @@ def _is_waiting(pod: Pod) -> bool:
 
 def leases_listed_at(contents: Contents) -> datetime | None:
     """The others can stop while the cluster goes on, but an API server that answered has renewed its Lease."""
-    leases = [lease for lease in contents.of_kind("Lease") if isinstance(lease, Lease)]
+    leases = contents.all(Lease).values()
     renewals = {lease.name: renewed for lease in leases if (renewed := _control_plane_renewal(lease))}
     return max(renewals.values()) if any(name.startswith(API_SERVER_LEASES) for name in renewals) else None
 
@@ -74,9 +74,9 @@ def _control_plane_renewal(lease: Lease) -> datetime | None:
 def _clocks_ahead(contents: Contents, beats: dict[str, Heartbeat | None], server: datetime | None) -> set[str]:
     """The nodes that claim a time later than most other live nodes, and the server, allow."""
     claims = {name: (beat.at, LEASE_AGE) for name, beat in beats.items() if beat}
-    live = set(claims) if not contents.objects.get("Node") else set()
-    for node in contents.of_kind("Node"):
-        if isinstance(node, Node) and (ready := node.condition("Ready")) and ready.status != "Unknown":
+    live = set(claims) if not contents.all(Node) else set()
+    for node in contents.all(Node).values():
+        if (ready := node.condition("Ready")) and ready.status != "Unknown":
             live.add(node.name)
             if ready.last_heartbeat_time:
                 claims.setdefault(node.name, (ready.last_heartbeat_time, STATUS_AGE))

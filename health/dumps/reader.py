@@ -23,7 +23,7 @@ from health.dumps.saved_logs import SavedLogs, is_log
 from health.dumps.saved_readings import PROBE_METRICS_START
 from health.dumps.unpacking import Unpacked
 from health.errors import InputError
-from health.objects.kinds import KINDS, SPECS
+from health.objects.kinds import SPECS
 from health.objects.spec import KindSpec
 from health.state.absence import Absence
 from health.state.absorb import KindUpdate, absorb
@@ -83,7 +83,12 @@ def _snapshot_of(contents: Contents, at: datetime, context: str) -> Snapshot:
     snapshot.absences = {kind: Absence.NOT_IN_INPUT for kind, spec in SPECS.items() if not _is_in(contents, spec)}
     snapshot.missing = {kind: absence.of(SPECS[kind]) for kind, absence in snapshot.absences.items()}
     snapshot.unreadable = dict(contents.unreadable)
-    absorb(snapshot, [KindUpdate(kind, list(contents.of_kind(kind))) for kind in KINDS], at, first_poll=True)
+    absorb(
+        snapshot,
+        [KindUpdate(kind, list(contents.all(spec.type).values())) for kind, spec in SPECS.items()],
+        at,
+        first_poll=True,
+    )
     return snapshot
 
 
@@ -91,7 +96,7 @@ def _is_in(contents: Contents, spec: KindSpec) -> bool:
     """An empty list says that there are none. It does not say so of one namespace, which it may not have covered."""
     objects = contents.objects.get(spec.kind)
     if spec.only_in:
-        return any(obj.namespace == spec.only_in for obj in contents.of_kind(spec.kind))
+        return any(obj.namespace == spec.only_in for obj in contents.all(spec.type).values())
     return objects is not None and bool(objects or not contents.unreadable[spec.kind])
 
 

@@ -59,6 +59,10 @@ class KindSpec:
         return self.api_version.rpartition("/")[0]
 
     @property
+    def is_in_any_namespace(self) -> bool:
+        return self.namespaced and not self.only_in
+
+    @property
     def verbs(self) -> tuple[str, ...]:
         """What a role must allow."""
         return ("list", "watch") if self.watched else ("list",)

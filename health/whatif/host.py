@@ -7,11 +7,18 @@ from health.objects.node import Node
 from health.objects.placement import PodAffinityTerm
 from health.objects.pod import Pod
 from health.util.quantity import Amounts
-from health.whatif.needs import HOSTNAME, HostPort, Needs, hostname_anti_affinity, port_bindings, selects
+from health.whatif.needs import (
+    HOSTNAME,
+    HostPort,
+    Label,
+    Needs,
+    hostname_anti_affinity,
+    port_bindings,
+    required_label,
+    selects,
+)
 
 SHORTAGES = {"cpu": "too little cpu", "memory": "too little memory", "pods": "no pod slot left"}
-
-Label = tuple[str, str] | None
 
 
 def shortage_of(resource: str) -> str:
@@ -19,7 +26,7 @@ def shortage_of(resource: str) -> str:
 
 
 class _Neighbours:
-    """A node's pods and their anti-affinity terms, by label. None stands for any label."""
+    """A node's pods and their anti-affinity terms, by label."""
 
     __slots__ = ("pods", "ports", "terms")
 
@@ -33,13 +40,13 @@ class _Neighbours:
         for label in (None, *pod.metadata.labels.items()):
             self.pods[label].append(pod)
         for term in hostname_anti_affinity(pod):
-            self.terms[_required_label(term)].append((pod, term))
+            self.terms[required_label(term.label_selector)].append((pod, term))
 
     def repel(self, needs: Needs) -> bool:
         """Anti-affinity works both ways: a pod that is there can also keep the newcomer away."""
         pod = needs.pod
         for term in needs.avoids:
-            for other in self.pods.get(_required_label(term), ()):
+            for other in self.pods.get(required_label(term.label_selector), ()):
                 if selects(term, pod, other):
                     return True
         for label in (None, *pod.metadata.labels.items()) if self.terms else ():
@@ -47,10 +54,6 @@ class _Neighbours:
                 if selects(term, other, pod):
                     return True
         return False
-
-
-def _required_label(term: PodAffinityTerm) -> Label:
-    return next(iter(term.label_selector.match_labels.items()), None) if term.label_selector else None
 
 
 class Host:

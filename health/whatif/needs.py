@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from health.objects.control_plane import Namespace
+from health.objects.meta import LabelSelector
 from health.objects.node import CORDON_TAINT, Node
 from health.objects.placement import NodeSelectorTerm, PodAffinityTerm, Taint, TopologySpread
 from health.objects.pod import Pod
@@ -18,6 +19,8 @@ HOSTNAME = "kubernetes.io/hostname"
 NAME_FIELD = "metadata.name"
 CORDON = Taint(CORDON_TAINT, effect="NoSchedule")
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
+# A key and its value. None stands for any label.
+Label = tuple[str, str] | None
 
 
 class HostPort(NamedTuple):
@@ -118,6 +121,16 @@ def hostname_anti_affinity(pod: Pod) -> tuple[PodAffinityTerm, ...]:
     """The terms that one node and its pods are enough to judge."""
     terms = pod.anti_affinity_terms
     return tuple([term for term in terms if term.topology_key == HOSTNAME and not reads_namespace_labels(term)])
+
+
+def required_label(selector: LabelSelector | None) -> Label:
+    """One that every pod it selects must have, to look those pods up by."""
+    if selector is None:
+        return None
+    if selector.match_labels:
+        return next(iter(selector.match_labels.items()))
+    single = (each for each in selector.match_expressions if each.operator == "In" and len(each.values) == 1)
+    return next(((each.key, each.values[0]) for each in single), None)
 
 
 def reads_namespace_labels(term: PodAffinityTerm) -> bool:

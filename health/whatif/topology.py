@@ -17,7 +17,17 @@ from health.objects.node import Node
 from health.objects.placement import PodAffinityTerm, TopologySpread
 from health.objects.pod import REPELLING_PODS, Pod
 from health.state.snapshot import Snapshot
-from health.whatif.needs import CORDON, Needs, hard_spreads, matches_labels, selects, tolerates, untolerated
+from health.whatif.needs import (
+    CORDON,
+    Label,
+    Needs,
+    hard_spreads,
+    matches_labels,
+    required_label,
+    selects,
+    tolerates,
+    untolerated,
+)
 
 _Placed = tuple[Pod, Node]
 
@@ -124,8 +134,8 @@ class Topology:
         lingering: Collection[str] = (),
     ) -> None:
         self._snapshot, self._closed, self._removed, self._lingering = snapshot, closed, removed, lingering
-        # By namespace and label. None stands for any label.
-        self._arrived: defaultdict[tuple[str, tuple[str, str] | None], list[_Placed]] = defaultdict(list)
+        # By namespace and label.
+        self._arrived: defaultdict[tuple[str, Label], list[_Placed]] = defaultdict(list)
         self._eligible: dict[tuple[object, ...], tuple[set[str], set[str]]] = {}
 
     def limits(self, needs: Needs) -> list[Limit]:
@@ -208,7 +218,7 @@ class Topology:
     def _matching(self, namespace: str, selector: LabelSelector | None) -> Iterator[_Placed]:
         if selector is None:
             return
-        index, label = self._snapshot.service_index, _required_label(selector)
+        index, label = self._snapshot.service_index, required_label(selector)
         pods_by_labels = index.label_sets(namespace)
         for labels in index.sets_with(namespace, *label) if label else pods_by_labels:
             if selector.matches(dict(labels)):
@@ -233,16 +243,11 @@ class Topology:
 
 
 # Anti-affinity terms, by the one namespace and a label that they ask for. None stands for any.
-_TermIndex = defaultdict[tuple[str | None, tuple[str, str] | None], list[tuple[PodAffinityTerm, Pod, Node]]]
+_TermIndex = defaultdict[tuple[str | None, Label], list[tuple[PodAffinityTerm, Pod, Node]]]
 
 
 def _index_terms(index: _TermIndex, pod: Pod, node: Node) -> None:
     for term in pod.anti_affinity_terms:
         if term.label_selector is not None:
             namespace = None if term.namespaces or term.namespace_selector is not None else pod.namespace
-            index[namespace, _required_label(term.label_selector)].append((term, pod, node))
-
-
-def _required_label(selector: LabelSelector) -> tuple[str, str] | None:
-    single = [(r.key, r.values[0]) for r in selector.match_expressions if r.operator == "In" and len(r.values) == 1]
-    return next(iter([*selector.match_labels.items(), *single]), None)
+            index[namespace, required_label(term.label_selector)].append((term, pod, node))

@@ -108,7 +108,7 @@ def check_cluster(target: Target, stored: Stored) -> list[Result]:
 
 def _permissions(connection: Connection, target: Target) -> list[Result]:
     # Whoever watches only some namespaces is not expected to read anything else.
-    specs = [each for each in SPECS.values() if not target.namespaces or (each.namespaced and not each.only_in)]
+    specs = [each for each in SPECS.values() if not target.namespaces or each.is_in_any_namespace]
     extras = [*([] if target.namespaces else [_identity, _metrics]), *([_kubelet] if target.kubelet_stats else [])]
     with ThreadPoolExecutor(POOL_SIZE) as pool:
         others = [pool.submit(extra, connection) for extra in extras]

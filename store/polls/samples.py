@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime, timedelta
 
-from health.objects.pod import UNSETTLED_PODS
+from health.objects.pod import PENDING_PODS, TERMINATING_PODS
 from health.state.snapshot import OTHER_PODS
 from health.util.quantity import LARGEST, amounts_of
 from store.models import Cluster, Sample
@@ -42,11 +42,10 @@ def _figures(mirror: Mirror, server_now: datetime) -> dict[str, int]:
             if snapshot.knows("Pod") and snapshot.knows(OTHER_PODS):
                 figures[f"{resource}_requests"] = min(sum(load.requests.get(resource, 0) for load in loads), LARGEST)
     if snapshot.knows("Pod"):
-        unsettled = snapshot.indexed(UNSETTLED_PODS).values()
         figures |= {
             "pods": len(snapshot.pods),
-            "pods_pending": sum([pod.status.phase == "Pending" and not pod.is_terminating for pod in unsettled]),
-            "pods_terminating": sum([pod.is_terminating for pod in unsettled]),
+            "pods_pending": len(snapshot.indexed(PENDING_PODS)),
+            "pods_terminating": len(snapshot.indexed(TERMINATING_PODS)),
             "pods_stuck": rules["pod-stuck-terminating"],
         }
     if beats := sorted(beat.at for name, beat in snapshot.heartbeats.items() if name in snapshot.nodes):

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import F, Q
 from msgspec import Struct
+from msgspec.structs import replace
 
 from health.objects.meta import Ref
 from health.text.words import format_duration
@@ -24,6 +25,9 @@ class Spell(Struct, frozen=True):
     end: datetime
     available: int
     desired: int
+
+    def goes_on_in(self, later: "Spell") -> bool:
+        return (self.end, self.available, self.desired) == (later.start, later.available, later.desired)
 
 
 class Loss(Struct):
@@ -67,12 +71,8 @@ def losses_in(viewpoint: Viewpoint, span: TimeRange, only: Collection[Ref] | Non
     losses: dict[tuple[int, Ref], Loss] = {}
     for cluster_id, ref, spell in _spells(viewpoint, span, only):
         spells = losses.setdefault((cluster_id, ref), Loss(cluster_id, *ref, [])).spells
-        if spells and (spells[-1].end, spells[-1].available, spells[-1].desired) == (
-            spell.start,
-            spell.available,
-            spell.desired,
-        ):
-            spell = Spell(spells.pop().start, spell.end, spell.available, spell.desired)
+        if spells and spells[-1].goes_on_in(spell):
+            spell = replace(spell, start=spells.pop().start)
         spells.append(spell)
     return sorted(losses.values(), key=lambda loss: (-loss.down, -loss.short, loss.namespace, loss.name))
 

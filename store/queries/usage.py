@@ -11,6 +11,7 @@ from health.usage.survey import NodePeaks, SettingsGroup
 from health.usage.trends import Trail
 from store.models import Cluster, ClusterMemory, RestartRecord, UsageStep
 from store.queries.parameters import TimeRange
+from store.queries.replicas import owned_by
 from store.queries.viewpoint import Viewpoint
 
 SIZED_BY = timedelta(days=14)
@@ -42,5 +43,5 @@ def sizings_of(viewpoint: Viewpoint, workload: Ref) -> list[Sizing]:
     span = TimeRange(viewpoint.moment - SIZED_BY, viewpoint.moment)
     steps = [(timedelta(seconds=step.seconds), step.figures) for step in usage_steps(viewpoint, workload, span)]
     kills = viewpoint.records(RestartRecord).filter(reason="OOMKilled", at__gte=span.start)
-    kills = kills.filter(namespace=workload.namespace, workload_kind=workload.kind, workload_name=workload.name)
+    kills = kills.filter(owned_by(workload))
     return sizings(steps, kills.aggregate(all=Sum("count"))["all"] or 0) if steps else []

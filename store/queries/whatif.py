@@ -144,8 +144,12 @@ class _ClusterPart:
             going = [node_named(snapshot, name).name for name in nodes]
         with _blaming("zone"):
             going += nodes_in_zone(snapshot, zone) if zone else []
+        owners: set[tuple[str, str, str]] = set()
         for batch in batches(going):
-            self.add(pods.filter(node__in=batch))
+            leaving = pods.filter(node__in=batch).order_by()
+            self.add(leaving)
+            owned = leaving.exclude(workload_kind__in=("", "DaemonSet"))
+            owners.update(owned.values_list("workload_kind", "namespace", "workload_name").distinct())
         moving = [pod for pod in snapshot.pods.values() if would_move(pod)]
         namespaces = sorted({pod.namespace for pod in moving})
         self.add(
@@ -153,16 +157,7 @@ class _ClusterPart:
                 kind__in=("PodDisruptionBudget", "ResourceQuota"), namespace__in=namespaces
             )
         )
-        owners = (
-            owner
-            for batch in batches(going)
-            for owner in pods.filter(node__in=batch)
-            .exclude(workload_kind__in=("", "DaemonSet"))
-            .order_by()
-            .values_list("workload_kind", "namespace", "workload_name")
-            .distinct()
-        )
-        self.add_workloads(owners)
+        self.add_workloads(sorted(owners))
         self._add_any(pods, dict.fromkeys(_rivals_of(moving, namespaces)))
         self._add_what_they_use(moving)
         findings = self.viewpoint.open_findings().filter(rule__in=[REPORTERS[each].id for each in TELLING_TROUBLES])

@@ -38,28 +38,26 @@ HOUR = timedelta(hours=1)
 def delete_expired(retention: Retention, now: datetime) -> bool:
     """Returns whether it finished in time. What is left is deleted at the next run."""
     deadline = time.monotonic() + SECONDS_A_RUN
-    for rows in _expired(retention, now):
+    return all(time.monotonic() <= deadline for _ in _delete_in_steps(retention, now))
+
+
+def _delete_in_steps(retention: Retention, now: datetime) -> Iterator[None]:
+    clusters = list(Cluster.objects.values_list("pk", flat=True))
+    for rows in _expired(clusters, retention, now):
         while batch := list(rows.values_list("pk", flat=True)[:BATCH_SIZE]):
             rows.model._default_manager.filter(pk__in=batch).delete()
-            if time.monotonic() > deadline:
-                return False
+            yield
             time.sleep(PAUSE_SECONDS)
-    while _downsample_oldest_hours(now):
-        if time.monotonic() > deadline:
-            return False
-    for cluster_id in list(Cluster.objects.values_list("pk", flat=True)):
+    while _downsample_oldest_hours(clusters, now):
+        yield
+    for cluster_id in clusters:
         while merge_oldest_steps(cluster_id, now):
-            if time.monotonic() > deadline:
-                return False
-    return True
+            yield
 
 
-def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
-    def removed_before(moment: datetime) -> list[int]:
-        return list(Cluster.objects.filter(removed_at__lt=moment).values_list("pk", flat=True))
-
+def _expired(clusters: list[int], retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
     # This filter excludes nothing, but it lets the database use its (cluster, time) indexes.
-    anywhere = Q(cluster__in=list(Cluster.objects.values_list("pk", flat=True)))
+    anywhere = Q(cluster__in=clusters)
     for table in OBJECT_TABLES:
         yield table._default_manager.filter(anywhere, valid_to__lt=now - retention.objects)
     yield FindingVersion.objects.filter(anywhere, valid_to__lt=now - retention.findings)
@@ -75,16 +73,15 @@ def _expired(retention: Retention, now: datetime) -> Iterator[QuerySet[Any]]:
     yield FormReceipt.objects.filter(at__lt=now - timedelta(seconds=settings.SESSION_COOKIE_AGE))
 
     longest = max(retention.objects, retention.findings, retention.ledger, retention.series)
-    if long_gone := removed_before(now - longest):
+    if long_gone := list(Cluster.objects.filter(removed_at__lt=now - longest).values_list("pk", flat=True)):
         for table in OBJECT_TABLES:
             yield table._default_manager.filter(cluster__in=long_gone)
         yield FindingVersion.objects.filter(cluster__in=long_gone)
         yield Cluster.objects.filter(pk__in=long_gone)
 
 
-def _downsample_oldest_hours(now: datetime) -> bool:
+def _downsample_oldest_hours(clusters: list[int], now: datetime) -> bool:
     """Replace the oldest hour's samples by their peaks. Returns whether there were any to replace."""
-    clusters = list(Cluster.objects.values_list("pk", flat=True))
     cutoff = _hour_of(now - FINE_SAMPLES_KEPT)
     fine = Sample.objects.filter(cluster__in=clusters, at__lt=cutoff, seconds__lt=HOUR.total_seconds())
     first = fine.aggregate(first=Min("at"))["first"]

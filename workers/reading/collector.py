@@ -121,7 +121,7 @@ class Collector:
             yield name, reader
 
     def _is_by_namespace(self, kind: str) -> bool:
-        return bool(self._namespaces) and SPECS[kind].namespaced and not SPECS[kind].only_in
+        return bool(self._namespaces) and SPECS[kind].is_in_any_namespace
 
     def _no_longer_read(self) -> Iterator[KindUpdate]:
         """Drops what is known of the namespaces that were taken off the list. Nobody has deleted those objects."""

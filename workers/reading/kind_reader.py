@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from health.objects.decode import UnreadableObjectError, decode_object
 from health.objects.event import ROUTINE_REASONS, Event
 from health.objects.kinds import EVENT_SUBJECTS, SPECS
-from health.objects.meta import Fields, KubeObject
+from health.objects.meta import KubeObject
 from health.state.absorb import Change, KindUpdate
 from store.polls.watch_proof import USUAL_WAIT, WatchProof
 from workers.client.answers import Status
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
-from workers.reading.list_pages import current_version, decode_answer, list_pages
+from workers.reading.list_pages import AnyObject, current_version, decode_answer, list_pages
 from workers.reading.standing_watches import ASKED_AT_EACH_POLL, StandingWatch, StandingWatches
 
 WATCH_SECONDS = 1
@@ -37,14 +37,6 @@ GONE = 410
 class WatchLine(msgspec.Struct):
     type: str
     object: msgspec.Raw
-
-
-class VersionMetadata(Fields, frozen=True):
-    resource_version: str = ""
-
-
-class Versioned(Fields, frozen=True):
-    metadata: VersionMetadata = VersionMetadata()
 
 
 def is_at_least(version: str, other: str) -> bool:
@@ -288,7 +280,7 @@ class KindReader:
                 if _is_wanted(obj):
                     changes.append(Change(obj, deleted=line.type == "DELETED"))
                 return
-        self.cursor = decode_answer(line.object, Versioned).metadata.resource_version or self.cursor
+        self.cursor = decode_answer(line.object, AnyObject).metadata.resource_version or self.cursor
 
 
 def _is_wanted(obj: KubeObject) -> bool:

@@ -18,6 +18,15 @@ T = TypeVar("T")
 PAGE_SIZE = 500
 
 
+class AnyMetadata(Fields, frozen=True):
+    uid: str = ""
+    resource_version: str = ""
+
+
+class AnyObject(Fields, frozen=True):
+    metadata: AnyMetadata = AnyMetadata()
+
+
 class ListMetadata(Fields, frozen=True):
     resource_version: str
     continue_token: str = msgspec.field(default="", name="continue")

@@ -5,7 +5,6 @@ from hashlib import blake2b
 
 from health.objects.event import Event
 from health.objects.kinds import SPECS
-from health.objects.meta import Fields
 from health.objects.node import NODE_LEASE_NAMESPACE
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
 from health.state.snapshot import Snapshot
@@ -13,20 +12,12 @@ from store.polls.identity import Identity, Kinship, kinship
 from store.polls.observation import LastPoll
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
-from workers.reading.list_pages import PAGE_SIZE, ListBody, decode_answer
+from workers.reading.list_pages import PAGE_SIZE, AnyObject, ListBody, decode_answer
 
 IDENTITY_PATH = f"/api/v1/namespaces/{NODE_LEASE_NAMESPACE}"
 _REFUSED = (403, 404)
 # For a version that the server has forgotten, and one that it has not reached.
 _NO_SUCH_VERSION = (410, 504)
-
-
-class Metadata(Fields, frozen=True):
-    uid: str = ""
-
-
-class Identified(Fields, frozen=True):
-    metadata: Metadata = Metadata()
 
 
 class AnotherClusterError(ClusterError):
@@ -63,7 +54,7 @@ def _has_known_object(
     for query in _ways_to_look(last):
         for path, uids in _known_uids(snapshot, namespaces):
             try:
-                listed = decode_answer(connection.get(path, patience=None, **query).body, ListBody[Identified])
+                listed = decode_answer(connection.get(path, patience=None, **query).body, ListBody[AnyObject])
             except ClusterError as error:
                 if error.status in (0, 401):
                     raise
@@ -96,7 +87,7 @@ def _known_uids(snapshot: Snapshot, namespaces: Sequence[str]) -> Iterator[tuple
     """With the path that lists them. The kinds with few objects come first, as those are cheap and tend to last."""
     specs = [spec for spec in SPECS.values() if spec.watched and spec.type is not Event]
     for spec in sorted(specs, key=lambda spec: len(snapshot.all(spec.type))):
-        for namespace in namespaces if namespaces and spec.namespaced and not spec.only_in else [""]:
+        for namespace in namespaces if namespaces and spec.is_in_any_namespace else [""]:
             if uids := {obj.uid for obj in snapshot.all(spec.type).values() if namespace in ("", obj.namespace)}:
                 yield spec.path(namespace), uids
 
@@ -108,4 +99,4 @@ def _read_uid(connection: Connection) -> str:
         if error.status in _REFUSED:
             return ""
         raise
-    return decode_answer(answer.body, Identified).metadata.uid
+    return decode_answer(answer.body, AnyObject).metadata.uid
