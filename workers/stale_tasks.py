@@ -19,7 +19,7 @@ def every(seconds: float) -> dict[str, Any]:
     return {"headers": {_HEADER: seconds}}
 
 
-class Nudge(Task):  # type: ignore[type-arg]
+class RepeatedTask(Task):  # type: ignore[type-arg]
     def __call__(self, *arguments: object, **options: object) -> object:
         """Does nothing if this worker has only just begun the same task."""
         key, interval = f"{self.name}{arguments}", (self.request.headers or {}).get(_HEADER, 0)

@@ -1,4 +1,4 @@
-"""Celery tasks. Each is only a nudge: the state is in the database, so a lost or repeated task does no harm."""
+"""Celery tasks. All state is in the database, so a lost or repeated task does no harm."""
 
 import logging
 import threading
@@ -25,7 +25,7 @@ from store.polls.placement import adopt, note_clusters, place_clusters, unwanted
 from store.upkeep import retention
 from workers.open_incidents import has_open_incident
 from workers.polling import Poller
-from workers.stale_tasks import Nudge, every
+from workers.stale_tasks import RepeatedTask, every
 from workers.targets import Target, watched_targets
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def current_targets() -> dict[str, Target]:
     return {each.name: each for each in watched_targets(current_config(), contexts_in_use(), has_open_incident)}
 
 
-@shared_task(base=Nudge)
+@shared_task(base=RepeatedTask)
 def queue_polls() -> None:
     if settings.DEMO:
         return
@@ -82,7 +82,7 @@ def _keep_only(names: Container[str]) -> None:
             _pollers.pop(name).session.close()
 
 
-@shared_task(base=Nudge)
+@shared_task(base=RepeatedTask)
 def poll_cluster(cluster_id: int, name: str) -> None:
     config = current_config()
     if target := current_targets().get(name):
@@ -104,12 +104,12 @@ def _look_again(poller: Poller, cluster_id: int, target: Target, config: Config)
             poller.poll(cluster_id, target, config)
 
 
-@shared_task(base=Nudge)
+@shared_task(base=RepeatedTask)
 def send_alerts() -> None:
     run_cycle()
 
 
-@shared_task(base=Nudge)
+@shared_task(base=RepeatedTask)
 def delete_expired() -> None:
     config, now = current_config(), timezone.now()
     alert_retention.keep_impacts()

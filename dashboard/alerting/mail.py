@@ -22,7 +22,7 @@ from health.errors import InputError
 from health.text.words import count_of
 from store.accounts.viewer import Viewer, audit
 from store.config.file import current_config
-from store.config.warnings import doubts_about
+from store.config.warnings import config_warnings
 from store.models import Role
 from store.queries.viewpoint import Viewpoint
 
@@ -39,7 +39,7 @@ def mail_setup(viewer: Viewer) -> dict[str, object]:
         "has_no_routes": not routes,
         "mail_folder": mail_folder() if any(route.to for route in routes) else None,
         "may_test": routes and _may_test(viewer),
-        "doubts": doubts_about(config, clusters) if viewer.scope.is_everything else [],
+        "config_warnings": config_warnings(config, clusters) if viewer.scope.is_everything else [],
     }
 
 

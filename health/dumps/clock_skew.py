@@ -74,7 +74,7 @@ def _suspects(contents: Contents, now: datetime) -> dict[str, Suspect]:
 def _true_renewal(
     suspect: Suspect, reading: ClockReading | None, controller: Lease | None, listed_at: datetime
 ) -> datetime | None:
-    """When the Lease was renewed by the server's clock. None leaves it to be taken at its word."""
+    """When the Lease was renewed by the server's clock. None if the time that it claims is to be believed."""
     claimed, just_now = suspect.claimed, listed_at - USUAL_LEASE_AGE
     # A reading that would put the renewal in the future is from before the clock was set.
     lag = reading.lag if reading and reading.is_wrong and reading.lag <= listed_at - claimed + HARMLESS_LAG else None

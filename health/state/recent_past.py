@@ -156,7 +156,7 @@ class History(Struct, omit_defaults=True):
     def _observe_pod(self, old: Pod | None, new: Pod | None, now: datetime) -> None:
         if old is None:
             if new and self.departures:
-                # The revision is still in use, so its pods can speak for it.
+                # The revision has pods again, and rules look at those.
                 self.departures.pop(object_key(new.namespace, revision_name(new)), None)
             return
         is_leaving = (new is None or new.is_terminating) and not (old.is_terminating or old.is_finished)
@@ -197,7 +197,7 @@ def _after_change(past: NodePast, old: Node, new: Node, now: datetime) -> NodePa
 
 def _in_state(past: NodePast, node: Node, now: datetime) -> NodePast:
     is_ready = node.ready_status == "True"
-    # Only the node controller's overwriting leaves a shutdown in force: any other word is the kubelet's.
+    # A shutdown lasts while the node is Unknown. Any other status comes from a kubelet that is running again.
     began = past.shutdown_began_at if node.is_shutting_down or node.ready_status == "Unknown" else None
     return replace(
         past,

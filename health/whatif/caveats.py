@@ -19,20 +19,22 @@ from health.whatif.replacement import disruption_rule, is_for_one_node, job_of
 from health.whatif.volume_ties import bound_volumes
 
 # While one of these is an alarm, any new pod may fail to start. The others are about one workload or node.
-_AGAINST_ALL = (Trouble.STALLED, Trouble.BLOCKS_REQUESTS, Trouble.CANNOT_BE_PULLED_FROM)
-_AGAINST_ONE = (Trouble.CANNOT_CREATE_PODS, Trouble.MISSING, Trouble.BREAKS_ITS_PODS)
+_BLOCK_ALL_PODS = (Trouble.STALLED, Trouble.BLOCKS_REQUESTS, Trouble.CANNOT_BE_PULLED_FROM)
+_BLOCK_SOME_PODS = (Trouble.CANNOT_CREATE_PODS, Trouble.MISSING, Trouble.BREAKS_ITS_PODS)
 # Even the smallest cloud machines take this many.
 _FEWEST_DISKS = 2
 _COUNTS_PODS = re.compile(r"(count/)?pods|cpu|memory|(limits\.|requests\.(?!storage)).+")
-TELLING_TROUBLES = (*_AGAINST_ALL, *_AGAINST_ONE, Trouble.KUBELET_AWAY)
+TELLING_TROUBLES = (*_BLOCK_ALL_PODS, *_BLOCK_SOME_PODS, Trouble.KUBELET_AWAY)
 
 
-class Doubts:
+class Caveats:
     def __init__(self, snapshot: Snapshot, fit: Fit, moving: Sequence[Pod], targets: Mapping[str, str]) -> None:
         self._snapshot, self._fit, self._targets = snapshot, fit, targets
         alarms = sorted((f for f in snapshot.open_findings.values() if f.severity.is_alarm), key=lambda f: f.id)
-        self._general = next((each for each in alarms if each.trouble in _AGAINST_ALL), None)
-        self._by_workload = {each.workload: each for each in alarms if each.trouble in _AGAINST_ONE and each.workload}
+        self._general = next((each for each in alarms if each.trouble in _BLOCK_ALL_PODS), None)
+        self._by_workload = {
+            each.workload: each for each in alarms if each.trouble in _BLOCK_SOME_PODS and each.workload
+        }
         sick = {each.name for each in alarms if each.trouble is Trouble.BREAKS_ITS_PODS}
         self._sick = [host.node for host in fit.hosts if host.name in sick]
         self._overdrawn = {

@@ -20,7 +20,7 @@ from health.policy import Policy
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.text.words import count_of, some_of
 from health.whatif import replacement
-from health.whatif.caveats import Doubts
+from health.whatif.caveats import Caveats
 from health.whatif.common import PodOutcome, is_active, is_fargate, node_named, require, would_move
 from health.whatif.fit import Fit
 from health.whatif.needs import unmodelled_constraints
@@ -157,8 +157,8 @@ class _Outage:
             leaving, going_down = ([pod for pod in pods if only(pod.namespace)] for pods in (leaving, going_down))
         homeless = [pod for pod in leaving if self.targets.get(pod.key) == ""]
         returning = [pod for pod in leaving if self.returns(pod)]
-        doubts = Doubts(self.snapshot, self.trial.fit, returning, self.targets)
-        doubted = {pod.key: why for pod in returning if (why := doubts.about(pod))}
+        caveats = Caveats(self.snapshot, self.trial.fit, returning, self.targets)
+        uncertain = {pod.key: why for pod in returning if (why := caveats.about(pod))}
         if restarted := [pod.key for pod in returning if pod.is_run_by("Job")]:
             notes = [*notes, f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."]
         losses = {pod.key: "; ".join(filter(None, (self.ended.get(pod.key), *_losses(pod)))) for pod in leaving}
@@ -169,8 +169,8 @@ class _Outage:
             hanging=_listed(leaving, self.hanging),
             workloads_at_zero=list(self._at_zero(going_down)),
             unschedulable=[PodOutcome.of(pod, self.trial.misfit(pod).why) for pod in homeless],
-            moved=[Move(p.namespace, p.name, p.node, self.targets[p.key]) for p in returning if p.key not in doubted],
-            uncertain=_listed(returning, doubted),
+            moved=[Move(p.namespace, p.name, p.node, self.targets[p.key]) for p in returning if p.key not in uncertain],
+            uncertain=_listed(returning, uncertain),
             not_modelled=_not_modelled(leaving, any_homeless=bool(homeless)),
             notes=notes,
         )

@@ -14,7 +14,7 @@ from kubevitals.conf.environment import data_folder, secret_key
 from kubevitals.doctor.results import Result, failed, ok, warning
 from store.config import Config
 from store.config.file import BLANK, config_path, read_settings
-from store.config.warnings import doubts_about
+from store.config.warnings import config_warnings
 
 LOW_ON_DISK = 2**30
 # These make sense only together.
@@ -38,7 +38,7 @@ class Setup:
 
             with suppress(InputError):
                 names = [target.name for target in watched_targets(self.config, {})]
-        return [*self.configuration_results, *(warning(*doubt) for doubt in doubts_about(self.config, names))]
+        return [*self.configuration_results, *(warning(*each) for each in config_warnings(self.config, names))]
 
     def _read_config(self) -> list[Result]:
         path, mend = config_path(), "Correct the file; docs/configuration.md lists its keys."

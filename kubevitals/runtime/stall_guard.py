@@ -12,24 +12,24 @@ from kombu.exceptions import OperationalError
 logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
-UNANSWERED_NUDGES = 4
+MOST_UNANSWERED = 4
 
 
-def guard_against_stalls(nudge: Callable[[], object]) -> None:
-    """`nudge` queues a task for this worker. Being idle is fine; missing the nudges that the broker took is not."""
+def guard_against_stalls(queue_task: Callable[[], object]) -> None:
+    """While the worker is idle, `queue_task` sends it test tasks. It has stalled if several never arrive."""
     received = threading.Event()
     task_received.connect(lambda **_: received.set(), weak=False)
 
     def watch() -> None:
         unanswered = 0
-        while unanswered < UNANSWERED_NUDGES:
+        while unanswered < MOST_UNANSWERED:
             time.sleep(CHECK_SECONDS)
             if received.is_set():
                 received.clear()
                 unanswered = 0
                 continue
             try:
-                nudge()
+                queue_task()
                 unanswered += 1
             except (OperationalError, OSError):
                 unanswered = 0

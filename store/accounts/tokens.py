@@ -59,7 +59,7 @@ def create_token(
     owner: User | None = None,
     namespaces: Sequence[str] | None = None,
 ) -> str:
-    """Returns the token, which can't be had again."""
+    """Returns the token. It is not stored, so it can't be shown again."""
     if not name.strip() or len(name) > LONGEST_TOKEN_NAME or not name.isprintable():
         raise InputError(f"a token's name is 1 to {LONGEST_TOKEN_NAME} printable characters")
     granted = viewer_with(name, role, clusters, namespaces)

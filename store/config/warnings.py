@@ -17,35 +17,36 @@ _LABEL_GLOB = re.compile(r"(?:[\w./*?-]|\[[^\]]+\])*", re.ASCII)
 _QUOTES = "\"'\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb` \u00a0"
 
 
-class Doubt(NamedTuple):
+class ConfigWarning(NamedTuple):
     problem: str
     mend: str
 
 
-def doubts_about(config: Config, clusters: Collection[str]) -> list[Doubt]:
+def config_warnings(config: Config, clusters: Collection[str]) -> list[ConfigWarning]:
     """`clusters` are the names of those that are watched, if that is known."""
-    doubts: list[Doubt] = []
+    warnings: list[ConfigWarning] = []
     for scope in (config, *config.clusters):
         for key in scope.namespaces:
-            if "=" in key:
-                doubts += (
-                    d
-                    for pair in key.split(",")
-                    for part in pair.split("=", 1)
-                    for d in _of_label("`namespaces`", part.strip())
-                )
-            else:
-                doubts += _of_namespace("`namespaces`", key, in_a_route=False)
+            warnings += _of_namespaces_key(key)
     for route in config.alerts.routes:
         for match in (route.match, *route.exclusions):
-            doubts += _of_match(f"route {route.name}", match, {*clusters, *(each.name for each in config.clusters)})
+            warnings += _of_match(f"route {route.name}", match, {*clusters, *(each.name for each in config.clusters)})
         if route.match in route.exclusions:
-            doubts.append(Doubt(f"Route {route.name} excludes all that it matches.", "Narrow its `exclude`."))
-        doubts += _of_secrets(route)
-    return doubts
+            warnings.append(ConfigWarning(f"Route {route.name} excludes all that it matches.", "Narrow its `exclude`."))
+        warnings += _of_secrets(route)
+    return warnings
 
 
-def _of_match(where: str, match: Match, clusters: Collection[str]) -> Iterator[Doubt]:
+def _of_namespaces_key(key: str) -> Iterator[ConfigWarning]:
+    if "=" in key:
+        for pair in key.split(","):
+            for part in pair.split("=", 1):
+                yield from _of_label("`namespaces`", part.strip())
+    else:
+        yield from _of_namespace("`namespaces`", key, in_a_route=False)
+
+
+def _of_match(where: str, match: Match, clusters: Collection[str]) -> Iterator[ConfigWarning]:
     for pattern in as_tuple(match.namespace):
         yield from _of_namespace(where, pattern, in_a_route=True)
     for pattern in as_tuple(match.cluster) if clusters and match != NO_MATCH else ():
@@ -53,22 +54,22 @@ def _of_match(where: str, match: Match, clusters: Collection[str]) -> Iterator[D
             nearest = get_close_matches(pattern.strip(_QUOTES).lower(), clusters, n=1)
             mend = _meant("cluster", pattern, in_a_route=True) if set(pattern) & set(",!") else ""
             mend = mend or (f"Did you mean `{nearest[0]}`?" if nearest else f"The clusters are {some_of(clusters)}.")
-            yield Doubt(f"In {where}, no cluster matches `{one_line(pattern, 100)}`.", mend)
+            yield ConfigWarning(f"In {where}, no cluster matches `{one_line(pattern, 100)}`.", mend)
     for key, value in (*match.labels.items(), *match.namespace_labels.items()):
-        yield from (doubt for part in (key, value) for doubt in _of_label(where, part))
+        yield from (warning for part in (key, value) for warning in _of_label(where, part))
 
 
-def _of_namespace(where: str, pattern: str, *, in_a_route: bool) -> Iterator[Doubt]:
+def _of_namespace(where: str, pattern: str, *, in_a_route: bool) -> Iterator[ConfigWarning]:
     if not _NAMESPACE_GLOB.fullmatch(pattern):
         problem = f"In {where}, no namespace can match `{one_line(pattern, 100)}`."
-        yield Doubt(problem, _meant("namespace", pattern.lower().replace("_", "-"), in_a_route=in_a_route))
+        yield ConfigWarning(problem, _meant("namespace", pattern.lower().replace("_", "-"), in_a_route=in_a_route))
 
 
-def _of_label(where: str, text: str) -> Iterator[Doubt]:
+def _of_label(where: str, text: str) -> Iterator[ConfigWarning]:
     if not _LABEL_GLOB.fullmatch(text):
         bare = text.strip(_QUOTES)
         mend = f"Did you mean `{bare}`?" if _LABEL_GLOB.fullmatch(bare) else "Give one value, with or without `*`."
-        yield Doubt(f"In {where}, no label can match `{one_line(text, 100)}`.", mend)
+        yield ConfigWarning(f"In {where}, no label can match `{one_line(text, 100)}`.", mend)
 
 
 def _meant(key: str, pattern: str, *, in_a_route: bool) -> str:
@@ -86,12 +87,12 @@ def _meant(key: str, pattern: str, *, in_a_route: bool) -> str:
     return f'Did you mean `"{names[0] if names else "*"}"`, with plain quotes?'
 
 
-def _of_secrets(route: Route) -> Iterator[Doubt]:
+def _of_secrets(route: Route) -> Iterator[ConfigWarning]:
     for recipient, settings in route.targets.items():
         for reference in SECRET_REFERENCE.finditer(repr(settings)):
             try:
                 secret(reference[0])
             except InputError as error:
-                yield Doubt(
+                yield ConfigWarning(
                     f"Nothing can be sent to {recipient}: {error}.", "Give it to the web server and the workers."
                 )

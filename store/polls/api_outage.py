@@ -13,10 +13,10 @@ ON_TIME = timedelta(seconds=15)
 
 
 def was_api_away(cluster: Cluster, mirror: Mirror, seen: Observation, gap: str) -> bool:
-    """Ask before `seen` is laid over the mirror. A refusal is an answer, so it is no sign of absence."""
+    """Ask before `seen` is laid over the mirror. A 403 shows that the API server is up."""
     if mirror.server_time is None or not (gap or cluster.error_cause not in ("", "forbidden")):
         return False
-    # Each return excuses silence for a while, so polls that keep failing now and then would hide a dead node for good.
+    # Each outage gives kubelets a grace period. If a flaky link counted as one, it would hide a dead node for good.
     before = _on_time(mirror.snapshot.heartbeats, mirror.server_time) & seen.heartbeats.keys()
     is_telling = bool(before) and 2 * len(before) >= len(seen.heartbeats)
     return not (is_telling and before <= _on_time(seen.heartbeats, seen.server_time))

@@ -42,7 +42,7 @@ class Mirror:
         self.generation: datetime | None = None
         # The same moment on the API server's clock.
         self.server_time: datetime | None = None
-        self.node_standings: dict[str, NodeExtras] = {}
+        self.node_extras: dict[str, NodeExtras] = {}
         self.opened_at: dict[str, datetime] = {}
         self.remember("{}")
 
@@ -57,7 +57,7 @@ class Mirror:
         earlier = self.snapshot
         self.snapshot = Snapshot(earlier.cluster, earlier.context)
         self.snapshot.history = self.memory = PollMemory()
-        self.node_standings = {}
+        self.node_extras = {}
         return earlier
 
     def advance(
@@ -65,14 +65,14 @@ class Mirror:
         at: datetime,
         server_time: datetime,
         diagnosis: Diagnosis,
-        standings: dict[str, NodeExtras],
+        extras: dict[str, NodeExtras],
         memory: str,
     ) -> None:
         """Note what a poll has just stored."""
         snapshot, findings = self.snapshot, diagnosis.findings
         snapshot.unconfirmed = diagnosis.unconfirmed
         self.generation, self.server_time = at, server_time
-        self.node_standings, self.stored_history = standings, memory
+        self.node_extras, self.stored_history = extras, memory
         snapshot.open_findings = {finding.id: finding for finding in findings}
         self.opened_at = {finding.id: self.opened_at.get(finding.id, at) for finding in findings}
         snapshot.readings = {node: each for node, each in snapshot.readings.items() if node in snapshot.nodes}
@@ -126,10 +126,10 @@ def _load_objects(mirror: Mirror, on_progress: OnProgress) -> None:
         for part in _in_parts(versions.filter(_new_since(mirror)), on_progress):
             for kind, body in part.values_list("kind", "body"):
                 snapshot.put(decode_object(KINDS[kind], body))
-    standings = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
-    for name, silent_since, load_json in standings:
+    extras = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
+    for name, silent_since, load_json in extras:
         load = msgspec.json.decode(load_json, type=NodeLoad) if load_json else None
-        mirror.node_standings[name] = NodeExtras(silent_since, load)
+        mirror.node_extras[name] = NodeExtras(silent_since, load)
 
 
 def _load_findings(mirror: Mirror, on_progress: OnProgress) -> None:

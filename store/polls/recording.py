@@ -57,7 +57,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     _write_cluster(claim, mirror, evaluation)
     if seen.is_successor:
         writing.close_predecessor(cluster.pk, at)
-    standings = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
+    extras = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
     writing.write_findings(mirror, diagnosis.findings, at, diagnosis.endings, seen.server_time)
     writing.settle_endings(mirror, diagnosis.settled)
     writing.write_ledgers(mirror, evaluation.delta, at)
@@ -66,7 +66,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     stored_memory = _write_memory(mirror, seen)
     _write_gap(cluster, evaluation)
 
-    mirror.advance(at, seen.server_time, diagnosis, standings, stored_memory)
+    mirror.advance(at, seen.server_time, diagnosis, extras, stored_memory)
     record_sample(cluster, mirror, seen.server_time, at)
     # Last, since storing a large cluster takes long enough to look like no progress.
     seconds = time.monotonic() - started

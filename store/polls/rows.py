@@ -40,7 +40,7 @@ class NodeExtras(NamedTuple):
     load: NodeLoad | None = None
 
 
-def object_row(obj: KubeObject, snapshot: Snapshot, standing: NodeExtras | None) -> Row:
+def object_row(obj: KubeObject, snapshot: Snapshot, extras: NodeExtras | None) -> Row:
     metadata = obj.metadata
     row: Row = {
         "key": f"{obj.kind}/{obj.key}",
@@ -55,7 +55,7 @@ def object_row(obj: KubeObject, snapshot: Snapshot, standing: NodeExtras | None)
     if isinstance(obj, Pod):
         row |= _pod_columns(obj, snapshot.top_owner(obj))
     elif isinstance(obj, Node):
-        row |= _node_columns(obj, standing or NodeExtras())
+        row |= _node_columns(obj, extras or NodeExtras())
     elif isinstance(obj, Event):
         row["about"] = str(obj.about)[:LONGEST_REFERENCE]
     elif isinstance(obj, Workload):
@@ -117,13 +117,13 @@ def _pod_columns(pod: Pod, workload: Ref | None) -> Row:
     }
 
 
-def _node_columns(node: Node, standing: NodeExtras) -> Row:
-    info, load = node.status.node_info, standing.load
+def _node_columns(node: Node, extras: NodeExtras) -> Row:
+    info, load = node.status.node_info, extras.load
     capacity, allocatable = amounts_of(node.status.capacity), amounts_of(node.status.allocatable)
     taints = {"out-of-service": node.taint(OUT_OF_SERVICE_TAINT), "cloud-shutdown": node.taint(CLOUD_SHUTDOWN_TAINT)}
     row: Row = {
-        "state": node_state(node, standing.silent_since).value,
-        "silent_since": standing.silent_since,
+        "state": node_state(node, extras.silent_since).value,
+        "silent_since": extras.silent_since,
         "cordoned": node.spec.unschedulable,
         "shutdown_taint": next((name for name, taint in taints.items() if taint), ""),
         "zone": node.zone,

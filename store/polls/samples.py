@@ -36,7 +36,7 @@ def _figures(mirror: Mirror, server_now: datetime) -> dict[str, int]:
     if snapshot.knows("Node"):
         figures |= {"nodes": len(snapshot.nodes), "nodes_down": rules["node-down"]}
         allocatable = [amounts_of(node.status.allocatable) for node in snapshot.nodes.values()]
-        loads = [standing.load for standing in mirror.node_standings.values() if standing.load]
+        loads = [extras.load for extras in mirror.node_extras.values() if extras.load]
         for resource in ("cpu", "memory"):
             figures[f"{resource}_allocatable"] = min(sum(amounts.get(resource, 0) for amounts in allocatable), LARGEST)
             if snapshot.knows("Pod") and snapshot.knows(OTHER_PODS):

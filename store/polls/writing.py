@@ -52,21 +52,21 @@ def close_predecessor(cluster_id: int, at: datetime) -> None:
 
 def write_objects(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: datetime) -> dict[str, NodeExtras]:
     """Returns what each node's current version now holds besides the Node."""
-    standings = _node_standings(mirror, silent_nodes)
+    extras = _node_extras(mirror, silent_nodes)
     # A node also gets a new version when it falls silent, speaks again, or its load changes.
     restated = [
         node
         for name, node in mirror.snapshot.nodes.items()
-        if standings[name] != mirror.node_standings.get(name, NodeExtras()) and node.ref not in delta.current
+        if extras[name] != mirror.node_extras.get(name, NodeExtras()) and node.ref not in delta.current
     ]
     for table, refs in _by_table([*delta.superseded, *(node.ref for node in restated)]).items():
         close_versions(table, mirror.cluster_id, "key", map(str, refs), at)
     current = [*filter(None, delta.current.values()), *restated]
     for objects, valid_to in ((delta.last_states, at), (current, None)):
         for table, members in _by_table(objects).items():
-            rows = (object_row(obj, mirror.snapshot, standings.get(obj.name)) for obj in members)
+            rows = (object_row(obj, mirror.snapshot, extras.get(obj.name)) for obj in members)
             insert_rows(table, rows, cluster_id=mirror.cluster_id, valid_from=at, valid_to=valid_to)
-    return standings
+    return extras
 
 
 def _by_table(items: Iterable[_OfAKind]) -> dict[type[ObjectVersion], list[_OfAKind]]:
@@ -78,17 +78,17 @@ def _by_table(items: Iterable[_OfAKind]) -> dict[type[ObjectVersion], list[_OfAK
     return by_table
 
 
-def _node_standings(mirror: Mirror, silent_nodes: set[str]) -> dict[str, NodeExtras]:
+def _node_extras(mirror: Mirror, silent_nodes: set[str]) -> dict[str, NodeExtras]:
     snapshot = mirror.snapshot
-    standings, knows_loads = {}, snapshot.knows("Pod") and snapshot.knows(OTHER_PODS)
+    extras, knows_loads = {}, snapshot.knows("Pod") and snapshot.knows(OTHER_PODS)
     for name in snapshot.nodes:
         beat = snapshot.heartbeats.get(name)
         if not snapshot.knows("Lease"):
-            silent_since = mirror.node_standings.get(name, NodeExtras()).silent_since
+            silent_since = mirror.node_extras.get(name, NodeExtras()).silent_since
         else:
             silent_since = beat.at if beat and name in silent_nodes else None
-        standings[name] = NodeExtras(silent_since, snapshot.load_on(name) if knows_loads else None)
-    return standings
+        extras[name] = NodeExtras(silent_since, snapshot.load_on(name) if knows_loads else None)
+    return extras
 
 
 def write_findings(

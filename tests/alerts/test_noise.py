@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from store.config.file import current_config
-from store.config.warnings import doubts_about
+from store.config.warnings import config_warnings
 from store.models import FindingVersion
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import text_of
@@ -72,8 +72,8 @@ def test_a_setting_that_can_never_match_loads_and_is_pointed_out(world, match, m
     world.configure(routes=[{"name": "team", "to": "a@example.com", "match": yaml.safe_load(match)}])
     world.poll()
 
-    (doubt,) = doubts_about(current_config(), ["prod"])
-    assert mend in doubt.mend
+    (warning,) = config_warnings(current_config(), ["prod"])
+    assert mend in warning.mend
     assert "In route team, no" in text_of(browser_of(person("ada", "admin")), "/alerts/")
 
 
@@ -81,4 +81,4 @@ def test_sound_settings_raise_no_doubt(world):
     route = {"name": "team", "to": "a@example.com", "match": {"cluster": "pr*", "namespace": ["shop", "dev-[0-9]"]}}
     world.configure_all({"namespaces": {"dev-*": {}, "example.com/env=dev": {}}, "alerts": {"routes": [route]}})
 
-    assert doubts_about(current_config(), ["prod"]) == []
+    assert config_warnings(current_config(), ["prod"]) == []

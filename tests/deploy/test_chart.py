@@ -10,7 +10,7 @@ import yaml
 
 from kubevitals.conf.oidc import oidc_settings
 from store.config.text import read_config
-from store.config.warnings import doubts_about
+from store.config.warnings import config_warnings
 from tests.support.polling import Watcher
 from tests.support.processes import ROOT, program
 
@@ -118,7 +118,7 @@ def test_the_values_of_the_team_guide_give_settings_that_kubevitals_takes(tmp_pa
         ["pagerduty:shop-pager"],
         ["slack:platform"],
     ]
-    assert doubts_about(settings, []) == []
+    assert config_warnings(settings, []) == []
     assert oidc_settings()["namespaces"] == {"shop-team": ["shop-*"]}
 
 

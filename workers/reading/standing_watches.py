@@ -12,7 +12,7 @@ LIFE_SECONDS = 55
 # The API server answers a watch at once.
 _PATIENCE_SECONDS = 3
 _RETRY_SECONDS = 6 * 3600
-# A fresh request at each poll proves that nothing stands between us and these.
+# These get a new request at each poll, so a broken connection is noticed at once.
 ASKED_AT_EACH_POLL = ("Node", "Pod", "Event")
 
 

@@ -9,7 +9,7 @@ from health.errors import InputError
 from health.findings import Finding, Severity
 from store.config import Config
 from store.config.file import current_config, current_refusals, load_config
-from store.config.warnings import doubts_about
+from store.config.warnings import config_warnings
 from tests.support.builders import NOW
 
 
@@ -93,6 +93,6 @@ def test_a_blank_key_never_gives_one_team_anothers_alarms(write, keys, taken):
     (route,) = current_config().alerts.routes
 
     assert [alarm.namespace for alarm in alarms if takes(route, "prod", alarm, {})] == taken
-    assert doubts_about(current_config(), ["prod"]) == []
+    assert config_warnings(current_config(), ["prod"]) == []
     with pytest.raises(InputError, match=r"line 3: alerts.routes\[0\].*: it is empty"):
         load_config()

@@ -43,7 +43,7 @@ def test_evaluating_touches_no_database_and_writers_change_nothing(django_assert
         evaluated = evaluate(cluster, mirror, seen, Policy())
 
     def inputs():
-        return deepcopy((evaluated.delta, mirror.node_standings, mirror.opened_at, mirror.snapshot.open_findings))
+        return deepcopy((evaluated.delta, mirror.node_extras, mirror.opened_at, mirror.snapshot.open_findings))
 
     before, after = inputs(), []
     monkeypatch.setattr(writing, "write_readings", lambda *_: after.append(inputs()))
