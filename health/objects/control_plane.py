@@ -29,7 +29,6 @@ class WebhookRule(Fields, frozen=True):
 class Webhook(Fields, frozen=True):
     name: str = ""
     client_config: WebhookClient = WebhookClient()
-    timeout_seconds: int = 10
     rules: tuple[WebhookRule, ...] = ()
     namespace_selector: LabelSelector | None = None
     object_selector: LabelSelector | None = None

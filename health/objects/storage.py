@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, Ref, ResourceList
+from health.objects.meta import Fields, KubeObject, LabelSelector, Ref, ResourceList
 from health.objects.placement import NodeSelector
 from health.objects.spec import KindSpec
 
@@ -23,7 +23,6 @@ class ClaimSpec(Fields, frozen=True):
 
 class ClaimStatus(Fields, frozen=True):
     phase: str = ""
-    conditions: tuple[Condition, ...] = ()
 
 
 class PersistentVolumeClaim(KubeObject, frozen=True):

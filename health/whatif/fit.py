@@ -84,10 +84,6 @@ class Fit:
                     return False
         return True
 
-    def domains(self, label: str) -> Collection[str | None]:
-        """The values that usable nodes have for a label."""
-        return self._positions(label).keys()
-
     def narrowed(self, needs: Needs) -> list[Host]:
         """The hosts that may match the pod's node selector, affinity and volumes.
 
