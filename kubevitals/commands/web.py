@@ -6,6 +6,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
 from django.conf import settings
+from django.core.wsgi import get_wsgi_application
 from gunicorn.app.base import BaseApplication
 
 from kubevitals.commands.service_options import add_port_option, listen
@@ -65,9 +66,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from kubevitals.wsgi import application
-
-        return application
+        return get_wsgi_application()
 
 
 def _mask_log(_server: object) -> None:
