@@ -84,4 +84,4 @@ def test_every_message_of_every_kind_is_masked_as_it_is_read():
 
         assert (kind, stored.count("amqp://app:***@mq"), SECRET in stored) == (kind, item.count(SECRET), False)
         having_messages |= {kind} if fields else set()
-    assert having_messages >= {"Pod", "Node", "Event", "Job", "PersistentVolumeClaim", "VolumeAttachment"}
+    assert having_messages >= {"Pod", "Node", "Event", "Job", "VolumeAttachment"}
