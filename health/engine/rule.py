@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
+from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from health.engine.context import Context
@@ -13,6 +14,7 @@ from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.text.parts import Text
+from health.text.saying import our_words
 
 
 class Subject(Protocol):
@@ -39,7 +41,7 @@ class Verdict:
     cause: str
     severity: Severity
     # None if the cluster doesn't say: then it is when the finding was first seen.
-    since: datetime | None
+    since: datetime | None = None
     summary: Text
     # Empty texts in these two are dropped.
     evidence: Sequence[Text]
@@ -66,34 +68,41 @@ class Detail(NamedTuple):
     meaning: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cause:
     """What is known of one cause, for the engine, the manual and the API."""
 
-    severity: str
     meaning: str
     action: str
     details: Mapping[str, Detail] = field(default_factory=dict)
     # A few words with no tense, to follow an object's name: "crash loop".
     title: str = field(kw_only=True)
+    # Only if it is not its rule's.
+    severity: str = ""
     # For an object of this kind, it has happened and is over, so it can't recover.
     past_event_of: str = ""
     # Its workload serves nothing.
     is_outage: bool = False
 
+    @cached_property
+    def step(self) -> Text:
+        """Its action, for a remedy."""
+        return our_words(self.action)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Generic[S]):
     id: str
-    # The kinds of object it reports on, and when, for the manual.
+    # For the manual: the kinds of object it reports on, when, and how severe its causes are.
     applies_to: str
     when: str
+    severity: str
     # In the order in which they are tried.
     causes: Mapping[str, Cause]
     thresholds: type[Thresholds] = Thresholds
     facts: type[Facts] = Facts
     # Without any of these kinds the rule is off, and its open findings stay.
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] = ()
     # The objects worth judging. Runs at every poll, so it draws on the snapshot's indexes.
     candidates: Callable[[Context], Iterable[S]]
     judge: Callable[[S, Context], Verdict | Undecided | None]

@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from health.engine.rule import Rule
+from health.engine.rule import Cause, Rule
 from health.engine.thresholds import Thresholds
 from health.pods.evictions import EVICTION_CAUSES
 from health.rules.catalogue import RULES
@@ -84,14 +84,14 @@ def describe(rule: Rule[Any]) -> RuleDescription:
         applies_to=rule.applies_to,
         when=rule.when,
         needs=list(rule.needs),
-        causes=[
-            CauseDescription(
-                name, c.severity, c.meaning, c.action, {code: detail.meaning for code, detail in c.details.items()}
-            )
-            for name, c in rule.causes.items()
-        ],
+        causes=[_describe_cause(name, cause, rule) for name, cause in rule.causes.items()],
         thresholds=_describe_thresholds(rule.thresholds),
     )
+
+
+def _describe_cause(name: str, cause: Cause, rule: Rule[Any]) -> CauseDescription:
+    details = {code: detail.meaning for code, detail in cause.details.items()}
+    return CauseDescription(name, cause.severity or rule.severity, cause.meaning, cause.action, details)
 
 
 def _describe_thresholds(thresholds: type[Thresholds]) -> list[ThresholdDescription]:

@@ -46,7 +46,6 @@ class PollState:
 
 CAUSES = {
     "unreachable": Cause(
-        "critical",
         "The API server does not answer, or answers with errors.",
         "Check the API server and the network path to it. The workloads themselves may be fine.",
         {
@@ -57,26 +56,22 @@ CAUSES = {
         title="API server unreachable",
     ),
     "unauthorized": Cause(
-        "critical",
         "The credentials were rejected or could not be obtained.",
         "Renew the token, certificate or cloud login that the kubeconfig uses. It is read again at the next poll.",
         title="kubevitals' credentials not working",
     ),
     "forbidden": Cause(
-        "critical",
         "The credentials may not list and watch Nodes or Pods.",
         "Grant the read-only ClusterRole from `deploy/rbac`.",
         title="no permission to read nodes or pods",
     ),
     ANOTHER_CLUSTER: Cause(
-        "critical",
         "Its name now leads to another cluster, or to a rebuilt one with a new address or certificate authority.",
         "Point the kubeconfig back at the cluster, or name the right `context` in kubevitals.yaml. If the cluster was "
         "rebuilt or replaced on purpose, accept the new one, which closes the findings of the earlier one.",
         title="another cluster under this name",
     ),
     "not-polled": Cause(
-        "critical",
         "No poll is running: the workers, beat or the broker have stopped.",
         "Check that a worker and beat are running and can reach the broker and the database.",
         {
@@ -173,9 +168,9 @@ CLUSTER_BLIND = Rule[PollState](
     applies_to="Cluster",
     when="kubevitals can't read the cluster: its polls fail or don't run, or it may not list Nodes or Pods. A "
     "cluster that never answered, or whose name leads to another cluster, is flagged at once.",
+    severity="critical",
     causes=CAUSES,
     thresholds=ClusterBlindThresholds,
-    needs=(),
     candidates=lambda context: (),
     judge=judge,
 )

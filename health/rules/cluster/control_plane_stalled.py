@@ -31,14 +31,12 @@ class _Thresholds(Thresholds, frozen=True):
 
 _CAUSES = {
     "controller-manager": Cause(
-        "critical",
         "The controller manager has stopped renewing its leader Lease (the lock that its active copy holds). Pods are "
         "not replaced, Services are not updated, and dead nodes are not noticed.",
         "Read its log on the control-plane nodes. On a managed cluster, tell the provider.",
         title="controller manager stalled",
     ),
     "scheduler": Cause(
-        "critical",
         "The scheduler has stopped renewing its leader Lease, or answers no pod. New pods get no node.",
         "Read its log on the control-plane nodes. On a managed cluster, tell the provider.",
         title="scheduler stalled",
@@ -144,10 +142,10 @@ CONTROL_PLANE_STALLED = Rule[Ref](
     "wait and the scheduler answers none. A missing Lease is not stale. Pods with a claim, a scheduling gate, a "
     "scheduling group or another scheduler are left out. While the scheduler renews its Lease, pods of two workloads "
     "must wait.",
+    severity="critical",
     causes=_CAUSES,
     thresholds=_Thresholds,
     facts=_Facts,
-    needs=(),
     candidates=lambda context: [context.cluster],
     judge=_judge,
     reports=Trouble.STALLED,

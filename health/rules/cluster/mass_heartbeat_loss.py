@@ -14,7 +14,7 @@ from health.nodes.kubelet_liveness import is_api_just_back, is_silent, quiet_nod
 from health.nodes.status import down_since, is_joining, planned_reason
 from health.objects.meta import Ref
 from health.text.parts import NOTHING
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import some_of
 
 ID = "mass-heartbeat-loss"
@@ -29,14 +29,12 @@ class MassLossThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "cluster": Cause(
-        "critical",
         "Most of the cluster's nodes have stopped renewing their Leases.",
         "Check what the nodes share before any one of them: the network, DNS and load balancer in front of the API "
         "server, and the kubelets' certificates. Their pods may well be serving, so don't restart or delete nodes.",
         title="most nodes silent",
     ),
     "zone": Cause(
-        "critical",
         "Most of a zone's nodes have stopped renewing their Leases.",
         "Check the provider's status for the zone and its network link, and that the other zones have room. "
         "The machines may only be cut off, so don't delete nodes.",
@@ -106,7 +104,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         since=times[len(times) // 2] if times else None,
         summary=say("{lost} in {place} have stopped heartbeating", lost=lost, place=place),
         evidence=evidence,
-        remedy=[our_words(CAUSES[cause].action), kubectl(context, "get", "nodes", "-L", "topology.kubernetes.io/zone")],
+        remedy=[CAUSES[cause].step, kubectl(context, "get", "nodes", "-L", "topology.kubernetes.io/zone")],
         facts=_Facts(zones=tuple(zones)),
     )
 
@@ -116,6 +114,7 @@ MASS_HEARTBEAT_LOSS = Rule[Ref](
     applies_to="Cluster",
     when="Most nodes of a zone or of the cluster have stopped renewing their Leases. Nodes that are being removed "
     "on purpose don't count. This finding is the root of each node's own finding.",
+    severity="critical",
     causes=CAUSES,
     thresholds=MassLossThresholds,
     facts=_Facts,

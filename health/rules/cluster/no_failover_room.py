@@ -13,7 +13,7 @@ from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.text.parts import Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 from health.whatif.common import is_fargate, would_move
 from health.whatif.fit import Fit
@@ -24,25 +24,21 @@ MOST_NODES = 10
 
 CAUSES = {
     "cpu": Cause(
-        "info",
         "The other nodes have too little unrequested CPU for some node's pods.",
         "Add a node, or lower CPU requests that are far above what the pods use.",
         title="no spare CPU for a node failure",
     ),
     "memory": Cause(
-        "info",
         "The other nodes have too little unrequested memory for some node's pods.",
         "Add a node, or lower memory requests that are far above what the pods use.",
         title="no spare memory for a node failure",
     ),
     "pods": Cause(
-        "info",
         "The other nodes have too few pod slots left for some node's pods.",
         "Add a node, or raise the kubelets' `maxPods` if the network has addresses to spare.",
         title="no spare pod slots for failover",
     ),
     "constraints": Cause(
-        "info",
         "Selectors, affinity, taints, host ports or devices keep some node's pods off all other nodes.",
         "Add a second node of the kind that those pods need, or loosen what ties them to one.",
         title="pods with no failover node",
@@ -98,13 +94,12 @@ def judge(cluster: Ref, context: Context) -> Verdict | None:
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
-        since=None,
         summary=say("If {nodes} failed, some pods would fit nowhere else: {why}", nodes=nodes, why=OBSTACLES[cause]),
         evidence=[
             *map(_evidence, exposures),
             say("Preemption and nodes that an autoscaler would add are not counted."),
         ],
-        remedy=[our_words(CAUSES[cause].action), whatif(context, "node-loss", worst.node.name)],
+        remedy=[CAUSES[cause].step, whatif(context, "node-loss", worst.node.name)],
     )
 
 
@@ -121,6 +116,7 @@ NO_FAILOVER_ROOM = Rule[Ref](
     applies_to="Cluster",
     when="There is a node whose pods would not all fit on the other nodes if it failed. A cluster with only one "
     "node is not checked.",
+    severity="info",
     causes=CAUSES,
     needs=("Node", "Pod"),
     candidates=lambda context: [context.cluster],

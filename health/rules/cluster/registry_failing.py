@@ -26,7 +26,7 @@ from health.pods.shared_failures import (
 )
 from health.rules.nodes.node_failing_pods.faults import node_faults
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 
 
@@ -36,36 +36,30 @@ class _Thresholds(Thresholds, frozen=True):
     warning_after: Annotated[timedelta, "How long that may last before a warning."] = timedelta(minutes=1)
 
 
-_SEVERITY = "info; warning once it lasts, or a pod's finding is one"
 _CAUSES = {
     "down": Cause(
-        _SEVERITY,
         "The registry can't be reached, or answers with a server error.",
         "Check the registry's status, and any proxy or firewall between it and the nodes.",
         title="registry down or unreachable",
     ),
     "dns": Cause(
-        _SEVERITY,
         "The nodes can't resolve the registry's name.",
         "Check the host's spelling and its DNS record. Pulls use the node's own resolver, not the cluster's DNS.",
         title="registry not found in DNS",
     ),
     "rate-limit": Cause(
-        _SEVERITY,
         "The registry limits how often an address or an account may pull, and the limit is reached.",
         "Pull with an account that has a higher limit (imagePullSecrets), or through a mirror. Use imagePullPolicy "
         "IfNotPresent, so that nodes reuse the images that they have.",
         title="registry rate-limiting pulls",
     ),
     "denied": Cause(
-        _SEVERITY,
         "It refuses pods that share a pull secret, or whose images were pulled before. The credentials have probably "
         "expired or lost their rights.",
         "Renew the credentials, or give them back the right to pull.",
         title="registry denying access",
     ),
     "tls": Cause(
-        _SEVERITY,
         "The nodes don't trust the registry's certificate, or the registry does not speak HTTPS.",
         "Renew the registry's certificate if it has expired. Otherwise add its CA to the container runtime on the "
         "nodes, or serve it over HTTPS.",
@@ -194,7 +188,7 @@ def _named(nodes: set[str]) -> Text:
 
 def _action(outage: _Outage) -> Text:
     if outage.cause != "denied":
-        return our_words(_CAUSES[outage.cause].action)
+        return _CAUSES[outage.cause].step
     if secrets := listed({secret for pull in outage.pulls for secret in _secrets(pull.pod)}, named="pull secret"):
         return say("Renew the credentials in {secrets}, or give them back the right to pull.", secrets=secrets)
     return say(
@@ -212,6 +206,7 @@ REGISTRY_FAILING = Rule[_Outage](
     applies_to="Registry (by its host)",
     when="Several workloads can't pull from it, for a reason that is the registry's. A tag that does not exist is no "
     "such reason. It stays open until the last of those pulls works.",
+    severity="info; warning once it lasts, or a pod's finding is one",
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod",),

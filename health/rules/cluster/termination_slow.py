@@ -13,7 +13,7 @@ from health.findings import Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.state.recent_past import TerminationTimes
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 
 ID = "termination-slow"
@@ -31,13 +31,11 @@ class TerminationSlowThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "kubelet-version": Cause(
-        "info",
         "Pods take longer to terminate on one kubelet version, which slows rollouts and drains.",
         "Read that version's changelog and the kubelet's log during a termination before rolling it out further.",
         title="slow terminations on one kubelet version",
     ),
     "runtime-version": Cause(
-        "info",
         "Pods take longer to terminate on one container runtime version.",
         "Read that version's changelog and the runtime's log during a termination before rolling it out further.",
         title="slow terminations on one runtime version",
@@ -107,14 +105,13 @@ def _verdict(cause: str, version: str, found: Comparison, nodes: list[Node], con
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
-        since=None,
         summary=say("Pods take longer to terminate on nodes with {name}", name=name),
         evidence=[
             say("Median there: {seconds:.0f} s, over {n}.", seconds=seconds, n=count_of(samples, "termination")),
             say("The same workloads on other versions: {seconds:.0f} s, over {n}.", seconds=usual, n=usual_samples),
             say("Nodes with it: {nodes}.", nodes=listed(nodes)),
         ],
-        remedy=[our_words(CAUSES[cause].action), kubectl(context, "get", "nodes", "-o", "wide")],
+        remedy=[CAUSES[cause].step, kubectl(context, "get", "nodes", "-o", "wide")],
     )
 
 
@@ -124,6 +121,7 @@ TERMINATION_SLOW = Rule[Ref](
     when="Pods of the same workloads take clearly longer to terminate on one kubelet or runtime version than on "
     "the others. `kubevitals check` can't find this, because it needs the terminations that polls have "
     "recorded.",
+    severity="info",
     causes=CAUSES,
     thresholds=TerminationSlowThresholds,
     needs=("Node", "Pod"),

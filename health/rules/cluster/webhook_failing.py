@@ -19,7 +19,7 @@ from health.pods.displacement import alarms_on
 from health.pods.status import on_silent_node
 from health.state.snapshot import OTHER_PODS
 from health.text.parts import NOTHING, Text
-from health.text.saying import as_sentence, listed, our_words, say, with_aside
+from health.text.saying import as_sentence, listed, say, with_aside
 from health.text.words import count_of
 from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
@@ -30,22 +30,18 @@ class _Thresholds(RefusalThresholds, frozen=True):
     rule: ClassVar[str] = "webhook-failing"
 
 
-_SEVERITY = "info; warning once it lasts"
 _CAUSES = {
     "tls": Cause(
-        _SEVERITY,
         "The API server does not accept its certificate.",
         "Renew its certificate if that has expired. It must name the Service, and match the configuration's caBundle.",
         title="webhook failing its TLS check",
     ),
     "timeout": Cause(
-        _SEVERITY,
         "It does not answer in time.",
         "Check that no firewall or NetworkPolicy keeps the API server from its port, and that it is not overloaded.",
         title="webhook timing out",
     ),
     "unreachable": Cause(
-        _SEVERITY,
         "Its Service or its pods are missing, the connection fails, or it answers with an error.",
         "Check that it listens on the port that is called, and that the API server has a route to it.",
         title="webhook calls failing",
@@ -85,7 +81,7 @@ def _judge(subject: Ref, context: Context) -> Verdict:
         "{it:kind} {fails}, so no pod can be created for {whom}", it=subject, fails=_EFFECTS[cause], whom=whom
     )
     evidence = [say("Failing since {since}: {error}", since=since, error=reason.quoted(600)), *backend.evidence]
-    steps = [backend.step or our_words(_CAUSES[cause].action)]
+    steps = [backend.step or _CAUSES[cause].step]
     if service:
         if backend.fault:
             summary += say(": {service:its Service} {fault}", service=service, fault=backend.fault)
@@ -199,9 +195,9 @@ WEBHOOK_FAILING = Rule[Ref](
     when="Pods can't be created, because the API server's calls to an admission webhook fail. That is a service which "
     "checks or changes each new pod. If none of its own pods is healthy, their finding is its root. A webhook that "
     "answers and denies a pod is reported by `pods-refused` alone.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
-    needs=(),
     candidates=lambda context: [culprit for culprit in refusals_by_culprit(context) if culprit.kind == "Webhook"],
     judge=_judge,
     reports=Trouble.BLOCKS_REQUESTS,

@@ -19,7 +19,7 @@ from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
 from health.text.parts import Text
-from health.text.saying import listed, our_words, say
+from health.text.saying import listed, say
 from health.text.storing import Texts
 from health.text.words import count_of
 
@@ -36,14 +36,12 @@ class DrainBlockedThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "disruption-budget": Cause(
-        "info, then warning after `warn_after`",
         "A PodDisruptionBudget refuses the eviction of a pod on a node being drained, so a drain or an upgrade waits.",
         "Give the budget room: fix its unhealthy pods, add a replica, or loosen it. Deleting the pod gets past the "
         "budget, and causes the outage that it guards against. If no drain is meant, uncordon the node.",
         title="drain blocked by a disruption budget",
     ),
     "do-not-disrupt": Cause(
-        "info, then warning after `warn_after`",
         "Karpenter is removing the node, and waits for a pod with the annotation `karpenter.sh/do-not-disrupt`.",
         "Let the pod finish, or remove the annotation if it may be interrupted.",
         title="drain blocked by a do-not-disrupt pod",
@@ -94,7 +92,7 @@ def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
         since=since,
         summary=say("{node:Node} can't be drained: {why}", node=node, why=why),
         evidence=[_drain_began(cordon, by_karpenter=taint is not None), *lines],
-        remedy=[our_words(CAUSES[cause].action), *commands],
+        remedy=[CAUSES[cause].step, *commands],
         explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
     )
 
@@ -139,6 +137,7 @@ DRAIN_BLOCKED = Rule[CordonedNode](
     id=ID,
     applies_to="Node",
     when="It is cordoned or Karpenter is removing it, and one of its pods may not be evicted.",
+    severity="info, then warning after `warn_after`",
     causes=CAUSES,
     thresholds=DrainBlockedThresholds,
     needs=("Node", "Pod", "PodDisruptionBudget"),

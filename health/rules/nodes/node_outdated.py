@@ -8,31 +8,27 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.findings import Severity
 from health.nodes.reservations import is_virtual
 from health.objects.node import Node, minor_version
-from health.text.saying import our_words, quote, say
+from health.text.saying import quote, say
 
 ID = "node-outdated"
 
 CAUSES = {
     "version-skew": Cause(
-        "info",
         "Its kubelet is newer than the API server, or more than three minor versions older (two before 1.28).",
         "Replace or upgrade the node to a supported version. The control plane is always upgraded first.",
         title="unsupported kubelet version",
     ),
     "docker-runtime": Cause(
-        "info",
         "It runs containers through Docker Engine, for which the kubelet has had no support of its own since 1.24.",
         "Move the node to containerd or CRI-O, or keep cri-dockerd current.",
         title="outdated Docker Engine runtime",
     ),
     "containerd-v1": Cause(
-        "info",
         "It runs containerd 1.7 or older, which the kubelet refuses from 1.38.",
         "Move the node to containerd 2 before upgrading it to 1.38.",
         title="outdated containerd 1.x",
     ),
     "cgroup-v1": Cause(
-        "info",
         "It uses cgroup v1, on which the kubelet refuses to start from 1.35 unless told otherwise.",
         "Move the node to an image with cgroup v2 before upgrading it to 1.35.",
         title="outdated cgroup v1",
@@ -86,11 +82,10 @@ def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
-        since=None,
         summary=say("{node:Node} {state}", node=node, state=SUMMARIES[cause]),
         evidence=list(found.values()),
         remedy=[
-            *[our_words(CAUSES[each].action) for each in found],
+            *[CAUSES[each].step for each in found],
             kubectl(context, "get", "node", node.name, "-o", "wide"),
         ],
     )
@@ -100,6 +95,7 @@ NODE_OUTDATED = Rule[Node](
     id=ID,
     applies_to="Node",
     when="Its kubelet version, container runtime or cgroup version is unsupported or deprecated.",
+    severity="info",
     causes=CAUSES,
     needs=("Node",),
     candidates=candidates,

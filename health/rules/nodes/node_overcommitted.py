@@ -16,7 +16,7 @@ from health.nodes.status import memory_trouble
 from health.objects.node import Node
 from health.pods.requests import Footprint, footprint
 from health.text.parts import NOTHING, Text
-from health.text.saying import joined, our_words, quote, say
+from health.text.saying import joined, quote, say
 from health.util.quantity import Amounts, amounts_of, format_amount
 
 ID = "node-overcommitted"
@@ -38,7 +38,6 @@ class OvercommitThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "requests": Cause(
-        "warning",
         "Its pods request more of a resource than is allocatable, by the scheduler's arithmetic. That comes from a "
         "pending resize, pods bound without the scheduler, a raised reservation or a lost device.",
         "Move or shrink pods until they fit, or restore what the node has lost. Do so before restarting its kubelet, "
@@ -46,10 +45,10 @@ CAUSES = {
         title="more requested than allocatable",
     ),
     "memory-limits": Cause(
-        "info; warning after memory pressure",
         "Its pods' memory limits add up to far more than it has, so a few of them growing at once cause evictions.",
         "Bring the requests and limits of the largest pods closer together, starting from what they really use.",
         title="memory limits far above allocatable",
+        severity="info; warning after memory pressure",
     ),
 }
 
@@ -111,10 +110,9 @@ def _requests(node: Node, exceeded: list[str], allocatable: Amounts, context: Co
     return Verdict(
         cause="requests",
         severity=Severity.WARNING,
-        since=None,
         summary=say("{node:Node} is overcommitted: its pods request more {what} than it has", node=node, what=what),
         evidence=evidence,
-        remedy=[our_words(CAUSES["requests"].action), describe(node.ref, context)],
+        remedy=[CAUSES["requests"].step, describe(node.ref, context)],
     )
 
 
@@ -135,14 +133,13 @@ def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdic
     return Verdict(
         cause="memory-limits",
         severity=Severity.WARNING if pressure else Severity.INFO,
-        since=None,
         summary=say("Memory limits on {node:node} add up to {percent:.0f}% of what it has", node=node, percent=percent),
         evidence=[
             say("Limits total {total}; {memory} is allocatable.", total=amount(total), memory=amount(memory)),
             say("Largest limits: {largest}.", largest=largest),
             pressure,
         ],
-        remedy=[our_words(CAUSES["memory-limits"].action), describe(node.ref, context)],
+        remedy=[CAUSES["memory-limits"].step, describe(node.ref, context)],
         explained_by=[
             (Trouble.SHORT_OF_RESOURCES, node.ref),
             *(on_node(node.name, Trouble.KUBELET_AWAY) if pressure else []),
@@ -166,6 +163,7 @@ NODE_OVERCOMMITTED = Rule[Node](
     id=ID,
     applies_to="Node",
     when="Its pods' requests exceed what is allocatable, or their memory limits add up to far more than that.",
+    severity="warning",
     causes=CAUSES,
     thresholds=OvercommitThresholds,
     facts=_Facts,

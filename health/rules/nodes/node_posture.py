@@ -16,7 +16,7 @@ from health.nodes.reservations import is_virtual
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import some_of
 from health.usage.readings import KubeletConfig
 from health.util.quantity import amounts_of, format_amount
@@ -31,25 +31,21 @@ class PostureThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "log-rotation": Cause(
-        "info",
         "The kubelet rotates logs so late that a few noisy containers can fill the disk.",
         "Lower `containerLogMaxSize` or `containerLogMaxFiles` in the kubelet's configuration.",
         title="log rotation too late",
     ),
     "unsafe-sysctls": Cause(
-        "info",
         "Pods may set kernel parameters that can affect other pods or the node.",
         "Empty `allowedUnsafeSysctls`, or allow them only on a tainted pool for the pods that need them.",
         title="unsafe sysctls allowed",
     ),
     "swap": Cause(
-        "info",
         "The node has swap. A pod or daemon that swaps turns slow instead of being killed, which is harder to spot.",
         "If that is not meant, turn swap off. Otherwise keep the system's daemons out of it, and encrypt it.",
         title="swap turned on",
     ),
     "seccomp-off": Cause(
-        "info",
         "A container with no seccomp profile of its own may make any system call.",
         "Set `seccompDefault: true` in the kubelet's configuration, on a few nodes first.",
         title="no default seccomp profile",
@@ -66,10 +62,9 @@ def judge(node: Node, context: Context) -> Verdict | None:
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
-        since=None,
         summary=say("{node:Node} (pool {pool}) {claim}", node=node, pool=quote(node, pool), claim=claim),
         evidence=[say("It {claim}{more}.", claim=claim, more=more) for _, claim, more in faults],
-        remedy=[our_words(CAUSES[cause].action) for cause, _, _ in faults],
+        remedy=[CAUSES[cause].step for cause, _, _ in faults],
         facts=Facts(group_key=pool),
     )
 
@@ -123,6 +118,7 @@ NODE_POSTURE = Rule[Node](
     id=ID,
     applies_to="Node",
     when="It has settings that will hurt. All but swap are read from the kubelet, which needs `kubelet_stats`.",
+    severity="info",
     causes=CAUSES,
     thresholds=PostureThresholds,
     needs=("Node",),

@@ -37,20 +37,17 @@ class PressureThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "memory": Cause(
-        "warning",
         "Free memory is below the eviction threshold. Pods that use more than they request are evicted first.",
         "Find the pods that use far more memory than they request, and raise their requests or limit them. "
         "The first to be evicted is often not the one that caused it.",
         title="memory pressure",
     ),
     "disk": Cause(
-        "warning",
         "Disk space or inodes are below the eviction threshold. Images are removed, pods evicted and new ones refused.",
         "Look for large emptyDir volumes, container logs and images. Limit ephemeral-storage, or enlarge the disk.",
         title="disk pressure",
     ),
     "pid": Cause(
-        "warning",
         "The node is running out of process IDs.",
         "Find the pod that leaks processes or threads, and set `podPidsLimit` in the kubelet's configuration.",
         title="process ID pressure",
@@ -132,6 +129,7 @@ NODE_PRESSURE = Rule[PressedNode](
     id=ID,
     applies_to="Node",
     when="Its MemoryPressure, DiskPressure or PIDPressure condition is True.",
+    severity="warning",
     causes=CAUSES,
     thresholds=PressureThresholds,
     needs=("Node",),

@@ -47,19 +47,16 @@ class UnderreservedThresholds(Thresholds, frozen=True):
         return [name for name, amount in reserved.items() if amount < enough * expected.amounts.get(name, 0)]
 
 
-SEVERITY = "info; warning after memory pressure or a system OOM"
 ACTION = (
     "Raise the reservation for the whole pool. Drain each node first: a restarted kubelet stops what no longer fits."
 )
 CAUSES = {
     "none": Cause(
-        SEVERITY,
         "No CPU or memory is reserved, so busy pods can starve the kubelet and the system.",
         ACTION,
         title="nothing reserved for the system",
     ),
     "below-formula": Cause(
-        SEVERITY,
         "The node reserves (capacity minus allocatable) less than a formula gives for its size. The formula is "
         "yours from `reservations`, if you set one. Otherwise it is the platform's own (GKE, EKS, AKS or "
         "OpenShift), and on other platforms the lowest of those four.",
@@ -67,7 +64,6 @@ CAUSES = {
         title="too little reserved for the system",
     ),
     "below-use": Cause(
-        SEVERITY,
         "It meets the formula, but in the last week the system's own processes have used more memory than is kept "
         "back. Needs `kubelet_stats`.",
         ACTION,
@@ -121,7 +117,6 @@ def judge(node: Node, context: Context) -> Verdict | None:
     return Verdict(
         cause="none" if nothing else cause,
         severity=Severity.WARNING if pressure or oom else Severity.INFO,
-        since=None,
         summary=say("{n:Node} (pool {pool}) reserves {what} for the system", n=node, pool=quote(node, pool), what=what),
         evidence=[*evidence, pressure, oom],
         remedy=[our_words(ACTION), _setting(node, expected, short)],
@@ -161,6 +156,7 @@ NODE_UNDERRESERVED = Rule[Node](
     id=ID,
     applies_to="Node",
     when="It reserves less CPU, memory or ephemeral storage for the system than its size calls for.",
+    severity="info; warning after memory pressure or a system OOM",
     causes=CAUSES,
     thresholds=UnderreservedThresholds,
     needs=("Node",),

@@ -67,23 +67,22 @@ class UnstableThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "flapping": Cause(
-        "warning",
         "It keeps leaving Ready and coming back, and each time its pods drop out of their Services.",
         "Cordon it. Then look for a starved kubelet, a slow disk or runtime, or a poor link to the API server.",
         title="node flapping",
     ),
     "problem-detected": Cause(
-        "warning; info for a single corrected memory error or full connection table",
         "A condition or an event reports a known fault of the kernel, a disk, the network, a GPU, the runtime or the "
         "kubelet. You can add conditions in `kubevitals.yaml`.",
         "Cordon it and read its kernel log. If the fault is real, drain it and replace the machine.",
         title="node problem detected",
+        severity="warning; info for a single corrected memory error or full connection table",
     ),
     "rebooted": Cause(
-        "info",
         "The machine has restarted lately.",
         "If nobody meant it to, read the end of the log from before the reboot, on the node.",
         title="node reboot",
+        severity="info",
     ),
 }
 
@@ -153,7 +152,7 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
         summary=say("{node:Node} keeps leaving Ready and coming back", node=node),
         evidence=[say("It left Ready {often}, last at {at}.", often=often, at=last_at)],
         remedy=[
-            our_words(CAUSES["flapping"].action),
+            CAUSES["flapping"].step,
             kubectl(context, "cordon", node.name),
             describe(node.ref, context),
         ],
@@ -240,7 +239,7 @@ def _remedy(node: Node, problems: set[str], context: Context) -> list[Text]:
         step = say("Cordon it. Check the network plugin's and kube-proxy's pods on it, and the cloud's route to it.")
         return [step, cordon, list_pods(node, context)]
     return [
-        our_words(CAUSES["problem-detected"].action),
+        CAUSES["problem-detected"].step,
         cordon,
         *read_log(node, "kernel"),
         describe(node.ref, context),
@@ -268,7 +267,7 @@ def _rebooted(node: Node, context: Context) -> Verdict | None:
         since=at,
         summary=say("{node:Node} has rebooted", node=node),
         evidence=[say("The reboot was noticed at {at}.", at=at), boot_id and say("Boot ID: {id}.", id=boot_id)],
-        remedy=[our_words(CAUSES["rebooted"].action), *read_log(node, "last-boot")],
+        remedy=[CAUSES["rebooted"].step, *read_log(node, "last-boot")],
     )
 
 
@@ -276,6 +275,7 @@ NODE_UNSTABLE = Rule[Node](
     id=ID,
     applies_to="Node",
     when="It flaps between Ready and not Ready, has a fault that a condition or event reports, or has just rebooted.",
+    severity="warning",
     causes=CAUSES,
     thresholds=UnstableThresholds,
     facts=_Facts,

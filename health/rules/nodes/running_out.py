@@ -19,7 +19,7 @@ from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.pods.memory_kills import killed_at_its_limit
 from health.pods.requests import footprint
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import format_duration
 from health.usage.following import PRESSURES
 from health.usage.pool_capacity import pool_forecasts
@@ -53,39 +53,35 @@ class RunningOutThresholds(Thresholds, frozen=True):
         return 100 * used > self.nearly_full_percent * limit
 
 
-_SEVERITY = "warning within an hour; info within a day"
 CAUSES = {
     "node-disk": Cause(
-        _SEVERITY,
         "The node's disk is filling up to its eviction threshold.",
         "Stop what is writing, or give it a limit on ephemeral-storage, so that only it is evicted.",
         title="disk filling up",
     ),
     "node-inodes": Cause(
-        _SEVERITY,
         "The node's disk is running out of inodes, of which each file takes one.",
         "Stop what is making the files. A limit on ephemeral-storage does not count them.",
         title="inodes running out",
     ),
     "node-memory": Cause(
-        _SEVERITY,
         "The node's memory is filling up to its eviction threshold, and not because pods are being added.",
         "Restart or move what is growing, and give it a memory limit.",
         title="memory filling up",
     ),
     "container-memory": Cause(
-        "info within a day; warning within an hour, if it was killed at that limit before or is nearly there",
         "A container's memory grows steadily towards its limit, at which it is killed. The climb between two garbage "
         "collections looks the same, so it takes a kill of this container or of a replica to tell them apart early.",
         "Restart it at a time of your choosing, which resets the clock, and look for a leak. A higher limit only helps "
         "if it levels off.",
         title="memory growing towards its limit",
+        severity="info within a day; warning within an hour, if it was killed at that limit before or is nearly there",
     ),
     "pool-capacity": Cause(
-        "info",
         "The requests in a node pool of fixed size have grown for days, towards all that it has.",
         "Add nodes to the pool, or lower the requests of workloads that use less.",
         title="node pool filling up",
+        severity="info",
     ),
 }
 
@@ -185,7 +181,6 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
     return Verdict(
         cause="container-memory",
         severity=severity if sign else Severity.INFO,
-        since=None,
         summary=say(
             "Container {name} of {pod:pod} {reaches} its memory limit of {limit} at about {at}",
             name=quote(pod, name),
@@ -196,7 +191,7 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
         ),
         evidence=[*_trend("memory", found), sign or _MAY_COME_DOWN, NOTHING if usage and usage.disk else _COUNTS_CACHE],
         remedy=[
-            our_words(CAUSES["container-memory"].action),
+            CAUSES["container-memory"].step,
             kubectl(context, "top", "pod", pod.name, "--containers", namespace=pod.namespace),
         ],
         node=pod.node,
@@ -227,11 +222,10 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
     return Verdict(
         cause=f"node-{resource}",
         severity=severity,
-        since=None,
         summary=summary,
         evidence=evidence,
         remedy=[
-            our_words(CAUSES[f"node-{resource}"].action),
+            CAUSES[f"node-{resource}"].step,
             say("To keep new pods away meanwhile:"),
             kubectl(context, "cordon", node),
         ],
@@ -277,10 +271,9 @@ def _pools(filling: _Filling, key: str, found: Forecast) -> Verdict:
     return Verdict(
         cause="pool-capacity",
         severity=Severity.INFO,
-        since=None,
         summary=say("{requests} reach what it has at about {at}", requests=requests, at=_moment(found.at)),
         evidence=[*_trend(resource, found), others and say("Also running out: {others}.", others=others)],
-        remedy=[our_words(CAUSES["pool-capacity"].action)],
+        remedy=[CAUSES["pool-capacity"].step],
     )
 
 
@@ -312,10 +305,10 @@ RUNNING_OUT = Rule[_Filling](
     "within twice the time that the rise has lasted. A step, a plateau and a climb to a level from which it has come "
     "down before in the last two days are not reported. Disk and inodes need `kubelet_stats`. With it, a "
     "container's files and shared memory count only in a pod of one container with an emptyDir in memory.",
+    severity="warning within an hour; info within a day",
     causes=CAUSES,
     thresholds=RunningOutThresholds,
     facts=_Facts,
-    needs=(),
     candidates=candidates,
     judge=judge,
     after=(Trouble.SHORT_OF_RESOURCES,),

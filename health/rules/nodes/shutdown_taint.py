@@ -19,7 +19,7 @@ from health.objects.meta import Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.objects.volume_attachment import VolumeAttachment
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 
 ID = "shutdown-taint"
@@ -37,23 +37,22 @@ class ShutdownTaintThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "node-alive": Cause(
-        "critical",
         "The taint says that the machine is off, but its kubelet is still running. Nothing is scheduled there, "
         "and the out-of-service taint can detach volumes that are in use.",
         "If the machine is meant to run, remove the taint. If it is meant to be off, power it off now.",
         title="running node marked as off",
     ),
     "pods-held": Cause(
-        "warning; info during a planned removal",
         "The node is down, and StatefulSet pods or volumes are still bound to it, so they can't start elsewhere.",
         "Start the machine, or confirm that the machine is off and add the out-of-service taint with NoExecute.",
         title="shut-down node holding pods or volumes",
+        severity="warning; info during a planned removal",
     ),
     "clear": Cause(
-        "info",
         "The node is down, and no StatefulSet pod or volume is bound to it.",
         "Nothing is waiting for this node. Start it again or delete it.",
         title="node shut down, nothing held",
+        severity="info",
     ),
 }
 
@@ -123,10 +122,9 @@ def _alive(node: Node, context: Context) -> Verdict:
     return Verdict(
         cause="node-alive",
         severity=Severity.CRITICAL,
-        since=None,
         summary=say("{node:Node} is running but is marked {label}, so it takes no pods", node=node, label=label),
         evidence=evidence,
-        remedy=[our_words(CAUSES["node-alive"].action), *[remove_taint(node, key, context) for key in keys]],
+        remedy=[CAUSES["node-alive"].step, *[remove_taint(node, key, context) for key in keys]],
     )
 
 
@@ -164,7 +162,7 @@ def _release(node: Node, context: Context) -> list[Text]:
 
 
 def _after_release(node: Node, context: Context) -> list[Text]:
-    steps = [our_words(CAUSES["clear"].action)]
+    steps = [CAUSES["clear"].step]
     if node.taint(OUT_OF_SERVICE_TAINT):
         steps += [say("Once it is back, remove the taint:"), remove_taint(node, OUT_OF_SERVICE_TAINT, context)]
     return steps
@@ -174,6 +172,7 @@ SHUTDOWN_TAINT = Rule[TaintedNode](
     id=ID,
     applies_to="Node",
     when="It has the cloud's shutdown taint or the out-of-service taint.",
+    severity="critical",
     causes=CAUSES,
     thresholds=ShutdownTaintThresholds,
     needs=("Node",),

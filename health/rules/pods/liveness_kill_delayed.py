@@ -33,7 +33,6 @@ class KillDelayedThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "long-grace": Cause(
-        "critical",
         "A container failed its probe and ignores SIGTERM. The kubelet waits out the whole grace period before "
         "restarting it, and the pod can look Running and Ready all that time.",
         "Give the probe a short `terminationGracePeriodSeconds` of its own, such as 30.",
@@ -136,6 +135,7 @@ LIVENESS_KILL_DELAYED = Rule[Pod](
     id=KillDelayedThresholds.rule,
     applies_to="Pod",
     when="The kubelet told a container to stop because it failed a probe, but the container is still running.",
+    severity="critical",
     causes=CAUSES,
     thresholds=KillDelayedThresholds,
     facts=_Facts,

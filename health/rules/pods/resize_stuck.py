@@ -15,7 +15,7 @@ from health.objects.pod import RESIZING_PODS, Pod
 from health.pods.candidates import earlier_on
 from health.pods.status import on_silent_node, server_time
 from health.text.parts import Text
-from health.text.saying import our_words, quote, say
+from health.text.saying import quote, say
 from health.util.quantity import amounts_of, format_amount
 
 
@@ -26,23 +26,21 @@ class ResizeStuckThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "infeasible": Cause(
-        "warning",
         "The node can never grant the new size. The pod keeps its old one.",
         "Ask for a size that the node can hold, or recreate the pod so that it is scheduled to a larger node.",
         title="resize infeasible on its node",
     ),
     "error": Cause(
-        "warning",
         "The kubelet accepted the new size but fails to apply it.",
         "Resize it back to what it has, or recreate the pod at the new size. A memory limit can't be lowered below "
         "what the container is using.",
         title="resize failing",
     ),
     "deferred": Cause(
-        "info; warning once it lasts",
         "The node has no room for the new size now. The scheduler already counts it, which keeps other pods out.",
         "Free room on the node, or take the resize back.",
         title="resize waiting for room",
+        severity="info; warning once it lasts",
     ),
 }
 SUMMARIES = {
@@ -70,7 +68,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         since=since,
         summary=say("{pod:Pod} can't be resized: {why}", pod=pod, why=say(SUMMARIES[cause], node=pod.node_ref)),
         evidence=[*_differences(pod), said],
-        remedy=[our_words(CAUSES[cause].action), describe(pod.ref, context)],
+        remedy=[CAUSES[cause].step, describe(pod.ref, context)],
         node=pod.node,
         facts=Facts(uid=pod.uid),
     )
@@ -107,6 +105,7 @@ RESIZE_STUCK = Rule[Pod](
     id=ResizeStuckThresholds.rule,
     applies_to="Pod",
     when="An in-place resize does not go through. The pod stays Ready, and there may be no event.",
+    severity="warning",
     causes=CAUSES,
     thresholds=ResizeStuckThresholds,
     needs=("Pod",),

@@ -4,11 +4,10 @@ from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.findings import Severity
 from health.objects.pod import CRITICAL_PRIORITY, PODS_WITHOUT_WORKLOAD, Pod
-from health.text.saying import our_words, say
+from health.text.saying import say
 
 CAUSES = {
     "no-priority": Cause(
-        "info",
         "A static pod without a critical priority is stopped with the ordinary pods when its node shuts down.",
         "In its manifest on the node, set both `priorityClassName: system-node-critical` and `priority: 2000001000`. "
         "The kubelet reads only the number.",
@@ -27,7 +26,7 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         since=pod.metadata.creation_timestamp,
         summary=say("{pod:Static pod} has no critical priority, so it is among the first to stop at shutdown", pod=pod),
         evidence=[say("Its priority is {its}; critical pods have {n:,} or more.", its=priority, n=CRITICAL_PRIORITY)],
-        remedy=[our_words(CAUSES["no-priority"].action)],
+        remedy=[CAUSES["no-priority"].step],
         node=pod.node,
     )
 
@@ -36,6 +35,7 @@ STATIC_POD_UNPROTECTED = Rule[Pod](
     id="static-pod-unprotected",
     applies_to="Pod",
     when="A static pod, which the API shows as a mirror pod, has no critical priority.",
+    severity="info",
     causes=CAUSES,
     needs=("Pod",),
     candidates=lambda context: context.snapshot.indexed(PODS_WITHOUT_WORKLOAD).values(),

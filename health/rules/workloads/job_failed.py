@@ -1,6 +1,7 @@
 """`job-failed`."""
 
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Annotated, ClassVar
 
 from health.engine.commands import describe, kubectl, logs
@@ -37,36 +38,29 @@ class JobFailedThresholds(Thresholds, frozen=True):
     late: Annotated[timedelta, "How late a CronJob's run may start."] = timedelta(minutes=5)
 
 
+_past_event = partial(Cause, past_event_of="Job")
 _CAUSES = {
-    "backoff-limit": Cause(
-        "warning",
+    "backoff-limit": _past_event(
         "Its pods failed more often than its `backoffLimit` allows, so it has given up.",
         "Find out why its pods failed, correct that, and run it again. It will not retry by itself.",
         title="Job failed",
-        past_event_of="Job",
     ),
-    "deadline": Cause(
-        "warning",
+    "deadline": _past_event(
         "It ran for longer than its `activeDeadlineSeconds`, and its pods were stopped.",
         "Find out what held it up, or raise activeDeadlineSeconds if the work has grown. Then run it again.",
         title="Job past its deadline",
-        past_event_of="Job",
     ),
-    "failure-policy": Cause(
-        "warning",
+    "failure-policy": _past_event(
         "A pod failed in a way that its `podFailurePolicy` says not to retry.",
         "Correct what the exit code or condition stands for, and run it again.",
         title="Job ended by its failure policy",
-        past_event_of="Job",
     ),
-    "missed-schedule": Cause(
-        "warning",
+    "missed-schedule": _past_event(
         "A CronJob was due and started no Job. A suspended one is not due, nor is one with `concurrencyPolicy: Forbid` "
         "while a run is going. One with no `timeZone` must be overdue in every time zone that fits its past runs.",
         "Check that the controller manager runs, that nothing refuses the Job, and that startingDeadlineSeconds is not "
         "too short.",
         title="missed run",
-        past_event_of="Job",
     ),
 }
 
@@ -120,7 +114,7 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
     what = [our_words(_what_ended_it(run, job)), *map(in_its_words, findings[:1])]
     reason, message = quote(run.job, run.reason), quote(run.job, run.message)
     evidence = [say("{job:kind name} failed at {at} ({why}). {said}", job=run.job, at=run.at, why=reason, said=message)]
-    steps = [our_words(_CAUSES[cause].action)]
+    steps = [_CAUSES[cause].step]
     if exits:
         pod, container, end = exits[-1]
         name, how = quote(pod, container), quote(pod, end.reason) or "no reason"
@@ -218,7 +212,7 @@ def _missed(cron_job: CronJob, limits: JobFailedThresholds, context: Context) ->
         remedy=[
             say("Change its Job template, or the quota or policy that refuses it.")
             if is_refused
-            else our_words(_CAUSES["missed-schedule"].action),
+            else _CAUSES["missed-schedule"].step,
             describe(cron_job.ref, context),
             *_run_now(cron_job.ref, due, context),
         ],
@@ -241,10 +235,10 @@ JOB_FAILED = Rule[Ref](
     applies_to="Job, CronJob",
     when="A Job has failed for good, whether or not its pods are left, or a CronJob has missed a run. A CronJob's "
     "finding is open until a run succeeds. That of a Job without a CronJob ends after an hour, with no message.",
+    severity="warning",
     causes=_CAUSES,
     thresholds=JobFailedThresholds,
     facts=_Facts,
-    needs=(),
     candidates=_candidates,
     judge=_judge,
     after=(*POD_TROUBLES, Trouble.EVICTED, Trouble.STALLED),

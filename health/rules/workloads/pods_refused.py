@@ -10,52 +10,44 @@ from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
 from health.text.parts import Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 from health.wordings.refusals import Reason
 from health.workloads.refusals import RETRY, PodsRefusedThresholds, Refusal, refusals
 from health.workloads.rollouts import rollout_of
 
-_SEVERITY = "info; warning once it lasts"
 _CAUSES = {
     "webhook": Cause(
-        _SEVERITY,
         "An admission webhook (a service that the API server asks before it stores a pod) fails, or denies them.",
         "Get the webhook's pods running, or change the pod template as its answer asks.",
         title="pods refused by a webhook",
     ),
     "policy": Cause(
-        _SEVERITY,
         "A ValidatingAdmissionPolicy denies them, or the webhook of a policy engine such as Gatekeeper or Kyverno.",
         "Change the pod template as the policy asks, or ask the policy's owner for an exception.",
         title="pods refused by a policy",
     ),
     "pod-security": Cause(
-        _SEVERITY,
         "They ask for more than the namespace's Pod Security level allows, or OpenShift's SecurityContextConstraints.",
         "Change the pod template's securityContext, or run it in a namespace that allows what it needs.",
         title="pods refused for their security settings",
     ),
     "quota": Cause(
-        _SEVERITY,
         "A ResourceQuota has no room for them, or needs a request or limit that they don't set.",
         "Raise the quota, free some of it, or change the pods' requests and limits.",
         title="pods refused by a quota",
     ),
     "limit-range": Cause(
-        _SEVERITY,
         "Their requests or limits are outside the bounds that a LimitRange sets for the namespace.",
         "Bring the pod template's requests and limits within the LimitRange, or widen it.",
         title="pods refused by a LimitRange",
     ),
     "reference": Cause(
-        _SEVERITY,
         "They name a ServiceAccount, PriorityClass or RuntimeClass that does not exist.",
         "Create it, or correct its name in the pod template.",
         title="pods refused for a missing object",
     ),
     "other": Cause(
-        _SEVERITY,
         "The API server refuses them for another reason, such as an invalid field. The finding quotes it.",
         "Correct the field that the error names. If it names none, read the API server's log at that time.",
         title="pods refused",
@@ -95,7 +87,7 @@ def _steps(subject: Ref, reason: Reason, context: Context) -> list[Text]:
     edit = kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
     if subject.kind == "Job":
         edit = say("A Job's pod template can't be edited, so create the Job again with the change.")
-    action, limit_range = our_words(_CAUSES[reason.cause].action), get("limitrange", "-o", "yaml")
+    action, limit_range = _CAUSES[reason.cause].step, get("limitrange", "-o", "yaml")
     if reason.cause == "pod-security":
         step = say("If the pods can do without what the error lists, change the pod template as it says.")
         return [step, edit, _laxer_pod_security(subject, reason, context)]
@@ -133,9 +125,9 @@ PODS_REFUSED = Rule[Refusal](
     applies_to="Deployment, StatefulSet, DaemonSet, Job, CronJob",
     when="The API server refuses the pods that its controller tries to create. A Deployment has a condition that says "
     "so. For the others it takes a `FailedCreate` event with no pod made after it, while pods are still wanted.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=PodsRefusedThresholds,
-    needs=(),
     candidates=lambda context: refusals(context).values(),
     judge=_judge,
     reports=Trouble.CANNOT_CREATE_PODS,

@@ -11,7 +11,7 @@ from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
 from health.objects.pod import PODS_WITHOUT_WORKLOAD, Pod
 from health.text.parts import NOTHING
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 
 
 class ProbeRiskThresholds(Thresholds, frozen=True):
@@ -26,13 +26,11 @@ class ProbeRiskThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "long-grace": Cause(
-        "info",
         "A container that hangs and fails its liveness probe is given the pod's whole grace period to exit.",
         "Give the liveness probe a short `terminationGracePeriodSeconds` of its own, such as 30.",
         title="long grace period delaying restarts",
     ),
     "exec-default-timeout": Cause(
-        "info",
         "An exec probe has the default timeout of one second, which starting a process on a busy node can exceed.",
         "Set the probe's `timeoutSeconds` to what the command needs at worst, such as 5.",
         title="exec probe with a short timeout",
@@ -88,10 +86,9 @@ def judge(template: Template, context: Context) -> Verdict | None:
     return Verdict(
         cause=cause,
         severity=Severity.INFO,
-        since=None,
         summary=say("{subject:kind} {risk}", subject=subject, risk=risk),
         evidence=[line, *hasty],
-        remedy=[our_words(CAUSES[cause].action)],
+        remedy=[CAUSES[cause].step],
         node=pod.node if subject.kind == "Pod" else "",
         workload=None if subject.kind == "Pod" else subject,
     )
@@ -101,6 +98,7 @@ PROBE_RISK = Rule[Template](
     id=ProbeRiskThresholds.rule,
     applies_to="The top owner, such as the Deployment; else the Pod",
     when="A probe is set up in a way that is likely to cause needless failures or slow restarts.",
+    severity="info",
     causes=CAUSES,
     thresholds=ProbeRiskThresholds,
     needs=("Pod",),

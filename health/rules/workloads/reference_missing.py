@@ -29,44 +29,37 @@ class _Thresholds(RefusalThresholds, frozen=True):
     rule: ClassVar[str] = "reference-missing"
 
 
-_SEVERITY = "info; warning once it lasts"
 _ACTION = "Create it, or correct its name in the pod template."
 _CAUSES = {
     "key": Cause(
-        _SEVERITY,
         "The Secret or ConfigMap exists, but lacks a key that an env variable or a volume names.",
         "Add the key, or correct its name in the pod template.",
         title="key missing",
     ),
     "secret": Cause(
-        _SEVERITY,
         "A Secret for an env variable or a volume does not exist. A pull secret counts only if the pull is denied.",
         "Create it, or correct its name. If an operator should make it, see what that operator reports.",
         title="Secret missing",
     ),
     "config-map": Cause(
-        _SEVERITY, "A ConfigMap for an env variable or a volume does not exist.", _ACTION, title="ConfigMap missing"
+        "A ConfigMap for an env variable or a volume does not exist.", _ACTION, title="ConfigMap missing"
     ),
     "service-account": Cause(
-        _SEVERITY,
         "The pods' ServiceAccount does not exist, so none can be created.",
         _ACTION,
         title="ServiceAccount missing",
     ),
     "claim": Cause(
-        _SEVERITY,
         "A PersistentVolumeClaim does not exist, so the pods can't be scheduled.",
         _ACTION,
         title="claim missing",
     ),
     "priority-class": Cause(
-        _SEVERITY,
         "The pods' PriorityClass does not exist, so none can be created.",
         _ACTION,
         title="PriorityClass missing",
     ),
     "runtime-class": Cause(
-        _SEVERITY,
         "The pods' RuntimeClass does not exist, so none can be created.",
         _ACTION,
         title="RuntimeClass missing",
@@ -201,9 +194,9 @@ REFERENCE_MISSING = Rule[Ref](
     when="Pods can't be created or started without an object that is not there. That is known from statuses, "
     "conditions and events: Secrets and ConfigMaps are never read. An optional reference is not reported, nor is an "
     "object that only running pods miss. All that one workload lacks is one incident.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
-    needs=(),
     candidates=needs_by_object,
     judge=_judge,
     reports=Trouble.MISSING,

@@ -25,28 +25,24 @@ class _Thresholds(Thresholds, frozen=True):
     warning_after: Annotated[timedelta, "How long its pods may take to follow a change to it."] = timedelta(minutes=1)
 
 
-_SEVERITY = "info; warning if it served until a change to it"
 _CAUSES = {
     "scaled-to-zero": Cause(
-        "info",
         "The workload that it selects has no replicas.",
         "Scale it up if it should serve.",
         title="Service scaled to zero",
+        severity="info",
     ),
     "selector": Cause(
-        _SEVERITY,
         "No pod has all the labels of its selector. The finding names the pods that come nearest.",
         "Correct the selector, or the pods' labels.",
         title="selector matching no pod",
     ),
     "protocol": Cause(
-        _SEVERITY,
         "Its pods declare the target port with another protocol.",
         "Give both the same one.",
         title="Service port with another protocol",
     ),
     "port": Cause(
-        _SEVERITY,
         "None of its pods declares the target port. A pod may listen on a number that it does not declare, so only a "
         "port given by name can be a warning.",
         "Set `targetPort` to a port that the pods have.",
@@ -190,6 +186,7 @@ SERVICE_UNSERVED = Rule[Service](
     when="A Service's selector or ports lead to no pod. Many are empty on purpose, so it warns only if polls saw "
     "it serve until a change to its selector or ports. A Service with no selector is not judged, nor is a headless one "
     "unless its selector was changed. Pods that are merely not Ready have findings of their own.",
+    severity="info; warning if it served until a change to it",
     causes=_CAUSES,
     thresholds=_Thresholds,
     facts=_Facts,

@@ -15,7 +15,7 @@ from health.pods.displacement import alarms_on, terminating_by_workload, termina
 from health.pods.requests import add_to, footprint
 from health.pods.terminations import deletion_requested_at
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of
 from health.util.quantity import Amounts, format_amount
 from health.wordings.refusals import reason_in
@@ -29,23 +29,21 @@ class TerminatingSurplusThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "blocks-scheduling": Cause(
-        "info; warning once it lasts",
         "Its terminating pods still hold the room on their nodes that its new pods need.",
         "The rollout goes on once they are gone. To avoid the wait, add capacity or make the pods exit sooner.",
         title="terminating pods blocking new ones",
     ),
     "blocks-quota": Cause(
-        "info; warning once it lasts",
         "Its terminating pods still count against a ResourceQuota, so its new pods can't be created.",
         "The rollout goes on once they are gone. To avoid the wait, raise the quota or make the pods exit sooner.",
         title="terminating pods filling a quota",
     ),
     "over-surge": Cause(
-        "info",
         "It has more pods than replicas plus maxSurge, because Kubernetes doesn't count terminating pods toward "
         "that limit.",
         "Nothing, while there is room. Allow for them when you size nodes, quotas and connection pools.",
         title="more pods than maxSurge allows",
+        severity="info",
     ),
 }
 
@@ -95,7 +93,7 @@ def judge(deployment: Deployment, context: Context) -> Verdict | None:
             surplus.evidence,
         ],
         remedy=[
-            our_words(CAUSES[surplus.cause].action),
+            CAUSES[surplus.cause].step,
             kubectl(context, "describe", "resourcequota", namespace=deployment.namespace)
             if surplus.cause == "blocks-quota"
             else kubectl(context, "get", "pods", "-o", "wide", namespace=deployment.namespace),
@@ -155,6 +153,7 @@ TERMINATING_SURPLUS = Rule[Deployment](
     applies_to="Deployment",
     when="Its terminating pods still use room on nodes and in quotas, although a rollout doesn't count them "
     "against maxSurge.",
+    severity="info; warning once it lasts",
     causes=CAUSES,
     thresholds=TerminatingSurplusThresholds,
     needs=("Pod", "Deployment", "ReplicaSet"),

@@ -35,7 +35,7 @@ from health.objects.meta import Condition, Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
 from health.rules.nodes.node_down.vanished import VANISHED, judge_vanished, vanished_nodes
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import count_of, format_duration
 
 STARTING_MESSAGES = ("may not have completed yet", "has yet to be successful", "CSINode is not yet initialized")
@@ -45,56 +45,54 @@ _SILENT_CAUSES = ("unreachable", "lease-stale")
 
 CAUSES = {
     "out-of-service": Cause(
-        "warning",
         "Someone has declared the node dead with the out-of-service taint, so its pods and volumes are released.",
         "Repair or replace the machine. Remove the taint once its pods have moved and it is back.",
         title="node marked out of service",
+        severity="warning",
     ),
     "planned-removal": Cause(
-        "info, then warning if it still holds pods after `removal_overdue`",
         "The node was meant to go down. Before it did, an autoscaler, Karpenter, a cloud's notice or a marker from "
         "`kubevitals.yaml` announced that, or it was cordoned and drained. Or it is a spot machine that shut down, or "
         "an empty AKS node that is stopped.",
         "Nothing, unless it lingers with pods: then see why the tool that began the removal has not finished it.",
         title="node down as planned",
+        severity="info, then warning if it still holds pods after `removal_overdue`",
     ),
     "vanished": VANISHED,
     "powered-off": Cause(
-        "critical",
         "The cloud reports the machine as off. That is not enough for Kubernetes to release its pods and volumes.",
         "Start the machine, or mark it out of service so that its pods can move.",
         title="node powered off",
     ),
     "graceful-shutdown": Cause(
-        "warning",
         "The operating system shut down cleanly, and the kubelet stopped its pods first.",
         "If it is a reboot, wait. Otherwise find out who shut it down, and start it again.",
         title="graceful node shutdown",
+        severity="warning",
     ),
     "unreachable": Cause(
-        "critical; info for `spot_silent` on a spot node whose workloads serve elsewhere",
         "Kubernetes has given up waiting for the kubelet. The machine is off, hung or cut off, or the kubelet is dead.",
         "Check the machine's power, console and network, then the kubelet.",
         title="node unreachable",
+        severity="critical; info for `spot_silent` on a spot node whose workloads serve elsewhere",
     ),
     "runtime": Cause(
-        "critical",
         "The kubelet reports that the container runtime doesn't answer. Pods can neither start nor stop.",
         "On the node, read the runtime's log, check for a full or slow disk, and restart the runtime.",
         title="container runtime not answering",
     ),
     "not-ready": Cause(
-        "critical",
         "The kubelet reports another reason for not being Ready, most often the network plugin.",
         "If the message names the network or CNI, check the network plugin's pod on this node. Otherwise read the "
         "kubelet's log.",
         title="node not Ready",
     ),
     "lease-stale": Cause(
-        "warning, then critical after `lease_critical`; only a warning if a dump can't tell it from a slow clock",
         "The kubelet has stopped renewing its Lease. Kubernetes still shows it as Ready and sends it traffic.",
         "Check the machine's power, console and network, then the kubelet.",
         title="no heartbeat from the node",
+        severity="warning, then critical after `lease_critical`; only a warning if a dump can't tell it from a "
+        "slow clock",
     ),
 }
 # By cause, and then for the cases of a cause that have a summary of their own.
@@ -276,7 +274,7 @@ def _evidence(node: Node, ready: Condition, silent: bool, shutdown_at: datetime 
 
 
 def _remedy(node: Node, cause: str, severity: Severity, silent: bool, context: Context) -> list[Text]:
-    steps = [our_words(CAUSES[cause].action)]
+    steps = [CAUSES[cause].step]
     if cause == "out-of-service":
         return [*steps, remove_taint(node, OUT_OF_SERVICE_TAINT, context)]
     if cause == "powered-off":
@@ -299,6 +297,7 @@ NODE_DOWN = Rule[Node | Ref](
     applies_to="Node",
     when="Its kubelet has stopped renewing its Lease, or its Ready condition is not True. A new node gets time to "
     "become Ready first.",
+    severity="critical",
     causes=CAUSES,
     thresholds=NodeDownThresholds,
     facts=NodeDownFacts,

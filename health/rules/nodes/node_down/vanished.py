@@ -8,13 +8,13 @@ from health.findings import Severity
 from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.objects.meta import Ref
 from health.text.parts import NOTHING
-from health.text.saying import our_words, quote, say
+from health.text.saying import quote, say
 
 VANISHED = Cause(
-    "warning",
     "The Node was deleted while it was down, and there was no sign that its removal was planned. It is mailed once.",
     "Look in the cloud's or the hypervisor's log for why the machine went, and check that it has been replaced.",
     title="node down, then deleted",
+    severity="warning",
     past_event_of="Node",
 )
 
@@ -48,6 +48,6 @@ def judge_vanished(ref: Ref, context: Context) -> Verdict | None:
             say("Machine: {id}.", id=quote(ref, node.provider_id)) if node.provider_id else NOTHING,
             say("Kubernetes deletes its pods about a minute later, and their controllers replace them."),
         ],
-        remedy=[our_words(VANISHED.action), kubectl(context, "get", "nodes", "-o", "wide")],
+        remedy=[VANISHED.step, kubectl(context, "get", "nodes", "-o", "wide")],
         explained_by=cut_off(context.cluster, node.zone),
     )

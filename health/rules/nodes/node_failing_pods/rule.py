@@ -31,17 +31,14 @@ from health.text.parts import Text
 from health.text.saying import as_sentence, listed, names_a, our_words, quote, say
 from health.text.words import some_of
 
-_SEVERITY = "info; warning once it lasts, or a pod's finding is one"
 _CAUSES = {
     "addresses": Cause(
-        _SEVERITY,
         "The network plugin (CNI) has no free IP address for new pods.",
         "Compare the size of its pod range or subnet with the pods that use it. If it is full, enlarge it. If it is "
         "not, addresses have leaked: release those of pods that are gone (with host-local, in /var/lib/cni/networks).",
         title="no free pod IP address",
     ),
     "network": Cause(
-        _SEVERITY,
         "Its network plugin (CNI) can't set up or tear down pods' networks, its network agent fails, or its pods or "
         "pulls can't reach anything.",
         "Read the log of the network plugin's pod on it, and restart that pod: this also renews its credentials. "
@@ -49,53 +46,45 @@ _CAUSES = {
         title="pod network failing",
     ),
     "storage-driver": Cause(
-        _SEVERITY,
         "A storage driver (CSI plugin) or a mount helper is missing or not working there.",
         "Get the storage driver's node plugin running on it, or install the tool that the error names.",
         title="storage driver missing or failing",
     ),
     "device": Cause(
-        _SEVERITY,
         "Its devices, such as GPUs, are unhealthy, or their device plugin fails.",
         "Read the log of the device plugin's pod on it, and look for driver errors (Xid, for NVIDIA) in the kernel "
         "log. Restart the plugin; if the devices stay unhealthy, drain and reboot the node.",
         title="devices failing",
     ),
     "pids": Cause(
-        _SEVERITY,
         "It can't start new processes or threads.",
         "Find the pod that leaks processes or threads, and set `podPidsLimit` in the kubelet's configuration.",
         title="unable to start processes",
     ),
     "memory": Cause(
-        _SEVERITY,
         "The node itself runs out of memory, so the kernel kills containers or can't start them.",
         "Find the pods that use far more memory than they request, and raise their requests or limit them. Raising "
         "the limits of those that were killed won't help.",
         title="node out of memory",
     ),
     "cgroup": Cause(
-        _SEVERITY,
         "It can't create cgroups, the kernel's groups that hold each pod's processes.",
         "If the error is about memory or space, the kernel has leaked cgroups: drain and reboot the node, and update "
         "its kernel. Otherwise check that systemd answers, and that kubelet and runtime use the same cgroup driver.",
         title="unable to create cgroups",
     ),
     "filesystem": Cause(
-        _SEVERITY,
         "Its disk is full, read-only or failing, or it has run out of open files or inotify watches.",
         "Check free space and inodes where the kubelet and the runtime keep their data, its limits on open files and "
         "inotify, and the kernel log for disk errors.",
         title="file system full or failing",
     ),
     "runtime": Cause(
-        _SEVERITY,
         "Its container runtime fails or times out when it starts or stops containers.",
         "See why its container runtime is failing. A slow disk is a common reason.",
         title="container runtime failing",
     ),
     "unknown": Cause(
-        _SEVERITY,
         "Several workloads fail on it and are healthy on other nodes, and their errors name no fault of the node.",
         "Delete one failing pod: if its replacement works on another node, drain this one. Then check its network, "
         "disk, clock and load.",
@@ -301,7 +290,7 @@ def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list
 
 
 def _steps(fault: NodeFault, context: Context) -> Sequence[Text]:
-    node, action = fault.node, our_words(_CAUSES[fault.cause].action)
+    node, action = fault.node, _CAUSES[fault.cause].step
     if stuck := _without_its_driver(fault, context):
         return stuck.texts.remedy
     if any(suspect.finding.detail == "architecture" for suspect in fault.contrasting):
@@ -354,6 +343,7 @@ NODE_FAILING_PODS = Rule[NodeFault](
     "of its devices is healthy, it keeps refusing pods with a device plugin's error, or its network or device agent "
     "fails there and works elsewhere. Nodes with the same fault are one incident. It stays open until the last of "
     "those pods is well.",
+    severity="info; warning once it lasts, or a pod's finding is one",
     causes=_CAUSES,
     thresholds=NodeFailingThresholds,
     needs=("Node", "Pod"),

@@ -29,17 +29,14 @@ from health.text.words import count_of
 from health.util.quantity import format_amount
 from health.workloads.job_runs import is_made_good, true_condition
 
-SEVERITY = "warning; info for a Job's pod while retries remain"
 _AFTER_A_WAIT = "info; warning once it lasts"
 CAUSES = {
     "memory-limit-too-low": Cause(
-        SEVERITY,
         "The memory limit is too small for the runtime even to start the container. Its errors rarely say so.",
         "Raise the memory limit, and check its unit: `100m` is a tenth of a byte, where `100Mi` was meant.",
         title="memory limit too low to start",
     ),
     "oom-killed": Cause(
-        SEVERITY,
         "The kernel killed the container because it reached its memory limit, or the node ran out of memory.",
         "If it met its own limit, raise that. If the node ran out, set the memory requests of its pods to real use.",
         {
@@ -52,7 +49,6 @@ CAUSES = {
         title="out of memory",
     ),
     "crash-loop": Cause(
-        SEVERITY,
         "The program exits when it should keep running, or ends with an error. Where it is restarted, each restart "
         "waits longer than the last.",
         "Read the end of the last run's log, where a program says why it gives up.",
@@ -72,13 +68,12 @@ CAUSES = {
         title="crash loop",
     ),
     "image-decryption": Cause(
-        _AFTER_A_WAIT,
         "The image is encrypted, and the node has no key that opens it.",
         "Put the private key in the runtime's key folder on the node, or keep the pod to nodes that have it.",
         title="no key to decrypt the image",
+        severity=_AFTER_A_WAIT,
     ),
     "image-pull": Cause(
-        _AFTER_A_WAIT,
         "The node can't pull the image.",
         "Check the image's name and tag, the pod's imagePullSecrets, and that the node can reach the registry.",
         {
@@ -103,9 +98,9 @@ CAUSES = {
             ),
         },
         title="image pull failing",
+        severity=_AFTER_A_WAIT,
     ),
     "start-error": Cause(
-        _AFTER_A_WAIT,
         "The container can't be created or started: a Secret, ConfigMap, mount or command is missing or wrong, "
         "its postStart hook fails, or the runtime can't create a new sandbox for a pod that has run before.",
         "Check the container's command, env references, mounts and securityContext. The kubelet retries by itself.",
@@ -130,6 +125,7 @@ CAUSES = {
             ),
         },
         title="container failing to start",
+        severity=_AFTER_A_WAIT,
     ),
 }
 # Errors that can pass by themselves.
@@ -180,7 +176,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
             *_evidence(pod, fault, known, context),
             contrast_line(pod, context, 1 if known.detail == "architecture" else 2),
         ],
-        remedy=[*(known.steps or [our_words(CAUSES[fault.cause].action)]), command],
+        remedy=[*(known.steps or [CAUSES[fault.cause].step]), command],
         node=pod.node,
         explained_by=on_node(pod.node, *_node_troubles(fault, known)),
         facts=Facts(uid=pod.uid, container=name, message=shortened(fault.message), up_since=back_at, log=log),
@@ -320,6 +316,7 @@ CONTAINER_FAILING = Rule[Pod](
     when="A container or init container fails now, or did recently. Restarts caused by a probe are reported by "
     "`probe-failing` instead. One that is up again stays a finding for a while, and says so. If it stays up, the "
     "finding's end is dated to its recovery.",
+    severity="warning; info for a Job's pod while retries remain",
     causes=CAUSES,
     thresholds=ContainerFailingThresholds,
     needs=("Pod",),

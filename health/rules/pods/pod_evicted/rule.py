@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
@@ -20,7 +21,7 @@ from health.rules.pods.pod_evicted.admission_refusals import (
     pod_of,
 )
 from health.text.parts import NOTHING, Text
-from health.text.saying import our_words, quote, say
+from health.text.saying import quote, say
 
 
 class PodEvictedThresholds(Thresholds, frozen=True):
@@ -28,64 +29,52 @@ class PodEvictedThresholds(Thresholds, frozen=True):
     shown_for: Annotated[timedelta, "How long an eviction stays a finding, up to two hours."] = timedelta(hours=1)
 
 
+_past_event = partial(Cause, past_event_of="Pod")
 CAUSES = {
-    "node-pressure": Cause(
-        "warning",
+    "node-pressure": _past_event(
         "The node ran short of memory, disk or process ids, and the kubelet stopped the pod to get some back.",
         "Find what filled the node: it need not be this pod. Pods that use more than they request go first, "
         "so set requests to real use.",
         title="pod evicted under node pressure",
-        past_event_of="Pod",
+        severity="warning",
     ),
-    "storage-limit": Cause(
-        "warning",
+    "storage-limit": _past_event(
         "The pod wrote more than its ephemeral-storage limit or an emptyDir's sizeLimit allows.",
         "Write less to local disk (logs count too), raise the limit, or move the data to a volume.",
         title="pod evicted over its storage limit",
-        past_event_of="Pod",
+        severity="warning",
     ),
-    "admission": Cause(
-        "warning; info if the node was shutting down, or had just restarted and the pod is replaced",
+    "admission": _past_event(
         "The kubelet refused to run a pod that was bound to its node.",
         "Check the node's free room and conditions. A pod that sets `nodeName` bypasses the scheduler's checks.",
         ADMISSION_DETAILS,
         title="pod refused by its kubelet",
-        past_event_of="Pod",
+        severity="warning; info if the node was shutting down, or had just restarted and the pod is replaced",
     ),
-    "preemption": Cause(
-        "info",
+    "preemption": _past_event(
         "A pod of higher priority needed its room.",
         "If this pod must not give way, raise its priority or add capacity.",
         title="pod preempted",
-        past_event_of="Pod",
     ),
-    "node-shutdown": Cause(
-        "info",
+    "node-shutdown": _past_event(
         "The kubelet stopped the pod because its node was shutting down.",
         "Nothing, if the shutdown was meant. Draining a node first lets disruption budgets apply.",
         title="pod stopped by a node shutdown",
-        past_event_of="Pod",
     ),
-    "taint": Cause(
-        "info",
+    "taint": _past_event(
         "Its node got a NoExecute taint that the pod does not tolerate, or no longer does.",
         "Nothing, if the taint was meant. If the node is unreachable or not ready, start with its own finding.",
         title="pod evicted by a taint",
-        past_event_of="Pod",
     ),
-    "api": Cause(
-        "info",
+    "api": _past_event(
         "A drain, an autoscaler or a descheduler asked for it through the Eviction API.",
         "Nothing, if that was meant. A PodDisruptionBudget limits how many replicas go at once.",
         title="pod evicted on request",
-        past_event_of="Pod",
     ),
-    "pod-gc": Cause(
-        "info",
+    "pod-gc": _past_event(
         "The pod garbage collector removed it because its node was gone or out of service.",
         "Nothing, if the node was meant to go.",
         title="pod removed with its node",
-        past_event_of="Pod",
     ),
 }
 SUMMARIES = {
@@ -136,7 +125,7 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
     evidence = [when, quote(ref, eviction.message, 800)]
     if (pod := pod_of(eviction, context)) and pod.controller is None:
         evidence.append(say("No controller owns this pod, so nothing replaces it."))
-    remedy = [*(known.steps or [our_words(CAUSES["node-shutdown" if met_a_shutdown else eviction.cause].action)])]
+    remedy = [*(known.steps or [CAUSES["node-shutdown" if met_a_shutdown else eviction.cause].step])]
     if eviction.cause in ("node-pressure", "admission", "taint") and eviction.node:
         remedy.append(describe(node, context))
     elif eviction.cause == "storage-limit":
@@ -187,9 +176,9 @@ POD_EVICTED = Rule[Eviction](
     applies_to="Pod",
     when="A pod was recently evicted, preempted or refused by its kubelet. It is reported even if the Pod is "
     "already deleted. Older evictions stay in the eviction ledger.",
+    severity="info",
     causes=CAUSES,
     thresholds=PodEvictedThresholds,
-    needs=(),
     candidates=candidates,
     judge=judge,
     reports=Trouble.EVICTED,

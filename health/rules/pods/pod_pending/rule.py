@@ -32,7 +32,7 @@ from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obs
 from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS
 from health.rules.pods.pod_pending.start_up_stalls import WHYS, Stall, latest_warning, next_steps, pull_after, stall_in
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.shortening import shortened
 
 
@@ -45,23 +45,19 @@ class PodPendingThresholds(Thresholds, frozen=True):
     warning_after: Annotated[timedelta, "How long it may be pending before a warning."] = timedelta(minutes=5)
 
 
-SEVERITY = "info; warning once it lasts"
 CAUSES = {
     "waiting-on-terminating": Cause(
-        SEVERITY,
         "It needs the room, the host port or the volume that a terminating pod still holds.",
         "It starts once those pods are gone. If that is too long, add capacity or shorten their grace period.",
         title="pending behind a terminating pod",
     ),
     "unschedulable": Cause(
-        SEVERITY,
         "It has no node: the scheduler finds none that suits it, or has not looked at it.",
         "Change the label, taint, request, port or rule that the finding names, or add a node that meets it.",
         DETAILS,
         title="pod not scheduled",
     ),
     "not-starting": Cause(
-        SEVERITY,
         "It has a node, but its volumes, network, images or init containers are not ready.",
         "The finding names the step that it waits at, and where on the node to look.",
         title="pod not starting",
@@ -114,7 +110,7 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         since=since,
         summary=summary,
         evidence=[say("Pending since {since}.", since=since), *wait.evidence, _FILLER if is_filler else NOTHING],
-        remedy=[*(wait.steps or [our_words(CAUSES[wait.cause].action)]), describe(pod.ref, context)],
+        remedy=[*(wait.steps or [CAUSES[wait.cause].step]), describe(pod.ref, context)],
         node=pod.node,
         explained_by=wait.roots,
         facts=replace(wait.facts, uid=pod.uid),
@@ -275,6 +271,7 @@ POD_PENDING = Rule[Pod](
     "purpose, and is not reported. A DaemonSet's pod on a node that was taken down on purpose is only info, "
     "and so is a pod of negative priority that waits for a node. What won't clear by itself, such as a label or a size "
     "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node.",
+    severity="info; warning once it lasts",
     causes=CAUSES,
     thresholds=PodPendingThresholds,
     facts=PendingFacts,

@@ -22,7 +22,7 @@ from health.pods.events import event_line, latest_event
 from health.pods.status import on_silent_node
 from health.rules.pods.pod_stuck_terminating.finalizers import finalizer_steps, webhook_evidence, webhooks_on_updates
 from health.text.parts import Text
-from health.text.saying import listed, our_words, quote, say
+from health.text.saying import listed, quote, say
 from health.text.words import some_of
 from health.wordings.node_errors import blames_network_plugin
 
@@ -32,42 +32,35 @@ class StuckTerminatingThresholds(Thresholds, frozen=True):
     overdue: Annotated[timedelta, "How long a pod may outlive its deletion deadline."] = timedelta(seconds=60)
 
 
-SEVERITY = "warning; critical if it blocks a StatefulSet's replacement"
 CAUSES = {
     "finalizer": Cause(
-        SEVERITY,
         "Its containers have stopped, but a finalizer keeps the object.",
         "Find the controller that owns the finalizer and get it working. A force delete does nothing here.",
         title="pod stuck terminating on a finalizer",
     ),
     "node-down": Cause(
-        SEVERITY,
         "Its kubelet has stopped reporting, so nothing confirms that the containers have stopped.",
         "Bring the node back, or confirm that the machine is off and then mark the node out of service.",
         title="termination stuck on a silent node",
     ),
     "node-gone": Cause(
-        SEVERITY,
         "Its Node object is gone, and the pod garbage collector has not removed it.",
         "Check that kube-controller-manager is running: it removes such pods within about a minute.",
         title="termination stuck on a deleted node",
     ),
     "network": Cause(
-        SEVERITY,
         "The network plugin fails to tear down the pod's network.",
         "Find the network plugin's pod on the node, read its log, and restart it if it is stuck. The kubelet retries "
         "by itself. A force delete would leak the pod's address.",
         title="termination stuck on network teardown",
     ),
     "runtime": Cause(
-        SEVERITY,
         "The container runtime is down or fails to stop the containers.",
         "Check the runtime on the node and restart it if it hangs; the kubelet retries by itself. "
         "A force delete would leave the process running.",
         title="termination stuck on the container runtime",
     ),
     "unknown": Cause(
-        SEVERITY,
         "The API shows no reason. A volume that won't unmount and a hung runtime both leave no event.",
         "Search the kubelet's log on the node for the pod's UID.",
         title="pod stuck terminating",
@@ -197,7 +190,7 @@ def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> 
 
 
 def _remedy(pod: Pod, cause: str, webhooks: list[Ref], context: Context) -> list[Text]:
-    action = our_words(CAUSES[cause].action)
+    action = CAUSES[cause].step
     if cause == "finalizer":
         return finalizer_steps(pod, webhooks, action, context)
     if cause == "node-down":
@@ -233,6 +226,7 @@ POD_STUCK_TERMINATING = Rule[Pod](
     id=StuckTerminatingThresholds.rule,
     applies_to="Pod",
     when="A pod is still there well after its `deletionTimestamp`, which is the end of its grace period.",
+    severity="warning; critical if it blocks a StatefulSet's replacement",
     causes=CAUSES,
     thresholds=StuckTerminatingThresholds,
     needs=("Pod",),

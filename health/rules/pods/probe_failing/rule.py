@@ -33,7 +33,7 @@ from health.rules.pods.probe_failing.causes import (
     telling_failure,
 )
 from health.text.parts import NOTHING, Text
-from health.text.saying import our_words, quote, say
+from health.text.saying import quote, say
 from health.text.words import count_of
 from health.wordings.probe_errors import read_probe_error
 
@@ -80,7 +80,6 @@ def _details_of(probe: str, but: str = "") -> dict[str, Detail]:
 
 CAUSES = {
     "liveness": Cause(
-        "info; warning from the second kill",
         "The liveness probe fails, so the kubelet restarts the container. The pod can look Ready in between.",
         "Read the log of the run that was killed. If the program was only slow, or waiting for something else, "
         "loosen the probe: a restart mends neither.",
@@ -88,18 +87,17 @@ CAUSES = {
         title="liveness probe failing",
     ),
     "startup": Cause(
-        "info; warning from the second kill",
         "The container did not pass its startup probe in the time allowed, and was restarted.",
         "Read the log of the run that was killed. If it just needs longer, raise the probe's failureThreshold.",
         _details_of("startup"),
         title="startup probe failing",
     ),
     "readiness": Cause(
-        "info; warning once it lasts",
         "The readiness probe fails, so Services send the pod no traffic. Nothing restarts it.",
         "Read the container's log from when it stopped being ready. If it waits for another service, start there.",
         _details_of("readiness", but="too-early"),
         title="readiness probe failing",
+        severity="info; warning once it lasts",
     ),
 }
 # A probe that can't be run goes on failing, but its event is written only every five minutes.
@@ -168,7 +166,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
             contrast_line(pod, context),
         ],
         remedy=[
-            *(known.steps or [our_words(CAUSES[failing.probe].action)]),
+            *(known.steps or [CAUSES[failing.probe].step]),
             logs(pod, status.name, context, previous=kills is not None and status.restart_count > 0),
             describe(pod.ref, context),
         ],
@@ -355,6 +353,7 @@ PROBE_FAILING = Rule[Pod](
     applies_to="Pod",
     when="A container fails a probe. Terminating pods, and containers that are still within the time that their "
     "probe allows for starting, don't count.",
+    severity="info; warning from the second kill",
     causes=CAUSES,
     thresholds=ProbeFailingThresholds,
     facts=ProbeFacts,

@@ -33,46 +33,38 @@ class _Thresholds(Thresholds, frozen=True):
     provisioning: Annotated[timedelta, "How long a provisioner may take before a warning."] = timedelta(minutes=5)
 
 
-_SEVERITY = "info; warning once it lasts"
 _CAUSES = {
     "class-missing": Cause(
-        _SEVERITY,
         "Its storage class does not exist, or it names none and gets no default.",
         "Create the class, or create the claim again with one that exists.",
         title="claim without a storage class",
     ),
     "provisioning": Cause(
-        _SEVERITY,
         "Its provisioner (the program that makes volumes for its class) fails or is silent, or there is none.",
         "Check that the provisioner runs, and act on the error that the finding quotes.",
         title="volume not provisioned",
     ),
     "volume-taken": Cause(
-        _SEVERITY,
         "The volume that fits best is bound to or reserved for another claim, or the one that it names is gone.",
         "Add a volume. Free a Released one only if this claim may have its data.",
         title="volume taken or gone",
     ),
     "class-mismatch": Cause(
-        _SEVERITY,
         "A free volume would do, but has another class.",
         "Give both the same class.",
         title="volume of another class",
     ),
     "capacity": Cause(
-        _SEVERITY,
         "The best-fitting volume is too small.",
         "Add a larger volume, or ask for less.",
         title="volume too small",
     ),
     "access-mode": Cause(
-        _SEVERITY,
         "The best-fitting volume lacks the access mode or volume mode that it asks for.",
         "Ask for a mode that the volume has, or add a volume that has this one.",
         title="volume without the mode asked for",
     ),
     "selector": Cause(
-        _SEVERITY,
         "The best-fitting volume lacks a label that it selects.",
         "Label the volume, or add one.",
         title="volume without the selected label",
@@ -296,6 +288,7 @@ CLAIM_UNBOUND = Rule[PersistentVolumeClaim](
     when="A pod waits for a claim that has no volume. A claim that no pod uses is not reported, nor is one that waits "
     "for its pod to get a node (`WaitForFirstConsumer`) while something else keeps the pod from one. Claims that lack "
     "the same class, or wait for the same silent provisioner, are one incident.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod", "PersistentVolumeClaim"),

@@ -50,29 +50,24 @@ class _Thresholds(Thresholds, frozen=True):
     )
 
 
-_SEVERITY = "info; warning once it lasts"
 _CAUSES = {
     "multi-attach": Cause(
-        _SEVERITY,
         "Its volume can be on only one node, and is on another. A rolling update can wait on itself this way for ever.",
         "End the pod that holds it; for a rollout, use the Recreate strategy. If the holder's node is silent, confirm "
         "that the machine is off before you free the volume.",
         title="volume held by another node",
     ),
     "driver-missing": Cause(
-        _SEVERITY,
         "The volume's CSI driver (the plugin that connects its kind of storage) is not registered on the node.",
         "Get the driver's DaemonSet running on that node.",
         title="storage driver missing on its node",
     ),
     "attach-failed": Cause(
-        _SEVERITY,
         "The storage system does not attach the disk to the node.",
         "The finding quotes the error and gives the step for it, such as for a disk in use or a node's disk limit.",
         title="volume not attached",
     ),
     "mount-failed": Cause(
-        _SEVERITY,
         "The node can't mount the volume.",
         "The finding quotes the error and gives the step for it, such as for an NFS export or a damaged file system.",
         title="volume not mounted",
@@ -226,6 +221,7 @@ VOLUME_STUCK = Rule[Pod](
     applies_to="Pod",
     when="A pod has a node, and one of its volumes is not attached or mounted there. A missing Secret or ConfigMap is "
     "not reported here. Pods that lack the same driver are one incident.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod",),

@@ -23,7 +23,7 @@ from health.rules.workloads.quota_exhausted.shortages import (
     used_up,
 )
 from health.text.parts import Text
-from health.text.saying import joined, listed, our_words, quote, say
+from health.text.saying import joined, listed, quote, say
 from health.util.quantity import Amounts
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals_by_culprit, workloads_named
 
@@ -34,17 +34,16 @@ class _Thresholds(RefusalThresholds, frozen=True):
 
 _CAUSES = {
     "refusing": Cause(
-        "info; warning once it lasts",
         "It refuses a workload's pods: it has no room for them, or needs a request or limit that they don't set.",
         "Raise it, or free some of it. For pods that lack a request or limit, set one.",
         title="quota refusing pods",
     ),
     "full": Cause(
-        "info",
         "No refusal is on record, but it is used up for something that a workload here lacks: pods, a Service, a "
         "claim, a Secret or a ConfigMap.",
         "If that object was meant to exist, raise the quota and apply the object again.",
         title="quota full",
+        severity="info",
     ),
 }
 _UNSET = re.compile(r"must specify (.*)")
@@ -72,10 +71,9 @@ def _judge(subject: Ref, context: Context) -> Verdict | None:
             return Verdict(
                 cause="full",
                 severity=Severity.INFO,
-                since=None,
                 summary=joined([full, missing], ", and "),
                 evidence=[line],
-                remedy=[our_words(_CAUSES["full"].action), describe(subject, context)],
+                remedy=[_CAUSES["full"].step, describe(subject, context)],
                 facts=_Facts(group_key=subject.key),
             )
     return None
@@ -170,10 +168,10 @@ QUOTA_EXHAUSTED = Rule[Ref](
     applies_to="ResourceQuota",
     when="A quota refuses pods, or is full for something that a workload in its namespace lacks. A full quota that "
     "keeps nothing out is not reported. If terminating pods hold the room, `terminating-surplus` is its root.",
+    severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
     facts=_Facts,
-    needs=(),
     candidates=_candidates,
     judge=_judge,
     reports=Trouble.USED_UP,

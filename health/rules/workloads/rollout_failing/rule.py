@@ -34,7 +34,6 @@ from health.workloads.way_back import comparison, way_back
 
 _CAUSES = {
     "bad-revision": Cause(
-        "warning",
         "The pods of the newest revision (version of the pod template) fail, where those of an earlier one did not.",
         "Go back with the `kubectl rollout undo` command that the finding gives, or correct what it lists as changed. "
         "An undo is given only to a revision whose pods were seen to serve. A StatefulSet's stuck pod must also be "
@@ -42,7 +41,6 @@ _CAUSES = {
         title="failing rollout",
     ),
     "stalled": Cause(
-        "warning",
         "The rollout has stopped moving: it is past its progress deadline, a readiness gate stays closed, or the new "
         "pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready.",
         "Remove what it waits for, as the finding says. An undo doesn't help: the next rollout would stop there too.",
@@ -183,6 +181,7 @@ ROLLOUT_FAILING = Rule[Workload](
     when="The pods of its newest revision fail where those before did not, or its rollout has stopped moving. With no "
     "old pod left, the failures must have begun soon after the rollout. A workload that was only restarted, or whose "
     "old pods fail too, is never told to roll back.",
+    severity="warning",
     causes=_CAUSES,
     thresholds=RolloutFailingThresholds,
     facts=_Facts,

@@ -57,7 +57,6 @@ class WorkloadUnavailableThresholds(Thresholds, frozen=True):
 
 CAUSES = {
     "no-replicas": Cause(
-        "warning; critical once it lasts",
         "None of its replicas is available.",
         "Mend its pods or their node. The finding gives the steps.",
         title="no available replica",
@@ -65,10 +64,10 @@ CAUSES = {
         is_outage=True,
     ),
     "degraded": Cause(
-        "warning; critical when four fifths are down",
         "Half of its replicas or more have been down for some minutes. The rest carry all the load.",
         "Mend its pods or their node. The finding gives the steps.",
         title="short of replicas",
+        severity="warning; critical when four fifths are down",
     ),
 }
 # A silent node is known to be down a little after its pods are.
@@ -377,10 +376,10 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
     "negative priority. A DaemonSet's pods on silent or new nodes are not counted. The cluster's DNS with no replica, "
     "even if it is scaled to 0, is the root of crashes and failing probes that began after it.",
+    severity="warning; critical once it lasts",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,
     facts=OutageFacts,
-    needs=(),
     candidates=candidates,
     judge=judge,
     reports=Trouble.DOES_NOT_SERVE,
