@@ -42,15 +42,16 @@ class Links:
 
     def to_reference(self, cluster_id: int, ref: Ref) -> str:
         """The object's page or, if this viewer has none for it, the findings that name it."""
-        has_page = not ref.namespace or self.viewpoint.viewer.scope.has_namespace(ref.namespace)
         cluster = self.viewpoint.clusters[cluster_id].name
-        own_page = self.to_object(cluster_id, *ref) if has_page else ""
-        return own_page or self.to_page("findings", cluster=cluster, references=str(ref), state="all")
+        return self.to_object(cluster_id, *ref) or self.to_page(
+            "findings", cluster=cluster, references=str(ref), state="all"
+        )
 
     def to_object(self, cluster_id: int, kind: str, namespace: str, name: str, **parameters: object) -> str:
-        """Empty if there can be no such page: an owner reference or an event can name anything."""
+        """Empty if this viewer has no such page. An owner reference or an event can name anything."""
         cluster = self.viewpoint.clusters[cluster_id].name
-        if kind in _WITHOUT_PAGE or not (namespace or kind in ("Cluster", "Node")):
+        may_see = self.viewpoint.viewer.scope.has_namespace(namespace) if namespace else kind in ("Cluster", "Node")
+        if kind in _WITHOUT_PAGE or not may_see:
             return ""
         # Operators have kinds of their own named Cluster, which live in a namespace.
         cluster_wide = {"Cluster": ("cluster", cluster), "Node": ("node", cluster, name)}

@@ -12,6 +12,7 @@ from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import IncidentRecord, Message
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
+from health.text.saying import say
 from health.text.words import count_of, format_duration, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
@@ -32,6 +33,7 @@ KINDS = {
     Reason.CLOSED: Message.Kind.CLOSED,
     Reason.ACKNOWLEDGED: Message.Kind.ACKNOWLEDGED,
 }
+_CAUSE_FIRST = say("The cause is in another namespace. These steps only matter if the trouble outlasts it.")
 _HIDDEN_ROOT = Line("", "a fault in another namespace")
 _NO_RECOVERY = "No recovery was seen. The alarm"
 _MOST_CHANGES = 5
@@ -57,6 +59,11 @@ class _Told:
     @property
     def has_ended(self) -> bool:
         return self.entry.reason in (Reason.RESOLVED, Reason.CLOSED)
+
+    @property
+    def is_caused_elsewhere(self) -> bool:
+        own = ("", self.finding.namespace) if self.finding else ("",)
+        return any(root.namespace not in own for root in self.entry.roots)
 
     @property
     def title(self) -> str:
@@ -184,7 +191,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
         is_open=not finding.is_past_event,
         roots=roots if len(roots) == len(entry.roots) else [*roots, _HIDDEN_ROOT],
         evidence=[one_line(line, 600) for line in finding.evidence[:MOST_STEPS] if line != finding.impact],
-        remedy=finding.texts.remedy[:MOST_STEPS],
+        remedy=[*([_CAUSE_FIRST] if told.is_caused_elsewhere else []), *finding.texts.remedy[:MOST_STEPS]],
         related_counts=", ".join(f"{count:,} {rule}" for rule, count in counts.most_common()),
         related=[_line(one, f"{one.title} ({len(rest) + 1:,} pods)" if rest else one.title) for one, *rest in related],
         related_left_out=len(entry.others) - sum(map(len, related)),

@@ -95,6 +95,7 @@ def test_when_cluster_dns_is_down_its_page_says_so_and_blames_no_release(world, 
     incident = team.get(reverse("api-incident", args=[IncidentRecord.objects.latest("opened_at").pk])).json()
 
     assert "caused by kube-system/coredns: cluster DNS down" in page["summary"]
+    assert page["custom_details"]["What to do"][0].startswith("The cause is in another namespace.")
     assert "Changed just before" not in page["custom_details"]
     assert "cart:2" in json.dumps(team.get("/api/v1/changes/").json())
     assert (incident["title"], incident["changes"]) == ("kube-system/coredns: cluster DNS down", [])
@@ -152,9 +153,13 @@ def test_a_pending_pod_keeps_its_diagnosis_without_the_name_of_who_holds_the_roo
 def test_each_reference_on_a_page_is_a_link_that_opens(world, team):
     world.put(*refused_by_shops_webhook(), *cart(), crashing("cart", "w-1"), dns())
     world.run(10)
+    findings = team.get("/api/v1/findings/").json()["results"]
 
-    for finding in team.get("/api/v1/findings/").json()["results"]:
+    assert {"Deployment", "Pod", "Service", "Webhook"} <= {each["kind"] for f in findings for each in f["references"]}
+    assert "coredns" in [finding["name"] for finding in findings]
+    for finding in findings:
         html = team.get(reverse("finding", args=[finding["id"]])).getvalue().decode()
+        assert "/kube-system/" not in " ".join(link.partition("?")[0] for link in links_in(html))
         for named in finding["references"]:
             links = [link for link in links_in(html) if named["name"] in link]
             assert {team.get(link).status_code for link in links} == {200}, named
