@@ -109,7 +109,7 @@ def test_a_forecast_survives_a_change_of_worker_and_its_coming_true_is_told_in_t
     world.run(60)
 
     warned, came_true = smtp.messages
-    assert "inodes reach their eviction threshold" in text_of(warned)
+    assert "inodes reach their eviction threshold" in warned.get_body(["plain"]).get_content()
     assert "is short of disk" in came_true["Subject"]
     assert warned["Message-ID"] in came_true["References"]
 
@@ -249,5 +249,5 @@ def test_metrics_server_alone_is_enough_to_foresee_a_leak(world, smtp):
     feed(world, 14, leaking)
 
     (mail,) = smtp.messages
-    assert "reaches its memory limit of 1Gi at about 2030-01-01 12:32:12" in text_of(mail)
+    assert "reaches its memory limit of 1Gi at about 2030-01-01 12:32:12" in mail.get_body(["plain"]).get_content()
     assert "includes cached files" in open_findings("running-out").get().evidence[-1]
