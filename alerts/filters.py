@@ -8,11 +8,21 @@ from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord, Message
 from store.models import FindingVersion
 from store.queries.filter_types import AnyOf, OneOf, Rows, Search, StrictFilterSet, Time
+from store.scope.grants import Scope
+from store.scope.rows import limited_reader_of
 
 
-class _OfAnyFinding(AnyOf):
+class _InNamespace(AnyOf):
     def filter(self, rows: Rows, value: Any) -> Rows:
-        return rows.filter(IncidentRecord.having_a_finding(Q((f"{self.field_name}__in", value)))) if value else rows
+        # A match in another team's finding would give away what its namespace is called.
+        own = (limited_reader_of(rows) or Scope()).covering()
+        return rows.filter(IncidentRecord.having_a_finding(own & Q(namespace__in=value))) if value else rows
+
+
+class _TitleSearch(Search):
+    def for_limited_reader(self, word: str, reader: Scope) -> Q:
+        may_name = reader.covering() | Q(namespace="")
+        return IncidentRecord.having_a_finding(may_name & Q(title__icontains=word))
 
 
 class IncidentFilter(StrictFilterSet):
@@ -25,8 +35,8 @@ class IncidentFilter(StrictFilterSet):
     until = Time("opened_at", "lte", help_text="Leave out those opened after")
     rule = AnyOf(help_text="The rule of its leading finding.")
     cause = AnyOf(help_text="The cause of its leading finding, when it opened.")
-    namespace = _OfAnyFinding(help_text="The namespace of one of its findings.")
-    search = Search(texts=["title", "rule"], scoped="title")
+    namespace = _InNamespace(help_text="The namespace of one of its findings.")
+    search = _TitleSearch(texts=["title", "rule"], scoped="title")
     severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
 

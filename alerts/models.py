@@ -23,7 +23,7 @@ STANDINGS = {
     Standing.NO_ROUTE: "Not sent: no route matches",
     Standing.CLEARED: "Not sent: it cleared during the wait",
     Standing.FOLDED: "Folded into its root's incident",
-    Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
+    Standing.CLUSTER_REMOVED: "Its cluster is no longer watched",
 }
 
 
@@ -112,7 +112,7 @@ class IncidentRecord(models.Model):
     def why_it_ended(self) -> str:
         """Empty unless it ended without a recovery."""
         if self.standing in (Standing.FOLDED, Standing.CLUSTER_REMOVED):
-            return STANDINGS[Standing(self.standing)].removeprefix("Ended: ").capitalize()
+            return STANDINGS[Standing(self.standing)]
         return ENDINGS.get(Ending(self.ending), "")
 
     @property

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from health.findings import Finding, Severity
 from store.config import AlertSettings, Match, Route
 from store.config.route_checks import as_tuple
@@ -58,10 +60,13 @@ def all_recipients(routes: Iterable[Route]) -> list[str]:
     return list(dict.fromkeys(recipient for route in routes for recipient in route.recipients))
 
 
-def takes(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
-    return matches(route.match, cluster, finding, namespace_labels) and not is_excluded(
-        route, cluster, finding, namespace_labels
-    )
+def takes(route: Route, cluster: str, finding: Finding, labels_by_namespace: Mapping[str, Mapping[str, str]]) -> bool:
+    """A webhook is the platform's concern, and also that of the team whose Service backs it."""
+    for each in (finding, replace(finding, namespace=finding.backed_by)) if finding.backed_by else (finding,):
+        about = (cluster, each, labels_by_namespace.get(each.namespace, {}))
+        if matches(route.match, *about) and not is_excluded(route, *about):
+            return True
+    return False
 
 
 def is_excluded(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:

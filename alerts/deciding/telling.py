@@ -76,8 +76,7 @@ def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms
     if terms.silences:
         audible = [each for each in live if not is_silenced(terms.silences, board.cluster, each, board.roots_of(each))]
     for route in terms.routes:
-        labels = board.namespace_labels
-        if matched := {a.id: a for a in audible if takes(route, board.cluster, a, labels.get(a.namespace, {}))}:
+        if matched := {each.id: each for each in audible if takes(route, board.cluster, each, board.namespace_labels)}:
             for recipient in route.recipients:
                 alarms[recipient] |= matched
                 routes[recipient].append(route)
@@ -87,7 +86,7 @@ def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms
         incident.standing = Standing.WAITING if alarms else Standing.NO_ROUTE if audible else Standing.SILENCED
     for recipient, matched in alarms.items():
         is_a_teams = all(route.match.namespace or route.match.namespace_labels for route in routes[recipient])
-        namespaces = sorted({alarm.namespace for alarm in matched.values()}) if is_a_teams else None
+        namespaces = sorted({alarm.namespace or alarm.backed_by for alarm in matched.values()}) if is_a_teams else None
         names = [route.name for route in routes[recipient]]
         yield _Interest(board, incident, recipient, list(matched.values()), names, namespaces)
 

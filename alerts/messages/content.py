@@ -182,7 +182,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     return Section(
         headline=headline,
         facts=f"{finding.rule}, cause {finding.full_cause}, {when} {format_time(finding.since)}{_never_mended(entry)}",
-        impact=[*filter(None, [finding.impact]), *_shared_things_broken(told, viewpoint)],
+        impact=[finding.impact] if finding.impact else [],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
         incident_url=incident_url,
@@ -205,15 +205,6 @@ def _related(entry: Entry) -> list[list[Alarm]]:
         by_title[alarm.title, alarm.kind, alarm.rule].append(alarm)
     examples = {alike[0].rule: alike for alike in reversed(by_title.values())}
     return sorted(by_title.values(), key=lambda alike: examples[alike[0].rule] is not alike)[:MOST_RELATED]
-
-
-def _shared_things_broken(told: _Told, viewpoint: Viewpoint) -> list[str]:
-    """A team's routes don't match a webhook that it runs, so it would not hear what its own fault does to others."""
-    scope = viewpoint.viewer.scope
-    if scope.namespaces is None or told.finding is None:
-        return []
-    broken = viewpoint.open_findings().filter(scope.covering("backed_by"), group=told.finding.group)
-    return [f"{each.summary}." for each in broken.exclude(finding_id__in=[root.id for root in told.roots])]
 
 
 def _losses_to_tell(entry: Entry, viewpoint: Viewpoint, ended_at: datetime) -> list[str]:

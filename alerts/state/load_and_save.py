@@ -23,7 +23,18 @@ from store.models.findings import OPEN
 from store.models.versions import CURRENT
 
 OBJECT_COLUMNS = ("kind", "namespace", "name", "node", "workload_kind", "workload_name")
-PLAIN_COLUMNS = ("rule", "cause", "since", "is_past_event", "is_outage", "title", "caused_by", "group", *OBJECT_COLUMNS)
+PLAIN_COLUMNS = (
+    "rule",
+    "cause",
+    "since",
+    "is_past_event",
+    "is_outage",
+    "title",
+    "caused_by",
+    "group",
+    "backed_by",
+    *OBJECT_COLUMNS,
+)
 
 
 class StoredBoard:

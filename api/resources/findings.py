@@ -81,7 +81,7 @@ class FindingList(ListView):
     filterset_class = FindingFilter
 
     def rows(self) -> QuerySet[FindingVersion]:
-        return self.viewpoint.findings().defer("facts", "label_text")
+        return self.viewpoint.findings().defer("label_text")
 
 
 class FindingDetail(DetailView):

@@ -14,7 +14,7 @@ from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref, ref_from_tuple
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node
-from health.text.parts import NOTHING, Text
+from health.text.parts import NOTHING, Name, Text
 from health.text.saying import joined, say
 from health.text.storing import Texts
 from health.text.words import count_of
@@ -104,9 +104,8 @@ def _sentence(losses: list[_Loss]) -> Text:
 
 
 def _listed(losses: list[_Loss]) -> Text:
-    named = joined(
-        say("{workload:kind} ({serving} of {desired})", workload=workload, serving=serving, desired=workload.desired)
-        for workload, serving, _ in losses[:_MOST_NAMED]
-    )
+    # The count is part of the name, so that a limited reader gets "3 Deployments in other namespaces".
+    names = (Name(f"{w.kind} {w.key} ({serving} of {w.desired})", w.ref) for w, serving, _ in losses[:_MOST_NAMED])
+    named = joined(Text((name,)) for name in names)
     more = len(losses) - _MOST_NAMED
     return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named

@@ -56,11 +56,11 @@ class Outcomes:
 
     def _put_out_of_sight(self, finding: Finding) -> Ending | None:
         policy, snapshot = self._context.policy, self._context.snapshot
-        if not policy.is_enabled(finding.rule, finding.namespace):
+        if finding.rule not in RULES or not policy.is_enabled(finding.rule, finding.namespace):
             return Ending.TURNED_OFF
         if is_ignored(finding, snapshot):
             return Ending.IGNORED
-        needs_every_pod = finding.rule in RULES and RULES[finding.rule].needs_every_pod
+        needs_every_pod = RULES[finding.rule].needs_every_pod
         if not policy.watches(finding.namespace) or (needs_every_pod and not snapshot.knows(OTHER_PODS)):
             return Ending.OUT_OF_SCOPE
         # A change that came after it had ended did not end it.

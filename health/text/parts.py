@@ -10,6 +10,9 @@ from msgspec.structs import replace
 
 from health.objects.meta import Ref
 
+# No namespace has this name, so no limited reader is shown a quote from it.
+NO_TEAM = "?"
+
 
 class _Part(Struct, frozen=True, tag=str.lower, array_like=True, gc=False):
     # As a reader who sees everything gets it in plain text.

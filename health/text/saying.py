@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import cache, lru_cache
 from string import Formatter
 
+from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
-from health.text.parts import NOTHING, Command, Name, Part, Quote, Text, Time, with_words
+from health.text.parts import NO_TEAM, NOTHING, Command, Name, Part, Quote, Text, Time, with_words
 from health.text.shortening import shortened
 from health.text.words import format_time
 
@@ -66,7 +67,9 @@ def our_words(words: str) -> Text:
 
 def quote(source: Ref | KubeObject, words: str, limit: int = 400) -> Text:
     """Anything that was read from `source`, other than its name. Only who may see that object is shown it."""
-    return Text((Quote(shortened(words, limit), namespace_of(source.ref)),)) if words else NOTHING
+    # The events of nodes and volumes are filed under `default`, but can be about anyone's pods.
+    namespace = (source.about.namespace or NO_TEAM) if isinstance(source, Event) else namespace_of(source.ref)
+    return Text((Quote(shortened(words, limit), namespace),)) if words else NOTHING
 
 
 def command(*arguments: str, namespace: str = "") -> Text:

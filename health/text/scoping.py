@@ -1,6 +1,7 @@
 """A text for a reader who is limited to some namespaces. What is left out goes by where each part came from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from itertools import groupby
 from typing import NamedTuple
 
 from health.text.parts import NOTHING, Command, Name, Part, Quote, Text
@@ -10,6 +11,7 @@ from health.text.storing import Texts
 # That a part of these is down is everyone's to know. What it wrote is not.
 SYSTEM_NAMESPACES = ("kube-system", "openshift-dns")
 LEFT_OUT = "[left out]"
+_OTHERS_COMMAND = Text(("[A command for whoever runs another namespace is left out.]",))
 # Whether the reader has a namespace.
 HasNamespace = Callable[[str], bool]
 
@@ -34,13 +36,13 @@ class _Hidden(NamedTuple):
 
 def scoped_texts(texts: Texts, has_namespace: HasNamespace, title: str) -> Texts:
     """`title` stands in for a summary of which nothing may be shown."""
-
-    def lines(texts: Iterable[Text]) -> list[Text]:
-        """Two lines may differ only in what is left out."""
-        return list(dict.fromkeys(filter(None, (scoped(text, has_namespace) for text in texts))))
-
     summary = scoped(texts.summary, has_namespace) or Text((title,))
-    return Texts(summary, lines(texts.evidence), lines(texts.remedy))
+    # Two lines may differ only in what is left out.
+    evidence = dict.fromkeys(scoped(line, has_namespace) for line in texts.evidence)
+    # The step before a command often introduces it, and would otherwise seem to introduce the next.
+    steps = [scoped(step, has_namespace) or (_OTHERS_COMMAND if step.is_command else NOTHING) for step in texts.remedy]
+    remedy = [step for step, _ in groupby(steps)] if set(steps) - {NOTHING, _OTHERS_COMMAND} else []
+    return Texts(summary, list(filter(None, evidence)), list(filter(None, remedy)))
 
 
 def scoped(text: Text, has_namespace: HasNamespace) -> Text:

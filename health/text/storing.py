@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from health.objects.meta import Ref
-from health.text.parts import Command, Name, Part, Quote, Text, Time, with_words
+from health.text.parts import NO_TEAM, Command, Name, Part, Quote, Text, Time, with_words
 from health.text.words import printable
 
 # Starts a line of a remedy that is a command to copy.
 PROMPT = "$ "
-# No namespace has this name. Text without marks counts as a quote from it, so no limited reader gets it.
-UNKNOWN_SOURCE = "?"
 _LONGEST_SUMMARY = 300
 _LONGEST_LINE = 1000
 _LONGEST_COMMAND = 4000
@@ -65,8 +63,9 @@ def texts_from(summary: str, evidence: Sequence[str], remedy: str, marks: str) -
     if marks:
         texts = [Text(tuple(_parts_of(*pair))) for pair in zip(lines, json.decode(marks), strict=False)]
     else:
+        # Nobody knows where its words came from.
         types = [Quote] * (1 + len(evidence)) + [Command if step.startswith(PROMPT) else Quote for step in steps]
-        texts = [Text((part(line, UNKNOWN_SOURCE),)) for part, line in zip(types, lines, strict=True)]
+        texts = [Text((part(line, NO_TEAM),)) for part, line in zip(types, lines, strict=True)]
     return Texts(texts[0], texts[1 : 1 + len(evidence)], texts[1 + len(evidence) :])
 
 

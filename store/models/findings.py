@@ -8,6 +8,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from health.engine.endings import ENDINGS, Ending
+from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.rules.catalogue import RULES
@@ -102,7 +103,7 @@ class FindingVersion(Versioned):
         """Only what it is about, so that its long texts need not be loaded."""
         return Finding(
             id=self.finding_id,
-            trouble=RULES[self.rule].reports,
+            trouble=RULES[self.rule].reports if self.rule in RULES else None,
             detail=self.detail or None,
             severity=Severity(self.severity),
             summary="",
@@ -112,5 +113,5 @@ class FindingVersion(Versioned):
 
     def as_finding(self) -> Finding:
         texts = Stored(self.summary, tuple(self.evidence), self.remedy, self.marks)
-        facts = convert(self.facts, RULES[self.rule].facts)
+        facts = convert(self.facts, RULES[self.rule].facts if self.rule in RULES else Facts)
         return replace(self.as_subject(), labels=self.labels, facts=facts, **texts._asdict())

@@ -14,6 +14,7 @@ from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
 from store.queries.trouble_ranks import CALM
+from store.scope.grants import Scope
 from store.scope.rows import limited_reader_of
 
 LONGEST_VALUE = 4000
@@ -170,7 +171,7 @@ class Search(ParsedFilter):
 
     def __init__(self, *, names: Sequence[str] = (), texts: Sequence[str] = (), scoped: str = "") -> None:
         """`scoped` is the one of `texts` that is worded for each reader."""
-        self.scoped = f"{scoped}__icontains"
+        self.scoped_lookup = f"{scoped}__icontains"
         self.lookups = [f"{column}__contains" for column in names] + [f"{column}__icontains" for column in texts]
         columns = ", ".join(column.replace("_", " ") for column in (*names, *texts))
         super().__init__(help_text=f"Words to find, in any case, in: {columns}. `kind/name` works as in kubectl.")
@@ -184,12 +185,19 @@ class Search(ParsedFilter):
 
     def filter(self, rows: Rows, words: list[str] | None) -> Rows:
         # A match would give away what a text says in the parts that are hidden from this viewer.
-        lookups = [each for each in self.lookups if each != self.scoped or not limited_reader_of(rows)]
+        reader = limited_reader_of(rows)
+        lookups = [each for each in self.lookups if each != self.scoped_lookup or reader is None]
 
         def holds(word: str) -> Q:
-            return Q(*((lookup, word.removesuffix("/")) for lookup in lookups), _connector=Q.OR)
+            word = word.removesuffix("/")
+            found = Q(*((lookup, word) for lookup in lookups), _connector=Q.OR)
+            return found | self.for_limited_reader(word, reader) if reader else found
 
         return rows.filter(*(holds(word) | _is_of_kind(rows, word) for word in words or ()))
+
+    def for_limited_reader(self, word: str, reader: Scope) -> Q:
+        """What is searched in place of `scoped`."""
+        return Q()
 
 
 def _is_of_kind(rows: Rows, word: str) -> Q:

@@ -128,7 +128,41 @@ def test_it_is_told_that_its_service_backs_a_broken_webhook(world, team, has_own
     assert "-n shop get service,pods" in webhook["remedy"]
     assert "billing" not in json.dumps(webhook)
     assert len(team.get("/api/v1/incidents/").json()["results"]) == 1
-    assert ["Webhook check.example.com" in each.text for each in Message.objects.all()] == [True] * 2 * has_own_alarm
+    assert ["check.example.com" in each.text for each in Message.objects.filter(channel="mail")] == [True]
+    assert [each.channel for each in Message.objects.all() if "billing" in each.subject + each.text] == []
+    searches = {
+        "namespace=shop": has_own_alarm,
+        "namespace=pay": False,
+        "search=billing": False,
+        "search=check.ex": True,
+    }
+    assert {query: bool(team.get(f"/api/v1/incidents/?{query}").json()["results"]) for query in searches} == searches
+
+
+def test_its_own_outage_is_named_however_many_others_come_before_it(world, team):
+    for namespace in ("a1", "a2", "a3", "a4", "a5", "shop"):
+        name, status = f"app-{namespace}", {"availableReplicas": 1}
+        world.put(manifest("StatefulSet", name, namespace, spec={"replicas": 1}, status=status))
+        world.put(pod(f"{name}-0", namespace, "w-1", metadata=owned_by("StatefulSet", name)))
+    world.run(10)
+    world.kill("w-1")
+    world.run(60)
+
+    (down,) = team.get("/api/v1/findings/?rule=node-down").json()["results"]
+
+    assert down["evidence"][0].startswith("Down: 5 StatefulSets in other namespaces and 1 more.")
+    assert down["evidence"][0].endswith("Among those down: StatefulSet shop/app-shop.")
+
+
+def test_a_finding_of_a_rule_that_is_gone_still_opens_and_is_closed(world, team):
+    world.put(crashing("cart", "w-1"))
+    world.run(10)
+    FindingVersion.objects.filter(rule="container-failing").update(rule="retired", finding_id="old")
+    world.restart()
+    world.run(10)
+
+    assert team.get("/findings/old/").status_code == 200
+    assert team.get("/api/v1/findings/old/").json()["ending"] == "turned-off"
 
 
 def test_a_pending_pod_keeps_its_diagnosis_without_the_name_of_who_holds_the_room(world, team):

@@ -102,6 +102,15 @@ def test_what_a_limited_reader_gets(text, shown):
     assert scoped(text, in_shop).plain == shown
 
 
+def test_a_step_never_seems_to_introduce_another_command_than_its_own():
+    theirs, ours = (command("kubectl", "get", namespace=each) for each in ("data", "shop"))
+    remedy = [say("Read its Lease:"), theirs, theirs, say("Then its log:"), theirs, ours]
+
+    shown = scoped_texts(Texts(NOTHING, remedy=remedy), in_shop, "").remedy
+
+    assert [step.plain[:10] for step in shown] == ["Read its L", "[A command", "Then its l", "[A command", "kubectl ge"]
+
+
 def test_text_from_an_earlier_release_is_whole_for_all_but_limited_readers():
     texts = texts_from("Pod data/pg fails", ["It wrote: x"], "Look:\n$ kubectl logs pg", "")
 

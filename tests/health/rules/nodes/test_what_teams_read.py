@@ -20,7 +20,6 @@ BUDGETS = [budget("payroll-a", namespace="hr"), budget("payroll-b", namespace="h
 PROTECTED = merged(POD, {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}})
 REMOVED = node(spec=tainted({"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}))
 EVICTED = event(POD, "Evicted", "The node was low on resource: memory.")
-HUNG = event(node(), "TaskHung", "task payroll:42 blocked", metadata={"namespace": "hr"})
 
 CASES = {
     "the pods of a dead node": ("node-down", [unreachable(), POD]),
@@ -30,7 +29,6 @@ CASES = {
     "a protected pod": ("drain-blocked", [REMOVED, PROTECTED, budget()]),
     "evicted pods": ("node-pressure", [with_conditions(condition("MemoryPressure", since=60)), EVICTED]),
     "the largest requests": ("node-overcommitted", [node(), merged(POD, {"spec": needing(cpu="9")})]),
-    "an event's message": ("node-unstable", [node(), HUNG]),
     "stranded pods": ("no-failover-room", [node(), node("worker-2"), merged(POD, {"spec": needing(cpu="9")})]),
 }
 
@@ -47,6 +45,15 @@ def test_only_its_own_team_reads_what_came_from_a_namespace(rule, items):
     assert "payroll" in read_by("hr", finding)
     assert "payroll" not in read_by("shop", finding)
     assert "worker-1" in read_by("shop", finding)
+
+
+def test_no_team_reads_a_nodes_event():
+    hung = event(node(), "TaskHung", "task payroll:42 blocked")
+
+    finding = finding_on("node-unstable", node(), hung, name="worker-1")
+
+    assert "payroll" in finding.evidence[0]
+    assert "payroll" not in read_by("default", finding)
 
 
 def test_all_budgets_that_hold_a_drain_are_named():
