@@ -20,6 +20,10 @@ def describe(subject: Ref, context: Context) -> Text:
     return kubectl(context, "describe", subject.kind.lower(), subject.name, namespace=subject.namespace)
 
 
+def edit(subject: Ref, context: Context) -> Text:
+    return kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
+
+
 def logs(pod: Pod, container: str, context: Context, *, previous: bool = False) -> Text:
     which = ("--previous",) if previous else ()
     return kubectl(context, "logs", pod.name, "-c", container, *which, "--tail=100", namespace=pod.namespace)

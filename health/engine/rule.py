@@ -11,7 +11,7 @@ from health.engine.context import Context
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Suspect, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import F, Finding, Severity
 from health.objects.meta import Ref
 from health.text.parts import Text
 from health.text.saying import our_words
@@ -124,3 +124,8 @@ class Rule(Generic[S]):
         """Without its subject."""
         known = self.causes[cause]
         return known.details.get(detail or "", known).title
+
+
+def facts_of(earlier: Finding | None, declared: type[F]) -> F:
+    """What a finding remembers. With no finding, each field has its default."""
+    return earlier.facts_as(declared) if earlier else declared()

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
 from health.engine.context import Context
+from health.engine.rule import facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble
 from health.facts import Facts
@@ -89,10 +90,9 @@ def lease_silent_since(node: Node, context: Context) -> datetime | None:
     back_at, earlier = context.snapshot.api_back_at, context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
     # No kubelet could renew during an API server outage, so we count from the end of the outage. But a kubelet that had
     # already stopped before it keeps its earlier time.
-    if earlier and (remembered := earlier.facts_as(NodeDownFacts).counted_from):
-        counted_from = remembered
-        if since <= counted_from:
-            return counted_from
+    counted_from = facts_of(earlier, NodeDownFacts).counted_from
+    if counted_from and since <= counted_from:
+        return counted_from
     if back_at is None:
         return since
     since = max(since, back_at)

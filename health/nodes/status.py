@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from health.engine.context import Context
+from health.engine.rule import facts_of
 from health.engine.troubles import Trouble
 from health.nodes.kubelet_liveness import NodeDownFacts, NodeDownThresholds, is_silent, last_sign, silence_limit
 from health.nodes.lifecycle import has_never_been_ready, is_spot
@@ -11,7 +12,7 @@ from health.objects.meta import Condition
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, CORDON_TAINT, Node
 from health.pods.eviction_traces import eviction_of_pod
 from health.text.parts import NOTHING, Text
-from health.text.saying import quote, say
+from health.text.saying import quote, say, with_aside
 
 # A kubelet renews its Lease every 10 s.
 ONE_RENEWAL = timedelta(seconds=15)
@@ -32,12 +33,8 @@ def changed_at(node: Node, condition: Condition | None, context: Context) -> dat
 def describe_condition(node: Node, condition: Condition, context: Context) -> Text:
     since = changed_at(node, condition, context)
     said = quote(node, ": ".join(filter(None, (condition.reason, condition.message.rstrip(". ")))))
-    return say(
-        "{state}{since}{said}.",
-        state=quote(node, f"{condition.type}={condition.status}"),
-        since=say(" since {at}", at=since) if since else NOTHING,
-        said=said and say(" ({said})", said=said),
-    )
+    state = quote(node, f"{condition.type}={condition.status}")
+    return with_aside(say("{state} since {at}", state=state, at=since) if since else state, said) + say(".")
 
 
 def last_event_at(node: Node, context: Context, *reasons: str) -> datetime | None:
@@ -80,9 +77,8 @@ def shutdown_began_at(node: Node, context: Context) -> datetime | None:
         return changed_at(node, ready, context) or remembered or context.now
     if ready is None or not is_silent(node.name, context):
         return None
-    earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
-    facts = earlier.facts_as(NodeDownFacts) if earlier else None
-    if facts and facts.shutdown and (remembered or facts.silent):
+    facts = facts_of(context.earlier.get(Trouble.KUBELET_AWAY, node.ref), NodeDownFacts)
+    if facts.shutdown and (remembered or facts.silent):
         return facts.shutdown
     return remembered or _shutdown_trace(node, context)
 

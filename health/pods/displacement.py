@@ -15,6 +15,7 @@ from health.objects.pod import TERMINATING_PODS, Pod
 from health.pods.requests import footprint
 from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal
+from health.wordings.scheduler import Refusal, read_refusal
 
 _NODE_TROUBLES = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES)
 TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
@@ -56,9 +57,9 @@ def displacing_alarms(context: Context) -> dict[Ref, list[TroubleOf]]:
 
 def barring_alarm(pod: Pod, context: Context) -> list[TroubleOf]:
     """The alarm on a node where this unscheduled pod could run, if the node's problem had not tainted it."""
-    said, created = scheduler_refusal(pod), pod.metadata.creation_timestamp
+    said, created = read_refusal(scheduler_refusal(pod)), pod.metadata.creation_timestamp
     # If other nodes are too full for the pod, that is a separate problem, so no node's alarm is blamed.
-    if "taint" not in said or "Insufficient" in said:
+    if not said.gives("taint") or said.lacks_a_request:
         return []
     suiting, key = _alarms_by_likeness(context), likeness(pod)
     if key not in suiting:
@@ -83,9 +84,8 @@ def _troubled_nodes(context: Context) -> list[tuple[Finding, Node]]:
     for node in context.snapshot.nodes.values():
         own_taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(TAINTS_OF_TROUBLE))
         if own_taints != node.spec.taints and (alarms := alarms_on([node.name], context)):
-            troubled.append(
-                (context.found.accounting_for(alarms[0])[0], replace(node, spec=replace(node.spec, taints=own_taints)))
-            )
+            mended = replace(node, spec=replace(node.spec, taints=own_taints))
+            troubled.append((context.found.accounting_for(alarms[0])[0], mended))
     return sorted(troubled, key=lambda pair: pair[1].name)[:MOST_TROUBLED_NODES]
 
 
@@ -102,7 +102,7 @@ def terminating_in_the_way(pod: Pod, context: Context) -> list[Pod]:
     # Replicas are alike, so one answer serves them all.
     answers, key = _answers(context), (pod.controller or pod.ref, said)
     if key not in answers:
-        answers[key] = _work_out_blockers(pod, said, context)
+        answers[key] = _work_out_blockers(pod, read_refusal(said), context)
     return answers[key]
 
 
@@ -126,17 +126,17 @@ def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
     }
 
 
-def _work_out_blockers(pod: Pod, said: str, context: Context) -> list[Pod]:
+def _work_out_blockers(pod: Pod, said: Refusal, context: Context) -> list[Pod]:
     by_node, nodes = _terminating_by_node(context), context.snapshot.nodes
     if not by_node:
         return []
     siblings = terminating_by_workload(context).get(context.snapshot.top_owner(pod) or pod.ref, [])
     siblings = [sibling for sibling in siblings if sibling.node in by_node and not refusal(pod, nodes[sibling.node])]
-    if "Insufficient" in said or "Too many pods" in said:
+    if said.gives("resource"):
         for name in dict.fromkeys([*sorted(sibling.node for sibling in siblings), *by_node]):
             if _fits_only_without_terminating(pod, nodes[name], context) and not refusal(pod, nodes[name]):
                 return [sibling for sibling in siblings if sibling.node == name] or by_node[name]
-    return siblings if "anti-affinity" in said or "free ports" in said else []
+    return siblings if said.gives("anti-affinity", "either-affinity", "host-port") else []
 
 
 def _fits_only_without_terminating(pod: Pod, node: Node, context: Context) -> bool:

@@ -26,27 +26,21 @@ class BudgetIndex:
 
     def refusing(self, pod: Pod, already_evicted: Mapping[str, int] = NONE_EVICTED) -> list[PodDisruptionBudget]:
         """`already_evicted` counts, by budget key, the Ready pods taken since the budget's status was written."""
-        return _refusing(pod, self.covering(pod), already_evicted)
+        if pod.is_finished or pod.is_terminating or pod.status.phase == "Pending":
+            return []
+        budgets = self.covering(pod)
+        # The API evicts no pod that has several budgets, whatever they allow.
+        if len(budgets) != 1:
+            return budgets
+        budget = budgets[0]
+        status, taken = budget.status, already_evicted.get(budget.key, 0)
+        if not pod.is_ready:
+            always = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+            if always or status.current_healthy - taken >= status.desired_healthy > 0:
+                return []
+        return [] if status.disruptions_allowed > taken else budgets
 
 
 def _covers(budget: PodDisruptionBudget, pod: Pod) -> bool:
     # An empty selector covers the whole namespace, and a missing one nothing.
-    selector = budget.spec.selector
-    return budget.namespace == pod.namespace and selector is not None and selector.matches(pod.metadata.labels)
-
-
-def _refusing(
-    pod: Pod, budgets: list[PodDisruptionBudget], already_evicted: Mapping[str, int]
-) -> list[PodDisruptionBudget]:
-    if pod.is_finished or pod.is_terminating or pod.status.phase == "Pending":
-        return []
-    # The API evicts no pod that has several budgets, whatever they allow.
-    if len(budgets) != 1:
-        return budgets
-    budget = budgets[0]
-    status, taken = budget.status, already_evicted.get(budget.key, 0)
-    if not pod.is_ready:
-        always = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-        if always or status.current_healthy - taken >= status.desired_healthy > 0:
-            return []
-    return [] if status.disruptions_allowed > taken else budgets
+    return budget.spec.selector is not None and budget.spec.selector.matches(pod.metadata.labels)

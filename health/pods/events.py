@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from health.engine.context import Context
 from health.objects.event import Event
+from health.objects.meta import KubeObject
 from health.text.parts import Text
 from health.text.saying import quote, say
 from health.text.words import count_of
@@ -11,6 +12,10 @@ from health.text.words import count_of
 
 def latest_event(events: Iterable[Event], context: Context) -> Event | None:
     return max(events, key=lambda event: (context.snapshot.last_seen(event) or context.now, event.name), default=None)
+
+
+def last_event(about: KubeObject, context: Context, *reasons: str) -> Event | None:
+    return latest_event([event for event in context.snapshot.events_about(about) if event.reason in reasons], context)
 
 
 def event_line(event: Event, context: Context) -> Text:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from health.objects.event import Event
+from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.evictions import SAME_EVICTION, Eviction
 from health.state.snapshot import Snapshot
@@ -52,9 +53,7 @@ def eviction_of_pod(pod: Pod, snapshot: Snapshot, now: datetime, *, gone: bool =
             cause = DELETING_DISRUPTIONS.get(reason)
     if cause is None:
         return None
-    return _entry(
-        pod.namespace, pod.name, pod, snapshot, cause, at or _stopped_at(pod, snapshot) or now, reason, message
-    )
+    return _entry(pod.ref, pod, snapshot, cause, at or _stopped_at(pod, snapshot) or now, reason, message)
 
 
 def eviction_of_event(event: Event, pod: Pod | None, snapshot: Snapshot, now: datetime) -> Eviction | None:
@@ -69,8 +68,7 @@ def eviction_of_event(event: Event, pod: Pod | None, snapshot: Snapshot, now: da
     if cause in ANNOUNCED_CAUSES and pod and not pod.is_terminating and snapshot.pods.get(pod.key) is pod:
         return None
     node = event.reporting_node or (event.message.rpartition(" on node ")[2] if " on node " in event.message else "")
-    about = event.about
-    return _entry(about.namespace, about.name, pod, snapshot, cause, at, event.reason, event.message, uid, node)
+    return _entry(event.about, pod, snapshot, cause, at, event.reason, event.message, uid, node)
 
 
 def announced_eviction_of(pod: Pod, snapshot: Snapshot, now: datetime) -> Eviction | None:
@@ -78,7 +76,7 @@ def announced_eviction_of(pod: Pod, snapshot: Snapshot, now: datetime) -> Evicti
     for event in snapshot.events_about(pod):
         at, cause = snapshot.last_seen(event) or now, _event_cause(event)
         if cause in ANNOUNCED_CAUSES and now - at <= SAME_EVICTION and _is_about(event, pod, at):
-            return _entry(pod.namespace, pod.name, pod, snapshot, cause, at, event.reason, event.message)
+            return _entry(pod.ref, pod, snapshot, cause, at, event.reason, event.message)
     return None
 
 
@@ -136,8 +134,7 @@ def _stopped_at(pod: Pod, snapshot: Snapshot) -> datetime | None:
 
 
 def _entry(
-    namespace: str,
-    name: str,
+    ref: Ref,
     pod: Pod | None,
     snapshot: Snapshot,
     cause: str,
@@ -151,10 +148,10 @@ def _entry(
     uid = (pod.uid if pod else "") or uid
     workload = snapshot.top_owner(pod) if pod else None
     return Eviction(
-        id=uid or f"{namespace}/{name}@{at.isoformat()}",
+        id=uid or f"{ref.namespace}/{ref.name}@{at.isoformat()}",
         uid=uid,
-        namespace=namespace,
-        name=name,
+        namespace=ref.namespace,
+        name=ref.name,
         node=(pod.node if pod else "") or node,
         cause=cause,
         at=at,

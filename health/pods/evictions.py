@@ -13,16 +13,17 @@ REMEMBERED_FOR = timedelta(hours=2)
 # How far apart the pod's and an event's account of one eviction can be.
 SAME_EVICTION = timedelta(minutes=2)
 
-EVICTION_CAUSES = (
-    "node-pressure",
-    "storage-limit",
-    "admission",
-    "preemption",
-    "node-shutdown",
-    "taint",
-    "api",
-    "pod-gc",
-)
+EVICTED_BY = {
+    "node-pressure": "The kubelet, to free memory, disk or process IDs.",
+    "storage-limit": "The kubelet, because the pod exceeded its own ephemeral-storage or emptyDir limit.",
+    "admission": "The kubelet, which refused to run the pod.",
+    "preemption": "The scheduler or the kubelet, to make room for a pod of higher priority.",
+    "node-shutdown": "The kubelet, in a graceful shutdown.",
+    "taint": "The taint manager, for a NoExecute taint.",
+    "api": "A caller of the Eviction API, such as a drain, an autoscaler or the descheduler.",
+    "pod-gc": "The pod garbage collector, because the pod's node was gone.",
+}
+EVICTION_CAUSES = tuple(EVICTED_BY)
 
 
 class Eviction(Struct, frozen=True, kw_only=True):

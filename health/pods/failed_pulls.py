@@ -11,7 +11,7 @@ from health.engine.troubles import Trouble
 from health.objects.pod import Pod
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
 from health.pods.status import server_time
-from health.wordings.pull_errors import PullError, read_pull_error, registry_of
+from health.wordings.pull_errors import PullError, read_pull_error, registry_of, repository_of
 
 # These can also come from one node's own resolver, route or trusted certificates.
 _ON_THE_WAY = ("registry-dns", "registry-down", "tls")
@@ -111,13 +111,9 @@ def _pulled_before(context: Context) -> dict[tuple[object, str], bool]:
 
 def _runs_of(pull: FailedPull, context: Context) -> Iterator[tuple[Pod, datetime | None]]:
     """The pods of its workload that have run an image of that repository, each with the time that it started."""
-    repository = _repository_of(pull.image)
+    repository = repository_of(pull.image)
     for pod in context.snapshot.pods_of(pull.failure.workload):
         for status in pod.all_statuses:
-            is_same = _repository_of(pod.container(status.name).image) == repository
+            is_same = repository_of(pod.container(status.name).image) == repository
             if is_same and (status.state.running or status.last_run):
                 yield pod, None if status.restart_count else server_time(pod, status.running_since, context)
-
-
-def _repository_of(image: str) -> str:
-    return re.sub(r":[^/]*$", "", image.partition("@")[0])

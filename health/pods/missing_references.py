@@ -13,7 +13,7 @@ from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Workload
 from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
-from health.pods.events import latest_event
+from health.pods.events import last_event, latest_event
 from health.pods.status import on_silent_node
 from health.wordings.pull_errors import read_pull_error
 from health.wordings.refusals import absent_object
@@ -136,8 +136,7 @@ def _keys_of_volume(message: str, pod: Pod, context: Context) -> Iterator[_Lack]
 
 def _pull_secrets(pod: Pod, context: Context) -> Iterator[_Lack]:
     """Many pods name one that is missing and need none. It matters only if a pull is denied and no other is left."""
-    events = context.snapshot.events_about(pod)
-    warning = latest_event([each for each in events if each.reason == "FailedToRetrieveImagePullSecret"], context)
+    events, warning = context.snapshot.events_about(pod), last_event(pod, context, "FailedToRetrieveImagePullSecret")
     listed = _NO_PULL_SECRETS.search(warning.message) if warning else None
     if not listed or not {each.name for each in pod.spec.image_pull_secrets} <= set(listed[1].split(", ")):
         return

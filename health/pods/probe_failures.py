@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from health.objects.container import Probe
 from health.objects.event import Event
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
@@ -63,3 +64,8 @@ def new_probe_failures(
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
     )
+
+
+def budget_of(probe: Probe) -> int:
+    """The seconds from a container's start until the probe gives up, if it never passes."""
+    return probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from health.engine.context import Context, once_per_poll
+from health.engine.rule import facts_of
 from health.engine.troubles import Trouble
 from health.facts import Facts
 from health.objects.container import ContainerStatus, Terminated
@@ -131,9 +132,8 @@ def _kill_before(
 
 
 def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
-    earlier = earlier_on(Trouble.PROBE_FAILS, pod, context)
-    facts = earlier.facts_as(ProbeFacts) if earlier else None
-    if facts is None or facts.container != status.name or facts.killed_at is None:
+    facts = facts_of(earlier_on(Trouble.PROBE_FAILS, pod, context), ProbeFacts)
+    if facts.container != status.name or facts.killed_at is None:
         return None
     return ProbeKills(status.name, facts.probe, facts.killed_at, facts.killed_before_at, facts.exit_code)
 

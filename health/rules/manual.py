@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from health.engine.rule import Cause, Rule
 from health.engine.thresholds import Thresholds
-from health.pods.evictions import EVICTION_CAUSES
+from health.pods.evictions import EVICTED_BY
 from health.rules.catalogue import RULES
 
 
@@ -66,16 +66,6 @@ rules:
 
 To turn rules off for one object or workload, annotate it: `kubevitals/ignore: probe-risk,pod-pending`.
 """
-EVICTION_MEANINGS = {
-    "node-pressure": "The kubelet, to free memory, disk or process IDs.",
-    "storage-limit": "The kubelet, because the pod exceeded its own ephemeral-storage or emptyDir limit.",
-    "admission": "The kubelet, which refused to run the pod.",
-    "preemption": "The scheduler or the kubelet, to make room for a pod of higher priority.",
-    "node-shutdown": "The kubelet, in a graceful shutdown.",
-    "taint": "The taint manager, for a NoExecute taint.",
-    "api": "A caller of the Eviction API, such as a drain, an autoscaler or the descheduler.",
-    "pod-gc": "The pod garbage collector, because the pod's node was gone.",
-}
 
 
 def describe(rule: Rule[Any]) -> RuleDescription:
@@ -117,7 +107,7 @@ def render_manual() -> str:
     ledger = [
         "## The eviction ledger",
         "Each evicted pod has one entry, which stays after the pod and its events are gone.",
-        _table(("Cause", "Who evicted it"), [(f"`{cause}`", EVICTION_MEANINGS[cause]) for cause in EVICTION_CAUSES]),
+        _table(("Cause", "Who evicted it"), [(f"`{cause}`", who) for cause, who in EVICTED_BY.items()]),
     ]
     return "\n\n".join([INTRODUCTION.strip(), contents, *map(_section, rules), *ledger]) + "\n"
 

@@ -44,9 +44,10 @@ NODE_WORDINGS = (
         "Look for disk errors in the node's kernel log, or move the pod to another node.",
     ),
 )
+TOO_LITTLE_MEMORY = r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit"
 # The same pod would meet these on any node.
 _THE_PODS_OWN = re.compile(
-    r"network-?attachment-?definition|memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit"
+    rf"network-?attachment-?definition|{TOO_LITTLE_MEMORY}"
     r"|OOM-killed|no runtime for|RuntimeHandler|runtime handler|sysctl|/proc/sys/|seccomp|apparmor|sethostname"
     r"|user namespace|hostport|port is already allocated|address already in use|cpu\.(cfs_quota_us|max)"
     r"|executable file|exec: |(pods?|namespaces?|secrets?|configmaps?) \\*\"[^\"]*\" not found",

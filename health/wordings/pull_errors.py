@@ -189,3 +189,7 @@ def registry_of(image: str) -> str:
     if not slash or not ("." in first or ":" in first or first == "localhost"):
         return DOCKER_HUB
     return DOCKER_HUB if first in ("index.docker.io", "registry-1.docker.io") else first.lower()
+
+
+def repository_of(image: str) -> str:
+    return re.sub(r":[^/]*$", "", image.partition("@")[0])

@@ -60,6 +60,14 @@ class Refusal(NamedTuple):
     # The most telling first.
     reasons: tuple[Reason, ...]
 
+    def gives(self, *kinds: Kind) -> bool:
+        return any(reason.kind in kinds for reason in self.reasons)
+
+    @property
+    def lacks_a_request(self) -> bool:
+        """Whether nodes have too little of something that the pod requests. Pod slots don't count."""
+        return any(reason.kind == "resource" and reason.name != "pods" for reason in self.reasons)
+
 
 @lru_cache(maxsize=1024)
 def read_refusal(message: str) -> Refusal:

@@ -25,6 +25,11 @@ _FIRST_BACK_OFF = timedelta(seconds=10)
 _BRIEF_RUN = timedelta(minutes=1)
 
 
+def unavailable_since(workload: Workload) -> datetime | None:
+    available = workload.condition("Available")
+    return available.last_transition_time if available and not available.is_true else None
+
+
 def lost_readiness_at(pod: Pod, context: Context) -> datetime | None:
     """None for a pod that has never been Ready, whose condition dates from before its containers."""
     changed = readiness_changed_at(pod, context)
@@ -56,16 +61,14 @@ def _has_replaced_its_pods(workload: Workload, created: datetime, pods: list[Pod
         births = [pod.metadata.creation_timestamp or created for pod in pods]
         return min(births, default=created) - created > FIRST_SYNC
     # The condition starts out False, so one that turned later has been True.
-    available = workload.condition("Available")
-    lost_at = available.last_transition_time if available and not available.is_true else None
+    lost_at = unavailable_since(workload)
     is_update = len(context.snapshot.children_of(workload.ref)) > 1
     return is_update and lost_at is not None and lost_at - created > FIRST_SYNC
 
 
 def down_since(workload: Workload, pods: list[Pod], context: Context) -> datetime | None:
     # The condition turns when too few are available, which can be long before none is.
-    available = workload.condition("Available")
-    degraded_at = available.last_transition_time if available and not available.is_true else None
+    degraded_at = unavailable_since(workload)
     losses = [lost_readiness_at(pod, context) for pod in pods]
     losses += [deletion_requested_at(pod) for pod in pods if pod.is_ready]
     if last_loss := max(filter(None, (degraded_at, *losses)), default=None):
@@ -84,14 +87,14 @@ def _unready_since(pod: Pod, context: Context) -> datetime | None:
 def short_since(workload: Workload, down: list[Pod], missing: int, enough: int, context: Context) -> datetime | None:
     """When `enough` replicas were down at once, counting the `missing` ones that have no pod."""
     times = [moment for pod in down if (moment := pod_down_since(pod, context))]
-    available, refused = workload.condition("Available"), context.found.get(Trouble.CANNOT_CREATE_PODS, workload.ref)
+    refused = context.found.get(Trouble.CANNOT_CREATE_PODS, workload.ref)
     if refused:
         times += [refused.since] * min(missing, enough)
     elif times:
         # An ordered StatefulSet makes no more pods while one is not Ready.
         times += [max(times)] * min(missing, enough)
-    elif available and not available.is_true:
-        return available.last_transition_time
+    else:
+        return unavailable_since(workload)
     return sorted(times)[enough - 1] if len(times) >= enough else None
 
 
@@ -117,9 +120,8 @@ def was_never_available(workload: Workload, pods: list[Pod], context: Context) -
         return False
     if any(pod.is_ready or lost_readiness_at(pod, context) for pod in pods):
         return False
-    available = workload.condition("Available")
-    if available and not available.is_true and available.last_transition_time:
-        return available.last_transition_time - created <= FIRST_SYNC
+    if lost_at := unavailable_since(workload):
+        return lost_at - created <= FIRST_SYNC
     births = [birth for pod in pods if (birth := pod.metadata.creation_timestamp)]
     return bool(births) and min(births) - created <= FIRST_SYNC
 

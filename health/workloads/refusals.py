@@ -18,6 +18,7 @@ from health.text.parts import NOTHING, Text
 from health.text.saying import listed, say
 from health.text.words import count_of
 from health.wordings.refusals import Reason, reason_in
+from health.workloads.job_runs import true_condition
 
 RETRY = say("The controller retries by itself, but up to 17 minutes apart.")
 _CONTROLLERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
@@ -177,7 +178,7 @@ def _wants_more(controller: KubeObject, context: Context) -> bool:
     if isinstance(controller, CronJob):
         return not controller.spec.suspend
     if isinstance(controller, Job):
-        return not any(each.is_true and each.type in _JOB_IS_IDLE for each in controller.status.conditions)
+        return not true_condition(controller, *_JOB_IS_IDLE)
     return isinstance(controller, Workload) and lacks_pods(controller, context)
 
 

@@ -1,6 +1,5 @@
 """A workload's latest rollout, set against the last revision that worked."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +11,7 @@ from health.objects.workloads import StatefulSet, Workload
 from health.pods.claims import is_multi_attach
 from health.pods.status import on_silent_node
 from health.wordings.node_errors import is_the_nodes_own
-from health.wordings.pull_errors import read_pull_error
+from health.wordings.pull_errors import read_pull_error, repository_of
 from health.workloads.differences import Difference, differences
 from health.workloads.pod_findings import findings_on, pods_of
 from health.workloads.revisions import Revision, revisions_of
@@ -74,8 +73,7 @@ class Rollout:
 
 
 def _is_new_tag(change: Difference) -> bool:
-    repositories = {re.sub(r"(:[^/@]*)?(@.*)?$", "", image or "") for image in (change.old, change.new)}
-    return change.topic == "image" and len(repositories) == 1
+    return change.topic == "image" and repository_of(change.old or "") == repository_of(change.new or "")
 
 
 def rollout_of(workload: Workload, context: Context) -> Rollout | None:

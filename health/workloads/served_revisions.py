@@ -7,7 +7,7 @@ from health.engine.context import Context
 from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
-from health.workloads.outage_timing import FIRST_SYNC
+from health.workloads.outage_timing import FIRST_SYNC, unavailable_since
 from health.workloads.pod_findings import findings_on
 from health.workloads.revisions import Revision
 
@@ -51,8 +51,7 @@ def _controller_saw_it_serve(
     if revision.name == workload.status.current_revision:
         # A StatefulSet's first revision is current from the start, and any other once all of its pods were Ready.
         return _was_updated_in_turn(workload, replaced_at, context) if is_first else has_stood
-    available = workload.condition("Available")
-    lost_at = available.last_transition_time if available and not available.is_true else None
+    lost_at = unavailable_since(workload)
     if lost_at is None or lost_at - revision.created_at <= FIRST_SYNC or not (has_stood or is_first):
         return False
     # The Deployment was available until this revision's pods were stopped to make way for the next.

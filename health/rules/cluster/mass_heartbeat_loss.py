@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import kubectl
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble, TroubleOf
 from health.facts import Facts
@@ -73,7 +73,7 @@ def judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
 
     sizes = Counter([node.zone for name, node in context.snapshot.nodes.items() if name not in excused])
     losses = Counter([node.zone for node in silent])
-    open_zones = earlier.facts_as(_Facts).zones if earlier else ()
+    open_zones = facts_of(earlier, _Facts).zones
     zones = sorted(zone for zone in losses if zone and is_mass(losses[zone], sizes[zone], already=zone in open_zones))
     if is_mass(len(silent), sizes.total(), already=earlier is not None and earlier.cause == "cluster"):
         cause, total = "cluster", sizes.total()

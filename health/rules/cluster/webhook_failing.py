@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
-from health.engine.commands import kubectl
+from health.engine.commands import edit, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, shown
@@ -91,7 +91,7 @@ def _judge(subject: Ref, context: Context) -> Verdict:
         steps.append(kubectl(context, "get", "service,pods", "-o", "wide", namespace=service.namespace))
     if configuration:
         evidence.append(say("It is set up in {configuration:kind}.", configuration=configuration))
-        steps += [_BYPASS, kubectl(context, "edit", configuration.kind.lower(), configuration.name)]
+        steps += [_BYPASS, edit(configuration, context)]
     elif all(context.snapshot.knows(each.kind) for each in _CONFIGURATIONS):
         evidence.append(say("No configuration has it any more, so the next try should pass."))
     return Verdict(

@@ -1,11 +1,10 @@
 """`drain-blocked`: a refused eviction leaves no event, so it is worked out from the budgets."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
 from health.engine.commands import kubectl
-from health.engine.context import Context
+from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
@@ -49,31 +48,24 @@ CAUSES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class CordonedNode:
-    ref: Ref
-    node: Node
-    budgets: BudgetIndex
+@once_per_poll
+def _budgets(context: Context) -> BudgetIndex:
+    return BudgetIndex(context.snapshot)
 
 
-def candidates(context: Context) -> list[CordonedNode]:
-    nodes = [node for node in context.snapshot.nodes.values() if node.spec.unschedulable or _karpenter_taint(node)]
-    if not nodes:
-        return []
-    budgets = BudgetIndex(context.snapshot)
-    return [CordonedNode(node.ref, node, budgets) for node in nodes]
+def candidates(context: Context) -> list[Node]:
+    return [node for node in context.snapshot.nodes.values() if node.spec.unschedulable or _karpenter_taint(node)]
 
 
 def _karpenter_taint(node: Node) -> Taint | None:
     return next((taint for taint in node.spec.taints if taint.key in _KARPENTER_TAINTS), None)
 
 
-def judge(cordoned: CordonedNode, context: Context) -> Verdict | None:
-    node = cordoned.node
+def judge(node: Node, context: Context) -> Verdict | None:
     pods = [pod for pod in context.snapshot.pods_on(node.name) if is_drainable(pod)]
     if taint := _karpenter_taint(node):
         pods = [pod for pod in pods if not any(toleration.tolerates(taint) for toleration in pod.spec.tolerations)]
-    blocked = {pod.ref: refusing for pod in pods if (refusing := cordoned.budgets.refusing(pod))}
+    blocked = {pod.ref: refusing for pod in pods if (refusing := _budgets(context).refusing(pod))}
     protected = [pod for pod in pods if taint and pod.metadata.annotations.do_not_disrupt == "true"]
     protected = sorted([pod for pod in protected if not pod.is_terminating], key=lambda pod: pod.key)
     if not blocked and not protected:
@@ -133,7 +125,7 @@ def _why(budgets: list[PodDisruptionBudget]) -> Text:
     return say("{why}. It requires every replica, so waiting will not help", why=why) if never else why
 
 
-DRAIN_BLOCKED = Rule[CordonedNode](
+DRAIN_BLOCKED = Rule[Node](
     id=ID,
     applies_to="Node",
     when="It is cordoned or Karpenter is removing it, and one of its pods may not be evicted.",

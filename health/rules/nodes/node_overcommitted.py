@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
 from health.engine.context import Context
-from health.engine.rule import Cause, Rule, Verdict
+from health.engine.rule import Cause, Rule, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
 from health.facts import Facts
@@ -124,10 +124,8 @@ def _memory_limits(node: Node, allocatable: Amounts, context: Context) -> Verdic
     if memory <= 0 or 100 * total <= threshold * memory:
         return None
     # Most nodes of some clusters are like this for good, so their pods are read again only when the sum moves.
-    if earlier and earlier.facts_as(_Facts).total == total:
-        largest = earlier.facts_as(_Facts).largest
-    else:
-        largest = _largest(node, "memory", lambda taken: taken.limits, context)
+    was = facts_of(earlier, _Facts)
+    largest = was.largest if was.total == total else _largest(node, "memory", lambda taken: taken.limits, context)
     pressure = memory_trouble(node, context, limits.pressure_within)
     percent, amount = 100 * total / memory, partial(format_amount, "memory")
     return Verdict(

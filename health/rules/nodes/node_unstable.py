@@ -7,7 +7,7 @@ from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
-from health.engine.troubles import Layer, Trouble, TroubleOf, on_node
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, on_node
 from health.facts import Facts
 from health.findings import Finding, Severity
 from health.nodes import problems as node_problems
@@ -26,13 +26,7 @@ _RUNTIME_PROBLEMS = {_RUNTIME, "ContainerRuntimeProblem", "ContainerRuntimeReady
 _NETWORK_PROBLEMS = {"NetworkUnavailable", "NetworkingReady", "KubeProxyUnhealthy"}
 # These break any pod on the node, so they are the root of its pods' findings.
 _BREAKS_PODS = {*_RUNTIME_PROBLEMS, *_NETWORK_PROBLEMS, "ReadOnlyRootFileSystem", "ReadonlyFilesystem", "XfsShutdown"}
-_ITS_PODS_TROUBLES = (
-    Trouble.CONTAINER_FAILS,
-    Trouble.PROBE_FAILS,
-    Trouble.PENDING,
-    Trouble.LINGERING,
-    Trouble.LACKS_A_VOLUME,
-)
+_ITS_PODS_TROUBLES = [trouble for trouble in POD_TROUBLES if trouble is not Trouble.HUNG]
 # No fault of the machine, unless they repeat.
 _MILD_EVENTS = {
     "ConntrackFull": "Its connection table was full. If that repeats, raise net.netfilter.nf_conntrack_max.",

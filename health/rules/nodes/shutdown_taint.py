@@ -1,12 +1,11 @@
 """`shutdown-taint`: whether a taint that says "this machine is off" is true, and whether it has done its work."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.context import Context
+from health.engine.context import Context, once_per_poll
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble, on_node
@@ -57,30 +56,20 @@ CAUSES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class TaintedNode:
-    ref: Ref
-    node: Node
-    # The names of the volumes that are attached to it.
-    volumes: list[Text]
+def candidates(context: Context) -> list[Node]:
+    return [node for node in context.snapshot.nodes.values() if node.spec.taints and node.shutdown_taint]
 
 
-def candidates(context: Context) -> list[TaintedNode]:
-    nodes = [node for node in context.snapshot.nodes.values() if node.spec.taints and node.shutdown_taint]
+@once_per_poll
+def _volumes_by_node(context: Context) -> dict[str, list[Ref]]:
     attached = defaultdict(list)
-    if nodes and context.snapshot.knows("VolumeAttachment"):
-        for attachment in context.snapshot.all(VolumeAttachment).values():
-            name = attachment.spec.source.persistent_volume_name
-            volume = Ref("PersistentVolume", "", name) if name else attachment.ref
-            attached[attachment.spec.node_name].append(say("{volume}", volume=volume))
-    return [
-        TaintedNode(node.ref, node, attached[node.name] or [quote(node, v.name) for v in node.status.volumes_attached])
-        for node in nodes
-    ]
+    for attachment in context.snapshot.all(VolumeAttachment).values():
+        name = attachment.spec.source.persistent_volume_name
+        attached[attachment.spec.node_name].append(Ref("PersistentVolume", "", name) if name else attachment.ref)
+    return attached
 
 
-def judge(tainted: TaintedNode, context: Context) -> Verdict | Undecided | None:
-    node = tainted.node
+def judge(node: Node, context: Context) -> Verdict | Undecided | None:
     if not node.ready_status:
         return UNDECIDED
     if runs_despite_taint(node, context):
@@ -88,7 +77,7 @@ def judge(tainted: TaintedNode, context: Context) -> Verdict | Undecided | None:
     # Its next heartbeat, or the lack of one, will tell.
     if is_api_just_back(context) or not (is_silent(node.name, context) or node.is_shutting_down):
         return UNDECIDED
-    return _down(tainted, context)
+    return _down(node, context)
 
 
 def _is_about_to_be_lifted(node: Node, context: Context) -> bool:
@@ -128,8 +117,9 @@ def _alive(node: Node, context: Context) -> Verdict:
     )
 
 
-def _down(tainted: TaintedNode, context: Context) -> Verdict | Undecided:
-    node, volumes = tainted.node, tainted.volumes
+def _down(node: Node, context: Context) -> Verdict | Undecided:
+    attached = _volumes_by_node(context).get(node.name) if context.snapshot.knows("VolumeAttachment") else None
+    volumes: Sequence[Ref | Text] = attached or [quote(node, volume.name) for volume in node.status.volumes_attached]
     pods = [p for p in context.snapshot.pods_on(node.name) if p.is_stateful and (p.is_terminating or not p.is_finished)]
     if not volumes and not context.snapshot.knows("Pod"):
         context.cannot_check("pods are not known: whether a shut-down node still holds any could not be judged")
@@ -168,7 +158,7 @@ def _after_release(node: Node, context: Context) -> list[Text]:
     return steps
 
 
-SHUTDOWN_TAINT = Rule[TaintedNode](
+SHUTDOWN_TAINT = Rule[Node](
     id=ID,
     applies_to="Node",
     when="It has the cloud's shutdown taint or the out-of-service taint.",

@@ -5,14 +5,13 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import kubectl, logs
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
 from health.facts import Facts
 from health.findings import Severity
 from health.nodes.remedies import kill_container, read_log
 from health.objects.container import ContainerStatus
-from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on, pods_to_judge
 from health.pods.probe_kills import ProbeKills, announced_kills, killed_pod_keys
@@ -70,8 +69,8 @@ def _unfinished_kill(pod: Pod, status: ContainerStatus, context: Context) -> Pro
     started = server_time(pod, status.running_since, context)
     if started is None:
         return None
-    earlier = earlier_on(KillDelayedThresholds.rule, pod, context)
-    if earlier and (facts := earlier.facts_as(_Facts)).killed_at and facts.run == _run_of(status):
+    facts = facts_of(earlier_on(KillDelayedThresholds.rule, pod, context), _Facts)
+    if facts.killed_at and facts.run == _run_of(status):
         return ProbeKills(status.name, facts.probe, facts.killed_at)
     kill = announced_kills(pod, status, context)
     return kill if kill and started < kill.latest else None
@@ -111,7 +110,7 @@ def _verdict(pod: Pod, status: ContainerStatus, kill: ProbeKills, grace: int, co
 
 
 def _check_the_node(pod: Pod, container: str, context: Context) -> list[Text]:
-    node, ref = context.snapshot.nodes.get(pod.node), Ref("Node", "", pod.node)
+    node, ref = context.snapshot.nodes.get(pod.node), pod.node_ref
     step = say("The grace period is over, so check the kubelet and the container runtime on {node}.", node=ref)
     return [step, *(read_log(node, "kubelet") if node else []), logs(pod, container, context)]
 

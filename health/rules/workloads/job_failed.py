@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import describe, kubectl, logs
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.facts import Facts
@@ -89,11 +89,8 @@ def _judge(subject: Ref, context: Context) -> Verdict | Undecided | None:
         return _failed(subject, [run], context) if run and context.now - run.at <= limits.recent else None
     if runs := failures_since_success(subject, context):
         return _failed(subject, runs, context)
-    if (
-        earlier
-        and (failed_at := earlier.facts_as(_Facts).failed_at)
-        and (known or not context.snapshot.knows("CronJob"))
-    ):
+    failed_at = facts_of(earlier, _Facts).failed_at
+    if failed_at and (known or not context.snapshot.knows("CronJob")):
         # Deleting the failed Job mends nothing.
         succeeded = last_success(subject, context)
         if succeeded is None or succeeded < failed_at:

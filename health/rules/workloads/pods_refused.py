@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import describe, edit, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble
@@ -84,27 +84,27 @@ def _steps(subject: Ref, reason: Reason, context: Context) -> list[Text]:
     def get(*what: str) -> Text:
         return kubectl(context, "get", *what, namespace=subject.namespace)
 
-    edit = kubectl(context, "edit", subject.kind.lower(), subject.name, namespace=subject.namespace)
+    change = edit(subject, context)
     if subject.kind == "Job":
-        edit = say("A Job's pod template can't be edited, so create the Job again with the change.")
+        change = say("A Job's pod template can't be edited, so create the Job again with the change.")
     action, limit_range = _CAUSES[reason.cause].step, get("limitrange", "-o", "yaml")
     if reason.cause == "pod-security":
         step = say("If the pods can do without what the error lists, change the pod template as it says.")
-        return [step, edit, _laxer_pod_security(subject, reason, context)]
+        return [step, change, _laxer_pod_security(subject, reason, context)]
     if reason.cause == "quota":
         step = say("Give this namespace a quota for that scope, or drop priorityClassName.")
         return [action if reason.culprit else step, get("resourcequota")]
     if reason.cause == "limit-range":
-        return [action, limit_range, edit]
+        return [action, limit_range, change]
     if reason.culprit:
         start = say("Start with {culprit:kind name}.", culprit=reason.culprit)
         return [action if reason.cause == "reference" else start, describe(subject, context)]
     if denier := quote(reason.source, reason.denied_by):
-        return [say("Change the pod template as {it} asks, or ask its owner for an exception.", it=denier), edit]
+        return [say("Change the pod template as {it} asks, or ask its owner for an exception.", it=denier), change]
     if "less than or equal to" in reason.said:
         step = say("Set a limit that is at least the request. A container with none gets the LimitRange's default.")
-        return [step, limit_range, edit]
-    return [action, edit if "is invalid" in reason.said else describe(subject, context)]
+        return [step, limit_range, change]
+    return [action, change if "is invalid" in reason.said else describe(subject, context)]
 
 
 def _laxer_pod_security(subject: Ref, reason: Reason, context: Context) -> Text:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec.json import encode
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
@@ -148,18 +148,17 @@ def _claim_names(context: Context) -> dict[str, list[str]]:
 
 
 def _steps(absent: Ref, keys: set[Text], context: Context) -> list[Text]:
-    kind = absent.kind.lower()
     if keys:
         step = say(
             "Add {keys} to it, or correct the key's name in the pod template. See which keys it has:", keys=listed(keys)
         )
-        return [step, kubectl(context, "describe", kind, absent.name, namespace=absent.namespace)]
+        return [step, describe(absent, context)]
     what = say("{absent:kind name}", absent=absent)
     if absent.namespace:
         what += say(" in {namespace:namespace}", namespace=Ref("Namespace", "", absent.namespace))
     return [
         say("Create {what}, or correct the name in the pod template. See which ones exist:", what=what),
-        kubectl(context, "get", kind, namespace=absent.namespace),
+        kubectl(context, "get", absent.kind.lower(), namespace=absent.namespace),
         our_words(_ADVICE.get(absent.kind, "")),
     ]
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, ClassVar, NamedTuple
 from zlib import crc32
 
-from health.engine.commands import kubectl
+from health.engine.commands import edit
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
@@ -122,10 +122,6 @@ def _may_skip_search(service: Service, selector: str, context: Context) -> bool:
     return is_same and not earlier.severity.is_alarm and len(turns) == 1
 
 
-def _edit(service: Service, context: Context) -> Text:
-    return kubectl(context, "edit", "service", service.name, namespace=service.namespace)
-
-
 def _whose(pod: Pod, context: Context) -> Text:
     owner = context.snapshot.top_owner(pod)
     return say("the pods of {it:kind name}", it=owner) if owner else say("pods like {it:name}", it=pod)
@@ -146,7 +142,7 @@ def _of_selector(service: Service, change: ServiceChange | None, context: Contex
     if change and is_outage:
         old = quote(service, _as_text(change.selector))
         step = say("Unless pods with the new labels are on their way, set the selector back to {old}:", old=old)
-    return _Fault("selector", why, [step, _edit(service, context)], is_outage)
+    return _Fault("selector", why, [step, edit(service.ref, context)], is_outage)
 
 
 def _of_ports(service: Service, pods: list[Pod], change: ServiceChange | None, context: Context) -> _Fault | None:
@@ -164,7 +160,7 @@ def _of_ports(service: Service, pods: list[Pod], change: ServiceChange | None, c
         sends += say(" over {protocol}", protocol=port.protocol)
         why = say("{sends}, but {whose} declare it as {other}", sends=sends, whose=whose, other=other)
         step = say("If they speak {other}, set the port's protocol to that:", other=other)
-        return _Fault("protocol", why, [step, _edit(service, context)], bool(lost))
+        return _Fault("protocol", why, [step, edit(service.ref, context)], bool(lost))
     why = say("{sends}, but {whose} declare {ports}", sends=sends, whose=whose, ports=_ports_of(pod))
     if isinstance(port.target, str):
         step = say(
@@ -172,7 +168,7 @@ def _of_ports(service: Service, pods: list[Pod], change: ServiceChange | None, c
         )
     else:
         step = say("They may listen on {it} without declaring it. If they don't, correct targetPort:", it=target)
-    return _Fault("port", why, [step, _edit(service, context)], bool(lost))
+    return _Fault("port", why, [step, edit(service.ref, context)], bool(lost))
 
 
 def _ports_of(pod: Pod) -> Text:

@@ -12,12 +12,12 @@ from health.findings import Severity
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment, Workload
 from health.pods.displacement import alarms_on, terminating_by_workload, terminating_in_the_way
-from health.pods.requests import add_to, footprint
+from health.pods.requests import load_of
 from health.pods.terminations import deletion_requested_at
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
 from health.text.words import count_of
-from health.util.quantity import Amounts, format_amount
+from health.util.quantity import format_amount
 from health.wordings.refusals import reason_in
 from health.workloads.refusals import controller_says
 
@@ -75,7 +75,8 @@ def judge(deployment: Deployment, context: Context) -> Verdict | None:
         say("{total} pods exist where the rollout allows for {ceiling}", total=total, ceiling=ceiling),
         say("Kubernetes doesn't count terminating pods toward that limit."),
     )
-    since = max(filter(None, (surplus.blocked_since, _first_request(leaving))), default=None)
+    first_request = min(filter(None, map(deletion_requested_at, leaving)), default=None)
+    since = max(filter(None, (surplus.blocked_since, first_request)), default=None)
     patience = context.thresholds(TerminatingSurplusThresholds, deployment.namespace).blocked
     is_stalled = surplus.cause != "over-surge" and since is not None and context.now - since > patience
     deadline = max(pod.metadata.deletion_timestamp or context.now for pod in leaving)
@@ -136,15 +137,9 @@ def _is_charged(pod: Pod, now: datetime) -> bool:
     return overdue.total_seconds() <= (pod.metadata.deletion_grace_period_seconds or 0)
 
 
-def _first_request(leaving: list[Pod]) -> datetime | None:
-    return min(filter(None, map(deletion_requested_at, leaving)), default=None)
-
-
 def _held(leaving: list[Pod]) -> Text:
-    held: Amounts = {}
-    for pod in leaving:
-        add_to(held, footprint(pod).requests)
-    amounts = [f"{resource} {format_amount(resource, amount)}" for resource, amount in sorted(held.items()) if amount]
+    held = sorted(load_of(leaving).requests.items())
+    amounts = [f"{resource} {format_amount(resource, amount)}" for resource, amount in held if resource != "pods"]
     return say("They still hold {amounts}.", amounts=quote(leaving[0], ", ".join(amounts))) if amounts else NOTHING
 
 

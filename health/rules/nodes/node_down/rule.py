@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
 from health.engine.troubles import Layer, Trouble, cut_off
 from health.findings import Severity
 from health.nodes.kubelet_liveness import (
@@ -192,10 +192,8 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
 
 def _may_still_be_silent(node: Node, ready: Condition, context: Context) -> bool:
     """While Leases can't be read, a finding that only a stale Lease opened stays until the kubelet reports again."""
-    earlier = context.earlier.get(Trouble.KUBELET_AWAY, node.ref)
-    if earlier is None or earlier.facts_as(NodeDownFacts).ready != "True" or context.snapshot.knows("Lease"):
-        return False
-    return earlier.facts_as(NodeDownFacts).reported == ready.last_heartbeat_time
+    was = facts_of(context.earlier.get(Trouble.KUBELET_AWAY, node.ref), NodeDownFacts)
+    return was.ready == "True" and was.reported == ready.last_heartbeat_time and not context.snapshot.knows("Lease")
 
 
 def _is_starting(node: Node, ready: Condition, context: Context) -> bool:

@@ -16,6 +16,7 @@ from health.pods.status import readiness_changed_at, server_time
 from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal, requests_in_spec
 from health.wordings.node_errors import cause_in_error
+from health.wordings.scheduler import read_refusal
 
 # No field says what a DaemonSet is for, so it is known by its name.
 _AGENTS = {
@@ -63,8 +64,7 @@ def waiting_for_devices(nodes: Iterable[Node], context: Context) -> dict[str, li
     homes: dict[tuple[object, ...], str] = {}
     waiting = defaultdict(list)
     for pod in context.snapshot.pods_on("") if dead else ():
-        said = scheduler_refusal(pod)
-        if "Insufficient" not in said:
+        if not read_refusal(scheduler_refusal(pod)).lacks_a_request:
             continue
         if (key := likeness(pod)) not in homes:
             homes[key] = next((node.name for node, devices in dead if _would_suit(pod, node, devices)), "")

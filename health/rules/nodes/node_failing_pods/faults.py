@@ -144,8 +144,7 @@ class _Inquiry:
         enough = [
             kind
             for kind, failures in by_kind.items()
-            if kind == held or kind in known or len(workloads_in(failures)) >= self.limits.same_error
-            if kind != "memory" or kind == held or len(workloads_in(failures)) >= self.limits.same_error
+            if kind == held or kind in known - {"memory"} or len(workloads_in(failures)) >= self.limits.same_error
         ]
         if refused and len(refused) >= self.limits.refusals:
             enough.append("device")

@@ -16,6 +16,7 @@ from health.nodes.status import changed_at
 from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
+from health.pods.displacement import alarms_on
 from health.pods.shared_failures import (
     error_line,
     extent_of,
@@ -28,8 +29,9 @@ from health.pods.siblings import siblings_of
 from health.rules.nodes.node_failing_pods.devices import agent_role, devices_reset_at
 from health.rules.nodes.node_failing_pods.faults import NodeFailingThresholds, NodeFault, node_faults
 from health.text.parts import Text
-from health.text.saying import as_sentence, listed, names_a, our_words, quote, say
+from health.text.saying import listed, names_a, our_words, quote, say, with_aside
 from health.text.words import some_of
+from health.workloads.pod_findings import summaries_of
 
 _CAUSES = {
     "addresses": Cause(
@@ -150,7 +152,7 @@ def _judge(fault: NodeFault, context: Context) -> Verdict | Undecided | None:
         cause=fault.cause,
         severity=Severity.WARNING if _has_lasted(fault, context) else Severity.INFO,
         since=_since(fault, context),
-        summary=summary + (spread.where and say(" ({where})", where=spread.where)),
+        summary=with_aside(summary, spread.where),
         evidence=list(_evidence(fault, spread, context)),
         remedy=[*_keep_pods_away(fault, spread, context), *_steps(fault, context)],
         explained_by=list(_suspects(fault, context)),
@@ -266,7 +268,7 @@ def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[T
         failures = [suspect.failure for suspect in fault.contrasting]
         extent = extent_of(failures)
         yield say("For {pods} that failed here, pods of the same revision are healthy on other nodes.", pods=extent)
-        yield from (as_sentence(suspect.finding.texts.summary) for suspect in fault.contrasting[:3])
+        yield from summaries_of(suspect.finding for suspect in fault.contrasting[:3])
         if said := next((each for each in failures if each.error and each.cause == fault.cause), None):
             yield say("From {pod:pod}: {error}", pod=said.pod, error=quote(said.pod, said.error))
     if fault.since:
@@ -315,15 +317,9 @@ def _serves(pod: Pod, fault: NodeFault) -> bool:
 def _suspects(fault: NodeFault, context: Context) -> Iterator[TroubleOf]:
     if fault.cause in _FROM_PRESSURE:
         yield Trouble.SHORT_OF_RESOURCES, fault.ref
-    if _is_alarm(Trouble.UNSTABLE, fault.ref, context):
-        yield Trouble.UNSTABLE, fault.ref
+    yield from alarms_on([fault.node.name], context, [Trouble.UNSTABLE])
     if fault.broken_agent:
         yield from (Shown(trouble, fault.broken_agent.ref) for trouble in POD_TROUBLES)
-
-
-def _is_alarm(trouble: Trouble, node: Ref, context: Context) -> bool:
-    found = context.found.get(trouble, node)
-    return found is not None and found.severity.is_alarm
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
@@ -331,8 +327,8 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     if fault is None:
         return []
     refused = [(Trouble.EVICTED, failure.pod) for failure in fault.pointing if failure.cause == "device"]
-    is_overbooked = fault.cause == "memory" and _is_alarm(Trouble.OVERCOMMITTED, fault.ref, context)
-    return [*findings_on(fault.failures), *refused, *([(Trouble.OVERCOMMITTED, fault.ref)] if is_overbooked else [])]
+    overbooked = alarms_on([finding.name], context, [Trouble.OVERCOMMITTED]) if fault.cause == "memory" else []
+    return [*findings_on(fault.failures), *refused, *overbooked]
 
 
 NODE_FAILING_PODS = Rule[NodeFault](

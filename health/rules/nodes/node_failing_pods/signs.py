@@ -10,7 +10,7 @@ from health.findings import Finding
 from health.objects.event import Event
 from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.claims import has_not_begun
-from health.pods.events import latest_event
+from health.pods.events import last_event, latest_event
 from health.pods.failed_pulls import pulls_that_blame_a_node
 from health.pods.shared_failures import Failure, failing_since, failure_of, pods_with_findings
 from health.pods.status import on_silent_node, server_time
@@ -106,7 +106,7 @@ def _pointed_at(pod: Pod, finding: Finding, context: Context) -> tuple[str, str]
 
 
 def _last_said(pod: Pod, reasons: tuple[str, ...], context: Context) -> str:
-    event = latest_event([each for each in context.snapshot.events_about(pod) if each.reason in reasons], context)
+    event = last_event(pod, context, *reasons)
     return event.message if event else ""
 
 

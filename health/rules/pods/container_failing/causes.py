@@ -5,7 +5,7 @@ from health.engine.context import Context
 from health.nodes.remedies import list_pods, read_log
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.pods.events import event_line, latest_event
+from health.pods.events import event_line, last_event
 from health.pods.explanation import Explanation
 from health.pods.memory_kills import node_ran_out_at
 from health.rules.pods.container_failing.crashes import explain_crash
@@ -57,14 +57,13 @@ def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
         name=name,
         image=quote(pod, image),
         registry=registry,
-        node=Ref("Node", "", pod.node),
+        node=pod.node_ref,
         platform=platform,
         credentials=credentials,
     )
     if wording.detail != "denied":
         return Explanation(wording.detail, why, [step])
-    events = context.snapshot.events_about(pod)
-    lost = latest_event([event for event in events if event.reason == "FailedToRetrieveImagePullSecret"], context)
+    lost = last_event(pod, context, "FailedToRetrieveImagePullSecret")
     line = event_line(lost, context) if lost else say("Its pull secrets: {names}.", names=secrets or "none")
     return Explanation(wording.detail, why, [step], [line])
 
@@ -106,7 +105,7 @@ def _memory_kill(pod: Pod, fault: Fault, context: Context) -> Explanation:
             limit=format_amount("memory", limit),
         )
         return Explanation("own-limit", steps=[step])
-    node = Ref("Node", "", pod.node)
+    node = pod.node_ref
     step = say(
         "Find what filled {node:node}, and set each pod's memory request to its real use, so that the node is not "
         "given more than it can hold.{aside}",

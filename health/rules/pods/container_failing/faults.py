@@ -12,11 +12,12 @@ from health.objects.container import ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on
-from health.pods.events import latest_event
+from health.pods.events import last_event, latest_event
 from health.pods.memory_kills import node_ran_out_at
 from health.pods.probe_kills import probe_kills
 from health.pods.status import server_time
 from health.util.quantity import MIB, amounts_of
+from health.wordings.node_errors import TOO_LITTLE_MEMORY
 from health.wordings.start_errors import start_detail
 
 
@@ -68,7 +69,7 @@ _SANDBOX_SETTINGS = ("seccomp", "user-namespace")
 _NOT_ABOUT_MEMORY = re.compile(r"exec: |executable file|network")
 # The node or its runtime went away under the container.
 LOST = ("Unknown", "ContainerStatusUnknown")
-_TOO_LITTLE_MEMORY = re.compile(r"memory limit (\d+ )?too low|minimum memory limit|unable to set memory limit", re.I)
+_TOO_LITTLE_MEMORY = re.compile(TOO_LITTLE_MEMORY, re.I)
 _DECRYPTION = re.compile(
     r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image"
     # A runtime that is not set up for decryption at all names only the layer's type or the missing decoder.
@@ -128,7 +129,7 @@ def _cannot_start(
     failures = [e for e in events if e.reason == "FailedCreatePodSandBox" and "network" not in e.message]
     failure = latest_event([e for e in failures if _TOO_LITTLE_MEMORY.search(e.message)] or failures, context)
     fault = Fault("memory-limit-too-low", status, message=failure.message if failure else known.message)
-    last_step = latest_event([e for e in events if e.reason in SANDBOX_FAILURES + AFTER_SANDBOX], context)
+    last_step = last_event(pod, context, *SANDBOX_FAILURES, *AFTER_SANDBOX)
     is_past_it = last_step is not None and last_step.reason in AFTER_SANDBOX
     if not is_past_it and start_detail(fault.message) in _SANDBOX_SETTINGS:
         return Fault("start-error", status, message=fault.message)

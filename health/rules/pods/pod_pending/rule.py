@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from health.engine.commands import describe, kubectl, logs
 from health.engine.context import Context, once_per_poll
-from health.engine.rule import Cause, Rule, Verdict
+from health.engine.rule import Cause, Rule, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, TroubleOf
 from health.findings import Severity
@@ -25,7 +25,7 @@ from health.pods.displacement import (
     scheduler_refusal,
     terminating_in_the_way,
 )
-from health.pods.events import event_line, latest_event
+from health.pods.events import event_line, last_event
 from health.pods.status import on_silent_node
 from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
 from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obstacle_for
@@ -137,7 +137,7 @@ def _refusal_of(pod: Pod, context: Context) -> str:
     """Some schedulers write only an event."""
     if refusal := scheduler_refusal(pod):
         return refusal
-    event = latest_event([e for e in context.snapshot.events_about(pod) if e.reason == "FailedScheduling"], context)
+    event = last_event(pod, context, "FailedScheduling")
     return event.message if event else ""
 
 
@@ -212,8 +212,7 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
         stall = stall_in(event)
         why = WHYS[stall] if stall else quote(event, f"{event.reason}: {shortened(event.message, 160)}")
     else:
-        earlier = earlier_on(PodPendingThresholds.rule, pod, context)
-        stall = earlier.facts_as(PendingFacts).stall if earlier else None
+        stall = facts_of(earlier_on(PodPendingThresholds.rule, pod, context), PendingFacts).stall
         why = WHYS[stall] if stall else _without_events(pod, context)
     # A pull ends by itself, so it is not remembered once its event has expired.
     facts = PendingFacts(stall=None if stall is Stall.PULL else stall)

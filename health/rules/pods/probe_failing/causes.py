@@ -10,7 +10,7 @@ from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.events import latest_event
 from health.pods.explanation import Explanation
-from health.pods.probe_failures import failed_probe
+from health.pods.probe_failures import budget_of, failed_probe
 from health.pods.probe_kills import ProbeKills
 from health.pods.siblings import siblings_of, steady_pod_of_workload
 from health.pods.status import readiness_changed_at, server_time
@@ -118,11 +118,11 @@ def explain_probe(
     return _unwell(case) if error.is_unwell else Explanation()
 
 
-def is_surely_misconfigured(pod: Pod, status: ContainerStatus, kind: str, known: Explanation, context: Context) -> bool:
-    """Whether waiting can't help. A port that is merely undeclared may belong to a program that is still starting."""
+def is_surely_misconfigured(pod: Pod, status: ContainerStatus, known: Explanation, context: Context) -> bool:
+    """Whether waiting can't help its readiness. A port that is merely undeclared may yet open."""
     if known.detail == "wrong-port":
-        before = _port_before(pod, pod.container(status.name), kind, context)
-        return bool(before or _passing_probes(pod, status, kind, context))
+        before = _port_before(pod, pod.container(status.name), "readiness", context)
+        return bool(before or _passing_probes(pod, status, "readiness", context))
     return known.detail in ("wrong-protocol", "errored")
 
 
@@ -164,18 +164,13 @@ def _passing_probes(pod: Pod, status: ContainerStatus, kind: str, context: Conte
     passing = {}
     for other, probe in pod.container(status.name).probes.items():
         if other == "liveness":
-            has_had_time = started and (context.now - started).total_seconds() > _budget(probe)
+            has_had_time = started and (context.now - started).total_seconds() > budget_of(probe)
             passes = has_had_time and status.started is not False and not failures_of(pod, status.name, other, context)
         else:
             passes = status.ready if other == "readiness" else status.started
         if passes and other != kind and _action_of(probe):
             passing[other] = probe
     return passing
-
-
-def _budget(probe: Probe) -> int:
-    """The seconds from a container's start until the probe gives up, if it never passes."""
-    return probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
 
 
 def _has_never_passed(case: _Case, *, surely: bool = False) -> bool:
@@ -191,11 +186,11 @@ def _has_never_passed(case: _Case, *, surely: bool = False) -> bool:
     began = next((start for start in starts if start and start < moment), None)
     if began is None:
         return False
-    allowed = _budget(probe) + probe.timeout_seconds * probe.failure_threshold
+    allowed = budget_of(probe) + probe.timeout_seconds * probe.failure_threshold
     if surely:
-        allowed = _budget(probe) + max(_LAG - probe.period_seconds, -1) + (probe.timeout_seconds if probe.grpc else 0)
+        allowed = budget_of(probe) + max(_LAG - probe.period_seconds, -1) + (probe.timeout_seconds if probe.grpc else 0)
     if case.container.startup_probe:
-        allowed += _budget(case.container.startup_probe)
+        allowed += budget_of(case.container.startup_probe)
     ended = server_time(case.pod, run.finished_at, case.context) if run else None
     if run and run.exit_code == 137 and moment == ended:
         # The kill is known only from the exit, which came a grace period later.
@@ -294,7 +289,7 @@ def _wrong_port(case: _Case) -> Explanation | None:
 
 
 def _too_early(case: _Case) -> Explanation | None:
-    probe, budget, port = case.probe, _budget(case.probe), str(case.port)
+    probe, budget, port = case.probe, budget_of(case.probe), str(case.port)
     if case.kills is None or budget > _SHORT_BUDGET or not _has_never_passed(case, surely=True):
         return None
     if case.kind == "startup":
@@ -335,7 +330,7 @@ def _refused(case: _Case) -> Explanation:
     if case.kind == "liveness" and not case.container.startup_probe:
         steps.append(say("If the program was still starting, add a startupProbe or raise initialDelaySeconds."))
     if case.kind == "startup":
-        n = _budget(case.probe)
+        n = budget_of(case.probe)
         steps.append(say("It has {n} s to start. If it only needs longer, raise the probe's failureThreshold.", n=n))
     what = "no gRPC connection to" if case.probe.grpc else "connection refused on"
     return Explanation("refused", say("{what} {port}", what=what, port=port), steps)

@@ -20,6 +20,7 @@ from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
 from health.pods.events import event_line, latest_event
 from health.pods.explanation import Explanation
+from health.pods.probe_failures import budget_of
 from health.pods.probe_kills import ProbeFacts, ProbeKills, killed_pod_keys, probe_kills
 from health.pods.recovery import up_since
 from health.pods.siblings import contrast_line
@@ -199,7 +200,7 @@ def _up_again_since(pod: Pod, failing: _Failing, context: Context) -> datetime |
     failure = latest_event(failures_of(pod, failing.status.name, failing.probe, context), context)
     if failing.probe == "liveness":
         probe = pod.container(failing.status.name).liveness_probe or Probe()
-        patience = probe.initial_delay_seconds + probe.period_seconds * (probe.failure_threshold + 1)
+        patience = budget_of(probe) + probe.period_seconds
         has_failed_since = failure is not None and (context.snapshot.last_seen(failure) or started) > started
         is_young = (context.now - started).total_seconds() <= patience
         if is_young or (has_failed_since and not _is_over(failure, probe, context)):
@@ -273,7 +274,7 @@ def _unreadiness(
 def _patience(pod: Pod, status: ContainerStatus, limits: ProbeFailingThresholds, context: Context) -> timedelta:
     """How long it may be not ready before a warning."""
     known = explain_probe(pod, status, "readiness", None, context)
-    if is_surely_misconfigured(pod, status, "readiness", known, context):
+    if is_surely_misconfigured(pod, status, known, context):
         return min(limits.misconfigured, limits.not_ready)
     if known.detail == "refused" and may_be_starting(pod, status, context):
         return max(limits.starting, limits.not_ready)
@@ -286,10 +287,9 @@ def _probed_from(pod: Pod, status: ContainerStatus, started: datetime, context: 
     delay = container.readiness_probe.initial_delay_seconds if container.readiness_probe else 0
     if startup := container.startup_probe:
         # No field says when it passed, so allow it its whole budget unless readiness is known to have failed.
-        budget = startup.initial_delay_seconds + startup.period_seconds * startup.failure_threshold
         firsts = [context.snapshot.first_seen(event) for event in failures_of(pod, status.name, "readiness", context)]
         waits = [(first - started).total_seconds() for first in firsts if first and first >= started]
-        delay = max(delay, int(min([budget, *waits])))
+        delay = max(delay, int(min([budget_of(startup), *waits])))
     return started + timedelta(seconds=delay)
 
 

@@ -159,7 +159,7 @@ def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], sai
 
 
 def without_driver(pod: Pod, what: Text, driver: str, context: Context) -> VolumeFault:
-    name, host = quote(pod, driver), Ref("Node", "", pod.node)
+    name, host = quote(pod, driver), pod.node_ref
     why = say("CSI driver {name}, which {what} needs, is not registered on that node", name=name, what=what)
     node, plugin = context.snapshot.nodes.get(pod.node), _likely_plugin(driver, context)
     if plugin and node:

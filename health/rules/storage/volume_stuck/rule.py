@@ -26,7 +26,7 @@ from health.pods.claims import (
     is_unbound,
 )
 from health.pods.displacement import alarms_on
-from health.pods.events import event_line
+from health.pods.events import event_line, last_event
 from health.pods.status import on_silent_node
 from health.rules.storage.volume_stuck.faults import (
     VolumeFault,
@@ -105,7 +105,7 @@ def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     claims, events = claims_of(pod, context), context.snapshot.events_about(pod)
     if on_silent_node(pod, context) or any(map(is_unbound, claims)):
         return None
-    if any(event.reason in _LATER_STEPS for event in events) and not _failed_last(events, context):
+    if (step := last_event(pod, context, *_FAILURES, *_LATER_STEPS)) and step.reason in _LATER_STEPS:
         return None
     errors = [*_in_events(pod, claims, events, context), *_in_attachments(pod, claims, context)]
     if not errors:
@@ -114,12 +114,11 @@ def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     error = min(errors, key=lambda each: (bool(_GAVE_UP.match(each.message)), list(_CAUSES).index(each.cause)))
     fault = _fault(pod, error, claims, context)
     is_overdue = not fault.may_be_slow or context.now - since > limits.warning_after
-    node = Ref("Node", "", pod.node)
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_overdue else Severity.INFO,
         since=since,
-        summary=say("{pod:Pod} can't start on {node}: {why}", pod=pod, node=node, why=fault.why),
+        summary=say("{pod:Pod} can't start on {node}: {why}", pod=pod, node=pod.node_ref, why=fault.why),
         evidence=[say("Waiting since {since}.", since=since), error.evidence, *fault.evidence],
         remedy=[*fault.steps, describe(pod.ref, context)],
         node=pod.node,
@@ -134,21 +133,13 @@ def _placed_at(pod: Pod) -> datetime | None:
     return max(filter(None, (bound_at, pod.metadata.creation_timestamp)), default=None)
 
 
-def _newest_first(events: Iterable[Event], context: Context) -> list[Event]:
-    return sorted(events, key=lambda each: (context.snapshot.last_seen(each) or context.now, each.name), reverse=True)
-
-
-def _failed_last(events: list[Event], context: Context) -> bool:
-    steps = [event for event in events if event.reason in (*_FAILURES, *_LATER_STEPS)]
-    return _newest_first(steps, context)[0].reason in _FAILURES
-
-
 def _in_events(
     pod: Pod, claims: list[PersistentVolumeClaim], events: list[Event], context: Context
 ) -> Iterator[_Error]:
     attached = {claim.spec.volume_name for claim in claims if pod.node in attached_nodes(claim, context)}
     lacks_reference = any(event.reason in _FAILURES and _FROM_THE_API.search(event.message) for event in events)
-    for event in _newest_first(events, context):
+    newest_first = sorted(events, key=lambda e: (context.snapshot.last_seen(e) or context.now, e.name), reverse=True)
+    for event in newest_first:
         message, named = event.message, _VOLUME.search(event.message)
         volume = (named[1] or named[2]) if named else ""
         if event.reason == "SuccessfulAttachVolume":
@@ -174,11 +165,7 @@ def _in_attachments(pod: Pod, claims: list[PersistentVolumeClaim], context: Cont
                 yield _Error(_cause_of(error.message, attaching=True), error.message, volume, line, attachment)
         is_exclusive = set(claim.spec.access_modes) in ({"ReadWriteOnce"}, {"ReadWriteOncePod"})
         if not here and is_exclusive and (nodes := attached_nodes(claim, context)):
-            disk, there, wanted = (
-                Ref("PersistentVolume", "", volume),
-                Ref("Node", "", nodes[0]),
-                Ref("Node", "", pod.node),
-            )
+            disk, there, wanted = Ref("PersistentVolume", "", volume), Ref("Node", "", nodes[0]), pod.node_ref
             line = say("{disk:Volume} is attached to {there}, not to {wanted}.", disk=disk, there=there, wanted=wanted)
             yield _Error("multi-attach", "", volume, line, claim)
 

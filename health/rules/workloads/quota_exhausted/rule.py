@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import ClassVar
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import describe, edit
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import REPORTING_LAG, Layer, Trouble, TroubleOf
@@ -13,7 +13,7 @@ from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.objects.quota import ResourceQuota
 from health.pods.displacement import terminating_by_workload
-from health.pods.requests import add_to, footprint
+from health.pods.requests import load_of
 from health.rules.workloads.quota_exhausted.shortages import (
     Shortage,
     as_it_stands,
@@ -24,7 +24,6 @@ from health.rules.workloads.quota_exhausted.shortages import (
 )
 from health.text.parts import Text
 from health.text.saying import joined, listed, quote, say
-from health.util.quantity import Amounts
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals_by_culprit, workloads_named
 
 
@@ -133,7 +132,7 @@ def _to_make_room(subject: Ref, short: list[Shortage], context: Context) -> list
         ),
         describe(subject, context),
         say("Or raise the quota, if its owner agrees. One more pod takes about {hard}:", hard=hard),
-        kubectl(context, "edit", "resourcequota", subject.name, namespace=subject.namespace),
+        edit(subject, context),
     ]
 
 
@@ -143,12 +142,8 @@ def _filled_by(namespace: str, short: list[Shortage], since: datetime, context: 
     for workload, leaving in terminating_by_workload(context).items() if short else ():
         surplus = context.found.get(Trouble.SURPLUS, workload) if workload.namespace == namespace else None
         if surplus and surplus.since <= since + REPORTING_LAG:
-            requests: Amounts = {}
-            limits: Amounts = {}
-            for pod in leaving:
-                add_to(requests, footprint(pod).requests)
-                add_to(limits, footprint(pod).limits)
-            if all(is_made_up_by(each, requests | {"pods": len(leaving)}, limits) for each in short):
+            held = load_of(leaving)
+            if all(is_made_up_by(each, held.requests, held.limits) for each in short):
                 found.append((Trouble.SURPLUS, workload))
     return found
 

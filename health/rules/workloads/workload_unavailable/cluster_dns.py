@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from health.engine.commands import kubectl
 from health.engine.context import Context, once_per_poll
-from health.engine.rule import Verdict
+from health.engine.rule import Verdict, facts_of
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Workload
-from health.pods.events import latest_event
+from health.pods.events import last_event
 from health.pods.shared_failures import failing_since, pods_with_findings
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
 from health.text.parts import NOTHING
@@ -51,12 +51,10 @@ def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Contex
     # On GKE, kube-dns is scaled down on purpose once Cloud DNS answers in its place.
     if workload.name == "kube-dns" and not any(_names_dns(pod, finding) for pod, finding in _clients(context)):
         return None
-    events = [event for event in context.snapshot.events_about(workload) if event.reason == "ScalingReplicaSet"]
-    scaled = latest_event(events, context)
+    scaled = last_event(workload, context, "ScalingReplicaSet")
     since = context.snapshot.last_seen(scaled) if scaled else None
-    earlier = context.earlier.get(Trouble.DOES_NOT_SERVE, workload.ref)
     # If it was down before the first poll and no event says since when, only a pod's own words tie it to the DNS.
-    dating = earlier.facts_as(OutageFacts).dns if earlier else ""
+    dating = facts_of(context.earlier.get(Trouble.DOES_NOT_SERVE, workload.ref), OutageFacts).dns
     return Verdict(
         cause="no-replicas",
         detail="cluster-dns",

@@ -8,13 +8,14 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, REPORTING_LAG, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.findings import Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, StatefulSet, Workload, WorkloadStatus
 from health.pods.displacement import alarms_on, barring_alarm, displacing_alarms
+from health.pods.probe_failures import budget_of
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
@@ -255,7 +256,7 @@ def _why_harmless(
     if origin := timing.planned_move(outage.workload.ref, outage.pods, since, context):
         return say("Its pods were moved off {origin} on purpose, and may still be starting.", origin=origin)
     # The pod that showed the move may be gone by now.
-    return earlier.facts_as(OutageFacts).harmless if earlier else NOTHING
+    return facts_of(earlier, OutageFacts).harmless
 
 
 def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -274,8 +275,7 @@ def _is_within_startup(pod: Pod, context: Context) -> bool:
     for status in pod.status.container_statuses:
         probe, started = pod.container(status.name).startup_probe, status.running_since
         if probe and started and status.started is False and not pod.is_terminating:
-            allowed = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
-            return (context.now - context.snapshot.server_time(pod.node, started)).total_seconds() <= allowed
+            return (context.now - context.snapshot.server_time(pod.node, started)).total_seconds() <= budget_of(probe)
     return False
 
 
@@ -383,14 +383,7 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     candidates=candidates,
     judge=judge,
     reports=Trouble.DOES_NOT_SERVE,
-    after=(
-        *POD_TROUBLES,
-        Trouble.CANNOT_CREATE_PODS,
-        Trouble.EVICTED,
-        Trouble.KUBELET_AWAY,
-        Trouble.MARKED_AS_OFF,
-        Trouble.SHORT_OF_RESOURCES,
-    ),
+    after=(*POD_TROUBLES, *NODE_TROUBLES, Trouble.CANNOT_CREATE_PODS, Trouble.EVICTED),
     explains=cluster_dns.explained_by_dns,
     layer=Layer.NEEDED_WORKLOAD,
 )

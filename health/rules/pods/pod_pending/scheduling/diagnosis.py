@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 from health.engine.context import Context, once_per_poll
+from health.engine.rule import facts_of
 from health.facts import Facts
 from health.findings import Finding
 from health.objects.pod import Pod
@@ -47,8 +48,8 @@ def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Conte
     Free room changes at every poll, and a finding is stored again whenever its text does. So an answer stands until
     the scheduler says something else, or the next refresh.
     """
-    said, facts = crc32(message.encode()), earlier.facts_as(PendingFacts) if earlier else None
-    kept = facts.obstacle if facts and facts.said == said else None
+    said, facts = crc32(message.encode()), facts_of(earlier, PendingFacts)
+    kept = facts.obstacle if facts.said == said else None
     fresh = None if kept and not _is_refresh(context) else _from_objects(pod, message, context)
     if obstacle := fresh or kept:
         return obstacle, PendingFacts(said=said, obstacle=obstacle)
@@ -68,7 +69,7 @@ def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
     narrowing = poll.narrowing = poll.narrowing or Narrowing(context)
     needs = narrowing.fit.needs_of(pod)
     # Labels differ between the pods of a StatefulSet or an indexed Job, and mostly play no part.
-    is_avoided = any(reason.kind in ("anti-affinity", "either-affinity") for reason in refusal.reasons)
+    is_avoided = refusal.gives("anti-affinity", "either-affinity")
     minds_other_pods = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or is_avoided
     shape = (
         message,
@@ -93,6 +94,6 @@ def _agrees(ours: Obstacle, refusal: Refusal, details: list[str], nodes_read: in
     if refusal.nodes is not None and refusal.nodes > nodes_read and ours.detail != details[0]:
         # A dump of some of the nodes: those that came nearest may not be in it.
         return refusal.reasons[0].kind == "labels" and ours.detail == "node-affinity"
-    if ours.detail in ("node-selector", "node-affinity") and any(each.kind == "labels" for each in refusal.reasons):
+    if ours.detail in ("node-selector", "node-affinity") and refusal.gives("labels"):
         return True
     return ours.detail in details or (ours.detail in _PROVEN_BY_NODES and refusal.nodes == nodes_read)
