@@ -86,6 +86,8 @@ _FROM_THE_API = re.compile(
 )
 # It follows every other error, and adds nothing to them.
 _GAVE_UP = re.compile(r"Unable to (attach or )?mount volumes")
+# `mount` adds this to its errors. Left in, it would be kept as the end of a shortened message, after a second cut.
+_MOUNTS_HINT = "dmesg(1) may have more information"
 
 
 class _Error(NamedTuple):
@@ -193,7 +195,7 @@ def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context
     if error.cause == "driver-missing":
         return without_driver(pod, what, _driver_in(error.message), context)
     is_attaching = error.cause == "attach-failed"
-    said = quote(error.source, error.message.partition('" : ')[2] or error.message, 160)
+    said = quote(error.source, (error.message.partition('" : ')[2] or error.message).partition(_MOUNTS_HINT)[0], 150)
     why = say("{what} can't be {done}: {said}", what=what, done="attached" if is_attaching else "mounted", said=said)
     return VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)])
 

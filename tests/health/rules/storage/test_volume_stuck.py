@@ -77,6 +77,18 @@ def test_attaching_gets_five_minutes(age, expected):
     assert outcome(finding_of(RULE, mounting(age), BOUND, attach("busy"))) == expected
 
 
+def test_a_long_mount_error_is_cut_once_and_ends_with_its_cause():
+    error = (
+        f"mount failed: exit status 32\nOutput: mount: /var/lib/kubelet/{'x' * 200}: /dev/longhorn/disk-1 already "
+        "mounted or mount point busy.\n       dmesg(1) may have more information after failed mount system call.\n"
+    )
+
+    summary = finding_of(RULE, mounting(), BOUND, mount(error)).summary
+
+    assert summary.count("…") == 1
+    assert summary.endswith("already mounted or mount point busy.")
+
+
 def test_a_rollout_that_waits_on_itself_warns_after_a_minute():
     old_set = manifest("ReplicaSet", "web-old", "shop", metadata=owned_by("Deployment", "web"))
     old = pod("old", node="worker-2", spec=using(), metadata=owned_by("ReplicaSet", "web-old"))
