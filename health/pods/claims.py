@@ -9,6 +9,7 @@ from health.objects.event import Event
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
+from health.pods.memo import once_per
 
 
 def claim_names_by_volume(pod: Pod) -> dict[str, str]:
@@ -44,17 +45,16 @@ def pods_by_unbound_claim(context: Context) -> dict[Ref, list[Pod]]:
 
 def held_up_by(pods: Iterable[Pod], context: Context, *of_workload: Trouble) -> Iterator[TroubleOf]:
     """The findings that follow from these pods' waiting. A workload's do only if none of its pods fails otherwise."""
-    answers = _only_waiting(context)
     for pod in pods:
         yield Trouble.PENDING, pod.ref
-        if owner := context.snapshot.top_owner(pod):
-            if owner not in answers:
-                answers[owner] = all(_is_well_or_waiting(each) for each in context.snapshot.pods_of(owner))
-            yield from ((trouble, owner) for trouble in of_workload if answers[owner])
+        if (owner := context.snapshot.top_owner(pod)) and _is_well_or_waiting(owner, context):
+            yield from ((trouble, owner) for trouble in of_workload)
 
 
-def _is_well_or_waiting(pod: Pod) -> bool:
-    return pod.is_ready or pod.is_terminating or pod.is_finished or has_not_begun(pod)
+@once_per()
+def _is_well_or_waiting(workload: Ref, context: Context) -> bool:
+    pods = context.snapshot.pods_of(workload)
+    return all(pod.is_ready or pod.is_terminating or pod.is_finished or has_not_begun(pod) for pod in pods)
 
 
 def has_not_begun(pod: Pod) -> bool:
@@ -63,11 +63,6 @@ def has_not_begun(pod: Pod) -> bool:
         status.state.waiting and status.state.waiting.reason in ("", "ContainerCreating", "PodInitializing")
         for status in pod.all_statuses
     )
-
-
-@once_per_poll
-def _only_waiting(context: Context) -> dict[Ref, bool]:
-    return {}
 
 
 def is_multi_attach(event: Event) -> bool:

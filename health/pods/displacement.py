@@ -12,10 +12,11 @@ from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import TERMINATING_PODS, Pod
+from health.pods.memo import once_per
 from health.pods.requests import footprint
 from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal
-from health.wordings.scheduler import Refusal, read_refusal
+from health.wordings.scheduler import read_refusal
 
 _NODE_TROUBLES = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES)
 TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
@@ -57,14 +58,13 @@ def displacing_alarms(context: Context) -> dict[Ref, list[TroubleOf]]:
 
 def barring_alarm(pod: Pod, context: Context) -> list[TroubleOf]:
     """The alarm on a node where this unscheduled pod could run, if the node's problem had not tainted it."""
+    if not _troubled_nodes(context):
+        return []
     said, created = read_refusal(scheduler_refusal(pod)), pod.metadata.creation_timestamp
     # If other nodes are too full for the pod, that is a separate problem, so no node's alarm is blamed.
     if not said.gives("taint") or said.lacks_a_request:
         return []
-    suiting, key = _alarms_by_likeness(context), likeness(pod)
-    if key not in suiting:
-        suiting[key] = [alarm for alarm, mended in _troubled_nodes(context) if not refusal(pod, mended)]
-    for alarm in suiting[key]:
+    for alarm in _alarms_where_it_could_run(pod, context):
         # An alarm can't explain a pod that was already waiting when it began. A shutdown taint can, because it is added
         # some time after the node went down.
         if alarm.trouble is Trouble.MARKED_AS_OFF or created is None or created >= alarm.since:
@@ -72,9 +72,9 @@ def barring_alarm(pod: Pod, context: Context) -> list[TroubleOf]:
     return []
 
 
-@once_per_poll
-def _alarms_by_likeness(context: Context) -> dict[tuple[object, ...], list[Finding]]:
-    return {}
+@once_per(likeness)
+def _alarms_where_it_could_run(pod: Pod, context: Context) -> list[Finding]:
+    return [alarm for alarm, mended in _troubled_nodes(context) if not refusal(pod, mended)]
 
 
 @once_per_poll
@@ -98,17 +98,7 @@ def terminating_in_the_way(pod: Pod, context: Context) -> list[Pod]:
     """The terminating pods that an unscheduled pod waits for."""
     if nominated := pod.status.nominated_node_name:
         return _terminating_by_node(context).get(nominated, [])
-    said = scheduler_refusal(pod)
-    # Replicas are alike, so one answer serves them all.
-    answers, key = _answers(context), (pod.controller or pod.ref, said)
-    if key not in answers:
-        answers[key] = _work_out_blockers(pod, read_refusal(said), context)
-    return answers[key]
-
-
-@once_per_poll
-def _answers(context: Context) -> dict[tuple[Ref, str], list[Pod]]:
-    return {}
+    return _work_out_blockers(pod, context) if _terminating_by_node(context) else []
 
 
 @once_per_poll
@@ -126,10 +116,11 @@ def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
     }
 
 
-def _work_out_blockers(pod: Pod, said: Refusal, context: Context) -> list[Pod]:
+# Replicas are alike, so one answer serves them all.
+@once_per(lambda pod: (pod.controller or pod.ref, scheduler_refusal(pod)))
+def _work_out_blockers(pod: Pod, context: Context) -> list[Pod]:
     by_node, nodes = _terminating_by_node(context), context.snapshot.nodes
-    if not by_node:
-        return []
+    said = read_refusal(scheduler_refusal(pod))
     siblings = terminating_by_workload(context).get(context.snapshot.top_owner(pod) or pod.ref, [])
     siblings = [sibling for sibling in siblings if sibling.node in by_node and not refusal(pod, nodes[sibling.node])]
     if said.gives("resource"):

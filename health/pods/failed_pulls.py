@@ -9,6 +9,7 @@ from typing import NamedTuple
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
 from health.objects.pod import Pod
+from health.pods.memo import once_per
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
 from health.pods.status import server_time
 from health.wordings.pull_errors import PullError, read_pull_error, registry_of, repository_of
@@ -96,17 +97,10 @@ def _all_known(pulls: list[FailedPull], context: Context) -> bool:
     return all(was_pulled_before(pull, context) for pull in pulls)
 
 
+@once_per(lambda pull: (pull.failure.workload, pull.image))
 def was_pulled_before(pull: FailedPull, context: Context) -> bool:
     """Whether its workload has run an image from the same repository, which shows that the name is not mistyped."""
-    known, key = _pulled_before(context), (pull.failure.workload, pull.image)
-    if key not in known:
-        known[key] = next(_runs_of(pull, context), None) is not None
-    return known[key]
-
-
-@once_per_poll
-def _pulled_before(context: Context) -> dict[tuple[object, str], bool]:
-    return {}
+    return next(_runs_of(pull, context), None) is not None
 
 
 def _runs_of(pull: FailedPull, context: Context) -> Iterator[tuple[Pod, datetime | None]]:

@@ -7,10 +7,11 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from functools import cached_property
 
-from health.engine.context import Context, once_per_poll
+from health.engine.context import Context
 from health.nodes.traits import Trait, shared_trait
 from health.objects.meta import Ref
 from health.objects.pod import Pod
+from health.pods.memo import once_per
 from health.pods.shared_failures import has_alarm
 from health.pods.status import on_silent_node
 from health.text.parts import NOTHING, Text
@@ -66,18 +67,16 @@ def revision_mark(pod: Pod) -> _Revision:
 
 def siblings_of(pod: Pod, context: Context) -> Siblings:
     """The pod itself is among them. Static pods have none: they share their Node as an owner, and are not alike."""
-    known, controller = _by_controller(context), pod.controller
-    if controller not in known:
-        known[controller] = defaultdict(lambda: Siblings(context))
-        for each in context.snapshot.children_of(controller) if controller and controller.kind != "Node" else ():
-            if isinstance(each, Pod) and each.node and not (each.is_terminating or on_silent_node(each, context)):
-                known[controller][revision_mark(each)].pods.append(each)
-    return known[controller][revision_mark(pod)]
+    return _by_revision(pod.controller, context)[revision_mark(pod)]
 
 
-@once_per_poll
-def _by_controller(context: Context) -> dict[Ref | None, defaultdict[_Revision, Siblings]]:
-    return {}
+@once_per()
+def _by_revision(controller: Ref | None, context: Context) -> defaultdict[_Revision, Siblings]:
+    groups: defaultdict[_Revision, Siblings] = defaultdict(lambda: Siblings(context))
+    for each in context.snapshot.children_of(controller) if controller and controller.kind != "Node" else ():
+        if isinstance(each, Pod) and each.node and not (each.is_terminating or on_silent_node(each, context)):
+            groups[revision_mark(each)].pods.append(each)
+    return groups
 
 
 def contrast_line(pod: Pod, context: Context, least: int = 2) -> Text:
@@ -85,18 +84,11 @@ def contrast_line(pod: Pod, context: Context, least: int = 2) -> Text:
     return say("Its workload fails {where}.", where=trait.where) if trait else NOTHING
 
 
-def steady_pod_of_workload(pod: Pod, context: Context) -> Pod | None:
+@once_per()
+def steady_pod_of(workload: Ref, context: Context) -> Pod | None:
     """Of any revision."""
-    known, owner = _steady_by_workload(context), context.snapshot.top_owner(pod)
-    if owner and owner not in known:
-        steady = (each for each in context.snapshot.pods_of(owner) if _is_steady(each, context))
-        known[owner] = min(steady, key=lambda each: each.name, default=None)
-    return known[owner] if owner else None
-
-
-@once_per_poll
-def _steady_by_workload(context: Context) -> dict[Ref, Pod | None]:
-    return {}
+    steady = (each for each in context.snapshot.pods_of(workload) if _is_steady(each, context))
+    return min(steady, key=lambda each: each.name, default=None)
 
 
 def _is_steady(pod: Pod, context: Context) -> bool:

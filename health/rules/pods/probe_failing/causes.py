@@ -12,7 +12,7 @@ from health.pods.events import latest_event
 from health.pods.explanation import Explanation
 from health.pods.probe_failures import budget_of, failed_probe
 from health.pods.probe_kills import ProbeKills
-from health.pods.siblings import siblings_of, steady_pod_of_workload
+from health.pods.siblings import siblings_of, steady_pod_of
 from health.pods.status import readiness_changed_at, server_time
 from health.text.parts import NOTHING, Text
 from health.text.saying import our_words, quote, say
@@ -255,7 +255,8 @@ def _protocol_of(probe: Probe) -> str:
 
 def _port_before(pod: Pod, container: Container, kind: str, context: Context) -> int | None:
     """Where a healthy pod of the same workload and image is probed."""
-    healthy = steady_pod_of_workload(pod, context)
+    owner = context.snapshot.top_owner(pod)
+    healthy = steady_pod_of(owner, context) if owner else None
     same = healthy.container(container.name) if healthy else None
     probe = same.probes.get(kind) if same and same.image == container.image else None
     return _port_of(probe, same) if same and probe else None
