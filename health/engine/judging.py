@@ -13,7 +13,7 @@ from health.engine.symptom_throttle import SymptomThrottle
 from health.engine.troubles import RootOfMost
 from health.findings import Finding, finding_id, title_for
 from health.objects.meta import Ref
-from health.rules.catalogue import REPORTERS
+from health.rules.catalogue import REPORTERS, RULES
 from health.text.storing import Texts
 from health.text.words import count_of, one_line
 from health.util.progress import OnProgress, reporting
@@ -101,6 +101,9 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         facts = replace(facts, tuning=tuning)
     if verdict.becomes:
         facts = replace(facts, becomes=finding_id(snapshot.cluster, REPORTERS[verdict.becomes].id, subject))
+    title = rule.title_of(verdict.cause, verdict.detail)
+    if why := verdict.owing_to:
+        title += f" ({RULES[why.rule].title_of(why.cause, why.detail)})"
     texts = Texts(verdict.summary, verdict.evidence, verdict.remedy).stored()
     return Finding(
         id=finding_id(snapshot.cluster, rule.id, subject),
@@ -116,7 +119,7 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         name=subject.name,
         node=verdict.node or (subject.name if subject.kind == "Node" else ""),
         since=since,
-        title=title_for(subject, workload, rule.title_of(verdict.cause, verdict.detail)),
+        title=title_for(subject, workload, title),
         summary=texts.summary,
         evidence=texts.evidence,
         remedy=texts.remedy,

@@ -50,6 +50,8 @@ class Verdict:
     detail: str | None = None
     # The likeliest first. The first that some finding reports or explains gives its root.
     explained_by: Sequence[Suspect] = ()
+    # For a workload: the most telling finding on its pods. Its title is added to this one's, to say why.
+    owing_to: Finding | None = None
     # For a forecast: the trouble that its object is heading for.
     becomes: Trouble | None = None
     # For a cluster-wide object, the namespace that runs it.

@@ -58,6 +58,24 @@ def test_each_cause_is_one_incident_whose_root_explains_it(name, tmp_path):
         assert worst == wanted.get("severity", worst)
 
 
+TITLES = {
+    "played-rollout-image-crashes": "failing rollout (crash loop",
+    "played-daemonset-all-crash": "no available replica (crash loop",
+    "dns-down": "kube-system/coredns: cluster DNS down",
+    "scheduler-down": "cluster: scheduler stalled",
+}
+
+
+@pytest.mark.parametrize(("name", "title"), TITLES.items())
+def test_a_roots_title_says_why_and_its_references_what_it_names(name, title, tmp_path):
+    findings = report_on(name, tmp_path, "check")["findings"]
+
+    (finding,) = [each for each in findings if title in each["title"]]
+    text = "\n".join([finding["summary"], *finding["evidence"], finding["remedy"]])
+    assert finding["references"]
+    assert [each for each in finding["references"] if each["name"] not in text] == []
+
+
 @pytest.mark.parametrize("name", [name for name, answer in ANSWERS.items() if "whatif" in answer])
 def test_a_prediction_puts_each_pod_in_the_right_list(name, tmp_path):
     report = report_on(name, tmp_path, "whatif", *ANSWERS[name]["whatif"])

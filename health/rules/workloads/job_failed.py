@@ -144,6 +144,7 @@ def _failed(subject: Ref, runs: list[FailedRun], context: Context) -> Verdict:
             *([(Trouble.CANNOT_CREATE_PODS, subject)] if refusal else []),
             RootOfMost(troubles_in(findings), below=Layer.WORKLOAD),
         ],
+        owing_to=findings[0] if findings else None,
         workload=None if job and subject.kind == "Job" and job.controller else subject,
         facts=_Facts(failed_at=run.at),
     )

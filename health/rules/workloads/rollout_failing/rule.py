@@ -108,6 +108,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         explained_by=[RootOfMost(troubles_in(findings), below=Layer.WORKLOAD)]
         if findings
         else [(Trouble.CANNOT_CREATE_PODS, workload.ref), (Trouble.SURPLUS, workload.ref)],
+        owing_to=findings[0] if findings else None,
         workload=workload.ref,
         facts=_Facts(revision=new.name, up_since=all_up_since(findings)),
     )

@@ -333,6 +333,7 @@ def _verdict(
             *shown(node_alarms),
             RootOfMost(troubles_in(findings), below=Layer.POD),
         ],
+        owing_to=findings[0] if findings and not (is_dns or node_alarms or lacks_pods) else None,
         workload=workload.ref,
         facts=OutageFacts(since=since, excuse=excuse, harmless=harmless, dns="dated" if is_dns else ""),
     )
