@@ -23,7 +23,7 @@ STANDINGS = {
     Standing.NO_ROUTE: "Not sent: no route matches",
     Standing.CLEARED: "Not sent: it cleared during the wait",
     Standing.FOLDED: "Folded into its root's incident",
-    Standing.CLUSTER_REMOVED: "Its cluster is no longer watched",
+    Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
 }
 
 
@@ -111,9 +111,9 @@ class IncidentRecord(models.Model):
     @property
     def why_it_ended(self) -> str:
         """Empty unless it ended without a recovery."""
-        if self.standing in (Standing.FOLDED, Standing.CLUSTER_REMOVED):
-            return STANDINGS[Standing(self.standing)]
-        return ENDINGS.get(Ending(self.ending), "")
+        if self.standing == Standing.FOLDED:
+            return STANDINGS[Standing.FOLDED]
+        return ENDINGS.get(Ending.UNWATCHED if self.standing == Standing.CLUSTER_REMOVED else Ending(self.ending), "")
 
     @property
     def is_left_open(self) -> bool:

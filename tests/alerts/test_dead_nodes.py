@@ -74,7 +74,7 @@ def test_a_mass_loss_that_follows_a_mailed_node_is_news_in_its_thread_and_resolv
 
     alarm, mass_loss, resolved = smtp.messages
     assert mass_loss["Subject"].startswith("[CRITICAL] prod: cluster: most nodes silent")
-    assert "of 4 nodes" in resolved["Subject"]
+    assert "most nodes silent" in resolved["Subject"]
     assert resolved["In-Reply-To"] == mass_loss["In-Reply-To"] == alarm["Message-ID"]
 
 

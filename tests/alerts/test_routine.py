@@ -26,7 +26,7 @@ def replay(scenario):
     ("scenario", "first_subject"),
     [
         pytest.param("healthy", None, id="healthy"),
-        pytest.param("node-loss", "[CRITICAL] prod: worker-1: no heartbeat", id="node-loss"),
+        pytest.param("node-loss", "[CRITICAL] prod: worker-1: node unreachable", id="node-loss"),
         pytest.param(
             "runtime-frozen", "[CRITICAL] prod: 2 incidents, first: worker-1: container runtime", id="runtime-frozen"
         ),

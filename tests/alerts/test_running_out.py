@@ -110,7 +110,7 @@ def test_a_forecast_survives_a_change_of_worker_and_its_coming_true_is_told_in_t
 
     warned, came_true = smtp.messages
     assert "inodes reach their eviction threshold" in warned.get_body(["plain"]).get_content()
-    assert "is short of disk" in came_true["Subject"]
+    assert "Worse: worker-1: disk pressure" in came_true["Subject"]
     assert warned["Message-ID"] in came_true["References"]
 
 

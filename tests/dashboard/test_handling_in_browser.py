@@ -133,7 +133,7 @@ def test_rewinding_to_before_a_finding_keeps_the_time_and_leads_to_its_start(ope
 
     expect(tab.page.locator(".banner.past")).to_contain_text("Rewound to")
     tab.page.get_by_role("link", name="Go to when it began").click()
-    expect(tab.page.locator("h1")).to_contain_text("is powered off")
+    expect(tab.page.locator("h1")).to_contain_text("node powered off")
     expecting_status(tab, 404)
 
 

@@ -75,7 +75,7 @@ def test_each_demo_incident_is_one_click_from_its_remedy(open_tab, settings):
         expect(page.locator("#remedy p:not(.muted)").first).to_be_visible()
         page.go_back()
 
-    for headline in ("is short of disk space", "won't be restarted until", "is powered off"):
+    for headline in ("disk pressure", "hung container awaiting its restart", "node powered off"):
         page.goto("/")
         page.locator(".incident > .headline").get_by_text(headline).first.click()
         expect(page.locator("h1")).to_contain_text(headline)
@@ -132,7 +132,7 @@ def test_the_alerts_page_refreshes_in_place(first_poll, open_tab):
     run_cycle()
     refresh(page)
 
-    expect(page.locator(".incident", has_text="is powered off")).to_be_visible()
+    expect(page.locator(".incident", has_text="node powered off")).to_be_visible()
 
 
 def test_markup_from_a_cluster_shows_as_text(open_tab):

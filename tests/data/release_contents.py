@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
-from store.polls._placement import place_clusters, take_slot
+from store.polls.placement import place_clusters, take_slot
 
 from alerts.acknowledgements import acknowledge, add_note
 from alerts.deciding.matching import Matchers
