@@ -6,7 +6,6 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
-from store.polls.placement import place_clusters, take_slot
 
 from alerts.acknowledgements import acknowledge, add_note
 from alerts.deciding.matching import Matchers
@@ -23,6 +22,7 @@ from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.polls.claims import Claim
 from store.polls.observation import Observation
+from store.polls.placement import place_clusters, take_slot
 from store.polls.recording import record_poll
 from tests.support.alerting import World, failing_pod
 from tests.support.builders import NOW, ago, lease, node, pod, typed
