@@ -22,7 +22,9 @@ def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
     """Their own, those of nodes and the cluster, and those of shared things that they depend on or stand behind."""
     own = FindingVersion.objects.filter(scope.covering())
     shares_their_incident = Q(Exists(own.filter(group=OuterRef("group"))))
-    is_their_root = Q(shares_their_incident, caused_by="") | Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
+    explains_one = Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
+    # SQLite tests these in the order given, and one incident can have many thousands of findings.
+    is_their_root = (Q(caused_by="") & shares_their_incident) | explains_one
     is_cluster_wide = Q(namespace="") & (
         Q(kind__in=("Node", "Cluster")) | scope.covering("backed_by") | shares_their_incident
     )
