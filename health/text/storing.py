@@ -81,7 +81,8 @@ def mark_naming(ref: Ref) -> str:
 
 
 def _line(text: Text, limit: int, not_first: str = " ") -> tuple[str, list[_Mark]]:
-    line, marks = "", list[_Mark]()
+    line = ""
+    marks: list[_Mark] = []
     for part in text.parts:
         if isinstance(part, str):
             line += part
