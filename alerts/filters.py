@@ -19,10 +19,13 @@ class _InNamespace(AnyOf):
         return rows.filter(IncidentRecord.having_a_finding(own & Q(namespace__in=value))) if value else rows
 
 
-class _TitleSearch(Search):
-    def for_limited_reader(self, word: str, reader: Scope) -> Q:
-        may_name = reader.covering() | Q(namespace="")
-        return IncidentRecord.having_a_finding(may_name & Q(title__icontains=word))
+class _AlsoInFindings(Search):
+    """A title is too short to hold a pod's name or an error."""
+
+    def elsewhere(self, word: str, reader: Scope | None) -> Q:
+        named = Q(name__contains=word) | Q(title__icontains=word)
+        found = named & (reader.covering() | Q(namespace="")) if reader else named | Q(summary__icontains=word)
+        return IncidentRecord.having_a_finding(found)
 
 
 class IncidentFilter(StrictFilterSet):
@@ -36,7 +39,7 @@ class IncidentFilter(StrictFilterSet):
     rule = AnyOf(help_text="The rule of its leading finding.")
     cause = AnyOf(help_text="The cause of its leading finding, when it opened.")
     namespace = _InNamespace(help_text="The namespace of one of its findings.")
-    search = _TitleSearch(texts=["title", "rule"], scoped="title")
+    search = _AlsoInFindings(texts=["title", "rule"], scoped="title")
     severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
 

@@ -9,9 +9,11 @@ from django.conf import settings
 from django.db import transaction
 
 from alerts.coverage import covered_findings
-from alerts.deciding.matching import Matchers
+from alerts.deciding.matching import Matchers, as_their_teams
+from alerts.deciding.state import Alarm
 from alerts.known_names import unknown_names
 from alerts.models import Silence
+from alerts.state.load_and_save import read_alarms
 from health.findings import Finding
 from health.text.words import format_duration, format_time, one_line
 from health.util.durations import parse_duration
@@ -111,11 +113,12 @@ def check_matchers(viewer: Viewer, matchers: Matchers) -> None:
 def preview(viewer: Viewer, matchers: Matchers) -> Preview:
     check_matchers(viewer, matchers)
     viewpoint = Viewpoint(viewer, cluster_names=[matchers.cluster] if matchers.cluster else [])
-    covered = [
-        (cluster.name, finding)
-        for cluster in viewpoint.clusters.values()
-        for finding in covered_findings(viewpoint.open_findings().filter(cluster=cluster), cluster.name, [matchers])
-    ]
+    covered: list[tuple[str, Alarm]] = []
+    for cluster in viewpoint.clusters.values():
+        findings = viewpoint.open_findings().filter(cluster=cluster)
+        backed = as_their_teams(read_alarms(findings.exclude(backed_by=""))) if matchers.namespace else []
+        covered += [(cluster.name, each) for each in backed if matchers.cover(cluster.name, each)]
+        covered += [(cluster.name, each) for each in covered_findings(findings, cluster.name, [matchers])]
     covered.sort(key=lambda pair: (-pair[1].severity.rank, pair[0], pair[1].ref))
     shown = viewpoint.rows(FindingVersion).in_bulk([alarm.version for _, alarm in covered[:MOST_PREVIEWED]])
     first = [

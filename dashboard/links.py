@@ -18,6 +18,7 @@ _WITHOUT_PAGE = frozenset(
         "PersistentVolumeClaim",
         "ResourceQuota",
         "Service",
+        "Lease",
         "PodDisruptionBudget",
     )
 )

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from health.findings import Finding, Severity
 from store.config import AlertSettings, Match, Route
 from store.config.route_checks import as_tuple
+
+_F = TypeVar("_F", bound=Finding)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +63,14 @@ def all_recipients(routes: Iterable[Route]) -> list[str]:
     return list(dict.fromkeys(recipient for route in routes for recipient in route.recipients))
 
 
-def takes(route: Route, cluster: str, finding: Finding, labels_by_namespace: Mapping[str, Mapping[str, str]]) -> bool:
-    """A webhook is the platform's concern, and also that of the team whose Service backs it."""
-    for each in (finding, replace(finding, namespace=finding.backed_by)) if finding.backed_by else (finding,):
-        about = (cluster, each, labels_by_namespace.get(each.namespace, {}))
-        if matches(route.match, *about) and not is_excluded(route, *about):
-            return True
-    return False
+def as_their_teams(findings: Iterable[_F]) -> list[_F]:
+    """A webhook is also the concern of the team whose Service backs it. Its routes and silences match this copy."""
+    return [replace(each, namespace=each.backed_by) for each in findings if each.backed_by]
+
+
+def takes(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
+    about = (cluster, finding, namespace_labels)
+    return matches(route.match, *about) and not is_excluded(route, *about)
 
 
 def is_excluded(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:

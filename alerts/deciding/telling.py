@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from alerts.deciding.matching import is_silenced, takes
+from alerts.deciding.matching import as_their_teams, is_silenced, takes
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.findings import Severity
@@ -72,11 +72,12 @@ def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms
     """
     alarms: defaultdict[str, dict[str, Alarm]] = defaultdict(dict)
     routes: defaultdict[str, list[Route]] = defaultdict(list)
-    audible = live
+    audible = [*live, *as_their_teams(live)]
     if terms.silences:
-        audible = [each for each in live if not is_silenced(terms.silences, board.cluster, each, board.roots_of(each))]
+        audible = [a for a in audible if not is_silenced(terms.silences, board.cluster, a, board.roots_of(a))]
     for route in terms.routes:
-        if matched := {each.id: each for each in audible if takes(route, board.cluster, each, board.namespace_labels)}:
+        taken = (a for a in audible if takes(route, board.cluster, a, board.namespace_labels.get(a.namespace, {})))
+        if matched := {alarm.id: board.alarms[alarm.id] for alarm in taken}:
             for recipient in route.recipients:
                 alarms[recipient] |= matched
                 routes[recipient].append(route)

@@ -39,7 +39,7 @@ class FindingSerializer(InCluster):
     summary = serializers.CharField()
     evidence = Texts()
     remedy = serializers.CharField(help_text="One step a line. A line that starts with `$ ` is a command.")
-    references = ReferenceSerializer(many=True, help_text="The objects that these three name.")
+    references = ReferenceSerializer(many=True, help_text="The objects that its summary, evidence and remedy name.")
     caused_by = TextOrNull(help_text="The id of the finding that explains this one.")
     group = serializers.CharField(help_text="Equal for all findings of one incident.")
     workload_kind = TextOrNull()

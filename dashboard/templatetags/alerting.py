@@ -54,6 +54,8 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
         matchers = {"node": finding.name, "rule": finding.rule}
     elif finding.namespace:
         matchers = {"namespace": finding.namespace, "name": finding.workload_name or finding.name}
+    elif finding.backed_by and viewer.namespaces is not None:
+        matchers = {"namespace": finding.backed_by, "rule": finding.rule}
     else:
         matchers = {"rule": finding.rule}
     incident = incident_of(finding, viewer)
@@ -61,7 +63,7 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
         "incident": incident,
         "mail_states": first_mail_states([incident])[incident.pk] if incident else [],
         "silences": silences_on(finding, cluster, viewer, timezone.now()),
-        "may_operate": viewer.has_role(Role.OPERATOR) and viewer.scope.has_namespace(finding.namespace),
+        "may_operate": viewer.has_role(Role.OPERATOR) and viewer.scope.has_namespace(matchers.get("namespace", "")),
         "silence_url": _silence_url(cluster, **matchers),
     }
 
@@ -70,7 +72,8 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
 def incident_silence_url(context: RequestContext, finding: FindingVersion) -> str:
     viewpoint = context["visit"].viewpoint
     patterns = viewpoint.viewer.namespace_patterns
-    own = {"namespace": finding.namespace or patterns[0]} if patterns else {}
+    namespaces = filter(viewpoint.viewer.scope.has_namespace, (finding.namespace, finding.backed_by))
+    own = {"namespace": next(namespaces, patterns[0])} if patterns else {}
     return _silence_url(viewpoint.cluster_of(finding).name, group=finding.group, **own)
 
 

@@ -191,12 +191,12 @@ class Search(ParsedFilter):
         def holds(word: str) -> Q:
             word = word.removesuffix("/")
             found = Q(*((lookup, word) for lookup in lookups), _connector=Q.OR)
-            return found | self.for_limited_reader(word, reader) if reader else found
+            return found | self.elsewhere(word, reader)
 
         return rows.filter(*(holds(word) | _is_of_kind(rows, word) for word in words or ()))
 
-    def for_limited_reader(self, word: str, reader: Scope) -> Q:
-        """What is searched in place of `scoped`."""
+    def elsewhere(self, word: str, reader: Scope | None) -> Q:
+        """What is searched besides the columns."""
         return Q()
 
 

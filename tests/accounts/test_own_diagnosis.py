@@ -1,17 +1,22 @@
 """A team that is limited to its namespace gets its whole diagnosis, on pages and in messages."""
 
 import json
+from datetime import timedelta
 from html import unescape
+from urllib.parse import urlencode
 
 import pytest
 from django.urls import reverse
 
-from alerts.models import IncidentRecord, Message
+from alerts.deciding.matching import Matchers
+from alerts.models import IncidentRecord, Message, Silence
+from alerts.silences import preview
+from store.accounts.viewer import viewer_with
 from store.models import FindingVersion
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import links_in
 from tests.support.alerting import World
-from tests.support.builders import ago, condition, event, manifest, owned_by, pod
+from tests.support.builders import NOW, ago, condition, event, manifest, owned_by, pod
 from tests.support.fleet import requesting
 from tests.support.shared_cause_builders import crashing, dns
 
@@ -137,6 +142,37 @@ def test_it_is_told_that_its_service_backs_a_broken_webhook(world, team, has_own
         "search=check.ex": True,
     }
     assert {query: bool(team.get(f"/api/v1/incidents/?{query}").json()["results"]) for query in searches} == searches
+
+
+def test_silencing_its_webhook_mutes_the_team_and_not_the_platform(world):
+    team_route = {"name": "shop", "match": {"namespace": "shop"}, "to": "shop@example.com"}
+    world.configure(routes=[team_route, {"name": "rest", "exclude": {"namespace": "shop"}, "to": "ops@example.com"}])
+    world.put(*refused_by_shops_webhook())
+    world.run(5)
+    operator = browser_of(person("olga", "operator", namespaces=["shop"]))
+    matchers = {"cluster": "prod", "namespace": "shop", "rule": "webhook-failing"}
+    page = operator.get(reverse("finding", args=[FindingVersion.objects.get(rule="webhook-failing").finding_id]))
+    Silence.objects.create(**matchers, author="olga", reason="known", starts_at=NOW, ends_at=NOW + timedelta(hours=1))
+
+    world.run(60)
+
+    assert f"{reverse('new-silence')}?{urlencode(matchers)}" in links_in(page.getvalue().decode())
+    assert preview(viewer_with("olga", "operator", None, ["shop"]), Matchers(**matchers)).count == 1
+    assert [each.recipient for each in Message.objects.all() if "check.example.com" in each.subject] == [
+        "ops@example.com"
+    ]
+
+
+def test_an_incident_is_found_by_its_pods_name_and_by_anyone_unlimited_by_its_error(world, team):
+    world.put(*cart(), crashing("cart", "w-1"))
+    world.run(10)
+
+    def finds(client, words):
+        return bool(client.get("/api/v1/incidents/", {"search": words}).json()["results"])
+
+    words, everyone = ("cart-w-1", "keeps exiting", "ledger"), browser_of(person("root"))
+    assert [finds(everyone, each) for each in words] == [True, True, False]
+    assert [finds(team, each) for each in words] == [True, False, False]
 
 
 def test_its_own_outage_is_named_however_many_others_come_before_it(world, team):
