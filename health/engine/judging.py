@@ -31,7 +31,9 @@ class Judging:
 
     def apply(self, rule: Rule[Any]) -> None:
         """One odd object must not hide the findings on all others, so any error is reported and passed over."""
-        context, failures = self._context, []
+        context, failed = self._context, 0
+        # Only the first is kept: an error holds on to every frame that it passed through.
+        first_failure: tuple[Ref, Exception] | None = None
         try:
             candidates = list(rule.candidates(context))
         except Exception as error:
@@ -51,12 +53,12 @@ class Judging:
                     self._open(rule, finding_from(rule, subject, verdict, context), verdict)
                     continue
             except Exception as error:
-                failures.append((subject, error))
+                failed, first_failure = failed + 1, first_failure or (subject, error)
             if earlier := context.earlier.get(rule.id, subject):
                 self._keep(rule, earlier)
-        if failures:
-            subject, first = failures[0]
-            self._report(f"{rule.id} failed on {count_of(len(failures), 'object')}", first, f", first {subject}")
+        if first_failure:
+            subject, first = first_failure
+            self._report(f"{rule.id} failed on {count_of(failed, 'object')}", first, f", first {subject}")
 
     def _report(self, what: str, error: Exception, where: str = "") -> None:
         """The error can name anything, so it goes to the log alone."""
@@ -75,13 +77,18 @@ class Judging:
         if not self._is_wanted(finding):
             return
         context, postponed = self._context, self._context.found.postponed
-        suspects = (each for each in verdict.explained_by if not isinstance(each, RootOfMost))
-        if postponed and not postponed.isdisjoint(suspects) and not context.earlier.get(rule.id, finding.ref):
+        if postponed and self._must_wait(finding, verdict):
             # A symptom that opened before its root would be mailed as an incident of its own. So would its symptoms.
             postponed.update([finding.trouble_of] if rule.reports else [], rule.explains(finding, context))
         else:
             self.clues[finding.id] = Clues(verdict.explained_by, is_dated=verdict.since is not None)
             context.found.add(finding, rule.explains(finding, context))
+
+    def _must_wait(self, finding: Finding, verdict: Verdict) -> bool:
+        """It is new, and a trouble that may explain it is postponed."""
+        suspects = (each for each in verdict.explained_by if not isinstance(each, RootOfMost))
+        is_new = self._context.earlier.get(finding.rule, finding.ref) is None
+        return is_new and not self._context.found.postponed.isdisjoint(suspects)
 
     def _is_wanted(self, finding: Finding) -> bool:
         is_enabled = self._context.policy.is_enabled(finding.rule, finding.namespace)
