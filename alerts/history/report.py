@@ -35,7 +35,9 @@ def _lines(story: Story) -> Iterator[str]:
     if root:
         yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", root.summary, *root.evidence])
     changes = [f"{format_time(change.at)}: {change.sentence}" for change in story.changes]
-    yield from _section("Changed just before", changes, "No change to its objects is recorded in the half hour before.")
+    yield from _section(
+        "Changed just before", changes, "No change to the objects at fault is recorded in the half hour before."
+    )
     if story.log:
         yield f"\n## The end of the log of {_text(story.log.name)}\n"
         yield from (f"    {line}" for line in story.log.log_lines)
