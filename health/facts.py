@@ -24,6 +24,8 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     message: str = ""
     # The end of that container's log. None until it is read.
     log: str | None = None
+    # For a failing pod: the object outside it that its failure is put down to, such as a Service or a ConfigMap.
+    blames: Ref | None = None
     # If it is up again but may fail again. Should the finding end without that, its end is dated to this moment.
     up_since: datetime | None = None
 

@@ -29,6 +29,17 @@ class Severity(StrEnum):
         return self is not Severity.INFO
 
 
+class Certainty(StrEnum):
+    """How sure a finding is of its cause, and so what its remedy may do."""
+
+    # The failing thing's own error names the cause, or the objects prove it. The remedy may change the cluster.
+    SHOWN = "shown"
+    # An edge and the timing point at it, and nothing else does. The remedy leads with the look that would settle it.
+    LIKELY = "likely"
+    # Only the symptom is known. The remedy guesses nothing.
+    UNKNOWN = "unknown"
+
+
 SEVERITY_RANKS = {Severity.INFO: 1, Severity.WARNING: 2, Severity.CRITICAL: 3}
 F = TypeVar("F", bound=Facts)
 
@@ -60,6 +71,8 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     is_past_event: bool = False
     is_outage: bool = False
     severity: Severity
+    # None in what releases up to 0.2 stored.
+    certainty: Certainty | None = None
     kind: str
     namespace: str
     name: str

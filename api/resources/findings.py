@@ -30,6 +30,7 @@ class FindingSerializer(InCluster):
     cause = serializers.CharField()
     detail = TextOrNull(help_text="A finer code under its cause.")
     severity = serializers.ChoiceField(SEVERITIES)
+    certainty = TextOrNull(help_text="How sure it is of the cause: `shown`, `likely` or `unknown`.")
     kind = serializers.CharField()
     namespace = TextOrNull()
     name = serializers.CharField()

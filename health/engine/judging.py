@@ -109,7 +109,9 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
     if verdict.becomes:
         facts = replace(facts, becomes=finding_id(snapshot.cluster, REPORTERS[verdict.becomes].id, subject))
     title = rule.title_of(verdict.cause, verdict.detail)
+    certainty = cause.details.get(verdict.detail or "", cause).certainty
     if why := verdict.owing_to:
+        certainty = why.certainty or certainty
         title += f" ({RULES[why.rule].title_of(why.cause, why.detail)})"
     texts = Texts(verdict.summary, verdict.evidence, verdict.remedy).stored()
     return Finding(
@@ -121,6 +123,7 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         is_past_event=is_past_event,
         is_outage=cause.is_outage,
         severity=context.policy.severity(rule.id, verdict.cause, subject.namespace, verdict.severity),
+        certainty=verdict.certainty or certainty,
         kind=subject.kind,
         namespace=subject.namespace,
         name=subject.name,

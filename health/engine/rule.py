@@ -11,7 +11,7 @@ from health.engine.context import Context
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Suspect, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import F, Finding, Severity
+from health.findings import Certainty, F, Finding, Severity
 from health.objects.meta import Ref
 from health.text.parts import Text
 from health.text.saying import our_words
@@ -48,6 +48,8 @@ class Verdict:
     remedy: Sequence[Text]
     node: str = ""
     detail: str | None = None
+    # Only if it is not that of its detail, its cause, or the finding that it is `owing_to`.
+    certainty: Certainty | None = None
     # The likeliest first. The first that some finding reports or explains gives its root.
     explained_by: Sequence[Suspect] = ()
     # For a workload: the most telling finding on its pods. Its title is added to this one's, to say why.
@@ -68,6 +70,7 @@ class Detail(NamedTuple):
 
     title: str
     meaning: str
+    certainty: Certainty = Certainty.SHOWN
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class Cause:
     title: str = field(kw_only=True)
     # Only if it is not its rule's.
     severity: str = ""
+    # While it has no detail.
+    certainty: Certainty = Certainty.SHOWN
     # For an object of this kind, it has happened and is over, so it can't recover.
     past_event_of: str = ""
     # Its workload serves nothing.

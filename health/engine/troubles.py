@@ -27,6 +27,13 @@ class Trouble(StrEnum):
     # Of a webhook.
     BLOCKS_REQUESTS = auto()
 
+    # Of an APIService.
+    API_AWAY = auto()
+    # Of a Namespace.
+    STAYS_TERMINATING = auto()
+    # Of an image, a taint, a refusal or an address that several workloads' errors name.
+    SHARED_BY_FAILURES = auto()
+
     # Of a node.
     KUBELET_AWAY = auto()
     MARKED_AS_OFF = auto()
@@ -43,6 +50,19 @@ class Trouble(StrEnum):
     USED_UP = auto()
     # Of a Service.
     NO_ENDPOINTS = auto()
+    # Of an Ingress.
+    ROUTES_NOWHERE = auto()
+    # Of a ConfigMap.
+    BADLY_EDITED = auto()
+    # Of a NetworkPolicy.
+    DENIES_A_CALL = auto()
+    # Of a volume claim.
+    UNBOUND = auto()
+    FULL = auto()
+    # Of an autoscaler.
+    CANNOT_SCALE = auto()
+    # Of a custom resource, by its own status.
+    UNHEALTHY = auto()
 
     # Of a workload.
     DOES_NOT_SERVE = auto()

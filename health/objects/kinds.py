@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 
 from health.objects import (
+    api_service,
+    autoscaler,
     budget,
+    config_map,
     control_plane,
     cron_job,
     event,
+    ingress,
+    network_policy,
     node,
     pod,
     quota,
@@ -40,6 +45,11 @@ SPECS: dict[str, KindSpec] = {
         storage.VOLUME,
         storage.STORAGE_CLASS,
         service.SERVICE,
+        ingress.INGRESS,
+        network_policy.NETWORK_POLICY,
+        config_map.CONFIG_MAP,
+        autoscaler.AUTOSCALER,
+        api_service.API_SERVICE,
         control_plane.NAMESPACE,
         control_plane.VALIDATING_WEBHOOKS,
         control_plane.MUTATING_WEBHOOKS,

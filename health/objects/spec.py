@@ -37,6 +37,8 @@ class KindSpec:
     without: str = ""
     # False for objects that change every few seconds. They are listed at each poll, and never stored.
     watched: bool = True
+    # The server is asked for `PartialObjectMetadata`, so that nothing else leaves it.
+    metadata_only: bool = False
     # Whether events about objects of this kind are kept.
     keeps_events: bool = False
     # The struct's fields, as dotted paths, that say what someone changed rather than what happened.
@@ -52,7 +54,7 @@ class KindSpec:
 
     @property
     def plural(self) -> str:
-        return self.kind + ("es" if self.kind.endswith("s") else "s")
+        return self.kind.removesuffix("y") + {"s": "es", "y": "ies"}.get(self.kind[-1], "s")
 
     @property
     def group(self) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from health.engine.endings import ENDINGS, Ending
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.meta import Ref
 from health.rules.catalogue import RULES
 from health.text.parts import NOTHING, Text
@@ -33,6 +33,8 @@ class FindingVersion(Versioned):
     detail = models.TextField(default="", db_default="")
     severity = models.TextField(choices=[(severity.value, severity.value) for severity in Severity])
     severity_rank = models.SmallIntegerField()
+    # A `Certainty`. Empty in what releases up to 0.2 stored.
+    certainty = models.TextField(default="", db_default="")
     node = models.TextField()
     workload_kind = models.TextField()
     workload_name = models.TextField()
@@ -106,6 +108,7 @@ class FindingVersion(Versioned):
             trouble=RULES[self.rule].reports if self.rule in RULES else None,
             detail=self.detail or None,
             severity=Severity(self.severity),
+            certainty=Certainty(self.certainty) if self.certainty else None,
             summary="",
             caused_by=self.caused_by or None,
             **{name: getattr(self, name) for name in _AS_IN_A_FINDING},

@@ -73,6 +73,7 @@ def finding_row(finding: Finding, opened_at: datetime, resolved_at: datetime | N
         "name": finding.name[:LONGEST_REFERENCE],
         "severity": finding.severity.value,
         "severity_rank": finding.severity.rank,
+        "certainty": finding.certainty.value if finding.certainty else "",
         "detail": finding.detail or "",
         "caused_by": finding.caused_by or "",
         "label_text": labels_as_text(finding.labels),
