@@ -76,7 +76,8 @@ _DETAILS = {
 
 
 def _details_of(probe: str, but: str = "") -> dict[str, Detail]:
-    return {key: Detail(f"{probe} probe {title}", meaning) for key, (title, meaning) in _DETAILS.items() if key != but}
+    kept = {key: each for key, each in _DETAILS.items() if key != but}
+    return {key: each._replace(title=f"{probe} probe {each.title}") for key, each in kept.items()}
 
 
 CAUSES = {
