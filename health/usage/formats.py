@@ -12,7 +12,16 @@ from msgspec.structs import astuple
 from health.objects.meta import Fields, ResourceList, Time, object_key
 from health.pods.requests import add_to
 from health.state.snapshot import Snapshot
-from health.usage.readings import KUBELET_SUMMARY, METRICS_API, Disk, KubeletConfig, NodeUsage, ProbeCounter, Usage
+from health.usage.readings import (
+    KUBELET_SUMMARY,
+    METRICS_API,
+    Disk,
+    Fill,
+    KubeletConfig,
+    NodeUsage,
+    ProbeCounter,
+    Usage,
+)
 from health.util.quantity import LARGEST, Amounts, amounts_of
 
 T = TypeVar("T")
@@ -45,6 +54,20 @@ class _FileSystem(Fields, frozen=True):
     inodes: int = 0
     inodes_free: int = 0
     inodes_used: int = 0
+
+
+class _VolumeStats(_FileSystem, frozen=True):
+    pvc_ref: _Name | None = None
+
+    def fill(self, nodes_disks: Iterable[Disk | None]) -> Fill | None:
+        """None for a raw block device, of which only the size is known."""
+        if self.available_bytes is None or not (self.available_bytes or self.used_bytes):
+            return None
+        size = (self.capacity_bytes, self.inodes)
+        is_nodes_disk = any(disk and (disk.capacity_bytes, disk.inodes) == size for disk in nodes_disks)
+        # There, `used_bytes` may be of the folder alone.
+        used = max(self.capacity_bytes - self.available_bytes, 0) if is_nodes_disk else self.used_bytes
+        return Fill(used, used + self.available_bytes, self.inodes_used, self.inodes, is_nodes_disk)
 
 
 class _Runtime(Fields, frozen=True):
@@ -99,6 +122,13 @@ class _NodeStats(_Stats, frozen=True):
         return Disk(fs.capacity_bytes, fs.available_bytes, fs.inodes, fs.inodes_free, is_shared, images.used_bytes)
 
     @property
+    def image_disk(self) -> Disk | None:
+        fs, disk = self.runtime and self.runtime.image_fs, self.disk
+        if not fs or fs.available_bytes is None or disk is None or disk.holds_images:
+            return None
+        return Disk(fs.capacity_bytes, fs.available_bytes, fs.inodes, fs.inodes_free, True, fs.used_bytes)
+
+    @property
     def system(self) -> Usage:
         pods = next((each.usage for each in self.system_containers or () if each.name == "pods"), Usage())
         pairs = zip(astuple(self.usage), astuple(pods), strict=True)
@@ -110,6 +140,7 @@ class _PodStats(_Stats, frozen=True):
     start_time: Time | None = None
     containers: list[_ContainerStats] | None = None
     disk: _FileSystem | None = msgspec.field(default=None, name="ephemeral-storage")
+    volume: list[_VolumeStats] | None = None
 
     @property
     def key(self) -> str:
@@ -148,6 +179,7 @@ def parse_summary(data: bytes) -> tuple[str, NodeUsage]:
     pods = sorted(summary.pods or (), key=lambda pod: pod.start_time.timestamp() if pod.start_time else 0)
     node, memory = summary.node, summary.node.memory or _Memory()
     stalling = {"cpu": node.cpu, "memory": node.memory, "io": node.io}
+    disks = (node.disk, node.image_disk)
     return summary.node.node_name, NodeUsage(
         source=KUBELET_SUMMARY,
         at=memory.time or (node.fs.time if node.fs else None),
@@ -162,6 +194,13 @@ def parse_summary(data: bytes) -> tuple[str, NodeUsage]:
         },
         system=node.system,
         disk=node.disk,
+        image_disk=node.image_disk,
+        claims={
+            object_key(claim.namespace, claim.name): fill
+            for pod in pods
+            for volume in pod.volume or ()
+            if (claim := volume.pvc_ref) and (fill := volume.fill(disks))
+        },
         pod_disks={pod.key: (pod.disk.used_bytes, pod.disk.inodes_used) for pod in pods if pod.disk},
         swap_bytes=node.swap.swap_usage_bytes if node.swap else None,
         stalls={name: part.psi.some.avg60 for name, part in stalling.items() if part and part.psi},

@@ -27,6 +27,18 @@ class Disk(Struct, frozen=True, omit_defaults=True, gc=False):
     image_bytes: int = 0
 
 
+class Fill(Struct, frozen=True, array_like=True, gc=False):
+    """The file system of a claim's volume. Some have no inodes to count."""
+
+    used_bytes: int
+    # All that can be filled. It leaves out the blocks that are reserved for root.
+    capacity_bytes: int
+    used_inodes: int = 0
+    inodes: int = 0
+    # The volume is a folder on one of the node's own disks, so the figures are that disk's.
+    is_nodes_disk: bool = False
+
+
 class NodeUsage(Struct, frozen=True, omit_defaults=True):
     source: str
     at: datetime | None = None
@@ -38,6 +50,10 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     # Only a kubelet gives the rest. This is all on the node that is no pod.
     system: Usage = Usage()
     disk: Disk | None = None
+    # The runtime's disk, if it has one of its own.
+    image_disk: Disk | None = None
+    # By `namespace/name`.
+    claims: dict[str, Fill] = {}
     # By pod: bytes and inodes.
     pod_disks: dict[str, tuple[int, int]] = {}
     swap_bytes: int | None = None
