@@ -1,5 +1,6 @@
 """A container's settings and its reported state."""
 
+from datetime import timedelta
 from typing import Any
 
 from msgspec import field
@@ -11,6 +12,10 @@ from health.objects.sharing import share_fields
 
 # With these reasons the message is the program's own last output.
 PROGRAM_EXITS = frozenset({"", "Completed", "Error", "OOMKilled"})
+# The node or its runtime went away under the container.
+LOST = ("Unknown", "ContainerStatusUnknown")
+# A program that ran for this long had got past its start.
+GOOD_RUN = timedelta(minutes=5)
 # The kubelet's own limit.
 _LONGEST_OUTPUT = 4096
 
@@ -105,6 +110,19 @@ class Terminated(WithMessage, frozen=True):
         if self.message and self.reason in PROGRAM_EXITS:
             force_setattr(self, "output", self.message[:_LONGEST_OUTPUT])
             force_setattr(self, "message", "")
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.exit_code != 0 and self.reason not in LOST
+
+    @property
+    def looks_cut_off(self) -> bool:
+        """As a runtime reports a run that it finds gone when it starts. Docker's `Error` is also a program's own."""
+        return self.exit_code == 255 and self.reason in ("Unknown", "Error")
 
 
 class ContainerState(Fields, frozen=True):

@@ -1,12 +1,13 @@
 """Which pods a rule judges, and what it found on them at the poll before."""
 
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from health.engine.context import Context, once_per_poll
 from health.engine.thresholds import Thresholds
 from health.findings import Finding
+from health.objects.index import Computed
 from health.objects.pod import LAST_EXITS, Pod
 
 L = TypeVar("L", bound=Thresholds)
@@ -21,11 +22,13 @@ def pods_to_judge(rule: str, context: Context, *groups: Iterable[str]) -> list[P
     return [pods[key] for key in keys if key in pods]
 
 
-def exited_lately(context: Context, of: type[L], window: Callable[[L], timedelta]) -> list[str]:
+def exited_lately(
+    context: Context, of: type[L], window: Callable[[L], timedelta], exits: Computed[Pod, datetime] = LAST_EXITS
+) -> list[str]:
     """Keys of the pods in which a container may have exited within the window, in any namespace and by any clock."""
     longest = max(window(context.thresholds(of, namespace)) for namespace in ("", *context.policy.namespaces))
     oldest = context.now - longest - _slowest_clock(context)
-    return [key for key, exited_at in context.snapshot.indexed(LAST_EXITS).items() if exited_at >= oldest]
+    return [key for key, exited_at in context.snapshot.indexed(exits).items() if exited_at >= oldest]
 
 
 @once_per_poll

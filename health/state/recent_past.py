@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from health.nodes.lifecycle import has_never_been_ready, is_spot, removal_marker
+from health.objects.container import GOOD_RUN, ContainerStatus
 from health.objects.event import Event
 from health.objects.meta import KubeObject, object_key
 from health.objects.node import OUT_OF_SERVICE_TAINT, Node
@@ -18,6 +19,9 @@ from health.workloads.departures import Departures, revision_name, with_departur
 
 REMEMBERED_FOR = timedelta(days=7)
 VANISHED_REMEMBERED_FOR = timedelta(days=1)
+FAILED_RUNS_REMEMBERED_FOR = timedelta(hours=6)
+MOST_FAILING_CONTAINERS = 1000
+MOST_FAILED_RUNS = 10
 MOST_READY_LOSSES = 20
 MOST_VANISHED = 5000
 MOST_VERSIONS = 12
@@ -92,6 +96,8 @@ class History(Struct, omit_defaults=True):
     pool_trails: dict[str, Trail] = {}
     # By `namespace/revision name`, oldest first, for revisions that have lost pods and got none since.
     departures: dict[str, Departures] = {}
+    # By `run_key`: when good runs of a container ended in failure, on its node's clock. A status keeps only the last.
+    failed_runs: dict[str, tuple[datetime, ...]] = {}
 
     def of_node(self, name: str) -> NodePast:
         return self.nodes.get(name, NO_PAST)
@@ -144,6 +150,8 @@ class History(Struct, omit_defaults=True):
             self._keep(name, _without_older(past, oldest))
         self.termination_times = [times for times in self.termination_times if times.last_at >= oldest]
         self.departures = {key: each for key, each in self.departures.items() if each.at >= oldest}
+        oldest = now - FAILED_RUNS_REMEMBERED_FOR
+        self.failed_runs = {key: ends for key, ends in self.failed_runs.items() if ends[-1] >= oldest}
         oldest = now - VANISHED_REMEMBERED_FOR
         self.departed_nodes = {name: node for name, node in self.departed_nodes.items() if node.at >= oldest}
 
@@ -159,12 +167,24 @@ class History(Struct, omit_defaults=True):
                 # The revision has pods again, and rules look at those.
                 self.departures.pop(object_key(new.namespace, revision_name(new)), None)
             return
+        if new and new.restarts:
+            self._observe_runs(new)
         is_leaving = (new is None or new.is_terminating) and not (old.is_terminating or old.is_finished)
         if is_leaving and (name := revision_name(old)):
             key = object_key(old.namespace, name)
             self.departures[key] = with_departure(self.departures.pop(key, None), old, now)
             if len(self.departures) > MOST_REVISIONS:
                 del self.departures[next(iter(self.departures))]
+
+    def _observe_runs(self, pod: Pod) -> None:
+        for status in pod.all_statuses:
+            run = status.last_run
+            if run and run.finished_at and run.has_failed and run.duration and run.duration >= GOOD_RUN:
+                key = run_key(pod, status)
+                ends = {*self.failed_runs.pop(key, ()), run.finished_at}
+                self.failed_runs[key] = tuple(sorted(ends)[-MOST_FAILED_RUNS:])
+                if len(self.failed_runs) > MOST_FAILING_CONTAINERS:
+                    del self.failed_runs[next(iter(self.failed_runs))]
 
     def _observe_departure(self, node: Node, now: datetime) -> None:
         past = self.nodes.pop(node.name, NO_PAST)
@@ -178,6 +198,10 @@ class History(Struct, omit_defaults=True):
         self.departed_nodes[node.name] = replace(departed, marks=tuple(marks))
         if len(self.departed_nodes) > MOST_VANISHED:
             del self.departed_nodes[next(iter(self.departed_nodes))]
+
+
+def run_key(pod: Pod, status: ContainerStatus) -> str:
+    return f"{pod.uid}/{status.name}"
 
 
 def _after_change(past: NodePast, old: Node, new: Node, now: datetime) -> NodePast:

@@ -54,6 +54,13 @@ _ELSEWHERE = (
         "Correct the name. Look for capitals, spaces, an empty tag or an unfilled variable.",
     ),
     Wording(
+        r"(short.name (mode is enforcing|resolution enforced|.{0,200}did not resolve)|no unqualified-search regis).*",
+        "short-name",
+        "its name is ambiguous without a registry, and the runtime refuses such short names",
+        "Write the image with its registry, such as docker.io/{image} if it is Docker Hub's. Or give it an alias in "
+        "the nodes' registries.conf. CRI-O enforces this from 1.34.",
+    ),
+    Wording(
         "Source image rejected.*|SignatureValidationFailed",
         None,
         "its signature is not accepted",

@@ -9,15 +9,16 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, on_node
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes import problems as node_problems
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
+from health.nodes.reboots import last_reboot, nodes_with_cut_runs
 from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.status import changed_at, describe_condition
 from health.objects.node import Node
 from health.text.parts import Text
 from health.text.saying import our_words, quote, say
-from health.text.words import format_duration, some_of
+from health.text.words import count_of, format_duration, some_of
 
 ID = "node-unstable"
 # Stands among the conditions' types and events' reasons for a runtime that the kubelet keeps failing to reach.
@@ -73,7 +74,7 @@ CAUSES = {
         severity="warning; info for a single corrected memory error or full connection table",
     ),
     "rebooted": Cause(
-        "The machine has restarted lately.",
+        "The machine has restarted lately: its kubelet says so, or its containers were all cut off at one instant.",
         "If nobody meant it to, read the end of the log from before the reboot, on the node.",
         title="node reboot",
         severity="info",
@@ -95,6 +96,7 @@ def candidates(context: Context) -> list[Node]:
         for name, past in snapshot.history.nodes.items()
         if (past.ready_losses and past.ready_losses[-1] >= oldest) or (past.rebooted_at and past.rebooted_at >= oldest)
     }
+    names.update(nodes_with_cut_runs(oldest, context))
     names.update(finding.name for finding in context.earlier.all(ID))
     for reason in ("NodeNotReady", *PROBLEM_EVENTS, *node_problems.RUNTIME_EVENTS):
         about = [event.involved_object for event in snapshot.events_with_reason(reason)]
@@ -251,16 +253,24 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
 
 
 def _rebooted(node: Node, context: Context) -> Verdict | None:
-    at = context.snapshot.history.of_node(node.name).rebooted_at
-    if at is None or context.now - at > context.thresholds(UnstableThresholds).rebooted_within:
+    reboot = last_reboot(node.name, context)
+    if reboot is None or context.now - reboot.at > context.thresholds(UnstableThresholds).rebooted_within:
         return None
+    at, summary = reboot.at, say("{node:Node} has rebooted", node=node)
+    sign = say("The reboot was noticed at {at}.", at=at)
+    if reboot.pods:
+        summary = say("{node:Node} seems to have restarted, or its container runtime has", node=node)
+        sign = say(
+            "The containers of {pods} all ended at {at} with code 255.", pods=count_of(reboot.pods, "pod"), at=at
+        )
     boot_id = quote(node, node.status.node_info.boot_id)
     return Verdict(
         cause="rebooted",
         severity=Severity.INFO,
         since=at,
-        summary=say("{node:Node} has rebooted", node=node),
-        evidence=[say("The reboot was noticed at {at}.", at=at), boot_id and say("Boot ID: {id}.", id=boot_id)],
+        certainty=Certainty.LIKELY if reboot.pods else None,
+        summary=summary,
+        evidence=[sign, boot_id and say("Boot ID: {id}.", id=boot_id)],
         remedy=[CAUSES["rebooted"].step, *read_log(node, "last-boot")],
     )
 

@@ -29,7 +29,15 @@ _AFTER_SET_UP = ("Pulling", "Pulled", "Created", "Started")
 _VOLUME_ERRORS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 # By cause or detail: findings that are known to be the pod's own, wherever it runs.
 _OWN_FAULTS = frozenset(
-    {"memory-limit-too-low", "image-pull", "oom-killed", "multi-attach", "finalizer", "waiting-on-terminating"}
+    {
+        "memory-limit-too-low",
+        "image-pull",
+        "oom-killed",
+        "own-limit",
+        "multi-attach",
+        "finalizer",
+        "waiting-on-terminating",
+    }
     | {"reference", "command", "credentials", "wrong-port", "wrong-protocol"}
 )
 
@@ -97,7 +105,7 @@ def _pointed_at(pod: Pod, finding: Finding, context: Context) -> tuple[str, str]
         return f"storage-driver/{finding.facts.group_key}", _last_said(pod, _VOLUME_ERRORS, context)
     if finding.trouble is Trouble.LINGERING and finding.cause in ("network", "runtime"):
         return finding.cause, _last_said(pod, ("FailedKillPod",), context)
-    if finding.cause == "oom-killed":
+    if finding.cause in ("oom-killed", "recurring"):
         return "memory" if finding.detail == "node" else "", ""
     if finding.cause == "image-pull":
         return read_pull_error(error, pod.container(finding.facts.container).image).node_fault, error

@@ -10,6 +10,7 @@ from health.pods.explanation import Explanation
 from health.pods.memory_kills import node_ran_out_at
 from health.rules.pods.container_failing.crashes import explain_crash
 from health.rules.pods.container_failing.faults import Fault, memory_limit
+from health.rules.pods.container_failing.injection import is_placeholder, not_injected
 from health.text.parts import NOTHING
 from health.text.saying import listed, quote, say
 from health.util.quantity import format_amount
@@ -28,15 +29,17 @@ def explain_fault(pod: Pod, fault: Fault, context: Context, log: str) -> Explana
             return _failed_pull(pod, fault, context)
         case "start-error":
             return _failed_hook(pod, context) if fault.by_hook else _failed_start(pod, fault, context)
-        case "oom-killed":
+        case "oom-killed" | "recurring" if fault.is_for_memory:
             return _memory_kill(pod, fault, context)
-        case "crash-loop" if run := fault.status.last_run:
+        case "crash-loop" | "recurring" if run := fault.status.last_run:
             return explain_crash(pod, fault.status.name, run, log, context)
     return Explanation()
 
 
 def _failed_pull(pod: Pod, fault: Fault, context: Context) -> Explanation:
     image = pod.container(fault.status.name).image
+    if is_placeholder(image):
+        return not_injected(pod, context)
     reading = read_pull_error(fault.message, image).reading
     if reading is None:
         return Explanation()

@@ -8,7 +8,8 @@ from typing import Annotated, ClassVar
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
 from health.facts import NO_FACTS
-from health.objects.container import ContainerStatus, Terminated
+from health.nodes.reboots import COMING_UP, last_reboot
+from health.objects.container import GOOD_RUN, LOST, ContainerStatus, Terminated
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on
@@ -16,6 +17,7 @@ from health.pods.events import last_event, latest_event
 from health.pods.memory_kills import node_ran_out_at
 from health.pods.probe_kills import probe_kills
 from health.pods.status import server_time
+from health.rules.pods.container_failing.rhythm import Rhythm, rhythm_of
 from health.util.quantity import MIB, amounts_of
 from health.wordings.node_errors import TOO_LITTLE_MEMORY
 from health.wordings.start_errors import start_detail
@@ -27,6 +29,11 @@ class ContainerFailingThresholds(Thresholds, frozen=True):
         minutes=10
     )
     crashes: Annotated[int, "How many restarts in a row make a crash loop."] = 2
+    recurrences: Annotated[int, "How many failed runs, with good runs between them, make a failure recurring."] = 3
+    recurring_within: Annotated[timedelta, "The period in which `recurrences` are counted."] = timedelta(hours=2)
+    quiet: Annotated[
+        timedelta, "How long a recurring failure must stay away to be over, or twice its rhythm if that is longer."
+    ] = timedelta(hours=1)
     no_sandbox: Annotated[
         timedelta, "How long a pod that has run before may fail to get a new sandbox, as after a reboot."
     ] = timedelta(minutes=2)
@@ -67,8 +74,6 @@ STARTING = timedelta(seconds=30)
 # Settings of the pod that fail its sandbox, before any container is tried.
 _SANDBOX_SETTINGS = ("seccomp", "user-namespace")
 _NOT_ABOUT_MEMORY = re.compile(r"exec: |executable file|network")
-# The node or its runtime went away under the container.
-LOST = ("Unknown", "ContainerStatusUnknown")
 _TOO_LITTLE_MEMORY = re.compile(TOO_LITTLE_MEMORY, re.I)
 _DECRYPTION = re.compile(
     r"needed for decryption|no suitable key|DecryptLayer failed|not authorized to use this image"
@@ -87,6 +92,9 @@ class Fault:
     message: str = ""
     # Its postStart hook failed.
     by_hook: bool = False
+    # Only if it is recurring.
+    rhythm: Rhythm | None = None
+    is_for_memory: bool = False
 
 
 def memory_limit(pod: Pod, container: str) -> int | None:
@@ -98,7 +106,7 @@ def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThreshol
     fault = (
         _cannot_start(pod, status, limits, context)
         or _cannot_restart(pod, status, limits, context)
-        or _cannot_stay_up(pod, status, limits, context)
+        or _keeps_failing(pod, status, limits, context)
     )
     if fault and _failed_at_start(fault) and _is_too_small(pod, fault, limits):
         return Fault("memory-limit-too-low", status, fault.since, fault.message)
@@ -161,6 +169,62 @@ def _cannot_restart(
     return Fault("start-error", status, since, failure.message) if context.now - since > limits.no_sandbox else None
 
 
+def _keeps_failing(
+    pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    run = status.last_run
+    if run and _is_down_to_a_reboot(pod, status, run, limits, context):
+        return None
+    fault = _cannot_stay_up(pod, status, limits, context)
+    is_tight_loop = fault and run and (run.duration or timedelta()) < GOOD_RUN
+    return fault if run is None or is_tight_loop else _recurring(pod, status, run, limits, context) or fault
+
+
+def _is_down_to_a_reboot(
+    pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
+) -> bool:
+    """The reboot cut the run off, or the run failed as the node came up and the next one is ready."""
+    reboot, ended = last_reboot(pod.node, context), server_time(pod, run.finished_at, context)
+    if reboot is None or ended is None or not reboot.is_near(ended) or run.reason == "OOMKilled":
+        return False
+    earlier = earlier_on(limits.rule, pod, context)
+    if earlier and earlier.severity.is_alarm and not (run.looks_cut_off and status.state.running):
+        return False
+    if run.looks_cut_off and (run.reason in LOST or ended <= reboot.at):
+        return status.state.waiting is None or context.now - reboot.at <= limits.recent
+    return ended > reboot.at and status.ready
+
+
+def is_coming_up(pod: Pod, fault: Fault, context: Context) -> bool:
+    """Whether it began to crash after its node restarted, and so lately that this may still pass."""
+    reboot = last_reboot(pod.node, context) if fault.cause == "crash-loop" else None
+    return bool(reboot and fault.since and reboot.at < fault.since and context.now - reboot.at <= COMING_UP)
+
+
+def _recurring(
+    pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
+) -> Fault | None:
+    if not run.has_failed or run.reason in START_ERRORS or pod.is_finished or pod.is_run_by("Job"):
+        return None
+    earlier = earlier_on(limits.rule, pod, context)
+    is_known = earlier is not None and (earlier.cause, earlier.facts.container) == ("recurring", status.name)
+    rhythm = rhythm_of(pod, status, limits.recurrences, limits.recurring_within, context, is_known=is_known)
+    if rhythm is None or context.now - rhythm.ends[-1] > quiet_for(rhythm, limits):
+        return None
+    if (kills := probe_kills(pod, status, context)) and kills.exit_code is not None:
+        return None
+    is_for_memory = run.reason == "OOMKilled" or node_ran_out_at(pod, status, context) is not None
+    return Fault("recurring", status, rhythm.ends[0], rhythm=rhythm, is_for_memory=is_for_memory)
+
+
+def longest_quiet(limits: ContainerFailingThresholds) -> timedelta:
+    return max(limits.quiet, limits.recurring_within)
+
+
+def quiet_for(rhythm: Rhythm, limits: ContainerFailingThresholds) -> timedelta:
+    return max(limits.quiet, min(2 * rhythm.every, limits.recurring_within))
+
+
 def _cannot_stay_up(
     pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
 ) -> Fault | None:
@@ -171,7 +235,7 @@ def _cannot_stay_up(
     if not ((backing_off and not pod.is_finished) or is_recent) or (run and _has_completed(pod, status, run)):
         return None
     if run and (run.reason == "OOMKilled" or node_ran_out_at(pod, status, context)):
-        return Fault("oom-killed", status, ended)
+        return Fault("oom-killed", status, ended, is_for_memory=True)
     if run and run.reason in START_ERRORS:
         is_mended = status.state.running is not None
         return None if is_mended else Fault("start-error", status, ended, run.message or run.reason)
@@ -198,13 +262,13 @@ def _is_looping(
     if pod.is_finished:
         # A Job retries with a new pod. Its sidecars are stopped at the end, whatever the outcome.
         return pod.is_run_by("Job") and pod.container(status.name).restart_policy != "Always"
-    rebooted_at = context.snapshot.history.of_node(pod.node).rebooted_at
-    if rebooted_at and (ended := server_time(pod, run.finished_at, context)) and ended <= rebooted_at:
+    reboot = last_reboot(pod.node, context)
+    if reboot and (ended := server_time(pod, run.finished_at, context)) and ended <= reboot.at:
         return False
     earlier = earlier_on(limits.rule, pod, context)
     # The restart count covers the pod's whole life. If the last run was long, the restarts before it are not part of a
     # loop.
-    was_brief = run.started_at is None or run.finished_at is None or run.finished_at - run.started_at <= limits.recent
+    was_brief = run.duration is None or run.duration <= limits.recent
     was_failing = earlier is not None and earlier.facts.container == status.name
     # The restart count goes up only at the next start, so add the exit that the status shows during the back-off.
     before = status.last_state.terminated if status.state.terminated else None
@@ -217,7 +281,7 @@ def _failed_at_start(fault: Fault) -> bool:
     run = fault.status.last_run
     # Runtimes don't always notice that a SIGKILL was for want of memory.
     if run and (fault.cause == "oom-killed" or (fault.cause == "crash-loop" and run.exit_code == 137)):
-        return not (run.started_at and run.finished_at and run.finished_at - run.started_at > STARTING)
+        return run.duration is None or run.duration <= STARTING
     return fault.cause == "start-error" and not fault.by_hook
 
 

@@ -9,7 +9,7 @@ from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.troubles import Trouble, on_node
 from health.facts import Facts
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Job
 from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
@@ -21,15 +21,45 @@ from health.pods.siblings import contrast_line
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.pods.container_failing.causes import explain_fault
 from health.rules.pods.container_failing.crashes import EXIT_CODES
-from health.rules.pods.container_failing.faults import ContainerFailingThresholds, Fault, fault_of, memory_limit
+from health.rules.pods.container_failing.faults import (
+    ContainerFailingThresholds,
+    Fault,
+    fault_of,
+    is_coming_up,
+    longest_quiet,
+    memory_limit,
+    quiet_for,
+)
+from health.rules.pods.container_failing.rhythm import LAST_REPEATS
 from health.text.parts import NOTHING, Text
-from health.text.saying import our_words, quote, say
+from health.text.saying import joined, our_words, quote, say
 from health.text.shortening import shortened
-from health.text.words import count_of
+from health.text.words import count_of, format_duration
 from health.util.quantity import format_amount
+from health.wordings.node_errors import TOO_LITTLE_MEMORY
 from health.workloads.job_runs import is_made_good, true_condition
 
 _AFTER_A_WAIT = "info; warning once it lasts"
+_MEMORY_DETAILS = {
+    "own-limit": Detail("killed at its memory limit", "It used all that its memory limit allows."),
+    "node": Detail(
+        "killed for its node's memory", "It has no limit, or it was killed just when the node reported SystemOOM."
+    ),
+}
+_CRASH_DETAILS = {
+    "architecture": Detail(
+        "crash loop on the wrong CPU", "The program is built for another kind of CPU.", Certainty.LIKELY
+    ),
+    "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
+    "permission": Detail(
+        "crash loop on a denied permission",
+        "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
+    ),
+    "credentials": Detail("crash loop on refused credentials", "Another service refuses its password, key or token."),
+    "dns": Detail("crash loop on a failed DNS lookup", "It can't resolve a name."),
+    "dependency": Detail("crash loop on an unreachable service", "It can't reach another service."),
+}
+_READ_THE_LOG = "Read the end of the last run's log, where a program says why it gives up."
 CAUSES = {
     "memory-limit-too-low": Cause(
         "The memory limit is too small for the runtime even to start the container. Its errors rarely say so.",
@@ -39,33 +69,30 @@ CAUSES = {
     "oom-killed": Cause(
         "The kernel killed the container because it reached its memory limit, or the node ran out of memory.",
         "If it met its own limit, raise that. If the node ran out, set the memory requests of its pods to real use.",
-        {
-            "own-limit": Detail("killed at its memory limit", "It used all that its memory limit allows."),
-            "node": Detail(
-                "killed for its node's memory",
-                "It has no limit, or it was killed just when the node reported SystemOOM.",
-            ),
-        },
+        _MEMORY_DETAILS,
         title="out of memory",
     ),
     "crash-loop": Cause(
         "The program exits when it should keep running, or ends with an error. Where it is restarted, each restart "
         "waits longer than the last.",
-        "Read the end of the last run's log, where a program says why it gives up.",
-        {
-            "architecture": Detail("crash loop on the wrong CPU", "The program is built for another kind of CPU."),
-            "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
-            "permission": Detail(
-                "crash loop on a denied permission",
-                "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
-            ),
-            "credentials": Detail(
-                "crash loop on refused credentials", "Another service refuses its password, key or token."
-            ),
-            "dns": Detail("crash loop on a failed DNS lookup", "It can't resolve a name."),
-            "dependency": Detail("crash loop on an unreachable service", "It can't reach another service."),
-        },
+        _READ_THE_LOG,
+        _CRASH_DETAILS,
         title="crash loop",
+        severity="warning; info just after its node has restarted",
+        certainty=Certainty.UNKNOWN,
+    ),
+    "recurring": Cause(
+        "It runs well for a while and then fails, again and again. That is one finding, which stays open between the "
+        "failures. Reboots, clean exits and a Job's retries don't count.",
+        _READ_THE_LOG,
+        {
+            name: detail._replace(
+                title=detail.title.replace("crash loop", "recurring crash").replace("killed", "repeatedly killed")
+            )
+            for name, detail in (_MEMORY_DETAILS | _CRASH_DETAILS).items()
+        },
+        title="recurring crash",
+        certainty=Certainty.UNKNOWN,
     ),
     "image-decryption": Cause(
         "The image is encrypted, and the node has no key that opens it.",
@@ -95,6 +122,10 @@ CAUSES = {
             ),
             "architecture": Detail(
                 "no image for the node's platform", "The image has no build for the node's platform."
+            ),
+            "short-name": Detail("image name without a registry", "CRI-O won't guess which registry is meant."),
+            "not-injected": Detail(
+                "placeholder image never replaced", "Its image is `auto`, which an injector such as Istio's fills in."
             ),
         },
         title="image pull failing",
@@ -138,6 +169,7 @@ def candidates(context: Context) -> list[Pod]:
         context,
         [key for key, pod in context.snapshot.indexed(UNREADY_PODS).items() if pod.node],
         exited_lately(context, ContainerFailingThresholds, lambda limits: limits.recent),
+        exited_lately(context, ContainerFailingThresholds, longest_quiet, LAST_REPEATS),
     )
 
 
@@ -161,7 +193,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     name, since, log = fault.status.name, _since(pod, fault, context), _log_of(pod, fault, context)
     known = explain_fault(pod, fault, context, log or "")
     back_at = up_since(pod, fault.status, context)
-    if fault.cause in ("crash-loop", "oom-killed"):
+    if fault.cause in ("crash-loop", "oom-killed", "recurring"):
         command = logs(pod, name, context, previous=fault.status.state.terminated is None)
     else:
         command = describe(pod.ref, context)
@@ -169,10 +201,12 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         cause=fault.cause,
         detail=known.detail,
         severity=Severity.INFO if retries_remain or _may_wait(pod, fault, known, limits, context) else Severity.WARNING,
+        certainty=_certainty(fault, known),
         since=since,
         summary=_summary(pod, fault, known, is_up=back_at is not None),
         evidence=[
             say("It has been up since {at}, but may fail again.", at=back_at) if back_at else NOTHING,
+            _rhythm_line(fault, limits),
             *_evidence(pod, fault, known, context),
             contrast_line(pod, context, 1 if known.detail == "architecture" else 2),
         ],
@@ -180,6 +214,23 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         node=pod.node,
         explained_by=on_node(pod.node, *_node_troubles(fault, known)),
         facts=Facts(uid=pod.uid, container=name, message=shortened(fault.message), up_since=back_at, log=log),
+    )
+
+
+def _certainty(fault: Fault, known: Explanation) -> Certainty | None:
+    """Where it is not that of its cause or detail."""
+    if fault.cause == "memory-limit-too-low" and not re.search(TOO_LITTLE_MEMORY, fault.message, re.I):
+        return Certainty.LIKELY
+    return Certainty.UNKNOWN if fault.cause in ("image-pull", "start-error") and not known.why else None
+
+
+def _rhythm_line(fault: Fault, limits: ContainerFailingThresholds) -> Text:
+    if fault.rhythm is None:
+        return NOTHING
+    return say(
+        "Its latest runs ended at about {ends}. This stays open until it has not failed for {quiet}.",
+        ends=joined(say("{at}", at=at) for at in fault.rhythm.ends[-4:]),
+        quiet=format_duration(quiet_for(fault.rhythm, limits)),
     )
 
 
@@ -198,9 +249,9 @@ def _is_blocked(fault: Fault) -> bool:
 
 def _may_wait(pod: Pod, fault: Fault, known: Explanation, limits: ContainerFailingThresholds, context: Context) -> bool:
     """A container that can't start gets a little time, since what it lacks is often being made just then."""
-    if not _is_blocked(fault):
-        return False
     earlier = earlier_on(limits.rule, pod, context)
+    if not _is_blocked(fault):
+        return is_coming_up(pod, fault, context) and not (earlier and earlier.severity.is_alarm)
     since = _since(pod, fault, context) or (earlier.since if earlier else None)
     if since is None or (earlier and earlier.severity.is_alarm):
         return False
@@ -248,6 +299,14 @@ def _summary(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> Text
 def _what_fails(pod: Pod, fault: Fault, known: Explanation, *, is_up: bool) -> Text:
     status, why = fault.status, known.why and say(": {why}", why=known.why)
     match fault.cause:
+        case "recurring" if fault.rhythm and status.last_run:
+            every = format_duration(fault.rhythm.every)
+            if fault.is_for_memory:
+                return say("is killed for want of memory and restarts about every {every}{why}", every=every, why=why)
+            exit_code = status.last_run.exit_code
+            return say(
+                "exits with code {code} and restarts about every {every}{why}", code=exit_code, every=every, why=why
+            )
         case "crash-loop":
             exits = "failed" if pod.is_finished else "kept exiting" if is_up else "keeps exiting"
             code = f" with code {status.last_run.exit_code}" if status.last_run else ""
@@ -284,7 +343,7 @@ def _evidence(pod: Pod, fault: Fault, known: Explanation, context: Context) -> l
         )
     if run and run.output.strip():
         evidence.append(say("It ended with the message: {message}", message=quote(pod, run.output)))
-    if run and fault.cause == "crash-loop":
+    if run and fault.cause in ("crash-loop", "recurring") and not fault.is_for_memory:
         if may_hide_a_kill(pod, status, context):
             evidence.append(say("A probe may have killed it. Only events would show that, and some may be missing."))
         elif run.exit_code in EXIT_CODES:
@@ -292,7 +351,7 @@ def _evidence(pod: Pod, fault: Fault, known: Explanation, context: Context) -> l
     if fault.message:
         evidence.append(say("The kubelet reports: {error}", error=quote(pod, fault.message)))
     evidence += known.evidence
-    if fault.cause in ("oom-killed", "memory-limit-too-low"):
+    if fault.is_for_memory or fault.cause == "memory-limit-too-low":
         evidence += _memory_evidence(pod, status.name, context)
     return evidence or [say("The kubelet reports CrashLoopBackOff.")]
 
@@ -315,7 +374,7 @@ CONTAINER_FAILING = Rule[Pod](
     applies_to="Pod",
     when="A container or init container fails now, or did recently. Restarts caused by a probe are reported by "
     "`probe-failing` instead. One that is up again stays a finding for a while, and says so. If it stays up, the "
-    "finding's end is dated to its recovery.",
+    "finding's end is dated to its recovery. Runs that a reboot cut off are no failures.",
     severity="warning; info for a Job's pod while retries remain",
     causes=CAUSES,
     thresholds=ContainerFailingThresholds,
