@@ -15,6 +15,8 @@ _JSON_TOKEN = re.compile(rb'"(kind|apiVersion)"\s*:\s*"([\w./-]+)"|"(?:[^"\\\n]|
 _JSON_PLACES = ([b"{"], [b"[", b"{"], [b"{", b"[", b"{"])
 _YAML_FIELD = re.compile(rb"^([ -]*)(kind|apiVersion): *[\"']?([\w./-]+)", re.M)
 _YAML_FIRST_ITEM = re.compile(rb"(?:\A|^items:.*\n|^---.*\n)( *- +)", re.M)
+# Nothing is concluded from the absence of one of these, so a bundle is of use without them.
+_DISPENSABLE = ("ConfigMap", "HorizontalPodAutoscaler", "Ingress", "APIService")
 
 # How deep it lies, its name and its value.
 _Field = tuple[int, bytes, bytes]
@@ -31,7 +33,7 @@ def may_hold_our_kinds(data: Data) -> bool:
 
 def _is_read(kind: str) -> bool:
     # A Status is the API server's refusal, saved in place of what was asked for.
-    return kind in GROUPS or kind == "Status"
+    return (kind in GROUPS and kind not in _DISPENSABLE) or kind == "Status"
 
 
 def _kinds_in(data: Data) -> set[str]:

@@ -13,7 +13,9 @@ from health.dumps.kind_detection import kind_of, qualified_kind
 from health.dumps.limits import MalformedError
 from health.dumps.new_events import decode_event
 from health.dumps.saved_readings import SavedReadings
-from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.custom_kinds import is_custom
+from health.objects.custom_reading import custom_spec
+from health.objects.decode import UnreadableObjectError
 from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import KubeObject
 
@@ -25,6 +27,8 @@ _SECOND_PATHS = [spec for spec in SPECS.values() if spec.served_as]
 
 class Contents:
     def __init__(self) -> None:
+        # Custom kinds are added as they are met.
+        self.specs = dict(SPECS)
         # A kind is here if the input has one of it, or a list that says there is none.
         self.objects: defaultdict[str, dict[str, KubeObject]] = defaultdict(dict)
         self.unreadable: Counter[str] = Counter()
@@ -54,10 +58,15 @@ class Contents:
         strangers = 0
         for index, item in enumerate(items):
             kind = list_kind or kind_of(item)
-            if kind in KINDS:
+            if kind not in self.specs and is_custom(kind):
+                self.specs[kind] = custom_spec(kind)
+            if kind in self.specs:
                 try:
                     self._add_object(kind, _without_placeholder_times(bytes(item)))
                 except UnreadableObjectError as error:
+                    # A tool's settings, such as a Kustomization, have a group and a kind too, but are no objects.
+                    if is_custom(kind):
+                        continue
                     self.unreadable[kind] += 1
                     self.first_unreadable = self.first_unreadable or f"{path}, item {index + 1}: {error}"
             elif kind:
@@ -71,11 +80,11 @@ class Contents:
         return strangers < len(items)
 
     def _add_object(self, kind: str, json: bytes) -> None:
-        obj = decode_event(json) if kind == "Event" else decode_object(KINDS[kind], json)
+        obj = decode_event(json) if kind == "Event" else self.specs[kind].read(json)
         self._keep_newest(obj)
         for spec in _SECOND_PATHS:
             if spec.takes(kind, obj.namespace):
-                self._keep_newest(decode_object(spec.type, json))
+                self._keep_newest(spec.read(json))
 
     def _keep_newest(self, obj: KubeObject) -> None:
         known = self.objects[obj.kind]

@@ -85,7 +85,7 @@ def _snapshot_of(contents: Contents, at: datetime, context: str) -> Snapshot:
     snapshot.unreadable = dict(contents.unreadable)
     absorb(
         snapshot,
-        [KindUpdate(kind, list(contents.all(spec.type).values())) for kind, spec in SPECS.items()],
+        [KindUpdate(kind, list(contents.objects.get(kind, {}).values())) for kind in contents.specs],
         at,
         first_poll=True,
     )

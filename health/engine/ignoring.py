@@ -23,9 +23,10 @@ def _with_owners(finding: Finding, snapshot: Snapshot) -> Iterator[KubeObject]:
         yield namespace
     seen = set()
     for start in (finding.ref, Ref(finding.workload_kind, finding.namespace, finding.workload_name)):
-        ref: Ref | None = start
-        while ref and ref not in seen and (obj := snapshot.get(ref)):
-            seen.add(ref)
+        obj = snapshot.get(start) or snapshot.custom_owner(start)
+        while obj and obj.ref not in seen:
+            seen.add(obj.ref)
             yield obj
             # A mirror pod names its Node as its owner, but what is said of a node is not meant for its pods.
-            ref = obj.controller if obj.controller and obj.controller.kind != "Node" else None
+            owner = obj.controller if obj.controller and obj.controller.kind != "Node" else None
+            obj = (snapshot.get(owner) or snapshot.custom_controller(obj)) if owner else None

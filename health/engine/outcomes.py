@@ -95,4 +95,4 @@ class Outcomes:
     @cached_property
     def _in_alarm(self) -> set[Ref]:
         alarms = [each for each in self._still_open.values() if each.severity.is_alarm and not each.is_past_event]
-        return {ref for each in alarms for ref in (each.ref, each.workload) if ref and ref.kind != "Cluster"}
+        return {ref for each in alarms for ref in (each.ref, each.workload) if ref and ref != self._context.cluster}

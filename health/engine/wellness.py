@@ -10,8 +10,9 @@ from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.cron_job import CronJob
 from health.objects.kinds import SPECS
-from health.objects.meta import KubeObject, Ref
+from health.objects.meta import Ref
 from health.objects.node import Node
+from health.objects.owner import Owner
 from health.objects.pod import Pod
 from health.objects.service import Service
 from health.objects.storage import PersistentVolumeClaim
@@ -19,6 +20,7 @@ from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.catalogue import RULES
 from health.workloads.job_runs import completion_of, failure_of, last_success
+from health.workloads.owners import replicas_of, workload_at
 from health.workloads.pod_findings import pods_of
 
 # These are of an object that is only named in an error, and need never have existed.
@@ -72,8 +74,8 @@ class Wellness:
         if root.kind == Node.kind:
             pods = list(self._snapshot.pods_on(root.name))
         elif not symptoms:
-            return root.kind == "Cluster" or self._snapshot.get(root.ref) is not None
-        elif root.kind == "Cluster" or root.namespace:
+            return root.ref == self._context.cluster or self._snapshot.get(root.ref) is not None
+        elif root.ref == self._context.cluster or root.namespace:
             return has_one_recovered
         else:
             pods = [pod for ref in {each.workload or each.ref for each in symptoms} for pod in self._pods_behind(ref)]
@@ -129,15 +131,19 @@ class Wellness:
             is_well = (succeeded_at and succeeded_at >= finding.since) or self._has_run_again(ref, finding)
             return Ending.SUSPENDED if owner.spec.suspend and not is_well else _if_well(is_well)
         if ref not in self._of_workloads:
-            self._of_workloads[ref] = self._of_replicas(ref, owner)
+            self._of_workloads[ref] = self._of_replicas(ref)
         return self._of_workloads[ref]
 
-    def _of_replicas(self, ref: Ref, owner: KubeObject | None) -> Ending:
+    def _of_replicas(self, ref: Ref) -> Ending:
         """An owner that we don't read is judged by its pods alone."""
-        pods = [pod for pod in pods_of(ref, self._context) if not pod.is_terminating and pod.status.phase != "Failed"]
-        if not isinstance(owner, Workload):
+        owner = workload_at(ref, self._context)
+        everyone = replicas_of(owner, self._context) if owner else pods_of(ref, self._context)
+        pods = [pod for pod in everyone if not pod.is_terminating and pod.status.phase != "Failed"]
+        if owner is None:
             return _if_well(pods and all(map(self._works, pods)))
         if not owner.desired:
+            if isinstance(owner, Owner) and not owner.has_replica_sets and owner.spec.paused:
+                return Ending.SUSPENDED
             return Ending.SCALED_TO_ZERO
         # A DaemonSet's pod is not missed on a node that is away.
         away = [pod for pod in pods if on_silent_node(pod, self._context)] if isinstance(owner, DaemonSet) else []

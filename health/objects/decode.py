@@ -24,7 +24,7 @@ def decode_object(object_type: type[T], data: bytes | str | msgspec.Raw) -> T:
     try:
         decoded: T = decoder_for(object_type).decode(data)
     except DECODE_ERRORS:
-        return convert_object(object_type, _parse_leniently(data))
+        return convert_object(object_type, parse_leniently(data))
     return decoded
 
 
@@ -33,14 +33,14 @@ def convert_object(object_type: type[T], fields: object) -> T:
     try:
         return msgspec.convert(_without_nulls(fields), object_type, strict=False)
     except (msgspec.ValidationError, OverflowError, RecursionError) as error:
-        raise UnreadableObjectError(f"{object_type.kind}: {error}") from error
+        raise UnreadableObjectError(f"{object_type.__name__}: {error}") from error
 
 
 def encode_object(obj: KubeObject) -> str:
     return msgspec.json.encode(obj).decode()
 
 
-def _parse_leniently(data: bytes | str | msgspec.Raw) -> object:
+def parse_leniently(data: bytes | str | msgspec.Raw) -> object:
     try:
         return msgspec.json.decode(data if isinstance(data, str) else bytes(data).decode(errors="replace"))
     except (msgspec.DecodeError, RecursionError) as error:

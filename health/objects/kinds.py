@@ -21,6 +21,8 @@ from health.objects import (
     volume_attachment,
     workloads,
 )
+from health.objects.custom_kinds import is_custom
+from health.objects.custom_resource import CustomResource
 from health.objects.meta import KubeObject
 from health.objects.spec import KindSpec, Need
 
@@ -60,6 +62,11 @@ SPECS: dict[str, KindSpec] = {
 KINDS: dict[str, type[KubeObject]] = {kind: spec.type for kind, spec in SPECS.items()}
 NEEDED_KINDS = tuple(kind for kind, spec in SPECS.items() if spec.need is Need.REQUIRED)
 EVENT_SUBJECTS = frozenset(kind for kind, spec in SPECS.items() if spec.keeps_events)
+
+
+def type_of(kind: str) -> type[KubeObject]:
+    """The struct that an object of this kind is kept and stored as."""
+    return CustomResource if is_custom(kind) else KINDS[kind]
 
 
 def without_optional(kinds: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, NamedTuple
 from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
-from health.objects.custom_kinds import BUILT_IN_OWNERS, with_custom_group
+from health.objects.custom_kinds import as_owner, with_custom_group
 from health.text.redaction import redacted
 
 Time = Annotated[datetime, Meta(tz=True)]
@@ -67,6 +67,7 @@ class Annotations(Fields, frozen=True):
     mirror: str = field(default="", name="kubernetes.io/config.mirror")
     deletion_cost: str = field(default="", name="controller.kubernetes.io/pod-deletion-cost")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    rollout_revision: str = field(default="", name="rollout.argoproj.io/revision")
     kured_reboot: str = field(default="", name="weave.works/kured-reboot-in-progress")
     # On a ReplicaSet that was taken up again, as by a rollback: the numbers that it had before.
     revision_history: str = field(default="", name="deployment.kubernetes.io/revision-history")
@@ -95,13 +96,16 @@ class OwnerReference(Fields, frozen=True):
     name: str = ""
     uid: str = ""
     controller: bool = False
-    # Read only to tell a custom kind from a built-in one of the same name. Afterwards `kind` says it all.
+    # Read only to make `full_kind`, and to tell a custom kind from a built-in one of the same name.
     api_version: str = ""
+    # Set for a custom kind: with its group.
+    full_kind: str = ""
 
     def __post_init__(self) -> None:
         if self.api_version:
-            if self.kind in BUILT_IN_OWNERS:
-                force_setattr(self, "kind", with_custom_group(self.kind, self.api_version))
+            if (full_kind := with_custom_group(self.kind, self.api_version)) != self.kind:
+                force_setattr(self, "full_kind", full_kind)
+                force_setattr(self, "kind", as_owner(full_kind))
             force_setattr(self, "api_version", "")
 
 
@@ -217,3 +221,8 @@ class KubeObject(Fields, frozen=True):
             if owner.controller:
                 return ref_from_tuple((owner.kind, self.metadata.namespace, owner.name))
         return None
+
+    @property
+    def full_controller_kind(self) -> str:
+        """With its group, if it is custom."""
+        return next((each.full_kind or each.kind for each in self.metadata.owner_references if each.controller), "")

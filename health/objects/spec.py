@@ -1,9 +1,12 @@
 """What the rest of kubevitals needs to know about a kind. Each kind's `KindSpec` stands beside its struct."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
+from msgspec import Raw
+
+from health.objects.decode import decode_object
 from health.objects.meta import KubeObject
 
 
@@ -47,13 +50,26 @@ class KindSpec:
     telltales: tuple[Set[str], ...] = ()
     # Raise it to have stored objects read again when the same fields are decoded differently, as by `__post_init__`.
     revision: int = 0
+    # For a custom kind, whose struct serves them all: its name, with its group.
+    custom_kind: str = ""
+    # Set if its objects take more than decoding into `type`. It is given the whole JSON of each.
+    reader: Callable[[bytes | Raw], KubeObject] | None = None
+
+    def read(self, data: bytes | Raw) -> KubeObject:
+        """Each object that arrives, from a cluster or a dump, passes here. Raises `UnreadableObjectError`.
+
+        Only a list of a kind with no `reader` is decoded in one go instead.
+        """
+        return self.reader(data) if self.reader else decode_object(self.type, data)
 
     @property
     def kind(self) -> str:
-        return self.type.kind
+        return self.custom_kind or self.type.kind
 
     @property
     def plural(self) -> str:
+        if self.custom_kind:
+            return f"{self.resource}.{self.group}"
         return self.kind.removesuffix("y") + {"s": "es", "y": "ies"}.get(self.kind[-1], "s")
 
     @property

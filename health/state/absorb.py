@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from health.change_ledger.detection import TRACKED_KINDS, Edit, changes_in
 from health.change_ledger.entries import ChangeEntry
 from health.objects.event import Event
-from health.objects.kinds import KINDS
 from health.objects.meta import KubeObject, Ref
 from health.objects.node import Node
 from health.objects.pod import UNSETTLED_PODS, Pod
@@ -124,7 +123,7 @@ class _Absorber:
         self.edits: list[Edit] = []
 
     def delete_unlisted(self, kind: str, listed: Sequence[KubeObject], namespace: str) -> None:
-        known = self.snapshot.all(KINDS[kind])
+        known = self.snapshot.of_kind(kind)
         if known:
             for key in known.keys() - {obj.key for obj in listed}:
                 if namespace in ("", known[key].namespace):

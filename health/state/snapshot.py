@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
+from health.objects.custom_resource import CustomResource
 from health.objects.event import EVENTS_BY_OBJECT, EVENTS_BY_REASON, Event
 from health.objects.index import BY_CONTROLLER, BaseIndex, Contents, Table
-from health.objects.kinds import KINDS
+from health.objects.kinds import KINDS, type_of
 from health.objects.meta import KubeObject, Ref
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.objects.pod import PODS_BY_NODE, Pod
 from health.objects.service import Service
-from health.objects.workloads import Workload
+from health.objects.workloads import Job, ReplicaSet
 from health.pods.evictions import Ledger
 from health.pods.requests import NodeLoad, load_of, load_with
 from health.state.absence import Absence
@@ -65,6 +66,8 @@ class Snapshot:
         self._objects: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         self._indexes: dict[BaseIndex[Any, Any], _KeptIndex] = {}
         self._indexes_of_kind: dict[str, list[_KeptIndex]] = {kind: [] for kind in KINDS}
+        # All custom kinds share one list, so that a kind which comes later is indexed too.
+        self._custom_indexes: list[_KeptIndex] = []
         self.nodes: Mapping[str, Node] = self._objects["Node"]
         self.pods: Mapping[str, Pod] = self._objects["Pod"]
         self._pods_by_node = self.indexed(PODS_BY_NODE)
@@ -74,7 +77,10 @@ class Snapshot:
         self._loads: dict[str, NodeLoad] = {}
 
     def put(self, obj: KubeObject) -> None:
-        key, objects = obj.key, self._objects[obj.kind]
+        key, objects = obj.key, self._objects.get(obj.kind)
+        if objects is None:
+            objects = self._objects[obj.kind] = {}
+            self._indexes_of_kind[obj.kind] = self._custom_indexes
         if key in objects:
             self.remove(obj.kind, key)
         objects[key] = obj
@@ -88,7 +94,7 @@ class Snapshot:
             self.heartbeats[obj.name] = _with_steady_skew(beat, self.heartbeats.get(obj.name))
 
     def remove(self, kind: str, key: str) -> None:
-        obj = self._objects[kind].pop(key, None)
+        obj = self._objects.get(kind, {}).pop(key, None)
         if obj is None:
             return
         _discard(self._indexes_of_kind[kind], key, obj)
@@ -108,17 +114,19 @@ class Snapshot:
     def _build(self, index: BaseIndex[Any, Any]) -> _KeptIndex:
         if index.within:
             _, members, narrower = self._indexes.get(index.within) or self._build(index.within)
-            sources = [(members, narrower)]
+            sources, keepers = [members], [narrower]
         else:
-            kinds = [kind for kind, object_type in KINDS.items() if issubclass(object_type, index.kind)]
-            sources = [(self._objects[kind], self._indexes_of_kind[kind]) for kind in kinds]
+            kinds = [kind for kind in self._objects if issubclass(type_of(kind), index.kind)]
+            sources = [self._objects[kind] for kind in kinds]
+            keepers = [self._indexes_of_kind[kind] for kind in kinds if kind in KINDS]
+            keepers += [self._custom_indexes] if issubclass(CustomResource, index.kind) else []
         table: Table = {}
-        for objects, _ in sources:
+        for objects in sources:
             for key, obj in objects.items():
                 index.add(table, key, obj)
         # Only now, so that an error above leaves no half-built index.
         kept = self._indexes[index] = (index, table, [])
-        for _, indexes in sources:
+        for indexes in keepers:
             indexes.append(kept)
         return kept
 
@@ -130,6 +138,23 @@ class Snapshot:
 
     def all(self, object_type: type[T]) -> Mapping[str, T]:
         return self._objects[object_type.kind]
+
+    def of_kind(self, kind: str) -> Mapping[str, KubeObject]:
+        return self._objects.get(kind, {})
+
+    def custom_kinds(self) -> list[str]:
+        """Those of which it holds an object."""
+        return [kind for kind, objects in self._objects.items() if objects and kind not in KINDS]
+
+    def custom_controller(self, obj: KubeObject) -> CustomResource | None:
+        """The custom resource that controls it, if that is read. It may be cluster-wide."""
+        owner, known = obj.controller, self.of_kind(obj.full_controller_kind)
+        found = owner and (known.get(owner.key) or known.get(owner.name))
+        return found if isinstance(found, CustomResource) else None
+
+    def custom_owner(self, workload: Ref) -> CustomResource | None:
+        """The same, for a workload's reference, which need not have the group."""
+        return next(map(self.custom_controller, self.children_of(workload)), None)
 
     def get(self, ref: Ref) -> KubeObject | None:
         objects = self._objects.get(ref.kind)
@@ -159,7 +184,7 @@ class Snapshot:
         for child in self.children_of(owner):
             if isinstance(child, Pod):
                 yield child
-            elif isinstance(child, Workload):
+            elif isinstance(child, ReplicaSet | Job):
                 yield from (pod for pod in self.children_of(child.ref) if isinstance(pod, Pod))
 
     def top_owner(self, obj: KubeObject) -> Ref | None:

@@ -115,7 +115,7 @@ def _of_probe(name: str, probe: Probe) -> _Settings:
 
 def _of_pod(template: PodTemplate) -> _Settings:
     spec: TemplateSpec = template.spec
-    labels = {key: value for key, value in template.metadata.labels.items() if key != "pod-template-hash"}
+    labels = {key: value for key, value in template.metadata.labels.items() if not key.endswith("pod-template-hash")}
     selector = ", ".join(f"{key}={value}" for key, value in sorted(spec.node_selector.items()))
     settings = {
         **{("volume", f"volume {volume.name}"): _Setting(value=volume) for volume in spec.volumes},

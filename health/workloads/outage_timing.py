@@ -7,8 +7,9 @@ from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
 from health.nodes.lifecycle import removal_marker
 from health.objects.meta import Ref
+from health.objects.owner import Owner
 from health.objects.pod import Pod
-from health.objects.workloads import Deployment, Workload
+from health.objects.workloads import Deployment, ReplicaSet, Workload
 from health.pods.displacement import alarms_on
 from health.pods.evictions import Eviction
 from health.pods.status import readiness_changed_at, server_time
@@ -122,6 +123,13 @@ def was_never_available(workload: Workload, pods: list[Pod], context: Context) -
         return False
     if lost_at := unavailable_since(workload):
         return lost_at - created <= FIRST_SYNC
+    if isinstance(workload, Owner) and not (workload.resource or workload.has_replica_sets):
+        # It may be older than its pods.
+        return False
+    changes = [readiness_changed_at(pod, context) or created for pod in pods]
+    if isinstance(workload, Owner | ReplicaSet) and max(changes, default=created) - created > _BRIEF_RUN:
+        # A pod whose readiness changed later on has been Ready.
+        return False
     births = [birth for pod in pods if (birth := pod.metadata.creation_timestamp)]
     return bool(births) and min(births) - created <= FIRST_SYNC
 

@@ -45,8 +45,10 @@ def revisions_of(workload: Workload, snapshot: Snapshot, pods: Iterable[Pod] = (
     for child in snapshot.children_of(workload.ref):
         if isinstance(child, ControllerRevision):
             numbered.append((child.revision, child, child.template))
-        elif isinstance(child, ReplicaSet) and child.metadata.annotations.revision.isdecimal():
-            numbered.append((int(child.metadata.annotations.revision), child, child.spec.template))
+        elif isinstance(child, ReplicaSet):
+            number_text = child.metadata.annotations.revision or child.metadata.annotations.rollout_revision
+            if number_text.isdecimal():
+                numbered.append((int(number_text), child, child.spec.template))
     revisions: list[Revision] = []
     for number, child, template in sorted(numbered, key=lambda entry: entry[0]):
         created = child.metadata.creation_timestamp

@@ -13,7 +13,8 @@ from health.pods.status import on_silent_node
 from health.wordings.node_errors import is_the_nodes_own
 from health.wordings.pull_errors import read_pull_error, repository_of
 from health.workloads.differences import Difference, differences
-from health.workloads.pod_findings import findings_on, pods_of
+from health.workloads.owners import replicas_of
+from health.workloads.pod_findings import findings_on
 from health.workloads.revisions import Revision, revisions_of
 from health.workloads.served_revisions import has_served, serves
 
@@ -78,7 +79,7 @@ def _is_new_tag(change: Difference) -> bool:
 
 def rollout_of(workload: Workload, context: Context) -> Rollout | None:
     """Pods that have ended, are leaving or are on a silent node say nothing about a revision, and are left out."""
-    pods = [pod for pod in pods_of(workload.ref, context) if not (pod.is_finished or pod.is_terminating)]
+    pods = [pod for pod in replicas_of(workload, context) if not (pod.is_finished or pod.is_terminating)]
     revisions = revisions_of(workload, context.snapshot, [pod for pod in pods if not on_silent_node(pod, context)])
     if not revisions:
         return None

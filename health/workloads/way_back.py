@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.objects.meta import Ref
+from health.objects.owner import Owner
 from health.objects.pod import Pod
 from health.text.parts import Text
 from health.text.saying import listed, say
+from health.workloads.owners import describe_workload
 from health.workloads.revisions import Revision
 from health.workloads.rollouts import Rollout, keeps_failing_pods
 
@@ -47,6 +49,9 @@ def comparison(rollout: Rollout, context: Context) -> Iterator[Text]:
     """For a rollout in which no change is known."""
     yield say("Compare the two revisions. If it was only a restart, look at what the pods read when they start.")
     for revision in filter(None, (rollout.before, rollout.new)):
+        if isinstance(rollout.workload, Owner):
+            yield describe(Ref("ReplicaSet", rollout.workload.namespace, revision.name), context)
+            continue
         yield _command(rollout, context, "history", *([f"--revision={revision.number}"] if revision.number else []))
 
 
@@ -56,10 +61,14 @@ def use_recreate(deployment: Ref, context: Context) -> Text:
 
 
 def _undo(rollout: Rollout, good: Revision, context: Context) -> Iterator[Text]:
-    if good.number is None:
+    if good.number is None and not isinstance(rollout.workload, Owner):
         # With no number, kubectl would take the revision before, whichever that is.
         yield say("Its number was not read. Find it here, and give it to `kubectl rollout undo` as --to-revision:")
         yield _command(rollout, context, "history")
+        return
+    if isinstance(rollout.workload, Owner):
+        yield say("kubectl can't undo a rollout of this kind. Use its own tool, or put its pod template back.")
+        yield describe_workload(rollout.workload, context)
         return
     if rollout.workload.spec.paused:
         yield say("It is paused, and kubectl undoes a rollout only once it is resumed.")
@@ -69,6 +78,9 @@ def _undo(rollout: Rollout, good: Revision, context: Context) -> Iterator[Text]:
 
 def _command(rollout: Rollout, context: Context, verb: str, *options: str) -> Text:
     workload = rollout.workload
+    if isinstance(workload, Owner):
+        # `kubectl rollout` knows only the built-in kinds.
+        return kubectl(context, "get", "replicasets", "-o", "wide", namespace=workload.namespace)
     target = f"{workload.kind.lower()}/{workload.name}"
     return kubectl(context, "rollout", verb, target, *options, namespace=workload.namespace)
 

@@ -1,13 +1,16 @@
 """Small, real-shaped objects for tests. Each builder returns the API's JSON; `snapshot_of` decodes it."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from health.engine.diagnosis import diagnose
+from health.objects.custom_kinds import is_custom, with_custom_group
+from health.objects.custom_reading import custom_spec
 from health.objects.decode import convert_object
 from health.objects.kinds import KINDS
 from health.policy import Policy
-from health.state.absorb import absorb
+from health.state.absorb import KindUpdate, absorb
 from health.state.snapshot import Snapshot
 from workers.demo.recordings import as_updates
 
@@ -81,6 +84,8 @@ def event(about, reason, message="", age=10, **fields):
 
 
 def typed(item):
+    if is_custom(kind := with_custom_group(item["kind"], item.get("apiVersion", ""))):
+        return custom_spec(kind).read(json.dumps(item).encode())
     return convert_object(KINDS[item["kind"]], item)
 
 
@@ -106,5 +111,6 @@ def findings_in(snapshot, now=NOW, policy=None):
 def next_poll(snapshot, *items, seconds, policy=None):
     """The cluster holds exactly `items`, `seconds` after NOW."""
     now = NOW + timedelta(seconds=seconds)
-    absorb(snapshot, listed(*items), now)
+    updates = {kind: KindUpdate(kind, []) for kind in snapshot.custom_kinds()}
+    absorb(snapshot, (updates | {update.kind: update for update in listed(*items)}).values(), now)
     return findings_in(snapshot, now, policy)

@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from health.objects.custom_kinds import is_custom, with_custom_group
+from health.objects.custom_reading import custom_spec
 from health.objects.decode import convert_object
 from health.objects.kinds import SPECS
 from health.state.absorb import KindUpdate
@@ -47,14 +49,15 @@ def readings_in(items: Items) -> dict[str, NodeReadings]:
 
 def as_updates(items: Items) -> list[KindUpdate]:
     """A capture, as if each kind had just been listed."""
+    kinds = [with_custom_group(item["kind"], item.get("apiVersion", "")) for item in items]
     return [
         KindUpdate(
-            kind,
+            spec.kind,
             [
-                convert_object(spec.type, item)
-                for item in items
-                if spec.takes(item["kind"], item["metadata"].get("namespace", ""))
+                spec.read(msgspec.json.encode(item)) if spec.reader else convert_object(spec.type, item)
+                for kind, item in zip(kinds, items, strict=True)
+                if spec.takes(kind, item["metadata"].get("namespace", ""))
             ],
         )
-        for kind, spec in SPECS.items()
+        for spec in (*SPECS.values(), *map(custom_spec, filter(is_custom, dict.fromkeys(kinds))))
     ]

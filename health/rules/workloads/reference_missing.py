@@ -14,12 +14,12 @@ from health.facts import Facts
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim
-from health.objects.workloads import Workload
 from health.pods.missing_references import Need, needs_by_object
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say
 from health.text.words import count_of
 from health.workloads.outage_timing import pod_down_since
+from health.workloads.owners import workload_at
 from health.workloads.refusals import RETRY, RefusalThresholds, workloads_named
 from health.workloads.rollouts import rollout_of
 from health.workloads.way_back import way_back
@@ -165,8 +165,8 @@ def _steps(absent: Ref, keys: set[Text], context: Context) -> list[Text]:
 
 def _way_back(need: Need, context: Context) -> Iterator[Text]:
     """An undo helps only if the name came in with the latest revision, and the one before still serves."""
-    workload = context.snapshot.get(need.workload)
-    rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
+    workload = workload_at(need.workload, context)
+    rollout = rollout_of(workload, context) if workload else None
     if not (rollout and rollout.good and rollout.good.pods and rollout.good.number):
         return
     name = need.key or need.absent.name

@@ -7,6 +7,8 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf
 from health.facts import Facts
 from health.findings import Finding, Severity
+from health.objects.meta import Ref
+from health.objects.owner import Owner
 from health.objects.workloads import Workload
 from health.pods.recovery import all_up_since
 from health.rules.workloads.rollout_failing.stalls import (
@@ -21,6 +23,7 @@ from health.text.saying import listed, quote, say, with_aside
 from health.text.words import count_of
 from health.workloads.long_running import long_running
 from health.workloads.outage_timing import pod_down_since, was_never_available
+from health.workloads.owners import other_workloads, owner_says, workload_at
 from health.workloads.pod_findings import (
     in_its_words,
     last_words,
@@ -59,7 +62,9 @@ def _candidates(context: Context) -> list[Workload]:
     findings = [f for trouble in POD_TROUBLES for f in context.found.all(trouble) if not f.caused_by]
     findings += context.earlier.all(RolloutFailingThresholds.rule)
     troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
-    return [each for each in long_running(context) if _may_be_rolling(each) or (troubled and each.ref in troubled)]
+    built_in = [each for each in long_running(context) if _may_be_rolling(each) or (troubled and each.ref in troubled)]
+    others = other_workloads(context, also=(Ref(*each) for each in troubled))
+    return built_in + [each for each in others if isinstance(each, Owner) and each.has_replica_sets]
 
 
 def _may_be_rolling(workload: Workload) -> bool:
@@ -103,7 +108,14 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         severity=Severity.WARNING,
         since=min(filter(None, (account.since, *(each.since for each in findings))), default=None),
         summary=say("Rollout of {w:kind} ({new}) {verb}: {why}", w=workload, new=new.title, verb=verb, why=account.why),
-        evidence=[*account.evidence, *_changes(rollout), *copied, last_words(new.pods, copied), _progress(rollout)],
+        evidence=[
+            *account.evidence,
+            *_changes(rollout),
+            *copied,
+            last_words(new.pods, copied),
+            _progress(rollout),
+            owner_says(workload),
+        ],
         remedy=account.steps,
         explained_by=[RootOfMost(troubles_in(findings), below=Layer.WORKLOAD)]
         if findings
@@ -166,8 +178,8 @@ def _bad_revision(
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
-    workload = context.snapshot.get(finding.ref)
-    rollout = rollout_of(workload, context) if isinstance(workload, Workload) else None
+    workload = workload_at(finding.ref, context)
+    rollout = rollout_of(workload, context) if workload else None
     if rollout is None:
         return []
     explained: list[TroubleOf] = [(trouble, pod.ref) for pod in rollout.new.pods for trouble in POD_TROUBLES]
@@ -178,7 +190,7 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
 
 ROLLOUT_FAILING = Rule[Workload](
     id=RolloutFailingThresholds.rule,
-    applies_to="Deployment, StatefulSet, DaemonSet",
+    applies_to="Deployment, StatefulSet, DaemonSet, and any other owner of ReplicaSets, such as an Argo Rollout",
     when="The pods of its newest revision fail where those before did not, or its rollout has stopped moving. With no "
     "old pod left, the failures must have begun soon after the rollout. A workload that was only restarted, or whose "
     "old pods fail too, is never told to roll back.",

@@ -13,6 +13,7 @@ from health.objects.workloads import Deployment
 from health.text.parts import Text
 from health.text.saying import quote, say
 from health.workloads.outage_timing import pod_down_since
+from health.workloads.owners import describe_workload
 from health.workloads.pod_findings import in_its_words
 from health.workloads.refusals import controller_says, creation_refusal
 from health.workloads.rollouts import Rollout, closed_gates, volume_holder
@@ -102,7 +103,7 @@ def out_of_time(rollout: Rollout, limits: RolloutFailingThresholds, context: Con
     if refusal := creation_refusal(workload, context):
         steps = [
             say("Change its pod template, or the quota or policy that refuses it."),
-            describe(workload.ref, context),
+            describe_workload(workload, context),
         ]
         return Account("stalled", since, say("its new pods can't be created"), steps, [late, controller_says(refusal)])
     step = say("If its pods are only slow to start or to stop, raise progressDeadlineSeconds. See what they wait for:")

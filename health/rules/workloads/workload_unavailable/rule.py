@@ -25,11 +25,11 @@ from health.text.words import count_of
 from health.wordings.refusals import Reason
 from health.workloads import outage_timing as timing
 from health.workloads.long_running import long_running
+from health.workloads.owners import describe_workload, other_workloads, owner_says, replicas_of
 from health.workloads.pod_findings import (
     findings_on,
     in_its_words,
     last_words,
-    pods_of,
     summaries_of,
     troubles_in,
     where_it_fails,
@@ -118,13 +118,14 @@ class _Outage:
 
 def candidates(context: Context) -> list[Workload]:
     earlier = {finding.ref for finding in context.earlier.all(WorkloadUnavailableThresholds.rule)}
-    return [
+    built_in = [
         each
         for each in long_running(context)
         if each.available < each.desired
         or (earlier and each.ref in earlier)
         or (not each.desired and cluster_dns.is_cluster_dns(each))
     ]
+    return built_in + other_workloads(context, also=earlier)
 
 
 def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
@@ -168,7 +169,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
 
 
 def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, context: Context) -> _Outage:
-    everyone = pods_of(workload.ref, context)
+    everyone = replicas_of(workload, context)
     pods = [pod for pod in everyone if not pod.is_finished]
     wanted, available = workload.desired, workload.available
     if isinstance(workload, DaemonSet):
@@ -322,6 +323,7 @@ def _verdict(
             cluster_dns.LOSS if is_dns else NOTHING,
             say("{share} since {since}.", share=share, since=since),
             say("Not serving: {pods}.", pods=listed(outage.down, named="name")) if outage.down else NOTHING,
+            owner_says(workload),
             *summaries_of(findings[:3]),
             last_words(outage.down),
             controller_says(refusal),
@@ -343,7 +345,7 @@ def _why(
     outage: _Outage, node_alarms: list[TroubleOf], refusal: Reason | None, context: Context
 ) -> tuple[Text, Sequence[Text]]:
     """The cause as a clause, and the steps to take."""
-    look = describe(outage.workload.ref, context)
+    look = describe_workload(outage.workload, context)
     if node_alarms:
         trouble, node = node_alarms[0]
         step = say("Start with the finding on {node:node}.", node=node)
@@ -371,7 +373,7 @@ def _why(
 
 WORKLOAD_UNAVAILABLE = Rule[Workload](
     id=WorkloadUnavailableThresholds.rule,
-    applies_to="Deployment, StatefulSet, DaemonSet",
+    applies_to="Deployment, StatefulSet, DaemonSet, and any other owner of pods that are meant to keep running",
     when="It has none of the replicas that it wants, or half of them are down. A first rollout is not reported until "
     "its progress deadline has passed. It is at most a warning if it was never available, or had been down for a day "
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "

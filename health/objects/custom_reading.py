@@ -1,0 +1,150 @@
+"""From a custom resource's JSON to what is kept of it. It goes by conventions, and any field may have any shape."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from health.objects.custom_resource import CustomCondition, CustomResource, CustomStatus, Mention
+from health.objects.decode import convert_object, parse_leniently
+from health.objects.meta import Time
+from health.objects.spec import KindSpec
+from health.text.redaction import redacted
+
+_MOST_ITEMS = 30
+_LONGEST_WORD = 100
+_LONGEST_MESSAGE = 1000
+_DEEPEST = 4
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_KIND = re.compile(r"[A-Za-z0-9]{1,63}")
+_STATES = ("phase", "state", "status", "health", "healthStatus", "currentState", "printableStatus")
+_MESSAGES = ("failureMessage", "errorMessage", "error", "lastError", "message", "phaseReason", "description", "reason")
+_RUN_TIMES = ("completionTime", "completionTimestamp", "completedAt", "finishedAt", "stoppedAt", "terminationTime")
+_PAUSES = ("paused", "pause", "suspend", "suspended", "hibernate", "hibernated", "stopped", "shutdown", "disabled")
+_PAUSING_ANNOTATION = re.compile(r"(^|[/.-])(paused?|suspend(ed)?|hibernat\w+|fenced\w*)(-\w+)?$", re.IGNORECASE)
+_SECRET_NAMES = (
+    "secretName",
+    "target.name",
+    "destination.name",
+    "writeConnectionSecretToRef.name",
+    "managedSecretReference.secretName",
+)
+
+
+def custom_spec(kind: str, version: str = "", resource: str = "", *, namespaced: bool = True) -> KindSpec:
+    """`kind` has its group. A dump needs no more than that."""
+    return KindSpec(
+        CustomResource,
+        f"{kind.partition('.')[2]}/{version}",
+        resource,
+        namespaced=namespaced,
+        keeps_events=True,
+        custom_kind=kind,
+        reader=partial(_read, kind),
+    )
+
+
+def _read(kind: str, data: bytes | msgspec.Raw) -> CustomResource:
+    """Raises `UnreadableObjectError` only if the metadata is unsound."""
+    whole = parse_leniently(data)
+    spec, annotations = _mapping(_at(whole, "spec")), _mapping(_at(whole, "metadata.annotations"))
+    counts = (spec.get(key) for key in ("replicas", "instances"))
+    return CustomResource(
+        metadata=convert_object(CustomResource, {"metadata": _at(whole, "metadata")}).metadata,
+        kind=kind,
+        status=_status(_at(whole, "status")),
+        replicas=next((count for count in counts if type(count) is int and 0 <= count < 2**31), None),
+        is_paused=any(spec.get(key) is True for key in _PAUSES) or any(map(_pauses, annotations.items())),
+        refers_to=tuple(dict.fromkeys(islice(_mentions(spec, _DEEPEST), _MOST_ITEMS))),
+        secrets=tuple(name for path in _SECRET_NAMES if (name := _name(_at(spec, path)))),
+    )
+
+
+def _status(status: object) -> CustomStatus:
+    fields = {"status": status} if isinstance(status, str) else _mapping(status)
+    # The Gateway API gives a route's conditions once for each gateway.
+    holders = [fields, *_items(fields.get("parents")), *_items(fields.get("ancestors"))]
+    conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
+    states = {key: _state(fields.get(key)) for key in _STATES}
+    parts = [fields, *(_mapping(fields.get(key)) for key in (*_STATES, "error"))]
+    messages = (_text(part.get(key), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
+    return CustomStatus(
+        message=next(filter(None, messages), ""),
+        conditions=tuple(map(_condition, islice(conditions, _MOST_ITEMS))),
+        states={key: word for key, word in states.items() if word},
+        observed_generation=_number(fields.get("observedGeneration")),
+        is_a_run=any(fields.get(key) for key in _RUN_TIMES),
+        node=_name(fields.get("nodeName") or _at(fields, "nodeRef.name")),
+    )
+
+
+def _state(value: object) -> str:
+    inner = _mapping(value)
+    return _text(inner.get("status") or inner.get("state") or inner.get("phase") or value)
+
+
+def _condition(fields: dict[str, Any]) -> CustomCondition:
+    status = fields.get("status")
+    return CustomCondition(
+        type=_text(fields.get("type")),
+        status=(str(status) if isinstance(status, bool) else _text(status)).capitalize(),
+        reason=_text(fields.get("reason")),
+        message=_text(fields.get("message"), _LONGEST_MESSAGE),
+        last_transition_time=_time(fields.get("lastTransitionTime")),
+        observed_generation=_number(fields.get("observedGeneration")),
+    )
+
+
+def _pauses(annotation: tuple[str, object]) -> bool:
+    key, value = annotation
+    return _PAUSING_ANNOTATION.search(key) is not None and str(value).lower() not in ("false", "off", "no", "[]")
+
+
+def _mentions(fields: dict[str, Any], depth: int) -> Iterator[Mention]:
+    for key, value in fields.items() if depth else ():
+        noun = key.removesuffix("s").removesuffix("erence")
+        for item in [value] if isinstance(value, dict) else _items(value):
+            if not noun.endswith("Ref"):
+                yield from _mentions(item, depth - 1) if key != "template" else ()
+            elif (name := _name(item.get("name"))) and _KIND.fullmatch(kind := str(item.get("kind") or noun[:-3])):
+                yield Mention(kind, name, _name(item.get("namespace")))
+
+
+def _at(value: object, path: str) -> object:
+    for key in path.split("."):
+        value = _mapping(value).get(key)
+    return value
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: object) -> list[dict[str, Any]]:
+    return [item for item in value[:_MOST_ITEMS] if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(value: object, limit: int = _LONGEST_WORD) -> str:
+    """Masked before the last cut, which could leave a credential that is no longer known for one."""
+    return redacted(value[: 20 * limit]).strip()[:limit] if isinstance(value, str) else ""
+
+
+def _name(value: object) -> str:
+    return value if isinstance(value, str) and _NAME.fullmatch(value) else ""
+
+
+def _number(value: object) -> int:
+    """Argo Rollouts writes its generation as a string."""
+    return int(text) if isinstance(value, int | str) and (text := str(value)).isdecimal() and len(text) < 19 else 0
+
+
+def _time(value: object) -> datetime | None:
+    try:
+        moment: datetime = msgspec.convert(value, Time)
+    except msgspec.ValidationError:
+        return None
+    return moment if 2000 < moment.year < 9000 else None
