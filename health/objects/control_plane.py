@@ -2,13 +2,28 @@
 
 from typing import ClassVar
 
-from health.objects.meta import Fields, KubeObject, LabelSelector
+from health.objects.index import Subset
+from health.objects.meta import Condition, Fields, KubeObject, LabelSelector
 from health.objects.node import Lease
 from health.objects.spec import KindSpec
 
 
+class NamespaceSpec(Fields, frozen=True):
+    finalizers: tuple[str, ...] = ()
+
+
+class NamespaceStatus(Fields, frozen=True):
+    # It has none until it is deleted. Each is True while something keeps it.
+    conditions: tuple[Condition, ...] = ()
+
+
 class Namespace(KubeObject, frozen=True):
     kind: ClassVar[str] = "Namespace"
+    spec: NamespaceSpec = NamespaceSpec()
+    status: NamespaceStatus = NamespaceStatus()
+
+    def trouble(self, *condition_types: str) -> Condition | None:
+        return next((each for each in self.status.conditions if each.is_true and each.type in condition_types), None)
 
 
 class ServiceReference(Fields, frozen=True):
@@ -51,6 +66,8 @@ class LeaderLease(Lease, frozen=True):
 
     kind: ClassVar[str] = "LeaderLease"
 
+
+TERMINATING_NAMESPACES = Subset(Namespace, where=lambda namespace: namespace.is_terminating)
 
 NAMESPACE = KindSpec(
     Namespace,

@@ -99,6 +99,7 @@ class Ingress(KubeObject, frozen=True):
 
 # By the Service's `namespace/name`.
 INGRESSES_BY_SERVICE = Index(Ingress, keys=lambda ingress: {route.service.key for route in ingress.routes})
+INGRESSES_BY_BACKEND = Index(Ingress, keys=lambda ingress: {(each.service.key, each.port) for each in ingress.routes})
 INGRESSES_WITHOUT_ADDRESS = Subset(Ingress, where=lambda ingress: not ingress.status.load_balancer.ingress)
 
 INGRESS = KindSpec(
