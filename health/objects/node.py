@@ -20,6 +20,7 @@ _RUNTIME_FAULT = re.compile(
     r"container runtime (is down|status|not ready|is not ready)|PLEG|RuntimeReady=false"
     r"|Cannot connect to the Docker daemon|(containerd|crio|docker|dockershim|dockerd)\.sock"
 )
+_NO_NETWORK = re.compile(r"NetworkPluginNotReady|NetworkReady=false|network plugin is not ready", re.I)
 _VERSION = re.compile(r"v?1\.(\d{1,3})(?!\d)", re.ASCII)
 
 
@@ -115,6 +116,10 @@ class Node(KubeObject, frozen=True):
     @property
     def has_runtime_fault(self) -> bool:
         return _RUNTIME_FAULT.search(self.complaint) is not None
+
+    @property
+    def lacks_network_plugin(self) -> bool:
+        return _NO_NETWORK.search(self.complaint) is not None and not self.has_runtime_fault
 
     @property
     def shutdown_taint(self) -> Taint | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from health.engine.context import Context, once_per_poll
-from health.engine.troubles import Trouble, TroubleOf
+from health.engine.troubles import Shown, Trouble, TroubleOf
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
@@ -69,7 +69,15 @@ def barring_alarm(pod: Pod, context: Context) -> list[TroubleOf]:
         # some time after the node went down.
         if alarm.trouble is Trouble.MARKED_AS_OFF or created is None or created >= alarm.since:
             return [alarm.trouble_of]
+        # With no node to run on, it waits for this one whichever came first, as CoreDNS does in a new cluster.
+        if alarm.detail == "no-network" and not _has_a_ready_node(context):
+            return [Shown(*alarm.trouble_of)]
     return []
+
+
+@once_per_poll
+def _has_a_ready_node(context: Context) -> bool:
+    return any(node.ready_status == "True" for node in context.snapshot.nodes.values())
 
 
 @once_per(likeness)

@@ -8,7 +8,7 @@ from health.engine.commands import kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Detail, Rule, Verdict
 from health.engine.thresholds import Thresholds
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.objects.meta import Ref
 from health.text.parts import NOTHING, Text
 from health.text.saying import command, our_words, quote, say
@@ -50,10 +50,13 @@ CAUSES = {
         "Check the API server and the network path to it. The workloads themselves may be fine.",
         {
             "slow": Detail(
-                "API server too slow", "A poll is running, and has been waiting for the API server for a long time."
+                "API server too slow",
+                "A poll is running, and has been waiting for the API server for a long time.",
+                Certainty.UNKNOWN,
             )
         },
         title="API server unreachable",
+        certainty=Certainty.UNKNOWN,
     ),
     "unauthorized": Cause(
         "The credentials were rejected or could not be obtained.",
@@ -84,6 +87,7 @@ CAUSES = {
             ),
         },
         title="not polled by kubevitals",
+        certainty=Certainty.LIKELY,
     ),
 }
 SUMMARIES = {

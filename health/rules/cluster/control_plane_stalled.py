@@ -10,7 +10,7 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.leaders import ignoring_pods_since, stale_lease, unseen_pods
 from health.objects.control_plane import LeaderLease
 from health.objects.meta import Ref
@@ -84,14 +84,16 @@ def _judge(cluster: Ref, context: Context) -> Verdict | Undecided | None:
         evidence.append(say("With no answer from the scheduler: {pods}.", pods=listed(waiting)))
     pods = [pod for each in stalls for pod in _pods_of(each, context)]
     evidence += summaries_of(findings_on(pods, context)[:3])
+    is_inferred = [*stalls.values()] == [ignoring]
     return Verdict(
         cause=cause,
+        certainty=Certainty.LIKELY if is_inferred else None,
         severity=Severity.CRITICAL,
         since=min(stalls.values()),
         summary=summary,
         evidence=evidence,
         remedy=[step for each in stalls for step in _steps(each, context)],
-        facts=_Facts(stalled=tuple(stalls), by="Pod" if [*stalls.values()] == [ignoring] else LeaderLease.kind),
+        facts=_Facts(stalled=tuple(stalls), by="Pod" if is_inferred else LeaderLease.kind),
     )
 
 

@@ -9,7 +9,7 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.kubelet_liveness import is_api_just_back, is_silent, quiet_nodes
 from health.nodes.status import down_since, is_joining, planned_reason
 from health.objects.meta import Ref
@@ -33,12 +33,14 @@ CAUSES = {
         "Check what the nodes share before any one of them: the network, DNS and load balancer in front of the API "
         "server, and the kubelets' certificates. Their pods may well be serving, so don't restart or delete nodes.",
         title="most nodes silent",
+        certainty=Certainty.LIKELY,
     ),
     "zone": Cause(
         "Most of a zone's nodes have stopped renewing their Leases.",
         "Check the provider's status for the zone and its network link, and that the other zones have room. "
         "The machines may only be cut off, so don't delete nodes.",
         title="most nodes of a zone silent",
+        certainty=Certainty.LIKELY,
     ),
 }
 

@@ -10,7 +10,7 @@ from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.traits import trait_of_nodes
 from health.objects.meta import Ref
 from health.objects.pod import Pod
@@ -56,8 +56,9 @@ _CAUSES = {
     "denied": Cause(
         "It refuses pods that share a pull secret, or whose images were pulled before. The credentials have probably "
         "expired or lost their rights.",
-        "Renew the credentials, or give them back the right to pull.",
+        "Try a pull with the credentials. If it is denied, renew them or give them back the right to pull.",
         title="registry denying access",
+        certainty=Certainty.LIKELY,
     ),
     "tls": Cause(
         "The nodes don't trust the registry's certificate, or the registry does not speak HTTPS.",
@@ -190,7 +191,10 @@ def _action(outage: _Outage) -> Text:
     if outage.cause != "denied":
         return _CAUSES[outage.cause].step
     if secrets := listed({secret for pull in outage.pulls for secret in _secrets(pull.pod)}, named="pull secret"):
-        return say("Renew the credentials in {secrets}, or give them back the right to pull.", secrets=secrets)
+        return say(
+            "Try a pull with the credentials in {secrets}. If it is denied, renew them or their rights.",
+            secrets=secrets,
+        )
     return say(
         "The pods name no pull secret. Check that the nodes' own credentials, such as a cloud role, may still pull."
     )

@@ -9,7 +9,7 @@ from health.engine.commands import kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.state.recent_past import TerminationTimes
@@ -34,11 +34,13 @@ CAUSES = {
         "Pods take longer to terminate on one kubelet version, which slows rollouts and drains.",
         "Read that version's changelog and the kubelet's log during a termination before rolling it out further.",
         title="slow terminations on one kubelet version",
+        certainty=Certainty.LIKELY,
     ),
     "runtime-version": Cause(
         "Pods take longer to terminate on one container runtime version.",
         "Read that version's changelog and the runtime's log during a termination before rolling it out further.",
         title="slow terminations on one runtime version",
+        certainty=Certainty.LIKELY,
     ),
 }
 VERSION_OF: dict[str, Callable[[TerminationTimes], str]] = {

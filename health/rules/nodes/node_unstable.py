@@ -5,15 +5,16 @@ from typing import Annotated, ClassVar, NamedTuple
 
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
-from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, on_node
+from health.engine.troubles import POD_TROUBLES, Layer, Shown, Trouble, TroubleOf, on_node
 from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.nodes import problems as node_problems
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
 from health.nodes.reboots import last_reboot, nodes_with_cut_runs
 from health.nodes.remedies import list_pods, read_log, restart_runtime
+from health.nodes.start_up_taints import failing_remover, should_have_gone, steps_for, stuck_taints, waiting_pods
 from health.nodes.status import changed_at, describe_condition
 from health.objects.node import Node
 from health.text.parts import Text
@@ -63,13 +64,20 @@ class UnstableThresholds(Thresholds, frozen=True):
 CAUSES = {
     "flapping": Cause(
         "It keeps leaving Ready and coming back, and each time its pods drop out of their Services.",
-        "Cordon it. Then look for a starved kubelet, a slow disk or runtime, or a poor link to the API server.",
+        "Look for a starved kubelet, a slow disk or runtime, or a poor link to the API server. Cordon it meanwhile.",
         title="node flapping",
+        certainty=Certainty.UNKNOWN,
     ),
     "problem-detected": Cause(
         "A condition or an event reports a known fault of the kernel, a disk, the network, a GPU, the runtime or the "
         "kubelet. You can add conditions in `kubevitals.yaml`.",
         "Cordon it and read its kernel log. If the fault is real, drain it and replace the machine.",
+        {
+            "start-up-taint": Detail(
+                "node left with a start-up taint",
+                "It is Ready, but a cloud controller or a plugin has not removed the taint that it joined with.",
+            )
+        },
         title="node problem detected",
         severity="warning; info for a single corrected memory error or full connection table",
     ),
@@ -96,7 +104,7 @@ def candidates(context: Context) -> list[Node]:
         for name, past in snapshot.history.nodes.items()
         if (past.ready_losses and past.ready_losses[-1] >= oldest) or (past.rebooted_at and past.rebooted_at >= oldest)
     }
-    names.update(nodes_with_cut_runs(oldest, context))
+    names.update(nodes_with_cut_runs(oldest, context), stuck_taints(context))
     names.update(finding.name for finding in context.earlier.all(ID))
     for reason in ("NodeNotReady", *PROBLEM_EVENTS, *node_problems.RUNTIME_EVENTS):
         about = [event.involved_object for event in snapshot.events_with_reason(reason)]
@@ -112,7 +120,7 @@ def candidates(context: Context) -> list[Node]:
 
 
 def judge(node: Node, context: Context) -> Verdict | Undecided | None:
-    if verdict := _flapping(node, context) or _problem(node, context):
+    if verdict := _flapping(node, context) or _problem(node, context) or _unprepared(node, context):
         return verdict
     earlier = context.earlier.get(ID, node.ref)
     rested_on_events = earlier and earlier.severity.is_alarm and earlier.facts_as(_Facts).events
@@ -149,8 +157,8 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
         evidence=[say("It left Ready {often}, last at {at}.", often=often, at=last_at)],
         remedy=[
             CAUSES["flapping"].step,
-            kubectl(context, "cordon", node.name),
             describe(node.ref, context),
+            kubectl(context, "cordon", node.name),
         ],
     )
 
@@ -242,7 +250,26 @@ def _remedy(node: Node, problems: set[str], context: Context) -> list[Text]:
     ]
 
 
+def _unprepared(node: Node, context: Context) -> Verdict | None:
+    stuck = stuck_taints(context).get(node.name)
+    if stuck is None:
+        return None
+    return Verdict(
+        cause="problem-detected",
+        detail="start-up-taint",
+        severity=Severity.WARNING,
+        since=stuck.since,
+        summary=say("{node:Node} is Ready, but still has {taint}", node=node, taint=should_have_gone(stuck)),
+        evidence=[say("Only pods that tolerate the taint are scheduled there.")],
+        remedy=list(steps_for(stuck, context)),
+        explained_by=[Shown(Trouble.SHARED_BY_FAILURES, stuck.ref), *failing_remover(stuck, context)],
+        facts=_Facts(group_key=stuck.taint.key),
+    )
+
+
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
+    if finding.detail == "start-up-taint":
+        return [(Trouble.PENDING, pod.ref) for pod in waiting_pods(context).get(finding.name, ())]
     if finding.cause != "problem-detected" or not finding.severity.is_alarm:
         return []
     pods = context.snapshot.pods_on(finding.name) if finding.facts_as(_Facts).breaks_pods else ()
@@ -250,6 +277,11 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
         (Trouble.BREAKS_ITS_PODS, finding.ref),
         *[(trouble, pod.ref) for pod in pods for trouble in _ITS_PODS_TROUBLES],
     ]
+
+
+def _is_mended(finding: Finding, context: Context) -> bool | None:
+    node = context.snapshot.nodes.get(finding.name)
+    return False if finding.detail == "start-up-taint" and node and node.taint(finding.facts.group_key) else None
 
 
 def _rebooted(node: Node, context: Context) -> Verdict | None:
@@ -278,7 +310,8 @@ def _rebooted(node: Node, context: Context) -> Verdict | None:
 NODE_UNSTABLE = Rule[Node](
     id=ID,
     applies_to="Node",
-    when="It flaps between Ready and not Ready, has a fault that a condition or event reports, or has just rebooted.",
+    when="It flaps between Ready and not Ready, has a fault that a condition or event reports, keeps a taint "
+    "that it should have lost as it joined, or has just rebooted.",
     severity="warning",
     causes=CAUSES,
     thresholds=UnstableThresholds,
@@ -289,5 +322,6 @@ NODE_UNSTABLE = Rule[Node](
     reports=Trouble.UNSTABLE,
     after=(Trouble.KUBELET_AWAY,),
     explains=_explains,
+    is_mended=_is_mended,
     layer=Layer.NODE,
 )

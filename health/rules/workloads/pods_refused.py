@@ -6,6 +6,7 @@ from health.engine.commands import describe, edit, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble
+from health.findings import Certainty
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
@@ -61,6 +62,7 @@ def _judge(refusal: Refusal, context: Context) -> Verdict:
     return Verdict(
         cause=reason.cause,
         severity=limits.severity(subject, since, context),
+        certainty=None if reason.said else Certainty.UNKNOWN,
         since=since,
         summary=say("{subject:kind} can't create pods: {why}", subject=subject, why=reason.why),
         evidence=[say("Refused since {at}: {error}", at=since, error=reason.quoted(900)), *_state(subject, context)],

@@ -6,7 +6,7 @@ from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
 from health.engine.troubles import Layer, Trouble, cut_off
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.nodes.kubelet_liveness import (
     NodeDownFacts,
     NodeDownThresholds,
@@ -33,6 +33,13 @@ from health.nodes.status import (
 )
 from health.objects.meta import Condition, Ref
 from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT, Node
+from health.rules.nodes.node_down.no_network import (
+    NO_NETWORK,
+    network_evidence,
+    network_steps,
+    network_suspects,
+    without_network,
+)
 from health.rules.nodes.node_down.vanished import VANISHED, judge_vanished, vanished_nodes
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
@@ -74,6 +81,7 @@ CAUSES = {
         "Kubernetes has given up waiting for the kubelet. The machine is off, hung or cut off, or the kubelet is dead.",
         "Check the machine's power, console and network, then the kubelet.",
         title="node unreachable",
+        certainty=Certainty.UNKNOWN,
         severity="critical; info for `spot_silent` on a spot node whose workloads serve elsewhere",
     ),
     "runtime": Cause(
@@ -85,12 +93,14 @@ CAUSES = {
         "The kubelet reports another reason for not being Ready, most often the network plugin.",
         "If the message names the network or CNI, check the network plugin's pod on this node. Otherwise read the "
         "kubelet's log.",
+        {"no-network": NO_NETWORK},
         title="node not Ready",
     ),
     "lease-stale": Cause(
         "The kubelet has stopped renewing its Lease. Kubernetes still shows it as Ready and sends it traffic.",
         "Check the machine's power, console and network, then the kubelet.",
         title="no heartbeat from the node",
+        certainty=Certainty.UNKNOWN,
         severity="warning, then critical after `lease_critical`; only a warning if a dump can't tell it from a "
         "slow clock",
     ),
@@ -172,14 +182,20 @@ def judge(node: Node | Ref, context: Context) -> Verdict | Undecided | None:
         case = "shutting-down"
     elif cause == "not-ready" and (ready.message or ready.reason):
         why = say(": {said}", said=quote(node, ready.message or ready.reason))
+    suspects = cut_off(context.cluster, node.zone) if silent and not planned else []
+    if lacks_network := cause == "not-ready" and not silent and node.lacks_network_plugin:
+        evidence += network_evidence(node, context)
+        remedy, suspects = [*network_steps(node, context), *read_log(node, "kubelet")], network_suspects(node, context)
     return Verdict(
         cause=cause,
+        detail="no-network" if lacks_network else None,
+        certainty=Certainty.LIKELY if case in ("spot", "kubelet-stopped") else None,
         severity=severity,
         since=min(filter(None, (since, shutdown_at)), default=None),
         summary=say(SUMMARIES[case], node=node) + why,
         evidence=evidence,
         remedy=remedy,
-        explained_by=cut_off(context.cluster, node.zone) if silent and not planned else (),
+        explained_by=suspects,
         facts=NodeDownFacts(
             ready=ready.status,
             reported=ready.last_heartbeat_time if ready.is_true else None,
@@ -303,5 +319,6 @@ NODE_DOWN = Rule[Node | Ref](
     candidates=candidates,
     judge=judge,
     reports=Trouble.KUBELET_AWAY,
+    explains=without_network,
     layer=Layer.NODE,
 )

@@ -4,7 +4,7 @@ from health.engine.commands import kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Verdict
 from health.engine.troubles import Trouble, cut_off
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.objects.meta import Ref
 from health.text.parts import NOTHING
@@ -14,6 +14,7 @@ VANISHED = Cause(
     "The Node was deleted while it was down, and there was no sign that its removal was planned. It is mailed once.",
     "Look in the cloud's or the hypervisor's log for why the machine went, and check that it has been replaced.",
     title="node down, then deleted",
+    certainty=Certainty.UNKNOWN,
     severity="warning",
     past_event_of="Node",
 )

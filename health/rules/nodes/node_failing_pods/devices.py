@@ -1,12 +1,12 @@
-"""A node's devices, such as GPUs, and the agents that give it devices, a pod network and storage."""
+"""A node's devices, such as GPUs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
 from health.engine.context import Context
 from health.engine.troubles import Trouble
+from health.nodes.agents import agent_role
 from health.nodes.status import changed_at
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -17,22 +17,6 @@ from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal, requests_in_spec
 from health.wordings.node_errors import cause_in_error
 from health.wordings.scheduler import read_refusal
-
-# No field says what a DaemonSet is for, so it is known by its name.
-_AGENTS = {
-    "network": re.compile(
-        r"(^|-)(calico-node|canal|cilium(-agent)?|anetd|flannel(-ds.*)?|aws-node|weave-net|kube-router|antrea-agent"
-        r"|ovnkube-node|ovs-node|kube-ovn-cni|kindnet|kube-proxy|azure-cns|multus(-ds.*)?|sdn|netd|terway-eniip)$"
-    ),
-    "device": re.compile(r"device-?plugin(?!.*mps)|gpu-plugin|nvidia-(driver|container-toolkit)"),
-    "storage-driver": re.compile(r"csi"),
-}
-
-
-def agent_role(pod: Pod) -> str:
-    """The cause of `node-failing-pods` that this pod's failure would bring about. Empty if it is no agent."""
-    name = pod.controller.name if pod.controller and pod.is_daemon else ""
-    return next((role for role, pattern in _AGENTS.items() if pattern.search(name)), "") if name else ""
 
 
 def dead_devices(node: Node) -> dict[str, int]:

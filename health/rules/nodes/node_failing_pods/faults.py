@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from health.engine.context import Context, once_per_poll
 from health.engine.thresholds import Thresholds
 from health.findings import Finding
+from health.nodes.agents import agent_role
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref
 from health.objects.node import Node
@@ -15,7 +16,7 @@ from health.objects.pod import Pod
 from health.pods.shared_failures import Failure, workloads_in
 from health.pods.siblings import siblings_of
 from health.pods.status import readiness_changed_at
-from health.rules.nodes.node_failing_pods.devices import agent_role, dead_devices, device_refusals, waiting_for_devices
+from health.rules.nodes.node_failing_pods.devices import dead_devices, device_refusals, waiting_for_devices
 from health.rules.nodes.node_failing_pods.signs import (
     Suspect,
     as_suspect,
@@ -23,6 +24,7 @@ from health.rules.nodes.node_failing_pods.signs import (
     pointing_failures,
     troubled_pods,
 )
+from health.rules.nodes.node_failing_pods.versions import failing_by_version
 
 
 class NodeFailingThresholds(Thresholds, frozen=True):
@@ -93,6 +95,7 @@ class _Inquiry:
         self.pointing = pointing_failures(context)
         self.refused = device_refusals(context)
         self.troubled = troubled_pods(context)
+        self.by_version = failing_by_version(self.troubled, context)
         # Failures on these are no sign that a workload is broken everywhere: several nodes may have one fault.
         self.crowded = {
             name
@@ -128,11 +131,18 @@ class _Inquiry:
         fault.contrasting = self._by_contrast(node.name, {failure.pod for failure in fault.pointing}, earlier)
         fault.kind = fault.kind or ("device" if fault.devices else "")
         self._look_at_agents(fault)
+        if not fault.kind and (suspects := self.by_version.get(node.name)):
+            fault.kind = "version"
+            fault.contrasting = list({each.pod.key: each for each in (*fault.contrasting, *suspects)}.values())
         if not fault.kind and fault.contrasting:
             fault.kind = held if held not in ("", "unknown") else _hinted_cause(fault.contrasting)
         if not fault.kind:
             return None
-        if fault.contrasting or (fault.cause == "network" and (fault.agent or fault.broken_agent)):
+        if (
+            fault.contrasting
+            or fault.cause in ("sandbox", "control-plane")
+            or (fault.cause == "network" and (fault.agent or fault.broken_agent))
+        ):
             fault.others = self._struck_too(fault)
         return fault
 

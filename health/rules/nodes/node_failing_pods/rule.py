@@ -10,10 +10,11 @@ from health.engine.context import Context, once_per_poll
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Shown, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
+from health.nodes.agents import agent_role
 from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.status import changed_at
-from health.nodes.traits import trait_of_nodes
+from health.nodes.traits import shared_trait
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.displacement import alarms_on
@@ -26,9 +27,9 @@ from health.pods.shared_failures import (
     workloads_line,
 )
 from health.pods.siblings import siblings_of
-from health.rules.nodes.node_failing_pods.devices import agent_role, devices_reset_at
+from health.rules.nodes.node_failing_pods.devices import devices_reset_at
 from health.rules.nodes.node_failing_pods.faults import NodeFailingThresholds, NodeFault, node_faults
-from health.text.parts import Text
+from health.text.parts import NOTHING, Text
 from health.text.saying import listed, names_a, our_words, quote, say, with_aside
 from health.text.words import some_of
 from health.workloads.pod_findings import summaries_of
@@ -86,11 +87,34 @@ _CAUSES = {
         "See why its container runtime is failing. A slow disk is a common reason.",
         title="container runtime failing",
     ),
+    "sandbox": Cause(
+        "Its pods' sandboxes are killed again and again, and their containers with them.",
+        "Check that the kubelet and the runtime use the same cgroup driver: `cgroupDriver: systemd` needs "
+        "`SystemdCgroup = true` in containerd's config.toml. If they do, see what else stops sandboxes there.",
+        title="pod sandboxes repeatedly killed",
+        certainty=Certainty.LIKELY,
+    ),
+    "control-plane": Cause(
+        "Most of the control plane's own pods on it fail together.",
+        "Read etcd's log first, then the API server's: the others need those two. Then check the node's disk, memory, "
+        "clock and certificates.",
+        title="control plane pods failing together",
+        certainty=Certainty.UNKNOWN,
+    ),
+    "version": Cause(
+        "Pods fail on the nodes with one version of the kubelet, the runtime, the kernel or the OS image, and pods of "
+        "the same revision are healthy on the others.",
+        "Read a failing pod's log beside that version's release notes. To settle it, see whether a new pod of the same "
+        "workload starts on a node with another version. If it does, take these nodes back to that one.",
+        title="pods failing on one node version",
+        certainty=Certainty.LIKELY,
+    ),
     "unknown": Cause(
         "Several workloads fail on it and are healthy on other nodes, and their errors name no fault of the node.",
-        "Delete one failing pod: if its replacement works on another node, drain this one. Then check its network, "
-        "disk, clock and load.",
+        "Check its network, disk, clock and load. To settle it, delete one failing pod: if its replacement works on "
+        "another node, drain this one.",
         title="pods failing here, healthy elsewhere",
+        certainty=Certainty.LIKELY,
     ),
 }
 
@@ -110,10 +134,13 @@ _WORDINGS = {
     "cgroup": _Wording("can't create cgroups", "kernel"),
     "filesystem": _Wording("its file system fails", "kernel"),
     "runtime": _Wording("its container runtime fails", "runtime"),
+    "sandbox": _Wording("its pods' sandboxes are killed again and again", "runtime"),
+    "control-plane": _Wording("the control plane's pods on it fail together", "kubelet"),
+    "version": _Wording("pods fail on it that are healthy on other nodes", "kubelet"),
     "unknown": _Wording("pods fail on it that are healthy on other nodes", "kernel"),
 }
 # The causes that a node under pressure would have too.
-_FROM_PRESSURE = ("pids", "memory", "filesystem", "runtime", "unknown")
+_FROM_PRESSURE = ("pids", "memory", "filesystem", "runtime", "control-plane", "version", "unknown")
 # A fault that begins this soon after the node became Ready may only be its agents starting.
 _JUST_READY = timedelta(minutes=2)
 
@@ -125,6 +152,8 @@ class _Spread(NamedTuple):
     names: Text
     where: Text
     has_spare: bool
+    # `where` gives a version, so the fault is not that of any one of them.
+    follows_a_version: bool
 
 
 def _candidates(context: Context) -> list[NodeFault]:
@@ -148,13 +177,19 @@ def _judge(fault: NodeFault, context: Context) -> Verdict | Undecided | None:
     else:
         extent = f": {extent_of(failures)} affected" if failures else ""
         summary = say("{node:Node} is Ready, but {what}{extent}", node=node, what=_what_fails(fault), extent=extent)
+    if spread.follows_a_version:
+        summary = say("Pods fail {where}. {summary}", where=spread.where, summary=summary)
+    is_inferred = not (fault.pointing or fault.devices)
+    away, steps = _keep_pods_away(fault, spread, context), _steps(fault, context)
+    is_shown = not is_inferred and _CAUSES[fault.cause].certainty is Certainty.SHOWN
     return Verdict(
         cause=fault.cause,
+        certainty=Certainty.LIKELY if is_inferred else None,
         severity=Severity.WARNING if _has_lasted(fault, context) else Severity.INFO,
         since=_since(fault, context),
-        summary=with_aside(summary, spread.where),
+        summary=summary if spread.follows_a_version else with_aside(summary, spread.where),
         evidence=list(_evidence(fault, spread, context)),
-        remedy=[*_keep_pods_away(fault, spread, context), *_steps(fault, context)],
+        remedy=[*away, *steps] if is_shown or spread.follows_a_version else [*steps, *away],
         explained_by=list(_suspects(fault, context)),
         facts=Facts(group_key=fault.kind),
     )
@@ -175,7 +210,7 @@ def _what_fails(fault: NodeFault) -> Text:
         if fault.cause == "device":
             return say("{agent:its device agent name} fails", agent=fault.agent.failure.workload)
         return say("{agent:its network agent name} fails", agent=fault.agent.failure.workload)
-    if fault.pointing or fault.cause == "unknown":
+    if fault.pointing or fault.cause in ("unknown", "version"):
         return our_words(_WORDINGS[fault.cause].fault)
     part = fault.cause.replace("-", " ")
     return say("{fault}, and their errors suggest that it is its {part}", fault=_WORDINGS["unknown"].fault, part=part)
@@ -241,8 +276,14 @@ def _spread(faults: list[NodeFault], context: Context, *, has_spare: bool) -> _S
     samples = {pod.controller: pod for fault in faults for pod in _pods_of(fault, context)}
     well = {node for pod in samples.values() for node in siblings_of(pod, context).healthy} - sick
     is_misbuilt = any(suspect.finding.detail == "architecture" for fault in faults for suspect in fault.contrasting)
-    where = trait_of_nodes(sick, well, context, least=1 if is_misbuilt else 2)
-    return _Spread(len(sick), listed(fault.ref for fault in faults), where, has_spare)
+    trait = shared_trait(sick, well, context, least=1 if is_misbuilt or faults[0].cause == "version" else 2)
+    if not well and faults[0].cause != "control-plane":
+        # With no siblings to compare, it must be every node of that version.
+        others = [name for name, node in context.snapshot.nodes.items() if node.ready_status == "True"]
+        trait = shared_trait(sick, set(others) - sick, context, least=2)
+        trait = trait if trait and trait.name == "version" else None
+    where, follows_a_version = (trait.where, trait.name == "version") if trait else (NOTHING, False)
+    return _Spread(len(sick), listed(fault.ref for fault in faults), where, has_spare, follows_a_version)
 
 
 def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[Text]:
@@ -283,6 +324,10 @@ def _without_its_driver(fault: NodeFault, context: Context) -> Finding | None:
 
 
 def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list[Text]:
+    if spread.follows_a_version:
+        return [say("Hold back that version from further nodes. The fault follows it, and is no one machine's.")]
+    if fault.cause == "control-plane":
+        return []
     if fault.node.spec.unschedulable:
         return [say("It is cordoned already, so no new pod is sent there.")]
     if not spread.has_spare:
@@ -300,6 +345,8 @@ def _steps(fault: NodeFault, context: Context) -> Sequence[Text]:
     if fault.cause == "runtime":
         return [action, *restart_runtime(node)]
     look = [list_pods(node, context)]
+    if fault.cause == "version":
+        look = [step for step in fault.contrasting[0].finding.texts.remedy if step.is_command][-1:]
     if agent := next((pod for pod in context.snapshot.pods_on(node.name) if _serves(pod, fault)), None):
         look = [kubectl(context, "logs", agent.name, "--all-containers", "--tail=100", namespace=agent.namespace)]
     elif fault.cause == "memory":
@@ -337,8 +384,8 @@ NODE_FAILING_PODS = Rule[NodeFault](
     when="It is Ready, but pods of two workloads fail on it with the same error that points at the node, or pods of "
     "three fail in any way while their siblings (pods of the same revision) are healthy on other nodes. Also when none "
     "of its devices is healthy, it keeps refusing pods with a device plugin's error, or its network or device agent "
-    "fails there and works elsewhere. Nodes with the same fault are one incident. It stays open until the last of "
-    "those pods is well.",
+    "fails there and works elsewhere. Also when most of its control plane pods fail, or pods fail only on the nodes of "
+    "its version. Nodes with the same fault are one incident. It stays open until the last of those pods is well.",
     severity="info; warning once it lasts, or a pod's finding is one",
     causes=_CAUSES,
     thresholds=NodeFailingThresholds,

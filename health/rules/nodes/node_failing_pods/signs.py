@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble
 from health.findings import Finding
+from health.nodes.reboots import last_reboot
 from health.objects.event import Event
+from health.objects.meta import Ref
 from health.objects.pod import UNREADY_PODS, Pod
 from health.pods.claims import has_not_begun
 from health.pods.events import last_event, latest_event
@@ -40,6 +43,12 @@ _OWN_FAULTS = frozenset(
     }
     | {"reference", "command", "credentials", "wrong-port", "wrong-protocol"}
 )
+# A reboot replaces each sandbox once.
+_SANDBOXES_KILLED = 3
+_LATELY = timedelta(minutes=20)
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+# Two are not enough: the scheduler and the controller manager both exit when a slow API server costs them their Leases.
+_MOST_OF_THE_CONTROL_PLANE = 3
 
 
 class Suspect(NamedTuple):
@@ -53,11 +62,48 @@ class Suspect(NamedTuple):
 def pointing_failures(context: Context) -> dict[str, list[Failure]]:
     """By node, one for each pod. A missing driver's name follows the cause, as in `storage-driver/NAME`."""
     pulls = (failure._replace(cause="network") for failure in pulls_that_blame_a_node(context))
-    by_pod = {failure.pod: failure for failure in (*pulls, *_in_set_up(context), *_in_findings(context))}
+    by_pod = {
+        failure.pod: failure
+        for failure in (
+            *pulls,
+            *_in_control_plane(context),
+            *_in_sandboxes(context),
+            *_in_set_up(context),
+            *_in_findings(context),
+        )
+    }
     by_node = defaultdict(list)
     for failure in sorted(by_pod.values(), key=lambda each: (each.since, each.pod)):
         by_node[failure.node].append(failure)
     return by_node
+
+
+def _in_control_plane(context: Context) -> Iterator[Failure]:
+    by_node: defaultdict[str, dict[str, Failure]] = defaultdict(dict)
+    for pod, finding in pods_with_findings(context, Trouble.PROBE_FAILS, Trouble.CONTAINER_FAILS):
+        is_part = pod.is_mirror and pod.name.startswith(_CONTROL_PLANE)
+        if is_part and finding.severity.is_alarm and finding.cause != "image-pull":
+            by_node[pod.node][pod.name] = failure_of(
+                pod, failing_since(pod, finding, context), context, "control-plane"
+            )
+    for node, failures in by_node.items():
+        earlier = context.earlier.get(Trouble.BREAKS_ITS_PODS, Ref("Node", "", node))
+        if len(failures) >= _MOST_OF_THE_CONTROL_PLANE or (earlier and earlier.cause == "control-plane"):
+            yield from failures.values()
+
+
+def _in_sandboxes(context: Context) -> Iterator[Failure]:
+    """Pods whose containers run, and are stopped because their sandbox has died under them."""
+    snapshot = context.snapshot
+    for event in snapshot.events_with_reason("SandboxChanged"):
+        finding = context.found.get(Trouble.CONTAINER_FAILS, event.about)
+        pod, first, last = snapshot.pods.get(event.about.key), snapshot.first_seen(event), snapshot.last_seen(event)
+        if not (pod and finding and first and last) or finding.cause not in ("crash-loop", "recurring"):
+            continue
+        reboot = last_reboot(pod.node, context)
+        goes_on = context.now - last <= _LATELY and not (reboot and reboot.is_near(last))
+        if goes_on and event.occurrences >= _SANDBOXES_KILLED and event in snapshot.events_about(pod):
+            yield failure_of(pod, first, context, "sandbox", event.message)
 
 
 def _in_set_up(context: Context) -> Iterator[Failure]:

@@ -9,7 +9,7 @@ from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import REPORTING_LAG, Layer, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.meta import Ref
 from health.objects.quota import ResourceQuota
 from health.pods.displacement import terminating_by_workload
@@ -42,6 +42,7 @@ _CAUSES = {
         "claim, a Secret or a ConfigMap.",
         "If that object was meant to exist, raise the quota and apply the object again.",
         title="quota full",
+        certainty=Certainty.LIKELY,
         severity="info",
     ),
 }
@@ -72,7 +73,7 @@ def _judge(subject: Ref, context: Context) -> Verdict | None:
                 severity=Severity.INFO,
                 summary=joined([full, missing], ", and "),
                 evidence=[line],
-                remedy=[_CAUSES["full"].step, describe(subject, context)],
+                remedy=[say("See what uses it up:"), describe(subject, context), _CAUSES["full"].step],
                 facts=_Facts(group_key=subject.key),
             )
     return None

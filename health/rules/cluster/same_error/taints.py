@@ -1,0 +1,98 @@
+"""Workloads that one taint keeps off the nodes. The nodes tell which, as the scheduler may not name it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from health.engine.commands import describe
+from health.engine.context import Context
+from health.engine.rule import Cause
+from health.engine.troubles import Trouble
+from health.nodes.lifecycle import REMOVAL_TAINTS
+from health.nodes.start_up_taints import (
+    StuckTaint,
+    failing_remover,
+    remover_of,
+    should_have_gone,
+    steps_for,
+    stuck_taints,
+    taint_ref,
+    waiting_pods,
+)
+from health.objects.meta import Ref
+from health.objects.pod import Pod
+from health.pods.displacement import TAINTS_OF_TROUBLE, barring_alarm, displacing_alarms
+from health.pods.explanation import Explanation
+from health.pods.memo import once_per
+from health.pods.shared_failures import Failure, failure_of, pods_with_findings
+from health.rules.cluster.same_error.groups import Group, Source
+from health.text.saying import listed, quote, say
+from health.whatif.needs import likeness, refusal, untolerated
+
+
+def _groups(context: Context) -> Iterator[Group]:
+    stuck, by_key = stuck_taints(context), defaultdict(list)
+    held = {pod.key: stuck[node].taint.key for node, pods in waiting_pods(context).items() for pod in pods}
+    for pod, finding in pods_with_findings(context, Trouble.PENDING):
+        if pod.node or (pod.spec.priority or 0) < 0:
+            continue
+        failure = failure_of(pod, finding.since, context)
+        if key := held.get(pod.key) or (finding.detail == "taint" and _lasting_taint(pod, failure, context)):
+            by_key[key].append(failure)
+    for key, failures in by_key.items():
+        first = _first_stuck(key, context)
+        suspects = failing_remover(first, context) if first else []
+        # An autoscaler may yet add a node without it, which the pods' own findings allow for.
+        yield Group(taint_ref(key), failures, is_public=True, is_lasting=first is not None, suspects=suspects)
+
+
+def _first_stuck(key: str, context: Context) -> StuckTaint | None:
+    return next((each for each in stuck_taints(context).values() if each.taint.key == key), None)
+
+
+def _lasting_taint(pod: Pod, failure: Failure, context: Context) -> str:
+    has_root = displacing_alarms(context).get(failure.workload) or barring_alarm(pod, context)
+    return "" if has_root else _only_obstacle(pod, context)
+
+
+@once_per(likeness)
+def _only_obstacle(pod: Pod, context: Context) -> str:
+    """The key of the taint that alone keeps it off the most nodes. Empty if a node's passing state does too."""
+    keys: Counter[str] = Counter()
+    for node in context.snapshot.nodes.values():
+        if not (taints := untolerated(pod, node)) or refusal(pod, replace(node, spec=replace(node.spec, taints=()))):
+            continue
+        if all(
+            each.key.startswith(TAINTS_OF_TROUBLE) or each.key in REMOVAL_TAINTS or remover_of(each) for each in taints
+        ):
+            return ""
+        if len({each.key for each in taints}) == 1:
+            keys[taints[0].key] += 1
+    return min(keys, key=lambda key: (key.startswith("node-role."), -keys[key], key), default="")
+
+
+def _explain(group: Group, context: Context) -> Explanation:
+    key, pod = group.shared.name, group.failures[0].pod
+    nodes = sorted(Ref("Node", "", name) for name, node in context.snapshot.nodes.items() if node.taint(key))
+    evidence = [say("The taint is on {nodes}.", nodes=listed(nodes))]
+    if stuck := _first_stuck(key, context):
+        why = say("can't be scheduled: the nodes still have {taint}", taint=should_have_gone(stuck))
+        return Explanation(why=why, steps=list(steps_for(stuck, context)), evidence=evidence)
+    why = say("can't be scheduled: they don't tolerate taint {taint}", taint=quote(nodes[0], key))
+    finding = context.found.get(Trouble.PENDING, pod)
+    steps = [say("Find out who set the taint, and why:"), describe(nodes[0], context)]
+    return Explanation(why=why, steps=[*steps, *(finding.texts.remedy if finding else ())], evidence=evidence)
+
+
+TAINT = Source(
+    Cause(
+        "One taint keeps their pods off every node that would suit them. It may be one that a node joins with, and "
+        "that a cloud controller or a plugin has failed to remove.",
+        "Find out who set the taint. If a controller should remove it, read that controller's log.",
+        title="one taint blocking several workloads",
+    ),
+    _groups,
+    _explain,
+    (Trouble.PENDING,),
+)
