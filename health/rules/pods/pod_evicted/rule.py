@@ -10,7 +10,7 @@ from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
-from health.findings import Severity
+from health.findings import Certainty, Severity
 from health.objects.meta import Ref
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation
@@ -133,6 +133,7 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
     return Verdict(
         cause=eviction.cause,
         detail=known.detail,
+        certainty=Certainty.LIKELY if is_refusal and is_left_from_restart(eviction, context) else None,
         severity=Severity.WARNING if _is_alarming(eviction, context) else Severity.INFO,
         since=eviction.at,
         summary=summary,
