@@ -13,7 +13,7 @@ def main() -> None:
     _collect_garbage_rarely()
     start_django(migrate=True)
     from alerts.cycle import run_cycle
-    from health.objects.kinds import KINDS
+    from health.objects.kinds import SPECS
     from store.config import Config
     from store.polls.cluster_sync import sync_clusters
     from workers.client.connection import Connection
@@ -30,8 +30,8 @@ def main() -> None:
 
     def fetch_and_decode() -> None:
         connection = Connection(target.endpoint())
-        for object_type in KINDS.values():
-            for _ in list_pages(connection, object_type):
+        for spec in SPECS.values():
+            for _ in list_pages(connection, spec):
                 pass
 
     actions = {"poll": poll, "fetch": fetch_and_decode, "alerts": run_cycle}

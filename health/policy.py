@@ -1,5 +1,6 @@
 """The user's choices about rules, as `kubevitals.yaml` gives them."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from fnmatch import fnmatchcase
@@ -9,8 +10,10 @@ from zlib import crc32
 from msgspec import Struct, json
 
 from health.findings import Severity
+from health.objects.custom_kinds import is_custom
 from health.objects.meta import Quantity, Ref
 
+_RESOURCE_NAME = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _OUTAGE_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 
 
@@ -71,6 +74,16 @@ class Scope(Section, frozen=True):
     namespaces: dict[str, NamespaceSettings] = {}
     reservations: dict[Literal["cpu", "memory", "ephemeral-storage"], Formula] = {}
     nodes: NodeSettings = NodeSettings()
+    # To read besides those that own pods, as their definitions are named: `certificates.cert-manager.io`.
+    custom_resources: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.custom_resources:
+            if not (_RESOURCE_NAME.fullmatch(name) and is_custom(name)):
+                raise ValueError(
+                    f"custom_resources: {name!r} is not the name of a custom resource. "
+                    "Write it as `kubectl get crd` does, such as certificates.cert-manager.io"
+                )
 
 
 _OFF = RuleSettings(enabled=False)
@@ -97,6 +110,7 @@ class Policy:
         }
         self.removal_taints = {key for scope in scopes for key in scope.nodes.removal_taints}
         self.removal_conditions = {name for scope in scopes for name in scope.nodes.removal_conditions}
+        self.custom_resources = list(dict.fromkeys(name for scope in scopes for name in scope.custom_resources))
         self.namespaces = {namespace for scope in scopes for namespace in scope.namespaces}
 
         self._labels_of: Callable[[str], Mapping[str, str]] = lambda namespace: {}
@@ -160,3 +174,6 @@ class Policy:
         if subject.kind == "Node":
             tuning += [self.reservations, self.problem_conditions, self.removal_taints, self.removal_conditions]
         return f"{crc32(json.encode(tuning, order='deterministic')):x}" if any(tuning) else ""
+
+
+DEFAULTS = Policy()

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from alerts.liveness.outbound_ping import ping_after_good_poll
 from health.nodes.kubelet_liveness import NodeDownThresholds
+from health.policy import Policy
 from store.config import Config
 from store.polls.blindness import review_blindness
 from store.polls.claims import Claim, ClaimLostError
@@ -63,7 +64,7 @@ class Poller:
         return left.total_seconds() if left < config.poll_interval - _TIME_OF_A_POLL else None
 
     def _poll(self, claim: Claim, target: Target, config: Config) -> bool:
-        cluster = claim.cluster
+        cluster, policy = claim.cluster, config.policy_for(claim.cluster.name)
         # Held back until the poll is stored: after an error it may be ahead of the database.
         earlier, self.mirror = self.mirror, None
         # Loading or diagnosing a large cluster outlasts a claim, which two workers would pass back and forth.
@@ -71,7 +72,7 @@ class Poller:
         try:
             mirror = caught_up(earlier, cluster, keep_claim)
             try:
-                seen = self._observe(claim, target, mirror)
+                seen = self._observe(claim, target, mirror, policy)
             except ClusterError as error:
                 self.mirror = mirror
                 if str(error) != cluster.error:
@@ -79,7 +80,7 @@ class Poller:
                 stranger = str(error.found) if isinstance(error, AnotherClusterError) else ""
                 claim.fail(error.cause, str(error), error.retry_after, stranger)
                 return False
-            record_poll(claim, mirror, seen, config.policy_for(cluster.name), keep_claim, config.poll_interval)
+            record_poll(claim, mirror, seen, policy, keep_claim, config.poll_interval)
         except ClaimLostError:
             logger.info("%s: another worker took over the poll", cluster.name)
             return False
@@ -95,11 +96,11 @@ class Poller:
             )
         return True
 
-    def _observe(self, claim: Claim, target: Target, mirror: Mirror) -> Observation:
+    def _observe(self, claim: Claim, target: Target, mirror: Mirror, policy: Policy) -> Observation:
         """Reads on another thread, so that this one can keep the claim however long a request takes."""
         last, pages = LastPoll.of(claim.cluster, mirror.memory), 0
         with ThreadPoolExecutor(1, thread_name_prefix="collect") as pool:
-            reading = pool.submit(self.session.observe, target, mirror.snapshot, last)
+            reading = pool.submit(self.session.observe, target, mirror.snapshot, last, policy)
             while wait([reading], timeout=1).not_done:
                 if claim.renew(progress=self.session.pages_read() > pages):
                     pages = self.session.pages_read()

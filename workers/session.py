@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from health.errors import InputError
+from health.policy import DEFAULTS, Policy
 from health.state.snapshot import Snapshot
 from store.polls.identity import Kinship
 from store.polls.observation import LastPoll, Observation
@@ -27,15 +28,15 @@ class Session:
         self._standing: StandingWatches | None = None
         self._is_broken = False
 
-    def observe(self, target: Target, snapshot: Snapshot, last: LastPoll) -> Observation:
+    def observe(self, target: Target, snapshot: Snapshot, last: LastPoll, policy: Policy = DEFAULTS) -> Observation:
         had_connection = self._connection is not None
         try:
-            return self._observe(target, snapshot, last)
+            return self._observe(target, snapshot, last, policy)
         except ClusterError as error:
             # A token can be rotated before it says it expires, so fresh credentials get one try at once.
             if error.status != 401 or not had_connection:
                 raise
-            return self._observe(target, snapshot, last)
+            return self._observe(target, snapshot, last, policy)
 
     def connect(self, target: Target) -> Connection:
         try:
@@ -62,7 +63,7 @@ class Session:
             self._connection.close()
         self._standing = self._connection = None
 
-    def _observe(self, target: Target, snapshot: Snapshot, last: LastPoll) -> Observation:
+    def _observe(self, target: Target, snapshot: Snapshot, last: LastPoll, policy: Policy) -> Observation:
         connection = self.connect(target)
         if not (self._standing or self._attended):
             self._standing = StandingWatches(connection)
@@ -71,7 +72,7 @@ class Session:
             if kin is Kinship.SUCCESSOR:
                 snapshot, last = Snapshot(snapshot.cluster, snapshot.context), LastPoll()
                 self.usage, self.logs = UsageReader(), LogReader()
-            collector = Collector(connection, snapshot, last, target.namespaces, self._standing)
+            collector = Collector(connection, snapshot, last, target.namespaces, self._standing, policy)
             self.pages_read = lambda: collector.pages
             kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
             if target.logs:

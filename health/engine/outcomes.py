@@ -60,6 +60,8 @@ class Outcomes:
             return Ending.TURNED_OFF
         if is_ignored(finding, snapshot):
             return Ending.IGNORED
+        if finding.kind in snapshot.dropped_kinds:
+            return Ending.OUT_OF_SCOPE
         needs_every_pod = RULES[finding.rule].needs_every_pod
         if not policy.watches(finding.namespace) or (needs_every_pod and not snapshot.knows(OTHER_PODS)):
             return Ending.OUT_OF_SCOPE

@@ -9,6 +9,8 @@ from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.cron_job import CronJob
+from health.objects.custom_kinds import is_custom
+from health.objects.custom_resource import CustomResource
 from health.objects.kinds import SPECS
 from health.objects.meta import Ref
 from health.objects.node import Node
@@ -19,6 +21,7 @@ from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.catalogue import RULES
+from health.workloads.custom_status import Standing, standing_of
 from health.workloads.job_runs import completion_of, failure_of, last_success
 from health.workloads.owners import replicas_of, workload_at
 from health.workloads.pod_findings import pods_of
@@ -61,6 +64,10 @@ class Wellness:
                 return _if_well(subject.status.phase == "Bound")
             case Service():
                 return _if_well(self._snapshot.service_index.served_ports(subject))
+            case CustomResource() if subject.replicas == 0:
+                return Ending.SCALED_TO_ZERO
+            case CustomResource() if standing_of(subject) is Standing.AT_REST:
+                return Ending.SUSPENDED
             case Workload() | CronJob():
                 return self._of_owner(subject.ref, finding)
         return self._of_owner(finding.ref, finding) if finding.ref == finding.workload else None
@@ -93,7 +100,11 @@ class Wellness:
 
     def _is_gone(self, ref: Ref) -> bool:
         obj = self._snapshot.get(ref)
-        return obj.is_terminating if obj else ref.kind in SPECS and self._snapshot.knows(ref.kind)
+        return obj.is_terminating if obj else self._is_read(ref) and self._snapshot.knows(ref.kind)
+
+    def _is_read(self, ref: Ref) -> bool:
+        """An owner such as `StatefulSet.apps.kruise.io` is written with its group, and need not be read."""
+        return ref.kind in SPECS or (is_custom(ref.kind) and not self._snapshot.children_of(ref))
 
     def _works(self, pod: Pod) -> bool:
         is_serving = pod.is_ready and not pod.is_terminating and not on_silent_node(pod, self._context)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -21,7 +21,8 @@ _LONGEST_MESSAGE = 1000
 _DEEPEST = 4
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _KIND = re.compile(r"[A-Za-z0-9]{1,63}")
-_STATES = ("phase", "state", "status", "health", "healthStatus", "currentState", "printableStatus")
+_STATE = re.compile(r"(?!last|previous|desired|target|operation)[a-z]{0,30}(phase|state|status|health)", re.IGNORECASE)
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 _MESSAGES = ("failureMessage", "errorMessage", "error", "lastError", "message", "phaseReason", "description", "reason")
 _RUN_TIMES = ("completionTime", "completionTimestamp", "completedAt", "finishedAt", "stoppedAt", "terminationTime")
 _PAUSES = ("paused", "pause", "suspend", "suspended", "hibernate", "hibernated", "stopped", "shutdown", "disabled")
@@ -59,7 +60,7 @@ def _read(kind: str, data: bytes | msgspec.Raw) -> CustomResource:
         status=_status(_at(whole, "status")),
         replicas=next((count for count in counts if type(count) is int and 0 <= count < 2**31), None),
         is_paused=any(spec.get(key) is True for key in _PAUSES) or any(map(_pauses, annotations.items())),
-        refers_to=tuple(dict.fromkeys(islice(_mentions(spec, _DEEPEST), _MOST_ITEMS))),
+        refers_to=tuple(dict.fromkeys(islice(chain(_mentions(spec, _DEEPEST), _deployed(whole)), _MOST_ITEMS))),
         secrets=tuple(name for path in _SECRET_NAMES if (name := _name(_at(spec, path)))),
     )
 
@@ -69,8 +70,8 @@ def _status(status: object) -> CustomStatus:
     # The Gateway API gives a route's conditions once for each gateway.
     holders = [fields, *_items(fields.get("parents")), *_items(fields.get("ancestors"))]
     conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
-    states = {key: _state(fields.get(key)) for key in _STATES}
-    parts = [fields, *(_mapping(fields.get(key)) for key in (*_STATES, "error"))]
+    states = {key: _state(fields[key]) for key in islice(filter(_STATE.fullmatch, fields), _MOST_ITEMS)}
+    parts = [fields, *(_mapping(fields.get(key)) for key in (*states, "error"))]
     messages = (_text(part.get(key), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
     return CustomStatus(
         message=next(filter(None, messages), ""),
@@ -96,6 +97,7 @@ def _condition(fields: dict[str, Any]) -> CustomCondition:
         message=_text(fields.get("message"), _LONGEST_MESSAGE),
         last_transition_time=_time(fields.get("lastTransitionTime")),
         observed_generation=_number(fields.get("observedGeneration")),
+        is_harmless=fields.get("severity") == "Info",
     )
 
 
@@ -112,6 +114,14 @@ def _mentions(fields: dict[str, Any], depth: int) -> Iterator[Mention]:
                 yield from _mentions(item, depth - 1) if key != "template" else ()
             elif (name := _name(item.get("name"))) and _KIND.fullmatch(kind := str(item.get("kind") or noun[:-3])):
                 yield Mention(kind, name, _name(item.get("namespace")))
+
+
+def _deployed(whole: object) -> Iterator[Mention]:
+    """The workloads that a GitOps tool lists as its own."""
+    listed = _at(whole, "status.resources")
+    for item in map(_mapping, listed if isinstance(listed, list) else ()):
+        if item.get("kind") in _WORKLOADS and (name := _name(item.get("name"))):
+            yield Mention(item["kind"], name, _name(item.get("namespace")))
 
 
 def _at(value: object, path: str) -> object:

@@ -6,6 +6,8 @@ from health.objects.meta import Condition, Fields, KubeObject, WithMessage
 
 class CustomCondition(Condition, frozen=True):
     observed_generation: int = 0
+    # Cluster API and Knative give a condition the severity Info if it is no fault.
+    is_harmless: bool = False
 
 
 class CustomStatus(WithMessage, frozen=True):
@@ -20,7 +22,7 @@ class CustomStatus(WithMessage, frozen=True):
 
 
 class Mention(Fields, frozen=True):
-    """An object that a spec refers to. The kind has no group, and may be only the field's name: `secretStore`."""
+    """An object that it refers to. The kind has no group, and may be only the field's name: `secretStore`."""
 
     kind: str
     name: str

@@ -1,4 +1,4 @@
-"""The kinds that kubevitals reads. Polls, dumps, the store and `doctor` all follow this list."""
+"""The built-in kinds that kubevitals reads. Polls, dumps, the store and `doctor` all follow this list."""
 
 from collections.abc import Iterable
 
@@ -71,4 +71,4 @@ def type_of(kind: str) -> type[KubeObject]:
 
 def without_optional(kinds: Iterable[str]) -> list[str]:
     """Those whose absence makes a cluster count as only partly seen."""
-    return [kind for kind in kinds if kind not in SPECS or SPECS[kind].need is not Need.OPTIONAL]
+    return [kind for kind in kinds if (SPECS[kind].need is not Need.OPTIONAL if kind in SPECS else not is_custom(kind))]

@@ -8,6 +8,8 @@ from health.objects.spec import KindSpec
 class Absence(StrEnum):
     FORBIDDEN = "forbidden"
     NOT_SERVED = "not-served"
+    # Only for a custom kind, whose conversion webhook may be down.
+    FAILING = "failing"
     NOT_IN_INPUT = "not-in-input"
 
     def of(self, spec: KindSpec) -> str:
@@ -17,5 +19,6 @@ class Absence(StrEnum):
 _WORDING = {
     Absence.FORBIDDEN: "reading {} is forbidden",
     Absence.NOT_SERVED: "the cluster does not serve {}",
+    Absence.FAILING: "the cluster fails to list or watch {} (`kubevitals doctor` gives the error)",
     Absence.NOT_IN_INPUT: "no {} in the input",
 }

@@ -46,6 +46,10 @@ class Snapshot:
         self.missing: dict[str, str] = {}
         # For those of them that are missing for a lasting reason, which one.
         self.absences: dict[str, Absence] = {}
+        # Custom kinds that were read until this poll, and no longer are. Nobody has deleted their objects.
+        self.dropped_kinds: Collection[str] = ()
+        # What else a single reading of a live cluster could not check.
+        self.notes: list[str] = []
         # How many objects of each kind were skipped as unreadable.
         self.unreadable: dict[str, int] = {}
         self.heartbeats: dict[str, Heartbeat] = {}

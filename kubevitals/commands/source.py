@@ -52,7 +52,7 @@ def read_source(
         snapshot, now = read_cluster(
             arguments.kubeconfig, arguments.context, config, node, logs=logs, namespaces=namespaces
         )
-        return Source(snapshot, now, config.policy_for(snapshot.cluster), [])
+        return Source(snapshot, now, config.policy_for(snapshot.cluster), snapshot.notes)
     if arguments.kubeconfig:
         raise InputError("give either dump files or --kubeconfig, not both")
     progress = ProgressLine()

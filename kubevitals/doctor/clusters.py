@@ -10,11 +10,12 @@ from urllib.parse import quote
 import msgspec
 from django.apps import apps
 
-from health.blind_spots import what_is_lost
+from health.blind_spots import how_to_grant, is_opt_in, what_is_lost
 from health.errors import InputError
 from health.objects.kinds import SPECS
-from health.objects.node import Node
+from health.objects.node import NODE, Node
 from health.objects.spec import KindSpec, Need
+from health.policy import DEFAULTS, Policy
 from health.rules.catalogue import RULES
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER, CAUSES
 from health.state.snapshot import Snapshot
@@ -26,6 +27,7 @@ from store.polls.observation import LastPoll
 from workers.client.connection import POOL_SIZE, Connection
 from workers.client.errors import ClusterError
 from workers.reading.collector import ServerVersion
+from workers.reading.discovery import look_up, spec_of
 from workers.reading.list_pages import ListBody, decode_answer, list_pages
 from workers.reading.recognition import IDENTITY_PATH, recognise
 from workers.reading.usage import ApiGroup
@@ -60,7 +62,10 @@ def cluster_checks(config: Config) -> dict[str, Check]:
         in_use = {name: each.context for name, each in stored.items()}
         targets = watched_targets(config, in_use, lambda name: stored[name].has_open_incident)
         return {
-            f"cluster {each.name}": partial(check_cluster, each, stored.get(each.name, Stored())) for each in targets
+            f"cluster {each.name}": partial(
+                check_cluster, each, stored.get(each.name, Stored()), config.policy_for(each.name)
+            )
+            for each in targets
         }
     except InputError as error:
         result = failed(str(error), NAME_ONE)
@@ -93,31 +98,52 @@ def _stored_clusters() -> dict[str, Stored]:
     }
 
 
-def check_cluster(target: Target, stored: Stored) -> list[Result]:
+def check_cluster(target: Target, stored: Stored, policy: Policy = DEFAULTS) -> list[Result]:
     try:
         with closing(Connection(target.endpoint())) as connection:
             version = decode_answer(connection.get("/version", patience=PATIENCE_SECONDS).body, ServerVersion)
             recognise(connection, stored.last_poll, stored.snapshot, target.namespaces)
             through = f", through the context {target.context}" if target.context not in ("", target.name) else ""
-            return [ok(f"Kubernetes {version.git_version} answers{through}."), *_permissions(connection, target)]
+            return [
+                ok(f"Kubernetes {version.git_version} answers{through}."),
+                *_permissions(connection, target, policy),
+            ]
     except InputError as error:
         return [failed(str(error), NAME_ONE)]
     except ClusterError as error:
         return [failed(str(error), MENDS[error.cause].format(name=target.name))]
 
 
-def _permissions(connection: Connection, target: Target) -> list[Result]:
+def _permissions(connection: Connection, target: Target, policy: Policy) -> list[Result]:
     # Whoever watches only some namespaces is not expected to read anything else.
     specs = [each for each in SPECS.values() if not target.namespaces or each.is_in_any_namespace]
     extras = [*([] if target.namespaces else [_identity, _metrics]), *([_kubelet] if target.kubelet_stats else [])]
     with ThreadPoolExecutor(POOL_SIZE) as pool:
         others = [pool.submit(extra, connection) for extra in extras]
+        others += [pool.submit(_custom_kind, connection, name, target) for name in policy.custom_resources]
         results = []
         for namespace in target.namespaces or [""]:
             refusals = pool.map(partial(_refusal, connection, namespace), specs)
             for result in _kind_results({spec.kind: each for spec, each in zip(specs, refusals, strict=True)}):
                 results.append(result._replace(text=f"In {namespace}: {result.text}") if namespace else result)
         return [*results, *(result for other in others for result in other.result())]
+
+
+def _custom_kind(connection: Connection, name: str, target: Target) -> list[Result]:
+    try:
+        served = look_up(connection, name)
+        if isinstance(served, str):
+            mend = "Write it as `kubectl get crd` does, or take it off this cluster's list."
+            return [warning(f"`custom_resources`: {served}.", mend)]
+        refusals = (_refusal(connection, namespace, spec_of(served)) for namespace in target.namespaces or [""])
+        verb, error = next(filter(None, refusals), ("", None))
+    except ClusterError as failure:
+        verb, error = "read", failure
+    if error is None:
+        return [ok(f"{name} can be read.")]
+    if error.cause == "forbidden":
+        return [warning(f"May not {verb} {name}, which `custom_resources` lists.", how_to_grant(name))]
+    return [warning(f"Can't {verb} {name}: {error}", "Look at its operator, which may run a conversion webhook.")]
 
 
 def _refusal(connection: Connection, namespace: str, spec: KindSpec) -> tuple[str, ClusterError] | None:
@@ -137,12 +163,14 @@ def _refusal(connection: Connection, namespace: str, spec: KindSpec) -> tuple[st
 def _kind_results(refusals: dict[str, tuple[str, ClusterError] | None]) -> list[Result]:
     results = []
     forbidden = defaultdict(list)
-    not_granted = []
+    not_granted, not_opted_in = [], []
     for kind, refusal in refusals.items():
         if refusal is None:
             continue
         (verb, error), plural = refusal, SPECS[kind].plural
-        if error.cause == "forbidden" and SPECS[kind].need is Need.OPTIONAL:
+        if error.cause == "forbidden" and is_opt_in(kind):
+            not_opted_in.append(kind)
+        elif error.cause == "forbidden" and SPECS[kind].need is Need.OPTIONAL:
             not_granted.append(kind)
         elif error.cause == "forbidden":
             forbidden[verb].append(plural)
@@ -156,7 +184,11 @@ def _kind_results(refusals: dict[str, tuple[str, ClusterError] | None]) -> list[
         results.append(
             warning(f"May not read the optional {names}: {what_is_lost(not_granted, RULES.values())}.", GRANT)
         )
-    return results or [ok(f"All {len(refusals)} kinds can be read.")]
+    notes = [
+        ok(f"{SPECS[kind].plural} are not read: {what_is_lost([kind], RULES.values())}. {how_to_grant(kind)}")
+        for kind in not_opted_in
+    ]
+    return (results or [ok(f"All {len(refusals) - len(notes)} {'other ' if notes else ''}kinds can be read.")]) + notes
 
 
 def _identity(connection: Connection) -> list[Result]:
@@ -183,7 +215,7 @@ def _metrics(connection: Connection) -> list[Result]:
 
 def _kubelet(connection: Connection) -> list[Result]:
     try:
-        nodes = (node for page in list_pages(connection, Node, 20) for node in page.objects if isinstance(node, Node))
+        nodes = (node for page in list_pages(connection, NODE, 20) for node in page.objects if isinstance(node, Node))
         node = next((node.name for node in nodes if node.ready_status == "True"), None)
         if node is None:
             return [warning("No node is Ready, so no kubelet was asked.", "Try again when one is.")]

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 
 from health.objects.decode import decode_object
-from health.objects.kinds import KINDS
+from health.objects.kinds import type_of
 from health.objects.meta import Ref
 from health.pods.requests import NodeLoad
 from store.labels import labels_from_text
@@ -70,7 +70,7 @@ class ObjectVersion(Versioned):
 
     @cached_property
     def object(self) -> Any:
-        return decode_object(KINDS[self.kind], self.body)
+        return decode_object(type_of(self.kind), self.body)
 
 
 class NodeState(models.TextChoices):

@@ -74,6 +74,7 @@ def evaluate(
     readings_before = {name: snapshot.readings.get(name) for name in seen.readings}
     seen.lay_over(snapshot)
     memory.shapes, memory.refusals, memory.unreadable = seen.shapes, seen.refusals, seen.unreadable
+    memory.lookups = seen.lookups
     first_poll = seen.is_successor or not any(name.partition("/")[0] == "Event" for name in cluster.cursors)
     delta = absorb(snapshot, seen.updates, seen.server_time, first_poll=first_poll, on_progress=on_progress)
     for name in reporting(list(seen.readings), on_progress):

@@ -23,6 +23,22 @@ class Refusal(Struct, frozen=True):
         return timedelta() <= now - self.asked_at < min(self.asked_at - self.since, _LONGEST_WAIT)
 
 
+class ServedKind(Struct, frozen=True):
+    # With its group.
+    kind: str
+    version: str
+    resource: str
+    namespaced: bool
+
+
+class Lookup(Struct, frozen=True, omit_defaults=True):
+    """Where the cluster serves a custom kind, or else why it can't be found."""
+
+    served: ServedKind | None = None
+    problem: str = ""
+    refusal: Refusal | None = None
+
+
 class PollMemory(History, omit_defaults=True):
     """The recent past that rules read, and what polls need themselves. It is stored whole, so a new field only needs
     a default. Rename none.
@@ -31,6 +47,8 @@ class PollMemory(History, omit_defaults=True):
     # For each kind with a cursor, the `shape_of` the release that read its stored objects.
     shapes: dict[str, str] = {}
     refusals: dict[str, Refusal] = {}
+    # For each custom kind that is wanted, by its name in `custom_resources` or in an owner reference.
+    lookups: dict[str, Lookup] = {}
     # How many objects of each kind were skipped as unreadable since it was listed.
     unreadable: dict[str, int] = {}
     # What the costly rules could not check when they last ran.

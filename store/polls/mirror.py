@@ -11,7 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from health.engine.diagnosis import Diagnosis
 from health.engine.endings import CONFIRM_WITHIN, Ending
 from health.objects.decode import decode_object
-from health.objects.kinds import KINDS
+from health.objects.kinds import type_of
 from health.pods.evictions import REMEMBERED_FOR, Ledger
 from health.pods.requests import NodeLoad
 from health.state.snapshot import Snapshot
@@ -125,7 +125,7 @@ def _load_objects(mirror: Mirror, on_progress: OnProgress) -> None:
                 snapshot.remove(kind, object_key)
         for part in _in_parts(versions.filter(_new_since(mirror)), on_progress):
             for kind, body in part.values_list("kind", "body"):
-                snapshot.put(decode_object(KINDS[kind], body))
+                snapshot.put(decode_object(type_of(kind), body))
     extras = NodeVersion.objects.filter(_new_since(mirror)).values_list("name", "silent_since", "load_json")
     for name, silent_since, load_json in extras:
         load = msgspec.json.decode(load_json, type=NodeLoad) if load_json else None

@@ -1,6 +1,6 @@
 """What one poll of a cluster saw."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from health.state.absorb import KindUpdate
 from health.state.snapshot import Snapshot
 from health.usage.readings import NodeReadings
 from store.polls.identity import Identity
-from store.polls.memory import PollMemory, Refusal
+from store.polls.memory import Lookup, PollMemory, Refusal
 from store.polls.watch_proof import WatchProof
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ class Observation:
     # Which of the missing kinds are forbidden or not served, and which of those need not be asked for at each poll.
     absences: dict[str, Absence] = field(default_factory=dict)
     refusals: dict[str, Refusal] = field(default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    # As `Snapshot.dropped_kinds`.
+    dropped_kinds: Collection[str] = ()
     unreadable: dict[str, int] = field(default_factory=dict)
     # Why Nodes or Pods were refused, if they were.
     refusal: str = ""
@@ -82,6 +85,6 @@ class Observation:
         """Everything but the objects, which `health.state.absorb.absorb` takes in."""
         snapshot.hear(self.heartbeats)
         snapshot.missing, snapshot.absences, snapshot.unreadable = self.missing, self.absences, self.unreadable
-        snapshot.server_version = self.server_version
+        snapshot.server_version, snapshot.dropped_kinds = self.server_version, self.dropped_kinds
         snapshot.readings |= self.readings
         snapshot.logs = self.logs

@@ -110,7 +110,7 @@ def _lacking(cluster: Cluster) -> dict[str, str]:
     return {
         kind: reason
         for kind, reason in cluster.missing.items()
-        if kind in expected or reason not in (absence.of(SPECS[kind]) for absence in Absence)
+        if kind in expected or (kind in SPECS and reason not in (absence.of(SPECS[kind]) for absence in Absence))
     }
 
 

@@ -68,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def upstream(self):
         plane = self.server.proxy.control_plane
-        headers = {"Authorization": self.headers.get("Authorization", "")}
+        headers = {name: self.headers.get(name, "") for name in ("Authorization", "Accept")}
         return plane.http.request("GET", plane.url + self.path, headers=headers, preload_content=False)
 
     def begin(self, status, headers=()):

@@ -1,5 +1,6 @@
 """GET requests to one API server, each with a timeout. Nothing here can send another method."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -29,9 +30,14 @@ ATTEMPTS = 3
 # A command has no next poll. The API server asks for up to 32 s at a time, and kubectl tries ten more times.
 _ATTENDED_ATTEMPTS = 11
 _ATTENDED_WAIT_IN_ALL = timedelta(minutes=2)
-# Every kind is read at once, and usage beside them.
-POOL_SIZE = len(SPECS) + 4
+# Every kind is read at once, and usage and some custom kinds beside them.
+POOL_SIZE = len(SPECS) + 16
 HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "kubevitals"}
+# With no alternative after it, so a server that can't leave out the data refuses.
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_METADATA_ONLY_PATH = re.compile(
+    "|".join(f"{spec.path()}|{spec.path('[^/]+')}" for spec in SPECS.values() if spec.metadata_only)
+)
 
 
 class Answer(NamedTuple):
@@ -83,7 +89,7 @@ class Connection:
     def open_stream(self, path: str, patience: float, **query: str | int) -> OpenStream | None:
         """None if the answer is not one that can be read in parts."""
         with self._reader.errors_explained():
-            response = self._send(self._address(path, query), patience)
+            response = self._send(path, query, patience)
         if not OpenStream.can_hold(response):
             response.close()
             return None
@@ -94,16 +100,12 @@ class Connection:
 
         return OpenStream(response, batches())
 
-    def _address(self, path: str, query: dict[str, str | int]) -> str:
-        return f"{self.access.server}{path}?{urlencode(query)}".removesuffix("?")
-
     @contextmanager
     def _response(
         self, path: str, query: dict[str, str | int], patience: float | None
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        url = self._address(path, query)
         with self._reader.errors_explained():
-            response = self._send(url, patience)
+            response = self._send(path, query, patience)
             try:
                 yield response
             except BaseException:
@@ -113,12 +115,16 @@ class Connection:
             finally:
                 response.release_conn()
 
-    def _send(self, url: str, patience: float | None) -> urllib3.BaseHTTPResponse:
+    def _send(self, path: str, query: dict[str, str | int], patience: float | None) -> urllib3.BaseHTTPResponse:
+        url = f"{self.access.server}{path}?{urlencode(query)}".removesuffix("?")
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=patience or SILENCE_SECONDS)
         # A request with its own patience is one that we can do without.
         keeps_trying = self._attended and patience is None
         attempts_left, waited = _ATTENDED_ATTEMPTS if keeps_trying else ATTEMPTS, timedelta()
         headers = self._headers.copy()
+        # Here, so that no caller can forget it.
+        if _METADATA_ONLY_PATH.fullmatch(path):
+            headers["Accept"] = _METADATA_ONLY.format("" if "watch" in query else "List")
         if authorization := self.access.authorization():
             headers["Authorization"] = authorization
         while True:

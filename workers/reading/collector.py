@@ -1,22 +1,27 @@
 """One poll's reading of a cluster: every kind side by side, then the Leases. It touches no database."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
+from itertools import chain
 
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.kinds import NEEDED_KINDS, SPECS
 from health.objects.meta import Fields
-from health.objects.node import Lease, Node
-from health.objects.pod import Pod
+from health.objects.node import NODE, NODE_LEASE, Lease
+from health.objects.pod import POD
 from health.objects.shape import shape_of
+from health.objects.spec import KindSpec
+from health.policy import Policy
+from health.state.absence import Absence
 from health.state.absorb import KindUpdate
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.text.words import some_of
 from store.polls.observation import LastPoll, Observation
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
+from workers.reading.discovery import Discovery, owner_kinds
 from workers.reading.kind_reader import FOLLOW_EVERY_SECONDS, KindReader, is_at_least
 from workers.reading.list_pages import current_version, decode_answer, list_pages
 from workers.reading.missing_kinds import MissingKinds
@@ -43,6 +48,7 @@ class Collector:
         last: LastPoll,
         namespaces: Sequence[str],
         standing: StandingWatches | None,
+        policy: Policy,
     ) -> None:
         self._connection = connection
         self._snapshot = snapshot
@@ -53,7 +59,11 @@ class Collector:
         self._namespaces = namespaces
         self._standing = standing
         needed = ("Pod",) if namespaces else NEEDED_KINDS
-        self._missing = MissingKinds(last.memory.refusals, datetime.now(UTC), needed)
+        memory, now = last.memory, datetime.now(UTC)
+        self._missing = MissingKinds(memory.refusals, now, needed)
+        self._discovery = Discovery(connection, policy.custom_resources, memory.lookups, memory.refusals, now)
+        # The kinds of this poll.
+        self._specs: dict[str, KindSpec] = {}
 
     @property
     def pages(self) -> int:
@@ -65,52 +75,81 @@ class Collector:
         was_restored = self._has_gone_back(version_at_start)
         if was_restored:
             self._cursors, self._proofs = {}, {}
-        self._readers = dict(reader for kind in SPECS if kind != Lease.kind for reader in self._readers_for(kind))
-        self._read_kinds(version_at_start)
+        self._read_kinds(self._add([*SPECS.values(), *self._discovery.known_in(self._snapshot)]), version_at_start)
+        if new_owners := self._add(self._discovery.owning(self._arrived_owner_kinds())):
+            self._read_kinds(new_owners, version_at_start)
         if time.monotonic() - started > STALE_AFTER_SECONDS:
-            self._read_kinds(self._current_version())
+            self._read_kinds(list(self._readers), self._current_version())
         # A pod that came in that time must not be seen without the claim or the ReplicaSet that came before it.
-        self._read_kinds(version_at_start, only_news=True)
+        self._read_kinds(list(self._readers), version_at_start, only_news=True)
+        dropped = self._drop_custom_kinds()
         if self._standing:
             self._standing.read_up_to = version_at_start
         server_version, asked_at = self._read_server_version()
         heartbeats, server_time = self._read_leases(asked_at)
         readers = [reader for reader in self._readers.values() if reader.kind not in self._missing]
-        watched = {name: each for name, each in self._readers.items() if each in readers and SPECS[each.kind].watched}
+        watched = {name: each for name, each in self._readers.items() if each in readers and each.spec.watched}
         unread = {OTHER_PODS: "only some of the namespaces are read"} if self._namespaces else {}
         lost_pods = self._cursors and any(reader.lost_history for reader in readers if reader.kind in NEEDED_KINDS)
-        failing = sorted({SPECS[each.kind].plural for each in readers if each.proof and each.proof.has_failed_lately})
+        failing = sorted({each.spec.plural for each in readers if each.proof and each.proof.has_failed_lately})
         return Observation(
             server_time=server_time,
             our_time=datetime.now(UTC),
-            updates=[*self._no_longer_read(), *(update for reader in readers for update in reader.updates)],
+            updates=[
+                *self._no_longer_read(),
+                *(KindUpdate(kind, [], reread=True) for kind in dropped),
+                *(update for reader in readers for update in reader.updates),
+            ],
             heartbeats=heartbeats,
             cursors={name: cursor for name, cursor in self._cursors.items() if name in self._readers}
             | {name: reader.cursor for name, reader in watched.items()},
             watch_proofs={name: reader.proof for name, reader in self._readers.items() if reader.proof},
-            shapes=self._shapes | {reader.kind: shape_of(SPECS[reader.kind]) for reader in watched.values()},
-            missing=unread | self._missing.reasons(),
+            shapes=self._shapes | {reader.kind: shape_of(reader.spec) for reader in watched.values()},
+            missing=unread | self._missing.reasons(self._specs.values()),
             absences=self._missing.absences(),
             refusals=self._missing.refusals(),
+            lookups=self._discovery.lookups,
+            dropped_kinds=dropped - self._discovery.removed_kinds(),
             unreadable=self._unreadable(readers),
             refusal=self._missing.why_blind(),
             server_version=server_version,
             gap="rebuilt" if was_restored else "relisted" if lost_pods else "",
             behind_since=min(filter(None, (each.behind_since for each in self._readers.values())), default=None),
-            notes=[_FAILING_WATCH.format(some_of(failing))] if failing else [],
+            notes=([_FAILING_WATCH.format(some_of(failing))] if failing else []) + self._discovery.notes(),
             seconds=time.monotonic() - started,
         )
 
-    def _readers_for(self, kind: str) -> Iterator[tuple[str, KindReader]]:
+    def _add(self, specs: Iterable[KindSpec]) -> list[str]:
+        """Returns the names of the new readers."""
+        new = {spec.kind: spec for spec in specs if spec.kind not in self._specs}
+        self._specs |= new
+        readers = dict(each for spec in new.values() if spec is not NODE_LEASE for each in self._readers_for(spec))
+        self._readers |= readers
+        return list(readers)
+
+    def _arrived_owner_kinds(self) -> Iterator[str]:
+        for update in (update for reader in self._readers.values() for update in reader.updates):
+            for obj in chain(update.listed or (), (change.obj for change in update.changes)):
+                yield from owner_kinds(obj)
+
+    def _drop_custom_kinds(self) -> set[str]:
+        """Returns those whose objects are to be forgotten. Nobody asked for an owner kind, so it may be forbidden."""
+        forbidden = {kind for kind, absence in self._missing.absences().items() if absence is Absence.FORBIDDEN}
+        unwanted = forbidden - SPECS.keys() - self._discovery.listed_kinds()
+        self._specs = {kind: spec for kind, spec in self._specs.items() if kind not in unwanted}
+        self._readers = {name: each for name, each in self._readers.items() if each.kind not in unwanted}
+        return set(self._snapshot.custom_kinds()) - self._specs.keys()
+
+    def _readers_for(self, spec: KindSpec) -> Iterator[tuple[str, KindReader]]:
         """Each with the name of its cursor."""
-        spec, known = SPECS[kind], self._snapshot.all(SPECS[kind].type)
+        kind, known = spec.kind, self._snapshot.of_kind(spec.kind)
         for namespace in self._namespaces if self._is_by_namespace(kind) else [""]:
             name = f"{kind}/{namespace}".removesuffix("/")
             cursor = self._cursors.get(name, "")
             reread = bool(cursor) and self._shapes.get(kind) != shape_of(spec)
             reader = KindReader(
                 self._connection,
-                spec.type,
+                spec,
                 cursor,
                 known,
                 self._proofs.get(name),
@@ -121,12 +160,14 @@ class Collector:
             yield name, reader
 
     def _is_by_namespace(self, kind: str) -> bool:
-        return bool(self._namespaces) and SPECS[kind].is_in_any_namespace
+        return bool(self._namespaces) and self._specs[kind].is_in_any_namespace
 
     def _no_longer_read(self) -> Iterator[KindUpdate]:
         """Drops what is known of the namespaces that were taken off the list. Nobody has deleted those objects."""
-        for kind in {name.partition("/")[0] for name in self._cursors.keys() - self._readers.keys()} & SPECS.keys():
-            known = {obj.namespace for obj in self._snapshot.all(SPECS[kind].type).values()}
+        for kind in {
+            name.partition("/")[0] for name in self._cursors.keys() - self._readers.keys()
+        } & self._specs.keys():
+            known = {obj.namespace for obj in self._snapshot.of_kind(kind).values()}
             for namespace in known.difference(self._namespaces) if self._is_by_namespace(kind) else ():
                 yield KindUpdate(kind, [], reread=True, namespace=namespace)
 
@@ -134,8 +175,8 @@ class Collector:
         """Also makes sure that a dead cluster costs one request, not one for each kind."""
         try:
             if self._namespaces:
-                return current_version(self._connection, Pod, self._namespaces[0])
-            return current_version(self._connection, Node)
+                return current_version(self._connection, POD, self._namespaces[0])
+            return current_version(self._connection, NODE)
         except ClusterError as error:
             if error.cause == "forbidden":
                 return ""
@@ -148,7 +189,7 @@ class Collector:
         except ClusterError as error:
             if error.status not in (403, 404):
                 raise
-            return "", self._connection.get(SPECS["Node"].path(), limit=1).date
+            return "", self._connection.get(NODE.path(), limit=1).date
         return decode_answer(answer.body, ServerVersion).git_version, answer.date
 
     def _has_gone_back(self, version: str) -> bool:
@@ -156,25 +197,25 @@ class Collector:
         cursor = self._cursors.get(f"Pod/{self._namespaces[0]}" if self._namespaces else "Node", "")
         return cursor != version and is_at_least(cursor, version)
 
-    def _read_kinds(self, version_at_start: str, *, only_news: bool = False) -> None:
+    def _read_kinds(self, names: list[str], version_at_start: str, *, only_news: bool = False) -> None:
         due = (True,) if only_news else (True, None)
         # A watch mostly waits. Lists can take turns on a few connections, which saves TLS handshakes.
         is_watching = any(reader.cursor for reader in self._readers.values())
         with ThreadPoolExecutor(len(self._readers) if is_watching else _LISTS_AT_ONCE, "kind") as pool:
 
-            def advance(names: list[str]) -> dict[str, Future[None]]:
-                readers = {name: self._readers[name] for name in names}
+            def advance(idle: list[str]) -> dict[str, Future[None]]:
+                readers = {name: self._readers[name] for name in idle}
                 return {
                     name: pool.submit(self._advance, reader, version_at_start)
                     for name, reader in readers.items()
                     if reader.kind not in self._missing and reader.has_news() in due
                 }
 
-            running = advance(list(self._readers))
+            running = advance(names)
             # While one kind lists, the others must not fall out of the server's short history.
             while wait(running.values(), timeout=FOLLOW_EVERY_SECONDS).not_done:
                 busy = {name for name, task in running.items() if not task.done() or task.exception()}
-                running |= advance([name for name in self._readers if name not in busy])
+                running |= advance([name for name in names if name not in busy])
         for task in running.values():
             task.result()
 
@@ -190,7 +231,7 @@ class Collector:
         if Lease.kind in self._missing:
             return {}, fallback_time
         try:
-            pages = list(list_pages(self._connection, Lease, LEASE_PAGE_SIZE))
+            pages = list(list_pages(self._connection, NODE_LEASE, LEASE_PAGE_SIZE))
         except ClusterError as error:
             self._missing.note(Lease.kind, error)
             return {}, fallback_time
@@ -205,4 +246,4 @@ class Collector:
             counts[reader.kind] = (
                 reader.unreadable if reader.pages else max(reader.unreadable, counts.get(reader.kind, 0))
             )
-        return {kind: count for kind, count in counts.items() if count}
+        return {kind: count for kind, count in counts.items() if count and kind in self._specs}

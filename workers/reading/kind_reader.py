@@ -10,10 +10,12 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
-from health.objects.decode import UnreadableObjectError, decode_object
+from health.objects.custom_kinds import is_custom
+from health.objects.decode import UnreadableObjectError
 from health.objects.event import ROUTINE_REASONS, Event
-from health.objects.kinds import EVENT_SUBJECTS, SPECS
+from health.objects.kinds import EVENT_SUBJECTS
 from health.objects.meta import KubeObject
+from health.objects.spec import KindSpec
 from health.state.absorb import Change, KindUpdate
 from store.polls.watch_proof import USUAL_WAIT, WatchProof
 from workers.client.answers import Status
@@ -48,7 +50,7 @@ class KindReader:
     def __init__(
         self,
         connection: Connection,
-        object_type: type[KubeObject],
+        spec: KindSpec,
         cursor: str,
         known: Mapping[str, KubeObject],
         proof: WatchProof | None,
@@ -58,7 +60,8 @@ class KindReader:
         standing: StandingWatches | None,
     ) -> None:
         """With `reread`, the known objects lack fields that we now keep, so it lists the kind despite its cursor."""
-        self.kind = object_type.kind
+        self.spec = spec
+        self.kind = spec.kind
         self.namespace = namespace
         self.cursor = cursor
         self.updates: list[KindUpdate] = []
@@ -71,11 +74,9 @@ class KindReader:
         self.behind_since: datetime | None = None
         self._is_checked = False
         self._connection = connection
-        self._type = object_type
-        self._spec = SPECS[self.kind]
         self._known = known
         self._reread = reread
-        self._path = self._spec.path(namespace)
+        self._path = self.spec.path(namespace)
         self._standing = None if self.kind in ASKED_AT_EACH_POLL else standing
 
     def has_news(self) -> bool | None:
@@ -88,7 +89,7 @@ class KindReader:
     def advance(self, version_at_start: str) -> None:
         for attempts_left in reversed(range(LIST_ATTEMPTS)):
             try:
-                can_watch = self.cursor and self._spec.watched
+                can_watch = self.cursor and self.spec.watched
                 # Before a reread too: a list alone would miss the pods that came and went during the upgrade.
                 is_broken = bool(can_watch) and not self._could_catch_up(version_at_start)
                 if self._reread or not can_watch:
@@ -136,7 +137,7 @@ class KindReader:
         """The list's version, that of its newest object, and the keys of the known objects that it lacks."""
         version, newest = "", self.cursor
         unlisted = {key for key, obj in self._known.items() if self.namespace in ("", obj.namespace)}
-        for page in list_pages(self._connection, self._type, namespace=self.namespace):
+        for page in list_pages(self._connection, self.spec, namespace=self.namespace):
             version = page.version
             # An object that can't be read can't be told from one that is gone.
             unlisted.difference_update(list(unlisted) if page.unreadable else (obj.key for obj in page.objects))
@@ -168,17 +169,17 @@ class KindReader:
         objects: list[KubeObject] = []
         followed: list[Change] = []
         followed_at, self.unreadable = time.monotonic(), 0
-        for page in list_pages(self._connection, self._type, namespace=self.namespace):
+        for page in list_pages(self._connection, self.spec, namespace=self.namespace):
             self.pages += 1
             self.cursor = self.cursor or page.version
             self.unreadable += page.unreadable
             objects += [self._known_copy(obj) for obj in page.objects if _is_wanted(obj)]
-            if self._spec.watched and time.monotonic() - followed_at > FOLLOW_EVERY_SECONDS:
+            if self.spec.watched and time.monotonic() - followed_at > FOLLOW_EVERY_SECONDS:
                 self._watch_until_quiet(followed, "", most=3)
                 followed_at = time.monotonic()
         self.updates.append(KindUpdate(self.kind, objects, followed, self._reread, self.namespace))
         self._reread = False
-        if self._spec.watched:
+        if self.spec.watched:
             self._note_listed(self.cursor, version_at_start, wait)
 
     def _known_copy(self, obj: KubeObject) -> KubeObject:
@@ -203,7 +204,7 @@ class KindReader:
         if self._watch_until_quiet(changes, version_at_start, most=1):
             return
         # As in `_note_listed`, this kind may never reach the Nodes' version.
-        own_version = current_version(self._connection, self._type, self.namespace)
+        own_version = current_version(self._connection, self.spec, self.namespace)
         goal = version_at_start if is_at_least(own_version, version_at_start) else own_version
         if not is_at_least(self.cursor, goal):
             self._watch_until_quiet(changes, goal, MOST_WATCHES)
@@ -268,11 +269,11 @@ class KindReader:
         if line.type == "ERROR":
             status = decode_answer(line.object, Status)
             raise ClusterError(
-                "unreachable", f"The watch on {self._spec.plural} failed: {status.message}", status=status.code
+                "unreachable", f"The watch on {self.spec.plural} failed: {status.message}", status=status.code
             )
         if line.type != "BOOKMARK":
             try:
-                obj = decode_object(self._type, line.object)
+                obj = self.spec.read(line.object)
             except UnreadableObjectError:
                 self.unreadable += 1
             else:
@@ -284,6 +285,10 @@ class KindReader:
 
 
 def _is_wanted(obj: KubeObject) -> bool:
-    return not isinstance(obj, Event) or (
-        obj.involved_object.kind in EVENT_SUBJECTS and obj.reason not in ROUTINE_REASONS
-    )
+    if not isinstance(obj, Event):
+        return True
+    kind = obj.involved_object.kind
+    if kind in EVENT_SUBJECTS:
+        return obj.reason not in ROUTINE_REASONS
+    # Whether or not that kind is read yet: a watch doesn't send an event again.
+    return obj.type == "Warning" and is_custom(kind)

@@ -7,9 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from health.objects.decode import DECODE_ERRORS, UnreadableObjectError, decode_object, decoder_for
-from health.objects.kinds import SPECS
+from health.objects.decode import DECODE_ERRORS, UnreadableObjectError, decoder_for
 from health.objects.meta import Fields, KubeObject
+from health.objects.spec import KindSpec
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
 
@@ -51,31 +51,30 @@ def decode_answer(body: bytes | msgspec.Raw, shape: type[T]) -> T:
         raise ClusterError("unreachable", f"The answer is not from a Kubernetes API, or is damaged: {error}") from error
 
 
-def current_version(connection: Connection, object_type: type[KubeObject], namespace: str = "") -> str:
-    answer = connection.get(SPECS[object_type.kind].path(namespace), limit=1)
+def current_version(connection: Connection, spec: KindSpec, namespace: str = "") -> str:
+    answer = connection.get(spec.path(namespace), limit=1)
     return decode_answer(answer.body, ListBody[msgspec.Raw]).metadata.resource_version
 
 
-def list_pages(
-    connection: Connection, object_type: type[KubeObject], size: int = PAGE_SIZE, namespace: str = ""
-) -> Iterator[Page]:
+def list_pages(connection: Connection, spec: KindSpec, size: int = PAGE_SIZE, namespace: str = "") -> Iterator[Page]:
     query: dict[str, str] = {}
     while True:
-        answer = connection.get(SPECS[object_type.kind].path(namespace), patience=None, limit=size, **query)
-        metadata, objects, unreadable = _decode_page(answer.body, object_type)
+        answer = connection.get(spec.path(namespace), patience=None, limit=size, **query)
+        metadata, objects, unreadable = _decode_page(answer.body, spec)
         yield Page(objects, unreadable, metadata.resource_version, answer.date)
         if not metadata.continue_token:
             return
         query = {"continue": metadata.continue_token}
 
 
-def _decode_page(body: bytes, object_type: type[KubeObject]) -> tuple[ListMetadata, list[KubeObject], int]:
+def _decode_page(body: bytes, spec: KindSpec) -> tuple[ListMetadata, list[KubeObject], int]:
     """Item by item takes two passes over the text, so that is only for a page with an odd one."""
-    with suppress(*DECODE_ERRORS):
-        whole = decoder_for(ListBody[object_type]).decode(body)  # type: ignore[valid-type]
-        return whole.metadata, whole.items or [], 0
+    if spec.reader is None:
+        with suppress(*DECODE_ERRORS):
+            whole = decoder_for(ListBody[spec.type]).decode(body)  # type: ignore[name-defined]
+            return whole.metadata, whole.items or [], 0
     page, objects = decode_answer(body, ListBody[msgspec.Raw]), []
     for item in page.items or ():
         with suppress(UnreadableObjectError):
-            objects.append(decode_object(object_type, item))
+            objects.append(spec.read(item))
     return page.metadata, objects, len(page.items or ()) - len(objects)

@@ -35,8 +35,9 @@ def read_cluster(
     target = replace(target, namespaces=tuple(namespaces) or target.namespaces)
     target.endpoint()
     snapshot, session = Snapshot(target.name, target.context), Session(attended=True)
+    policy = config.policy_for(target.name)
     try:
-        seen = session.observe(target, snapshot, LastPoll())
+        seen = session.observe(target, snapshot, LastPoll(), policy)
         if seen.refusal:
             hint = "" if target.namespaces else ". With rights in only some namespaces, use `check -n NAMESPACE`"
             raise ClusterError("forbidden", seen.refusal + hint)
@@ -46,8 +47,9 @@ def read_cluster(
         connection = session.connect(target)
         snapshot.readings = session.usage.read(connection, snapshot, kubelets if target.kubelet_stats else None)
         snapshot.missing |= session.usage.problems
+        snapshot.notes = [note for note in seen.notes if note not in session.usage.problems.values()]
         if logs or target.logs:
-            findings = diagnose(snapshot, seen.server_time, config.policy_for(target.name), skip_costly=True).findings
+            findings = diagnose(snapshot, seen.server_time, policy, skip_costly=True).findings
             runs = unread_runs({finding.id: finding for finding in findings}, snapshot)
             snapshot.logs = session.logs.read(connection, list(islice(runs, _MOST_LOGS)))
             snapshot.missing |= {"logs": session.logs.problem} if session.logs.problem else {}

@@ -1,9 +1,10 @@
 """The kinds that one poll could not read, or did not ask for because they were refused a short while ago."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from health.objects.kinds import NEEDED_KINDS, SPECS
+from health.objects.spec import KindSpec
 from health.state.absence import Absence
 from store.polls.memory import Refusal
 from workers.client.errors import ClusterError
@@ -14,7 +15,7 @@ class MissingKinds:
         self._needed = needed
         self._earlier = earlier
         self._now = now
-        self._refusals = {kind: each for kind, each in earlier.items() if kind in SPECS and each.still_holds(now)}
+        self._refusals = {kind: each for kind, each in earlier.items() if each.still_holds(now)}
         self._errors: dict[str, ClusterError] = {}
 
     def __contains__(self, kind: str) -> bool:
@@ -22,16 +23,18 @@ class MissingKinds:
 
     def note(self, kind: str, error: ClusterError) -> None:
         """Raises the error again if it fails the whole poll."""
-        if error.cause == "unauthorized" or (kind in NEEDED_KINDS and error.cause != "forbidden"):
+        is_built_in = kind in SPECS
+        if (error.cause == "unauthorized" and is_built_in) or (kind in NEEDED_KINDS and error.cause != "forbidden"):
             raise error
         self._errors[kind] = error
-        if error.cause == "forbidden" or error.status == 404:
-            absence = Absence.FORBIDDEN if error.cause == "forbidden" else Absence.NOT_SERVED
+        # A custom kind that hangs would otherwise hold up every poll.
+        absence = Absence.NOT_SERVED if error.status == 404 else None if is_built_in else Absence.FAILING
+        if absence := Absence.FORBIDDEN if error.cause == "forbidden" else absence:
             since = self._earlier[kind].since if kind in self._earlier else self._now
             self._refusals[kind] = Refusal(absence, min(since, self._now), self._now)
 
-    def reasons(self) -> dict[str, str]:
-        return {kind: self._reason(kind) for kind in SPECS if kind in self}
+    def reasons(self, specs: Iterable[KindSpec]) -> dict[str, str]:
+        return {spec.kind: self._reason(spec) for spec in specs if spec.kind in self}
 
     def absences(self) -> dict[str, Absence]:
         return {kind: refusal.absence for kind, refusal in self._refusals.items()}
@@ -47,7 +50,7 @@ class MissingKinds:
     def why_blind(self) -> str:
         return " ".join(str(self._errors[kind]) for kind in self._needed if kind in self._errors)
 
-    def _reason(self, kind: str) -> str:
-        if kind in self._refusals:
-            return self._refusals[kind].absence.of(SPECS[kind])
-        return f"{SPECS[kind].plural} could not be read ({str(self._errors[kind]).removesuffix('.')})"
+    def _reason(self, spec: KindSpec) -> str:
+        if spec.kind in self._refusals:
+            return self._refusals[spec.kind].absence.of(spec)
+        return f"{spec.plural} could not be read ({str(self._errors[spec.kind]).removesuffix('.')})"

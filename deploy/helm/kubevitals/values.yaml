@@ -69,6 +69,11 @@ rbac:
   logs: false
   # Whoever may get nodes/proxy can also run commands in any container.
   kubeletStats: false
+  # kubevitals asks only for their metadata, but whoever may list ConfigMaps can read their data.
+  configMaps: false
+  # Custom resources that it may read, such as certificates.cert-manager.io. Those that own pods are then read.
+  # Any other also needs its name in `custom_resources`, in `config`.
+  customResources: []
 
 serviceAccount:
   # For a cloud's workload identity.

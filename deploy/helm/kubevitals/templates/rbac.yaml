@@ -6,7 +6,7 @@ metadata:
   annotations: {{ toJson .Values.serviceAccount.annotations }}
 {{- if .Values.rbac.create }}
 {{- /* roles/ holds copies of the kustomize files, which a test keeps equal. */}}
-{{- $wanted := dict "cluster" true "leases" true "logs" .Values.rbac.logs "kubelet-stats" .Values.rbac.kubeletStats }}
+{{- $wanted := dict "cluster" true "leases" true "logs" .Values.rbac.logs "kubelet-stats" .Values.rbac.kubeletStats "config-maps" .Values.rbac.configMaps }}
 {{- range $file, $isWanted := $wanted }}
 {{- range $isWanted | ternary (splitList "\n---\n" ($.Files.Get (printf "roles/%s.yaml" $file))) list }}
 {{- $object := fromYaml . }}
@@ -19,5 +19,28 @@ metadata:
 ---
 {{ toYaml $object }}
 {{- end }}
+{{- end }}
+{{- with .Values.rbac.customResources }}
+{{- $name := printf "%s-%s-custom-resources" $account $.Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+rules:
+  {{- range . }}
+  {{- $parts := splitn "." 2 . }}
+  - apiGroups: [{{ quote $parts._1 }}]
+    resources: [{{ quote $parts._0 }}]
+    verbs: [list, watch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $.Release.Namespace }}}
 {{- end }}
 {{- end }}
