@@ -52,7 +52,9 @@ class Wellness:
             return _if_well(is_mended)
         if finding.kind == Pod.kind:
             return self._of_pod(finding, subject if isinstance(subject, Pod) else None)
-        if self._is_gone(finding.ref):
+        # An owner such as `StatefulSet.apps.kruise.io` has findings without being read.
+        was_read = is_custom(finding.kind) and finding.ref != finding.workload
+        if self._is_gone(finding.ref) or (was_read and subject is None):
             return Ending.DELETED
         match subject:
             case Node() if subject.ready_status != "True" or is_silent(subject.name, self._context):
@@ -100,11 +102,7 @@ class Wellness:
 
     def _is_gone(self, ref: Ref) -> bool:
         obj = self._snapshot.get(ref)
-        return obj.is_terminating if obj else self._is_read(ref) and self._snapshot.knows(ref.kind)
-
-    def _is_read(self, ref: Ref) -> bool:
-        """An owner such as `StatefulSet.apps.kruise.io` is written with its group, and need not be read."""
-        return ref.kind in SPECS or (is_custom(ref.kind) and not self._snapshot.children_of(ref))
+        return obj.is_terminating if obj else ref.kind in SPECS and self._snapshot.knows(ref.kind)
 
     def _works(self, pod: Pod) -> bool:
         is_serving = pod.is_ready and not pod.is_terminating and not on_silent_node(pod, self._context)

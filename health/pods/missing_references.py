@@ -1,4 +1,4 @@
-"""The objects that pods need and that are not there. Only errors tell: no Secret or ConfigMap is ever read."""
+"""The objects that pods need and that are not there. Only errors tell: no Secret is ever read."""
 
 import re
 from collections import defaultdict

@@ -58,7 +58,7 @@ def test_a_wrong_value_is_named(values, said):
     assert said in done.stderr
 
 
-@pytest.mark.parametrize("opt_ins", [[], ["logs", "kubelet-stats"]], ids=str)
+@pytest.mark.parametrize("opt_ins", [[], ["logs", "kubelet-stats", "config-maps"]], ids=str)
 def test_the_chart_grants_what_the_kustomize_files_do(opt_ins):
     def roles(objects):
         return sorted(
@@ -66,7 +66,7 @@ def test_the_chart_grants_what_the_kustomize_files_do(opt_ins):
         )
 
     files = [path for folder in ("rbac", *opt_ins) for path in (ROOT / "deploy" / folder).glob("*.yaml")]
-    values = "rbac: {logs: true, kubeletStats: true}" if opt_ins else ""
+    values = "rbac: {logs: true, kubeletStats: true, configMaps: true}" if opt_ins else ""
 
     assert roles(rendered(values=values)) == roles(
         each for path in files for each in yaml.safe_load_all(path.read_text())
@@ -153,3 +153,13 @@ def test_an_installation_polls_keeps_its_secrets_on_upgrade_and_passes_restricte
     watcher = Watcher(api.write_kubeconfig("account.conf", user={"token": token}))
     assert watcher.poll()
     assert (watcher.cluster.missing, watcher.cluster.error) == ({}, "")
+
+
+def test_listed_custom_resources_may_be_listed_and_watched():
+    objects = rendered(values="rbac: {customResources: [certificates.cert-manager.io]}")
+    role, binding = (each for each in objects if each["metadata"]["name"].endswith("-custom-resources"))
+
+    assert role["rules"] == [
+        {"apiGroups": ["cert-manager.io"], "resources": ["certificates"], "verbs": ["list", "watch"]}
+    ]
+    assert binding["roleRef"]["name"] == role["metadata"]["name"]

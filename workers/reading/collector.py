@@ -123,7 +123,7 @@ class Collector:
         """Returns the names of the new readers."""
         new = {spec.kind: spec for spec in specs if spec.kind not in self._specs}
         self._specs |= new
-        readers = dict(each for spec in new.values() if spec is not NODE_LEASE for each in self._readers_for(spec))
+        readers = dict(each for spec in new.values() if spec.type is not Lease for each in self._readers_for(spec))
         self._readers |= readers
         return list(readers)
 

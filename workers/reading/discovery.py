@@ -49,7 +49,8 @@ def owner_kinds(obj: KubeObject) -> tuple[str, ...]:
     return (kind,) if is_workload or (isinstance(obj, Pod) and obj.spec.restart_policy == "Always") else ()
 
 
-_BY_OWNER_KIND = (Index(Pod, keys=owner_kinds), Index(Workload, keys=owner_kinds))
+_PODS_BY_OWNER_KIND = Index(Pod, keys=owner_kinds)
+_WORKLOADS_BY_OWNER_KIND = Index(Workload, keys=owner_kinds)
 
 
 def look_up(connection: Connection, name: str) -> ServedKind | str:
@@ -104,7 +105,7 @@ class Discovery:
 
     def known_in(self, snapshot: Snapshot) -> list[KindSpec]:
         """An owner kind is read for as long as one of its objects is left, since it may have lost its last pod."""
-        owners = {kind for index in _BY_OWNER_KIND for kind in snapshot.indexed(index)}
+        owners = {*snapshot.indexed(_PODS_BY_OWNER_KIND), *snapshot.indexed(_WORKLOADS_BY_OWNER_KIND)}
         owners.update(self._earlier.keys() & snapshot.custom_kinds())
         return self._find(self._listed) + self.owning(owners)
 

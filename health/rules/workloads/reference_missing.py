@@ -11,7 +11,7 @@ from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding
+from health.findings import Certainty, Finding
 from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim
 from health.pods.missing_references import Need, needs_by_object
@@ -100,6 +100,7 @@ def _judge(absent: Ref, context: Context) -> Verdict:
     return Verdict(
         cause="key" if keys else _CAUSE_OF_KIND[absent.kind],
         severity=context.thresholds(_Thresholds, absent.namespace).severity(absent, first.since, context),
+        certainty=Certainty.LIKELY if all(need.is_pull_secret for need in needs) else None,
         since=min(filter(None, (first.since, *(pod_down_since(need.pod, context) for need in needs if need.pod)))),
         summary=say("{absent:kind} {state}, {effect}", absent=absent, state=state, effect=effect),
         evidence=[
@@ -191,8 +192,8 @@ REFERENCE_MISSING = Rule[Ref](
     id=_Thresholds.rule,
     applies_to="Secret, ConfigMap, ServiceAccount, PersistentVolumeClaim, PriorityClass, RuntimeClass",
     when="Pods can't be created or started without an object that is not there. That is known from statuses, "
-    "conditions and events: Secrets and ConfigMaps are never read. An optional reference is not reported, nor is an "
-    "object that only running pods miss. All that one workload lacks is one incident.",
+    "conditions and events: no Secret is read, nor a ConfigMap's data. An optional reference is not reported, nor is "
+    "an object that only running pods miss. All that one workload lacks is one incident.",
     severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,

@@ -88,7 +88,7 @@ def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
     is_new = created is not None and context.now - created < limits.first_start and not ailment.tells_of_fault
     if (ailment.is_under_way or is_new) and not is_harmful:
         return UNDECIDED
-    since = min(filter(None, (ailment.since, earlier and earlier.since)), default=None)
+    since = min(filter(None, (ailment.since, earlier.since if earlier else None)), default=None)
     # At the first look, as in a dump, a status with no time is taken to have stood since it was made.
     counted_from = since or (created if context.snapshot.previous_poll_at is None else None) or context.now
     is_due = context.now - counted_from > limits.warning_after or (earlier is not None and earlier.severity.is_alarm)
@@ -114,7 +114,7 @@ def _verdict(
             said=quote(resource, ailment.said),
         ),
         evidence=[
-            say("Its status has said so since {since}.", since=since) if ailment.since and since else NOTHING,
+            say("It gives no time for this.") if ailment.since is None else NOTHING,
             _last_warning(resource, ailment, context),
             say("It should make {secrets}.", secrets=listed(secrets, named="kind name")) if secrets else NOTHING,
             shared and say("Others of its kind that refer to {shared} fail in the same way.", shared=shared),
@@ -175,8 +175,16 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     if ailing:
         return [each.trouble_of for each in _explained(*ailing, context)]
     # While it retries, or can't be read, its symptoms stay with it.
-    earlier = context.snapshot.open_findings.values()
-    return [each.trouble_of for each in earlier if each.caused_by == finding.id]
+    return _earlier_symptoms(context).get(finding.id, [])
+
+
+@once_per_poll
+def _earlier_symptoms(context: Context) -> dict[str, list[TroubleOf]]:
+    by_root: dict[str, list[TroubleOf]] = {}
+    for each in context.snapshot.open_findings.values():
+        if each.caused_by and each.trouble:
+            by_root.setdefault(each.caused_by, []).append(each.trouble_of)
+    return by_root
 
 
 def _is_mended(finding: Finding, context: Context) -> bool | None:
