@@ -46,6 +46,10 @@ class CsiSource(Fields, frozen=True):
     driver: str = ""
 
 
+class NfsSource(Fields, frozen=True):
+    server: str = ""
+
+
 class VolumeAffinity(Fields, frozen=True):
     required: NodeSelector | None = None
 
@@ -55,6 +59,7 @@ class VolumeSpec(Fields, frozen=True):
     capacity: ResourceList = {}
     claim_ref: ClaimReference | None = None
     csi: CsiSource | None = None
+    nfs: NfsSource | None = None
     node_affinity: VolumeAffinity | None = None
     storage_class_name: str = ""
     volume_mode: str = "Filesystem"

@@ -55,7 +55,8 @@ def _against(used: Usage, given: Footprint | NodeLoad) -> dict[str, int | None]:
 def _of_node(node: Node, readings: NodeReadings) -> dict[str, int | None]:
     figures: dict[str, int | None] = {}
     for resource, level in node_levels(node, readings).items():
-        figures |= {resource: level.used, f"{resource}_threshold": level.limit}
+        if resource in FIGURES:
+            figures |= {resource: level.used, f"{resource}_threshold": level.limit}
     if usage := readings.usage:
         figures |= {f"{name}_stall": round(percent) for name, percent in usage.stalls.items()}
         figures["swap"] = usage.swap_bytes

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
-from health.usage.limits import Level, node_levels
+from health.usage.limits import IMAGE_DISK, Level, node_levels
 from health.usage.readings import NodeReadings, NodeUsage
 from health.usage.trends import Forecast, Trail, extended, forecast
 from health.util.quantity import amounts_of
@@ -21,12 +21,13 @@ _SHORTEST_TREND_SECONDS = 240
 _GRACE_SECONDS = 180
 _MISSED_SECONDS = 600
 _PEAK_DAYS = 7
-PRESSURES = {"memory": "MemoryPressure", "disk": "DiskPressure", "inodes": "DiskPressure"}
+PRESSURES = {"memory": "MemoryPressure", "disk": "DiskPressure", "inodes": "DiskPressure", IMAGE_DISK: "DiskPressure"}
 IMAGES = "images"
+CLAIM_SPACE, CLAIM_INODES = "claim-space", "claim-inodes"
 
 
 def followed(name: str, before: NodeReadings | None, new: NodeReadings, snapshot: Snapshot) -> NodeReadings:
-    """Trails and forecasts are keyed by a node's resource, by `<resource> <pod>`, or by `<pod>/<container>`."""
+    """Trails and forecasts are keyed by a node's resource, `<resource> <pod or claim>` or `<pod>/<container>`."""
     before, node, usage = before or NodeReadings(), snapshot.nodes.get(name), new.usage
     if usage is None or usage.at is None or usage is before.usage:
         return replace(new, trails=before.trails, forecasts=before.forecasts, peaks=before.peaks)
@@ -38,6 +39,9 @@ def followed(name: str, before: NodeReadings | None, new: NodeReadings, snapshot
         trails[key] = extended(before.trails.get(key), run, *level, _KEPT_SECONDS)
         found[key] = forecast(trails[key], level.limit, _SHORTEST_TREND_SECONDS)
     leaks = [each for each in found.values() if each]
+    for key, level in _claims(usage, now):
+        trails[key] = extended(before.trails.get(key), "", *level, _KEPT_SECONDS)
+        found[key] = forecast(trails[key], level.limit, _SHORTEST_TREND_SECONDS)
     for resource, level in levels.items():
         run = _since_pressure(node, resource)
         trails[resource] = extended(before.trails.get(resource), run, *level, _KEPT_SECONDS)
@@ -64,6 +68,15 @@ def _containers(usage: NodeUsage, snapshot: Snapshot) -> Iterator[tuple[str, str
                 has_tmpfs = len(pod.spec.containers) == 1 and any(each.is_in_memory for each in pod.spec.volumes)
                 whole = usage.pods[pod_key].memory_bytes if has_tmpfs and pod_key in usage.pods else None
                 yield key, str(run), Level(at, whole or used, limit)
+
+
+def _claims(usage: NodeUsage, now: int) -> Iterator[tuple[str, Level]]:
+    """A folder on the node's own disk is left to the node's forecast."""
+    for key, fill in usage.claims.items():
+        if not fill.is_nodes_disk:
+            yield f"{CLAIM_SPACE} {key}", Level(now, fill.used_bytes, fill.capacity_bytes)
+            if fill.inodes > 0:
+                yield f"{CLAIM_INODES} {key}", Level(now, fill.used_inodes, fill.inodes)
 
 
 def memory_limit_of(pod: Pod, container: str) -> int:

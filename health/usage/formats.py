@@ -192,6 +192,13 @@ def parse_summary(data: bytes) -> tuple[str, NodeUsage]:
             for container in pod.containers or ()
             if (held := container.memory) and held.time and held.working_set_bytes
         },
+        container_cpu={
+            f"{pod.key}/{container.name}": cpu
+            for pod in pods
+            if pod.containers and pod.containers[1:]
+            for container in pod.containers
+            if (cpu := container.usage.cpu_millicores)
+        },
         system=node.system,
         disk=node.disk,
         image_disk=node.image_disk,
@@ -237,6 +244,7 @@ def usage_from_metrics(node_metrics: bytes, pod_metrics: bytes, snapshot: Snapsh
     nodes = {item.metadata.name: item for item in _metrics_in(node_metrics)}
     pods: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
     containers: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+    container_cpu: defaultdict[str, dict[str, int]] = defaultdict(dict)
     pod_times: dict[str, datetime | None] = {}
     for item in _metrics_in(pod_metrics):
         pod = snapshot.pods.get(object_key(item.metadata.namespace, item.metadata.name))
@@ -244,8 +252,11 @@ def usage_from_metrics(node_metrics: bytes, pod_metrics: bytes, snapshot: Snapsh
             pods[pod.node][pod.key] = _sum_of(container.usage for container in item.containers or ())
             pod_times[pod.node] = item.timestamp
             for container in item.containers or ():
-                if item.timestamp and (held := amounts_of(container.usage or {}).get("memory")):
-                    containers[pod.node][f"{pod.key}/{container.name}"] = (int(item.timestamp.timestamp()), held)
+                key, used = f"{pod.key}/{container.name}", amounts_of(container.usage or {})
+                if item.timestamp and (held := used.get("memory")):
+                    containers[pod.node][key] = (int(item.timestamp.timestamp()), held)
+                if len(item.containers or ()) > 1 and (cpu := used.get("cpu")):
+                    container_cpu[pod.node][key] = cpu
     return {
         name: NodeUsage(
             source=METRICS_API,
@@ -253,6 +264,7 @@ def usage_from_metrics(node_metrics: bytes, pod_metrics: bytes, snapshot: Snapsh
             node=_sum_of([nodes[name].usage]) if name in nodes else Usage(),
             pods=pods.get(name, {}),
             containers=containers.get(name, {}),
+            container_cpu=container_cpu.get(name, {}),
         )
         for name in (*nodes, *pods)
     }

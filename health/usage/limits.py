@@ -7,6 +7,7 @@ from health.objects.node import Node
 from health.usage.readings import Disk, KubeletConfig, NodeReadings
 from health.util.quantity import amount_of, amounts_of
 
+IMAGE_DISK = "image-disk"
 _DEFAULT_THRESHOLDS = {
     "memory.available": "100Mi",
     "nodefs.available": "10%",
@@ -23,7 +24,7 @@ class Level(NamedTuple):
 
 
 def node_levels(node: Node, readings: NodeReadings) -> dict[str, Level]:
-    """By `memory`, `disk` and `inodes`, as far as they are known."""
+    """By `memory`, `disk`, `inodes` and `image-disk`, as far as they are known."""
     usage, config = readings.usage, readings.config or KubeletConfig()
     if usage is None or usage.at is None:
         return {}
@@ -36,12 +37,13 @@ def node_levels(node: Node, readings: NodeReadings) -> dict[str, Level]:
             limit = min(limit, room + usage.system.memory_bytes)
         levels["memory"] = Level(at, used, limit)
     if disk := usage.disk:
-        levels |= _disk_levels(disk, config, at)
+        levels |= _disk_levels(disk, config, at, ("nodefs", "imagefs") if disk.holds_images else ("nodefs",))
+    if disk := usage.image_disk:
+        levels[IMAGE_DISK] = _disk_levels(disk, config, at, ("imagefs",))["disk"]
     return {resource: level for resource, level in levels.items() if level.limit > 0}
 
 
-def _disk_levels(disk: Disk, config: KubeletConfig, at: int) -> dict[str, Level]:
-    systems = ("nodefs", "imagefs") if disk.holds_images else ("nodefs",)
+def _disk_levels(disk: Disk, config: KubeletConfig, at: int, systems: tuple[str, ...]) -> dict[str, Level]:
     parts = {
         "disk": (disk.capacity_bytes, disk.available_bytes, "available"),
         "inodes": (disk.inodes, disk.inodes_free, "inodesFree"),

@@ -47,6 +47,8 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     pods: dict[str, Usage] = {}
     # By `namespace/pod/container`: when, in seconds since the epoch, it held how much memory.
     containers: dict[str, tuple[int, int]] = {}
+    # Likewise, their millicores. Only for pods of several containers, since `pods` has it for the rest.
+    container_cpu: dict[str, int] = {}
     # Only a kubelet gives the rest. This is all on the node that is no pod.
     system: Usage = Usage()
     disk: Disk | None = None

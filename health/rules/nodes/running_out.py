@@ -6,22 +6,26 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, ClassVar
 
-from health.engine.commands import kubectl
+from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Trouble
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
+from health.objects.storage import PersistentVolumeClaim
+from health.pods.claims import claim_names_by_volume
 from health.pods.memory_kills import killed_at_its_limit
 from health.pods.requests import footprint
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
 from health.text.words import format_duration
-from health.usage.following import PRESSURES
+from health.usage.claim_fills import claim_fills
+from health.usage.following import CLAIM_INODES, CLAIM_SPACE, PRESSURES
+from health.usage.limits import IMAGE_DISK
 from health.usage.pool_capacity import pool_forecasts
 from health.usage.readings import NodeReadings
 from health.usage.trends import Forecast
@@ -42,9 +46,7 @@ _COUNTS_CACHE = say(
 class RunningOutThresholds(Thresholds, frozen=True):
     rule: ClassVar[str] = ID
     warn_within: Annotated[timedelta, "It is a warning if the limit is this near."] = timedelta(hours=1)
-    report_within: Annotated[timedelta, "A node or container is reported if its limit is this near."] = timedelta(
-        days=1
-    )
+    report_within: Annotated[timedelta, "It is reported if the limit is this near."] = timedelta(days=1)
     nearly_full_percent: Annotated[
         float, "A container that was never killed at its limit is a warning only above this share of it."
     ] = 95
@@ -53,23 +55,32 @@ class RunningOutThresholds(Thresholds, frozen=True):
         return 100 * used > self.nearly_full_percent * limit
 
 
+# A forecast is an inference.
+_forecast = partial(Cause, certainty=Certainty.LIKELY)
 CAUSES = {
-    "node-disk": Cause(
+    "node-disk": _forecast(
         "The node's disk is filling up to its eviction threshold.",
         "Stop what is writing, or give it a limit on ephemeral-storage, so that only it is evicted.",
         title="disk filling up",
     ),
-    "node-inodes": Cause(
+    "node-inodes": _forecast(
         "The node's disk is running out of inodes, of which each file takes one.",
         "Stop what is making the files. A limit on ephemeral-storage does not count them.",
         title="inodes running out",
     ),
-    "node-memory": Cause(
+    IMAGE_DISK: _forecast(
+        "The separate disk for images and containers' own files is filling up to its eviction threshold.",
+        "Stop what is writing inside its container. If it is images that fill it, the kubelet deletes the unused ones; "
+        "if all are in use, the disk is too small.",
+        title="image disk filling up",
+        severity="info; warning within an hour, if one workload writes most of it",
+    ),
+    "node-memory": _forecast(
         "The node's memory is filling up to its eviction threshold, and not because pods are being added.",
         "Restart or move what is growing, and give it a memory limit.",
         title="memory filling up",
     ),
-    "container-memory": Cause(
+    "container-memory": _forecast(
         "A container's memory grows steadily towards its limit, at which it is killed. The climb between two garbage "
         "collections looks the same, so it takes a kill of this container or of a replica to tell them apart early.",
         "Restart it at a time of your choosing, which resets the clock, and look for a leak. A higher limit only helps "
@@ -77,7 +88,12 @@ CAUSES = {
         title="memory growing towards its limit",
         severity="info within a day; warning within an hour, if it was killed at that limit before or is nearly there",
     ),
-    "pool-capacity": Cause(
+    "volume": _forecast(
+        "A claim's volume is running out of space, or of inodes.",
+        "See what is growing on it. Free some of it, or raise the claim's size if its class allows expansion.",
+        title="volume filling up",
+    ),
+    "pool-capacity": _forecast(
         "The requests in a node pool of fixed size have grown for days, towards all that it has.",
         "Add nodes to the pool, or lower the requests of workloads that use less.",
         title="node pool filling up",
@@ -101,20 +117,30 @@ class _Filling:
 
 def candidates(context: Context) -> Iterator[_Filling]:
     snapshot, now = context.snapshot, context.now.timestamp()
+    # A claim can be mounted on several nodes.
+    fillings: dict[Ref, _Filling] = {}
     for node, readings in snapshot.readings.items():
-        if not readings.forecasts:
-            continue
-        by_object: dict[Ref, dict[str, Forecast]] = {}
         for key, found in readings.forecasts.items():
-            pod_key, _, name = key.rpartition("/")
-            obj = snapshot.pods.get(pod_key) if pod_key else snapshot.nodes.get(node)
+            subject, name = _subject_of(key, node, found, context)
             is_current = now - max(found.confirmed_at, found.end[0]) <= _STALE_SECONDS
-            has_run_out = isinstance(obj, Node) and obj.has(PRESSURES[name])
-            if obj and is_current and not has_run_out and now <= found.latest + _OVERDUE_SECONDS:
-                by_object.setdefault(obj.ref, {})[name] = found
-        yield from (_Filling(ref, node, forecasts) for ref, forecasts in by_object.items())
+            if subject and is_current and now <= found.latest + _OVERDUE_SECONDS:
+                fillings.setdefault(subject, _Filling(subject, node, {})).forecasts.setdefault(name, found)
+    yield from fillings.values()
     if pools := pool_forecasts(snapshot.history.pool_trails):
         yield _Filling(context.cluster, "", pools)
+
+
+def _subject_of(key: str, node: str, found: Forecast, context: Context) -> tuple[Ref | None, str]:
+    """With its resource or container. None if it is gone, has run out already, or has been given more."""
+    name, _, claim_key = key.partition(" ")
+    if claim_key:
+        namespace, _, claim_name = claim_key.partition("/")
+        claim, fill = Ref(PersistentVolumeClaim.kind, namespace, claim_name), claim_fills(context).get(claim_key)
+        is_same_size = fill and (fill.capacity_bytes if name == CLAIM_SPACE else fill.inodes) < 1.05 * found.limit
+        return claim if is_same_size and not context.found.get(Trouble.FULL, claim) else None, name
+    pod_key, _, name = key.rpartition("/")
+    obj = context.snapshot.pods.get(pod_key) if pod_key else context.snapshot.nodes.get(node)
+    return None if obj is None or (isinstance(obj, Node) and obj.has(PRESSURES[name])) else obj.ref, name
 
 
 def judge(filling: _Filling, context: Context) -> Verdict | None:
@@ -122,9 +148,9 @@ def judge(filling: _Filling, context: Context) -> Verdict | None:
     name, found = soonest_first[0]
     if filling.ref.kind == "Cluster":
         return _pools(filling, name, found)
-    if filling.ref.kind == "Node":
-        severity = _urgency(filling.ref, found, context)
-        return _node(filling, name, found, severity, context) if severity else None
+    if filling.ref.kind != Pod.kind:
+        severity, verdict_on = _urgency(filling.ref, found, context), _node if filling.ref.kind == Node.kind else _claim
+        return verdict_on(filling, name, found, severity, context) if severity else None
     pod = context.snapshot.pods[filling.ref.key]
     verdicts = [verdict for name, found in soonest_first if (verdict := _container(pod, name, found, context))]
     return max(verdicts, key=lambda verdict: verdict.severity.rank, default=None)
@@ -133,6 +159,10 @@ def judge(filling: _Filling, context: Context) -> Verdict | None:
 def _has_room(finding: Finding, context: Context) -> bool | None:
     """Whether what the finding foresaw is still measured, and has not come true."""
     subject = context.snapshot.get(finding.ref)
+    if finding.kind == PersistentVolumeClaim.kind and not (subject and subject.is_terminating):
+        if context.found.get(Trouble.FULL, finding.ref):
+            return False
+        return finding.ref.key in claim_fills(context) or (False if subject else None)
     if not isinstance(subject, Node | Pod) or subject.is_terminating:
         return None
     if isinstance(subject, Node):
@@ -202,7 +232,7 @@ def _container(pod: Pod, name: str, found: Forecast, context: Context) -> Verdic
 def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity, context: Context) -> Verdict:
     node, readings = filling.node, context.snapshot.readings[filling.node]
     reach = "reach their" if resource == "inodes" else "reaches its"
-    what = say("{node:Node}'s {resource}", node=filling.ref, resource=resource)
+    what = say("{node:Node}'s {resource}", node=filling.ref, resource=resource.replace("-", " "))
     summary = say("{what} {reach} eviction threshold at about {at}", what=what, reach=reach, at=_moment(found.at))
     evidence = _trend(resource, found)
     if grower := _grower(resource, found, readings, context):
@@ -210,6 +240,9 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
         summary += say("; {grower} is {verb} most of it", grower=grower, verb=verb)
     else:
         evidence.append(say("No one workload accounts for most of the growth."))
+        if resource == IMAGE_DISK:
+            # Then it is images, which the kubelet clears out at about this level.
+            severity = Severity.INFO
     if first := _evicted_first(node, resource, readings, context):
         evidence.append(say("As things stand, {pod} is evicted first.", pod=first))
     if readings.config is None:
@@ -219,18 +252,39 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
         for other, later in filling.forecasts.items()
         if other != resource
     ]
+    cause = resource if resource == IMAGE_DISK else f"node-{resource}"
     return Verdict(
-        cause=f"node-{resource}",
+        cause=cause,
         severity=severity,
         summary=summary,
         evidence=evidence,
         remedy=[
-            CAUSES[f"node-{resource}"].step,
+            CAUSES[cause].step,
             say("To keep new pods away meanwhile:"),
             kubectl(context, "cordon", node),
         ],
         # Pressure of another kind is another incident.
         becomes=None if context.found.get(Trouble.SHORT_OF_RESOURCES, filling.ref) else Trouble.SHORT_OF_RESOURCES,
+    )
+
+
+def _claim(filling: _Filling, figure: str, found: Forecast, severity: Severity, context: Context) -> Verdict:
+    snapshot, claim = context.snapshot, filling.ref
+    resource = "inodes" if figure == CLAIM_INODES else "space"
+    near = [pod for pod in snapshot.pods_on(filling.node) if pod.namespace == claim.namespace and not pod.is_finished]
+    pods = [pod for pod in near if claim.name in claim_names_by_volume(pod).values()]
+    owners = {snapshot.top_owner(pod) for pod in pods}
+    return Verdict(
+        cause="volume",
+        severity=severity,
+        summary=say("{claim:Claim} runs out of {what} at about {at}", claim=claim, what=resource, at=_moment(found.at)),
+        evidence=[
+            *_trend(resource, found),
+            say("It is mounted by {pods}.", pods=listed(pods, named="name")) if pods else NOTHING,
+        ],
+        remedy=[CAUSES["volume"].step, describe(claim, context)],
+        # This also puts it in one incident with the finding that follows once the claim is full.
+        workload=owners.pop() if len(owners) == 1 else None,
     )
 
 
@@ -300,10 +354,11 @@ def _moment(seconds: int) -> datetime:
 
 RUNNING_OUT = Rule[_Filling](
     id=ID,
-    applies_to="Node, Pod or Cluster",
+    applies_to="Node, Pod, PersistentVolumeClaim or Cluster",
     when="A figure has risen steadily for 4 minutes or more, is about half way to its limit or beyond, and gets there "
     "within twice the time that the rise has lasted. A step, a plateau and a climb to a level from which it has come "
-    "down before in the last two days are not reported. Disk and inodes need `kubelet_stats`. With it, a "
+    "down before in the last two days are not reported. Disks, volumes and inodes need `kubelet_stats`. "
+    "A volume that is a folder on its node's disk counts as that disk. With `kubelet_stats`, a "
     "container's files and shared memory count only in a pod of one container with an emptyDir in memory.",
     severity="warning within an hour; info within a day",
     causes=CAUSES,
@@ -311,7 +366,7 @@ RUNNING_OUT = Rule[_Filling](
     facts=_Facts,
     candidates=candidates,
     judge=judge,
-    after=(Trouble.SHORT_OF_RESOURCES,),
+    after=(Trouble.SHORT_OF_RESOURCES, Trouble.FULL),
     is_mended=_has_room,
     layer=Layer.NODE,
 )

@@ -1,7 +1,7 @@
 """`pod-pending`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -12,12 +12,12 @@ from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, TroubleOf
-from health.findings import Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.leaders import is_scheduler_renewing
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, TERMINATING_PODS, Pod
 from health.pods.candidates import earlier_on
-from health.pods.claims import is_multi_attach
+from health.pods.claims import held_up_by, is_multi_attach
 from health.pods.displacement import (
     alarms_on,
     barring_alarm,
@@ -27,13 +27,14 @@ from health.pods.displacement import (
 )
 from health.pods.events import event_line, last_event
 from health.pods.status import on_silent_node
-from health.rules.pods.pod_pending.scheduling.autoscalers import autoscaler_event, may_get_a_node
+from health.rules.pods.pod_pending.scheduling.autoscalers import OUTLOOK_DETAILS, may_get_a_node, with_outlook
 from health.rules.pods.pod_pending.scheduling.diagnosis import PendingFacts, obstacle_for
 from health.rules.pods.pod_pending.scheduling.obstacle import DETAILS
 from health.rules.pods.pod_pending.start_up_stalls import WHYS, Stall, latest_warning, next_steps, pull_after, stall_in
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
 from health.text.shortening import shortened
+from health.wordings.scale_ups import Outlook
 
 
 class PodPendingThresholds(Thresholds, frozen=True):
@@ -43,6 +44,7 @@ class PodPendingThresholds(Thresholds, frozen=True):
         "How long a pod may be pending before it is shown, or before a warning if no node could hold it.",
     ] = timedelta(minutes=1)
     warning_after: Annotated[timedelta, "How long it may be pending before a warning."] = timedelta(minutes=5)
+    new_node: Annotated[timedelta, "In place of that, while an autoscaler is adding its node."] = timedelta(minutes=10)
 
 
 CAUSES = {
@@ -54,8 +56,9 @@ CAUSES = {
     "unschedulable": Cause(
         "It has no node: the scheduler finds none that suits it, or has not looked at it.",
         "Change the label, taint, request, port or rule that the finding names, or add a node that meets it.",
-        DETAILS,
+        DETAILS | OUTLOOK_DETAILS,
         title="pod not scheduled",
+        certainty=Certainty.UNKNOWN,
     ),
     "not-starting": Cause(
         "It has a node, but its volumes, network, images or init containers are not ready.",
@@ -77,6 +80,7 @@ class Wait(NamedTuple):
     # It won't end until someone acts.
     is_lasting: bool = False
     facts: PendingFacts = PendingFacts()
+    certainty: Certainty | None = None
 
 
 def judge(pod: Pod, context: Context) -> Verdict | None:
@@ -93,9 +97,7 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
     wait = _wait_on_node(pod, context) if pod.node else _wait_for_node(pod, context)
     if is_young and not wait.is_lasting:
         return None
-    is_overdue = context.now - since > (
-        min(limits.info_after, limits.warning_after) if wait.is_lasting else limits.warning_after
-    )
+    is_overdue = context.now - since > _patience(pod, wait, limits, context)
     is_filler = not pod.node and (pod.spec.priority or 0) < 0
     summary = say(
         "{pod:Pod} has not started on {node}: {why}" if pod.node else "{pod:Pod} can't be scheduled: {why}",
@@ -106,6 +108,7 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
     return Verdict(
         cause=wait.cause,
         detail=wait.detail,
+        certainty=wait.certainty,
         severity=Severity.WARNING if is_overdue and not (is_filler or _is_left_behind(pod, context)) else Severity.INFO,
         since=since,
         summary=summary,
@@ -115,6 +118,14 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         explained_by=wait.roots,
         facts=replace(wait.facts, uid=pod.uid),
     )
+
+
+def _patience(pod: Pod, wait: Wait, limits: PodPendingThresholds, context: Context) -> timedelta:
+    if wait.facts.outlook is Outlook.COMING:
+        earlier = earlier_on(limits.rule, pod, context)
+        # Asking for a node does not end a warning. Getting one does.
+        return timedelta() if earlier and earlier.severity.is_alarm else max(limits.new_node, limits.warning_after)
+    return min(limits.info_after, limits.warning_after) if wait.is_lasting else limits.warning_after
 
 
 def _is_left_behind(pod: Pod, context: Context) -> bool:
@@ -152,13 +163,14 @@ def _wait_for_node(pod: Pod, context: Context) -> Wait:
     roots = displaced or barring_alarm(pod, context)
     if not refusal:
         return _unseen(pod, roots, context)
-    obstacle, facts = obstacle_for(pod, refusal, earlier_on(PodPendingThresholds.rule, pod, context), context)
+    earlier = earlier_on(PodPendingThresholds.rule, pod, context)
+    obstacle, facts = obstacle_for(pod, refusal, earlier, context)
+    obstacle, outlook = with_outlook(obstacle, pod, facts_of(earlier, PendingFacts).outlook, context)
+    if outlook:
+        facts = replace(facts, outlook=outlook, group_key="" if outlook is Outlook.COMING else outlook.value)
     steps, evidence = obstacle.steps, [*obstacle.evidence, *evidence]
     if roots and obstacle.detail != "claim":
         steps = (say("Fix {node:node}, which has a finding of its own. Otherwise:", node=roots[0][1]), *steps)
-    if scaling := autoscaler_event(pod, context):
-        said = quote(scaling, scaling.message)
-        evidence.append(say("The autoscaler says ({reason}): {said}", reason=scaling.reason, said=said))
     is_lasting = obstacle.is_lasting and not may_get_a_node(pod, context)
     return Wait("unschedulable", obstacle.why, evidence, roots, steps, obstacle.detail, is_lasting, facts)
 
@@ -197,7 +209,14 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
     failing = context.found.get(Trouble.CONTAINER_FAILS, pod.ref)
     if not failing and (name := _running_init_container(pod)):
         steps = (say("Its log may say what it is waiting for:"), logs(pod, name, context))
-        return Wait("not-starting", say("it waits for init container {it}", it=quote(pod, name)), [], roots, steps)
+        return Wait(
+            "not-starting",
+            say("it waits for init container {it}", it=quote(pod, name)),
+            [],
+            roots,
+            steps,
+            certainty=Certainty.UNKNOWN,
+        )
     events = context.snapshot.events_about(pod)
     event = latest_warning(events, context)
     evidence = [event_line(event, context)] if event else []
@@ -216,7 +235,8 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
         why = WHYS[stall] if stall else _without_events(pod, context)
     # A pull ends by itself, so it is not remembered once its event has expired.
     facts = PendingFacts(stall=None if stall is Stall.PULL else stall)
-    return Wait("not-starting", why, evidence, roots, next_steps(stall, pod, context), facts=facts)
+    certainty = None if stall else Certainty.UNKNOWN
+    return Wait("not-starting", why, evidence, roots, next_steps(stall, pod, context), facts=facts, certainty=certainty)
 
 
 def _running_init_container(pod: Pod) -> str:
@@ -263,13 +283,20 @@ def _terminating_by_claim(context: Context) -> dict[str, list[Pod]]:
     return holders
 
 
+def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
+    """Pods that one reason of the autoscaler's holds are one incident, which their workloads must follow into."""
+    pod = context.snapshot.pods.get(finding.ref.key) if finding.facts.group_key else None
+    return held_up_by([pod], context, Trouble.DOES_NOT_SERVE, Trouble.BAD_ROLLOUT) if pod else ()
+
+
 POD_PENDING = Rule[Pod](
     id=PodPendingThresholds.rule,
     applies_to="Pod",
     when="A pod waits for a node, or has one and does not start. A pod with a scheduling gate is waiting on "
     "purpose, and is not reported. A DaemonSet's pod on a node that was taken down on purpose is only info, "
     "and so is a pod of negative priority that waits for a node. What won't clear by itself, such as a label or a size "
-    "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node.",
+    "that no node has, is shown at once and warns sooner, unless an autoscaler may add a node. "
+    "Pods for which an autoscaler can add none, for the same reason, are one incident.",
     severity="info; warning once it lasts",
     causes=CAUSES,
     thresholds=PodPendingThresholds,
@@ -279,4 +306,5 @@ POD_PENDING = Rule[Pod](
     judge=judge,
     reports=Trouble.PENDING,
     after=(Trouble.CONTAINER_FAILS, Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES),
+    explains=_explains,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context
@@ -10,7 +10,7 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.remedies import mark_out_of_service, read_log
 from health.objects.event import Event
 from health.objects.meta import Ref
@@ -21,7 +21,8 @@ from health.pods.candidates import earlier_on
 from health.pods.events import event_line, latest_event
 from health.pods.status import on_silent_node
 from health.rules.pods.pod_stuck_terminating.finalizers import finalizer_steps, webhook_evidence, webhooks_on_updates
-from health.text.parts import Text
+from health.rules.pods.pod_stuck_terminating.network_mounts import hangs_on_its_mount, network_mount_of
+from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
 from health.text.words import some_of
 from health.wordings.node_errors import blames_network_plugin
@@ -54,6 +55,15 @@ CAUSES = {
         "by itself. A force delete would leak the pod's address.",
         title="termination stuck on network teardown",
     ),
+    "network-mount": Cause(
+        "Its container does not exit when killed, and it mounts NFS or another network file system. A process that "
+        "waits for a file server can't be killed.",
+        "Check that the file server is up, and that the node reaches it at the address that was mounted. The kernel's "
+        "log names a server that does not respond. The pod goes once it answers. If it is gone for good, drain and "
+        "reboot the node: neither a restart of the runtime nor a force delete ends the process.",
+        title="termination stuck on a network mount",
+        certainty=Certainty.LIKELY,
+    ),
     "runtime": Cause(
         "The container runtime is down or fails to stop the containers.",
         "Check the runtime on the node and restart it if it hangs; the kubelet retries by itself. "
@@ -64,6 +74,7 @@ CAUSES = {
         "The API shows no reason. A volume that won't unmount and a hung runtime both leave no event.",
         "Search the kubelet's log on the node for the pod's UID.",
         title="pod stuck terminating",
+        certainty=Certainty.UNKNOWN,
     ),
 }
 REASONS = {
@@ -71,6 +82,7 @@ REASONS = {
     "node-down": "the kubelet on {node} is silent",
     "node-gone": "its {node:node} no longer exists",
     "network": "the network plugin on {node} can't tear down its network",
+    "network-mount": "the runtime on {node} can't kill it, probably because it hangs on {mount}",
     "runtime": "the container runtime on {node} is not stopping it",
     "unknown": "the kubelet on {node} has not finished with it{hint}",
 }
@@ -79,6 +91,7 @@ FINALIZER_OWNERS = {
     "foregroundDeletion": "the garbage collector, once the pod's dependents are gone",
     "orphan": "the garbage collector",
 }
+_LOGS: dict[str, Literal["runtime", "kernel", "kubelet"]] = {"runtime": "runtime", "network-mount": "kernel"}
 STOP_FAILURES = ("FailedKillPod", "FailedPreStopHook", "ExceededGracePeriod")
 
 
@@ -95,7 +108,9 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     failure = latest_event([event for event in failures if event.reason == "FailedKillPod"] or failures, context)
     cause = _cause(pod, failure, earlier, context)
     finalizers = quote(pod, some_of(pod.metadata.finalizers))
-    reason = say(REASONS[cause], node=pod.node_ref, finalizers=finalizers, hint=_hint(failure, context))
+    mount = network_mount_of(pod, context) if cause in ("network-mount", "unknown") else NOTHING
+    hint = _hint(failure, context)
+    reason = say(REASONS[cause], node=pod.node_ref, finalizers=finalizers, hint=hint, mount=mount or "a network mount")
     summary = say("{pod:Pod} is stuck terminating: {reason}", pod=pod, reason=reason)
     if blocked := _blocked_stateful_set(pod, context):
         summary += say("; {owner:StatefulSet name} can't replace it until it is gone", owner=blocked)
@@ -106,7 +121,11 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         severity=Severity.CRITICAL if blocked else Severity.WARNING,
         since=deadline,
         summary=summary,
-        evidence=[*_evidence(pod, cause, failure, context), webhook_evidence(webhooks)],
+        evidence=[
+            *_evidence(pod, cause, failure, context),
+            webhook_evidence(webhooks),
+            mount and say("If the file server is away, {mount} can't be unmounted.", mount=mount),
+        ],
         remedy=_remedy(pod, cause, webhooks, context),
         node=pod.node,
         explained_by=on_node(pod.node, Trouble.KUBELET_AWAY) if cause != "finalizer" else in_the_way,
@@ -136,11 +155,13 @@ def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Co
         return "node-gone" if gone else "node-down"
     if blames_network_plugin(kill_error):
         return "network"
-    if kill_error or (node and node.has_runtime_fault):
+    if node and node.has_runtime_fault:
         return "runtime"
+    if kill_error:
+        return "network-mount" if hangs_on_its_mount(pod, kill_error, context) else "runtime"
     if node and blames_network_plugin(node.complaint):
         return "network"
-    return earlier.cause if earlier and earlier.cause in ("network", "runtime") else "unknown"
+    return earlier.cause if earlier and earlier.cause in ("network", "network-mount", "runtime") else "unknown"
 
 
 def _has_stopped(pod: Pod, *, status_is_stale: bool) -> bool:
@@ -204,7 +225,7 @@ def _remedy(pod: Pod, cause: str, webhooks: list[Ref], context: Context) -> list
     if cause == "network":
         return [action, kubectl(context, "get", "pods", "-A", "--field-selector", f"spec.nodeName={pod.node}")]
     node = context.snapshot.nodes.get(pod.node)
-    log = read_log(node, "runtime" if cause == "runtime" else "kubelet") if node else []
+    log = read_log(node, _LOGS.get(cause, "kubelet")) if node else []
     return [action, *log, describe(pod.node_ref if cause == "runtime" else pod.ref, context)]
 
 

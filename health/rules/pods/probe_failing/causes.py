@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from health.engine.commands import kubectl
 from health.engine.context import Context
+from health.engine.troubles import Trouble
 from health.objects.container import Container, ContainerStatus, PortAction, Probe
 from health.objects.event import Event
 from health.objects.meta import Ref
@@ -14,6 +16,7 @@ from health.pods.probe_failures import budget_of, failed_probe
 from health.pods.probe_kills import ProbeKills
 from health.pods.siblings import siblings_of, steady_pod_of
 from health.pods.status import readiness_changed_at, server_time
+from health.rules.pods.probe_failing.cpu_use import share_of_cpu_limit
 from health.text.parts import NOTHING, Text
 from health.text.saying import our_words, quote, say
 from health.text.words import some_of
@@ -40,6 +43,9 @@ _MESH_PORTS = (15020, 15021)
 # A container that declares only such ports may well check its health on one more.
 _SIDE_PORT = re.compile("metric|prom|webhook|debug|pprof|jmx")
 _SHORT_BUDGET = 60
+# Shares of a CPU limit. Throttling keeps the average a little below it.
+_AT_LIMIT = 0.9
+_NEAR_LIMIT = 0.5
 # The seconds by which the kubelet may be late with a first probe.
 _LAG = 4
 
@@ -112,7 +118,7 @@ def explain_probe(
     if wrong := _wrong_protocol(case):
         return wrong
     if error.not_connected:
-        return _wrong_port(case) or _too_early(case) or _refused(case)
+        return _wrong_port(case) or _too_early(case) or (kills and _cpu_starved(case)) or _refused(case)
     if error.timed_out:
         return _timeout(case)
     return _unwell(case) if error.is_unwell else Explanation()
@@ -337,7 +343,28 @@ def _refused(case: _Case) -> Explanation:
     return Explanation("refused", say("{what} {port}", what=what, port=port), steps)
 
 
+def _cpu_starved(case: _Case) -> Explanation | None:
+    pod, earlier = case.pod, case.context.earlier.get(Trouble.PROBE_FAILS, case.pod.ref)
+    # Use wobbles, and falls once the pod gets no traffic or is restarted, so the explanation outlasts that.
+    was_starved = earlier is not None and earlier.detail == "cpu-starved" and earlier.facts.uid == pod.uid
+    share = share_of_cpu_limit(pod, case.container, case.context)
+    cpu = amounts_of(case.container.resources.limits).get("cpu")
+    if not cpu or not (share is None or share >= _NEAR_LIMIT if was_starved else (share or 0) >= _AT_LIMIT):
+        return None
+    limit = format_amount("cpu", cpu)
+    steps = [
+        say("See that its use stays at the limit:"),
+        kubectl(case.context, "top", "pod", pod.name, "--containers", namespace=pod.namespace),
+        say("If the load is real, raise or remove the CPU limit, or add replicas. A restart won't help with that."),
+    ]
+    return Explanation(
+        "cpu-starved", say("too slow, probably as it is at its CPU limit of {limit}", limit=limit), steps
+    )
+
+
 def _timeout(case: _Case) -> Explanation:
+    if starved := _cpu_starved(case):
+        return starved
     seconds = case.probe.timeout_seconds
     steps = [say("It has {n} s to answer. If the program is healthy, raise the probe's timeoutSeconds.", n=seconds)]
     if cpu := amounts_of(case.container.resources.limits).get("cpu"):

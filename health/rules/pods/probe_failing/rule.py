@@ -12,7 +12,7 @@ from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.nodes.status import changed_at
 from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
@@ -62,15 +62,25 @@ _DETAILS = {
     "wrong-port": Detail(
         "on an undeclared port",
         "It has never passed, and nothing answers on its port, which is not one that the pod declares.",
+        Certainty.LIKELY,
     ),
     "wrong-protocol": Detail(
         "in the wrong protocol",
         "The port answers in another protocol, such as HTTPS or gRPC where the probe speaks HTTP.",
     ),
-    "too-early": Detail("giving up too early", "It gives up within a minute of the start, before the program listens."),
-    "timeout": Detail("timing out", "The answer does not come in time."),
-    "refused": Detail("unable to connect", "Nothing listens on its port."),
-    "unhealthy": Detail("failing", "The program answers that it is not well, or the probe's command fails."),
+    "too-early": Detail(
+        "giving up too early", "It gives up within a minute of the start, before the program listens.", Certainty.LIKELY
+    ),
+    "cpu-starved": Detail(
+        "failing at the CPU limit",
+        "It is too slow to answer, and uses all the CPU that its limit allows.",
+        Certainty.LIKELY,
+    ),
+    "timeout": Detail("timing out", "The answer does not come in time.", Certainty.UNKNOWN),
+    "refused": Detail("unable to connect", "Nothing listens on its port.", Certainty.UNKNOWN),
+    "unhealthy": Detail(
+        "failing", "The program answers that it is not well, or the probe's command fails.", Certainty.UNKNOWN
+    ),
     "errored": Detail("unable to run", "The kubelet can't run the probe, so it restarts nothing."),
 }
 
@@ -87,18 +97,21 @@ CAUSES = {
         "loosen the probe: a restart mends neither.",
         _details_of("liveness"),
         title="liveness probe failing",
+        certainty=Certainty.UNKNOWN,
     ),
     "startup": Cause(
         "The container did not pass its startup probe in the time allowed, and was restarted.",
         "Read the log of the run that was killed. If it just needs longer, raise the probe's failureThreshold.",
         _details_of("startup"),
         title="startup probe failing",
+        certainty=Certainty.UNKNOWN,
     ),
     "readiness": Cause(
         "The readiness probe fails, so Services send the pod no traffic. Nothing restarts it.",
         "Read the container's log from when it stopped being ready. If it waits for another service, start there.",
         _details_of("readiness", but="too-early"),
         title="readiness probe failing",
+        certainty=Certainty.UNKNOWN,
         severity="info; warning once it lasts",
     ),
 }
@@ -149,11 +162,14 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     known = explain_probe(pod, status, failing.probe, kills, context)
     if not known.why and earlier and earlier.cause == failing.probe and failure is None:
         known = _remembered(earlier)
+    # Only some answers show which protocol the port speaks.
+    is_guess = known.detail == "wrong-protocol" and not (failure and read_probe_error(failure.message).port_speaks)
     unready = [other for other in failings if other.probe == "readiness"]
     back_at = None if unready else _up_again_since(pod, failing, context)
     return Verdict(
         cause=failing.probe,
         detail=known.detail,
+        certainty=Certainty.LIKELY if is_guess else None,
         severity=Severity.WARNING if still_alarming or any(other.alarming for other in failings) else Severity.INFO,
         since=failing.since,
         summary=_summary(pod, failing, known, is_up=back_at is not None, is_unready=bool(unready)),

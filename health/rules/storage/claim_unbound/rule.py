@@ -10,9 +10,9 @@ from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
-from health.engine.troubles import Layer, Trouble, TroubleOf
+from health.engine.troubles import Layer, Suspect, Trouble, TroubleOf, shown
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.event import Event
 from health.objects.meta import Ref
 from health.objects.pod import Pod
@@ -23,6 +23,7 @@ from health.pods.events import event_line, latest_event
 from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say
+from health.workloads.storage_drivers import driver_part
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -96,6 +97,8 @@ class _Fault(NamedTuple):
     evidence: Sequence[Text] = ()
     may_be_slow: bool = False
     group_key: str = ""
+    roots: Sequence[Suspect] = ()
+    certainty: Certainty | None = None
 
 
 def _candidates(context: Context) -> list[PersistentVolumeClaim]:
@@ -127,6 +130,7 @@ def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_overdue else Severity.INFO,
+        certainty=fault.certainty,
         since=since,
         summary=say("{claim:Claim} has no volume: {why}. It holds up {pods}", claim=claim, why=fault.why, pods=waiting),
         evidence=[
@@ -135,6 +139,7 @@ def _judge(claim: PersistentVolumeClaim, context: Context) -> Verdict | None:
             event_line(said, context) if said else NOTHING,
         ],
         remedy=[*fault.steps, describe(claim.ref, context)],
+        explained_by=fault.roots,
         workload=owners.pop() if len(owners) == 1 else None,
         facts=Facts(group_key=fault.group_key),
     )
@@ -164,8 +169,7 @@ def _fault(claim: PersistentVolumeClaim, pods: list[Pod], events: list[Event], c
         not name or snapshot.knows(StorageClass.kind) or any(_CLASS_NOT_FOUND.search(each.message) for each in events)
     )
     if not storage_class and not is_class_absent and _NO_VOLUME_TO_BIND not in refusals:
-        named = [match[1] for each in events if (match := _PROVISIONER.search(each.message))]
-        return _of_provisioner(claim, min(named, default=""), events, refusals, context)
+        return _of_provisioner(claim, _provisioner_in(events), events, refusals, context)
     is_typo = is_class_absent and name and get_close_matches(name, snapshot.all(StorageClass), 1, 0.8)
     if nearest and not (is_typo and nearest.lacks[0].cause == "class-mismatch"):
         absent = say("No {it:storage class} exists.", it=_class_of(claim)) if name and is_class_absent else NOTHING
@@ -178,6 +182,10 @@ def _fault(claim: PersistentVolumeClaim, pods: list[Pod], events: list[Event], c
         "Create a PersistentVolume of {c:class} with {size}, or use a class that has a provisioner.", c=its, size=size
     )
     return _Fault("provisioning", say("{c:class} has no provisioner, and {none}", c=its, none=none), [step])
+
+
+def _provisioner_in(events: list[Event]) -> str:
+    return min((match[1] for each in events if (match := _PROVISIONER.search(each.message))), default="")
 
 
 def _class_of(claim: PersistentVolumeClaim) -> Ref:
@@ -256,13 +264,18 @@ def _of_provisioner(
     if (nearest := nearest_volume(claim, context)) and nearest.lacks and nearest.volume.status.phase != "Bound":
         what = nearest.lacks[0].what
         evidence.append(say("If it was meant to use {it:volume}: that {what}.", it=nearest.volume, what=what))
+    # A class may name a built-in provisioner whose work a CSI driver has taken over. Its events name the driver.
+    part = driver_part(_provisioner_in(events) or name, "provisioner", context)
+    evidence += [part.introduction] if part else []
     if failure or _NO_STORAGE_LEFT in refusals:
         said = failure.message if failure else _NO_STORAGE_LEFT
         known = (our_words(step) for words, step in _PROVISIONING_STEPS.items() if re.search(words, said, re.I))
         step = say("Check that provisioner {it} reaches its storage system; its log has more.", it=provisioner)
         error = quote(failure, said, 140) if failure else "the nodes have not enough free storage"
         why = say("provisioner {it} fails: {error}", it=provisioner, error=error)
-        return _Fault("provisioning", why, [next(known, step)], evidence, may_be_slow=True)
+        return _Fault(
+            "provisioning", why, [next(known, step)], evidence, may_be_slow=True, roots=part.troubles if part else ()
+        )
     if _NO_VOLUME_TO_BIND in refusals:
         why = say("{it:class} can't provision one on any node that the pod may use", it=_class_of(claim))
         step = say("Widen the class's allowedTopologies, or add a node within them.")
@@ -274,7 +287,16 @@ def _of_provisioner(
     )
     key = f"provisioner/{name}" if name else f"provisioner/of class {claim.class_name}"
     steps = [step, kubectl(context, "get", "csidrivers")]
-    return _Fault("provisioning", why, steps, evidence, may_be_slow=True, group_key=key)
+    silent = _Fault("provisioning", why, steps, evidence, may_be_slow=True, group_key=key, certainty=Certainty.UNKNOWN)
+    if part is None or part.works:
+        return silent
+    state = "has no working pod" if part.workload.desired else "is scaled to zero"
+    why += say(", and {it:kind}, which seems to run it, {state}", it=part.workload, state=state)
+    steps = [
+        say("Start with {it:kind}. The claim gets its volume once that runs.", it=part.workload),
+        describe(part.workload.ref, context),
+    ]
+    return silent._replace(why=why, steps=steps, roots=shown(part.troubles), certainty=Certainty.LIKELY)
 
 
 def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
@@ -287,13 +309,15 @@ CLAIM_UNBOUND = Rule[PersistentVolumeClaim](
     applies_to="PersistentVolumeClaim",
     when="A pod waits for a claim that has no volume. A claim that no pod uses is not reported, nor is one that waits "
     "for its pod to get a node (`WaitForFirstConsumer`) while something else keeps the pod from one. Claims that lack "
-    "the same class, or wait for the same silent provisioner, are one incident.",
+    "the same class, or wait for the same silent provisioner, are one incident. If the provisioner's "
+    "workload is down, that is their root.",
     severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod", "PersistentVolumeClaim"),
     candidates=_candidates,
     judge=_judge,
+    reports=Trouble.UNBOUND,
     explains=_explains,
     layer=Layer.DEPENDENCY,
 )

@@ -10,24 +10,25 @@ from msgspec.structs import replace
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble, TroubleOf
+from health.findings import Certainty
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import TERMINATING_PODS, Pod
-from health.objects.storage import PersistentVolumeClaim
+from health.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from health.objects.volume_attachment import VolumeAttachment
-from health.objects.workloads import DaemonSet, Deployment
+from health.objects.workloads import Deployment, Workload
 from health.pods.claims import claim_names_by_volume
 from health.pods.displacement import alarms_on
 from health.text.parts import Text
 from health.text.saying import our_words, quote, say
 from health.whatif.needs import refusal
 from health.wordings.lookups import LOOKUP_FAILED
+from health.workloads.storage_drivers import driver_part
 from health.workloads.way_back import use_recreate
 
 _USED_BY = re.compile(r"already used by pod\(s\) ([a-z0-9.-]+(?:, [a-z0-9.-]+)*)")
-_WORDS_OF_ANY_DRIVER = frozenset({"csi", "com", "io", "k8s", "org", "net", "dev", "storage", "driver", "kubernetes"})
 # The first that matches an error gives its step.
 _ATTACH_STEPS = {
     r"AttachmentLimit|max(imum)? .{0,30}(volumes|disks)|attach(ment)? limit|too many (volumes|disks)": (
@@ -80,6 +81,7 @@ class VolumeFault(NamedTuple):
     evidence: Sequence[Text] = ()
     suspects: Sequence[TroubleOf] = ()
     may_be_slow: bool = True
+    certainty: Certainty | None = None
 
 
 def step_for(error: str, *, attaching: bool) -> Text:
@@ -158,18 +160,42 @@ def _holder(pod: Pod, claim: PersistentVolumeClaim | None, nodes: list[str], sai
     return min(holders, key=lambda each: (each.is_terminating, each.name), default=None)
 
 
+def with_driver_down(
+    fault: VolumeFault, pod: Pod, claim: PersistentVolumeClaim | None, context: Context
+) -> VolumeFault:
+    """Puts a failure to attach or mount down to the part of the driver that does that, if that part is down."""
+    driver = _driver_of(claim, context) if claim else ""
+    if fault.cause == "attach-failed":
+        part = driver_part(driver, "attacher", context)
+    else:
+        part = driver_part(driver, "node plugin", context, pod.node)
+    if part is None or part.works or (part.role == "node plugin" and not part.pods):
+        return fault
+    first = part.pods[0].ref if part.role == "node plugin" else part.workload.ref
+    step = say("Start with {it:kind}: it seems to be the driver's {role}, and does not work.", it=first, role=part.role)
+    steps = [step, describe(first, context), *fault.steps]
+    return fault._replace(steps=steps, evidence=[part.introduction], suspects=part.troubles, certainty=Certainty.LIKELY)
+
+
+def _driver_of(claim: PersistentVolumeClaim, context: Context) -> str:
+    if volume := context.snapshot.all(PersistentVolume).get(claim.spec.volume_name):
+        return volume.spec.csi.driver if volume.spec.csi else ""
+    storage_class = context.snapshot.all(StorageClass).get(claim.class_name or "")
+    return storage_class.provisioner if storage_class else ""
+
+
 def without_driver(pod: Pod, what: Text, driver: str, context: Context) -> VolumeFault:
     name, host = quote(pod, driver), pod.node_ref
     why = say("CSI driver {name}, which {what} needs, is not registered on that node", name=name, what=what)
-    node, plugin = context.snapshot.nodes.get(pod.node), _likely_plugin(driver, context)
-    if plugin and node:
-        likely = say("Going by its name, {plugin:kind} is the driver's node plugin.", plugin=plugin)
-        if here := next((each for each in context.snapshot.pods_of(plugin.ref) if each.node == pod.node), None):
+    node, part = context.snapshot.nodes.get(pod.node), driver_part(driver, "node plugin", context, pod.node)
+    if part and node:
+        plugin, likely = part.workload, part.introduction
+        if here := next(iter(part.pods), None):
             likely += say(
                 " Its pod there, {it:name}, is {state}.", it=here, state="Ready" if here.is_ready else "not Ready"
             )
             step = say("See why that pod has not registered the driver; its registrar container's log says:")
-            roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref)]
+            roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref), *part.troubles]
             return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [likely], roots)
         if barred := _barred_from(node, plugin):
             step = say(
@@ -184,23 +210,9 @@ def without_driver(pod: Pod, what: Text, driver: str, context: Context) -> Volum
     return VolumeFault("driver-missing", why, [step, look])
 
 
-def _barred_from(node: Node, daemon_set: DaemonSet) -> str:
+def _barred_from(node: Node, daemon_set: Workload) -> str:
     """A cordon and Kubernetes' own taints don't count, since a DaemonSet's pods are given tolerations for them."""
     taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
     as_it_counts = replace(node, spec=replace(node.spec, taints=taints, unschedulable=False))
     template = daemon_set.spec.template
     return refusal(Pod(daemon_set.metadata, template.spec), as_it_counts) if template else ""
-
-
-def _likely_plugin(driver: str, context: Context) -> DaemonSet | None:
-    """No object ties a driver to its DaemonSet, so this is the one whose names share the most with the driver's."""
-    words = {word for word in re.split(r"[.-]", driver) if len(word) > 2} - _WORDS_OF_ANY_DRIVER
-    scored = []
-    for daemon_set in context.snapshot.all(DaemonSet).values():
-        containers = daemon_set.spec.template.spec.containers if daemon_set.spec.template else ()
-        names = " ".join([daemon_set.name, *(each.name for each in containers)])
-        if daemon_set.desired and ("csi" in names or "registrar" in names):
-            scored.append((sum(word in names for word in words), daemon_set))
-    best = max((score for score, _ in scored), default=0)
-    leaders = [daemon_set for score, daemon_set in scored if score == best]
-    return leaders[0] if best and len(leaders) == 1 else None

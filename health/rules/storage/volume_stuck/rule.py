@@ -11,7 +11,7 @@ from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, TroubleOf
 from health.facts import Facts
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
 from health.objects.pod import PENDING_PODS, Pod
@@ -34,6 +34,7 @@ from health.rules.storage.volume_stuck.faults import (
     attachments_by_volume,
     held_elsewhere,
     step_for,
+    with_driver_down,
     without_driver,
 )
 from health.text.parts import Text
@@ -119,6 +120,7 @@ def _judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     return Verdict(
         cause=fault.cause,
         severity=Severity.WARNING if is_overdue else Severity.INFO,
+        certainty=fault.certainty,
         since=since,
         summary=say("{pod:Pod} can't start on {node}: {why}", pod=pod, node=pod.node_ref, why=fault.why),
         evidence=[say("Waiting since {since}.", since=since), error.evidence, *fault.evidence],
@@ -190,14 +192,17 @@ def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context
         what = say("the volume of {claim:claim name}", claim=Ref(PersistentVolumeClaim.kind, pod.namespace, name))
     else:
         what = say("volume {name}", name=quote(error.source, error.volume)) if error.volume else say("its volume")
+    claim = next((each for each in claims if each.name == name), None)
     if error.cause == "multi-attach":
-        return held_elsewhere(pod, what, next((c for c in claims if c.name == name), None), error.message, context)
+        return held_elsewhere(pod, what, claim, error.message, context)
     if error.cause == "driver-missing":
         return without_driver(pod, what, _driver_in(error.message), context)
     is_attaching = error.cause == "attach-failed"
     said = quote(error.source, (error.message.partition('" : ')[2] or error.message).partition(_MOUNTS_HINT)[0], 150)
     why = say("{what} can't be {done}: {said}", what=what, done="attached" if is_attaching else "mounted", said=said)
-    return VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)])
+    certainty = Certainty.UNKNOWN if _GAVE_UP.match(error.message) else None
+    fault = VolumeFault(error.cause, why, [step_for(error.message, attaching=is_attaching)], certainty=certainty)
+    return with_driver_down(fault, pod, claim, context)
 
 
 def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
@@ -209,7 +214,8 @@ VOLUME_STUCK = Rule[Pod](
     id=_Thresholds.rule,
     applies_to="Pod",
     when="A pod has a node, and one of its volumes is not attached or mounted there. A missing Secret or ConfigMap is "
-    "not reported here. Pods that lack the same driver are one incident.",
+    "not reported here. Pods that lack the same driver are one incident. If the driver's attacher, or its pod on that "
+    "node, is down, that is their root.",
     severity="info; warning once it lasts",
     causes=_CAUSES,
     thresholds=_Thresholds,

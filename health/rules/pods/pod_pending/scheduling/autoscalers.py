@@ -1,31 +1,143 @@
-"""Whether an autoscaler may add a node for a pod."""
+"""Whether an autoscaler will add a node for a pod, and if not, why."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import msgpack
 
 from health.engine.context import Context, once_per_poll
+from health.engine.rule import Detail
+from health.findings import Certainty
 from health.objects.event import Event
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
-from health.pods.events import latest_event
+from health.pods.events import last_event, latest_event
+from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
+from health.text.parts import Text
+from health.text.saying import as_sentence, our_words, quote, say
+from health.wordings.scale_ups import ADDING, FAILED, REFUSING, Outlook, read_outlook
 
-# The cluster autoscaler's and Karpenter's events about a pod.
-_ADDING = ("TriggeredScaleUp", "Nominated")
-_REFUSING = "NotTriggerScaleUp"
 _CLOUDS = ("aws:", "gce:", "azure:", "digitalocean:", "oci", "linode:", "hcloud:")
+_FAILURES = (Outlook.QUOTA, Outlook.STOCK_OUT, Outlook.FAILING)
 
 
-def autoscaler_event(pod: Pod, context: Context) -> Event | None:
+class _Wording(NamedTuple):
+    detail: Detail
+    why: str
+    step: str
+
+
+_WORDINGS = {
+    Outlook.COMING: _Wording(
+        Detail("waiting for a new node", "An autoscaler has asked for a node for it."),
+        "it waits for a node that the autoscaler has asked for",
+        "A new node takes a few minutes. If none joins, read the autoscaler's log, and see in the cloud whether the "
+        "machine was made and could start.",
+    ),
+    Outlook.QUOTA: _Wording(
+        Detail("pending on a cloud quota", "The cloud refuses the autoscaler a node, because a quota is used up."),
+        "the autoscaler can't add its node, because a quota of the cloud account is used up",
+        "Have that quota raised, or free some of it. The autoscaler tries again by itself.",
+    ),
+    Outlook.STOCK_OUT: _Wording(
+        Detail("pending on a cloud stock-out", "The cloud has no machine of the type that the autoscaler asks for."),
+        "the autoscaler can't add its node, because the cloud is out of such machines",
+        "Allow more zones or machine types, or on-demand machines beside spot. The autoscaler tries again by itself.",
+    ),
+    Outlook.FAILING: _Wording(
+        Detail(
+            "pending on a failing scale-up",
+            "The autoscaler has failed to add a node, and pauses before it tries again.",
+            Certainty.LIKELY,
+        ),
+        "the autoscaler is failing to add nodes",
+        "Read the autoscaler's log, or the node group's activity in the cloud. Usual causes: a quota, a stock-out, a "
+        "full subnet, and machines that don't join.",
+    ),
+    Outlook.MAXIMUM: _Wording(
+        Detail(
+            "pending at the autoscaler's maximum",
+            "The nodes are full, and the autoscaler has as many as it may.",
+            Certainty.LIKELY,
+        ),
+        "there is no room, and the autoscaler has reached its maximum",
+        "Check that the group at its maximum is the one that it needs. If so, raise that maximum, or free some room.",
+    ),
+}
+OUTLOOK_DETAILS = {outlook.value: wording.detail for outlook, wording in _WORDINGS.items()}
+
+
+def with_outlook(
+    obstacle: Obstacle, pod: Pod, before: Outlook | None, context: Context
+) -> tuple[Obstacle, Outlook | None]:
+    """The outlook is given only if it takes the obstacle's place. `before` is that of the poll before."""
+    event = _latest_word(pod, context)
+    # It passes over a full or paused group without asking whether the pod would fit there. Only a try shows that.
+    was_chosen = before in (Outlook.COMING, *_FAILURES) or last_event(pod, context, *ADDING) is not None
+    outlook = read_outlook(event.reason, event.message, was_chosen=was_chosen) if event else before
+    if outlook is None or obstacle.detail == "claim":
+        return obstacle, None
+    failure = last_event(pod, context, FAILED)
+    if outlook is Outlook.FAILING:
+        failure = failure or _failures_by_placement(context).get(_placement_of(pod))
+    # It goes round: a try, its failure, a pause. Only the failure says why, and its event expires.
+    if failure and outlook in (Outlook.COMING, *_FAILURES):
+        outlook = read_outlook(failure.reason, failure.message)
+    elif before in _FAILURES and outlook in (Outlook.COMING, Outlook.FAILING):
+        outlook = before
+    said = _quoted([failure, event] if failure is not event else [event])
+    if outlook is Outlook.NO_GROUP or (obstacle.is_lasting and not (was_chosen or failure)):
+        steps = (*obstacle.steps, say("No node group that the autoscaler can add to would take it either."))
+        if outlook is not Outlook.NO_GROUP:
+            held = "is at its maximum" if outlook is Outlook.MAXIMUM else "is paused after a failure"
+            hint = say(
+                "One of the autoscaler's node groups {held}. If it is meant for that one, start there.", held=held
+            )
+            steps = (hint, *obstacle.steps)
+        return Obstacle(obstacle.detail, obstacle.why, steps, (*obstacle.evidence, *said), obstacle.is_lasting), None
+    wording, today = _WORDINGS[outlook], as_sentence(say("on the nodes that there are, {why}", why=obstacle.why))
+    is_lasting = obstacle.is_lasting and outlook is not Outlook.COMING
+    return Obstacle(
+        outlook.value, our_words(wording.why), (our_words(wording.step),), (*said, today), is_lasting
+    ), outlook
+
+
+def _quoted(events: Sequence[Event | None]) -> list[Text]:
+    return [
+        say("The autoscaler says ({reason}): {said}", reason=each.reason, said=quote(each, each.message))
+        for each in events
+        if each
+    ]
+
+
+def _latest_word(pod: Pod, context: Context) -> Event | None:
     events = context.snapshot.events_about(pod)
-    return latest_event(
-        [e for e in events if e.reason in (*_ADDING, _REFUSING, "FailedScaleUp") or _is_karpenters(e)], context
+    return latest_event([e for e in events if e.reason in (*ADDING, REFUSING, FAILED) or _is_karpenters(e)], context)
+
+
+def _placement_of(pod: Pod) -> bytes:
+    spec = pod.spec
+    return msgpack.encode(
+        (sorted(spec.node_selector.items()), spec.affinity and spec.affinity.node_affinity, spec.tolerations)
     )
 
 
+@once_per_poll
+def _failures_by_placement(context: Context) -> dict[bytes, Event]:
+    """A pod that comes during the pause is told only of that. One that asks for the same nodes was told why."""
+    snapshot = context.snapshot
+    failures = sorted(snapshot.events_with_reason(FAILED), key=lambda each: (each.last_seen or context.now, each.name))
+    return {_placement_of(pod): each for each in failures if (pod := snapshot.pods.get(each.about.key))}
+
+
 def may_get_a_node(pod: Pod, context: Context) -> bool:
-    event = autoscaler_event(pod, context)
-    return event.reason in _ADDING if event else _has_autoscaler(context)
+    event = _latest_word(pod, context)
+    return event.reason in ADDING if event else _has_autoscaler(context)
 
 
 def _is_karpenters(event: Event) -> bool:
-    return event.reason == "FailedScheduling" and "karpenter" in (event.source.component, event.reporting_component)
+    """EKS Auto Mode runs it under a name of its own."""
+    return event.reason == "FailedScheduling" and event.reporter.startswith(("karpenter", "eks-auto-mode"))
 
 
 @once_per_poll
@@ -34,7 +146,7 @@ def _has_autoscaler(context: Context) -> bool:
     snapshot = context.snapshot
     clouds = () if snapshot.knows("Event") else _CLOUDS
     return (
-        any(snapshot.events_with_reason(reason) for reason in (*_ADDING, _REFUSING))
+        any(snapshot.events_with_reason(reason) for reason in (*ADDING, REFUSING))
         or any(
             "karpenter.sh/nodepool" in n.metadata.labels or n.spec.provider_id.startswith(clouds)
             for n in snapshot.nodes.values()

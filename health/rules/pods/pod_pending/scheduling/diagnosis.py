@@ -14,6 +14,7 @@ from health.rules.pods.pod_pending.scheduling.obstacle import Obstacle
 from health.rules.pods.pod_pending.start_up_stalls import Stall
 from health.state.snapshot import OTHER_PODS
 from health.whatif.needs import hard_spreads, likeness
+from health.wordings.scale_ups import Outlook
 from health.wordings.scheduler import Refusal, read_refusal
 
 # The most nodes that one poll looks at. Beyond that, a pod gets the scheduler's words until a later poll.
@@ -29,6 +30,8 @@ class PendingFacts(Facts, frozen=True):
     # A checksum of the scheduler's message, and what we made of it.
     said: int = 0
     obstacle: Obstacle | None = None
+    # What the autoscaler says, if that is why it waits.
+    outlook: Outlook | None = None
 
 
 @dataclass

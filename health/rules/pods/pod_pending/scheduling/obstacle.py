@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from health.engine.rule import Detail
+from health.findings import Certainty
 from health.objects.meta import LabelSelector, Ref, Requirement
 from health.objects.node import Node
 from health.objects.placement import NodeSelectorTerm
@@ -41,6 +42,7 @@ DETAILS = {
     "scheduling-group": Detail(
         "pending in a scheduling group",
         "It is scheduled only together with its group, and the scheduler has given no answer.",
+        Certainty.LIKELY,
     ),
 }
 FREE_THE_PORT = say(
