@@ -5,16 +5,17 @@ A workload must have the container that does that part of the work, and bear the
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from health.engine.context import Context
 from health.engine.troubles import Trouble, TroubleOf
-from health.objects.container import Container
+from health.objects.container import Container, ContainerStatus
 from health.objects.index import Index
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet, Workload
 from health.pods.memo import once_per
-from health.pods.status import on_silent_node
+from health.pods.status import on_silent_node, server_time
 from health.text.parts import Text
 from health.text.saying import say
 from health.workloads.pod_findings import pods_of
@@ -31,6 +32,7 @@ _SIDECARS: dict[Role, re.Pattern[str]] = {
 _ANY_SIDECAR = re.compile(
     r"provisioner|attacher|registrar|snapshot|resizer|health-?monitor|liveness|metrics|rbac|addons"
 )
+_STEADY_AFTER = timedelta(minutes=2)
 _WORDS_OF_ANY_DRIVER = frozenset(
     {"csi", "com", "io", "k8s", "org", "net", "dev", "cloud", "sigs", "storage", "driver", "kubernetes", "provisioner"}
 )
@@ -76,9 +78,14 @@ def driver_part(driver: str, role: Role, context: Context, node: str = "") -> Dr
 def _does_its_work(pod: Pod, role: Role, context: Context) -> bool:
     if pod.is_terminating or on_silent_node(pod, context) or pod.status.phase != "Running":
         return False
-    unready = [_label(pod.container(each.name)) for each in pod.status.container_statuses if not each.ready]
-    is_needed = any(_SIDECARS[role].search(each) or not _ANY_SIDECAR.search(each) for each in unready)
-    return not is_needed
+    failing = [_label(pod.container(s.name)) for s in pod.status.container_statuses if not _is_up(pod, s, context)]
+    return not any(_SIDECARS[role].search(each) or not _ANY_SIDECAR.search(each) for each in failing)
+
+
+def _is_up(pod: Pod, status: ContainerStatus, context: Context) -> bool:
+    """A crash-looping container is ready for a moment after each restart."""
+    restarted = server_time(pod, status.running_since, context) if status.restart_count else None
+    return status.ready and (restarted is None or context.now - restarted > _STEADY_AFTER)
 
 
 def _label(container: Container) -> str:

@@ -124,7 +124,9 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         evidence=[
             *_evidence(pod, cause, failure, context),
             webhook_evidence(webhooks),
-            mount and say("If the file server is away, {mount} can't be unmounted.", mount=mount),
+            say("If the file server is away, {mount} can't be unmounted.", mount=mount)
+            if mount and cause == "unknown"
+            else NOTHING,
         ],
         remedy=_remedy(pod, cause, webhooks, context),
         node=pod.node,

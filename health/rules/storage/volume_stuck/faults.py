@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from health.engine.commands import describe, kubectl
 from health.engine.context import Context, once_per_poll
-from health.engine.troubles import Trouble, TroubleOf
+from health.engine.troubles import Trouble, TroubleOf, shown
 from health.findings import Certainty
 from health.nodes.kubelet_liveness import is_silent
 from health.nodes.remedies import list_pods, mark_out_of_service
@@ -174,7 +174,9 @@ def with_driver_down(
     first = part.pods[0].ref if part.role == "node plugin" else part.workload.ref
     step = say("Start with {it:kind}: it seems to be the driver's {role}, and does not work.", it=first, role=part.role)
     steps = [step, describe(first, context), *fault.steps]
-    return fault._replace(steps=steps, evidence=[part.introduction], suspects=part.troubles, certainty=Certainty.LIKELY)
+    return fault._replace(
+        steps=steps, evidence=[part.introduction], suspects=shown(part.troubles), certainty=Certainty.LIKELY
+    )
 
 
 def _driver_of(claim: PersistentVolumeClaim, context: Context) -> str:
@@ -195,7 +197,7 @@ def without_driver(pod: Pod, what: Text, driver: str, context: Context) -> Volum
                 " Its pod there, {it:name}, is {state}.", it=here, state="Ready" if here.is_ready else "not Ready"
             )
             step = say("See why that pod has not registered the driver; its registrar container's log says:")
-            roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref), *part.troubles]
+            roots: list[TroubleOf] = [(Trouble.CONTAINER_DOWN, here.ref), *shown(part.troubles)]
             return VolumeFault("driver-missing", why, [step, describe(here.ref, context)], [likely], roots)
         if barred := _barred_from(node, plugin):
             step = say(

@@ -24,6 +24,12 @@ def driver(name="ebs-csi-controller", failing="plugin", sidecars=SIDECARS, image
     )
 
 
+def between_crashes():
+    owner, crashing = driver()
+    crashing["status"]["containerStatuses"][0] |= {"ready": True, "state": running(5)}
+    return owner, crashing
+
+
 def root_of(subject, *items):
     found = findings_in(snapshot_of(*LIVE_NODE, *items))
     root = next((each for each in found.values() if each.id == found[subject].caused_by), None)
@@ -35,6 +41,7 @@ PROVISIONERS = {
     "its driver crashes": (EBS, driver(), "ebs-csi-controller"),
     "its provisioner crashes": (EBS, driver(failing="csi-provisioner"), "ebs-csi-controller"),
     "only its snapshotter crashes": (EBS, driver(failing="csi-snapshotter"), None),
+    "it is up between two crashes": (EBS, between_crashes(), "ebs-csi-controller"),
     "it is well": (EBS, driver(failing=None), None),
     "another driver of the same cloud": ("efs.csi.aws.com", driver(), None),
     "a lookalike name": (EBS, driver("aws-ebs-csi-exporter", sidecars=()), None),

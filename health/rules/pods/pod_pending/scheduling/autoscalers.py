@@ -95,7 +95,7 @@ def with_outlook(
             )
             steps = (hint, *obstacle.steps)
         return Obstacle(obstacle.detail, obstacle.why, steps, (*obstacle.evidence, *said), obstacle.is_lasting), None
-    wording, today = _WORDINGS[outlook], as_sentence(say("on the nodes that there are, {why}", why=obstacle.why))
+    wording, today = _WORDINGS[outlook], as_sentence(say("as things stand, {why}", why=obstacle.why))
     is_lasting = obstacle.is_lasting and outlook is not Outlook.COMING
     return Obstacle(
         outlook.value, our_words(wording.why), (our_words(wording.step),), (*said, today), is_lasting
