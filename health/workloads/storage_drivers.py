@@ -113,24 +113,28 @@ _WORKLOADS_BY_ROLE = Index(Workload, keys=_roles_of)
 @once_per()
 def _workload_of(wanted: tuple[str, Role], context: Context) -> Workload | None:
     driver, role = wanted
-    own, vendor = _words_in(driver)
+    own, others = _words_in(driver)
     scored = []
     for workload in context.snapshot.indexed(_WORKLOADS_BY_ROLE).get(role, {}).values():
         names = " ".join([workload.key, *(f"{each.name} {each.image}" for each in _containers_of(workload))])
         # A cloud has a DaemonSet for each system, most of them with no node to run on.
         if own and all(word in names for word in own) and (workload.desired or not isinstance(workload, DaemonSet)):
-            scored.append((sum(word in names for word in vendor), workload))
+            scored.append((sum(word in names for word in others), workload))
     best = max((score for score, _ in scored), default=0)
     leaders = [workload for score, workload in scored if score == best]
     return leaders[0] if len(leaders) == 1 else None
 
 
 def _words_in(driver: str) -> tuple[list[str], list[str]]:
-    """Those that tell it from its vendor's other drivers, and the vendor's: `ebs` and `aws` in `ebs.csi.aws.com`."""
+    """Those that a workload must have, as `ebs` in `ebs.csi.aws.com`, and those that settle a tie."""
     domain, _, path = driver.lower().partition("/")
-    in_domain, in_path = (
-        [w for w in re.split(r"[./-]", part) if w and w not in _WORDS_OF_ANY_DRIVER] for part in (domain, path)
-    )
     if path:
-        return (in_path, in_domain) if in_path[1:] else (in_path + in_domain, [])
-    return (in_domain[:-1], in_domain[-1:]) if in_domain[1:] else (in_domain, [])
+        # One word, such as `local`, could be any vendor's.
+        return _telling(path if _telling(path)[1:] else driver), _telling(domain)
+    # What stands further in front is a prefix that its installer chose.
+    before, has_csi, _ = domain.partition(".csi.")
+    return _telling(before.rpartition(".")[2]) if has_csi else _telling(domain)[:1], _telling(domain)
+
+
+def _telling(name: str) -> list[str]:
+    return [word for word in re.split(r"[./-]", name) if word and word not in _WORDS_OF_ANY_DRIVER]

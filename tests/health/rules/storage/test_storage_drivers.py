@@ -47,6 +47,12 @@ PROVISIONERS = {
     "a lookalike name": (EBS, driver("aws-ebs-csi-exporter", sidecars=()), None),
     "two that could be it": (EBS, [*driver(), *driver("ebs-csi-two", failing=None)], None),
     "named in its image alone": ("csi.hetzner.cloud", driver("hcloud", image="hetznercloud/driver"), "hcloud"),
+    "with an installer's prefix": (
+        "rook-ceph.rbd.csi.ceph.com",
+        driver("csi-rbdplugin", image="cephcsi"),
+        "csi-rbdplugin",
+    ),
+    "its sibling driver": ("rook-ceph.cephfs.csi.ceph.com", driver("csi-rbdplugin", image="cephcsi"), None),
     "one that is no CSI driver": ("rancher.io/local-path", driver("paths", **LOCAL_PATH), "paths"),
     "another vendor's local volumes": ("openebs.io/local", driver("paths", **LOCAL_PATH), None),
 }
