@@ -24,7 +24,9 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     message: str = ""
     # The end of that container's log. None until it is read.
     log: str | None = None
-    # For a failing pod: the object outside it that its failure is put down to, such as a Service or a ConfigMap.
+    # The container whose own program runs and fails, if something that it needs could be why.
+    program: str = ""
+    # For such a pod: the object outside it that its failure is put down to, such as a Service or a ConfigMap.
     blames: Ref | None = None
     # If it is up again but may fail again. Should the finding end without that, its end is dated to this moment.
     up_since: datetime | None = None
@@ -34,6 +36,8 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     # For a root: whether its first line of evidence says which workloads are down or short, and those that are down.
     has_impact: bool = False
     down: tuple[Ref, ...] = ()
+    # Whether the line after that gives the chain from it to its symptoms.
+    has_chain: bool = False
 
     @property
     def log_lines(self) -> list[str]:

@@ -123,6 +123,11 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
         return self.evidence[0] if self.facts.has_impact and self.evidence else ""
 
     @property
+    def chain(self) -> str:
+        """From this root to its symptoms. It follows the impact in the evidence."""
+        return self.evidence[self.facts.has_impact] if self.facts.has_chain and self.evidence else ""
+
+    @property
     def references(self) -> list[Ref]:
         return references_in(self.marks)
 

@@ -4,10 +4,9 @@ import re
 from pathlib import PurePosixPath
 
 from health.dumps.files import Data
-from health.pods.log_tails import is_read_error, tail_of
+from health.pods.log_tails import BYTES_READ, is_read_error, tail_of
 from health.state.snapshot import Snapshot
 
-_LONGEST_TAIL = 64 * 1024
 _START = re.compile(rb"^==== START logs for container (\S+) of pod (\S+/\S+) ====\r?\n", re.MULTILINE)
 _END = b"==== END logs for container "
 _NAME = r"[a-z0-9][a-z0-9.-]*"
@@ -54,6 +53,6 @@ class SavedLogs:
 
 
 def _whole_lines(data: Data, start: int, end: int) -> bytes:
-    if end - start <= _LONGEST_TAIL:
+    if end - start <= BYTES_READ:
         return bytes(data[start:end])
-    return bytes(data[end - _LONGEST_TAIL : end]).partition(b"\n")[2]
+    return bytes(data[end - BYTES_READ : end]).partition(b"\n")[2]

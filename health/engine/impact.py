@@ -1,4 +1,4 @@
-"""Say on each incident's root which workloads are down or short, so that folding its symptoms hides nothing."""
+"""Say on each incident's root which workloads are down or short, and by what chain, so that folding hides nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from health.engine.chain import chain_line, chain_of
 from health.engine.context import Context
 from health.engine.grouping import roots_of
 from health.findings import Finding
@@ -33,6 +34,7 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
     """The findings must have their `caused_by`."""
     by_id = {finding.id: finding for finding in findings}
     touched: defaultdict[str, set[Ref]] = defaultdict(set)
+    symptoms: defaultdict[str, list[Finding]] = defaultdict(list)
     # Pods that a node took with it have no finding of their own for the first minutes.
     still_counted: set[Ref] = set()
 
@@ -42,6 +44,8 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
 
     for finding in by_id.values():
         top = top_from(finding.caused_by) if finding.caused_by in by_id else finding
+        if top is not finding:
+            symptoms[top.id].append(finding)
         if finding.kind == "Node" and finding.severity.is_alarm:
             for workload, is_ready in _stranded_on(finding.name, context):
                 touched[top.id].add(workload)
@@ -53,8 +57,10 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
                 if each.workload_name:
                     workloads.add(ref_from_tuple((each.workload_kind, each.namespace, each.workload_name)))
     return [
-        _described(finding, list(_losses(touched[finding.id], still_counted, context)))
-        if finding.id in touched or finding.facts.has_impact
+        _described(
+            finding, list(_losses(touched[finding.id], still_counted, context)), _chain(finding, symptoms[finding.id])
+        )
+        if finding.id in touched or finding.id in symptoms or finding.facts.has_impact or finding.facts.has_chain
         else finding
         for finding in by_id.values()
     ]
@@ -78,13 +84,31 @@ def _losses(workloads: Iterable[Ref], still_counted: set[Ref], context: Context)
             yield _Loss(workload, serving, serving < workload.available)
 
 
-def _described(root: Finding, losses: list[_Loss]) -> Finding:
+def _chain(root: Finding, symptoms: list[Finding]) -> Text:
+    """Left out where the root's own words, or the line about its workloads, say as much."""
+    # The pods of a workload that have one root are one link, and a storm has very many.
+    fewer = {
+        (each.caused_by, each.workload) if each.kind == "Pod" and each.workload else each.id: each for each in symptoms
+    }
+    explaining = {each.caused_by for each in symptoms}
+    links = chain_of([root, *fewer.values(), *(each for each in symptoms if each.id in explaining)])
+    is_plain = all(
+        link.depth <= 1 and (link.findings[0].workload or link.subject.kind in ("Pod", "Node")) for link in links[1:]
+    )
+    is_told = is_plain and (not root.namespace or [link.subject for link in links[1:]] == [root.workload])
+    return NOTHING if is_told else chain_line(links)
+
+
+def _described(root: Finding, losses: list[_Loss], chain: Text) -> Finding:
+    if not (losses or chain or root.facts.has_impact or root.facts.has_chain):
+        return root
     texts = root.texts
-    # A finding that was carried over has the line of the poll before.
-    evidence = texts.evidence[1:] if root.facts.has_impact else texts.evidence
+    # A finding that was carried over has the lines of the poll before.
+    evidence = texts.evidence[root.facts.has_impact + root.facts.has_chain :]
     down = tuple(loss.workload.ref for loss in losses if not loss.serving)
-    root = replace(root, facts=replace(root.facts, has_impact=bool(losses), down=down))
-    return root.with_texts(Texts(texts.summary, [_sentence(losses), *evidence] if losses else evidence, texts.remedy))
+    root = replace(root, facts=replace(root.facts, has_impact=bool(losses), has_chain=bool(chain), down=down))
+    lines = [_sentence(losses) if losses else NOTHING, chain, *evidence]
+    return root.with_texts(Texts(texts.summary, lines, texts.remedy))
 
 
 def _sentence(losses: list[_Loss]) -> Text:

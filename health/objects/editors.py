@@ -12,6 +12,9 @@ class _Unread(Fields, frozen=True):
 
 class _OwnedFields(Fields, frozen=True):
     spec: dict[str, _Unread] = field(default={}, name="f:spec")
+    # A ConfigMap has these in place of a spec.
+    data: _Unread | None = field(default=None, name="f:data")
+    binary_data: _Unread | None = field(default=None, name="f:binaryData")
 
 
 class _ManagedFields(Fields, frozen=True):
@@ -31,7 +34,7 @@ class Editor(Fields, frozen=True):
 
 
 class EditedMetadata(Metadata, frozen=True):
-    """For the kinds whose changes go into the ledger."""
+    """For the kinds whose changes matter."""
 
     # Read only to make `editors`, which is a small part of it.
     managed_fields: tuple[_ManagedFields, ...] = ()
@@ -42,7 +45,7 @@ class EditedMetadata(Metadata, frozen=True):
             editors = tuple(
                 Editor(entry.manager, entry.time, tuple(key[2:] for key in entry.owned.spec if key.startswith("f:")))
                 for entry in self.managed_fields
-                if entry.owned.spec
+                if entry.owned != _OwnedFields()
             )
             force_setattr(self, "editors", editors)
             force_setattr(self, "managed_fields", ())

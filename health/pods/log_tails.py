@@ -4,15 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.state.snapshot import Snapshot
 from health.text.redaction import redacted
-from health.text.words import one_line
+from health.text.shortening import shortened
+from health.wordings.crash_texts import LAST_LINES, failure_line
+from health.wordings.log_lines import LONGEST_LINE, statements, unwrapped
 
-LINES_KEPT = 20
+# A trace can have hundreds of frames after the line that says why.
+LINES_READ = 500
+BYTES_READ = 256 * 1024
+_LINES_KEPT = 20
 _LONGEST_LINE = 300
 # A workload's replicas mostly print the same.
 _MOST_OF_A_WORKLOAD = 3
@@ -55,10 +61,23 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
 
 
 def tail_of(log: bytes) -> str:
-    """Redacted before it is cut, so that no half of a secret is left."""
-    text = redacted(log.decode(errors="replace"))
-    lines = [one_line(line, _LONGEST_LINE) for line in text.splitlines()]
-    return "\n".join([line for line in lines if line][-LINES_KEPT:])
+    """Its last statements, and then the lines that are nearest to the one that says why it failed.
+
+    Redacted before it is cut, so that no half of a secret is left, and again once JSON's escapes are undone.
+    """
+    # A whole log is too large for the cache.
+    written = redacted.__wrapped__(log.decode(errors="replace")).splitlines()[-LINES_READ:]
+    lines = [line for line in unwrapped("\n".join(written)) if line.strip()]
+    last = statements(lines)[-LAST_LINES:]
+    why = failure_line("\n".join(lines[place][:LONGEST_LINE] for place in last))
+    centre = max((place for place in last if why and why in lines[place]), default=len(lines))
+    kept = sorted(sorted(range(len(lines)), key=lambda place: (place not in last, abs(place - centre)))[:_LINES_KEPT])
+    shown = []
+    for place, following in pairwise([*kept, len(lines)]):
+        shown.append(shortened(redacted(lines[place]), _LONGEST_LINE))
+        if following > place + 1:
+            shown.append(f"… {following - place - 1} more")
+    return "\n".join(shown)
 
 
 def is_read_error(tail: str) -> bool:

@@ -20,6 +20,15 @@ def is_failed_lookup(text: str) -> bool:
     return _LOOKUP_FAILED.search(text) is not None
 
 
+def is_answered_lookup(line: str) -> bool:
+    """A server said that there is no such name."""
+    return re.search(r"no such host|\b(ENOTFOUND|NXDOMAIN)\b", line) is not None
+
+
+def is_unanswered_lookup(line: str) -> bool:
+    return re.search(r"timeout|timed out|temporary|try again|EAI_AGAIN|refused|misbehaving", line, re.I) is not None
+
+
 def host_looked_up(line: str) -> str:
     """Empty if the line doesn't name it."""
     host = _HOST.search(line)

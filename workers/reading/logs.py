@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from urllib.parse import quote
 
-from health.pods.log_tails import LINES_KEPT, FailedRun, is_read_error, tail_of, unread_runs
+from health.pods.log_tails import BYTES_READ, LINES_READ, FailedRun, is_read_error, tail_of, unread_runs
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
 from workers.client.connection import Connection
@@ -16,7 +16,8 @@ from workers.client.errors import ClusterError
 Logs = dict[tuple[str, str], str]
 
 _RUNS_A_POLL = 5
-_LARGEST_LOG = 64 * 1024
+# The server cuts a longer answer at its end, which is the part that matters.
+_LARGEST_LOG = 4 * 1024 * 1024
 _PATIENCE_SECONDS = 5
 _log = logging.getLogger(__name__)
 
@@ -79,9 +80,9 @@ def _tail_of_run(connection: Connection, run: FailedRun) -> str | None:
     """None if the pod, the run or its log is gone."""
     path = f"/api/v1/namespaces/{quote(run.namespace, safe='')}/pods/{quote(run.pod, safe='')}/log"
     query: dict[str, str | int] = {"container": run.container, "previous": str(run.is_previous).lower()}
-    query |= {"tailLines": LINES_KEPT, "limitBytes": _LARGEST_LOG}
+    query |= {"tailLines": LINES_READ, "limitBytes": _LARGEST_LOG}
     try:
-        tail = tail_of(connection.get(path, patience=_PATIENCE_SECONDS, **query).body[-_LARGEST_LOG:])
+        tail = tail_of(connection.get(path, patience=_PATIENCE_SECONDS, **query).body[-BYTES_READ:])
     except ClusterError as error:
         if error.status in (400, 404):
             return None

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from health.dependencies.calls import service_at
+from health.dependencies.complaints import last_words_of
 from health.engine.context import Context
+from health.engine.rule import Detail
 from health.nodes.remedies import list_pods
 from health.objects.container import Terminated
 from health.objects.pod import Pod
@@ -12,9 +15,9 @@ from health.pods.siblings import siblings_of
 from health.rules.pods.container_failing.faults import memory_limit
 from health.text.parts import NOTHING, Text
 from health.text.saying import our_words, quote, say
-from health.text.shortening import shortened
 from health.util.quantity import format_amount
 from health.wordings.crash_texts import Crash, read_crash
+from health.wordings.lookups import is_unanswered_lookup
 
 EXIT_CODES = {
     0: "Code 0 is a clean exit, but this container is meant to keep running.",
@@ -31,20 +34,45 @@ _AT_ONCE = timedelta(seconds=2)
 _OTHER_CPU = say("it seems to be built for another CPU architecture")
 # Evidence goes into every message, and log lines only into some. So this stands in for the line.
 _IN_THE_LOG = say("The last lines of its log give that reason.")
+_WHYS = {
+    "disk-full": "it has no space left to write",
+    "too-many-connections": "a server refuses it for having too many connections",
+    "read-only-database": "its database is read-only",
+    "tls": "it rejects a server's certificate",
+}
+_STEPS = {
+    "disk-full": "Find which file system is full: a volume, a limited emptyDir, /dev/shm, or the node's disk.",
+    "too-many-connections": "See who holds that server's connections. Lower the callers' pool sizes or replicas, or "
+    "raise its limit. More replicas make this worse.",
+    "read-only-database": "Check that it calls the primary, and whether the database has failed over or has run out of "
+    "space.",
+    "tls": "Check that server's certificate: its expiry, its names, and that this image trusts its issuer.",
+}
+DETAILS = {
+    "architecture": Detail("crash loop on the wrong CPU", "The program is built for another kind of CPU."),
+    "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
+    "permission": Detail(
+        "crash loop on a denied permission",
+        "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
+    ),
+    "credentials": Detail("crash loop on refused credentials", "Another service refuses its password, key or token."),
+    "dns": Detail("crash loop on a failed DNS lookup", "It can't resolve a name."),
+    "dependency": Detail("crash loop on an unreachable service", "It can't reach another service."),
+    "tls": Detail("crash loop on a bad certificate", "It doesn't accept the certificate of a service that it calls."),
+    "too-many-connections": Detail("crash loop on too many connections", "A server that it calls takes no more."),
+    "read-only-database": Detail("crash loop on a read-only database", "The database that it calls refuses writes."),
+    "disk-full": Detail("crash loop on a full disk", "It has no space left to write."),
+}
 
 
 def explain_crash(pod: Pod, container: str, run: Terminated, log: str, context: Context) -> Explanation:
-    crash, line = None, NOTHING
-    # A program that was stopped by a signal was in the middle of something else.
-    if run.exit_code not in (0, 137, 143):
-        if not (crash := read_crash(run.output)):
-            crash, line = read_crash(log), _IN_THE_LOG
-        elif shortened(crash.line) not in shortened(run.output):
-            line = say("It wrote: {line}", line=quote(pod, crash.line))
+    words = last_words_of(run, log)
+    crash = read_crash(words)
+    line = _IN_THE_LOG if crash and words != run.output else NOTHING
     if crash and crash.detail == "port-in-use":
         return _port_conflict(pod, container, crash, line, context)
     if crash and crash.detail != "architecture":
-        why, step = _in_words(crash, pod)
+        why, step = _in_words(crash, pod, context)
         return Explanation(crash.detail, why, [step], [line])
     return _other_cpu(pod, run, crash, context) or _by_exit_code(pod, container, run)
 
@@ -65,13 +93,23 @@ def _other_cpu(pod: Pod, run: Terminated, crash: Crash | None, context: Context)
     return Explanation("architecture", _OTHER_CPU, [our_words(step)], evidence)
 
 
-def _in_words(crash: Crash, pod: Pod) -> tuple[Text, Text]:
+def _in_words(crash: Crash, pod: Pod, context: Context) -> tuple[Text, Text]:
     """The clause for the summary, and the step to take."""
     target = quote(pod, crash.target)
     if crash.detail == "credentials":
         return say("its credentials are refused{user}", user=target and say(" (user {name})", name=target)), say(
             "Compare the password or key that it is given with what the other service expects: one of them may have "
             "been rotated. Correct it in the Secret or the env variable. The next restart reads it again."
+        )
+    if crash.detail in _STEPS:
+        at = target and say(" ({target})", target=target)
+        return say("{why}{at}", why=_WHYS[crash.detail], at=at), our_words(_STEPS[crash.detail])
+    exists = any(service_at(each, pod.namespace, context.snapshot) for each in crash.addresses)
+    if crash.detail == "dns" and (exists or is_unanswered_lookup(crash.line)):
+        return say("it can't resolve {host} in DNS", host=target or "a name"), say(
+            "{sign}, so the name is not the fault. Check the cluster's DNS pods and their log, and that no "
+            "NetworkPolicy blocks port 53.",
+            sign="That Service exists" if exists else "The lookup got no proper answer",
         )
     if crash.detail == "dns":
         return say("it can't resolve {host} in DNS", host=target or "a name"), say(

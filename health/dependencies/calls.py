@@ -1,0 +1,70 @@
+"""Which Services a container calls: those that its template names, and those that its error does."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from health.dependencies.complaints import Complaint
+from health.objects.digests import digest_of
+from health.objects.index import Index
+from health.objects.service import Service
+from health.objects.template import TemplateContainer
+from health.state.snapshot import Snapshot
+from health.wordings.crash_texts import is_a_bug
+from health.wordings.hosts import Address, service_names
+
+# What a program says when the other end is away. A wrong password, say, shows that it is there.
+UNANSWERED = ("dependency", "dns")
+
+
+def marks_of(namespace: str, name: str) -> tuple[str, str]:
+    """What `TemplateContainer.hosts` holds for a Service: in a template of the same namespace, and in any."""
+    return digest_of(name), digest_of(f"{name}.{namespace}")
+
+
+def _keys_of(service: Service) -> Iterator[tuple[str, str]]:
+    near, anywhere = marks_of(service.namespace, service.name)
+    yield from ((service.namespace, near), ("", anywhere), ("", service.spec.cluster_ip))
+
+
+_BY_HOST = Index(Service, keys=_keys_of)
+
+
+class Call(NamedTuple):
+    service: Service
+    # Whether its error names it, and at which port, if it says.
+    is_named: bool = False
+    port: int = 0
+
+
+def called_by(containers: Iterable[TemplateContainer], namespace: str, snapshot: Snapshot) -> list[Service]:
+    return _services((mark for container in containers for mark in container.hosts), namespace, snapshot)
+
+
+def service_at(address: Address, namespace: str, snapshot: Snapshot) -> Service | None:
+    marks = [address.host] if address.is_ip else map(digest_of, service_names(address.host))
+    return next(iter(_services(marks, namespace, snapshot)), None)
+
+
+def _services(marks: Iterable[str], namespace: str, snapshot: Snapshot) -> list[Service]:
+    keys = [(where, mark) for mark in marks for where in (namespace, "")]
+    by_host = snapshot.indexed(_BY_HOST) if keys else {}
+    return list({each.key: each for key in keys for each in by_host.get(key, {}).values()}.values())
+
+
+def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) -> list[Call]:
+    """The calls whose failing could be what it complains of. None if its error is about something else."""
+    crash, snapshot, namespace = complaint.crash, complaint.context.snapshot, complaint.pod.namespace
+    if crash and crash.detail not in details:
+        return []
+    addresses = crash.addresses if crash else ()
+    if named := [Call(it, True, at.port) for at in addresses if (it := service_at(at, namespace, snapshot))]:
+        return named
+    known = called_by([complaint.container], namespace, snapshot)
+    if other := next((each for each in addresses if each.is_surely_one), None):
+        # A headless Service's name leads straight to a pod's address.
+        direct = [each for each in known if each.is_headless and other.is_ip and not other.is_loopback]
+        return [Call(each, port=other.port) for each in direct if any(p.target == other.port for p in each.spec.ports)]
+    words = set(re.findall(r"[a-z0-9-]+", complaint.line.lower())) if not is_a_bug(complaint.line) else set()
+    mentioned = [Call(each, is_named=crash is not None) for each in known if each.name in words]
+    return mentioned or ([Call(each) for each in known] if crash or not complaint.line else [])

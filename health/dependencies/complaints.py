@@ -1,0 +1,101 @@
+"""What a failing pod's own state and words say about its trouble."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from health.dependencies.onsets import has_been_ready, onset_of
+from health.engine.context import Context
+from health.engine.troubles import Trouble
+from health.findings import Finding
+from health.objects.container import ContainerStatus, Terminated
+from health.objects.meta import Ref
+from health.objects.pod import Pod
+from health.objects.template import PodTemplate, TemplateContainer
+from health.objects.workloads import Workload
+from health.pods.status import server_time
+from health.wordings.crash_texts import Crash, failure_line, read_crash
+
+# A Service's pods are marked not ready, and a change is dated, a little after the fact.
+NOTICED_AFTER = timedelta(minutes=1)
+# With no error to go by, a failure must follow this closely on what it is put down to.
+SOON_AFTER = timedelta(minutes=10)
+# A program that was stopped by a signal was in the middle of something else.
+_NO_LAST_WORDS = (0, 137, 143)
+
+
+def template_of(pod: Pod, context: Context) -> PodTemplate | None:
+    """Only templates keep what a pod calls and reads."""
+    for ref in (pod.controller, context.snapshot.top_owner(pod)):
+        if ref and isinstance(owner := context.snapshot.get(ref), Workload) and owner.spec.template:
+            return owner.spec.template
+    return None
+
+
+def last_words_of(run: Terminated | None, log: str | None) -> str:
+    """Its termination message or its log, whichever says more."""
+    if run is None or run.exit_code in _NO_LAST_WORDS:
+        return ""
+    return log if log and not read_crash(run.output) and (read_crash(log) or not run.output) else run.output
+
+
+@dataclass(frozen=True)
+class Complaint:
+    pod: Pod
+    # Of the container that fails.
+    status: ContainerStatus
+    trouble: Trouble
+    words: str
+    # Its finding at the poll before.
+    earlier: Finding | None
+    context: Context
+
+    @property
+    def crash(self) -> Crash | None:
+        return read_crash(self.words) if self.words else None
+
+    @cached_property
+    def line(self) -> str:
+        """In which it says that it fails. Empty if it says nothing of the kind."""
+        return failure_line(self.words) if self.words else ""
+
+    @cached_property
+    def workload(self) -> Ref:
+        return self.context.snapshot.top_owner(self.pod) or self.pod.ref
+
+    @cached_property
+    def container(self) -> TemplateContainer:
+        """An empty one if its template is not known."""
+        template, name = template_of(self.pod, self.context), self.status.name
+        containers = template.spec.all_containers if template else ()
+        return next((each for each in containers if each.name == name), None) or TemplateContainer(name=name)
+
+    @property
+    def is_waiting(self) -> bool:
+        """An init container that runs on and on, as one does that waits for something to answer."""
+        return self.trouble is Trouble.PENDING
+
+    @cached_property
+    def has_been_ready(self) -> bool:
+        return has_been_ready(self.pod, self.context)
+
+    @cached_property
+    def since(self) -> datetime:
+        """A pod that replaces a failing one, and fails too, carries on its workload's outage."""
+        own = onset_of(self.pod, self.context) or self.context.now
+        outage = self.context.earlier.get(Trouble.DOES_NOT_SERVE, self.workload)
+        return min(own, outage.since) if outage and not self.has_been_ready else own
+
+    @cached_property
+    def failed_at(self) -> datetime:
+        """Last."""
+        run = self.status.last_run if self.trouble is Trouble.CONTAINER_FAILS or self.pod.is_ready else None
+        return (run and server_time(self.pod, run.finished_at, self.context)) or self.context.now
+
+    def has_blamed(self, ref: Ref) -> bool:
+        return self.earlier is not None and self.earlier.facts.blames == ref
+
+    def follows(self, moment: datetime | None) -> bool:
+        """Whether the timing alone points at what happened then."""
+        first = min(self.since, self.earlier.since) if self.earlier else self.since
+        return moment is not None and moment - NOTICED_AFTER <= first and self.since - moment <= SOON_AFTER

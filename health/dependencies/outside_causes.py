@@ -1,0 +1,101 @@
+"""Look beyond a failing pod for its cause. The three rules that find a program failing all do it in this one way."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+
+from msgspec import structs
+
+from health.dependencies.blame import Blame
+from health.dependencies.calls import called_by
+from health.dependencies.cluster_dns import stopped_dns
+from health.dependencies.complaints import Complaint, last_words_of
+from health.dependencies.config_edits import edited_config, edits_read_by
+from health.dependencies.denied_calls import denied_call
+from health.dependencies.full_volumes import full_volume
+from health.dependencies.releases import release_behind
+from health.dependencies.serving import serving_of
+from health.dependencies.stopped_services import missing_service, stopped_service
+from health.engine.context import Context
+from health.engine.rule import Undecided, Verdict
+from health.engine.troubles import Trouble
+from health.facts import Facts
+from health.findings import Certainty, Finding
+from health.objects.pod import Pod
+from health.pods.candidates import earlier_on
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, listed, say
+
+_Judge = Callable[[Pod, Context], Verdict | Undecided | None]
+# Among causes that are equally sure, the first wins. A Service is missing only if no edit brought its name.
+_SUSPECTS = (full_volume, stopped_dns, stopped_service, denied_call, edited_config)
+PROGRAM_TROUBLES = (Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS, Trouble.PENDING)
+_LOOK_FIRST = say("That is inferred. Its log should confirm it:")
+
+
+def looking_outside(judge: _Judge, trouble: Trouble) -> _Judge:
+    """For a verdict whose `Facts.program` names a container that runs its own program, and fails for all we know."""
+
+    @wraps(judge)
+    def judge_and_look(pod: Pod, context: Context) -> Verdict | Undecided | None:
+        verdict = judge(pod, context)
+        if not (isinstance(verdict, Verdict) and verdict.facts and verdict.facts.program):
+            return verdict
+        complaint = _complaint(pod, trouble, verdict.facts, context)
+        blames = [blame for suspect in _SUSPECTS if (blame := suspect(complaint))]
+        if blames := blames or list(filter(None, [missing_service(complaint)])):
+            blames.sort(key=lambda blame: blame.certainty is not Certainty.SHOWN)
+            return _blaming(verdict, verdict.facts, blames, complaint)
+        ruled_out = NOTHING if complaint.crash else _ruled_out(complaint)
+        return replace(verdict, evidence=[*verdict.evidence, ruled_out]) if ruled_out else verdict
+
+    return judge_and_look
+
+
+def _complaint(pod: Pod, trouble: Trouble, facts: Facts, context: Context) -> Complaint:
+    status = next(each for each in pod.all_statuses if each.name == facts.program)
+    words = last_words_of(status.last_run, facts.log) if trouble is Trouble.CONTAINER_FAILS else ""
+    return Complaint(pod, status, trouble, words, earlier_on(trouble, pod, context), context)
+
+
+def complaint_in(finding: Finding, context: Context) -> Complaint | None:
+    pod = context.snapshot.pods.get(finding.ref.key)
+    is_there = pod is not None and any(each.name == finding.facts.program for each in pod.all_statuses)
+    return _complaint(pod, finding.trouble, finding.facts, context) if pod and is_there and finding.trouble else None
+
+
+def _blaming(verdict: Verdict, facts: Facts, blames: list[Blame], complaint: Complaint) -> Verdict:
+    blame, *others = blames
+    looks = [step for step in verdict.remedy if step.is_command]
+    if blame.certainty is Certainty.SHOWN:
+        rivals, remedy = [], [*blame.steps, *looks]
+    else:
+        release = release_behind(complaint)
+        rivals = [*(other.why for other in others), *([release.described] if release else [])]
+        remedy = [_LOOK_FIRST, *looks[:1], *blame.steps]
+    return replace(
+        verdict,
+        certainty=blame.certainty,
+        summary=say("{summary}; {why}", summary=verdict.summary, why=blame.why),
+        evidence=[*(say("Another cause would fit too: {rival}.", rival=each) for each in rivals), *verdict.evidence],
+        remedy=remedy,
+        explained_by=[*blame.roots, *verdict.explained_by],
+        facts=structs.replace(facts, blames=blame.on),
+    )
+
+
+def _ruled_out(complaint: Complaint) -> Text:
+    """The same for all pods of a revision, so it is worked out once."""
+    pod, context = complaint.pod, complaint.context
+    key = (_ruled_out, pod.controller, complaint.status.name)
+    if key not in context.remembered:
+        services = called_by([complaint.container], pod.namespace, context.snapshot)
+        serving = [each for each in services if (state := serving_of(each, context)) and state.ready]
+        edits = [edit for edit, _ in edits_read_by([complaint.container], pod, context)]
+        clauses = [
+            say("what it calls has Ready pods ({it})", it=listed(serving, named="kind")) if serving else NOTHING,
+            say("the last change to its ConfigMaps was at {at}", at=edits[0].at) if edits else NOTHING,
+        ]
+        context.remembered[key] = say("Looked at: {it}.", it=joined(clauses, "; ")) if any(clauses) else NOTHING
+    line: Text = context.remembered[key]
+    return line

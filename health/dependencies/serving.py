@@ -1,0 +1,80 @@
+"""Whether a Service serves, and since when it does or doesn't."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from health.dependencies.onsets import has_been_ready, onset_of
+from health.engine.context import Context
+from health.engine.troubles import POD_TROUBLES, Shown, Trouble
+from health.objects.meta import Ref
+from health.objects.pod import Pod
+from health.objects.service import Service
+from health.objects.workloads import Workload
+from health.pods.events import last_event
+from health.pods.memo import once_per
+from health.pods.status import on_silent_node, readiness_changed_at
+from health.workloads.outage_timing import unavailable_since
+from health.workloads.selector_misses import idle_workloads
+
+_MOST_PODS = 5
+
+
+class Serving(NamedTuple):
+    """Of the pods behind a Service, or of the cluster's DNS."""
+
+    pods: Sequence[Pod]
+    ready: Sequence[Pod]
+    workloads: list[Ref]
+    # When the first of the Ready ones became so, or else when the last one stopped. None if nothing says.
+    since: datetime | None
+    # False if it may have stopped earlier than that, because the pods that last served are gone.
+    is_exact: bool = True
+
+    @property
+    def roots(self) -> list[Shown]:
+        """The findings that may report its outage. Those on pods stand in until the workload has one, and after."""
+        troubles = (Trouble.DOES_NOT_SERVE, Trouble.CANNOT_CREATE_PODS)
+        own = [Shown(trouble, workload) for trouble in troubles for workload in self.workloads]
+        pods = self.pods[:_MOST_PODS]
+        nodes = [Shown(Trouble.KUBELET_AWAY, pod.node_ref) for pod in pods if pod.node]
+        return [*own, *nodes, *(Shown(trouble, pod.ref) for pod in pods for trouble in POD_TROUBLES)]
+
+
+@once_per(lambda service: service.key)
+def serving_of(service: Service, context: Context) -> Serving | None:
+    """None if its pods can't be known."""
+    snapshot = context.snapshot
+    if not service.spec.selector or service.spec.type == "ExternalName" or not snapshot.knows("Pod"):
+        return None
+    pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
+    return serving_from(pods, [] if pods else idle_workloads(service, context), context)
+
+
+def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context) -> Serving:
+    """`idle` are the workloads that would serve it, and have no pod."""
+    pods = sorted(pods, key=lambda pod: pod.name)
+    owners = sorted({*filter(None, map(context.snapshot.top_owner, pods)), *(each.ref for each in idle)})
+    if ready := [pod for pod in pods if pod.is_ready and not pod.is_terminating and not on_silent_node(pod, context)]:
+        changes = (readiness_changed_at(pod, context) for pod in ready)
+        return Serving(pods, ready, owners, min(filter(None, changes), default=None))
+    served = [pod for pod in pods if pod.is_ready or has_been_ready(pod, context)]
+    seen = [
+        each.since for ref in owners if (each := context.earlier.get(Trouble.DOES_NOT_SERVE, ref)) and each.is_outage
+    ]
+    if served:
+        last = max(filter(None, (onset_of(pod, context) for pod in served)), default=None)
+        return Serving(pods, [], owners, min(filter(None, (last, *seen)), default=None))
+    times = [*seen, *(onset_of(pod, context) for pod in pods), *(_stopped_at(ref, context) for ref in owners)]
+    return Serving(pods, [], owners, min(filter(None, times), default=None), is_exact=bool(seen))
+
+
+def _stopped_at(ref: Ref, context: Context) -> datetime | None:
+    workload = context.snapshot.get(ref)
+    if not isinstance(workload, Workload):
+        return None
+    if workload.desired:
+        return unavailable_since(workload)
+    scaled = last_event(workload, context, "ScalingReplicaSet")
+    departed = (each.at for key, each in context.snapshot.history.departures.items() if key.startswith(f"{ref.key}-"))
+    return context.snapshot.last_seen(scaled) if scaled else max(departed, default=None)

@@ -1,0 +1,148 @@
+"""Put a pod's failure down to a Service that it calls, and that has stopped serving or doesn't exist."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from health.dependencies.blame import Blame, certainty_if
+from health.dependencies.calls import Call, called_by, calls_that_fit, service_at
+from health.dependencies.complaints import NOTICED_AFTER, Complaint, last_words_of, template_of
+from health.dependencies.releases import release_behind
+from health.dependencies.service_faults import changed_at, doubtful_ports
+from health.dependencies.serving import Serving, serving_of
+from health.engine.context import Context
+from health.engine.troubles import REPORTING_LAG, Shown, Trouble
+from health.findings import Certainty
+from health.objects.control_plane import Namespace
+from health.objects.meta import Ref
+from health.objects.service import Service
+from health.pods.memo import once_per
+from health.text.parts import Text
+from health.text.saying import listed, say
+from health.wordings.crash_texts import read_crash
+from health.wordings.hosts import service_names
+from health.wordings.lookups import is_unanswered_lookup
+
+NO_ROLLBACK = say("The caller recovers by itself once that is mended. Rolling it back or restarting it won't help.")
+
+
+def stopped_service(complaint: Complaint) -> Blame | None:
+    found = []
+    for call in calls_that_fit(complaint):
+        serving = serving_of(call.service, complaint.context)
+        if serving and complaint.workload not in serving.workloads and complaint.pod not in serving.pods[:1]:
+            found.append((serving.since or complaint.since, _blame(call, serving, complaint)))
+    # Of two that have stopped, the one that did so just before it.
+    blames = [(abs(complaint.since - since), blame) for since, blame in found if blame]
+    return min(blames, key=lambda each: (not complaint.has_blamed(each[1].on), each[0]))[1] if blames else None
+
+
+def _blame(call: Call, serving: Serving, complaint: Complaint) -> Blame | None:
+    service, context = call.service, complaint.context
+    own = Shown(Trouble.NO_ENDPOINTS, service.ref)
+    if not serving.ready:
+        since = serving.since if serving.workloads or serving.pods else changed_at(service, context)
+        if not _stopped_first(call, serving._replace(since=since), complaint):
+            return None
+        state = say("has had no Ready pod since {at}", at=since) if since else say("has no Ready pod")
+        start = listed(serving.workloads or [service.ref], named="kind")
+        return _on(call, complaint, state, [say("Start with {it}.", it=start), NO_ROLLBACK], [*serving.roots, own])
+    if _leads_astray(call, serving, complaint):
+        steps = [say("Start with the ports of {it:kind}.", it=service), NO_ROLLBACK]
+        return _on(call, complaint, say("sends to a port that its pods don't declare"), steps, [own])
+    if serving.since and _failed_while_it_was_away(call, serving.since, complaint):
+        state = say("has served again since {at}", at=serving.since)
+        return _on(call, complaint, state, [once_it_is_back(complaint)], serving.roots)
+    return None
+
+
+def _on(call: Call, complaint: Complaint, state: Text, steps: list[Text], roots: list[Shown]) -> Blame:
+    why = say("it calls {service:kind}, which {state}", service=call.service, state=state)
+    return Blame(call.service.ref, certainty_if(call.is_named), why, steps, roots)
+
+
+def once_it_is_back(complaint: Complaint) -> Text:
+    if complaint.status.state.running:
+        return say("It should recover by itself now.")
+    return say("Its next restart should succeed, within five minutes. To be quicker, delete the pod.")
+
+
+def _stopped_first(call: Call, serving: Serving, complaint: Complaint) -> bool:
+    since, began = serving.since, complaint.since
+    if complaint.has_blamed(call.service.ref):
+        return True
+    # In a cycle, the first to fail is the root.
+    is_later = since is not None and (since, serving.workloads) > (began, [complaint.workload])
+    if is_later and complaint.workload in _needed_by(call.service, complaint.context):
+        return False
+    if not (call.is_named or complaint.is_waiting):
+        return complaint.follows(since)
+    if since is None:
+        return call.is_named or bool(serving.workloads)
+    return since - began <= (NOTICED_AFTER if serving.is_exact else REPORTING_LAG) or (
+        call.is_named and not serving.is_exact
+    )
+
+
+@once_per(lambda service: service.key)
+def _needed_by(service: Service, context: Context) -> set[Ref]:
+    """The workloads that are down, and that its own pods call, at first hand or further on."""
+    needed: set[Ref] = set()
+    seen, to_visit = {service.key}, [service]
+    while to_visit:
+        for each in _called_from(to_visit.pop(), context):
+            if (serving := serving_of(each, context)) and not serving.ready and each.key not in seen:
+                seen.add(each.key)
+                needed.update(serving.workloads)
+                to_visit.append(each)
+    return needed
+
+
+def _called_from(service: Service, context: Context) -> Iterator[Service]:
+    serving, snapshot = serving_of(service, context), context.snapshot
+    for pod in serving.pods[:1] if serving else ():
+        if template := template_of(pod, context):
+            yield from called_by(template.spec.all_containers, pod.namespace, snapshot)
+        earlier = context.earlier.get(Trouble.CONTAINER_FAILS, pod.ref)
+        for status in pod.all_statuses:
+            log = snapshot.logs.get((pod.key, status.name), earlier.facts.log if earlier else None)
+            if crash := read_crash(last_words_of(status.last_run, log)):
+                yield from filter(None, (service_at(each, pod.namespace, snapshot) for each in crash.addresses))
+
+
+def _leads_astray(call: Call, serving: Serving, complaint: Complaint) -> bool:
+    certain, probable = doubtful_ports(call.service, list(serving.ready))
+    if call.service.is_headless or not any(call.port in (0, port.port) for port in probable):
+        return False
+    is_refused = call.is_named and (certain or "refused" in complaint.line.lower())
+    follows = complaint.follows(changed_at(call.service, complaint.context))
+    return bool(is_refused or follows or complaint.has_blamed(call.service.ref))
+
+
+def _failed_while_it_was_away(call: Call, back_at: datetime, complaint: Complaint) -> bool:
+    """A crashed container waits up to five minutes for its next try, and must not be taken for a fault of its own."""
+    if complaint.has_blamed(call.service.ref):
+        return complaint.failed_at <= back_at + NOTICED_AFTER
+    return call.is_named and complaint.failed_at <= back_at
+
+
+def missing_service(complaint: Complaint) -> Blame | None:
+    """A name that a release has just brought is that release's mistake."""
+    crash, snapshot, namespace = complaint.crash, complaint.context.snapshot, complaint.pod.namespace
+    if not (crash and crash.detail == "dns" and crash.addresses and snapshot.knows(Service.kind)):
+        return None
+    (address,) = crash.addresses
+    names = service_names(address.host)
+    if not names or is_unanswered_lookup(crash.line) or service_at(address, namespace, snapshot):
+        return None
+    name, _, where = names[-1].partition(".")
+    # `example.com` is no Service in the namespace `com`, and a namespace that we don't read may well have it.
+    is_read = (
+        where in (namespace, "") or where in snapshot.all(Namespace) or where in snapshot.service_index.namespaces()
+    )
+    release = release_behind(complaint)
+    if not is_read or not complaint.context.policy.watches(where) or (release and release.may_bring_a_host):
+        return None
+    service = Ref(Service.kind, where or namespace, name)
+    why = say("{service:kind} doesn't exist", service=service)
+    step = say("Create {service:kind}, or correct the name that this pod is given.", service=service)
+    return Blame(service, Certainty.SHOWN, why, [step], [Shown(Trouble.NO_ENDPOINTS, service)])
