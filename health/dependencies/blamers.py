@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from health.dependencies.complaints import Complaint
 from health.dependencies.outside_causes import PROGRAM_TROUBLES, complaint_in
+from health.dependencies.serving import serving_of
 from health.engine.commands import logs
-from health.engine.context import Context
+from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
 from health.findings import Certainty, Finding
 from health.objects.meta import Ref
+from health.objects.service import Service
+from health.objects.workloads import DaemonSet, Deployment
 from health.pods.memo import once_per
 from health.text.parts import Text
 from health.text.saying import listed
@@ -58,6 +61,20 @@ def blamers_of(kind: str, context: Context) -> Mapping[Ref, Blamers]:
         if (blamed := finding.facts.blames) and blamed.kind == kind and finding.ref.key in context.snapshot.pods:
             found[blamed].append(finding)
     return {ref: Blamers(sorted(findings, key=_order)) for ref, findings in found.items()}
+
+
+@once_per_poll
+def missed_workloads(context: Context) -> set[Ref]:
+    """Those that pods with an alarm can't reach: the cluster's DNS, and what is behind the Services that they blame."""
+    blamed = [
+        pair for kind in (Service.kind, Deployment.kind, DaemonSet.kind) for pair in blamers_of(kind, context).items()
+    ]
+    missed = set()
+    for ref in (ref for ref, blamers in blamed if blamers.is_alarm):
+        service = context.snapshot.get(ref)
+        serving = serving_of(service, context) if isinstance(service, Service) else None
+        missed.update(serving.workloads if serving else [ref])
+    return missed
 
 
 def _order(finding: Finding) -> tuple[bool, bool, Ref]:

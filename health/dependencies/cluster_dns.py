@@ -58,7 +58,8 @@ def stopped_dns(complaint: Complaint) -> Blame | None:
             return None
         why = say("the cluster's DNS was down, and has served again since {at}", at=since)
         return Blame(dns, certainty_if(is_named), why, [once_it_is_back(complaint)], serving.roots)
-    if not could_be_a_lookup(complaint):
+    # On GKE, kube-dns is scaled down on purpose once Cloud DNS answers in its place.
+    if not could_be_a_lookup(complaint) or (dns.name == "kube-dns" and not (serving.pods or is_named)):
         return None
     is_later = since - complaint.since <= NOTICED_AFTER if since else is_named
     # A new pod's first lookup fails however long the DNS has been down.

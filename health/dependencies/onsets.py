@@ -11,7 +11,7 @@ from health.pods.terminations import deletion_requested_at
 from health.workloads.outage_timing import lost_readiness_at, pod_down_since
 
 # A run of this length was no part of a crash loop.
-_GOOD_RUN = timedelta(minutes=2)
+GOOD_RUN = timedelta(minutes=2)
 # How much earlier than its back-off implies a loop can have begun, since its runs take time too.
 _RUNS_ADD_UP_TO = timedelta(minutes=3)
 _LONGEST_BACK_OFF = "back-off 5m"
@@ -31,7 +31,7 @@ def onset_of(pod: Pod, context: Context) -> datetime | None:
     run = status.last_run
     ended = server_time(pod, run.finished_at, context) if run else None
     since = min(filter(None, (None if pod.is_ready else pod_down_since(pod, context), ended)), default=None)
-    if not (since and run and run.started_at and run.finished_at) or run.finished_at - run.started_at >= _GOOD_RUN:
+    if not (since and run and run.started_at and run.finished_at) or run.finished_at - run.started_at >= GOOD_RUN:
         return (lost_readiness_at(pod, context) if status.state.running else None) or since
     snapshot = context.snapshot
     back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
@@ -51,4 +51,4 @@ def has_been_ready(pod: Pod, context: Context) -> bool:
     """Steadily, and not just for the moment before a crash."""
     created, onset = pod.metadata.creation_timestamp, onset_of(pod, context)
     has_run = any(status.state.running or status.last_run for status in pod.status.container_statuses)
-    return has_run and created is not None and onset is not None and onset - created >= _GOOD_RUN
+    return has_run and created is not None and onset is not None and onset - created >= GOOD_RUN

@@ -80,14 +80,18 @@ def roots_of(finding: _F, by_id: Mapping[str, _F]) -> list[_F]:
     return chain[1:]
 
 
-def finding_order(rank: Any, is_past_event: Any, since: Any, name: Any) -> tuple[Any, ...]:
-    """The worst first, then what still lasts, then the oldest. It takes a finding's values, or a query's columns."""
-    return -rank, is_past_event, since, name
+def finding_order(rank: Any, is_past_event: Any, has_no_chain: Any, since: Any, name: Any) -> tuple[Any, ...]:
+    """The worst first, then what still lasts, then what explains others, then the oldest.
+
+    It takes a finding's values, or a query's columns.
+    """
+    return -rank, is_past_event, has_no_chain, since, name
 
 
 def precedence(finding: Finding, depth: int) -> tuple[Any, ...]:
     """The order within an incident. Causes come before their symptoms."""
-    return depth, *finding_order(finding.severity.rank, finding.is_past_event, finding.since, finding.name)
+    rank, has_no_chain = finding.severity.rank, not finding.facts.has_chain
+    return depth, *finding_order(rank, finding.is_past_event, has_no_chain, finding.since, finding.name)
 
 
 def incident_order(rank: int, size: int, since: datetime, name: str) -> tuple[int, int, datetime, str]:

@@ -42,7 +42,9 @@ class FailedRun(NamedTuple):
 def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator[FailedRun]:
     """One of each workload before the second of any, and alarms first."""
     crashes = [
-        f for f in findings.values() if f.trouble is Trouble.CONTAINER_FAILS and f.cause in ("crash-loop", "oom-killed")
+        f
+        for f in findings.values()
+        if f.trouble is Trouble.CONTAINER_FAILS and f.cause in ("crash-loop", "oom-killed", "recurring")
     ]
     read = Counter(each.workload or each.ref for each in crashes if each.facts.log is not None)
     turns = []

@@ -24,6 +24,8 @@ FIRST_SYNC = timedelta(seconds=30)
 _BACK_OFF = re.compile(r"back-off (?:(\d{1,2})m)?(\d{1,3})s restarting", re.IGNORECASE)
 _FIRST_BACK_OFF = timedelta(seconds=10)
 _BRIEF_RUN = timedelta(minutes=1)
+# A brief run, and the longest back-off.
+_LONGEST_TRY = timedelta(minutes=6)
 
 
 def unavailable_since(workload: Workload) -> datetime | None:
@@ -130,8 +132,18 @@ def was_never_available(workload: Workload, pods: list[Pod], context: Context) -
     if isinstance(workload, Owner | ReplicaSet) and max(changes, default=created) - created > _BRIEF_RUN:
         # A pod whose readiness changed later on has been Ready.
         return False
+    if any(_has_been_well(pod, context) for pod in pods):
+        return False
     births = [birth for pod in pods if (birth := pod.metadata.creation_timestamp)]
     return bool(births) and min(births) - created <= FIRST_SYNC
+
+
+def _has_been_well(pod: Pod, context: Context) -> bool:
+    """For a pod that has restarted since. Without a readiness probe, it is Ready for a moment at each start."""
+    created, changed = pod.metadata.creation_timestamp, readiness_changed_at(pod, context)
+    is_probed = any(container.readiness_probe for container in pod.spec.containers)
+    failing_for = _BRIEF_RUN if is_probed else (pod.restarts + 1) * _LONGEST_TRY
+    return bool(pod.restarts and created and changed and changed - created > failing_for)
 
 
 def planned_move(workload: Ref, pods: list[Pod], since: datetime, context: Context) -> Text:

@@ -21,6 +21,7 @@ from health.workloads.served_revisions import has_served, serves
 _PLACING = {"resources", "placement", "ports", "volume", "container", "labels"}
 _PULLING = {"image", "container", "pull-secrets", "account", "placement"}
 _NOT_ABOUT_THE_TAG = ("denied", "rate-limit", "registry-dns", "registry-down", "tls")
+_OF_ITS_SURROUNDINGS = ("too-many-connections", "read-only-database", "disk-full")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,10 @@ class Rollout:
         """Whether what changed bears on the fault. A new env variable fills no node, and stops no pull."""
         topics = {change.topic for change in self.changes}
         error = finding.facts.message
+        if finding.facts.blames or finding.detail == "node":
+            return False
+        if finding.detail in _OF_ITS_SURROUNDINGS:
+            return bool(topics & {"env", "command", "container", "volume"})
         if read_pull_error(error).is_local if finding.cause == "image-pull" else is_the_nodes_own(error):
             return False
         if finding.trouble is Trouble.LACKS_A_VOLUME:

@@ -20,7 +20,7 @@ _TYPES: dict[str, Callable[[str], object]] = {
 }
 _NEW_NAMES = {"impact": "has_impact", "pool": "group_key"}
 # The next poll works these out again.
-_DROPPED = ("driver", "largest", "obstacle", "said", "total")
+_DROPPED = ("dns", "driver", "largest", "obstacle", "said", "total")
 _STALLS = {
     "a volume can't be attached": "attach",
     "a volume can't be mounted": "mount",

@@ -7,6 +7,7 @@ from health.dependencies.calls import service_at
 from health.dependencies.complaints import last_words_of
 from health.engine.context import Context
 from health.engine.rule import Detail
+from health.findings import Certainty
 from health.nodes.remedies import list_pods
 from health.objects.container import Terminated
 from health.objects.pod import Pod
@@ -48,8 +49,10 @@ _STEPS = {
     "space.",
     "tls": "Check that server's certificate: its expiry, its names, and that this image trusts its issuer.",
 }
-DETAILS = {
-    "architecture": Detail("crash loop on the wrong CPU", "The program is built for another kind of CPU."),
+CRASH_DETAILS = {
+    "architecture": Detail(
+        "crash loop on the wrong CPU", "The program is built for another kind of CPU.", Certainty.LIKELY
+    ),
     "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
     "permission": Detail(
         "crash loop on a denied permission",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+from health.dependencies.outside_causes import looking_outside
 from health.engine.commands import describe, logs
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
@@ -20,7 +21,7 @@ from health.pods.recovery import up_since
 from health.pods.siblings import contrast_line
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.pods.container_failing.causes import explain_fault
-from health.rules.pods.container_failing.crashes import EXIT_CODES
+from health.rules.pods.container_failing.crashes import CRASH_DETAILS, EXIT_CODES
 from health.rules.pods.container_failing.faults import (
     ContainerFailingThresholds,
     Fault,
@@ -36,6 +37,7 @@ from health.text.saying import joined, our_words, quote, say
 from health.text.shortening import shortened
 from health.text.words import count_of, format_duration
 from health.util.quantity import format_amount
+from health.wordings.crash_texts import failure_line
 from health.wordings.node_errors import TOO_LITTLE_MEMORY
 from health.workloads.job_runs import is_made_good, true_condition
 
@@ -45,19 +47,6 @@ _MEMORY_DETAILS = {
     "node": Detail(
         "killed for its node's memory", "It has no limit, or it was killed just when the node reported SystemOOM."
     ),
-}
-_CRASH_DETAILS = {
-    "architecture": Detail(
-        "crash loop on the wrong CPU", "The program is built for another kind of CPU.", Certainty.LIKELY
-    ),
-    "port-in-use": Detail("crash loop on a taken port", "Something else already listens on its port."),
-    "permission": Detail(
-        "crash loop on a denied permission",
-        "It is denied a file, a port, a system call, or a request to the Kubernetes API.",
-    ),
-    "credentials": Detail("crash loop on refused credentials", "Another service refuses its password, key or token."),
-    "dns": Detail("crash loop on a failed DNS lookup", "It can't resolve a name."),
-    "dependency": Detail("crash loop on an unreachable service", "It can't reach another service."),
 }
 _READ_THE_LOG = "Read the end of the last run's log, where a program says why it gives up."
 CAUSES = {
@@ -76,7 +65,7 @@ CAUSES = {
         "The program exits when it should keep running, or ends with an error. Where it is restarted, each restart "
         "waits longer than the last.",
         _READ_THE_LOG,
-        _CRASH_DETAILS,
+        CRASH_DETAILS,
         title="crash loop",
         severity="warning; info just after its node has restarted",
         certainty=Certainty.UNKNOWN,
@@ -89,7 +78,7 @@ CAUSES = {
             name: detail._replace(
                 title=detail.title.replace("crash loop", "recurring crash").replace("killed", "repeatedly killed")
             )
-            for name, detail in (_MEMORY_DETAILS | _CRASH_DETAILS).items()
+            for name, detail in (_MEMORY_DETAILS | CRASH_DETAILS).items()
         },
         title="recurring crash",
         certainty=Certainty.UNKNOWN,
@@ -213,7 +202,14 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         remedy=[*(known.steps or [CAUSES[fault.cause].step]), command],
         node=pod.node,
         explained_by=on_node(pod.node, *_node_troubles(fault, known)),
-        facts=Facts(uid=pod.uid, container=name, message=shortened(fault.message), up_since=back_at, log=log),
+        facts=Facts(
+            uid=pod.uid,
+            program=name if fault.cause == "crash-loop" else "",
+            container=name,
+            message=shortened(fault.message),
+            up_since=back_at,
+            log=log,
+        ),
     )
 
 
@@ -342,7 +338,9 @@ def _evidence(pod: Pod, fault: Fault, known: Explanation, context: Context) -> l
             )
         )
     if run and run.output.strip():
-        evidence.append(say("It ended with the message: {message}", message=quote(pod, run.output)))
+        evidence.append(
+            say("It ended with the message: {message}", message=quote(pod, failure_line(run.output) or run.output))
+        )
     if run and fault.cause in ("crash-loop", "recurring") and not fault.is_for_memory:
         if may_hide_a_kill(pod, status, context):
             evidence.append(say("A probe may have killed it. Only events would show that, and some may be missing."))
@@ -380,7 +378,7 @@ CONTAINER_FAILING = Rule[Pod](
     thresholds=ContainerFailingThresholds,
     needs=("Pod",),
     candidates=candidates,
-    judge=judge,
+    judge=looking_outside(judge, Trouble.CONTAINER_FAILS),
     reports=Trouble.CONTAINER_FAILS,
     after=(Trouble.KUBELET_AWAY,),
     explains=lambda finding, _: [(Trouble.CONTAINER_DOWN, finding.ref)],

@@ -11,29 +11,24 @@ from health.objects.meta import Ref
 from health.objects.owner import Owner
 from health.objects.workloads import Workload
 from health.pods.recovery import all_up_since
+from health.rules.workloads.rollout_failing.bad_revision import bad_revision
 from health.rules.workloads.rollout_failing.stalls import (
-    Account,
     RolloutFailingThresholds,
     closed_gate,
     deadlock,
     out_of_time,
 )
 from health.text.parts import NOTHING, Text
-from health.text.saying import listed, quote, say, with_aside
+from health.text.saying import quote, say
 from health.text.words import count_of
 from health.workloads.long_running import long_running
-from health.workloads.outage_timing import pod_down_since, was_never_available
 from health.workloads.owners import other_workloads, owner_says, workload_at
 from health.workloads.pod_findings import (
-    in_its_words,
     last_words,
     summaries_of,
     troubles_in,
-    where_it_fails,
 )
 from health.workloads.rollouts import Rollout, rollout_of
-from health.workloads.served_revisions import healthy_pods
-from health.workloads.way_back import comparison, way_back
 
 _CAUSES = {
     "bad-revision": Cause(
@@ -92,7 +87,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     )
     account = (
         deadlock(rollout, limits, context)
-        or _bad_revision(rollout, limits, context, was_bad=was_bad)
+        or bad_revision(rollout, limits, context, was_bad=was_bad)
         or closed_gate(rollout, limits, context)
         or out_of_time(rollout, limits, context)
     )
@@ -105,6 +100,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     copied = [line for each in findings[:1] for line in (*summaries_of([each]), *each.texts.evidence[:3])]
     return Verdict(
         cause=account.cause,
+        certainty=account.certainty,
         severity=Severity.WARNING,
         since=min(filter(None, (account.since, *(each.since for each in findings))), default=None),
         summary=say("Rollout of {w:kind} ({new}) {verb}: {why}", w=workload, new=new.title, verb=verb, why=account.why),
@@ -153,30 +149,6 @@ def _changes(rollout: Rollout) -> Iterator[Text]:
         yield say("The controller keeps these pods, so {r} waits.", r=rollout.waiting.title)
 
 
-def _bad_revision(
-    rollout: Rollout, limits: RolloutFailingThresholds, context: Context, *, was_bad: bool
-) -> Account | None:
-    new = rollout.new
-    blamed = [each for each in rollout.findings if each.severity.is_alarm and rollout.could_cause(each)]
-    if rollout.before is None or not blamed:
-        return None
-    names = {each.name for each in blamed}
-    failing = [pod for pod in new.pods if pod.name in names]
-    trait = where_it_fails(blamed, new.pods, context)
-    if len(failing) < len(healthy_pods(new, context)) and not (trait and trait.name == "architecture"):
-        return None
-    since = min(filter(None, (pod_down_since(pod, context) for pod in failing)), default=None)
-    if not rollout.before.pods and not was_bad:
-        is_soon = since and rollout.began_at and since - rollout.began_at <= limits.soon_after
-        if not is_soon or (not rollout.good and was_never_available(rollout.workload, list(new.pods), context)):
-            return None
-    why = with_aside(in_its_words(blamed[0]), trait.where if trait else NOTHING)
-    if fields := {quote(rollout.workload, change.field) for change in rollout.changes}:
-        why += say("; changed: {fields}", fields=listed(fields, 3))
-    steps = way_back(rollout, failing, context) if rollout.changes or rollout.waiting else comparison(rollout, context)
-    return Account("bad-revision", since, why, [*steps, say("To mend it instead:"), *blamed[0].texts.remedy])
-
-
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     workload = workload_at(finding.ref, context)
     rollout = rollout_of(workload, context) if workload else None
@@ -192,8 +164,9 @@ ROLLOUT_FAILING = Rule[Workload](
     id=RolloutFailingThresholds.rule,
     applies_to="Deployment, StatefulSet, DaemonSet, and any other owner of ReplicaSets, such as an Argo Rollout",
     when="The pods of its newest revision fail where those before did not, or its rollout has stopped moving. With no "
-    "old pod left, the failures must have begun soon after the rollout. A workload that was only restarted, or whose "
-    "old pods fail too, is never told to roll back.",
+    "old pod left, the failures must have begun soon after the rollout. It is never told to roll back if it was "
+    "only restarted, if its old pods fail too, if this revision has started well before, or if the cause is a node or "
+    "something that its pods need.",
     severity="warning",
     causes=_CAUSES,
     thresholds=RolloutFailingThresholds,
@@ -202,7 +175,7 @@ ROLLOUT_FAILING = Rule[Workload](
     candidates=_candidates,
     judge=_judge,
     reports=Trouble.BAD_ROLLOUT,
-    after=POD_TROUBLES,
+    after=(*POD_TROUBLES, Trouble.BREAKS_ITS_PODS, Trouble.UNSTABLE),
     explains=_explains,
     layer=Layer.WORKLOAD,
 )

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, NamedTuple
 from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
+from health.findings import Certainty
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Deployment
@@ -40,6 +41,7 @@ class Account(NamedTuple):
     why: Text
     steps: Sequence[Text]
     evidence: Sequence[Text] = ()
+    certainty: Certainty | None = None
 
 
 def _has_waited(pod: Pod, limit: timedelta, context: Context) -> bool:

@@ -1,7 +1,6 @@
 """What a finding on a workload that is down or short remembers."""
 
 from datetime import datetime
-from typing import Literal
 
 from health.facts import Facts
 from health.text.parts import NOTHING, Text
@@ -13,5 +12,3 @@ class OutageFacts(Facts, frozen=True):
     # Why it is not critical, and why it is no alarm at all.
     excuse: str = ""
     harmless: Text = NOTHING
-    # Set for the cluster's DNS: whether we know when it went down.
-    dns: Literal["", "dated", "undated"] = ""

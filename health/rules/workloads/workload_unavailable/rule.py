@@ -6,12 +6,14 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import Annotated, ClassVar
 
+from health.dependencies.blamers import missed_workloads
+from health.dependencies.cluster_dns import is_cluster_dns
 from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict, facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, REPORTING_LAG, Layer, RootOfMost, Trouble, TroubleOf, shown
-from health.findings import Finding, Severity
+from health.findings import Certainty, Finding, Severity
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, StatefulSet, Workload, WorkloadStatus
 from health.pods.displacement import alarms_on, barring_alarm, displacing_alarms
@@ -123,7 +125,7 @@ def candidates(context: Context) -> list[Workload]:
         for each in long_running(context)
         if each.available < each.desired
         or (earlier and each.ref in earlier)
-        or (not each.desired and cluster_dns.is_cluster_dns(each))
+        or (not each.desired and is_cluster_dns(each))
     ]
     return built_in + other_workloads(context, also=earlier)
 
@@ -132,7 +134,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     # A manifest that was never applied has no status to judge.
     if not (workload.uid or workload.metadata.creation_timestamp) and workload.status == WorkloadStatus():
         return None
-    if workload.is_terminating or not (workload.desired or cluster_dns.is_cluster_dns(workload)):
+    if workload.is_terminating or not (workload.desired or is_cluster_dns(workload)):
         return None
     if not context.snapshot.knows(workload.kind):
         return UNDECIDED
@@ -150,10 +152,13 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
             return UNDECIDED
     if outage.wanted <= 0 or (outage.serving and not outage.has_lost(limits.degraded_share)):
         return None
-    if not earlier and _is_starting(outage, limits, context):
+    # Its callers would otherwise each be mailed as an incident of their own.
+    is_missed = not outage.serving and workload.ref in missed_workloads(context)
+    if not (earlier or is_missed) and _is_starting(outage, limits, context):
         return None
     since = _since(outage, earlier, limits, context)
     severity = _severity(outage, context.now - (since or context.now), limits)
+    severity = Severity.WARNING if is_missed and not severity.is_alarm else severity
     # It is too early to report. But an info finding is needed to remember when it began if the cluster doesn't say, or
     # if crashing pods keep resetting that time.
     if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_findings(outage)):
@@ -162,7 +167,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if earlier and earlier.cause == "degraded" and not outage.serving:
         severity = max(severity, earlier.severity, key=lambda each: each.rank)
     excuse = _lasting_excuse(outage, since, earlier, limits, context)
-    harmless = _why_harmless(outage, since, earlier, limits, context)
+    harmless = NOTHING if is_missed else _why_harmless(outage, since, earlier, limits, context)
     if harmless or (excuse and severity is Severity.CRITICAL):
         severity = Severity.INFO if harmless else Severity.WARNING
     return _verdict(outage, severity, since, excuse, harmless, context)
@@ -316,6 +321,7 @@ def _verdict(
     return Verdict(
         cause=outage.cause,
         detail="cluster-dns" if is_dns else None,
+        certainty=None if findings or node_alarms or refusal else Certainty.UNKNOWN,
         severity=severity,
         since=since,
         summary=with_aside(state, where),
@@ -337,7 +343,7 @@ def _verdict(
         ],
         owing_to=findings[0] if findings and not (is_dns or node_alarms or lacks_pods) else None,
         workload=workload.ref,
-        facts=OutageFacts(since=since, excuse=excuse, harmless=harmless, dns="dated" if is_dns else ""),
+        facts=OutageFacts(since=since, excuse=excuse, harmless=harmless),
     )
 
 
@@ -359,7 +365,10 @@ def _why(
         why = in_its_words(first)
         if len(why.plain) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
             why = say(POD_CLAUSES[first.trouble], cause=first.cause)
-        return why, first.texts.remedy
+        # A failing rollout knows the way back.
+        rollout = context.found.get(Trouble.BAD_ROLLOUT, outage.workload.ref)
+        is_its_doing = rollout and rollout in context.found.accounting_for((Trouble.DOES_NOT_SERVE, rollout.ref))
+        return why, (rollout if rollout and is_its_doing else first).texts.remedy
     if outage.down:
         pod = outage.down[0]
         step = say("{pod:Pod name} is {status}. See what it waits for.", pod=pod, status=quote(pod, pod.display_status))
@@ -377,8 +386,8 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     when="It has none of the replicas that it wants, or half of them are down. A first rollout is not reported until "
     "its progress deadline has passed. It is at most a warning if it was never available, or had been down for a day "
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
-    "negative priority. A DaemonSet's pods on silent or new nodes are not counted. The cluster's DNS with no replica, "
-    "even if it is scaled to 0, is the root of crashes and failing probes that began after it.",
+    "negative priority. A DaemonSet's pods on silent or new nodes are not counted. It alarms at once if pods that "
+    "call it fail. The cluster's DNS is reported even if it is scaled to 0.",
     severity="warning; critical once it lasts",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,
@@ -386,7 +395,6 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     candidates=candidates,
     judge=judge,
     reports=Trouble.DOES_NOT_SERVE,
-    after=(*POD_TROUBLES, *NODE_TROUBLES, Trouble.CANNOT_CREATE_PODS, Trouble.EVICTED),
-    explains=cluster_dns.explained_by_dns,
+    after=(*POD_TROUBLES, *NODE_TROUBLES, Trouble.CANNOT_CREATE_PODS, Trouble.EVICTED, Trouble.BAD_ROLLOUT),
     layer=Layer.NEEDED_WORKLOAD,
 )

@@ -1,0 +1,50 @@
+"""An incident as a chain from its root to its symptoms, in which a workload and its pods are one link."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from health.engine.grouping import precedence, roots_of
+from health.findings import Finding
+from health.objects.meta import Ref
+from health.text.parts import NOTHING, Text
+from health.text.saying import joined, listed, say
+
+_MOST_NAMED = 3
+_MOST_LEVELS = 6
+
+
+class Link(NamedTuple):
+    subject: Ref
+    # The one that gives its cause comes first.
+    findings: list[Finding]
+    # The subject of the link that explains it. None for a root.
+    above: Ref | None
+    depth: int
+
+
+def link_subject(finding: Finding) -> Ref:
+    return (finding.workload if finding.kind in ("Pod", "Job", "ReplicaSet") else None) or finding.ref
+
+
+def chain_of(findings: Iterable[Finding]) -> list[Link]:
+    """Each link comes after the one that explains it."""
+    by_id = {finding.id: finding for finding in findings}
+    roots = {each.id: roots_of(each, by_id) for each in by_id.values()}
+    members: defaultdict[Ref, list[Finding]] = defaultdict(list)
+    for finding in sorted(by_id.values(), key=lambda each: precedence(each, len(roots[each.id]))):
+        members[link_subject(finding)].append(finding)
+    links: dict[Ref, Link] = {}
+    for subject, own in members.items():
+        above = next((each for each in map(link_subject, roots[own[0].id]) if each in links), None)
+        links[subject] = Link(subject, own, above, links[above].depth + 1 if above else 0)
+    return list(links.values())
+
+
+def chain_line(links: Sequence[Link]) -> Text:
+    """`root → what it breaks → what that breaks`. Empty for a chain of one link."""
+    levels: defaultdict[int, list[Ref]] = defaultdict(list)
+    for link in links:
+        levels[min(link.depth, _MOST_LEVELS - 1)].append(link.subject)
+    named = (listed(levels[depth], _MOST_NAMED, "kind") for depth in sorted(levels))
+    return say("Chain: {levels}.", levels=joined(named, " → ")) if len(levels) > 1 else NOTHING
