@@ -133,11 +133,11 @@ class StoredBoard:
 def read_alarms(versions: QuerySet[FindingVersion], seen_until: datetime | None = None) -> Iterator[Alarm]:
     """A finding that was open at `seen_until`, yet is new as an alarm, was info before. It begins with this version."""
     labels_of = cache(labels_from_text)
-    facts = ("facts__group_key", "facts__down")
+    facts = ("facts__group_key", "facts__down", "facts__has_chain")
     rows = versions.values_list(
         "pk", "finding_id", "severity", "label_text", "opened_at", "valid_from", *facts, *PLAIN_COLUMNS
     )
-    for pk, finding_id, severity, label_text, opened_at, valid_from, group_key, down, *values in rows:
+    for pk, finding_id, severity, label_text, opened_at, valid_from, group_key, down, has_chain, *values in rows:
         yield Alarm(
             version=pk,
             id=finding_id,
@@ -145,7 +145,9 @@ def read_alarms(versions: QuerySet[FindingVersion], seen_until: datetime | None 
             labels=labels_of(label_text),
             summary="",
             began_at=valid_from if seen_until and opened_at <= seen_until else opened_at,
-            facts=Facts(group_key=str(group_key or ""), down=tuple(map(Ref._make, down or ()))),
+            facts=Facts(
+                group_key=str(group_key or ""), down=tuple(map(Ref._make, down or ())), has_chain=bool(has_chain)
+            ),
             **dict(zip(PLAIN_COLUMNS, values, strict=True)),
         )
 

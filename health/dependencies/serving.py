@@ -15,7 +15,7 @@ from health.pods.events import last_event
 from health.pods.memo import once_per
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.workloads.outage_timing import unavailable_since
-from health.workloads.selector_misses import idle_workloads
+from health.workloads.selector_misses import idle_workloads, labels_of
 
 _MOST_PODS = 5
 
@@ -47,8 +47,24 @@ def serving_of(service: Service, context: Context) -> Serving | None:
     snapshot = context.snapshot
     if not service.spec.selector or service.spec.type == "ExternalName" or not snapshot.knows("Pod"):
         return None
-    pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
-    return serving_from(pods, [] if pods else idle_workloads(service, context), context)
+    if pods := list(snapshot.service_index.selected(service.namespace, service.spec.selector)):
+        return serving_from(pods, [], context)
+    if idle := idle_workloads(service.namespace, service.spec.selector, context):
+        return serving_from([], idle, context)
+    return _awaiting_a_label(service, context) or serving_from([], [], context)
+
+
+def _awaiting_a_label(service: Service, context: Context) -> Serving | None:
+    """An operator gives a pod one more label once it runs, such as `role: primary`, and its Service selects that."""
+    namespace, selector = service.namespace, service.spec.selector
+    for label in selector if len(selector) > 1 else ():
+        rest = {name: value for name, value in selector.items() if name != label}
+        pods = list(context.snapshot.service_index.selected(namespace, rest))
+        idle = [] if pods else idle_workloads(namespace, rest, context)
+        has_it = [label in pod.metadata.labels for pod in pods] + [label in labels_of(each) for each in idle]
+        if has_it and ("role" in label.lower() or not any(has_it)) and not any(pod.is_ready for pod in pods):
+            return serving_from(pods, [each for each in idle if each.desired], context)
+    return None
 
 
 def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context) -> Serving:

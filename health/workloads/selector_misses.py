@@ -26,14 +26,14 @@ class NearMiss(NamedTuple):
     has: Text
 
 
-def idle_workloads(service: Service, context: Context) -> list[Workload]:
-    """Those with no available pod, whose pods it would select."""
-    selector, by_label = service.spec.selector, _idle_by_label(context)
-    fewest = min((by_label.get((service.namespace, *label), []) for label in selector.items()), key=len)
-    return [each for each in fewest if selector.items() <= _labels_of(each).items()]
+def idle_workloads(namespace: str, selector: Mapping[str, str], context: Context) -> list[Workload]:
+    """Those with no available pod, whose pods the selector would match."""
+    by_label = _idle_by_label(context)
+    fewest = min((by_label.get((namespace, *label), []) for label in selector.items()), key=len)
+    return [each for each in fewest if selector.items() <= labels_of(each).items()]
 
 
-def _labels_of(workload: Workload) -> Mapping[str, str]:
+def labels_of(workload: Workload) -> Mapping[str, str]:
     template, selector = workload.spec.template, workload.spec.selector
     return (template.metadata.labels if template else {}) or (selector.match_labels if selector else {})
 
@@ -43,7 +43,7 @@ def _idle_by_label(context: Context) -> dict[tuple[str, str, str], list[Workload
     by_label = defaultdict(list)
     for workload in long_running(context):
         if not (workload.available and workload.desired):
-            for name, value in _labels_of(workload).items():
+            for name, value in labels_of(workload).items():
                 by_label[workload.namespace, name, value].append(workload)
     return dict(by_label)
 

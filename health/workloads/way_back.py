@@ -22,7 +22,7 @@ def way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator
         yield say(
             "It is already back at {r}. Delete the failing pods: the controller doesn't replace them.", r=waiting.title
         )
-        yield _delete(rollout, failing, context)
+        yield delete_pods(rollout, failing, context)
         return
     if waiting:
         yield say(
@@ -42,7 +42,7 @@ def way_back(rollout: Rollout, failing: list[Pod], context: Context) -> Iterator
         yield _command(rollout, context, "history")
     if failing and keeps_failing_pods(rollout.workload):
         yield say("Then delete the failing pods: the controller doesn't replace them by itself.")
-        yield _delete(rollout, failing, context)
+        yield delete_pods(rollout, failing, context)
 
 
 def comparison(rollout: Rollout, context: Context) -> Iterator[Text]:
@@ -85,6 +85,6 @@ def _command(rollout: Rollout, context: Context, verb: str, *options: str) -> Te
     return kubectl(context, "rollout", verb, target, *options, namespace=workload.namespace)
 
 
-def _delete(rollout: Rollout, pods: list[Pod], context: Context) -> Text:
+def delete_pods(rollout: Rollout, pods: list[Pod], context: Context) -> Text:
     names = (pod.name for pod in pods[:_MOST_PODS])
     return kubectl(context, "delete", "pod", *names, namespace=rollout.workload.namespace)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, F, Max, Min, Q, QuerySet, Window
+from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
 
 from health.engine.grouping import OLD, finding_order, incident_order
@@ -64,7 +64,8 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
 
 
 def _first_of_each(findings: QuerySet[FindingVersion], count: int) -> defaultdict[str, list[FindingVersion]]:
-    order = (*finding_order(F("severity_rank"), F("is_past_event"), F("since"), F("name")), "pk")
+    has_no_chain = Case(When(facts__has_key="has_chain", then=0), default=1)
+    order = (*finding_order(F("severity_rank"), F("is_past_event"), has_no_chain, F("since"), F("name")), "pk")
     ranked = findings.annotate(place=Window(RowNumber(), partition_by="group", order_by=order))
     places = dict(ranked.filter(place__lte=count).values_list("pk", "place"))
     by_group = defaultdict(list)

@@ -38,7 +38,7 @@ FACTS = [
     ("mass-heartbeat-loss", {"zones": "a b"}, {"zones": ["a", "b"]}),
     ("quota-exhausted", {"pool": "1", "filled": "by terminating pods"}, {"group_key": "1", "filled": True}),
     ("running-out", {"sign": "It was killed."}, {"sign": [[["quote", "It was killed.", "shop"]]]}),
-    ("workload-unavailable", {"excuse": "", "harmless": "", "dns": "dated"}, {"dns": "dated"}),
+    ("workload-unavailable", {"excuse": "", "harmless": "", "dns": "dated"}, {}),
     ("pod-pending", {"why": "a volume can't be mounted", "said": "1", "obstacle": "[]"}, {"stall": "mount"}),
     ("pod-evicted", {}, {}),
 ]

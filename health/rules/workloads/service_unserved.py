@@ -8,6 +8,7 @@ from zlib import crc32
 from health.dependencies.blamers import Blamers, blamers_of
 from health.dependencies.outside_causes import PROGRAM_TROUBLES
 from health.dependencies.service_faults import changed_at, doubtful_ports
+from health.dependencies.serving import serving_of
 from health.engine.commands import edit, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict, facts_of
@@ -103,13 +104,15 @@ def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
     selector, change = _as_text(service.spec.selector), snapshot.history.service_changes.get(service.key)
     if pods := list(snapshot.service_index.selected(service.namespace, service.spec.selector)):
         fault = _of_ports(service, pods, change, context)
-    elif idle := idle_workloads(service, context):
-        if any(workload.desired for workload in idle):
-            # Its pods are wanted but missing, which is the workload's finding.
-            return None
+    elif (idle := idle_workloads(service.namespace, service.spec.selector, context)) and not any(
+        w.desired for w in idle
+    ):
         names = listed(idle, named="kind name")
         step = say("If it should serve, scale up {names}.", names=names)
         fault = _Fault("scaled-to-zero", say("{names} is scaled to zero", names=names), [step])
+    elif idle or (callers and (serving := serving_of(service, context)) and serving.workloads):
+        # Its pods are wanted but missing or down, which is the workload's finding.
+        return None
     elif change is None and not callers and _may_skip_search(service, selector, context):
         return UNDECIDED
     else:

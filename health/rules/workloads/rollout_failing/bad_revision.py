@@ -31,7 +31,7 @@ def bad_revision(
     blamed = [
         each for each in rollout.findings if each.severity.is_alarm and _could_be_its_doing(each, rollout, context)
     ]
-    if not was_bad:
+    if not (was_bad or rollout.old_pods):
         blamed = [each for each in blamed if not _has_started_well(pods[each.name], each, rollout, context)]
     if rollout.before is None or not blamed:
         return None

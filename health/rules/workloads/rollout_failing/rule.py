@@ -17,6 +17,7 @@ from health.rules.workloads.rollout_failing.stalls import (
     closed_gate,
     deadlock,
     out_of_time,
+    outdated_pods,
 )
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
@@ -39,8 +40,9 @@ _CAUSES = {
         title="failing rollout",
     ),
     "stalled": Cause(
-        "The rollout has stopped moving: it is past its progress deadline, a readiness gate stays closed, or the new "
-        "pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready.",
+        "The rollout has stopped moving: it is past its progress deadline, a readiness gate stays closed, the new pod "
+        "needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready, or a StatefulSet keeps a "
+        "failing pod of a template that has since been corrected.",
         "Remove what it waits for, as the finding says. An undo doesn't help: the next rollout would stop there too.",
         title="stalled rollout",
     ),
@@ -88,6 +90,7 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     account = (
         deadlock(rollout, limits, context)
         or bad_revision(rollout, limits, context, was_bad=was_bad)
+        or outdated_pods(rollout, context)
         or closed_gate(rollout, limits, context)
         or out_of_time(rollout, limits, context)
     )

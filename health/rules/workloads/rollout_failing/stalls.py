@@ -1,9 +1,11 @@
 """The ways in which a rollout stops moving."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.dependencies.onsets import onset_of
 from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
@@ -13,12 +15,13 @@ from health.objects.pod import Pod
 from health.objects.workloads import Deployment
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.workloads.differences import differences
 from health.workloads.outage_timing import pod_down_since
 from health.workloads.owners import describe_workload
 from health.workloads.pod_findings import in_its_words
 from health.workloads.refusals import controller_says, creation_refusal
 from health.workloads.rollouts import Rollout, closed_gates, volume_holder
-from health.workloads.way_back import use_recreate
+from health.workloads.way_back import delete_pods, use_recreate
 
 
 class RolloutFailingThresholds(Thresholds, frozen=True):
@@ -60,6 +63,28 @@ def deadlock(rollout: Rollout, limits: RolloutFailingThresholds, context: Contex
             steps = [step, use_recreate(rollout.workload.ref, context)]
             return Account("stalled", pod.metadata.creation_timestamp, why, steps, [line])
     return None
+
+
+def outdated_pods(rollout: Rollout, context: Context) -> Account | None:
+    """Its template was changed after its pods began to fail, in a way that bears on their fault."""
+    old, mended = rollout.new, rollout.waiting
+    if not (mended and mended.template and old.template):
+        return None
+    changes = differences(old.template, mended.template)
+    as_mended = replace(rollout, changes=changes, is_restart=False)
+    alarms = {each.name: each for each in rollout.findings if each.severity.is_alarm and as_mended.could_cause(each)}
+    failing = [pod for pod in old.pods if pod.name in alarms]
+    began = onset_of(failing[0], context) if failing else None
+    if not (began and (mended.is_reused or (mended.created_at and mended.created_at > began))):
+        return None
+    why = say("it keeps a failing pod of an outdated template, where {why}", why=in_its_words(alarms[failing[0].name]))
+    step = say(
+        "The template is already at {r}. Delete the failing pods, as the controller won't. They come back with that, "
+        "and keep their claims.",
+        r=mended.title,
+    )
+    lines = [say("In {r}, {it}.", r=mended.title, it=quote(rollout.workload, str(each))) for each in changes[:3]]
+    return Account("stalled", began, why, [step, delete_pods(rollout, failing, context)], lines, Certainty.SHOWN)
 
 
 def closed_gate(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
