@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from health.pods.log_tails import tail_of
 from health.wordings.crash_texts import read_crash
 from tests.support.builders import findings_in, snapshot_of
 from tests.support.shared_cause_builders import crashing, nodes
@@ -45,6 +48,12 @@ KNOWN = [
     ("main.go:41: dial tcp 10.96.4.2:5432: connect: connection refused", "dependency", "10.96.4.2:5432"),
     ("Error: connect ECONNREFUSED 127.0.0.1:6379", "dependency", "127.0.0.1:6379"),
     ("CommunicationsException: Communications link failure", "dependency", "a service"),
+    ("read tcp 10.1.2.3:46178->10.20.3.198:6379: i/o timeout", "dependency", "reach 10.20.3.198:6379"),
+    ("curl: (7) Failed to connect to sessions port 8080 after 68 ms", "dependency", "sessions:8080"),
+    ("dd: error writing '/wal/segment': No space left on device", "disk-full", "/wal/segment"),
+    ("FATAL: sorry, too many clients already", "too-many-connections", "too many"),
+    ("ERROR: cannot execute INSERT in a read-only transaction", "read-only-database", "read-only"),
+    ('Get "https://pay.example.com/v1": x509: certificate has expired', "tls", "pay.example.com"),
 ]
 
 
@@ -73,3 +82,70 @@ def test_the_fault_is_named(text, detail, named):
 )
 def test_what_does_not_say_why_it_ended_gets_no_detail(text):
     assert read_crash(text) is None
+
+
+def frames(count):
+    return [f"\tat com.shop.Step{number}.run(Step.java:{number})" for number in range(count)]
+
+
+TRACE = [
+    "INFO starting",
+    "org.postgresql.util.PSQLException: Connection to db.data:5432 refused.",
+    *frames(60),
+    "Caused by: java.net.ConnectException: Connection refused",
+    *frames(60),
+    "\t... 31 common frames omitted",
+]
+AS_WRITTEN = {
+    "plain": TRACE,
+    "with kubectl's times": [f"2030-01-01T11:59:30.123456789Z {line}" for line in TRACE],
+    "from the runtime's file": [f"2030-01-01T11:59:30.1+02:00 stderr F {line}" for line in TRACE],
+    "from Docker's file": [json.dumps({"log": f"{line}\n", "stream": "stderr"}) for line in TRACE],
+    "in colour, with Windows line ends": [f"\x1b[31m{line}\x1b[0m\r" for line in TRACE],
+    "as one JSON record": [json.dumps({"level": "ERROR", "message": "failed", "stack_trace": "\n".join(TRACE[1:])})],
+    "Node.js": [
+        "Error: connect ECONNREFUSED db.data:5432",
+        *frames(30),
+        "  errno: -111,",
+        "  code: 'ECONNREFUSED',",
+        "}",
+    ],
+    "Python": [
+        "Traceback (most recent call last):",
+        *['  File "/app/db.py", line 9, in connect', "    raise ValueError(error)", "    ^^^^^"] * 30,
+        'OperationalError: connection to server at "db.data" (10.96.0.5), port 5432 failed: Connection refused',
+    ],
+    "Go": [
+        "panic: dial tcp db.data:5432: connection refused",
+        "goroutine 1 [running]:",
+        *["main.run(0x1)", "\t/a/b.go:1 +0x1d"] * 40,
+    ],
+    "Pino": [json.dumps({"level": 60, "err": {"message": "connect ECONNREFUSED db.data:5432"}, "msg": "giving up"})],
+}
+
+
+@pytest.mark.parametrize("lines", AS_WRITTEN.values(), ids=AS_WRITTEN)
+def test_the_cause_is_found_and_kept_however_the_log_is_written(lines):
+    tail = tail_of("\n".join(lines).encode())
+
+    crash = read_crash(tail)
+    assert (crash.detail, crash.target) == ("dependency", "db.data:5432")
+    assert sum(not line.startswith("… ") for line in tail.splitlines()) <= 20
+
+
+def test_a_json_warning_is_no_cause_and_its_fields_are_masked():
+    record = {"level": "warn", "msg": "connection refused", "stack": "Error: connection refused", "password": "a b c"}
+
+    tail = tail_of(json.dumps(record).encode())
+
+    assert read_crash(tail) is None
+    assert "connection refused" in tail
+    assert "b c" not in tail
+
+
+def test_a_termination_message_is_quoted_by_the_line_that_says_why():
+    pod = crashing("cart", "w1", said="\n".join(["IllegalStateException: no licence", *frames(20)]))
+
+    finding = findings_in(snapshot_of(*nodes(), pod))["container-failing", "cart-w1"]
+
+    assert "It ended with the message: IllegalStateException: no licence" in finding.evidence

@@ -24,8 +24,8 @@ def template(tag=1, **container):
     return {"spec": {"containers": [{"name": "app", "image": f"registry.example/app:{tag}", **container}]}}
 
 
-def crashing(seconds=590):
-    return pod_with(waiting("CrashLoopBackOff"), exited(20, message="no column"), restarts=5, unready_for=seconds)
+def crashing(seconds=590, said="no column"):
+    return pod_with(waiting("CrashLoopBackOff"), exited(20, message=said), restarts=5, unready_for=seconds)
 
 
 def not_pulled(error):
@@ -69,6 +69,26 @@ def of_set(kind, **spec):
     return items
 
 
+def moved():
+    progress = condition("Progressing", reason="NewReplicaSetAvailable")
+    *rest, member = rollout(
+        crashing(100), age=1060, status={"conditions": [progress, condition("Available", "False", 100)]}
+    )
+    return [*rest, merged(member, {"metadata": {"creationTimestamp": ago(100)}})]
+
+
+def corrected(field):
+    owner = owned_by("StatefulSet", "web")
+    items = [manifest("StatefulSet", "web", "shop", spec={"replicas": 1})]
+    for number, shape, age in ((1, template(), 600), (2, template(**{field: "registry.example/app:2"}), 300)):
+        metadata, data = owner | {"creationTimestamp": ago(age)}, {"spec": {"template": shape}}
+        items.append(
+            manifest("ControllerRevision", f"web-r{number}", "shop", metadata=metadata, revision=number, data=data)
+        )
+    metadata = owner | {"labels": {"controller-revision-hash": "web-r1"}}
+    return [*items, merged(not_pulled("manifest unknown"), {"metadata": metadata})]
+
+
 BAD, STALLED = "bad-revision warning", "stalled warning"
 # The objects, the outcome, and whether it is told to roll back.
 CASES = {
@@ -87,6 +107,11 @@ CASES = {
     "no change that is known": (rollout(crashing(), pod(), to=template()), BAD, False),
     "no old pod, failed in half an hour": (rollout(failed_after_running(100), age=1900), BAD, False),
     "no old pod, failed later": (rollout(failed_after_running(100), age=1901), None, False),
+    "it started well, and now can't": (rollout(crashing(100), age=1000), None, False),
+    "it ran well until its pods were moved": (moved(), None, False),
+    "its database takes no more connections": (rollout(crashing(said="too many connections"), pod()), None, False),
+    "a corrected template": (corrected("image"), STALLED, False),
+    "a template changed in what can't mend it": (corrected("workingDir"), None, False),
     "a rollback that fails too": (rollout(crashing(), history="1"), None, False),
     "healthy": (rollout(pod(), pod()), None, False),
     "slow": (rollout(pod_with(running(50), unready_for=60), pod(), age=60), None, False),
