@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from health.dependencies.onsets import has_been_ready, onset_of
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Shown, Trouble
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.objects.service import Service
+from health.objects.service import Service, ServiceSpec
 from health.objects.workloads import Workload
 from health.pods.events import last_event
 from health.pods.memo import once_per
@@ -49,7 +51,7 @@ def serving_of(service: Service, context: Context) -> Serving | None:
         return None
     if pods := list(snapshot.service_index.selected(service.namespace, service.spec.selector)):
         return serving_from(pods, [], context)
-    if idle := idle_workloads(service.namespace, service.spec.selector, context):
+    if idle := idle_workloads(service, context):
         return serving_from([], idle, context)
     return _awaiting_a_label(service, context) or serving_from([], [], context)
 
@@ -60,7 +62,7 @@ def _awaiting_a_label(service: Service, context: Context) -> Serving | None:
     for label in selector if len(selector) > 1 else ():
         rest = {name: value for name, value in selector.items() if name != label}
         pods = list(context.snapshot.service_index.selected(namespace, rest))
-        idle = [] if pods else idle_workloads(namespace, rest, context)
+        idle = [] if pods else idle_workloads(replace(service, spec=ServiceSpec(selector=rest)), context)
         has_it = [label in pod.metadata.labels for pod in pods] + [label in labels_of(each) for each in idle]
         if has_it and ("role" in label.lower() or not any(has_it)) and not any(pod.is_ready for pod in pods):
             return serving_from(pods, [each for each in idle if each.desired], context)

@@ -11,7 +11,7 @@ _ADDRESSES = re.compile(
     # In a URL, or after a user.
     rf"(?:://+(?:[^/@\s]{{0,200}}@)?|@tcp\()(?P<url>{_HOST}){_END}(?::(?P<url_port>\d{{2,5}})\b)?(?![^/\s,]*@)"
     # With a port.
-    rf"|(?<![\w./-])(?P<plain>{_HOST})\.?(?:/[\d.]*)?:(?P<plain_port>\d{{2,5}})(?![\w-]|[.:]\d)"
+    rf"|(?<![\w./-])(?P<plain>{_HOST})\.?(?:/[\d.]*)?:(?P<plain_port>\d{{2,5}})(?!-?\w|[.:]\d)"
     # After an option, a program or words that take a host.
     r"|(?:(?<![\w-])-h ?|(?i:host(?:name)?|server|addr(?:ess)?|data source)(?:[=:]\s?| at | )"
     r"|\b(?:nslookup|dig|ping|getent hosts|wait-for[\w.-]*|nc|wget|curl)(?: -\w+(?: \d+)?)* |/dev/tcp/)"

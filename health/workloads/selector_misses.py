@@ -26,10 +26,10 @@ class NearMiss(NamedTuple):
     has: Text
 
 
-def idle_workloads(namespace: str, selector: Mapping[str, str], context: Context) -> list[Workload]:
-    """Those with no available pod, whose pods the selector would match."""
-    by_label = _idle_by_label(context)
-    fewest = min((by_label.get((namespace, *label), []) for label in selector.items()), key=len)
+def idle_workloads(service: Service, context: Context) -> list[Workload]:
+    """Those with no available pod, whose pods it would select."""
+    selector, by_label = service.spec.selector, _idle_by_label(context)
+    fewest = min((by_label.get((service.namespace, *label), []) for label in selector.items()), key=len)
     return [each for each in fewest if selector.items() <= labels_of(each).items()]
 
 

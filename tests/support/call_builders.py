@@ -32,7 +32,7 @@ def env(**values):
 
 
 def app(key, *pods, container=None, spec=None, old=(), released=None, age=LONG_AGO):
-    """A Deployment with these pods. With `released`, they are of a revision with a new image, and `old` of the first."""
+    """A Deployment with these pods. With `released`, they have a new image, and `old` the one before."""
     namespace, name = key.split("/")
     everyone, labels = (*pods, *old), {"app": name}
     ready = sum(pod["status"]["conditions"][0]["status"] == "True" for pod in everyone)

@@ -104,9 +104,7 @@ def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
     selector, change = _as_text(service.spec.selector), snapshot.history.service_changes.get(service.key)
     if pods := list(snapshot.service_index.selected(service.namespace, service.spec.selector)):
         fault = _of_ports(service, pods, change, context)
-    elif (idle := idle_workloads(service.namespace, service.spec.selector, context)) and not any(
-        w.desired for w in idle
-    ):
+    elif (idle := idle_workloads(service, context)) and not any(w.desired for w in idle):
         names = listed(idle, named="kind name")
         step = say("If it should serve, scale up {names}.", names=names)
         fault = _Fault("scaled-to-zero", say("{names} is scaled to zero", names=names), [step])

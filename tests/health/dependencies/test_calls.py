@@ -268,7 +268,7 @@ LOOKUPS = {
     "silence": (crashing(590), ["coredns cart"]),
     "an address that it had resolved": (crashing(590, "dial tcp 10.1.1.1:80: i/o timeout"), ["cart", "coredns"]),
     "an error of its own": (crashing(590, "panic: no column"), ["cart", "coredns"]),
-    "a lookup that failed before": (crashing(700, "lookup bd: no such host"), ["cart", "coredns"]),
+    "a lookup that failed before": (crashing(700, "lookup bd.example.com: no such host"), ["cart", "coredns"]),
 }
 
 

@@ -22,7 +22,7 @@ def writing(path):
 
 
 def filled(snapshot, fill):
-    usage = NodeUsage(source=KUBELET_SUMMARY, at=NOW, total=Usage(), claims={"data/wal": fill} if fill else {})
+    usage = NodeUsage(source=KUBELET_SUMMARY, at=NOW, node=Usage(), claims={"data/wal": fill} if fill else {})
     snapshot.readings["worker-1"] = NodeReadings(usage)
     return snapshot
 
