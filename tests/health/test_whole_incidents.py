@@ -10,17 +10,22 @@ from collections import defaultdict
 
 import pytest
 
-from tests.support.cases import ANSWERS, CASES, objects_of
+from tests.support.cases import ANSWERS, objects_of
 from tests.support.command_line import kubevitals, saved
 
 SEVERITIES = ["info", "warning", "critical"]
 
 
 def report_on(name, folder, *command):
-    answer, dump = ANSWERS[name], CASES / f"{name}.json.gz"
-    if "recording" in answer:
-        dump = saved(folder, *objects_of(name))
-    return kubevitals(*command, dump, "--at", answer["at"], "-o", "json").report
+    items = objects_of(name)
+    saved(folder, *(item for item in items if item["kind"] != "Log"))
+    for log in (item for item in items if item["kind"] == "Log"):
+        path = folder / "pods/logs" / log["metadata"]["namespace"] / log["metadata"]["name"]
+        path.mkdir(parents=True, exist_ok=True)
+        for run in ("", "-previous"):
+            (path / f"{log['container']}{run}.log").write_text(log["text"])
+    flags = ["--logs"] if command == ("check",) else []
+    return kubevitals(*command, folder, *flags, "--at", ANSWERS[name]["at"], "-o", "json").report
 
 
 def subjects(findings):

@@ -15,6 +15,7 @@ from health.objects.custom_kinds import is_custom, with_custom_group
 from health.objects.custom_reading import custom_spec
 from health.objects.decode import convert_object
 from health.objects.kinds import SPECS
+from health.pods.log_tails import tail_of
 from health.state.absorb import KindUpdate
 from health.usage.formats import parse_configz, parse_summary
 from health.usage.readings import NodeReadings
@@ -45,6 +46,17 @@ def readings_in(items: Items) -> dict[str, NodeReadings]:
             node, usage = parse_summary(msgspec.json.encode(item["summary"]))
             readings[node] = NodeReadings(usage, parse_configz(msgspec.json.encode(item["configz"])))
     return readings
+
+
+def logs_in(items: Items) -> dict[tuple[str, str], str]:
+    """Items of the kind `Log` hold the end of a container's log."""
+    return {
+        (f"{item['metadata']['namespace']}/{item['metadata']['name']}", item["container"]): tail_of(
+            item["text"].encode()
+        )
+        for item in items
+        if item["kind"] == "Log"
+    }
 
 
 def as_updates(items: Items) -> list[KindUpdate]:

@@ -15,7 +15,7 @@ from store.polls.claims import Claim
 from store.polls.mirror import caught_up
 from store.polls.observation import Observation
 from store.polls.recording import record_poll
-from workers.demo.recordings import as_updates, read_recording, readings_in, scenario_names
+from workers.demo.recordings import as_updates, logs_in, read_recording, readings_in, scenario_names
 
 # These recordings go on to a recovery, which would leave nothing open to look at.
 STOP_AT = {
@@ -52,6 +52,7 @@ def replay_scenario(scenario: str, shift: timedelta, until: datetime) -> Cluster
             updates=[_departures(mirror.snapshot, updates["Pod"]), *updates.values()],
             heartbeats={name: beat for name, beat in beats.items() if beat},
             readings=readings_in(items),
+            logs=logs_in(items),
         )
         record_poll(Claim(cluster), mirror, seen, Policy())
         cluster.refresh_from_db()

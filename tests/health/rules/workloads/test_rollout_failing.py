@@ -251,7 +251,7 @@ AT_ONE_LOOK = {
     "one whose pod was deleted later, by hand": (first_revision_stopped(594), "unknown"),
     "one that stops pods Ready or not": (first_revision_stopped(600, podManagementPolicy="Parallel"), "unknown"),
     "a StatefulSet that keeps the pod of its first bad image": (stateful(BORN, 1, {1: pod(), 2: FAILING}), 1),
-    "a StatefulSet whose only revision with pods fails": (stateful(BORN, 1, {1: FAILING}), None),
+    "a StatefulSet that keeps the failing pod of its first revision": (stateful(BORN, 1, {1: FAILING}), "no undo"),
 }
 
 
