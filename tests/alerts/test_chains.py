@@ -1,0 +1,75 @@
+"""What people are sent, poll by poll, when a cause lies beyond the pods that fail."""
+
+from tests.support.alerting import ONCALL, text_of
+from tests.support.builders import condition, merged
+from tests.support.call_builders import REFUSED, app, born, crashing, database, env, well
+
+NO_ANSWER = "dial tcp: lookup db.data on 10.96.0.10:53: read udp 10.96.0.10:53: connection refused"
+TEAMS = ("cart", "orders", "mailer", "search")
+
+
+def failing_from(world, seconds, said=""):
+    return crashing(-seconds, said, last=-world.seconds)
+
+
+def callers(pod):
+    return [item for team in TEAMS for item in app(f"{team}/{team}", pod, container=env(DB_HOST="db.data"))]
+
+
+def received(smtp, recipient=ONCALL):
+    return [message for message in smtp.messages if recipient in message["To"]]
+
+
+def subjects(smtp, recipient=ONCALL):
+    return [message["Subject"] for message in received(smtp, recipient)]
+
+
+def test_a_database_that_many_call_is_one_incident_until_the_last_caller_is_back(world, smtp):
+    world.add_nodes(1)
+    world.put(*database(well()), *callers(well()))
+    world.run(20)
+    world.put(*database(failing_from(world, 20)))
+    world.run(20)
+    world.put(*callers(failing_from(world, 30, REFUSED)))
+    world.run(120)
+
+    (first,) = received(smtp)
+    assert "data/db: no available replica" in first["Subject"]
+    assert "Chain: Deployment data/db → Deployment cart/cart" in text_of(first)
+    world.put(*database(well(-world.seconds)))
+    world.run(100)
+    world.put(*callers(well(-world.seconds)))
+    world.run(500)
+    assert [subject.partition(":")[0] for subject in subjects(smtp)[1:]] == ["Resolved"]
+
+
+def test_dns_is_named_at_once_and_leaves_an_earlier_outage_to_its_team(world, smtp):
+    routes = [{"name": "all", "to": ONCALL}, {"name": "wiki", "match": {"namespace": "wiki"}, "to": "wiki@example.com"}]
+    world.configure(routes=routes)
+    world.add_nodes(1)
+    world.put(*app("kube-system/coredns", well()), *callers(well()), *app("wiki/wiki", failing_from(world, 0)))
+    world.run(20)
+    world.put(*app("kube-system/coredns", failing_from(world, 20)))
+    world.run(10)
+    world.put(*callers(failing_from(world, 25, NO_ANSWER)))
+    world.run(120)
+
+    assert sum("cluster DNS down" in subject for subject in subjects(smtp)) == 1
+    assert not any(team in subject.partition(";")[0] for subject in subjects(smtp) for team in TEAMS)
+    assert not any("spelling" in text_of(message) for message in smtp.messages)
+    world.put(*app("wiki/wiki", well(-world.seconds)))
+    world.run(500)
+    assert subjects(smtp, "wiki@")[-1].startswith("Resolved: prod: wiki/wiki")
+
+
+def test_the_critical_mail_for_a_bad_recreate_release_has_the_undo(world, smtp):
+    world.add_nodes(1)
+    world.put(*app("shop/cart", well()))
+    world.run(20)
+    world.remove("cart-r1-0")
+    deployment, *rest = app("shop/cart", born(-20, failing_from(world, 20)), released=-20)
+    world.put(merged(deployment, {"status": {"conditions": [condition("Available", "False", -20)]}}), *rest)
+    world.run(420)
+
+    assert subjects(smtp)[-1].startswith("[CRITICAL]")
+    assert ["rollout undo" in text_of(message) for message in smtp.messages] == [True] * len(smtp.messages)
