@@ -61,10 +61,11 @@ def stopped_dns(complaint: Complaint) -> Blame | None:
     # On GKE, kube-dns is scaled down on purpose once Cloud DNS answers in its place.
     if not could_be_a_lookup(complaint) or (dns.name == "kube-dns" and not (serving.pods or is_named)):
         return None
-    is_later = since - complaint.since <= NOTICED_AFTER if since else is_named
+    lag = NOTICED_AFTER if is_named else serving.lag(complaint.context)
+    is_later = since - complaint.since <= lag if since else is_named
     # A new pod's first lookup fails however long the DNS has been down.
-    is_at_its_start = is_later and not complaint.has_been_ready
-    if not (complaint.has_blamed(dns) or (is_named and is_later) or is_at_its_start or complaint.follows(since)):
+    is_due = is_later and (is_named or not complaint.has_been_ready)
+    if not (is_due or complaint.has_blamed(dns) or complaint.follows(since, lag)):
         return None
     steps = [say("Start with {dns:kind}, the cluster's DNS.", dns=dns), NO_ROLLBACK]
     return Blame(dns, certainty_if(is_named), say("the cluster's DNS is down"), steps, serving.roots)

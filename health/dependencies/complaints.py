@@ -95,7 +95,7 @@ class Complaint:
     def has_blamed(self, ref: Ref) -> bool:
         return self.earlier is not None and self.earlier.facts.blames == ref
 
-    def follows(self, moment: datetime | None) -> bool:
-        """Whether the timing alone points at what happened then."""
+    def follows(self, moment: datetime | None, lag: timedelta = NOTICED_AFTER) -> bool:
+        """Whether the timing alone points at what happened then, or up to `lag` earlier."""
         first = min(self.since, self.earlier.since) if self.earlier else self.since
-        return moment is not None and moment - NOTICED_AFTER <= first and self.since - moment <= SOON_AFTER
+        return moment is not None and moment - lag <= first and self.since - moment <= SOON_AFTER

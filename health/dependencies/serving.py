@@ -1,11 +1,12 @@
 """Whether a Service serves, and since when it does or doesn't."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from health.dependencies.complaints import NOTICED_AFTER
 from health.dependencies.onsets import has_been_ready, onset_of
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Shown, Trouble
@@ -20,6 +21,7 @@ from health.workloads.outage_timing import unavailable_since
 from health.workloads.selector_misses import idle_workloads, labels_of
 
 _MOST_PODS = 5
+_AT_ONCE = timedelta(seconds=5)
 
 
 class Serving(NamedTuple):
@@ -32,6 +34,11 @@ class Serving(NamedTuple):
     since: datetime | None
     # False if it may have stopped earlier than that, because the pods that last served are gone.
     is_exact: bool = True
+
+    def lag(self, context: Context) -> timedelta:
+        """How long it can have been away before `since`. A probe takes time to notice, but polls see an exit at once."""
+        is_by_probe = any(each.state.running for pod in self.pods for each in pod.status.container_statuses)
+        return NOTICED_AFTER if is_by_probe or not context.snapshot.previous_poll_at else _AT_ONCE
 
     @property
     def roots(self) -> list[Shown]:

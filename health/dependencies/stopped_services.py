@@ -75,7 +75,7 @@ def _stopped_first(call: Call, serving: Serving, complaint: Complaint) -> bool:
     if is_later and complaint.workload in _needed_by(call.service, complaint.context):
         return False
     if not (call.is_named or complaint.is_waiting):
-        return complaint.follows(since)
+        return complaint.follows(since, serving.lag(complaint.context))
     if since is None:
         return call.is_named or bool(serving.workloads)
     return since - began <= (NOTICED_AFTER if serving.is_exact else REPORTING_LAG) or (
