@@ -36,7 +36,7 @@ class Serving(NamedTuple):
     is_exact: bool = True
 
     def lag(self, context: Context) -> timedelta:
-        """How long it can have been away before `since`. A probe takes time to notice, but polls see an exit at once."""
+        """How long it can have been away before `since`. A probe is slow to notice, but polls see an exit at once."""
         is_by_probe = any(each.state.running for pod in self.pods for each in pod.status.container_statuses)
         return NOTICED_AFTER if is_by_probe or not context.snapshot.previous_poll_at else _AT_ONCE
 
