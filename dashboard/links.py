@@ -19,6 +19,9 @@ _WITHOUT_PAGE = frozenset(
         "ResourceQuota",
         "Service",
         "Lease",
+        "NetworkPolicy",
+        "HorizontalPodAutoscaler",
+        "Ingress",
         "PodDisruptionBudget",
     )
 )

@@ -104,6 +104,10 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
         return f"{self.cause} ({self.detail})" if self.detail else self.cause
 
     @property
+    def hedged_cause(self) -> str:
+        return f"{self.full_cause}, likely" if self.certainty is Certainty.LIKELY else self.full_cause
+
+    @property
     def workload(self) -> Ref | None:
         return ref_from_tuple((self.workload_kind, self.namespace, self.workload_name)) if self.workload_name else None
 

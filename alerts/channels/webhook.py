@@ -38,7 +38,7 @@ def _slack_lines(letter: Letter) -> Iterator[str]:
     for section in letter.sections:
         yield _slack_link(section.headline)
         causes = [f"Caused by: {root.text}" for root in section.roots]
-        yield from (f"• {_slack_text(line)}" for line in (section.facts, *causes, *section.evidence))
+        yield from (f"• {_slack_text(line)}" for line in (section.facts, *section.impact, *causes, *section.evidence))
         for step in section.remedy:
             yield f"`{_slack_text(step.plain)}`" if step.is_command else _slack_text(step.plain)
     yield from map(_slack_link, letter.lines)

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import msgspec
 from django.db.models import Q, QuerySet
+from msgspec.structs import replace
 
 from alerts.models import IncidentRecord
+from health.engine.chain import Link, chain_of
 from health.findings import Finding
 from health.objects.meta import Ref
 from store.bulk import batches
@@ -22,6 +24,7 @@ from store.queries.viewpoint import Viewpoint
 
 _MOST_FINDINGS = 1000
 _MOST_VERSIONS = 2000
+_LONG_COLUMNS = ("evidence", "remedy", "facts", "label_text")
 # A fault can be far older than the poll that first saw it. The story goes back no further than this.
 _LONGEST_PROLOGUE = timedelta(hours=1)
 
@@ -63,7 +66,7 @@ class Story:
         of_members = Q(finding_id__in=incident.members.values("finding_id")[:_MOST_FINDINGS])
         of_former = Q(finding_id__in=incident.former_members.values("finding_id")[:_MOST_FINDINGS])
         others = self._during().filter(of_members | of_former).exclude(finding_id=incident.finding_id)
-        brief = others.defer("evidence", "remedy", "facts", "label_text")[:_MOST_VERSIONS]
+        brief = others.defer(*_LONG_COLUMNS)[:_MOST_VERSIONS]
         return sorted([*self._root_versions, *brief], key=lambda version: (version.valid_from, version.pk))
 
     @cached_property
@@ -96,6 +99,18 @@ class Story:
     @cached_property
     def subjects(self) -> list[Finding]:
         return [version.as_subject() for version in self.findings]
+
+    @cached_property
+    def chain(self) -> list[Link]:
+        """A symptom that has outlasted its root stays under it. A root that is no alarm is added."""
+        linked = {version.finding_id: version.caused_by for version in self.versions if version.caused_by}
+        known = {each.id: replace(each, caused_by=linked.get(each.id)) for each in self.subjects}
+        asked = set(known)
+        while wanted := {each.caused_by for each in known.values() if each.caused_by} - asked:
+            asked |= wanted
+            roots = self._during().filter(finding_id__in=list(wanted)[:_MOST_FINDINGS]).defer(*_LONG_COLUMNS)
+            known |= {root.finding_id: root.as_subject() for root in roots}
+        return chain_of(known.values())
 
     @cached_property
     def changes(self) -> list[ChangeRecord]:

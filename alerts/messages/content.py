@@ -181,8 +181,8 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     roots = [_line(root, root.summary) for root in told.roots]
     return Section(
         headline=headline,
-        facts=f"{finding.rule}, cause {finding.full_cause}, {when} {format_time(finding.since)}{_never_mended(entry)}",
-        impact=[finding.impact] if finding.impact else [],
+        facts=f"{finding.rule}, cause {finding.hedged_cause}, {when} {format_time(finding.since)}{_never_mended(entry)}",
+        impact=[line for line in (finding.impact, finding.chain) if line],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
         incident_url=incident_url,
@@ -190,7 +190,9 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
         cluster_url=cluster_url,
         is_open=not finding.is_past_event,
         roots=roots if len(roots) == len(entry.roots) else [*roots, _HIDDEN_ROOT],
-        evidence=[one_line(line, 600) for line in finding.evidence[:MOST_STEPS] if line != finding.impact],
+        evidence=[
+            one_line(line, 600) for line in finding.evidence[:MOST_STEPS] if line not in (finding.impact, finding.chain)
+        ],
         remedy=[*([_CAUSE_FIRST] if told.is_caused_elsewhere else []), *finding.texts.remedy[:MOST_STEPS]],
         related_counts=", ".join(f"{count:,} {rule}" for rule, count in counts.most_common()),
         related=[_line(one, f"{one.title} ({len(rest) + 1:,} pods)" if rest else one.title) for one, *rest in related],
@@ -233,8 +235,10 @@ def _as_data(told: _Told) -> dict[str, object]:
         "severity": entry.notice.severity,
         "opened_at": entry.incident.opened_at,
         "url": told.url,
-        "finding": finding and {name: getattr(finding, name) or None for name in ("id", "group", "detail", *names)},
+        "finding": finding
+        and {name: getattr(finding, name) or None for name in ("id", "group", "detail", "certainty", *names)},
         "related": len(entry.others),
         "ending": entry.ending or None,
         "impact": (finding and finding.impact) or None,
+        "chain": (finding and finding.chain) or None,
     }

@@ -26,7 +26,8 @@ from api.base import ApiView, DetailView, ListView
 from api.parameters import AT, CLUSTER
 from api.resources.changes import ChangeSerializer
 from api.resources.fields import Answer, TextOrNull
-from api.resources.findings import SEVERITIES
+from api.resources.findings import SEVERITIES, ReferenceSerializer
+from health.engine.chain import Link
 from health.engine.endings import ENDINGS
 
 MOST_FINDINGS = 1000
@@ -79,6 +80,16 @@ class HappeningSerializer(Answer):
     finding = TextOrNull(source="finding_id")
 
 
+class LinkSerializer(Answer):
+    subject = ReferenceSerializer(help_text="A workload, with its pods, or another object.")
+    caused_by = ReferenceSerializer(source="above", allow_null=True, help_text="The subject that explains it.")
+    severity = serializers.ChoiceField(SEVERITIES)
+    findings = serializers.SerializerMethodField(help_text="Their ids. The first gives its cause.")
+
+    def get_findings(self, link: Link) -> list[str]:
+        return [finding.id for finding in link.findings]
+
+
 class NoteSerializer(StrictBody):
     author = serializers.CharField(read_only=True)
     at = serializers.DateTimeField(read_only=True)
@@ -90,6 +101,7 @@ class IncidentDetailSerializer(IncidentSerializer):
         help_text=f"The ids of its open alarms or, once it has ended, of all that it had. At most {MOST_FINDINGS}."
     )
 
+    chain = LinkSerializer(source="story.chain", many=True, help_text="From its root to its symptoms.")
     impact = LossSerializer(source="story.losses", many=True, help_text="The workloads that were down or short.")
     changes = ChangeSerializer(source="story.changes", many=True, help_text="Made just before, most relevant first.")
     timeline = HappeningSerializer(many=True, help_text="Oldest first.")

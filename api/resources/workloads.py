@@ -1,15 +1,18 @@
 """The controllers that own pods."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import DetailView, ListView
 from api.resources.details import ObjectDetail
-from api.resources.fields import InCluster, Labels, TextOrNull
+from api.resources.fields import Answer, InCluster, Labels, TextOrNull
+from api.resources.findings import ReferenceSerializer
 from health.objects.meta import Ref
 from store.models import ObjectVersion, WorkloadVersion
+from store.queries.calls import calls_of
 from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
 
 
@@ -27,8 +30,18 @@ class WorkloadSerializer(InCluster):
     labels = Labels()
 
 
+class CallSerializer(Answer):
+    service = ReferenceSerializer()
+    workload = ReferenceSerializer(allow_null=True, help_text="At the other end of the call.")
+
+
 class WorkloadDetailSerializer(WorkloadSerializer, ObjectDetail):
-    pass
+    calls = CallSerializer(source="calls.outgoing", many=True, help_text="The Services that it is known to call.")
+    called_by = CallSerializer(source="calls.incoming", many=True, help_text="The known callers of its Services.")
+
+    def to_representation(self, workload: Any) -> dict[str, Any]:
+        workload.calls = calls_of(self.viewpoint, workload.ref)
+        return super().to_representation(workload)
 
 
 class WorkloadList(ListView):

@@ -9,6 +9,7 @@ from alerts.acknowledgements import LONGEST_NOTE
 from alerts.history.story import Story
 from alerts.history.timeline import TRACKS, Happening, timeline_of
 from alerts.queries import first_mail_states, visible_incidents
+from dashboard.chain_diagram import diagram_of
 from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
@@ -17,6 +18,7 @@ from store.config.file import current_config
 from store.config.links import links_for
 from store.models import Role
 
+_MOST_CHAINS = 5
 _MOST_CHARTED = 8
 _MOST_FINDINGS = 25
 _MOST_LOSSES = 50
@@ -31,13 +33,16 @@ def incident(visit: Visit, id: str) -> Content:
     visit.narrow_to(record.cluster.name)
     story = Story(record, visit.viewpoint)
     root, timeline = story.root, timeline_of(story)
+    chain = diagram_of(story.chain)
     is_now = visit.viewpoint.at is None and not settings.DEMO
     return {
         "incident": record,
         "story": story,
         "root": root,
         "seconds": story.span.length.total_seconds(),
-        "evidence": [line for line in root.texts.evidence if line != root.impact] if root else [],
+        "evidence": [line for line in root.texts.evidence if line not in (root.impact, root.chain)] if root else [],
+        "chain": chain[:_MOST_CHAINS],
+        "chains_left_out": len(chain[_MOST_CHAINS:]),
         "losses": first_rows(story.losses, _MOST_LOSSES),
         "findings": first_rows(story.findings, _MOST_FINDINGS),
         "log": story.log.log_lines if story.log else [],

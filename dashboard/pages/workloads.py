@@ -17,6 +17,7 @@ from dashboard.paging import page_of
 from dashboard.timelines import event_entries, newest_first
 from health.objects.meta import Ref
 from store.models import PodVersion, WorkloadVersion
+from store.queries.calls import calls_of
 from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
 from store.queries.replicas import UNFINISHED, owned_by, replica_history
 from store.queries.revisions import revision_rows
@@ -53,6 +54,7 @@ def workload(visit: Visit, namespace: str, kind: str, name: str) -> Content:
         "charts": _replica_charts(visit, ref),
         "usage_charts": usage_charts(visit, ref, visit.links.to_object(visit.cluster.pk, *ref)),
         "sizings": sizings_of(viewpoint, ref),
+        "calls": None if has_gone else calls_of(viewpoint, ref),
         "cron_job": cron_job and cron_job.object,
         "revisions": revision_rows(viewpoint, row) if row and not has_gone else [],
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from health.engine.grouping import precedence, roots_of
-from health.findings import Finding
+from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.text.parts import NOTHING, Text
 from health.text.saying import joined, listed, say
@@ -21,6 +21,10 @@ class Link(NamedTuple):
     # The subject of the link that explains it. None for a root.
     above: Ref | None
     depth: int
+
+    @property
+    def severity(self) -> Severity:
+        return max((each.severity for each in self.findings), key=lambda severity: severity.rank)
 
 
 def link_subject(finding: Finding) -> Ref:

@@ -74,10 +74,10 @@ def subject_of(finding: Finding) -> str:
 
 def roots_of(finding: _F, by_id: Mapping[str, _F]) -> list[_F]:
     """Its root, that one's root, and so on, as far as `by_id` has them."""
-    chain = [finding]
-    while (root := by_id.get(chain[-1].caused_by or "")) and all(root is not link for link in chain):
-        chain.append(root)
-    return chain[1:]
+    chain, last = {finding.id: finding}, finding
+    while (root := by_id.get(last.caused_by or "")) and root.id not in chain:
+        last = chain[root.id] = root
+    return [*chain.values()][1:]
 
 
 def finding_order(rank: Any, is_past_event: Any, has_no_chain: Any, since: Any, name: Any) -> tuple[Any, ...]:

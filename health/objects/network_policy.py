@@ -14,10 +14,20 @@ class AddressBlock(Fields, frozen=True):
     cidr: str = ""
 
 
+def _as_text(selector: LabelSelector) -> str:
+    terms = [f"{name}={value}" for name, value in selector.match_labels.items()]
+    return " ".join([*terms, *(f"{each.key} {each.operator} {each.values}" for each in selector.match_expressions)])
+
+
 class Peer(Fields, frozen=True):
     pod_selector: LabelSelector | None = None
     namespace_selector: LabelSelector | None = None
     ip_block: AddressBlock | None = None
+
+    def __str__(self) -> str:
+        chosen = {"pods": self.pod_selector, "namespaces": self.namespace_selector}
+        parts = [f"{noun} [{_as_text(selector)}]" for noun, selector in chosen.items() if selector is not None]
+        return self.ip_block.cidr if self.ip_block else " in ".join(parts)
 
 
 class PolicyPort(Fields, frozen=True):
@@ -33,6 +43,13 @@ class Allowance(Fields, frozen=True):
     sources: tuple[Peer, ...] = field(default=(), name="from")
     destinations: tuple[Peer, ...] = field(default=(), name="to")
     ports: tuple[PolicyPort, ...] = ()
+
+    def __str__(self) -> str:
+        peers = " or ".join(map(str, self.sources or self.destinations)) or "anyone"
+        ports = " ".join(
+            f"{each.port or 'any'}{f'-{each.end_port}' if each.end_port else ''}/{each.protocol}" for each in self.ports
+        )
+        return f"{peers} on {ports or 'any port'}"
 
 
 class PolicySpec(Fields, frozen=True):

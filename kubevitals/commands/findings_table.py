@@ -11,6 +11,7 @@ from kubevitals.commands.output import Screen
 
 # Of findings with the same root, rule, cause and severity, this many are shown in full. The rest are only named.
 SHOWN_ALIKE = 3
+_DEEPEST = 5
 SEVERITY_COLUMN = 10
 # In place of a root, for the incidents that are listed apart.
 _OLD = "old"
@@ -60,9 +61,11 @@ class FindingsTable:
 
     def _print_heading(self, finding: Finding, subject: str, depth: int) -> int:
         """Returns the indent of what follows."""
-        lead = ("  " + "    " * (depth - 1) + "> " if depth else "") + finding.severity.upper().ljust(SEVERITY_COLUMN)
+        lead = ("  " + "    " * (min(depth, _DEEPEST) - 1) + "> " if depth else "") + finding.severity.upper().ljust(
+            SEVERITY_COLUMN
+        )
         self.screen.blank()
-        self.screen.text(f"{subject}  {finding.rule}: {finding.full_cause}", lead=lead, style=finding.severity)
+        self.screen.text(f"{subject}  {finding.rule}: {finding.hedged_cause}", lead=lead, style=finding.severity)
         return len(lead)
 
     def _print_finding(self, finding: Finding, depth: int) -> None:

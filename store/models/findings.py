@@ -94,6 +94,12 @@ class FindingVersion(Versioned):
         return self.texts.evidence[0] if self.facts.get("has_impact") and self.evidence else NOTHING
 
     @property
+    def chain(self) -> Text:
+        """From this root to its symptoms. It follows the impact in the evidence."""
+        has_it = self.facts.get("has_chain") and self.evidence
+        return self.texts.evidence[bool(self.facts.get("has_impact"))] if has_it else NOTHING
+
+    @property
     def references(self) -> list[Ref]:
         return references_in(self.marks)
 

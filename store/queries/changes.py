@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from health.engine.chain import link_subject
 from health.engine.grouping import roots_of
+from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.workloads.differences import TEMPLATE_TOPICS
@@ -23,6 +25,9 @@ _MOST_OBJECTS = 500
 _MOST_READ = 1000
 # These only accompany another change, or rarely break anything.
 _MINOR_TOPICS = ("revision", "cause", "labels")
+# Of a node that a failing pod merely runs on. That it joined or was cordoned does nothing to a pod.
+_FELT_BY_PODS = ("version", "reboot", "taint")
+_ITS_NODE = 2
 
 
 class ChangeFilter(StrictFilterSet):
@@ -41,16 +46,24 @@ class ChangeFilter(StrictFilterSet):
 def changes_before(viewpoint: Viewpoint, findings: Sequence[Finding], began: datetime) -> list[ChangeRecord]:
     """What changed on the findings' objects just before, the most relevant first. The first finding leads.
 
-    A symptom of a fault in another namespace is passed over: a reader would take its harmless release for the cause.
+    A symptom of another workload's fault is passed over: a reader would take its harmless release for the cause.
     """
     findings = findings[:_MOST_OBJECTS]
     known = _with_roots(findings)
     suspects = [
         each
         for each in findings
-        if all(root.namespace in ("", each.namespace) for root in (findings[0], *roots_of(each, known)))
+        if all(_may_be_its_doing(root, each) for root in (findings[0], *roots_of(each, known)))
     ]
     return changes_on(viewpoint, suspects, began - JUST_BEFORE, began + _SEEN_LATE)
+
+
+def _may_be_its_doing(root: Finding, symptom: Finding) -> bool:
+    """A release can fill a node or a quota, or name a Secret that isn't there. It can't stop another workload."""
+    if root.ref == symptom.ref:
+        return True
+    is_another = link_subject(root) == root.workload != symptom.workload or root.trouble is Trouble.KUBELET_AWAY
+    return root.namespace in ("", symptom.namespace) and not is_another
 
 
 def _with_roots(findings: Sequence[Finding]) -> dict[str, Finding]:
@@ -68,7 +81,7 @@ def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetim
     distances: dict[Ref, int] = {}
     for position, finding in enumerate(findings[:_MOST_OBJECTS]):
         own = 1 if position else 0
-        for ref, distance in ((finding.ref, own), (finding.workload, own), (Ref("Node", "", finding.node), 2)):
+        for ref, distance in ((finding.ref, own), (finding.workload, own), (Ref("Node", "", finding.node), _ITS_NODE)):
             if ref and ref.name and ref.kind != "Pod":
                 distances[ref] = min(distance, distances.get(ref, distance))
     named = viewpoint.changes().filter(name__in={ref.name for ref in distances}, at__range=(start, end))
@@ -77,7 +90,11 @@ def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetim
         entry = change.as_entry()
         return entry.topic in _MINOR_TOPICS or entry.is_automatic_scaling, distances[entry.ref], -entry.at.timestamp()
 
-    changes = [change for change in named[:_MOST_READ] if change.as_entry().ref in distances]
+    def could_matter(change: ChangeRecord) -> bool:
+        distance = distances.get(change.as_entry().ref)
+        return distance is not None and (distance < _ITS_NODE or change.topic in _FELT_BY_PODS)
+
+    changes = list(filter(could_matter, named[:_MOST_READ]))
     return sorted(_without_explained_revisions(changes), key=relevance)
 
 

@@ -14,7 +14,7 @@ from store.models import FindingVersion
 from store.scope.grants import Scope
 
 # Those of the facts that pages show or choose by. The first are anyone's, the others only the object's own team's.
-_OPEN_FACTS = ("has_impact", "up_since")
+_OPEN_FACTS = ("has_impact", "has_chain", "up_since")
 _OWN_FACTS = (*_OPEN_FACTS, "log", "uid")
 
 

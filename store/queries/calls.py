@@ -1,0 +1,126 @@
+"""The Services that a workload calls, and the workloads that call its own. `health.dependencies.calls` says how."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from django.db.models import Count, Q
+
+from health.dependencies.calls import marks_of
+from health.objects.meta import Ref, Requirement
+from health.objects.service import Service
+from health.objects.workloads import Workload
+from store.labels import labels_from_text
+from store.models import OtherVersion, WorkloadVersion
+from store.queries.dialects import holds_text
+from store.queries.replicas import UNFINISHED, owned_by
+from store.queries.selectors import selected_by
+from store.queries.viewpoint import Viewpoint
+
+_MOST_SERVICES = 25
+_MOST_ERRORS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    service: Ref
+    # At the other end: behind the Service, or calling it. None if no pod is behind it.
+    workload: Ref | None
+    # Of the Service's pods, for a call that this workload makes. None if it has no selector.
+    ready: int | None = None
+
+
+@dataclass(slots=True)
+class Calls:
+    outgoing: list[Call] = field(default_factory=list)
+    incoming: list[Call] = field(default_factory=list)
+    # How many more of each are in namespaces that the viewer can't see.
+    hidden_outgoing: int = 0
+    hidden_incoming: int = 0
+
+
+def calls_of(viewpoint: Viewpoint, workload: Ref) -> Calls:
+    """Narrow to one cluster first."""
+    everything, may_see = viewpoint.of_all_namespaces, viewpoint.viewer.scope.has_namespace
+    rows = everything.versions(WorkloadVersion).filter(namespace=workload.namespace)
+    its_own = Q(key=str(workload)) | Q(owner_kind=workload.kind, owner_name=workload.name, desired__gt=0)
+    templates = [it.spec.template for row in rows.filter(its_own) if isinstance(it := row.object, Workload)]
+    marks = {mark for each in templates if each for one in each.spec.all_containers for mark in one.hosts}
+    labels = [each.metadata.labels for each in templates if each]
+    labels += map(
+        labels_from_text, everything.pods().filter(owned_by(workload)).values_list("label_text", flat=True)[:3]
+    )
+    errors = _named_in_errors(everything)
+    blamed = {service for caller, service in errors if caller == workload}
+    outgoing = _outgoing(everything, workload, marks, blamed)
+    own = _selecting(everything, workload.namespace, labels)
+    incoming = {*_incoming(everything, own), *(Call(service, caller) for caller, service in errors if service in own)}
+    callers = sorted((each for each in incoming if each.workload != workload), key=lambda it: (it.workload, it.service))
+    seen_out = [each for each in outgoing if may_see(each.service.namespace)]
+    seen_in = [each for each in callers if each.workload and may_see(each.workload.namespace)]
+    return Calls(seen_out, seen_in, len(outgoing) - len(seen_out), len(callers) - len(seen_in))
+
+
+def _named_in_errors(viewpoint: Viewpoint) -> set[tuple[Ref, Ref]]:
+    """A call whose address is in a ConfigMap or a Secret is known only while it fails."""
+    failing = viewpoint.open_findings().filter(facts__has_key="blames").exclude(workload_name="").order_by()
+    rows = failing.values_list("workload_kind", "namespace", "workload_name", "facts__blames")[:_MOST_ERRORS]
+    return {(Ref(*caller), Ref(*blamed)) for *caller, blamed in rows if blamed[0] == Service.kind}
+
+
+def _outgoing(viewpoint: Viewpoint, caller: Ref, marks: set[str], blamed: set[Ref]) -> list[Call]:
+    services = viewpoint.versions(OtherVersion).filter(kind=Service.kind)
+    called = set(blamed)
+    for namespace, name in services.values_list("namespace", "name") if marks else ():
+        near, anywhere = marks_of(namespace, name)
+        if anywhere in marks or (near in marks and namespace == caller.namespace):
+            called.add(Ref(Service.kind, namespace, name))
+    chosen = sorted(called)[:_MOST_SERVICES]
+    selectors = {row.ref: row.object.spec.selector for row in services.filter(key__in=list(map(str, chosen)))}
+    calls = [call for ref in chosen for call in _behind(viewpoint, ref, selectors.get(ref, {}))]
+    return [each for each in calls if each.workload != caller]
+
+
+def _behind(viewpoint: Viewpoint, service: Ref, selector: dict[str, str]) -> list[Call]:
+    if not selector:
+        return [Call(service, None)]
+    wanted = selected_by([Requirement(name, "In", (value,)) for name, value in selector.items()])
+    pods = viewpoint.pods_to_narrow().filter(wanted, UNFINISHED, namespace=service.namespace)
+    owners = pods.values_list("workload_kind", "workload_name").annotate(up=Count("pk", filter=Q(ready=True)))
+    found = [
+        Call(service, Ref(kind, service.namespace, name) if name else None, up) for kind, name, up in sorted(owners)
+    ]
+    return found or [Call(service, None, 0)]
+
+
+def _selecting(viewpoint: Viewpoint, namespace: str, labels: list[dict[str, str]]) -> list[Ref]:
+    rows = viewpoint.versions(OtherVersion).filter(kind=Service.kind, namespace=namespace).order_by("name")
+    selectors = [(row.ref, row.object.spec.selector) for row in rows] if labels else []
+    own = [ref for ref, wanted in selectors if wanted and any(wanted.items() <= each.items() for each in labels)]
+    return own[:_MOST_SERVICES]
+
+
+def _incoming(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:
+    if not services:
+        return []
+    marks = {service: marks_of(service.namespace, service.name) for service in services}
+    naming = (
+        holds_text("body", anywhere) | (Q(namespace=service.namespace) & holds_text("body", near))
+        for service, (near, anywhere) in marks.items()
+    )
+    # A Deployment has its own template. Any other owner is known by what it has made, while that runs.
+    rows = viewpoint.versions(WorkloadVersion).filter(Q(desired__gt=0) | Q(owner_kind=""))
+    rows = rows.exclude(owner_kind="Deployment").filter(reduce(or_, naming))
+    return [
+        Call(
+            service,
+            Ref(owner_kind, namespace, owner)
+            if owner and kind in ("ReplicaSet", "Job")
+            else Ref(kind, namespace, name),
+        )
+        for kind, namespace, name, owner_kind, owner, body in rows.values_list(
+            "kind", "namespace", "name", "owner_kind", "owner_name", "body"
+        )
+        for service, (near, anywhere) in marks.items()
+        if anywhere in body or (namespace == service.namespace and near in body)
+    ]
