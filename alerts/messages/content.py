@@ -175,13 +175,14 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
         return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
     if finding is None:
         return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
-    counts, when = Counter(alarm.rule for alarm in entry.others), "at" if finding.is_past_event else "since"
+    counts = Counter(alarm.rule for alarm in entry.others)
+    began = f"{'at' if finding.is_past_event else 'since'} {format_time(finding.since)}"
     related, everything = _related(entry), [finding, *entry.others]
     changes = changes_before(viewpoint, everything, finding.since) if entry.reason is Reason.OPENED else []
     roots = [_line(root, root.summary) for root in told.roots]
     return Section(
         headline=headline,
-        facts=f"{finding.rule}, cause {finding.hedged_cause}, {when} {format_time(finding.since)}{_never_mended(entry)}",
+        facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{_never_mended(entry)}",
         impact=[line for line in (finding.impact, finding.chain) if line],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
