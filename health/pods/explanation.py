@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from health.findings import Certainty
 from health.text.parts import NOTHING, Text
 
 
@@ -14,3 +15,5 @@ class Explanation:
     # If there are none, the cause's own action is given.
     steps: Sequence[Text] = ()
     evidence: Sequence[Text] = ()
+    # Only if it is not that of its detail.
+    certainty: Certainty | None = None

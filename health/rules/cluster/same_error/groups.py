@@ -6,6 +6,7 @@ from typing import NamedTuple
 from health.engine.context import Context
 from health.engine.rule import Cause
 from health.engine.troubles import POD_TROUBLES, Suspect, Trouble
+from health.findings import Certainty
 from health.objects.meta import Ref
 from health.pods.explanation import Explanation
 from health.pods.shared_failures import Failure
@@ -14,7 +15,7 @@ from health.pods.shared_failures import Failure
 class Group(NamedTuple):
     """Failures with one error about one thing. The rule drops those with another root, and sees if enough are left."""
 
-    # The thing, with no namespace.
+    # The thing. Only an object of the cluster has a namespace.
     shared: Ref
     failures: list[Failure]
     # What else they have in common, where one thing can fail in several ways.
@@ -24,6 +25,9 @@ class Group(NamedTuple):
     # If not, it may pass by itself, and is an alarm only once a symptom is.
     is_lasting: bool = True
     suspects: Sequence[Suspect] = ()
+    # That is behind the thing.
+    workload: Ref | None = None
+    certainty: Certainty = Certainty.SHOWN
 
 
 class Source(NamedTuple):

@@ -14,6 +14,7 @@ from health.findings import Finding, Severity
 from health.objects.meta import Ref
 from health.pods.displacement import alarms_on
 from health.pods.shared_failures import Failure, shared_since, workloads_in, workloads_line
+from health.rules.cluster.same_error.addresses import ADDRESS
 from health.rules.cluster.same_error.groups import Group, Source
 from health.rules.cluster.same_error.images import IMAGE
 from health.rules.cluster.same_error.refusals import REFUSAL
@@ -28,7 +29,7 @@ class _Thresholds(Thresholds, frozen=True):
     warning_after: Annotated[timedelta, "How long that may last before a warning."] = timedelta(minutes=1)
 
 
-_SOURCES = {"image": IMAGE, "taint": TAINT, "refusal": REFUSAL}
+_SOURCES = {"image": IMAGE, "taint": TAINT, "refusal": REFUSAL, "address": ADDRESS}
 # A failure that one of these explains has its root.
 _OTHER_ROOTS = (
     Trouble.STALLED,
@@ -98,6 +99,8 @@ def _judge(shared: _Shared, context: Context) -> Verdict:
         ],
         remedy=known.steps or [source.cause.step],
         explained_by=shared.group.suspects,
+        certainty=shared.group.certainty,
+        workload=shared.group.workload,
         facts=Facts(group_key=shared.key),
     )
 
@@ -122,7 +125,7 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
 
 SAME_ERROR = Rule[_Shared](
     id=_Thresholds.rule,
-    applies_to="What is shared: an Image, a Taint or a Refusal",
+    applies_to="What is shared: an Image, a Taint, a Refusal, an Address or a Service",
     when="Several workloads fail with the same error about the same thing, and no registry, webhook, quota, node or "
     "missing object is their root. An exit code names nothing. If they are in several namespaces, a name that may be a "
     "team's own is left out of the subject. It stays open until the last of them is past that error.",

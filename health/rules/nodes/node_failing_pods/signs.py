@@ -78,6 +78,11 @@ def pointing_failures(context: Context) -> dict[str, list[Failure]]:
     return by_node
 
 
+def _unexplained(context: Context, *troubles: Trouble) -> Iterator[tuple[Pod, Finding]]:
+    """Not those that are put down to something that they need."""
+    return ((pod, finding) for pod, finding in pods_with_findings(context, *troubles) if not finding.facts.blames)
+
+
 def _in_control_plane(context: Context) -> Iterator[Failure]:
     by_node: defaultdict[str, dict[str, Failure]] = defaultdict(dict)
     for pod, finding in pods_with_findings(context, Trouble.PROBE_FAILS, Trouble.CONTAINER_FAILS):
@@ -139,7 +144,7 @@ def _cause_in(event: Event) -> str:
 
 
 def _in_findings(context: Context) -> Iterator[Failure]:
-    for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, Trouble.LACKS_A_VOLUME, Trouble.LINGERING):
+    for pod, finding in _unexplained(context, Trouble.CONTAINER_FAILS, Trouble.LACKS_A_VOLUME, Trouble.LINGERING):
         cause, error = _pointed_at(pod, finding, context)
         if cause:
             yield failure_of(pod, finding.since, context, cause, error)
@@ -167,7 +172,7 @@ def _last_said(pod: Pod, reasons: tuple[str, ...], context: Context) -> str:
 def troubled_pods(context: Context) -> dict[str, list[tuple[Pod, Finding]]]:
     """By node, each with its most telling finding."""
     firsts: dict[str, tuple[Pod, Finding]] = {}
-    for pod, finding in pods_with_findings(context, *POD_TROUBLES):
+    for pod, finding in _unexplained(context, *POD_TROUBLES):
         before = firsts.get(pod.key)
         if pod.node and (before is None or finding.severity.rank > before[1].severity.rank):
             firsts[pod.key] = pod, finding

@@ -193,7 +193,7 @@ def _by_exit_code(pod: Pod, container: str, run: Terminated) -> Explanation:
         step = say(
             "Containers of a pod share their ports, so give one of the two another. Its log should confirm that:"
         )
-        return Explanation("port-in-use", say("its port is probably already in use"), [step], clashes)
+        return Explanation("port-in-use", say("its port is probably already in use"), [step], clashes, Certainty.LIKELY)
     else:
         return Explanation()
     return Explanation(steps=[step])

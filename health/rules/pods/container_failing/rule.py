@@ -217,7 +217,7 @@ def _certainty(fault: Fault, known: Explanation) -> Certainty | None:
     """Where it is not that of its cause or detail."""
     if fault.cause == "memory-limit-too-low" and not re.search(TOO_LITTLE_MEMORY, fault.message, re.I):
         return Certainty.LIKELY
-    return Certainty.UNKNOWN if fault.cause in ("image-pull", "start-error") and not known.why else None
+    return Certainty.UNKNOWN if fault.cause in ("image-pull", "start-error") and not known.why else known.certainty
 
 
 def _rhythm_line(fault: Fault, limits: ContainerFailingThresholds) -> Text:

@@ -64,7 +64,8 @@ def bad_revision(
 def _could_be_its_doing(finding: Finding, rollout: Rollout, context: Context) -> bool:
     """Not if a node, or an address that other workloads fail on too, accounts for it."""
     others = context.found.accounting_for(finding.trouble_of)
-    elsewhere = (Trouble.BREAKS_ITS_PODS, Trouble.UNSTABLE)
+    elsewhere = [Trouble.BREAKS_ITS_PODS, Trouble.UNSTABLE]
+    elsewhere += [Trouble.SHARED_BY_FAILURES] if finding.facts.program else []
     return rollout.could_cause(finding) and not any(each.trouble in elsewhere for each in others)
 
 

@@ -178,7 +178,7 @@ ROLLOUT_FAILING = Rule[Workload](
     candidates=_candidates,
     judge=_judge,
     reports=Trouble.BAD_ROLLOUT,
-    after=(*POD_TROUBLES, Trouble.BREAKS_ITS_PODS, Trouble.UNSTABLE),
+    after=(*POD_TROUBLES, Trouble.BREAKS_ITS_PODS, Trouble.UNSTABLE, Trouble.SHARED_BY_FAILURES),
     explains=_explains,
     layer=Layer.WORKLOAD,
 )
