@@ -85,6 +85,7 @@ class StorageClass(KubeObject, frozen=True):
     kind: ClassVar[str] = "StorageClass"
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
+    allow_volume_expansion: bool = False
 
 
 CLAIM = KindSpec(

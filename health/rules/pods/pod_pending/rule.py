@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
+from health.dependencies.outside_causes import looking_outside
 from health.engine.commands import describe, kubectl, logs
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict, facts_of
@@ -303,7 +304,7 @@ POD_PENDING = Rule[Pod](
     facts=PendingFacts,
     needs=("Pod",),
     candidates=lambda context: context.snapshot.indexed(PENDING_PODS).values(),
-    judge=judge,
+    judge=looking_outside(judge, Trouble.PENDING),
     reports=Trouble.PENDING,
     after=(Trouble.CONTAINER_FAILS, Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_RESOURCES),
     explains=_explains,

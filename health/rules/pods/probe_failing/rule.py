@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 
 from msgspec.structs import replace
 
+from health.dependencies.outside_causes import looking_outside
 from health.engine.commands import describe, logs
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
@@ -117,6 +118,8 @@ CAUSES = {
 }
 # A probe that can't be run goes on failing, but its event is written only every five minutes.
 _ERRORS_SHOWN_FOR = timedelta(minutes=10)
+# Nothing that the program calls can cause these.
+_OWN_FAULTS = ("wrong-port", "wrong-protocol", "errored", "cpu-starved")
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +193,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         ],
         node=pod.node,
         explained_by=[(Trouble.HUNG, pod.ref), *on_node(pod.node, Trouble.KUBELET_AWAY)],
-        facts=_facts(pod, kills, known, back_at),
+        facts=replace(_facts(pod, kills, known, back_at), program="" if known.detail in _OWN_FAULTS else status.name),
     )
 
 
@@ -376,7 +379,7 @@ PROBE_FAILING = Rule[Pod](
     facts=ProbeFacts,
     needs=("Pod",),
     candidates=candidates,
-    judge=judge,
+    judge=looking_outside(judge, Trouble.PROBE_FAILS),
     reports=Trouble.PROBE_FAILS,
     after=(Trouble.KUBELET_AWAY,),
     explains=lambda finding, _: [(Trouble.CONTAINER_DOWN, finding.ref)],
