@@ -13,13 +13,11 @@ from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.objects.api_service import UNAVAILABLE_APIS, APIService
 from health.objects.meta import Ref
-from health.objects.pod import Pod
 from health.objects.service import Service
-from health.pods.status import on_silent_node
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
-from health.workloads.pod_findings import findings_on, pods_of, troubles_in
-from health.workloads.selector_misses import idle_workloads
+from health.workloads.backends import behind, is_well
+from health.workloads.pod_findings import findings_on, troubles_in
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -115,8 +113,9 @@ def _fault(api: APIService, service: Ref, context: Context) -> _Fault:
         return _Fault("no-service", "does not exist", [step, kubectl(context, "delete", "apiservice", api.name)])
     if reason == "ServicePortError":
         return _Fault("no-port", "lacks the port that is called", [say("Give both the same port."), look])
-    pods, workloads = _behind(service, context)
-    has_well_pod = any(_is_well(pod, context) for pod in pods)
+    pods, idle = behind(service, context) or ([], [])
+    workloads = sorted({context.snapshot.top_owner(pod) or pod.ref for pod in pods} | {each.ref for each in idle})
+    has_well_pod = any(is_well(pod, context) for pod in pods)
     unserved = context.found.get(Trouble.NO_ENDPOINTS, service)
     # A note on a Service that has pods is only a doubt about its ports.
     roots = [unserved.trouble_of] if unserved and (unserved.severity.is_alarm or not pods) else []
@@ -129,22 +128,6 @@ def _fault(api: APIService, service: Ref, context: Context) -> _Fault:
     return _Fault(
         "no-pods", "has no healthy pod", [say("Get a pod of {whose} running and Ready.", whose=whose), look], roots
     )
-
-
-def _behind(named: Ref, context: Context) -> tuple[list[Pod], list[Ref]]:
-    """The Service's pods, and their workloads. Without Services, a Deployment of the same name is the best guide."""
-    snapshot, service = context.snapshot, context.snapshot.all(Service).get(named.key)
-    if service is None:
-        pods, idle = [pod for pod in pods_of(named._replace(kind="Deployment"), context) if not pod.is_finished], []
-    else:
-        pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
-        idle = idle_workloads(service, context) if service.spec.selector else []
-    return pods, sorted({snapshot.top_owner(pod) or pod.ref for pod in pods} | {each.ref for each in idle})
-
-
-def _is_well(pod: Pod, context: Context) -> bool:
-    is_failing = any(each.severity.is_alarm for each in findings_on([pod], context))
-    return pod.is_ready and not (pod.is_terminating or is_failing or on_silent_node(pod, context))
 
 
 def _is_mended(finding: Finding, context: Context) -> bool | None:

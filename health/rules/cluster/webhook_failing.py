@@ -12,18 +12,16 @@ from health.facts import Facts
 from health.findings import Finding
 from health.objects.control_plane import MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Webhook
 from health.objects.meta import Ref
-from health.objects.pod import Pod
 from health.objects.service import Service
-from health.objects.workloads import Workload
 from health.pods.displacement import alarms_on
 from health.pods.status import on_silent_node
 from health.state.snapshot import OTHER_PODS
 from health.text.parts import NOTHING, Text
 from health.text.saying import as_sentence, listed, say, with_aside
 from health.text.words import count_of
-from health.workloads.pod_findings import findings_on, pods_of, summaries_of, troubles_in
+from health.workloads.backends import behind, is_well
+from health.workloads.pod_findings import findings_on, summaries_of, troubles_in
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named
-from health.workloads.selector_misses import idle_workloads
 
 
 class _Thresholds(RefusalThresholds, frozen=True):
@@ -123,22 +121,9 @@ def _service_of(webhook: Webhook | None, refused: list[Refusal]) -> Ref | None:
     return Ref("Service", host[2], host[1]) if host else None
 
 
-def _behind(named: Ref, context: Context) -> tuple[list[Pod], list[Workload]] | None:
-    """The Service's pods, and its workloads that have no available pod. None if they are not known."""
-    snapshot = context.snapshot
-    if service := snapshot.all(Service).get(named.key):
-        if not (service.spec.selector and snapshot.knows("Pod")):
-            return None
-        pods = list(snapshot.service_index.selected(service.namespace, service.spec.selector))
-        return pods, idle_workloads(service, context)
-    # Without Services, a Deployment of the same name is the best guide.
-    pods = [pod for pod in pods_of(named._replace(kind="Deployment"), context) if not pod.is_finished]
-    return (pods, []) if pods else None
-
-
 def _served_by(service: Ref, context: Context) -> Text:
     """It names what the Service's own team must look at."""
-    pods, idle = _behind(service, context) or ([], [])
+    pods, idle = behind(service, context) or ([], [])
     owners = {context.snapshot.top_owner(pod) or pod.ref for pod in pods} or {each.ref for each in idle}
     served = say("It is served by {service:kind}", service=service)
     return as_sentence(with_aside(served, listed(owners, 3, named="kind")))
@@ -150,11 +135,11 @@ def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
     is_unread = named.key not in snapshot.all(Service)
     if is_unread and (is_known or f'service "{named.name}" not found' in said):
         return _Backend("does not exist", say("Install it again, if it is still wanted."))
-    if (behind := _behind(named, context)) is None:
+    if (known := behind(named, context)) is None:
         return _Backend()
-    pods, idle = behind
+    pods, idle = known
     owners = [named._replace(kind="Deployment")] if is_unread else [workload.ref for workload in idle]
-    if well := [pod for pod in pods if _is_well(pod, context)]:
+    if well := [pod for pod in pods if is_well(pod, context)]:
         return _Backend(evidence=[say("Behind it, {n} of {all} Ready.", n=len(well), all=count_of(len(pods), "pod"))])
     findings = [each for each in findings_on(pods, context) if each.severity.is_alarm]
     silent = alarms_on([pod.node for pod in pods if on_silent_node(pod, context)], context, [Trouble.KUBELET_AWAY])
@@ -173,12 +158,6 @@ def _backend(subject: Ref, named: Ref, said: str, context: Context) -> _Backend:
     elif stopped := [each for each in idle if not each.desired]:
         step = say("{workload:kind}, which serves it, is scaled to zero. Scale it up.", workload=stopped[0])
     return _Backend("has no healthy pod" if pods else "has no pod", step, roots, summaries_of(findings[:1]))
-
-
-def _is_well(pod: Pod, context: Context) -> bool:
-    """A crash-looping pod is Ready for a moment after each restart."""
-    is_failing = any(each.severity.is_alarm for each in findings_on([pod], context))
-    return pod.is_ready and not (pod.is_terminating or is_failing or on_silent_node(pod, context))
 
 
 def _explains(finding: Finding, context: Context) -> list[TroubleOf]:

@@ -216,6 +216,7 @@ def _wait_on_node(pod: Pod, context: Context) -> Wait:
             [],
             roots,
             steps,
+            facts=PendingFacts(program=name),
             certainty=Certainty.UNKNOWN,
         )
     events = context.snapshot.events_about(pod)

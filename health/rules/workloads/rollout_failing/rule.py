@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
-from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf
+from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.facts import Facts
 from health.findings import Finding, Severity
 from health.objects.meta import Ref
@@ -116,13 +116,22 @@ def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
             owner_says(workload),
         ],
         remedy=account.steps,
-        explained_by=[RootOfMost(troubles_in(findings), below=Layer.WORKLOAD)]
+        explained_by=[
+            *shown(_held_with_others(rollout, account.cause)),
+            RootOfMost(troubles_in(findings), below=Layer.WORKLOAD),
+        ]
         if findings
         else [(Trouble.CANNOT_CREATE_PODS, workload.ref), (Trouble.SURPLUS, workload.ref)],
         owing_to=findings[0] if findings else None,
         workload=workload.ref,
         facts=_Facts(revision=new.name, up_since=all_up_since(findings)),
     )
+
+
+def _held_with_others(rollout: Rollout, cause: str) -> list[TroubleOf]:
+    """Its pods' wait for something that several workloads may share, such as a cloud's quota."""
+    waits = [each for each in rollout.findings[:1] if each.trouble is Trouble.PENDING and each.facts.group_key]
+    return troubles_in(waits) if cause == "stalled" else []
 
 
 def _progress(rollout: Rollout) -> Text:
@@ -156,6 +165,8 @@ def _explains(finding: Finding, context: Context) -> list[TroubleOf]:
     workload = workload_at(finding.ref, context)
     rollout = rollout_of(workload, context) if workload else None
     if rollout is None:
+        return []
+    if _held_with_others(rollout, finding.cause):
         return []
     explained: list[TroubleOf] = [(trouble, pod.ref) for pod in rollout.new.pods for trouble in POD_TROUBLES]
     # Old pods that fail too are an outage of their own.

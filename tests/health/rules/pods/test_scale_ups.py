@@ -13,6 +13,7 @@ from tests.support.builders import (
     pod,
     snapshot_of,
 )
+from tests.support.call_builders import app
 from tests.support.pod_builders import LIVE_NODE, cases, finding_of, live_node_at, requesting, unscheduled
 
 RULE = "pod-pending"
@@ -99,3 +100,15 @@ def test_the_reason_outlasts_its_event():
     assert (
         next_poll(snapshot, *live_node_at(10), GPU, refused(PAUSE), seconds=10)[RULE, "web-1"].detail == "cloud-quota"
     )
+
+
+def test_rollouts_that_one_quota_holds_are_one_incident():
+    late = {"status": {"conditions": [condition("Progressing", "False", 200, reason="ProgressDeadlineExceeded")]}}
+    items = []
+    for name in ("first", "second"):
+        deployment, *rest, waiting = app(f"shop/{name}", GPU, released=900, old=[pod()])
+        items += [merged(deployment, late), *rest, waiting, failed("GCE quota exceeded", waiting)]
+
+    found = findings_in(snapshot_of(*LIVE_NODE, *items))
+
+    assert found["rollout-failing", "first"].group == found["rollout-failing", "second"].group
