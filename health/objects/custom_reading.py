@@ -23,7 +23,8 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _KIND = re.compile(r"[A-Za-z0-9]{1,63}")
 _STATE = re.compile(r"(?!last|previous|desired|target|operation)[a-z]{0,30}(phase|state|status|health)", re.IGNORECASE)
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
-_MESSAGES = ("failureMessage", "errorMessage", "error", "lastError", "message", "phaseReason", "description", "reason")
+_ERRORS = ("failureMessage", "errorMessage", "error")
+_MESSAGES = (*_ERRORS, "lastError", "message", "messages", "phaseReason", "description", "reason")
 _RUN_TIMES = ("completionTime", "completionTimestamp", "completedAt", "finishedAt", "stoppedAt", "terminationTime")
 _PAUSES = ("paused", "pause", "suspend", "suspended", "hibernate", "hibernated", "stopped", "shutdown", "disabled")
 _PAUSING_ANNOTATION = re.compile(r"(^|[/.-])(paused?|suspend(ed)?|hibernat\w+|fenced\w*)(-\w+)?$", re.IGNORECASE)
@@ -71,14 +72,24 @@ def _status(status: object) -> CustomStatus:
     holders = [fields, *_items(fields.get("parents")), *_items(fields.get("ancestors"))]
     conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
     states = {key: _state(fields[key]) for key in islice(filter(_STATE.fullmatch, fields), _MOST_ITEMS)}
+    # As Rook gives that of Ceph.
+    states |= {
+        f"{key} health": _text(_at(part, "health"))
+        for key, part in islice(fields.items(), _MOST_ITEMS)
+        if _KIND.fullmatch(key)
+    }
+    has_only_an_error = any(map(fields.get, _ERRORS)) and not any(
+        map(fields.get, ("conditions", "ready", "readyToUse"))
+    )
+    states = {key: word for key, word in states.items() if word} or ({"status": "error"} if has_only_an_error else {})
     parts = [fields, *(_mapping(fields.get(key)) for key in (*states, "error"))]
-    messages = (_text(part.get(key), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
+    messages = (_text(_last(part.get(key)), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
     return CustomStatus(
         message=next(filter(None, messages), ""),
         conditions=tuple(map(_condition, islice(conditions, _MOST_ITEMS))),
-        states={key: word for key, word in states.items() if word},
+        states=states,
         observed_generation=_number(fields.get("observedGeneration")),
-        is_a_run=any(fields.get(key) for key in _RUN_TIMES),
+        is_a_run=any(key in fields for key in _RUN_TIMES),
         node=_name(fields.get("nodeName") or _at(fields, "nodeRef.name")),
     )
 
@@ -136,6 +147,10 @@ def _mapping(value: object) -> dict[str, Any]:
 
 def _items(value: object) -> list[dict[str, Any]]:
     return [item for item in value[:_MOST_ITEMS] if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _last(value: object) -> object:
+    return value[-1] if isinstance(value, list) and value else value
 
 
 def _text(value: object, limit: int = _LONGEST_WORD) -> str:

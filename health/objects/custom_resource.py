@@ -15,7 +15,7 @@ class CustomStatus(WithMessage, frozen=True):
     # What it says in a word, by the field's name: `phase`, `state`, `health`.
     states: dict[str, str] = {}
     observed_generation: int = 0
-    # It gives a time at which it started or ended, as what runs once does.
+    # It has a field for the time at which it ended, as what runs once does.
     is_a_run: bool = False
     # The node that it stands for.
     node: str = ""

@@ -16,14 +16,19 @@ _GOOD_STATE = re.compile(r"(.* )?(?<!not )(ready|running|healthy|green|available
 _PARTLY = re.compile(r"\b(degraded|partial\w*)\b")
 _REST = re.compile(
     r"(?<!not )\b(paused?|suspended|hibernat\w+|stopped|halted|disabled|inactive|standby|fenced|unmanaged|deleting"
-    r"|deleted|terminating|cancell?ed|scaled (down|to zero)|not (needed|required|enabled|configured))\b"
+    r"|deleted|terminating|cancell?ed|no traffic|scaled (down|to zero)|not (needed|required|enabled|configured))\b"
 )
 _PROGRESS = re.compile(
     r"\b(?!(runn|fail|miss|serv|rout|bind|warn|exist|noth|str|monitor|network)ing\b)"
     r"(\w{3,}ing|progress|wait|new|init|scheduled|queued|requested|started|rollout)\b"
 )
 _ENDED = re.compile(r"\b(available|completed?|succe\w+|finished|done)\b")
-_OF_PODS = re.compile(r"\b(pods?|replicas?|replica ?sets?|stateful ?sets?|deployments?|containers?|members?|nodes?)\b")
+# Fewer than those of progress, some of which can be a steady state: "Replicating".
+_PASSING = re.compile(r"\b(reconcil|progress|pend|creat|updat|upgrad|initiali[sz]|provision|retry|wait|start)ing\b")
+_ECHO = re.compile(
+    r"\b(pods?|replicas?|replica ?sets?|stateful ?sets?|deployments?|containers?|members?|nodes?|waiting for"
+    r"|deadline exceeded|health check)\b"
+)
 
 
 @lru_cache(maxsize=2048)
@@ -61,6 +66,10 @@ def tells_of_an_end(text: str) -> bool:
     return _ENDED.search(in_words(text)) is not None
 
 
-def tells_of_pods(text: str) -> bool:
-    """Or of nodes: of what it runs on, whose own state says more."""
-    return _OF_PODS.search(in_words(text)) is not None
+def is_passing_state(text: str) -> bool:
+    return _PASSING.search(in_words(text)) is not None
+
+
+def is_an_echo(text: str) -> bool:
+    """It tells of the pods or the node that it waits for, whose own state says more."""
+    return _ECHO.search(in_words(text)) is not None

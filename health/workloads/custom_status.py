@@ -14,6 +14,7 @@ from health.wordings.status_words import (
     in_words,
     is_bad_state,
     is_good_state,
+    is_passing_state,
     tells_of_a_part,
     tells_of_an_end,
     tells_of_fault,
@@ -34,9 +35,13 @@ _WHOLE = re.compile(r"((cluster|all|replicas|pods|resources?|deployment) )+(read
 _PART = re.compile(r".* (ready|healthy)|installed|deployed|applied|released|connected")
 # True is a fault. The first whatever else is true.
 _LASTING = ("degraded", "stalled")
-_FAILED = re.compile(r"(?!no |not )(.* )?(failed|failure|error|errored|degraded|unhealthy|terminal|invalid)|not ready")
+_FAILED = re.compile(
+    r"(?!no |not )(.* )?(failed|failure|errors?|errored|degraded|unhealthy|terminal|invalid)|not ready"
+)
 _AT_REST = re.compile(r"(?!no |not )(.* )?(paused|suspended|hibernat\w+|stopped)|deleting|terminating")
-_UNDER_WAY = re.compile(r"progressing|reconciling|issuing|creating|provisioning|initializing|updating|upgrading")
+_UNDER_WAY = re.compile(
+    r"progressing|reconciling|issuing|creating|provisioning|initializing|updating|upgrading|rolling update"
+)
 
 
 class Standing(Enum):
@@ -46,6 +51,8 @@ class Standing(Enum):
     AT_REST = auto()
     # Its status is older than its spec, or says that it doesn't know yet.
     UNSETTLED = auto()
+    # It has no status.
+    SILENT = auto()
 
 
 class Ailment(NamedTuple):
@@ -56,7 +63,7 @@ class Ailment(NamedTuple):
     reason: str
     since: datetime | None
     # As opposed to saying only that it is not ready.
-    tells_of_fault: bool
+    has_error: bool
     # It says that it is still being made or changed, and tells of no fault.
     is_under_way: bool
 
@@ -73,13 +80,16 @@ def standing_of(resource: CustomResource) -> Standing | Ailment:
     failing = list(_failing(current, states))
     bad = [f"{key} {word}" for key, word in states.items() if is_bad_state(word)]
     if not failing and not bad:
-        is_unsure = "Unknown" in overall or current != by_type or not _is_current(resource)
-        is_moving = any(map(tells_of_progress, states.values())) or not (by_type or states)
-        return Standing.UNSETTLED if is_unsure or is_moving else Standing.WELL
+        if overall:
+            return Standing.WELL if "True" in overall else Standing.UNSETTLED
+        is_stale = any(name in by_type for name in _OVERALL) or not _is_current(resource)
+        if is_stale or any(map(is_passing_state, states.values())):
+            return Standing.UNSETTLED
+        return Standing.WELL if current or states else Standing.SILENT
     if failing and not bad and tells_of_rest(failing[0].reason):
         return Standing.AT_REST
     # The first may only sum up another, which has the error.
-    others = [each for each in current.values() if failing and each.status == "False" and tells_of_fault(each.reason)]
+    others = [each for each in current.values() if each.status == "False" and tells_of_fault(each.reason)]
     telling = [each for each in (*failing, *others) if tells_of_fault(f"{each.reason}. {each.message}")]
     is_stalled = any(each.is_true and tells_of_fault(each.type) for each in failing)
     has_fault = bool(telling) or is_stalled or any(map(tells_of_fault, bad))
@@ -92,8 +102,10 @@ def standing_of(resource: CustomResource) -> Standing | Ailment:
         is_partial="True" in overall or not is_whole,
         said="; ".join(filter(None, [*bad[:1], _said_by(best) if best else "", _message(resource, best)])),
         reason=best.reason if best else bad[0],
-        since=min(filter(None, (each.last_transition_time for each in failing)), default=None),
-        tells_of_fault=has_fault,
+        since=min(filter(None, (each.last_transition_time for each in failing or others)), default=None),
+        # "Failed" alone gives no cause, but "Not enough disk space" does.
+        has_error=any(each.message or " " in in_words(each.reason) for each in telling)
+        or (has_fault and (bool(status.message) or any(" " in word for word in states.values()))),
         is_under_way=not has_fault and _is_under_way(failing, current, states),
     )
 
@@ -141,7 +153,9 @@ def _failing(conditions: dict[str, CustomCondition], states: dict[str, str]) -> 
 def _is_under_way(
     failing: list[CustomCondition], conditions: dict[str, CustomCondition], states: dict[str, str]
 ) -> bool:
-    if any(each.is_harmless or tells_of_progress(each.reason) for each in failing[:1]):
+    if any(
+        each.is_harmless or tells_of_progress(each.reason or each.message.partition(" ")[0]) for each in failing[:1]
+    ):
         return True
     # A Deployment's `Progressing`, which many copy, stays true once it is done.
     moving = (each for name, each in conditions.items() if _UNDER_WAY.fullmatch(name) and each.is_true)

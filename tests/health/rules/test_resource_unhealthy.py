@@ -63,7 +63,7 @@ STATUSES = {
     "retrying a failure": (saying("Ready False UpgradeFailed", "Reconciling True ProgressingWithRetry"), NOT_READY),
     "in a phase of progress": (saying("Ready False ClusterIsNotReady", phase="Setting up primary"), None),
     "new": (widget(not_ready(reason="NotYet"), metadata={"creationTimestamp": ago(600)}), None),
-    "new, with an error": (widget(not_ready(), metadata={"creationTimestamp": ago(600)}), NOT_READY),
+    "new, with an error": (widget(not_ready("no quota"), metadata={"creationTimestamp": ago(600)}), NOT_READY),
     "status older than spec": (widget(not_ready(observedGeneration=1), metadata={"generation": 2}), None),
     "a condition as new as the spec": (
         widget(
@@ -86,6 +86,10 @@ STATUSES = {
     "the state of something past": (widget({"lastBackupStatus": "Failed"}), None),
     "red health": (widget({"phase": "Ready", "health": "red"}), NOT_READY),
     "nested health": (widget({"health": {"status": "Degraded"}}), DEGRADED),
+    "the health of a part": (widget({"phase": "Ready", "ceph": {"health": "HEALTH_ERR"}}), NOT_READY),
+    "only an error": (widget({"readyToUse": False, "error": {"message": "no such snapshot"}}), NOT_READY),
+    "an error that it has got over": (widget({"ready": True, "error": "no such snapshot"}), None),
+    "waiting, by its message": (widget(not_ready("Waiting for more replicas", reason="")), None),
     "unknown words": (widget({"phase": "Blue", "state": "No errors"}), None),
     "a status of odd shapes": (widget({"conditions": [1, {"type": []}, None], "phase": [], "parents": "x"}), None),
     "a built-in kind that is not read": (widget(not_ready(), ("FlowSchema", "flowcontrol.apiserver.k8s.io/v1")), None),
@@ -140,6 +144,8 @@ OUT_OF_MEMORY = CRASHING | {
     "status": pod_with(waiting("CrashLoopBackOff"), exited(20, 137, "OOMKilled"), restarts=6, unready_for=900)["status"]
 }
 OWN_SET = manifest("StatefulSet", "db", "shop", metadata=of(DATABASE, "db"), status={"replicas": 1})
+MADE_BY = {"example.com/name": "it", "example.com/namespace": "shop"}
+APPLIED = manifest("StatefulSet", "db", "shop", metadata={"labels": MADE_BY}, status={"replicas": 1})
 ITS_POD = instance("db-0", of(("StatefulSet", "apps/v1"), "db"), down_for=900)
 CHAINS = {
     "a store that is down": ([store(not_ready(since=900)), *app("a"), *app("b")], ["ClusterSecretStore/vault"]),
@@ -158,6 +164,22 @@ CHAINS = {
         ["ClusterSecretStore/vault"],
     ),
     "it makes another Secret": (app("a", makes="other"), ["ExternalSecret/a", "Secret/creds"]),
+    "it owns its pods at second hand": (
+        [
+            widget(not_ready("Exceeded timeout while waiting for pods")),
+            custom(DATABASE, "db", metadata=of(WIDGET, "it")),
+            CRASHING,
+        ],
+        ["Cluster/db Pod/db-1"],
+    ),
+    "it waits for what it applied": (
+        [widget(not_ready("upgrade failed: context deadline exceeded")), APPLIED, ITS_POD],
+        ["Pod/db-0 StatefulSet/db"],
+    ),
+    "it fails for a reason of its own": (
+        [widget(not_ready("chart pull failed")), APPLIED, ITS_POD],
+        ["Pod/db-0 StatefulSet/db", "Widget/it"],
+    ),
     "its status gives its StatefulSet's cause": ([database("license expired"), OWN_SET, ITS_POD], ["Cluster/db"]),
 }
 
@@ -170,6 +192,10 @@ def test_one_incident_for_each_cause(items, expected):
 OWNERS = {
     "it gives the cause": ([database("not enough disk space"), CRASHING], True),
     "it only says that it is not ready": ([database(""), CRASHING], False),
+    "it only says that it has failed": (
+        [custom(DATABASE, "db", status=not_ready(since=900, reason="", phase="Failed")), CRASHING],
+        False,
+    ),
     "it echoes its pods": ([database("timeout waiting for pods"), CRASHING], False),
     "its pods have a known reason": ([database("cannot connect"), OUT_OF_MEMORY], False),
     "its error is much older": ([database("cannot connect", since=86400), CRASHING], False),
@@ -209,6 +235,8 @@ def test_a_phase_with_no_time_is_timed_by_polls_through_its_retries():
     ("after", "ending"),
     [
         ([saying("Ready True")], Ending.RECOVERED),
+        ([widget({"phase": "Replicating"})], Ending.RECOVERED),
+        ([widget({})], Ending.UNCONFIRMED),
         ([widget(not_ready(), spec={"paused": True})], Ending.SUSPENDED),
         ([widget(not_ready(), spec={"replicas": 0})], Ending.SCALED_TO_ZERO),
         ([], Ending.DELETED),

@@ -85,7 +85,7 @@ def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
         return UNDECIDED if ailment is Standing.UNSETTLED else None
     limits, is_harmful = context.thresholds(_Thresholds, ref.namespace), ref in _harmful(context)
     created = resource.metadata.creation_timestamp
-    is_new = created is not None and context.now - created < limits.first_start and not ailment.tells_of_fault
+    is_new = created is not None and context.now - created < limits.first_start and not ailment.has_error
     if (ailment.is_under_way or is_new) and not is_harmful:
         return UNDECIDED
     since = min(filter(None, (ailment.since, earlier.since if earlier else None)), default=None)
@@ -105,7 +105,7 @@ def _verdict(
     return Verdict(
         cause=cause,
         severity=severity,
-        certainty=Certainty.SHOWN if ailment.tells_of_fault else Certainty.UNKNOWN,
+        certainty=Certainty.SHOWN if ailment.has_error else Certainty.UNKNOWN,
         since=since,
         summary=say(
             "{it:kind} is {state}: {said}",
@@ -134,10 +134,11 @@ def _suspects(resource: CustomResource, ailment: Ailment, workloads: list[Ref], 
     yield from ((Trouble.UNHEALTHY, each) for each in ties.depended_on(resource, ailment, context))
     if ties.failures_it_explains(resource, ailment, context):
         return
-    failures = ties.failures_in([*workloads, *ties.named_workloads(resource, ailment)], context)
-    if not ties.gives_the_cause(ailment):
+    if ties.only_echoes(ailment):
+        failures = ties.failures_in([*workloads, *ties.named_workloads(resource, ailment, context)], context)
         yield from (Shown(*each.trouble_of) for each in failures if each.severity.is_alarm)
-    yield from (each.trouble_of for each in failures if each.severity.is_alarm)
+    else:
+        yield from (each.trouble_of for each in ties.failures_in(workloads, context) if each.severity.is_alarm)
     if resource.status.node:
         yield Trouble.KUBELET_AWAY, Ref("Node", "", resource.status.node)
 

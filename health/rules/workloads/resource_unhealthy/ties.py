@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from health.engine.context import Context
+from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.objects.custom_kinds import as_owner, plain_kind
 from health.objects.custom_resource import CUSTOM_BY_NAME, CustomResource, Mention
 from health.objects.meta import Ref
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet
-from health.wordings.status_words import tells_of_pods
+from health.wordings.status_words import is_an_echo
 from health.workloads.custom_status import Ailment
 from health.workloads.pod_findings import findings_on, pods_of
 
@@ -65,7 +65,8 @@ def missing_secrets(resource: CustomResource, ailment: Ailment, context: Context
     return list(filter(None, found))
 
 
-def own_workloads(resource: CustomResource, context: Context) -> list[Ref]:
+def own_workloads(resource: CustomResource, context: Context, depth: int = 3) -> list[Ref]:
+    """Also through other custom resources, as a Kafka has its pods through a StrimziPodSet."""
     snapshot, workloads = context.snapshot, set()
     for child in snapshot.children_of(_as_owner(resource)):
         if child.full_controller_kind != resource.kind:
@@ -74,13 +75,28 @@ def own_workloads(resource: CustomResource, context: Context) -> list[Ref]:
             workloads.add(child.ref)
         elif child.kind in ("Pod", "ReplicaSet"):
             workloads.add(_as_owner(resource))
+        elif isinstance(child, CustomResource) and depth:
+            workloads.update(own_workloads(child, context, depth - 1))
     return sorted(workloads)
 
 
-def named_workloads(resource: CustomResource, ailment: Ailment) -> list[Ref]:
+def named_workloads(resource: CustomResource, ailment: Ailment, context: Context) -> list[Ref]:
     """Those that it doesn't own, but deploys, scales or waits for."""
     mentioned = [Ref(each.kind, each.namespace or resource.namespace, each.name) for each in resource.refers_to]
-    return [*map(Ref._make, _NAMED_WORKLOAD.findall(ailment.said)), *mentioned]
+    labelled = _failing_by_maker(context).get((resource.kind.partition(".")[2], resource.namespace, resource.name), [])
+    return [*map(Ref._make, _NAMED_WORKLOAD.findall(ailment.said)), *mentioned, *labelled]
+
+
+@once_per_poll
+def _failing_by_maker(context: Context) -> dict[tuple[str, str, str], list[Ref]]:
+    """By the labels `GROUP/namespace` and `GROUP/name`, which Flux puts on what it applies."""
+    made: dict[tuple[str, str, str], list[Ref]] = {}
+    for finding in (each for trouble in WORKLOAD_TROUBLES for each in context.found.all(trouble)):
+        for key, name in finding.labels.items():
+            group, _, last = key.partition("/")
+            if last == "name" and (namespace := finding.labels.get(f"{group}/namespace")):
+                made.setdefault((group, namespace, name), []).append(finding.ref)
+    return made
 
 
 def failures_in(workloads: list[Ref], context: Context) -> list[Finding]:
@@ -90,14 +106,14 @@ def failures_in(workloads: list[Ref], context: Context) -> list[Finding]:
     return [*filter(None, found), *findings_on(pods, context)]
 
 
-def gives_the_cause(ailment: Ailment) -> bool:
-    """As opposed to echoing that its pods or its node are not well."""
-    return ailment.tells_of_fault and not ailment.is_partial and not tells_of_pods(ailment.said)
+def only_echoes(ailment: Ailment) -> bool:
+    """It gives no cause of its own: at most it says that its pods or its node are not well."""
+    return not ailment.has_error or is_an_echo(ailment.said)
 
 
 def failures_it_explains(resource: CustomResource, ailment: Ailment, context: Context) -> list[Finding]:
     """Those of its workloads and its node, if they began with its error and have no known reason of their own."""
-    if not gives_the_cause(ailment):
+    if ailment.is_partial or only_echoes(ailment):
         return []
     failures = failures_in(own_workloads(resource, context), context)
     if not all(map(_has_no_known_reason, failures)):
