@@ -152,7 +152,7 @@ def test_an_installation_polls_keeps_its_secrets_on_upgrade_and_passes_restricte
     token = api.create(f"{namespace}/serviceaccounts/kubevitals/token", {"spec": {}})["status"]["token"]
     watcher = Watcher(api.write_kubeconfig("account.conf", user={"token": token}))
     assert watcher.poll()
-    assert (watcher.cluster.missing, watcher.cluster.error) == ({}, "")
+    assert (list(watcher.cluster.missing), watcher.cluster.error) == (["ConfigMap"], "")
 
 
 def test_listed_custom_resources_may_be_listed_and_watched():

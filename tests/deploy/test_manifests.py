@@ -15,6 +15,7 @@ from tests.support.polling import Watcher, served_state, stored_state
 from tests.support.processes import ROOT, eventually, program
 
 pytestmark = pytest.mark.one_database
+GRANTED = [spec for kind, spec in SPECS.items() if kind != "ConfigMap"]
 
 
 def kubectl(api, *arguments):
@@ -37,7 +38,7 @@ def token(control_plane):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_service_account_polls_with_nothing_missing(lab, token):
+def test_the_service_account_lacks_only_what_is_opt_in(lab, token):
     watcher = Watcher(lab.api.write_kubeconfig("account.conf", user={"token": token}))
     lab.add_node("worker-1")
     lab.add_pod("listed", "worker-1")
@@ -47,7 +48,8 @@ def test_the_service_account_polls_with_nothing_missing(lab, token):
     assert watcher.poll()
 
     assert stored_state() == served_state(lab.api)
-    assert (watcher.cluster.missing, watcher.cluster.error, watcher.poller.session.usage.problems) == ({}, "", {})
+    assert list(watcher.cluster.missing) == ["ConfigMap"]
+    assert (watcher.cluster.error, watcher.poller.session.usage.problems) == ("", {})
     assert watcher.cluster.identity == lab.api.get("/api/v1/namespaces/kube-node-lease")["metadata"]["uid"]
 
 
@@ -64,7 +66,7 @@ def test_each_spec_agrees_with_the_api_server_and_is_in_the_documented_dump_comm
 
 def test_the_table_of_permissions_names_every_kind():
     rows = re.findall(r"^\| (list(?:, watch)?) +\|(.*)", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE)
-    for spec in SPECS.values():
+    for spec in GRANTED:
         row = " ".join(text for verbs, text in rows if verbs == ", ".join(spec.verbs))
 
         assert re.search(rf"\b{spec.resource}\b", row, re.IGNORECASE), spec.resource
@@ -85,7 +87,7 @@ def test_the_roles_grant_no_more_than_a_poll_asks_for():
     }
 
     assert granted == {
-        *((spec.only_in or None, spec.group, spec.resource, verb) for spec in SPECS.values() for verb in spec.verbs),
+        *((spec.only_in or None, spec.group, spec.resource, verb) for spec in GRANTED for verb in spec.verbs),
         (None, "", "namespaces", "get", "kube-node-lease"),
         (None, "metrics.k8s.io", "nodes", "list"),
         (None, "metrics.k8s.io", "pods", "list"),
