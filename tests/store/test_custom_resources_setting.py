@@ -6,8 +6,13 @@ from health.errors import InputError
 from store.config.text import read_config
 
 
-def test_a_cluster_adds_to_the_list_for_all():
-    config = read_config("custom_resources: [as.x.io]\nclusters: [{name: prod, custom_resources: [bs.x.io]}]", "f")
+def config_of(text, folder):
+    (folder / "kubevitals.yaml").write_text(text)
+    return read_config(folder / "kubevitals.yaml").config
+
+
+def test_a_cluster_adds_to_the_list_for_all(tmp_path):
+    config = config_of("custom_resources: [as.x.io]\nclusters: [{name: prod, custom_resources: [bs.x.io]}]", tmp_path)
     assert config.policy_for("prod").custom_resources == ["as.x.io", "bs.x.io"]
     assert config.policy_for("other").custom_resources == ["as.x.io"]
 
@@ -15,6 +20,6 @@ def test_a_cluster_adds_to_the_list_for_all():
 @pytest.mark.parametrize(
     "name", ["certificates", "Certificate.cert-manager.io", "ingresses.networking.k8s.io", "a/b.c.io"]
 )
-def test_what_is_no_custom_resource_is_refused(name):
+def test_what_is_no_custom_resource_is_refused(name, tmp_path):
     with pytest.raises(InputError, match="kubectl get crd"):
-        read_config(f"custom_resources: [{name}]", "f")
+        config_of(f"custom_resources: [{name}]", tmp_path)

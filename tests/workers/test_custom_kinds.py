@@ -38,7 +38,7 @@ class Operator:
     def install(self):
         spec = {"group": self.group, "scope": "Namespaced", "names": {"plural": "clusters", "kind": "Cluster"}}
         self.api.create(DEFINITIONS, {"metadata": {"name": self.name}, "spec": spec | {"versions": [_version("v1")]}})
-        ready = {"type": "Ready", "status": "False", "reason": "Failed", "lastTransitionTime": stamp(-900)}
+        ready = {"type": "Ready", "status": "False", "message": "it failed", "lastTransitionTime": stamp(-900)}
         body = {"apiVersion": f"{self.group}/v1", "kind": "Cluster", "metadata": {"name": "db"}}
         eventually(lambda: self.serves("v1"))
         return self.api.create(self.path("v1"), body | {"spec": {"key": "hunter2"}, "status": {"conditions": [ready]}})
