@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from django.urls import NoReverseMatch, reverse
 
+from health.objects.custom_kinds import BUILT_IN_OWNERS, is_custom, plain_kind
 from health.objects.meta import Ref
 from store.queries.viewpoint import Viewpoint
 
@@ -22,6 +23,11 @@ _WITHOUT_PAGE = frozenset(
         "NetworkPolicy",
         "HorizontalPodAutoscaler",
         "Ingress",
+        # What several workloads' errors are about.
+        "Address",
+        "Image",
+        "Refusal",
+        "Taint",
         "PodDisruptionBudget",
     )
 )
@@ -55,7 +61,8 @@ class Links:
         """Empty if this viewer has no such page. An owner reference or an event can name anything."""
         cluster = self.viewpoint.clusters[cluster_id].name
         may_see = self.viewpoint.viewer.scope.has_namespace(namespace) if namespace else kind in ("Cluster", "Node")
-        if kind in _WITHOUT_PAGE or not may_see:
+        is_plain_resource = is_custom(kind) and plain_kind(kind) not in BUILT_IN_OWNERS
+        if kind in _WITHOUT_PAGE or is_plain_resource or not may_see:
             return ""
         # Operators have kinds of their own named Cluster, which live in a namespace.
         cluster_wide = {"Cluster": ("cluster", cluster), "Node": ("node", cluster, name)}

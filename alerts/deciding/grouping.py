@@ -47,6 +47,14 @@ class _IncidentIndex:
     def __init__(self, board: Board, now: datetime) -> None:
         self.board, self.now = board, now
         self.by_group = {each.group: each.id for each in board.incidents.values() if each.key}
+        # An announced incident keeps its alarms when their root recovers, though they are then of another group.
+        live = board.alarms_by_incident().items()
+        self.by_kept_group = {
+            alarm.group: incident_id
+            for incident_id, alarms in live
+            for alarm in alarms
+            if board.incidents[incident_id].notices and not (alarm.caused_by or alarm.is_past_event)
+        }
 
     def of_member(self, alarm: Alarm) -> str | None:
         member = self.board.members.get(alarm.id)
@@ -62,6 +70,8 @@ class _IncidentIndex:
         # Only an alarm that did not come from a diagnosis has no group.
         group = top.group or key
         if group not in self.by_group:
+            if top.workload and alarm.severity is not Severity.CRITICAL and (kept := self.by_kept_group.get(group)):
+                return kept
             new_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
             opened_at = self.board.members[alarm.id].waiting_since
             self.board.incidents[new_id] = Incident(

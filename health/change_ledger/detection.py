@@ -1,5 +1,6 @@
 """Turn the edits that a poll saw into entries of the ledger: what changed, when, and by whom."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -9,6 +10,8 @@ from msgspec.structs import replace
 
 from health.change_ledger.entries import ChangeEntry
 from health.change_ledger.fields import changed_fields
+from health.dependencies.config_edits import READERS, last_edit
+from health.objects.config_map import ConfigMap
 from health.objects.editors import EditedMetadata, Editor
 from health.objects.kinds import SPECS
 from health.objects.meta import KubeObject, Ref
@@ -20,10 +23,10 @@ from health.text.redaction import redacted
 from health.text.words import one_line
 from health.workloads.revisions import Revision, revisions_of
 
-TRACKED_KINDS = frozenset({ReplicaSet.kind, ControllerRevision.kind, *(kind for kind in SPECS if SPECS[kind].changes)})
+TRACKED_KINDS = frozenset(
+    {ReplicaSet.kind, ControllerRevision.kind, ConfigMap.kind, *(kind for kind in SPECS if SPECS[kind].changes)}
+)
 _LONGEST_VALUE = 300
-# Editors own fields by their JSON names.
-_JSON_NAMES = {"min_available": "minAvailable", "max_unavailable": "maxUnavailable", "job_template": "jobTemplate"}
 
 
 class Edit(NamedTuple):
@@ -40,6 +43,8 @@ def changes_in(edits: Iterable[Edit], snapshot: Snapshot, now: datetime) -> list
     for old, new in edits:
         if isinstance(new, ReplicaSet | ControllerRevision):
             entries += _new_revision(old, new, snapshot, now)
+        elif isinstance(new, ConfigMap):
+            entries += _of_config_map(old, new, snapshot)
         elif old and new:
             entries += _of_edit(old, new, snapshot, now)
             if (cause := new.metadata.annotations.change_cause) not in ("", old.metadata.annotations.change_cause):
@@ -61,7 +66,7 @@ def _with_causes(entries: list[ChangeEntry], causes: dict[Ref, str], now: dateti
 def _of_edit(old: KubeObject, new: KubeObject, snapshot: Snapshot, now: datetime) -> Iterator[ChangeEntry]:
     for path, difference in changed_fields(old, new):
         field = path.split(".")[1]
-        editor = _editor_of(_JSON_NAMES.get(field, field), old, new) if path.startswith("spec.") else Editor()
+        editor = _editor_of(_json_name(field), old, new) if path.startswith("spec.") else Editor()
         at = editor.at or (_rolled_out_at(new, snapshot) if field == "template" else None) or now
         values = {side: _kept(getattr(difference, side)) for side in ("old", "new")}
         yield _entry(new.ref, at, by=editor.name, **asdict(difference) | values)
@@ -69,6 +74,18 @@ def _of_edit(old: KubeObject, new: KubeObject, snapshot: Snapshot, now: datetime
         boots = {old.status.node_info.boot_id, new.status.node_info.boot_id}
         if len(boots) == 2 and "" not in boots:
             yield _entry(new.ref, now, "reboot", "rebooted")
+
+
+def _json_name(field: str) -> str:
+    """Editors own fields by these."""
+    return re.sub("_(.)", lambda found: found[1].upper(), field)
+
+
+def _of_config_map(old: KubeObject | None, new: ConfigMap, snapshot: Snapshot) -> Iterator[ChangeEntry]:
+    """Only of those that a workload reads. Controllers keep their state in others, and write them all the time."""
+    before, edit = last_edit(old) if isinstance(old, ConfigMap) else None, last_edit(new)
+    if before and edit and edit.at > before.at and new.key in snapshot.indexed(READERS):
+        yield _entry(new.ref, edit.at, "config", "edited", by=edit.by)
 
 
 def _editor_of(field: str, old: KubeObject, new: KubeObject) -> Editor:

@@ -19,6 +19,7 @@ from health.text.parts import NOTHING, Name, Text
 from health.text.saying import joined, say
 from health.text.storing import Texts
 from health.text.words import count_of
+from health.workloads.owners import workload_at
 
 _MOST_NAMED = 5
 
@@ -75,8 +76,8 @@ def _stranded_on(node: str, context: Context) -> Iterator[tuple[Ref, bool]]:
 
 def _losses(workloads: Iterable[Ref], still_counted: set[Ref], context: Context) -> Iterator[_Loss]:
     for ref in sorted(workloads):
-        workload = context.snapshot.get(ref)
-        if isinstance(workload, Workload) and not isinstance(workload, Job) and workload.desired:
+        workload = workload_at(ref, context)
+        if workload and not isinstance(workload, Job) and workload.desired:
             serving = workload.available
             if ref in still_counted:
                 pods = [pod for pod in context.snapshot.pods_of(ref) if pod.is_ready and not pod.is_terminating]

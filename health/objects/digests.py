@@ -20,7 +20,11 @@ def use_key(secret: str) -> None:
 
 def digest_of(value: object) -> str:
     """It starts with a mark of the key that made it."""
-    return _mark_of(_key) + blake2b(msgspec.json.encode(value), key=_key, digest_size=_DIGEST_BYTES).hexdigest()
+    return key_mark() + blake2b(msgspec.json.encode(value), key=_key, digest_size=_DIGEST_BYTES).hexdigest()
+
+
+def key_mark() -> str:
+    return _mark_of(_key)
 
 
 def differ(one: str, other: str) -> bool:

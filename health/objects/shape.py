@@ -7,15 +7,19 @@ from typing import get_args, get_origin
 from msgspec import Struct
 from msgspec.structs import fields
 
+from health.objects.digests import key_mark
 from health.objects.event import ROUTINE_REASONS, Event
 from health.objects.kinds import EVENT_SUBJECTS
 from health.objects.spec import KindSpec
+from health.objects.workloads import Workload
 
 
 def shape_of(spec: KindSpec) -> str:
     # An event that was passed over before is as absent from the store as a field that was.
     kept_events = (sorted(EVENT_SUBJECTS), sorted(ROUTINE_REASONS)) if spec.type is Event else ()
-    described = (spec.path(), spec.revision, _described(spec.type), kept_events)
+    # The hosts that a template names are kept as digests, which a new key can't match.
+    key = key_mark() if issubclass(spec.type, Workload) else ""
+    described = (spec.path(), spec.revision, _described(spec.type), kept_events, key)
     return sha256(repr(described).encode()).hexdigest()[:16]
 
 

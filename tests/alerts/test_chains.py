@@ -1,8 +1,10 @@
 """What people are sent, poll by poll, when a cause lies beyond the pods that fail."""
 
+from alerts.models import IncidentRecord
+from store.models import ChangeRecord, FindingVersion
 from tests.support.alerting import ONCALL, text_of
-from tests.support.builders import condition, merged
-from tests.support.call_builders import REFUSED, app, born, crashing, database, env, well
+from tests.support.builders import condition, manifest, merged
+from tests.support.call_builders import REFUSED, app, born, crashing, database, env, unready, well, written
 
 NO_ANSWER = "dial tcp: lookup db.data on 10.96.0.10:53: read udp 10.96.0.10:53: connection refused"
 TEAMS = ("cart", "orders", "mailer", "search")
@@ -73,3 +75,33 @@ def test_the_critical_mail_for_a_bad_recreate_release_has_the_undo(world, smtp):
 
     assert subjects(smtp)[-1].startswith("[CRITICAL]")
     assert ["rollout undo" in text_of(message) for message in smtp.messages] == [True] * len(smtp.messages)
+
+
+def test_a_caller_that_is_slow_to_come_back_is_no_new_incident(world, smtp):
+    world.add_nodes(1)
+    world.put(*database(unready(10)), *callers(failing_from(world, 0, REFUSED)))
+    world.run(40)
+    world.put(*database(well(-40)))
+    world.run(200)
+
+    assert ("workload-unavailable", "cart") in FindingVersion.objects.values_list("rule", "name")
+    assert IncidentRecord.objects.count() == 1
+
+
+def test_edits_to_a_config_map_and_a_policy_are_listed_as_changes(world, smtp):
+    world.add_nodes(1)
+    reads = {"envFrom": [{"configMapRef": {"name": "conf"}}]}
+    config_maps = [manifest("ConfigMap", name, "shop") for name in ("conf", "leader")]
+    policy = manifest("NetworkPolicy", "wall", "shop", spec={"ingress": [{"ports": [{"port": 80}]}]})
+    world.put(*config_maps, policy, *app("shop/cart", well(), container=reads))
+    world.run(20)
+    world.put(*(merged(each, {"metadata": written(-15, **{"f:data": {}})}) for each in config_maps))
+    world.put(merged(policy, {"spec": {"ingress": [{"from": [{"podSelector": {"matchLabels": {"app": "a"}}}]}]}}))
+    world.put(*app("shop/cart", born(-20, failing_from(world, 20)), container=reads))
+    world.run(60)
+
+    assert "UTC: ConfigMap shop/conf" in text_of(smtp.messages[0]).partition("Changed just before")[2]
+    assert sorted(ChangeRecord.objects.values_list("name", "old", "new")) == [
+        ("conf", "", ""),
+        ("wall", "anyone on 80/TCP", "pods [app=a] on any port"),
+    ]

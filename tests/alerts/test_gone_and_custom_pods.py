@@ -1,3 +1,4 @@
+from alerts.models import IncidentRecord
 from health.state.absorb import Change, KindUpdate
 from tests.support import stored
 from tests.support.alerting import failing_pod
@@ -26,4 +27,5 @@ def test_an_open_incident_is_not_announced_again_when_its_owner_gains_its_group(
     world.put(failing_pod("db-0", metadata={"ownerReferences": [owner | {"apiVersion": "apps.kruise.io/v1beta1"}]}))
     world.run(400)
 
-    assert len(smtp.messages) == 1
+    assert IncidentRecord.objects.count() == 1
+    assert ["Worse" in subject for subject in smtp.subjects] == [False, True]

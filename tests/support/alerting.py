@@ -119,7 +119,9 @@ def failing_pod(name, message="not found", owner=None, **fields):
     """A warning for as long as it is there."""
     waiting = {"name": "app", "ready": False, "state": {"waiting": {"reason": "ImagePullBackOff", "message": message}}}
     status = {"conditions": [condition("Ready", "False")], "containerStatuses": [waiting]}
-    base = {"status": status, "metadata": owned_by(*owner) if owner else {}}
+    # With one image, all of them would be one incident.
+    spec = {"containers": [{"name": "app", "image": f"registry.example/{owner[1] if owner else name}:1"}]}
+    base = {"spec": spec, "status": status, "metadata": owned_by(*owner) if owner else {}}
     return pod(name, **merged(base, fields))
 
 

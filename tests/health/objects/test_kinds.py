@@ -73,7 +73,13 @@ def test_keeping_the_events_of_another_kind_changes_the_shape_of_events(monkeypa
     assert shape_of(SPECS["Event"]) != before
 
 
-def test_every_process_gets_the_same_shapes():
-    code = "from health.objects import kinds, shape; print(*map(shape.shape_of, kinds.SPECS.values()))"
+def test_every_process_gets_the_same_shapes_and_a_new_secret_key_changes_those_of_workloads():
+    def shapes_with(key):
+        code = f"digests.use_key({key!r}); print(*map(shape.shape_of, kinds.SPECS.values()))"
+        command = [sys.executable, "-c", f"from health.objects import digests, kinds, shape; {code}"]
+        return dict(zip(SPECS, subprocess.check_output(command, text=True).split(), strict=True))
 
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [*map(shape_of, SPECS.values())]
+    one, again, other = map(shapes_with, ("one", "one", "other"))
+
+    assert one == again
+    assert (one["Deployment"] == other["Deployment"], one["Pod"] == other["Pod"]) == (False, True)
