@@ -9,15 +9,13 @@ from django.http import QueryDict
 
 from dashboard.page_context import VIEW_PARAMETERS, Content, Visit
 from dashboard.paging import page_of
-from health.rules.catalogue import RULES
+from store.config.file import current_config
 from store.queries.dialects import sorted_after_filtering
 from store.queries.filter_types import StrictFilterSet
 from store.queries.filters import PodFilter
 from store.queries.trouble_ranks import WORST_FIRST
 
 WORDS = {"true": "yes", "false": "no"}
-# Filters that take any text, but whose useful values are few.
-OFFERED = {"rule": sorted(RULES)}
 EXAMPLES = {"selector": "app=web,!canary", "min_seconds": "30"}
 
 
@@ -77,8 +75,9 @@ def form_for(visit: Visit, filters: type[StrictFilterSet], *fields: str) -> Filt
 def _field(visit: Visit, name: str, declared: Any) -> Field:
     default = getattr(declared, "default", "")
     value = ",".join(filter(None, visit.parameters.getlist(name))) or default
+    # `rule` takes any text, but its useful values are few.
+    offered = sorted(current_config().all_rules) if name == "rule" else declared.choices
     # A link can ask for several choices at once.
-    offered = declared.choices or OFFERED.get(name)
     choices = dict.fromkeys([default, *offered, value]) if offered else {}
     return Field(
         name=name,

@@ -1,19 +1,18 @@
 """The user's choices about rules, as `kubevitals.yaml` gives them."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Annotated, Literal
 from zlib import crc32
 
-from msgspec import Struct, json
+from msgspec import Meta, Struct, field, json
 
 from health.findings import Severity
-from health.objects.custom_kinds import is_custom
+from health.objects.custom_kinds import is_custom_resource_name
 from health.objects.meta import Quantity, Ref
+from health.util.durations import Duration
 
-_RESOURCE_NAME = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _OUTAGE_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 
 
@@ -66,6 +65,20 @@ class NodeSettings(Section, frozen=True):
                 raise ValueError(f"{key!r} is not a key: give the taint's key alone, with no value, effect or wildcard")
 
 
+class Check(Section, frozen=True):
+    """A rule of the user's own. `health.checks.problems` looks at its `kind` and `when`."""
+
+    id: Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z")]
+    # As `plural.group`.
+    kind: str
+    # In CEL.
+    when: str
+    lasting: Duration = field(default=Duration(), name="for")
+    severity: Severity = Severity.WARNING
+    summary: str = ""
+    remedy: str = ""
+
+
 class Scope(Section, frozen=True):
     """What can be set for all clusters, and again for one."""
 
@@ -76,10 +89,12 @@ class Scope(Section, frozen=True):
     nodes: NodeSettings = NodeSettings()
     # To read besides those that own pods, as their definitions are named: `certificates.cert-manager.io`.
     custom_resources: tuple[str, ...] = ()
+    # A cluster's own takes the place of one with the same id for all clusters.
+    checks: tuple[Check, ...] = ()
 
     def __post_init__(self) -> None:
         for name in self.custom_resources:
-            if not (_RESOURCE_NAME.fullmatch(name) and is_custom(name)):
+            if not is_custom_resource_name(name):
                 raise ValueError(
                     f"custom_resources: {name!r} is not the name of a custom resource. "
                     "Write it as `kubectl get crd` does, such as certificates.cert-manager.io"
@@ -111,6 +126,7 @@ class Policy:
         self.removal_taints = {key for scope in scopes for key in scope.nodes.removal_taints}
         self.removal_conditions = {name for scope in scopes for name in scope.nodes.removal_conditions}
         self.custom_resources = list(dict.fromkeys(name for scope in scopes for name in scope.custom_resources))
+        self.checks = {check.id: check for scope in scopes for check in scope.checks}
         self.namespaces = {namespace for scope in scopes for namespace in scope.namespaces}
 
         self._labels_of: Callable[[str], Mapping[str, str]] = lambda namespace: {}
@@ -154,6 +170,9 @@ class Policy:
                 return settings.enabled
         return True
 
+    def is_enabled_anywhere(self, rule: str) -> bool:
+        return any(self.is_enabled(rule, each) for each in ("", *self.namespaces))
+
     def severity(self, rule: str, cause: str, namespace: str, default: Severity) -> Severity:
         severity = default
         for settings in self.settings(rule, namespace):
@@ -171,7 +190,9 @@ class Policy:
     def tuning_of(self, rule: str, subject: Ref) -> str:
         """A checksum of the settings that move the line between well and unwell. Empty if all are the defaults."""
         tuning: list[object] = [self.thresholds(rule, subject.namespace)]
-        if subject.kind == "Node":
+        if check := self.checks.get(rule):
+            tuning += [check.kind, check.when]
+        elif subject.kind == "Node":
             tuning += [self.reservations, self.problem_conditions, self.removal_taints, self.removal_conditions]
         return f"{crc32(json.encode(tuning, order='deterministic')):x}" if any(tuning) else ""
 

@@ -6,8 +6,8 @@ from rest_framework import serializers
 
 from api.base import DetailView, ListView
 from api.resources.fields import Answer, Texts
-from health.rules.catalogue import RULES
 from health.rules.manual import RuleDescription, describe
+from store.config.file import current_config
 
 
 class CauseSerializer(Answer):
@@ -40,7 +40,7 @@ class RuleList(ListView):
     parameters = ()
 
     def rows(self) -> list[RuleDescription]:
-        return [describe(rule) for rule in RULES.values()]
+        return [describe(rule) for rule in current_config().all_rules.values()]
 
 
 class RuleDetail(DetailView):
@@ -50,4 +50,5 @@ class RuleDetail(DetailView):
     parameters = ()
 
     def find(self, path: Mapping[str, str]) -> RuleDescription | None:
-        return describe(RULES[path["id"]]) if path["id"] in RULES else None
+        rule = current_config().all_rules.get(path["id"])
+        return describe(rule) if rule else None

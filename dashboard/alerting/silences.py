@@ -22,9 +22,9 @@ from alerts.silences import LONGEST_REASON, Preview, draft_silence, end_silence,
 from dashboard.alerting.viewers import for_role
 from dashboard.paging import page_of
 from dashboard.templatetags.ui import when
-from health.rules.catalogue import RULES
 from health.text.words import count_of
 from store.accounts.viewer import Viewer
+from store.config.file import current_config
 from store.models import Role
 from store.queries.parameters import ParameterError
 from store.queries.viewpoint import Viewpoint
@@ -32,12 +32,16 @@ from store.queries.viewpoint import Viewpoint
 MATCHER_NAMES = [field.name for field in fields(Matchers)]
 
 
+def _rule_choices() -> list[tuple[str, str]]:
+    return [("", "Any"), *((rule, rule) for rule in sorted(current_config().all_rules))]
+
+
 class SilenceForm(forms.Form):
     cluster = forms.ChoiceField(required=False)
     node = forms.CharField(required=False, help_text="With its pods. Names may hold *.")
     namespace = forms.CharField(required=False)
     name = forms.CharField(required=False, label="Object or workload")
-    rule = forms.ChoiceField(required=False, choices=[("", "Any"), *((rule, rule) for rule in sorted(RULES))])
+    rule = forms.ChoiceField(required=False, choices=_rule_choices)
     severity = forms.ChoiceField(
         required=False, choices=[("", "Any"), ("warning", "Only warnings"), ("critical", "Only critical")]
     )

@@ -8,7 +8,7 @@ from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
 from dashboard.timelines import finding_entries, newest_first
 from health.objects.meta import Ref
-from health.rules.catalogue import RULES
+from health.rules.catalogue import with_checks
 from store.config.file import current_config
 from store.config.links import links_for, object_links
 from store.models import FindingVersion
@@ -35,7 +35,8 @@ def finding(visit: Visit, finding_id: str) -> Content:
         raise visit.not_found(FindingVersion, finding_id=finding_id)
     visit.narrow_to(visit.viewpoint.cluster_of(current).name)
     brief_history = history.defer("evidence", "remedy", "facts", "label_text").reverse()[:MOST_VERSIONS]
-    related, rule = visit.viewpoint.findings(), RULES.get(current.rule)
+    checks = current_config().policy_for(visit.cluster.name).checks
+    related, rule = visit.viewpoint.findings(), with_checks(checks.values()).get(current.rule)
     # While it is open, what it causes now; afterwards, all that it caused.
     symptom_filters = {"caused_by": finding_id, "state": "all" if current.resolved_at else ""}
     cause = rule.causes.get(current.cause) if rule else None

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TypeVar, cast
 
 from msgspec import UNSET, Raw
 
+from health.checks.arrival import checked
 from health.dumps.documents import Document
 from health.dumps.kind_detection import kind_of, qualified_kind
 from health.dumps.limits import MalformedError
@@ -18,6 +19,7 @@ from health.objects.custom_reading import custom_spec
 from health.objects.decode import UnreadableObjectError
 from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import KubeObject
+from health.policy import Check
 
 T = TypeVar("T", bound=KubeObject)
 # Tools write these for "no time" and "never". Any arithmetic on them overflows.
@@ -26,9 +28,10 @@ _SECOND_PATHS = [spec for spec in SPECS.values() if spec.served_as]
 
 
 class Contents:
-    def __init__(self) -> None:
+    def __init__(self, checks: Sequence[Check] = ()) -> None:
+        self._checks = checks
         # Custom kinds are added as they are met.
-        self.specs = dict(SPECS)
+        self.specs = {kind: checked(spec, checks) for kind, spec in SPECS.items()}
         # A kind is here if the input has one of it, or a list that says there is none.
         self.objects: defaultdict[str, dict[str, KubeObject]] = defaultdict(dict)
         self.unreadable: Counter[str] = Counter()
@@ -59,7 +62,7 @@ class Contents:
         for index, item in enumerate(items):
             kind = list_kind or kind_of(item)
             if kind not in self.specs and is_custom(kind):
-                self.specs[kind] = custom_spec(kind)
+                self.specs[kind] = checked(custom_spec(kind), self._checks)
             if kind in self.specs:
                 try:
                     self._add_object(kind, _without_placeholder_times(bytes(item)))

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from health.checks.problems import not_run, sound_checks
 from health.dumps.archives import SNIFF_SIZE, Archive, Wanted, is_archive
 from health.dumps.broken_files import may_hold_our_kinds
 from health.dumps.clock_skew import stamp_skewed_leases
@@ -25,6 +26,7 @@ from health.dumps.unpacking import Unpacked
 from health.errors import InputError
 from health.objects.kinds import SPECS
 from health.objects.spec import KindSpec
+from health.policy import DEFAULTS, Policy
 from health.state.absence import Absence
 from health.state.absorb import KindUpdate, absorb
 from health.state.snapshot import Snapshot
@@ -55,9 +57,11 @@ def read_dump(
     context: str = "",
     progress: Progress = lambda name, done: None,
     logs: bool = False,
+    policy: Policy = DEFAULTS,
 ) -> Dump:
     """The time is `at`, else the newest observation, else `now`. Raises `InputError`."""
-    reader = _Reader(progress, SavedLogs() if logs else None)
+    checks = sound_checks(policy)
+    reader = _Reader(progress, SavedLogs() if logs else None, Contents(checks))
     for path in dict.fromkeys(paths):
         reader.read_path(path)
     contents, notes = reader.contents, reader.notes
@@ -67,6 +71,10 @@ def read_dump(
     notes += stamp_skewed_leases(contents, at or now)
     snapshot = _snapshot_of(contents, at or now, context)
     notes += contents.readings.attach_to(snapshot)
+    present = [spec for spec in contents.specs.values() if _is_in(contents, spec)]
+    for check in checks:
+        if not any(spec.goes_by(check.kind) for spec in present):
+            notes.append(not_run(check, f"no {check.kind} in the input"))
     if reader.logs:
         reader.logs.attach_to(snapshot)
         notes += [] if snapshot.logs else ["no log of a failed container is in the input"]
@@ -80,6 +88,7 @@ def read_dump(
 
 def _snapshot_of(contents: Contents, at: datetime, context: str) -> Snapshot:
     snapshot = Snapshot(context, context)
+    snapshot.is_one_look = True
     snapshot.absences = {kind: Absence.NOT_IN_INPUT for kind, spec in SPECS.items() if not _is_in(contents, spec)}
     snapshot.missing = {kind: absence.of(SPECS[kind]) for kind, absence in snapshot.absences.items()}
     snapshot.unreadable = dict(contents.unreadable)
@@ -101,10 +110,10 @@ def _is_in(contents: Contents, spec: KindSpec) -> bool:
 
 
 class _Reader:
-    def __init__(self, progress: Progress, logs: SavedLogs | None) -> None:
+    def __init__(self, progress: Progress, logs: SavedLogs | None, contents: Contents) -> None:
         self.progress = progress
         self.logs = logs
-        self.contents = Contents()
+        self.contents = contents
         self.notes: list[str] = []
         self.files_used = 0
 

@@ -14,7 +14,7 @@ from health.engine.ignoring import is_ignored
 from health.engine.wellness import Wellness
 from health.findings import Finding
 from health.objects.meta import Ref
-from health.rules.catalogue import RULES
+from health.rules.catalogue import RULES, with_checks
 from health.state.snapshot import OTHER_PODS
 
 
@@ -24,6 +24,7 @@ class Outcomes:
     def __init__(self, context: Context, still_open: Mapping[str, Finding]) -> None:
         self._context, self._still_open = context, still_open
         self._wellness = Wellness(context)
+        self._rules = with_checks(context.policy.checks.values())
         snapshot = context.snapshot
         self._just_ended = [each for each in snapshot.open_findings.values() if each.id not in still_open]
         self._waiting = {
@@ -56,14 +57,14 @@ class Outcomes:
 
     def _put_out_of_sight(self, finding: Finding) -> Ending | None:
         policy, snapshot = self._context.policy, self._context.snapshot
-        if finding.rule not in RULES or not policy.is_enabled(finding.rule, finding.namespace):
+        rule = self._rules.get(finding.rule)
+        if rule is None or not policy.is_enabled(finding.rule, finding.namespace):
             return Ending.TURNED_OFF
         if is_ignored(finding, snapshot):
             return Ending.IGNORED
         if finding.kind in snapshot.dropped_kinds:
             return Ending.OUT_OF_SCOPE
-        needs_every_pod = RULES[finding.rule].needs_every_pod
-        if not policy.watches(finding.namespace) or (needs_every_pod and not snapshot.knows(OTHER_PODS)):
+        if not policy.watches(finding.namespace) or (rule.needs_every_pod and not snapshot.knows(OTHER_PODS)):
             return Ending.OUT_OF_SCOPE
         # A change that came after it had ended did not end it.
         was_retuned = finding.facts.tuning != policy.tuning_of(finding.rule, finding.ref)
@@ -97,4 +98,6 @@ class Outcomes:
     @cached_property
     def _in_alarm(self) -> set[Ref]:
         alarms = [each for each in self._still_open.values() if each.severity.is_alarm and not each.is_past_event]
+        # A user's check takes over from no rule.
+        alarms = [each for each in alarms if each.rule in RULES]
         return {ref for each in alarms for ref in (each.ref, each.workload) if ref and ref != self._context.cluster}

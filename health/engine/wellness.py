@@ -46,6 +46,8 @@ class Wellness:
     def of(self, finding: Finding) -> Ending | None:
         """`UNCONFIRMED` if it is not well now, and None if the object has no state that could tell."""
         subject = self._snapshot.get(finding.ref)
+        if finding.rule in self._context.policy.checks:
+            return Ending.DELETED if subject is None else Ending.RECOVERED
         if finding.trouble in _NEED_NO_OBJECT:
             return None
         if (is_mended := RULES[finding.rule].is_mended(finding, self._context)) is not None:

@@ -3,6 +3,8 @@
 Such a kind is written with its group, as kubectl takes it: `Job.batch.volcano.sh`. So it never equals the built-in.
 """
 
+import re
+
 # Owners of any other kind keep their plain name, such as `Rollout`.
 BUILT_IN_OWNERS = frozenset(
     {"Node", "Pod", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob"}
@@ -26,6 +28,11 @@ def is_custom_group(group: str) -> bool:
 def is_custom(kind: str) -> bool:
     """Whether it is written with a custom group."""
     return is_custom_group(kind.partition(".")[2])
+
+
+def is_custom_resource_name(name: str) -> bool:
+    """As `kubectl get crd` gives it."""
+    return re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", name) is not None and is_custom(name)
 
 
 def with_custom_group(kind: str, api_version: str) -> str:

@@ -68,9 +68,6 @@ def _read(kind: str, data: bytes | msgspec.Raw) -> CustomResource:
 
 def _status(status: object) -> CustomStatus:
     fields = {"status": status} if isinstance(status, str) else _mapping(status)
-    # The Gateway API gives a route's conditions once for each gateway.
-    holders = [fields, *_items(fields.get("parents")), *_items(fields.get("ancestors"))]
-    conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
     states = {key: _state(fields[key]) for key in islice(filter(_STATE.fullmatch, fields), _MOST_ITEMS)}
     # As Rook gives that of Ceph.
     states |= {
@@ -86,12 +83,19 @@ def _status(status: object) -> CustomStatus:
     messages = (_text(_last(part.get(key)), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
     return CustomStatus(
         message=next(filter(None, messages), ""),
-        conditions=tuple(map(_condition, islice(conditions, _MOST_ITEMS))),
+        conditions=conditions_in(fields),
         states=states,
         observed_generation=_number(fields.get("observedGeneration")),
         is_a_run=any(key in fields for key in _RUN_TIMES),
         node=_name(fields.get("nodeName") or _at(fields, "nodeRef.name")),
     )
+
+
+def conditions_in(status: object) -> tuple[CustomCondition, ...]:
+    # The Gateway API gives a route's conditions once for each gateway.
+    holders = [_mapping(status), *_items(_at(status, "parents")), *_items(_at(status, "ancestors"))]
+    conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
+    return tuple(map(_condition, islice(conditions, _MOST_ITEMS)))
 
 
 def _state(value: object) -> str:

@@ -109,6 +109,15 @@ class OwnerReference(Fields, frozen=True):
             force_setattr(self, "api_version", "")
 
 
+class CheckOutcome(Fields, frozen=True):
+    """One of the user's checks is true of the object, or fails on it."""
+
+    id: str
+    # When polls first saw it so. At a single look, the earliest that the object's own times allow.
+    since: Time | None = None
+    error: str = ""
+
+
 class Metadata(Fields, frozen=True):
     name: Annotated[str, Meta(min_length=1)]
     namespace: str = ""
@@ -122,6 +131,8 @@ class Metadata(Fields, frozen=True):
     annotations: Annotations = Annotations()
     owner_references: tuple[OwnerReference, ...] = ()
     finalizers: tuple[str, ...] = ()
+    # Ours, not the API's.
+    checks: tuple[CheckOutcome, ...] = field(default=(), name="kubevitals/checks")
 
 
 class Condition(WithMessage, frozen=True):

@@ -69,8 +69,21 @@ class KindSpec:
     @property
     def plural(self) -> str:
         if self.custom_kind:
-            return f"{self.resource}.{self.group}"
+            return self.full_name
         return self.kind.removesuffix("y") + {"s": "es", "y": "ies"}.get(self.kind[-1], "s")
+
+    @property
+    def full_name(self) -> str:
+        """As kubectl takes it: `pods`, `deployments.apps`."""
+        return f"{self.resource}.{self.group}".removesuffix(".")
+
+    def goes_by(self, full_name: str) -> bool:
+        """A dump doesn't give a custom kind's plural, so there any usual one will do."""
+        if self.resource:
+            return full_name == self.full_name
+        (plural, _, group), one = full_name.partition("."), self.kind.partition(".")[0].lower()
+        usual = (one, f"{one}s", f"{one}es", f"{one[:-1]}ies", f"{one[:-2]}ices")
+        return group == self.group and plural.replace("-", "") in usual
 
     @property
     def group(self) -> str:

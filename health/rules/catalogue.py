@@ -1,11 +1,13 @@
 """Every rule, in the order of the manual."""
 
+from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import Any
 
+from health.checks.rule import rule_of
 from health.engine.ordering import in_running_order
 from health.engine.rule import Rule
-from health.policy import Policy
+from health.policy import Check, Policy
 
 _PLACES = (
     "cluster.cluster_blind:CLUSTER_BLIND",
@@ -56,12 +58,16 @@ _PLACES = (
     "cluster.no_failover_room:NO_FAILOVER_ROOM",
 )
 _LISTED: list[Rule[Any]] = [resolve_name(f"health.rules.{place}") for place in _PLACES]
-# For looking a rule up by its id. To run them, ask `rules_for`.
+# The built-in ones, by id. `with_checks` adds the user's own. To run them, ask `rules_for`.
 RULES = {rule.id: rule for rule in in_running_order(_LISTED)}
 REPORTERS = {rule.reports: rule for rule in _LISTED if rule.reports}
 
 
+def with_checks(checks: Iterable[Check]) -> dict[str, Rule[Any]]:
+    """By id, in running order. No rule asks for the findings of a check, so those come last."""
+    return RULES | {check.id: rule_of(check) for check in checks if check.id not in RULES}
+
+
 def rules_for(policy: Policy) -> tuple[Rule[Any], ...]:
     """Those that the configuration leaves on, anywhere in the cluster."""
-    namespaces = ("", *policy.namespaces)
-    return tuple(rule for rule in RULES.values() if any(policy.is_enabled(rule.id, each) for each in namespaces))
+    return tuple(rule for rule in with_checks(policy.checks.values()).values() if policy.is_enabled_anywhere(rule.id))

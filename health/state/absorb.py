@@ -113,6 +113,13 @@ def _without_heartbeat(obj: KubeObject) -> KubeObject:
     return replace(obj, metadata=replace(obj.metadata, resource_version=""))
 
 
+def _with_times_of_checks(obj: KubeObject, old: KubeObject | None, now: datetime) -> KubeObject:
+    """They are stored with the object, so a check's `for` goes on counting after a restart."""
+    known = {(each.id, each.error): each for each in (old.metadata.checks if old else ())}
+    checks = tuple(known.get((each.id, each.error)) or replace(each, since=now) for each in obj.metadata.checks)
+    return replace(obj, metadata=replace(obj.metadata, checks=checks))
+
+
 class _Absorber:
     def __init__(self, snapshot: Snapshot, now: datetime, first_poll: bool) -> None:
         self.snapshot = snapshot
@@ -135,6 +142,8 @@ class _Absorber:
         if old is not None and old.uid != obj.uid:
             self.delete(old, watched=False)
             old = None
+        if obj.metadata.checks and not self.snapshot.is_one_look:
+            obj = _with_times_of_checks(obj, old, self.now)
         if old is not None and is_same_state(old, obj):
             if isinstance(obj, Node):
                 self.snapshot.put(obj)

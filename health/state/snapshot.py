@@ -48,6 +48,8 @@ class Snapshot:
         self.absences: dict[str, Absence] = {}
         # Custom kinds that were read until this poll, and no longer are. Nobody has deleted their objects.
         self.dropped_kinds: Collection[str] = ()
+        # No poll came before it or will follow, as with a dump or `kubevitals check`.
+        self.is_one_look = False
         # What else a single reading of a live cluster could not check.
         self.notes: list[str] = []
         # How many objects of each kind were skipped as unreadable.

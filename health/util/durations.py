@@ -12,6 +12,12 @@ _GRAMMAR = re.compile(r"(\d+(\.\d+)?(ms|[smhdw]))+", re.ASCII)
 _NUMBER = re.compile(r"\d{1,12}(\.\d{1,6})?", re.ASCII)
 
 
+class Duration(timedelta):
+    """Written as `45s`, `5m`, `4h` or `7d`."""
+
+    __slots__ = ()
+
+
 def has_no_unit(value: object) -> bool:
     return _NUMBER.fullmatch(str(value).strip()) is not None
 

@@ -56,14 +56,21 @@ def read_source(
     if arguments.kubeconfig:
         raise InputError("give either dump files or --kubeconfig, not both")
     progress = ProgressLine()
+    context = arguments.context or ""
+    policy = config.policy_for(context)
     try:
-        context = arguments.context or ""
         dump = read_dump(
-            paths, now=datetime.now(UTC), at=arguments.at, context=context, progress=progress.show, logs=logs
+            paths,
+            now=datetime.now(UTC),
+            at=arguments.at,
+            context=context,
+            progress=progress.show,
+            logs=logs,
+            policy=policy,
         )
     finally:
         progress.clear()
-    return Source(dump.snapshot, dump.at, config.policy_for(dump.snapshot.cluster), dump.notes)
+    return Source(dump.snapshot, dump.at, policy, dump.notes)
 
 
 class ProgressLine:

@@ -11,6 +11,7 @@ import msgspec
 from django.apps import apps
 
 from health.blind_spots import how_to_grant, is_opt_in, what_is_lost
+from health.checks.problems import sound_checks
 from health.errors import InputError
 from health.objects.kinds import SPECS
 from health.objects.node import NODE, Node
@@ -22,6 +23,7 @@ from health.state.snapshot import Snapshot
 from health.text.words import some_of
 from health.usage.readings import METRICS_API
 from kubevitals.doctor.results import Check, Result, failed, ok, side_by_side, warning
+from kubevitals.doctor.users_checks import try_check
 from store.config import Config
 from store.polls.observation import LastPoll
 from workers.client.connection import POOL_SIZE, Connection
@@ -121,6 +123,7 @@ def _permissions(connection: Connection, target: Target, policy: Policy) -> list
     with ThreadPoolExecutor(POOL_SIZE) as pool:
         others = [pool.submit(extra, connection) for extra in extras]
         others += [pool.submit(_custom_kind, connection, name, target) for name in policy.custom_resources]
+        others += [pool.submit(try_check, connection, each, target.namespaces) for each in sound_checks(policy)]
         results = []
         for namespace in target.namespaces or [""]:
             refusals = pool.map(partial(_refusal, connection, namespace), specs)

@@ -50,7 +50,7 @@ class Setup:
         if reading.is_blank:
             return [warning(f"{path}: {BLANK}.", "Is it being rewritten? The checks below use the defaults.")]
         valid = ok(f"{path.absolute()} is valid." if path else "There is no kubevitals.yaml, so the defaults apply.")
-        return [failed(str(refusal), mend) for refusal in reading.refusals.values()] or [valid]
+        return [failed(str(refusal), mend) for refusal in reading.mistakes] or [valid]
 
     def _open_folder(self) -> Result:
         try:

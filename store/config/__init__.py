@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from health.engine.rule import Rule
 from health.findings import Severity
-from health.policy import Policy, Scope, Section
-from store.config.route_checks import as_tuple, check_address, check_link_template, check_rule_pattern, check_secret_url
+from health.policy import Check, Policy, Scope, Section
+from health.rules.catalogue import with_checks
+from health.util.durations import Duration
+from store.config.route_checks import as_tuple, check_address, check_link_template, check_secret_url
 
 Name = Annotated[str, Meta(min_length=1, max_length=253)]
 
@@ -15,12 +18,6 @@ Name = Annotated[str, Meta(min_length=1, max_length=253)]
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 # Each costs a request for every kind.
 MOST_WATCHED_NAMESPACES = 20
-
-
-class Duration(timedelta):
-    """Written as `45s`, `5m`, `4h` or `7d`."""
-
-    __slots__ = ()
 
 
 class LinkTemplate(Section, frozen=True):
@@ -31,8 +28,6 @@ class LinkTemplate(Section, frozen=True):
 
     def __post_init__(self) -> None:
         check_link_template(self.url)
-        for pattern in as_tuple(self.rule):
-            check_rule_pattern(pattern)
 
 
 class ClusterConfig(Scope, frozen=True, kw_only=True):
@@ -61,10 +56,6 @@ class Match(Section, frozen=True):
     severity: Literal["warning", "critical"] | tuple[Severity, ...] = ()
     labels: dict[str, str] = {}
     namespace_labels: dict[str, str] = {}
-
-    def __post_init__(self) -> None:
-        for pattern in as_tuple(self.rule):
-            check_rule_pattern(pattern)
 
 
 # No cluster's name is empty.
@@ -202,6 +193,15 @@ class Config(Scope, frozen=True, kw_only=True):
     alerts: AlertSettings = AlertSettings()
     retention: Retention = Retention()
     links: tuple[LinkTemplate, ...] = ()
+
+    @property
+    def all_checks(self) -> list[Check]:
+        return [check for scope in (self, *self.clusters) for check in scope.checks]
+
+    @property
+    def all_rules(self) -> dict[str, Rule[Any]]:
+        """By id, with the checks of every cluster."""
+        return with_checks(reversed(self.all_checks))
 
     def policy_for(self, cluster: str) -> Policy:
         own = next((entry for entry in self.clusters if entry.name == cluster), None)

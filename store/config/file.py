@@ -55,7 +55,7 @@ def _follow_the_file() -> _InUse:
     stamp, known = _stamp_of(path), _in_use.get(path)
     if known is None or known.stamp != stamp:
         reading, refusals = _after_edit(path, known.reading) if known else (read_settings(path), [])
-        known = _in_use[path] = _InUse(stamp, reading, [*refusals, *reading.refusals.values()])
+        known = _in_use[path] = _InUse(stamp, reading, [*refusals, *reading.mistakes])
         for refusal in known.refusals:
             logger.error("%s", refusal)
     return known

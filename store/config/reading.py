@@ -1,6 +1,6 @@
 """What reading `kubevitals.yaml` gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from store.config import Config
@@ -15,7 +15,7 @@ class Refusal(NamedTuple):
     meanwhile: str
 
     def __str__(self) -> str:
-        return f"{self.problem}. {self.meanwhile}"
+        return f"{self.problem}{'' if self.problem.endswith('?') else '.'} {self.meanwhile}"
 
 
 class Reading(NamedTuple):
@@ -23,3 +23,9 @@ class Reading(NamedTuple):
     # By their place in the file; see `store.config.misreadings`.
     refusals: Mapping[tuple[str | int, ...], Refusal] = {}
     is_blank: bool = False
+    # Unlike `refusals`, they hold back neither an edit nor a command.
+    broken_checks: Sequence[Refusal] = ()
+
+    @property
+    def mistakes(self) -> list[Refusal]:
+        return [*self.refusals.values(), *self.broken_checks]

@@ -1,12 +1,11 @@
 """Checks on the values in alert routes. Each raises `ValueError`."""
 
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeVar
 from urllib.parse import urlsplit
-
-from health.rules.catalogue import RULES
 
 _T = TypeVar("_T")
 _ADDRESS = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
@@ -36,9 +35,14 @@ def check_address(address: str) -> None:
         raise ValueError(f"{address!r} is not a mail address such as oncall@example.com")
 
 
-def check_rule_pattern(pattern: str) -> None:
-    if not any(fnmatchcase(rule, pattern) for rule in RULES):
-        nearest = get_close_matches(pattern, RULES, n=1)
+def check_rule_pattern(pattern: str, rules: Collection[str] = ()) -> None:
+    """`rules` are by default those of the configuration in use."""
+    # That module reads the file with this one's help.
+    from store.config.file import current_config
+
+    rules = rules or current_config().all_rules
+    if not any(fnmatchcase(rule, pattern) for rule in rules):
+        nearest = get_close_matches(pattern, rules, n=1)
         raise ValueError(f"no rule is called {pattern!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))
 
 

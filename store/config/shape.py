@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from health.util.durations import parse_setting
-from store.config import Duration
+from health.util.durations import Duration, parse_setting
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]

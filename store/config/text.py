@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from health.checks.problems import problem_with
 from health.dumps.bounded_yaml import load_documents
 from health.dumps.files import first_garbled_line, read_data
 from health.dumps.limits import MalformedError
 from health.errors import InputError
+from health.policy import Check
 from health.util.quantity import MIB
 from store.config import Config
 from store.config.misreadings import Misreadings
@@ -16,6 +18,7 @@ from store.config.review import review
 from store.config.shape import Place, SettingError, build
 
 LARGEST_CONFIG = 4 * MIB
+_ALL_ELSE_HOLDS = "All other settings are in use."
 _SECRET_KEYS = ("webhook", "token", "routing_key", "apprise", "pagerduty", "slack")
 # A webhook's address is its password, and a mistake can put it anywhere.
 _URL = re.compile(r"[^\s'\"]*(?:://|\.[a-z]{2,}(?::\d+)?/)[^\s'\"]*")
@@ -57,9 +60,16 @@ def read_config(path: Path) -> Reading:
         documents = [(line, value) for line, value in load_documents(text, note) if value is not None]
         if len(documents) > 1:
             raise MalformedError("a second YAML document starts here; remove the `---` before it", documents[1][0])
-        config = build(documents[0][1] if documents else {}, Config, review, misreadings.screened)
+        sections: list[tuple[object, Place]] = []
+        written = documents[0][1] if documents else {}
+        config = build(written, Config, lambda *section: sections.append(section), misreadings.screened)
+        rules, broken_checks = config.all_rules, []
+        for section, place in sections:
+            review(section, place, rules)
+            if isinstance(section, Check) and (problem := problem_with(section)):
+                broken_checks.append(Refusal(located(SettingError(place, problem)).in_file(path), _ALL_ELSE_HOLDS))
         refusals = {each.place: Refusal(located(each).in_file(path), each.meanwhile) for each in misreadings}
-        return Reading(config, refusals, is_blank=not documents)
+        return Reading(config, refusals, is_blank=not documents, broken_checks=broken_checks)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except MalformedError as error:

@@ -5,7 +5,8 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from store.config import Config, Duration
+from health.util.durations import Duration
+from store.config import Config
 from store.models import (
     Cluster,
     EvictionRecord,

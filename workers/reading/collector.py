@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 from itertools import chain
 
+from health.checks.arrival import checked
+from health.checks.problems import CHECKABLE, not_run, sound_checks
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.kinds import NEEDED_KINDS, SPECS
 from health.objects.meta import Fields
@@ -61,7 +63,9 @@ class Collector:
         needed = ("Pod",) if namespaces else NEEDED_KINDS
         memory, now = last.memory, datetime.now(UTC)
         self._missing = MissingKinds(memory.refusals, now, needed)
-        self._discovery = Discovery(connection, policy.custom_resources, memory.lookups, memory.refusals, now)
+        self._checks, self._listed = sound_checks(policy), policy.custom_resources
+        wanted = dict.fromkeys([*self._listed, *(each.kind for each in self._checks if each.kind not in CHECKABLE)])
+        self._discovery = Discovery(connection, wanted.keys(), memory.lookups, memory.refusals, now)
         # The kinds of this poll.
         self._specs: dict[str, KindSpec] = {}
 
@@ -115,13 +119,20 @@ class Collector:
             server_version=server_version,
             gap="rebuilt" if was_restored else "relisted" if lost_pods else "",
             behind_since=min(filter(None, (each.behind_since for each in self._readers.values())), default=None),
-            notes=([_FAILING_WATCH.format(some_of(failing))] if failing else []) + self._discovery.notes(),
+            notes=([_FAILING_WATCH.format(some_of(failing))] if failing else []) + list(self._notes_on_unread_kinds()),
             seconds=time.monotonic() - started,
         )
 
+    def _notes_on_unread_kinds(self) -> Iterator[str]:
+        problems = {name: each.problem for name, each in self._discovery.lookups.items() if not each.served}
+        yield from (f"{problems[name]}, which `custom_resources` lists" for name in self._listed if name in problems)
+        missing = self._missing.reasons(self._specs.values())
+        problems |= {self._specs[kind].full_name: reason for kind, reason in missing.items()}
+        yield from (not_run(each, problems[each.kind]) for each in self._checks if each.kind in problems)
+
     def _add(self, specs: Iterable[KindSpec]) -> list[str]:
         """Returns the names of the new readers."""
-        new = {spec.kind: spec for spec in specs if spec.kind not in self._specs}
+        new = {spec.kind: checked(spec, self._checks) for spec in specs if spec.kind not in self._specs}
         self._specs |= new
         readers = dict(each for spec in new.values() if spec.type is not Lease for each in self._readers_for(spec))
         self._readers |= readers

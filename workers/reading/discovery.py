@@ -124,10 +124,6 @@ class Discovery:
             if not new.served and (old := self._earlier.get(name)) and old.served
         }
 
-    def notes(self) -> list[str]:
-        lost = (self.lookups[name] for name in self._listed)
-        return [f"{each.problem}, which `custom_resources` lists" for each in lost if not each.served]
-
     def _find(self, names: Collection[str]) -> list[KindSpec]:
         self.lookups |= {name: self._lookup(name) for name in names}
         return [spec_of(served) for name in names if (served := self.lookups[name].served)]

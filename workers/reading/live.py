@@ -35,6 +35,7 @@ def read_cluster(
     target = replace(target, namespaces=tuple(namespaces) or target.namespaces)
     target.endpoint()
     snapshot, session = Snapshot(target.name, target.context), Session(attended=True)
+    snapshot.is_one_look = True
     policy = config.policy_for(target.name)
     try:
         seen = session.observe(target, snapshot, LastPoll(), policy)

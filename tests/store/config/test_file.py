@@ -9,7 +9,6 @@ from health.policy import Section
 from store.config import Config
 from store.config.file import current_config, current_refusals, load_config
 from store.config.misreadings import Misreadings
-from store.config.review import review
 from store.config.shape import SettingError, build
 
 GOOD = """\
@@ -139,7 +138,12 @@ class Window(Section, frozen=True):
 
 def test_a_sections_own_check_is_reported_at_its_place():
     with pytest.raises(SettingError, match="a day has 24 hours") as raised:
-        build({"night": [{"start": 1}, {"start": 25}]}, dict[str, tuple[Window, ...]], review, Misreadings().screened)
+        build(
+            {"night": [{"start": 1}, {"start": 25}]},
+            dict[str, tuple[Window, ...]],
+            lambda *_: None,
+            Misreadings().screened,
+        )
 
     assert raised.value.place == ("night", 1)
 
