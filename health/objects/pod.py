@@ -267,11 +267,6 @@ def _last_exit(pod: Pod) -> datetime | None:
     return max([run.finished_at for run in runs if run and run.finished_at], default=None)
 
 
-def _last_cut(pod: Pod) -> datetime | None:
-    runs = [status.last_run for status in pod.all_statuses]
-    return max([run.finished_at for run in runs if run and run.finished_at and run.looks_cut_off], default=None)
-
-
 PODS_BY_NODE = Index(Pod, keys=lambda pod: (pod.spec.node_name,))
 PODS_WITHOUT_WORKLOAD = Subset(Pod, where=_has_no_workload)
 REPELLING_PODS = Subset(Pod, where=lambda pod: pod.spec.affinity and pod.anti_affinity_terms and not pod.is_finished)
@@ -284,7 +279,5 @@ UNREADY_PODS = Subset(Pod, where=lambda pod: not pod.is_ready, within=_ACTIVE_PO
 RESIZING_PODS = Subset(Pod, where=_is_resizing, within=_ACTIVE_PODS)
 # When a container last exited, on its node's clock.
 LAST_EXITS = Computed(Pod, value=_last_exit, within=UNSETTLED_PODS)
-# The same, of the exits that a reboot may have caused.
-LAST_CUTS = Computed(Pod, value=_last_cut, within=UNSETTLED_PODS)
 
 POD = KindSpec(Pod, "v1", "pods", need=Need.REQUIRED, keeps_events=True, telltales=({"spec.containers"},))

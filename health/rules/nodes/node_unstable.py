@@ -12,7 +12,7 @@ from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.nodes import problems as node_problems
 from health.nodes.kubelet_liveness import NodeDownThresholds, is_silent
-from health.nodes.reboots import last_reboot, nodes_with_cut_runs
+from health.nodes.reboots import last_reboot, nodes_that_may_have_rebooted
 from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.start_up_taints import failing_remover, should_have_gone, steps_for, stuck_taints, waiting_pods
 from health.nodes.status import changed_at, describe_condition
@@ -82,7 +82,7 @@ CAUSES = {
         severity="warning; info for a single corrected memory error or full connection table",
     ),
     "rebooted": Cause(
-        "The machine has restarted lately: its kubelet says so, or its containers were all cut off at one instant.",
+        "The machine has restarted lately: its kubelet says so, or its containers all ended together.",
         "If nobody meant it to, read the end of the log from before the reboot, on the node.",
         title="node reboot",
         severity="info",
@@ -104,7 +104,7 @@ def candidates(context: Context) -> list[Node]:
         for name, past in snapshot.history.nodes.items()
         if (past.ready_losses and past.ready_losses[-1] >= oldest) or (past.rebooted_at and past.rebooted_at >= oldest)
     }
-    names.update(nodes_with_cut_runs(oldest, context), stuck_taints(context))
+    names.update(nodes_that_may_have_rebooted(oldest, context), stuck_taints(context))
     names.update(finding.name for finding in context.earlier.all(ID))
     for reason in ("NodeNotReady", *PROBLEM_EVENTS, *node_problems.RUNTIME_EVENTS):
         about = [event.involved_object for event in snapshot.events_with_reason(reason)]
@@ -292,9 +292,8 @@ def _rebooted(node: Node, context: Context) -> Verdict | None:
     sign = say("The reboot was noticed at {at}.", at=at)
     if reboot.pods:
         summary = say("{node:Node} seems to have restarted, or its container runtime has", node=node)
-        sign = say(
-            "The containers of {pods} all ended at {at} with code 255.", pods=count_of(reboot.pods, "pod"), at=at
-        )
+        pods = count_of(reboot.pods, "pod")
+        sign = say("The containers of {pods} all ended together, at {at}.", pods=pods, at=reboot.down_at)
     boot_id = quote(node, node.status.node_info.boot_id)
     return Verdict(
         cause="rebooted",

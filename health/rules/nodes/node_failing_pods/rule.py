@@ -95,7 +95,7 @@ _CAUSES = {
         certainty=Certainty.LIKELY,
     ),
     "control-plane": Cause(
-        "Most of the control plane's own pods on it fail together.",
+        "Most of the control plane's own pods on it fail together, or etcd and the API server do.",
         "Read etcd's log first, then the API server's: the others need those two. Then check the node's disk, memory, "
         "clock and certificates.",
         title="control plane pods failing together",

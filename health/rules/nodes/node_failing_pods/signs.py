@@ -46,9 +46,7 @@ _OWN_FAULTS = frozenset(
 # A reboot replaces each sandbox once.
 _SANDBOXES_KILLED = 3
 _LATELY = timedelta(minutes=20)
-_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-# Two are not enough: the scheduler and the controller manager both exit when a slow API server costs them their Leases.
-_MOST_OF_THE_CONTROL_PLANE = 3
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "openshift-kube-scheduler")
 
 
 class Suspect(NamedTuple):
@@ -93,7 +91,9 @@ def _in_control_plane(context: Context) -> Iterator[Failure]:
             )
     for node, failures in by_node.items():
         earlier = context.earlier.get(Trouble.BREAKS_ITS_PODS, Ref("Node", "", node))
-        if len(failures) >= _MOST_OF_THE_CONTROL_PLANE or (earlier and earlier.cause == "control-plane"):
+        # The other two both exit when a slow API server costs them their Leases.
+        is_core = all(any(name.startswith(part) for name in failures) for part in ("etcd", "kube-apiserver"))
+        if is_core or len(failures) >= 3 or (earlier and earlier.cause == "control-plane"):
             yield from failures.values()
 
 

@@ -183,16 +183,19 @@ def _keeps_failing(
 def _is_down_to_a_reboot(
     pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
 ) -> bool:
-    """The reboot cut the run off, or the run failed as the node came up and the next one is ready."""
+    """The reboot ended the run, or the run failed as the node came up and the next one is ready."""
     reboot, ended = last_reboot(pod.node, context), server_time(pod, run.finished_at, context)
-    if reboot is None or ended is None or not reboot.is_near(ended) or run.reason == "OOMKilled":
+    if reboot is None or ended is None or run.reason == "OOMKilled":
         return False
     earlier = earlier_on(limits.rule, pod, context)
     if earlier and earlier.severity.is_alarm and not (run.looks_cut_off and status.state.running):
         return False
-    if run.looks_cut_off and (run.reason in LOST or ended <= reboot.at):
+    if run.looks_cut_off and reboot.is_near(ended) and (run.reason in LOST or ended <= reboot.at):
         return status.state.waiting is None or context.now - reboot.at <= limits.recent
-    return ended > reboot.at and status.ready
+    if ended <= reboot.at:
+        return status.state.running is not None
+    began = server_time(pod, run.started_at, context) or ended
+    return status.ready and (reboot.is_near(ended) or (reboot.is_near(began) and ended - began < COMING_UP))
 
 
 def is_coming_up(pod: Pod, fault: Fault, context: Context) -> bool:

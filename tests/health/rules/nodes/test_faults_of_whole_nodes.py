@@ -73,6 +73,8 @@ def new_sandboxes(count):
 
 TOGETHER = {
     "three of the control plane": (static("etcd", "kube-apiserver", "kube-scheduler"), "control-plane"),
+    "etcd and the API server": (static("etcd", "kube-apiserver"), "control-plane"),
+    "on OpenShift": (static("kube-apiserver", "kube-controller-manager", "openshift-kube-scheduler"), "control-plane"),
     "the two that need a Lease": (static("kube-controller-manager", "kube-scheduler"), None),
     "other static pods": (static(*NAMES), None),
     "sandboxes killed three times": (new_sandboxes(3), "sandbox"),

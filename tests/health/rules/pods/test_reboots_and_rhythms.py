@@ -20,6 +20,21 @@ def stumbled(age, state=None):
     return replica("search", "w1", base)
 
 
+def stopped(down=8 * MINUTE, up=6 * MINUTE, ran=40 * MINUTE, kind="DaemonSet", apart=5):
+    """As `minikube stop` leaves them: each with its own code, on a machine that is restarted often."""
+    born = {"creationTimestamp": ago(down + 4 * ran)}
+    return [
+        replica(
+            name,
+            "w1",
+            pod_with(running(up - apart * n), exited(down - apart * n, code, ran=ran), restarts=4, metadata=born),
+            kind=kind if name == "proxy" else "ReplicaSet",
+        )
+        for n, (name, code) in enumerate({"cart": 143, "orders": 137, "proxy": 2}.items())
+    ]
+
+
+ALL_STOPPED = ["cart-w1", "orders-w1", "proxy-w1"]
 ALL_CUT = [cut(name) for name in NAMES]
 LOOPING = waiting("CrashLoopBackOff")
 REBOOTS = {
@@ -29,6 +44,20 @@ REBOOTS = {
     "one fails as the node comes up, and is then Ready": ([*ALL_CUT, stumbled(5 * MINUTE)], True, []),
     "one still fails a minute after": ([cut("cart", 60), cut("orders", 60), stumbled(10, LOOPING)], True, []),
     "one goes on crashing": ([*ALL_CUT, stumbled(20, LOOPING)], True, ["search-w1"]),
+    "one needs a few tries": ([*ALL_CUT, stumbled(3 * MINUTE - 3)], True, []),
+    "one crashes later, and is Ready for now": ([*ALL_CUT, stumbled(MINUTE)], True, ["search-w1"]),
+    "shut down in good order": (stopped(), True, []),
+    "after short runs": (stopped(ran=4 * MINUTE), True, []),
+    "overnight, and one fails as it comes up": ([*stopped(down=14 * HOUR), stumbled(5 * MINUTE)], True, []),
+    "a shutdown, and one goes on crashing": ([*stopped(), stumbled(20, LOOPING)], True, ["search-w1"]),
+    "a shutdown long before the reported reboot": (
+        [*stopped(down=30 * MINUTE, kind="ReplicaSet"), event(node("w1"), "Rebooted", age=6 * MINUTE + 10)],
+        True,
+        [],
+    ),
+    "three exit together, and one runs on": ([*stopped(), replica("db", "w1")], False, ALL_STOPPED),
+    "three exit together, none of them an agent": (stopped(kind="ReplicaSet"), False, ALL_STOPPED),
+    "three exit in turn, each back at once": (stopped(up=8 * MINUTE - 1, apart=20), False, ALL_STOPPED),
     "one program exits with 255": ([cut("cart")], False, ["cart-w1"]),
     "so do its replicas": ([cut("cart"), cut("cart", metadata={"name": "cart-2"})], False, ["cart-2", "cart-w1"]),
     "two do, minutes apart": ([cut("cart"), cut("orders", 2 * MINUTE)], False, ["cart-w1", "orders-w1"]),
