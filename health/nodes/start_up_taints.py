@@ -34,6 +34,8 @@ class Remover(NamedTuple):
     pattern: str
     # Each node's own pod of it does the work.
     is_agent: bool = False
+    # Who removes the taint once the node's agent is Ready, if that is not the agent itself.
+    then: "Remover | None" = None
 
 
 _REMOVERS = {
@@ -42,8 +44,15 @@ _REMOVERS = {
     ),
     "node.cluster.x-k8s.io/uninitialized": Remover("Cluster API's controller", r"^capi-controller"),
     "karpenter.sh/unregistered": Remover("Karpenter", r"^karpenter$"),
-    "node.cilium.io/agent-not-ready": Remover("Cilium", r"(^|-)(cilium|anetd)$", is_agent=True),
-    "cni.istio.io/not-ready": Remover("Istio's network plugin", r"istio-cni", is_agent=True),
+    "node.cilium.io/agent-not-ready": Remover(
+        "Cilium",
+        r"(^|-)(cilium|anetd)$",
+        is_agent=True,
+        then=Remover("Cilium's operator", r"cilium-operator|anet-operator"),
+    ),
+    "cni.istio.io/not-ready": Remover(
+        "Istio's network plugin", r"istio-cni", is_agent=True, then=Remover("istiod", r"^istiod")
+    ),
 }
 _STORAGE_TAINT = re.compile(r"(\w+)\.csi\.[\w.]+/agent-not-ready")
 
@@ -66,14 +75,6 @@ class StuckTaint(NamedTuple):
     remover: Remover
     since: datetime
 
-    @property
-    def ref(self) -> Ref:
-        return taint_ref(self.taint.key)
-
-
-def taint_ref(key: str) -> Ref:
-    return Ref("Taint", "", key)
-
 
 @once_per_poll
 def stuck_taints(context: Context) -> dict[str, StuckTaint]:
@@ -87,8 +88,10 @@ def stuck_taints(context: Context) -> dict[str, StuckTaint]:
         taint, remover = next((each, remover) for each in taints if (remover := remover_of(each)))
         since = taint.time_added or _earliest_start(node, remover, context)
         was_stuck = (earlier := context.earlier.get(Trouble.UNSTABLE, node.ref)) and earlier.detail == "start-up-taint"
-        if since and (was_stuck or context.now - since > context.thresholds(NodeDownThresholds).joining):
-            stuck[name] = StuckTaint(node, taint, remover, since)
+        is_overdue = since and context.now - since > context.thresholds(NodeDownThresholds).joining
+        if since and (was_stuck or is_overdue):
+            is_agent_done = is_overdue and any(pod.is_ready for pod in _pods_at_work(node, remover, context))
+            stuck[name] = StuckTaint(node, taint, remover.then if remover.then and is_agent_done else remover, since)
     return stuck
 
 

@@ -7,7 +7,7 @@ from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
-from health.engine.troubles import POD_TROUBLES, Layer, Shown, Trouble, TroubleOf, on_node
+from health.engine.troubles import POD_TROUBLES, Layer, Trouble, TroubleOf, on_node
 from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.nodes import problems as node_problems
@@ -17,8 +17,8 @@ from health.nodes.remedies import list_pods, read_log, restart_runtime
 from health.nodes.start_up_taints import failing_remover, should_have_gone, steps_for, stuck_taints, waiting_pods
 from health.nodes.status import changed_at, describe_condition
 from health.objects.node import Node
-from health.text.parts import Text
-from health.text.saying import our_words, quote, say
+from health.text.parts import NOTHING, Text
+from health.text.saying import listed, our_words, quote, say
 from health.text.words import count_of, format_duration, some_of
 
 ID = "node-unstable"
@@ -254,15 +254,21 @@ def _unprepared(node: Node, context: Context) -> Verdict | None:
     stuck = stuck_taints(context).get(node.name)
     if stuck is None:
         return None
+    alike = [each.node for each in stuck_taints(context).values() if each.taint.key == stuck.taint.key]
+    waiting = {context.snapshot.top_owner(pod) or pod.ref for pod in waiting_pods(context).get(node.name, ())}
     return Verdict(
         cause="problem-detected",
         detail="start-up-taint",
         severity=Severity.WARNING,
         since=stuck.since,
         summary=say("{node:Node} is Ready, but still has {taint}", node=node, taint=should_have_gone(stuck)),
-        evidence=[say("Only pods that tolerate the taint are scheduled there.")],
+        evidence=[
+            say("Only pods that tolerate the taint are scheduled there."),
+            say("{count:,} nodes have it: {nodes}.", count=len(alike), nodes=listed(alike)) if alike[1:] else NOTHING,
+            say("It keeps out the pods of {them}.", them=listed(waiting, 8, "kind")) if waiting else NOTHING,
+        ],
         remedy=list(steps_for(stuck, context)),
-        explained_by=[Shown(Trouble.SHARED_BY_FAILURES, stuck.ref), *failing_remover(stuck, context)],
+        explained_by=failing_remover(stuck, context),
         facts=_Facts(group_key=stuck.taint.key),
     )
 

@@ -68,8 +68,7 @@ def _shared(context: Context) -> dict[Ref, _Shared]:
 
 def _has_another_root(failure: Failure, source: Source, context: Context) -> bool:
     roots = (root for each in source.troubles for root in context.found.explainers.get((each, failure.pod), ()))
-    # A node that keeps its start-up taint is one more symptom of that taint.
-    return any(root.trouble in _OTHER_ROOTS and root.detail != "start-up-taint" for root in roots) or bool(
+    return any(root.trouble in _OTHER_ROOTS for root in roots) or bool(
         alarms_on([failure.node], context, [Trouble.KUBELET_AWAY])
     )
 

@@ -10,16 +10,7 @@ from health.engine.context import Context
 from health.engine.rule import Cause
 from health.engine.troubles import Trouble
 from health.nodes.lifecycle import REMOVAL_TAINTS
-from health.nodes.start_up_taints import (
-    StuckTaint,
-    failing_remover,
-    remover_of,
-    should_have_gone,
-    steps_for,
-    stuck_taints,
-    taint_ref,
-    waiting_pods,
-)
+from health.nodes.start_up_taints import remover_of
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.pods.displacement import TAINTS_OF_TROUBLE, barring_alarm, displacing_alarms
@@ -32,23 +23,15 @@ from health.whatif.needs import likeness, refusal, untolerated
 
 
 def _groups(context: Context) -> Iterator[Group]:
-    stuck, by_key = stuck_taints(context), defaultdict(list)
-    held = {pod.key: stuck[node].taint.key for node, pods in waiting_pods(context).items() for pod in pods}
+    by_key = defaultdict(list)
     for pod, finding in pods_with_findings(context, Trouble.PENDING):
-        if pod.node or (pod.spec.priority or 0) < 0:
-            continue
-        failure = failure_of(pod, finding.since, context)
-        if key := held.get(pod.key) or (finding.detail == "taint" and _lasting_taint(pod, failure, context)):
-            by_key[key].append(failure)
+        if finding.detail == "taint" and not pod.node and (pod.spec.priority or 0) >= 0:
+            failure = failure_of(pod, finding.since, context)
+            if key := _lasting_taint(pod, failure, context):
+                by_key[key].append(failure)
     for key, failures in by_key.items():
-        first = _first_stuck(key, context)
-        suspects = failing_remover(first, context) if first else []
         # An autoscaler may yet add a node without it, which the pods' own findings allow for.
-        yield Group(taint_ref(key), failures, is_public=True, is_lasting=first is not None, suspects=suspects)
-
-
-def _first_stuck(key: str, context: Context) -> StuckTaint | None:
-    return next((each for each in stuck_taints(context).values() if each.taint.key == key), None)
+        yield Group(Ref("Taint", "", key), failures, is_public=True, is_lasting=False)
 
 
 def _lasting_taint(pod: Pod, failure: Failure, context: Context) -> str:
@@ -76,9 +59,6 @@ def _explain(group: Group, context: Context) -> Explanation:
     key, pod = group.shared.name, group.failures[0].pod
     nodes = sorted(Ref("Node", "", name) for name, node in context.snapshot.nodes.items() if node.taint(key))
     evidence = [say("The taint is on {nodes}.", nodes=listed(nodes))]
-    if stuck := _first_stuck(key, context):
-        why = say("can't be scheduled: the nodes still have {taint}", taint=should_have_gone(stuck))
-        return Explanation(why=why, steps=list(steps_for(stuck, context)), evidence=evidence)
     why = say("can't be scheduled: they don't tolerate taint {taint}", taint=quote(nodes[0], key))
     finding = context.found.get(Trouble.PENDING, pod)
     steps = [say("Find out who set the taint, and why:"), describe(nodes[0], context)]
@@ -87,9 +67,9 @@ def _explain(group: Group, context: Context) -> Explanation:
 
 TAINT = Source(
     Cause(
-        "One taint keeps their pods off every node that would suit them. It may be one that a node joins with, and "
-        "that a cloud controller or a plugin has failed to remove.",
-        "Find out who set the taint. If a controller should remove it, read that controller's log.",
+        "One taint keeps their pods off every node that would suit them. One that a node joins with is that "
+        "node's finding.",
+        "Find out who set the taint, and why. Then remove it, or have the pods that belong there tolerate it.",
         title="one taint blocking several workloads",
     ),
     _groups,

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from tests.support.builders import ago, condition, event, findings_in, manifest, next_poll, owned_by, snapshot_of
@@ -99,8 +101,11 @@ def controller(pod):
 
 
 TAINTS = {
-    "several wait": ([*closed(), *kept_out(3)], [f"{RULE} {CLOUD}"]),
-    "its controller is well": ([*closed(), *kept_out(3), *controller(replica)], [f"{RULE} {CLOUD}"]),
+    "several wait": ([*closed(), *kept_out(3)], ["node-unstable w1", "node-unstable w2"]),
+    "its controller is well": (
+        [*closed(), *kept_out(3), *controller(replica)],
+        ["node-unstable w1", "node-unstable w2"],
+    ),
     "one waits": ([*closed(), *kept_out(1)], ["node-unstable w1", "node-unstable w2"]),
     "none waits": (closed(), ["node-unstable w1", "node-unstable w2"]),
     "a storage driver's": (closed("ebs.csi.aws.com/agent-not-ready"), ["node-unstable w1", "node-unstable w2"]),
@@ -119,11 +124,34 @@ def test_a_taint_that_stays_is_one_incident(items, roots):
 
 
 def test_a_start_up_taint_names_who_should_remove_it():
-    (finding,) = own(found(*closed(), *kept_out(2), *controller(replica)))
+    finding = found(*closed(), *kept_out(2), *controller(replica))["node-unstable", "w1"]
 
     assert "the cloud controller manager should have removed" in finding.summary
     assert "logs openstack-cloud-controller-manager-w1" in finding.remedy
     assert "tolerat" not in finding.remedy
+
+
+def test_a_start_up_taint_keeps_its_incident_as_workloads_come_and_go():
+    polls = [found(*closed(), *kept_out(count)) for count in (0, 1, 3)]
+
+    assert len({each.group for findings in polls for each in findings.values() if each.severity.is_alarm}) == 1
+
+
+def test_a_node_that_has_just_joined_is_not_to_be_replaced():
+    remedy = found(*closed(age=100), *kept_out(1))["pod-pending", "cart-1"].remedy
+
+    assert "until the cloud controller manager has prepared it" in remedy
+    assert "add a node" not in remedy
+
+
+@pytest.mark.parametrize(("agent", "root"), [(replica, "cilium-operator"), (partial(crashing, age=900), "cilium")])
+def test_ciliums_operator_removes_the_taint_once_the_agent_is_ready(agent, root):
+    agents = [manifest("DaemonSet", "cilium", "shop"), *(agent("cilium", on, kind="DaemonSet") for on in ("w1", "w2"))]
+    operator = [manifest("Deployment", "cilium-operator", "shop"), crashing("cilium-operator", "w1", kind="Deployment")]
+
+    findings = found(*closed("node.cilium.io/agent-not-ready"), *agents, *operator)
+
+    assert findings["node-unstable", "w1"].group == findings["container-failing", f"{root}-w1"].group
 
 
 @pytest.mark.parametrize("waiting_workloads", [0, 1, 3])
