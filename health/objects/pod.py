@@ -12,6 +12,7 @@ from health.objects.meta import Condition, Fields, KubeObject, Ref, ResourceList
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
 from health.objects.sharing import share_fields, share_strings
 from health.objects.spec import KindSpec, Need
+from health.objects.storage import NfsSource
 
 CRITICAL_PRIORITY = 2_000_000_000
 # Once true, these say nothing that the container statuses don't.
@@ -36,6 +37,7 @@ class Volume(Fields, frozen=True):
     ephemeral: LocalSource | None = None
     empty_dir: EmptyDir | None = None
     host_path: LocalSource | None = None
+    nfs: NfsSource | None = None
 
     @property
     def is_in_memory(self) -> bool:
@@ -43,7 +45,7 @@ class Volume(Fields, frozen=True):
 
     @property
     def holds_data(self) -> bool:
-        return bool(self.persistent_volume_claim or self.ephemeral or self.empty_dir or self.host_path)
+        return bool(self.persistent_volume_claim or self.ephemeral or self.empty_dir or self.host_path or self.nfs)
 
 
 class NamedEntry(Fields, frozen=True):

@@ -4,7 +4,7 @@ import re
 
 from health.engine.context import Context
 from health.objects.pod import Pod
-from health.objects.storage import PersistentVolume, PersistentVolumeClaim
+from health.objects.storage import NfsSource, PersistentVolume, PersistentVolumeClaim
 from health.pods.claims import claims_of
 from health.pods.events import last_event
 from health.pods.memo import once_per
@@ -24,13 +24,19 @@ _NO_EXIT = re.compile(r"exit event|DeadlineExceeded|deadline exceeded|timed? ?ou
 
 def network_mount_of(pod: Pod, context: Context) -> Text:
     """Such as "the NFS mount of claim data". Empty if it has none."""
+    for inline in pod.spec.volumes:
+        if inline.nfs:
+            return _at_server(say("the NFS mount of volume {name}", name=quote(pod, inline.name)), pod, inline.nfs)
     for claim in claims_of(pod, context):
         volume = context.snapshot.all(PersistentVolume).get(claim.spec.volume_name)
         if kind := _file_system(claim, volume):
             mount = say("the {kind} mount of {claim:claim name}", kind=kind, claim=claim)
-            server = volume.spec.nfs.server if volume and volume.spec.nfs else ""
-            return say("{mount} (server {server})", mount=mount, server=quote(claim, server)) if server else mount
+            return _at_server(mount, claim, volume.spec.nfs if volume else None)
     return NOTHING
+
+
+def _at_server(mount: Text, source: Pod | PersistentVolumeClaim, nfs: NfsSource | None) -> Text:
+    return say("{mount} (server {it})", mount=mount, it=quote(source, nfs.server)) if nfs and nfs.server else mount
 
 
 def _file_system(claim: PersistentVolumeClaim, volume: PersistentVolume | None) -> str:

@@ -40,3 +40,11 @@ def test_it_names_the_server_and_leads_to_the_kernels_log():
 
     assert "the NFS mount of claim data (server 192.0.2.9)" in finding.summary
     assert finding.commands[0] == "journalctl -k -n 100"
+
+
+def test_a_mount_that_the_pod_itself_declares_counts():
+    subject = terminating(pod(spec={"volumes": [{"name": "media", "nfs": {"server": "192.0.2.9"}}]}), 600)
+
+    finding = finding_of("pod-stuck-terminating", subject, HANGS)
+
+    assert "hangs on the NFS mount of volume media (server 192.0.2.9)" in finding.summary
