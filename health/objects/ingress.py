@@ -1,18 +1,21 @@
 """The Ingress. Dumps of clusters before 1.22 have an older shape, which is read into the present one."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from msgspec import field
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from health.objects.editors import EditedMetadata
 from health.objects.index import Index, Subset
-from health.objects.meta import Fields, KubeObject, Ref
+from health.objects.meta import Annotations, Fields, KubeObject, Ref
 from health.objects.spec import KindSpec
 
 # With this port, AWS's controller takes the "Service" for the name of an action in an annotation.
 _ACTION_PORT = "use-annotation"
+_ALWAYS_REDIRECTS = re.compile(r"\s*(return\s|rewrite\s[^;]*\s(permanent|redirect)\s*;)")
+_NGINX = "nginx.ingress.kubernetes.io/"
 
 
 class BackendPort(Fields, frozen=True):
@@ -56,6 +59,7 @@ class IngressRule(Fields, frozen=True):
 
 
 class IngressSpec(Fields, frozen=True):
+    ingress_class_name: str = ""
     rules: tuple[IngressRule, ...] = ()
     default_backend: Backend | None = None
     old_default_backend: Backend | None = field(default=None, name="backend")
@@ -81,16 +85,44 @@ class Route(NamedTuple):
     port: int | str
 
 
+class _IngressAnnotations(Annotations, frozen=True):
+    old_class: str = field(default="", name="kubernetes.io/ingress.class")
+    # Read only to make `only_redirects`: they may hold a credential.
+    permanent: str = field(default="", name=_NGINX + "permanent-redirect")
+    temporal: str = field(default="", name=_NGINX + "temporal-redirect")
+    rewrite: str = field(default="", name=_NGINX + "rewrite-target")
+    snippet: str = field(default="", name=_NGINX + "configuration-snippet")
+    server_snippet: str = field(default="", name=_NGINX + "server-snippet")
+
+
+class _IngressMetadata(EditedMetadata, frozen=True):
+    annotations: _IngressAnnotations = _IngressAnnotations()
+
+
 class Ingress(KubeObject, frozen=True):
     kind: ClassVar[str] = "Ingress"
-    metadata: EditedMetadata
+    metadata: _IngressMetadata
     spec: IngressSpec = IngressSpec()
     status: IngressStatus = IngressStatus()
+    # Its controller answers every request itself. The API still demands a backend, so any name is given.
+    only_redirects: bool = False
+
+    def __post_init__(self) -> None:
+        notes = self.metadata.annotations
+        by_snippet = any(map(_ALWAYS_REDIRECTS.match, (notes.snippet, notes.server_snippet)))
+        if notes.permanent or notes.temporal or notes.rewrite.startswith(("http://", "https://")) or by_snippet:
+            force_setattr(self, "only_redirects", True)
+        kept = replace(notes, permanent="", temporal="", rewrite="", snippet="", server_snippet="")
+        force_setattr(self.metadata, "annotations", kept)
+
+    @property
+    def class_name(self) -> str:
+        return self.spec.ingress_class_name or self.metadata.annotations.old_class
 
     @property
     def routes(self) -> Iterator[Route]:
         """Those that lead to a Service."""
-        spec = self.spec
+        spec = IngressSpec() if self.only_redirects else self.spec
         paths = [(rule.host + (each.path or "/"), each.backend) for rule in spec.rules for each in rule.http.paths]
         for url, backend in (*paths, ("", spec.default_backend or spec.old_default_backend)):
             if backend and (to := backend.service) and to.name and to.port.name != _ACTION_PORT:

@@ -33,7 +33,7 @@ class _Thresholds(Thresholds, frozen=True):
 
 _CAUSES = {
     "backend": Cause(
-        "It sends requests to a Service, or a port of one, that does not exist.",
+        "It sends requests to a Service, or a port of one, that does not exist. One that only redirects needs none.",
         "Correct the backend, or create the Service. Remove the route if it is no longer wanted.",
         title="route to a missing backend",
     ),
@@ -49,6 +49,8 @@ _SUCCEEDED = re.compile(r"Success|^AddedOrUpdated")
 # These also write events about an Ingress, and have no part in its address.
 _BYSTANDERS = re.compile(r"cert-?manager|certificate|external-dns|kyverno|gatekeeper|policy", re.IGNORECASE)
 _REQUEST_IDS = re.compile(r"[0-9a-f-]{16,}")
+# The classes of controllers that, unlike ingress-nginx, don't take a targetPort for the Service's port.
+_ONLY_SERVICE_PORTS = re.compile(r"\b(traefik|alb|gce|contour|istio|kong|cilium)\b")
 _MOST_SHOWN = 5
 _SERVICES_BY_NAMESPACE = Index(Service, keys=lambda service: (service.namespace,))
 
@@ -132,7 +134,8 @@ def _without_backend(
     limit: timedelta,
     context: Context,
 ) -> Verdict:
-    certain = [route for route in broken if error or not _names_target_port(route, context)]
+    is_refused = error or _ONLY_SERVICE_PORTS.search(ingress.class_name)
+    certain = [route for route in broken if is_refused or not _names_target_port(route, context)]
     route = (certain or broken)[0]
     edit_of = max(
         (each for each in ingress.metadata.editors if each.at), key=lambda each: each.at or context.now, default=None

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.builders import ago, event, findings_in, next_poll, snapshot_of
+from health.objects.decode import decode_object, encode_object
+from tests.support.builders import ago, event, findings_in, next_poll, snapshot_of, typed
 from tests.support.cluster_part_builders import backend, ingress, service
 from tests.support.pod_builders import LIVE_NODE, cases, finding_of, live_node_at, outcome
 
@@ -14,7 +15,19 @@ def said(reason="FailedBuildModel", first=301, by="ingress", about=FRONT, **fiel
     return event(about, reason, "couldn't auto-discover subnets", source=source, firstTimestamp=ago(first), **fields)
 
 
+def noted(key, value):
+    return ingress(metadata={"annotations": {f"nginx.ingress.kubernetes.io/{key}": value}})
+
+
 OUTCOMES = {
+    "it only redirects": ([noted("permanent-redirect", "https://example.com")], None),
+    "by a snippet": ([noted("server-snippet", "return 301 https://example.com$request_uri;")], None),
+    "it redirects some requests": ([noted("server-snippet", "if ($host = a) { return 301 /b; }")], "backend warning"),
+    "it rewrites the path": ([noted("rewrite-target", "/$2")], "backend warning"),
+    "the targetPort, which Traefik does not take": (
+        [ingress(backend(number=8080), spec={"ingressClassName": "traefik"}), service()],
+        "backend warning",
+    ),
     "well, with no address": ([FRONT, service()], None),
     "by the port's name": ([ingress({"service": {"name": "web", "port": {"name": "http"}}}), service()], None),
     "made a moment before its Service": ([ingress(age=300)], "backend info"),
@@ -83,3 +96,10 @@ def test_ingresses_with_the_same_error_are_one_incident():
     found = findings_in(snapshot_of(*LIVE_NODE, FRONT, other, service(), said(), said(about=other)))
 
     assert found[RULE, "front"].group == found[RULE, "admin"].group
+
+
+def test_a_redirect_is_stored_without_its_address():
+    read = typed(noted("permanent-redirect", "https://example.com/?token=hunter2"))
+
+    assert "hunter2" not in encode_object(read)
+    assert list(decode_object(type(read), encode_object(read)).routes) == []
