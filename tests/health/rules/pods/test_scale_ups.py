@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.builders import (
+    ago,
     condition,
     event,
     findings_in,
     manifest,
     merged,
     next_poll,
+    node,
     owned_by,
     pod,
     snapshot_of,
@@ -46,6 +48,13 @@ PAUSE, FULL = "1 in backoff after failed scale-up", "1 max node group size reach
 NO_OFFER = "no instance type has the required offering"
 DETAILS = {
     "on its way": ([GPU, said(GPU, "TriggeredScaleUp")], "node-coming"),
+    "asked for 20 minutes ago": ([GPU, said(GPU, "TriggeredScaleUp", age=1200)], "node-coming"),
+    "asked for longer ago": ([GPU, said(GPU, "TriggeredScaleUp", age=1201)], "scale-up-failing"),
+    "a node came, and does not suit it": (
+        [GPU, said(GPU, "TriggeredScaleUp", age=1201), node("new", metadata={"creationTimestamp": ago(1000)})],
+        "node-selector",
+    ),
+    "nominated long ago": ([GPU, said(GPU, "Nominated", age=1201, by="karpenter")], "node-selector"),
     "nominated": ([GPU, said(GPU, "Nominated", by="karpenter")], "node-coming"),
     "quota": ([GPU, failed("GCE quota exceeded"), refused(PAUSE)], "cloud-quota"),
     "quota, and another try": ([GPU, failed("GCE quota exceeded"), said(GPU, "TriggeredScaleUp")], "cloud-quota"),

@@ -1,6 +1,7 @@
 """Whether an autoscaler will add a node for a pod, and if not, why."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import msgpack
@@ -19,6 +20,8 @@ from health.wordings.scale_ups import ADDING, FAILED, REFUSING, Outlook, read_ou
 
 _CLOUDS = ("aws:", "gce:", "azure:", "digitalocean:", "oci", "linode:", "hcloud:")
 _FAILURES = (Outlook.QUOTA, Outlook.STOCK_OUT, Outlook.FAILING)
+# Both autoscalers give up on a machine that has not joined in 15 minutes.
+_LONGEST_COMING = timedelta(minutes=20)
 
 
 class _Wording(NamedTuple):
@@ -86,6 +89,8 @@ def with_outlook(
     elif before in _FAILURES and outlook in (Outlook.COMING, Outlook.FAILING):
         outlook = before
     said = _quoted([failure, event] if failure is not event else [event])
+    if outlook is Outlook.COMING and not (outlook := _of_request(event, context)):
+        return Obstacle(obstacle.detail, obstacle.why, obstacle.steps, (*obstacle.evidence, *said)), None
     if outlook is Outlook.NO_GROUP or (obstacle.is_lasting and not (was_chosen or failure)):
         steps = (*obstacle.steps, say("No node group that the autoscaler can add to would take it either."))
         if outlook is not Outlook.NO_GROUP:
@@ -100,6 +105,23 @@ def with_outlook(
     return Obstacle(
         outlook.value, our_words(wording.why), (our_words(wording.step),), (*said, today), is_lasting
     ), outlook
+
+
+def _of_request(request: Event | None, context: Context) -> Outlook | None:
+    """None if it is old, and a node has come that does not suit the pod. Karpenter also nominates existing nodes."""
+    if request is None or (asked := context.snapshot.first_seen(request)) is None:
+        return None
+    if context.now - asked <= _LONGEST_COMING:
+        return Outlook.COMING
+    has_come = request.reason == "Nominated" or ((newest := _newest_node_at(context)) and newest > asked)
+    return None if has_come else Outlook.FAILING
+
+
+@once_per_poll
+def _newest_node_at(context: Context) -> datetime | None:
+    return max(
+        filter(None, (node.metadata.creation_timestamp for node in context.snapshot.nodes.values())), default=None
+    )
 
 
 def _quoted(events: Sequence[Event | None]) -> list[Text]:
