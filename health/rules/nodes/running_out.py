@@ -17,13 +17,12 @@ from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import CRITICAL_PRIORITY, Pod
 from health.objects.storage import PersistentVolumeClaim
-from health.pods.claims import claim_names_by_volume
 from health.pods.memory_kills import killed_at_its_limit
 from health.pods.requests import footprint
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
 from health.text.words import format_duration
-from health.usage.claim_fills import claim_fills
+from health.usage.claim_fills import claim_fills, pods_mounting, workload_mounting
 from health.usage.following import CLAIM_INODES, CLAIM_SPACE, PRESSURES
 from health.usage.limits import IMAGE_DISK
 from health.usage.pool_capacity import pool_forecasts
@@ -137,7 +136,9 @@ def _subject_of(key: str, node: str, found: Forecast, context: Context) -> tuple
         namespace, _, claim_name = claim_key.partition("/")
         claim, fill = Ref(PersistentVolumeClaim.kind, namespace, claim_name), claim_fills(context).get(claim_key)
         is_same_size = fill and (fill.capacity_bytes if name == CLAIM_SPACE else fill.inodes) < 1.05 * found.limit
-        return claim if is_same_size and not context.found.get(Trouble.FULL, claim) else None, name
+        # It stands until the finding that follows is an alarm too.
+        is_full = (full := context.found.get(Trouble.FULL, claim)) and full.severity.is_alarm
+        return claim if is_same_size and not is_full else None, name
     pod_key, _, name = key.rpartition("/")
     obj = context.snapshot.pods.get(pod_key) if pod_key else context.snapshot.nodes.get(node)
     return None if obj is None or (isinstance(obj, Node) and obj.has(PRESSURES[name])) else obj.ref, name
@@ -269,11 +270,8 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
 
 
 def _claim(filling: _Filling, figure: str, found: Forecast, severity: Severity, context: Context) -> Verdict:
-    snapshot, claim = context.snapshot, filling.ref
+    claim, pods = filling.ref, pods_mounting(filling.ref, context)
     resource = "inodes" if figure == CLAIM_INODES else "space"
-    near = [pod for pod in snapshot.pods_on(filling.node) if pod.namespace == claim.namespace and not pod.is_finished]
-    pods = [pod for pod in near if claim.name in claim_names_by_volume(pod).values()]
-    owners = {snapshot.top_owner(pod) for pod in pods}
     return Verdict(
         cause="volume",
         severity=severity,
@@ -283,8 +281,7 @@ def _claim(filling: _Filling, figure: str, found: Forecast, severity: Severity, 
             say("It is mounted by {pods}.", pods=listed(pods, named="name")) if pods else NOTHING,
         ],
         remedy=[CAUSES["volume"].step, describe(claim, context)],
-        # This also puts it in one incident with the finding that follows once the claim is full.
-        workload=owners.pop() if len(owners) == 1 else None,
+        workload=workload_mounting(claim, context),
     )
 
 

@@ -28,15 +28,20 @@ def summary(volume=None, images=None, written=0, root=None):
     return {"node": {"nodeName": "worker-1", "fs": root, "runtime": {"imageFs": images or root}}, "pods": [stats]}
 
 
-def forecasts_after(summaries):
+def polls_of(summaries):
     """They come a minute apart."""
     snapshot = snapshot_of(*LIVE_NODE, *deployment(), pod(spec=using(), metadata=OF_WEB), claim(phase="Bound"))
+    snapshot.previous_poll_at = NOW
     for minute, each in enumerate(summaries):
         now = NOW + timedelta(minutes=minute)
         each["node"]["memory"] = {"time": now.isoformat()}
         reading = NodeReadings(parse_summary(json.dumps(each).encode())[1])
         snapshot.readings["worker-1"] = followed("worker-1", snapshot.readings.get("worker-1"), reading, snapshot)
-        found = findings_in(snapshot, now)
+        yield findings_in(snapshot, now)
+
+
+def forecasts_after(summaries):
+    *_, found = polls_of(summaries)
     return [each for (rule, _), each in found.items() if rule == "running-out"]
 
 
@@ -69,3 +74,11 @@ def test_a_volumes_forecast_gives_the_time_and_belongs_to_its_workload():
 
     assert finding.summary == "Claim shop/data runs out of space at about 2030-01-01 12:30:00 UTC"
     assert finding.workload_name == "web"
+
+
+def test_a_volumes_forecast_stands_until_its_being_full_is_an_alarm():
+    polls = list(polls_of(summary(disk(min(n, 100))) for n in range(40, 108, 2)))
+
+    alarms = [[each for each in found.values() if each.name == "data" and each.severity.is_alarm] for found in polls]
+
+    assert [each.rule for (each,) in alarms[-5:]] == ["running-out"] * 3 + ["volume-full"] * 2
