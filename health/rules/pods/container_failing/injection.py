@@ -39,6 +39,8 @@ def _reason(pod: Pod, context: Context) -> tuple[Text, Text]:
         )
     if pod.spec.host_network:
         return say("injection skips pods with hostNetwork"), say("Drop hostNetwork, or name the proxy's real image.")
+    if pod.namespace in ("kube-system", "kube-public"):
+        return say("Istio injects nothing in that namespace"), say("Run this in another namespace.")
     injectors = [
         (configuration, webhook)
         for configuration in snapshot.all(MutatingWebhookConfiguration).values()

@@ -103,11 +103,11 @@ CASES = {
     "a first exit after a reboot": ([failing(exited(5), exited(30, 255, "Unknown"), restarts=1)], None),
     "exits before a reboot": ([pod_with(running(9), exited(30), restarts=2), event(node(), "Rebooted", age=20)], None),
     "exits as the node comes up": (
-        [pod_with(running(9), exited(30), restarts=2), event(node(), "Rebooted", age=209)],
+        [pod_with(running(9), exited(30), restarts=2), event(node(), "Rebooted", age=214)],
         None,
     ),
     "exits after a reboot": (
-        [pod_with(running(9), exited(30), restarts=2), event(node(), "Rebooted", age=211)],
+        [pod_with(running(9), exited(30), restarts=2), event(node(), "Rebooted", age=216)],
         "crash-loop warning",
     ),
     "killed for its postStart hook": ([failing(BACK_OFF, exited(30, 137)), hook_failure(35)], "start-error warning"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders import ago, event, findings_in, manifest, next_poll, node, owned_by, snapshot_of
+from tests.support.builders import ago, event, findings_in, manifest, merged, next_poll, node, owned_by, snapshot_of
 from tests.support.pod_builders import cases, exited, finding_of, live_node_at, outcome, pod_with, running, waiting
 from tests.support.shared_cause_builders import NAMES, incidents, nodes, not_pulled, replica, starting
 
@@ -145,6 +145,7 @@ INJECTOR = manifest("MutatingWebhookConfiguration", "injector", webhooks=[WEBHOO
 PLACEHOLDERS = {
     "off for the namespace": ([gateway(), namespace(**{"istio-injection": "disabled"})], "istio-injection=disabled"),
     "off for the pod": ([gateway(**{"sidecar.istio.io/inject": "false"})], "sidecar.istio.io/inject=false"),
+    "a system namespace": ([merged(gateway(), {"metadata": {"namespace": "kube-system"}})], "in that namespace"),
     "no injector": ([gateway(), namespace()], "no injector's webhook is installed"),
     "another revision": ([gateway(), namespace(**{"istio.io/rev": "1-21"}), INJECTOR], "selects the pod"),
     "nothing shows why": ([gateway(), namespace(**{"istio.io/rev": "1-22"}), INJECTOR], "has replaced"),
