@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
+from health.dumps.observed_time import PLAUSIBLE_YEARS
 from health.engine.commands import kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
@@ -19,6 +20,7 @@ from health.objects.meta import Condition, Ref
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
+from health.workloads.backends import outages_behind
 
 
 class _Thresholds(Thresholds, frozen=True):
@@ -54,8 +56,7 @@ _COUNTED_RESOURCE = re.compile(r"(\S+?)\.? has \d+ resource instance")
 _WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 # Kubernetes removes these itself once the pods have gone.
 _WAIT_FOR_PODS = frozenset({"kubernetes.io/pvc-protection", "batch.kubernetes.io/job-tracking", "foregroundDeletion"})
-# The controller words its wait for pods as a failure.
-_ONLY_WAITING = "unexpected items still remain"
+_COUNTED_ERRORS = re.compile(r"(\d{1,4}) remaining: ")
 
 
 class _Hold(NamedTuple):
@@ -70,10 +71,9 @@ class _Hold(NamedTuple):
 
 
 def _judge(namespace: Namespace, context: Context) -> Verdict | None:
-    limits, deleted = (
-        context.thresholds(_Thresholds, namespace.name),
-        namespace.metadata.deletion_timestamp or context.now,
-    )
+    limits, deleted = context.thresholds(_Thresholds, namespace.name), namespace.metadata.deletion_timestamp
+    if deleted is None or deleted.year not in PLAUSIBLE_YEARS:
+        return None
     pods = _terminating_pods(context).get(namespace.name, [])
     holds = list(_holds(namespace, deleted, pods, context)) or [_emptying(namespace, deleted, pods, context)]
     # Mending what came later would not free it.
@@ -121,13 +121,13 @@ def _holds(namespace: Namespace, deleted: datetime, pods: list[Pod], context: Co
         failing = sorted(set(_GROUP_VERSION.findall(failure.message)))
         apis = [Ref(APIService.kind, "", f"{version}.{group}") for group, version in failing]
         why = say("it waits for {apis}", apis=listed(apis, 3, named="API") or "an API that does not answer")
-        roots, groups = (
-            [Shown(Trouble.API_AWAY, api) for api in apis],
-            " ".join(sorted({group for group, _ in failing})),
-        )
-        yield _Hold("discovery", began(failure), why, kubectl(context, "get", "apiservices"), roots, api_groups=groups)
+        groups = sorted({group for group, _ in failing})
+        roots: list[Suspect] = [Shown(Trouble.API_AWAY, api) for api in apis]
+        roots += [outage for group in groups for outage in outages_behind(group, context)]
+        look = kubectl(context, "get", "apiservices")
+        yield _Hold("discovery", began(failure), why, look, roots, api_groups=" ".join(groups))
     failure = namespace.trouble("NamespaceDeletionContentFailure")
-    if failure and _ONLY_WAITING not in failure.message:
+    if failure and not _is_only_waiting(failure.message):
         why = say("what is in it can't be deleted: {said}", said=quote(namespace, failure.message, 160))
         roots = [Shown(Trouble.BLOCKS_REQUESTS, Ref("Webhook", "", name)) for name in _WEBHOOK.findall(failure.message)]
         yield _Hold("content", began(failure), why, _list_what_is_left(namespace, context), roots)
@@ -143,6 +143,12 @@ def _holds(namespace: Namespace, deleted: datetime, pods: list[Pod], context: Co
     if own and not pods and not any(each.is_true for each in namespace.status.conditions):
         why = say("it is itself held by {names}", names=_finalizers(namespace, own))
         yield _Hold("finalizers", deleted, why, _show(namespace, context))
+
+
+def _is_only_waiting(failure: str) -> bool:
+    """The controller words its wait for pods as a failure, and lists it among any real ones."""
+    errors = _COUNTED_ERRORS.search(failure)
+    return failure.count("unexpected items still remain") >= (int(errors[1]) if errors else 1)
 
 
 def _emptying(namespace: Namespace, deleted: datetime, pods: list[Pod], context: Context) -> _Hold:

@@ -23,6 +23,7 @@ from health.text.saying import listed, quote, say
 from health.text.words import count_of
 from health.usage.readings import METRICS_API
 from health.wordings.metric_errors import MetricError, read_metric_error
+from health.workloads.backends import outages_behind
 from health.workloads.pod_findings import findings_on, pods_of, troubles_in
 
 
@@ -42,7 +43,9 @@ _CAUSES = {
             ),
             "no-api": Detail("autoscaler without its metrics API", "That API is not installed, or does not answer."),
             "no-pods": Detail("autoscaler without Ready pods", "Its workload has no pod to measure. This is info."),
-            "no-target": Detail("autoscaler without its workload", "What it scales does not exist. This is info."),
+            "no-target": Detail(
+                "autoscaler without its workload", "It can't read what it scales. This is info if that does not exist."
+            ),
         },
         title="autoscaler without metrics",
         certainty=Certainty.UNKNOWN,
@@ -70,6 +73,7 @@ class _Blindness(NamedTuple):
     roots: Sequence[Suspect] = ()
     # The API group that is at fault. All who ask it are one incident.
     api: str = ""
+    severity: Severity = Severity.WARNING
 
 
 def _judge(scaler: HorizontalPodAutoscaler, context: Context) -> Verdict | Undecided | None:
@@ -97,14 +101,17 @@ def _blind(
     error, target = read_metric_error(failure), scaler.target
     pods = [pod for pod in pods_of(target, context) if not (pod.is_finished or pod.is_terminating)]
     if failure.reason == "FailedGetScale":
-        step = say("Correct its scaleTargetRef, or delete it if its workload is gone for good.")
-        fault = _Blindness("no-target", say("it can't read that workload"), [step])
+        fault = _without_target(scaler, failure, context)
     elif error.unrequested:
         fault = _without_request(scaler, error, pods, context)
     elif error.lacks_pods and _is_down(target, pods, context):
         step = say("Mend the pods of {target:kind name}. It then sees again by itself.", target=target)
         fault = _Blindness(
-            "no-pods", say("it has no Ready pod to measure"), [step], [Shown(Trouble.DOES_NOT_SERVE, target)]
+            "no-pods",
+            say("it has no Ready pod to measure"),
+            [step],
+            [Shown(Trouble.DOES_NOT_SERVE, target)],
+            severity=Severity.INFO,
         )
     elif pods and all(_is_fresh(pod, error, limits, context) for pod in pods):
         # The condition keeps its time when a workload wakes from zero or recovers, and new pods take a while to show.
@@ -114,7 +121,7 @@ def _blind(
     return Verdict(
         cause="no-metrics",
         detail=fault.detail,
-        severity=Severity.INFO if fault.detail in ("no-pods", "no-target") else Severity.WARNING,
+        severity=fault.severity,
         since=since,
         summary=say("{it:Autoscaler} can't scale {target:kind name}: {why}", it=scaler, target=target, why=fault.why),
         evidence=[
@@ -129,9 +136,17 @@ def _blind(
         ],
         remedy=[*fault.steps, describe(scaler.ref, context)],
         explained_by=fault.roots,
-        workload=None if fault.detail == "no-target" else target,
+        workload=None if fault.detail == "no-target" and not fault.severity.is_alarm else target,
         facts=_Facts(group_key=fault.api),
     )
+
+
+def _without_target(scaler: HorizontalPodAutoscaler, failure: Condition, context: Context) -> _Blindness:
+    if context.snapshot.get(scaler.target) is None or "not found" in failure.message:
+        step = say("Correct its scaleTargetRef, or delete it if its workload is gone for good.")
+        return _Blindness("no-target", say("it can't read that workload"), [step], severity=Severity.INFO)
+    why = say("that exists, but it can't read it: {said}", said=quote(scaler, failure.message, 160))
+    return _Blindness("no-target", why, [say("Check the apiVersion and kind in its scaleTargetRef.")])
 
 
 def _is_down(target: Ref, pods: list[Pod], context: Context) -> bool:
@@ -160,8 +175,14 @@ def _without_request(
         for container in (*pod.spec.containers, *(c for c in pod.spec.init_containers if c.restart_policy == "Always"))
         if error.unrequested not in container.resources.requests and ("" in only or container.name in only)
     }
+    resource = quote(scaler, error.unrequested)
+    if pods and not names:
+        why = say("a pod that it counts has no {resource} request, though the workload's own do", resource=resource)
+        step = say("It counts every pod that the workload's selector matches, such as a Job's. Look for such a pod:")
+        look = kubectl(context, "get", "pods", "--show-labels", namespace=scaler.namespace)
+        return _Blindness("no-request", why, [step, look])
     names = names or ({error.container} - {""})
-    resource, named = quote(scaler, error.unrequested), listed(quote(scaler, name) for name in names)
+    named = listed(quote(scaler, name) for name in names)
     who = say("containers {named}" if len(names) > 1 else "container {named}", named=named) if names else "a container"
     why = say(
         "{who} of its pods {has} no {resource} request",
@@ -180,7 +201,7 @@ def _without_request(
 
 def _of_api(scaler: HorizontalPodAutoscaler, failure: Condition, error: MetricError, context: Context) -> _Blindness:
     apis = list(context.snapshot.indexed(APIS_BY_GROUP).get(error.api, {}).values())
-    roots = [Shown(Trouble.API_AWAY, api.ref) for api in apis]
+    roots = [*(Shown(Trouble.API_AWAY, api.ref) for api in apis), *outages_behind(error.api, context)]
     server = _SERVERS.get(error.api, _ADAPTER)
     # An adapter that is up gives the same "not found" for a metric that it does not have.
     is_absent = error.is_not_found and not any(api.availability.is_true for api in apis)

@@ -38,6 +38,11 @@ OUTCOMES = {
     "its own finalizer": ([deleted_namespace(301, finalizers=["example.com/auth"])], "finalizers warning"),
     "a refused delete": ([deleted_namespace(301, failure(301, "conversion webhook failed"))], "content warning"),
     "a wait worded as a failure": ([deleted_namespace(400, failure(400, "unexpected items still remain"))], None),
+    "a failure beside that wait": (
+        [deleted_namespace(400, failure(400, "2 remaining: conversion webhook failed, unexpected items still remain"))],
+        "content warning",
+    ),
+    "deleted at no real time": ([deleted_namespace(0, deletionTimestamp="0001-01-01T00:00:00+14:00")], None),
     "claims that wait for pods": ([deleted_namespace(400, left(400), held(400, "kubernetes.io/pvc-protection"))], None),
     "slow for 15 minutes": ([deleted_namespace(900, left(900))], None),
     "slow for longer": ([deleted_namespace(901, left(901))], "content warning"),

@@ -6,7 +6,15 @@ from health.engine.diagnosis import diagnose
 from health.objects.decode import decode_object, encode_object
 from health.policy import Policy
 from tests.support.builders import NOW, ago, condition, findings_in, merged, next_poll, snapshot_of, typed
-from tests.support.cluster_part_builders import api_service, autoscaler, blind, capped, workload
+from tests.support.cluster_part_builders import (
+    api_service,
+    autoscaler,
+    blind,
+    capped,
+    deleted_namespace,
+    discovery_failure,
+    workload,
+)
 from tests.support.pod_builders import (
     HTTP_PROBE,
     LIVE_NODE,
@@ -60,6 +68,10 @@ OUTCOMES = {
     "a leftover": (
         [autoscaler(condition("AbleToScale", "False", reason="FailedGetScale"), blind())],
         "no-metrics (no-target) info",
+    ),
+    "its workload exists, under another API group": (
+        [autoscaler(condition("AbleToScale", "False", reason="FailedGetScale", message="no matches for kind")), *WEB],
+        "no-metrics (no-target) warning",
     ),
     "just over its target": ([autoscaler(capped(), percent=104), *WEB], None),
     "far over": ([autoscaler(capped(), percent=105), *WEB], "at-maximum warning"),
@@ -152,3 +164,25 @@ def test_it_has_recovered_only_if_it_sees_again(after, ending):
     snapshot.open_findings = before.open_findings
 
     assert list(diagnose(snapshot, NOW, Policy()).endings.values()) == ending
+
+
+def test_a_stranger_that_the_selector_matches_is_not_blamed_on_the_workload():
+    requesting = workload(containers=[{"name": "app", "resources": {"requests": {"cpu": "1"}}}])
+    said = f"{NO_REQUEST} in container migrate of Pod migrate-x"
+
+    finding = finding_of(RULE, autoscaler(blind(said=said)), *requesting, name="web")
+
+    assert "selector matches" in finding.remedy
+    assert "edit" not in finding.remedy
+
+
+@pytest.mark.parametrize(("down_for", "is_root"), [(1000, True), (100, False)])
+def test_without_api_services_a_metrics_server_that_failed_first_is_the_root(down_for, is_root):
+    held = autoscaler(blind(900)), deleted_namespace(900, discovery_failure(900))
+    snapshot = snapshot_of(*LIVE_NODE, *WEB, *held, *workload("metrics-server", "kube-system", down_for=down_for))
+    snapshot.missing["APIService"] = "forbidden"
+
+    findings = findings_in(snapshot)
+
+    roots = {findings[RULE, "web"].caused_by, findings["namespace-stuck", "old"].caused_by}
+    assert roots == {findings["workload-unavailable", "metrics-server"].id if is_root else None}
