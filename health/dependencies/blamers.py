@@ -1,6 +1,6 @@
 """For the rules that report what failing pods blame: who blames what, and what follows from that for the finding."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from health.dependencies.outside_causes import PROGRAM_TROUBLES, complaint_in
 from health.dependencies.serving import serving_of
 from health.engine.commands import logs
 from health.engine.context import Context, once_per_poll
-from health.engine.troubles import Trouble
+from health.engine.troubles import Shown, Trouble
 from health.findings import Certainty, Finding
 from health.objects.meta import Ref
 from health.objects.service import Service
@@ -75,6 +75,16 @@ def missed_workloads(context: Context) -> set[Ref]:
         serving = serving_of(service, context) if isinstance(service, Service) else None
         missed.update(serving.workloads if serving else [ref])
     return missed
+
+
+def roots_of_most(findings: Sequence[Finding], context: Context) -> list[Shown]:
+    """Of the Service whose outage most of these blame. Its own finding may be dated late, or be only on its pods."""
+    for blamed, count in Counter(each.facts.blames for each in findings).most_common(1):
+        service = context.snapshot.get(blamed) if blamed and 2 * count > len(findings) else None
+        serving = serving_of(service, context) if isinstance(service, Service) else None
+        if serving and (not serving.ready or (serving.since and serving.since > findings[0].since)):
+            return serving.roots
+    return []
 
 
 def _order(finding: Finding) -> tuple[bool, bool, Ref]:

@@ -10,11 +10,13 @@ from health.objects.index import Index
 from health.objects.service import Service
 from health.objects.template import TemplateContainer
 from health.state.snapshot import Snapshot
-from health.wordings.crash_texts import is_a_bug
-from health.wordings.hosts import Address, service_names
+from health.wordings.crash_texts import is_its_own_error, last_statements, ports_meant
+from health.wordings.hosts import Address, addresses_in, service_names
 
 # What a program says when the other end is away. A wrong password, say, shows that it is there.
 UNANSWERED = ("dependency", "dns")
+# OTLP, Zipkin, Jaeger, StatsD and Datadog. Programs carry on when their traces and metrics can't be sent.
+_TELEMETRY_PORTS = {4317, 4318, 9411, 6831, 14250, 14268, 8125, 8126}
 
 
 def marks_of(namespace: str, name: str) -> tuple[str, str]:
@@ -65,6 +67,26 @@ def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) ->
         # A headless Service's name leads straight to a pod's address.
         direct = [each for each in known if each.is_headless and other.is_ip and not other.is_loopback]
         return [Call(each, port=other.port) for each in direct if any(p.target == other.port for p in each.spec.ports)]
-    words = set(re.findall(r"[a-z0-9-]+", complaint.line.lower())) if not is_a_bug(complaint.line) else set()
-    mentioned = [Call(each, is_named=crash is not None) for each in known if each.name in words]
-    return mentioned or ([Call(each) for each in known] if crash or not complaint.line else [])
+    return _calls_by_its_words(complaint, known)
+
+
+def _calls_by_its_words(complaint: Complaint, known: list[Service]) -> list[Call]:
+    """For when it gives no address."""
+    crash, line = complaint.crash, complaint.line
+    words = set(re.findall(r"[\w-]+", line.lower())) if crash or not is_its_own_error(line) else set()
+    if mentioned := [Call(each, is_named=crash is not None) for each in known if each.name in words]:
+        return mentioned
+    if not (crash or complaint.is_silent):
+        return []
+    if crash:
+        # A program that takes its addresses from a file often logs them just before it tries them.
+        logged = (at for each in last_statements(complaint.words) for at in addresses_in(each) if at.is_surely_one)
+        found = (service_at(at, complaint.pod.namespace, complaint.context.snapshot) for at in logged)
+        known = list({each.key: each for each in (*known, *filter(None, found))}.values())
+    if meant := ports_meant(line):
+        known = [each for each in known if ports_of(each) & meant or ports_meant(each.name) & meant]
+    return [Call(each) for each in known if complaint.is_waiting or not ports_of(each) & _TELEMETRY_PORTS]
+
+
+def ports_of(service: Service) -> set[int | str]:
+    return {number for port in service.spec.ports for number in (port.port, port.target)}

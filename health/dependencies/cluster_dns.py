@@ -9,6 +9,7 @@ from health.dependencies.stopped_services import NO_ROLLBACK, once_it_is_back
 from health.engine.context import Context, once_per_poll
 from health.objects.workloads import DaemonSet, Deployment, Workload
 from health.text.saying import say
+from health.wordings.crash_texts import is_an_answer
 from health.workloads.pod_findings import pods_of
 
 _NAMESPACES = ("kube-system", "openshift-dns")
@@ -42,8 +43,9 @@ def could_be_a_lookup(complaint: Complaint) -> bool:
     if complaint.pod.spec.host_network and not (crash and crash.detail == "dns"):
         return False
     if crash is None:
-        return not complaint.line
-    is_vague = not any(each.is_ip for each in crash.addresses) and "refused" not in crash.line.lower()
+        return complaint.is_silent
+    has_resolved = any(each.is_ip or each.is_loopback for each in crash.addresses) or is_an_answer(crash.line)
+    is_vague = not has_resolved and "refused" not in crash.line.lower()
     return crash.detail == "dns" or (crash.detail == "dependency" and is_vague)
 
 
@@ -60,6 +62,8 @@ def stopped_dns(complaint: Complaint) -> Blame | None:
         return Blame(dns, certainty_if(is_named), why, [once_it_is_back(complaint)], serving.roots)
     # On GKE, kube-dns is scaled down on purpose once Cloud DNS answers in its place.
     if not could_be_a_lookup(complaint) or (dns.name == "kube-dns" and not (serving.pods or is_named)):
+        return None
+    if not is_named and complaint.is_alone_since(since):
         return None
     lag = NOTICED_AFTER if is_named else serving.lag(complaint.context)
     is_later = since - complaint.since <= lag if since else is_named

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from health.dependencies.onsets import has_been_ready, onset_of
+from health.dependencies.onsets import GOOD_RUN, has_been_ready, onset_of, steady_start
 from health.engine.context import Context
 from health.engine.troubles import Trouble
 from health.findings import Finding
@@ -13,6 +13,8 @@ from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.template import PodTemplate, TemplateContainer
 from health.objects.workloads import Workload
+from health.pods.memo import once_per
+from health.pods.siblings import revision_mark, siblings_of
 from health.pods.status import server_time
 from health.wordings.crash_texts import Crash, failure_line, read_crash
 
@@ -22,6 +24,8 @@ NOTICED_AFTER = timedelta(minutes=1)
 SOON_AFTER = timedelta(minutes=10)
 # A program that was stopped by a signal was in the middle of something else.
 _NO_LAST_WORDS = (0, 137, 143)
+# Its command can't be found or run, so it never came to call anything.
+_NEVER_RAN = (126, 127, 132)
 
 
 def template_of(pod: Pod, context: Context) -> PodTemplate | None:
@@ -58,6 +62,12 @@ class Complaint:
     def line(self) -> str:
         """In which it says that it fails. Empty if it says nothing of the kind."""
         return failure_line(self.words) if self.words else ""
+
+    @property
+    def is_silent(self) -> bool:
+        """Neither its words nor its exit code say why it fails, so only the timing can."""
+        run = self.status.last_run if self.trouble is Trouble.CONTAINER_FAILS else None
+        return not self.line and not (run and run.exit_code in _NEVER_RAN)
 
     @cached_property
     def workload(self) -> Ref:
@@ -99,3 +109,15 @@ class Complaint:
         """Whether the timing alone points at what happened then, or up to `lag` earlier."""
         first = min(self.since, self.earlier.since) if self.earlier else self.since
         return moment is not None and moment - lag <= first and self.since - moment <= SOON_AFTER
+
+    def is_alone_since(self, moment: datetime | None) -> bool:
+        """Whether a pod just like it has started since then and stayed well, which clears what happened then."""
+        started = _latest_good_start(self.pod, self.context)
+        return moment is not None and started is not None and started > moment
+
+
+@once_per(revision_mark)
+def _latest_good_start(pod: Pod, context: Context) -> datetime | None:
+    """A pod with no readiness probe is Ready until it gives up, so it must have lasted."""
+    starts = (steady_start(each, context) for each in siblings_of(pod, context).pods if not each.restarts)
+    return max((at for at in starts if at and context.now - at >= GOOD_RUN), default=None)

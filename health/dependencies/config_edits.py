@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from health.dependencies.blame import Blame, certainty_if
 from health.dependencies.complaints import Complaint, template_of
-from health.dependencies.releases import release_behind
+from health.dependencies.onsets import steady_start
+from health.dependencies.releases import Release, release_behind
 from health.engine.context import Context
 from health.engine.troubles import Shown, Trouble
 from health.objects.config_map import ConfigMap
@@ -16,7 +17,7 @@ from health.objects.pod import Pod
 from health.objects.template import PodTemplate, TemplateContainer
 from health.objects.workloads import Workload
 from health.pods.memo import once_per
-from health.pods.status import readiness_changed_at, server_time
+from health.pods.status import server_time
 from health.text.parts import Text
 from health.text.saying import quote, say
 from health.wordings.crash_texts import is_a_bug
@@ -29,9 +30,9 @@ _ONE_GO = timedelta(seconds=10)
 _RECENT = timedelta(hours=1)
 # The kubelet brings an edit to a mounted file within about a minute.
 _RELOADED_WITHIN = timedelta(minutes=3)
-# A pod that has been Ready for this long has started well.
-_STARTED_WELL = timedelta(minutes=1)
 _NOT_FROM_A_SETTING = ("architecture", "disk-full", "too-many-connections", "read-only-database")
+# A release that changes one of these is no harmless one.
+_BREAKS_A_START = {"command", "probe", "security"}
 
 READERS = Index(
     Workload,
@@ -112,8 +113,18 @@ def _is_to_blame(edit: Edit, is_named: bool, complaint: Complaint) -> bool:
     if not well and was_never_available(workload, pods_of(workload.ref, context), context):
         return False
     release = release_behind(complaint)
+    if release is None:
+        return True
+    # An undo stops it from reading a ConfigMap that the release brought.
+    was_read = edit.config_map.name in _names_in(release.template_before)
+    return was_read and (is_named or not _is_likelier(release, edit, workload, complaint))
+
+
+def _is_likelier(release: Release, edit: Edit, workload: Workload, complaint: Complaint) -> bool:
     # Helm writes all that it installs at each release, whether or not the data has changed.
-    return is_named or not (release and (is_part_of(edit, release.at, workload) or is_a_bug(complaint.line)))
+    if is_part_of(edit, release.at, workload) or is_a_bug(complaint.line):
+        return True
+    return release.at - edit.at > _RECENT or any(change.topic in _BREAKS_A_START for change in release.changes)
 
 
 def is_part_of(edit: Edit, released_at: datetime, workload: Workload) -> bool:
@@ -142,14 +153,4 @@ def _has_met(edit: Edit, complaint: Complaint) -> bool:
 def well_since(workload: Ref, context: Context) -> list[datetime]:
     """When each of its pods that is steadily Ready last started."""
     pods = pods_of(workload, context)
-    return [started for pod in pods if _is_steady(pod, context) and (started := last_start(pod, context))]
-
-
-def last_start(pod: Pod, context: Context) -> datetime | None:
-    starts = [status.running_since for status in pod.status.container_statuses]
-    return server_time(pod, min(filter(None, starts), default=None), context)
-
-
-def _is_steady(pod: Pod, context: Context) -> bool:
-    ready_at = readiness_changed_at(pod, context)
-    return pod.is_ready and ready_at is not None and context.now - ready_at >= _STARTED_WELL
+    return [started for pod in pods if (started := steady_start(pod, context))]

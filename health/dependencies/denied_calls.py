@@ -22,6 +22,7 @@ from health.objects.network_policy import POLICIES_BY_NAMESPACE, NetworkPolicy
 from health.objects.service import ServicePort
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.wordings.crash_texts import is_an_answer
 from health.wordings.hosts import Address, service_names
 from health.wordings.lookups import is_answered_lookup
 
@@ -53,10 +54,12 @@ def denied_call(complaint: Complaint) -> Blame | None:
 def denied_to(complaint: Complaint) -> Denied | None:
     """Some network plugins enforce no policy, and others have kinds of their own that allow more. So the error or the
     timing has to point at it too."""
-    if not complaint.context.snapshot.indexed(POLICIES_BY_NAMESPACE):
+    if not complaint.context.snapshot.indexed(POLICIES_BY_NAMESPACE) or is_an_answer(complaint.line):
         return None
     for denied in _denials(complaint):
         at = written_at(denied.policy)
+        if complaint.is_alone_since(at):
+            continue
         is_later = at is None or at - complaint.since <= NOTICED_AFTER
         # A pod that ran well under the policy is not held up by it.
         is_needed = (denied.is_named or complaint.is_waiting) and is_later and not complaint.has_been_ready
@@ -75,7 +78,7 @@ def _denials(complaint: Complaint) -> Iterator[Denied]:
             yield denied
     addresses = crash.addresses if crash and crash.detail == "dependency" and not calls else ()
     for address in filter(_is_outside, addresses[:1]):
-        if denial := denial_of_leaving(pod, address, complaint.context.snapshot):
+        if denial := denial_of_leaving(pod, address, complaint.context.snapshot, may_be_a_pod=_is_private(address)):
             yield Denied(denial.policy, "egress", quote(pod, str(address)), [address.port] * bool(address.port), True)
 
 
@@ -83,6 +86,11 @@ def _is_outside(address: Address) -> bool:
     if address.is_ip:
         return all(int(part) < 256 for part in address.host.split(".")) and not ip_address(address.host).is_loopback
     return address.is_surely_one and not service_names(address.host)
+
+
+def _is_private(address: Address) -> bool:
+    """Pods' addresses are not kept, and most clusters take them from these ranges."""
+    return address.is_ip and address.host.startswith(("10.", "100.", "172.", "192.168."))
 
 
 def _of_dns(complaint: Complaint) -> Denial | None:
@@ -100,8 +108,10 @@ def _of_call(call: Call, complaint: Complaint) -> Denied | None:
     serving, callee = serving_of(service, complaint.context), say("{service:kind}", service=service)
     if serving is None:
         # The API server, say. The policy goes by its real address and port, which we don't know.
-        denial = denial_of_leaving(pod, Address(service.name), snapshot) if call.is_named else None
-        return denial and Denied(denial.policy, "egress", callee, [], True)
+        # Others have no selector because an operator chooses their pods.
+        may_be_a_pod = service.key != "default/kubernetes" and service.spec.type != "ExternalName"
+        denial = denial_of_leaving(pod, Address(service.name), snapshot, may_be_a_pod=may_be_a_pod)
+        return Denied(denial.policy, "egress", callee, [], True) if denial and call.is_named else None
     ports = [each for each in service.spec.ports if each.port == call.port] or service.spec.ports
     callees = [each for each in serving.ready[:_MOST_CALLEES] if each is not pod]
     denials = [denial_between(pod, each, port, snapshot) for each in callees for port in ports]

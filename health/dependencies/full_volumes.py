@@ -1,5 +1,6 @@
 """Put a pod's failure down to a volume claim that has no room left."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -17,6 +18,8 @@ _FULL = 0.99
 _LEAST_ROOM = 256 * 1024 * 1024
 # A program that can't write may delete its half-written file before the kubelet looks.
 _HAS_ROOM = 0.5
+# The kernel has the same words for these as for a full disk.
+_OF_THE_KERNEL = re.compile(r"shmget|semget|semaphore|shared memory", re.I)
 
 
 def lack_in(fill: Fill | None) -> Literal["space", "inodes", ""]:
@@ -30,7 +33,7 @@ def lack_in(fill: Fill | None) -> Literal["space", "inodes", ""]:
 def full_volume(complaint: Complaint) -> Blame | None:
     pod, crash = complaint.pod, complaint.crash
     says_so = crash is not None and crash.detail == "disk-full"
-    if not pod.spec.volumes or (crash and not says_so):
+    if not pod.spec.volumes or (crash and not says_so) or _OF_THE_KERNEL.search(complaint.line):
         return None
     fills, claims = claim_fills(complaint.context), _written_to(complaint)
     full = [claim for claim in claims if lack_in(fills.get(claim.key))]

@@ -40,12 +40,13 @@ def denial_between(caller: Pod, callee: Pod, port: ServicePort, snapshot: Snapsh
     ) or _denial(callee, "Ingress", lambda rule: allows(rule.sources, rule.ports, callee.namespace, caller), snapshot)
 
 
-def denial_of_leaving(caller: Pod, to: Address, snapshot: Snapshot) -> Denial | None:
-    """For an address outside the cluster, which only a block of addresses can match."""
+def denial_of_leaving(caller: Pod, to: Address, snapshot: Snapshot, *, may_be_a_pod: bool) -> Denial | None:
+    """For an address with no known pod behind it. Outside the cluster, only a block of addresses can match."""
 
     def allows(rule: Allowance) -> bool:
         blocks = [peer.ip_block.cidr for peer in rule.destinations if peer.ip_block]
         has_peer = not rule.destinations or any(not to.is_ip or _holds(block, to.host) for block in blocks)
+        has_peer = has_peer or (may_be_a_pod and len(blocks) < len(rule.destinations))
         return has_peer and (not rule.ports or not to.port or any(_spans(each, to.port) for each in rule.ports))
 
     return _denial(caller, "Egress", allows, snapshot)

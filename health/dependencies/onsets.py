@@ -12,9 +12,13 @@ from health.workloads.outage_timing import lost_readiness_at, pod_down_since
 
 # A run of this length was no part of a crash loop.
 GOOD_RUN = timedelta(minutes=2)
+_STARTED_WELL = timedelta(minutes=1)
 # How much earlier than its back-off implies a loop can have begun, since its runs take time too.
 _RUNS_ADD_UP_TO = timedelta(minutes=3)
 _LONGEST_BACK_OFF = "back-off 5m"
+_LONGEST_WAIT = timedelta(minutes=5)
+# As many restarts as it takes to reach the longest back-off, and as a pod may have had at its start or since.
+_STRAY_RESTARTS = 16
 
 
 def onset_of(pod: Pod, context: Context) -> datetime | None:
@@ -35,6 +39,9 @@ def onset_of(pod: Pod, context: Context) -> datetime | None:
         return (lost_readiness_at(pod, context) if status.state.running else None) or since
     snapshot = context.snapshot
     back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
+    if not (back_offs or _dates_its_loop(pod, status)) and _waits_longest(status):
+        looped = max(status.restart_count - _STRAY_RESTARTS, 0) * _LONGEST_WAIT
+        return max(since - looped, min(pod.metadata.creation_timestamp or since, since))
     # One event counts all the back-offs of an hour or more, those at the pod's start too.
     earliest = since - _RUNS_ADD_UP_TO if _dates_its_loop(pod, status) else None
     return min([since, *(at for at in back_offs if at and (earliest is None or at >= earliest))])
@@ -43,8 +50,27 @@ def onset_of(pod: Pod, context: Context) -> datetime | None:
 def _dates_its_loop(pod: Pod, status: ContainerStatus) -> bool:
     """Without a readiness probe it is Ready for a moment at each start, and the longest back-off could be any age."""
     wait = status.state.waiting
-    is_growing = wait is not None and "back-off" in wait.message and _LONGEST_BACK_OFF not in wait.message
+    is_growing = wait is not None and "back-off" in wait.message and not _waits_longest(status)
     return is_growing or (pod.container(status.name).readiness_probe is not None and not pod.is_ready)
+
+
+def _waits_longest(status: ContainerStatus) -> bool:
+    return status.state.waiting is not None and _LONGEST_BACK_OFF in status.state.waiting.message
+
+
+def may_have_failed_earlier(pod: Pod) -> bool:
+    return any(_waits_longest(status) and not _dates_its_loop(pod, status) for status in pod.all_statuses)
+
+
+def steady_start(pod: Pod, context: Context) -> datetime | None:
+    """When it last started, if it has been Ready for long enough to have started well."""
+    ready_at = readiness_changed_at(pod, context)
+    return last_start(pod, context) if pod.is_ready and ready_at and context.now - ready_at >= _STARTED_WELL else None
+
+
+def last_start(pod: Pod, context: Context) -> datetime | None:
+    starts = [status.running_since for status in pod.status.container_statuses]
+    return server_time(pod, min(filter(None, starts), default=None), context)
 
 
 def has_been_ready(pod: Pod, context: Context) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from health.dependencies.complaints import Complaint
 from health.engine.context import Context
 from health.objects.pod import Pod
+from health.objects.template import PodTemplate
 from health.objects.workloads import Workload
 from health.pods.memo import once_per
 from health.text.parts import Text
@@ -20,10 +21,11 @@ class Release(NamedTuple):
     revision: Revision
     at: datetime
     changes: list[Difference]
+    template_before: PodTemplate
 
     @property
     def may_bring_a_host(self) -> bool:
-        return any(change.topic in ("env", "command", "container") for change in self.changes)
+        return any(change.topic in ("env", "command", "container", "volume") for change in self.changes)
 
     @property
     def described(self) -> Text:
@@ -52,5 +54,5 @@ def _release_of(pod: Pod, context: Context) -> Release | None:
     for before, revision in pairwise(revisions):
         if revision.name == revision_name(pod) and before.template and revision.template and revision.created_at:
             changes = [each for each in differences(before.template, revision.template) if each.topic != "restart"]
-            return Release(revision, revision.created_at, changes) if changes else None
+            return Release(revision, revision.created_at, changes, before.template) if changes else None
     return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from health.dependencies.complaints import NOTICED_AFTER
-from health.dependencies.onsets import has_been_ready, onset_of
+from health.dependencies.onsets import has_been_ready, may_have_failed_earlier, onset_of
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Shown, Trouble
 from health.objects.meta import Ref
@@ -32,7 +32,7 @@ class Serving(NamedTuple):
     workloads: list[Ref]
     # When the first of the Ready ones became so, or else when the last one stopped. None if nothing says.
     since: datetime | None
-    # False if it may have stopped earlier than that, because the pods that last served are gone.
+    # False if it may have stopped earlier than that, because the pods that last served are gone or don't date it.
     is_exact: bool = True
 
     def lag(self, context: Context) -> timedelta:
@@ -89,7 +89,8 @@ def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context
     ]
     if served:
         last = max(filter(None, (onset_of(pod, context) for pod in served)), default=None)
-        return Serving(pods, [], owners, min(filter(None, (last, *seen)), default=None))
+        is_exact = not all(map(may_have_failed_earlier, served))
+        return Serving(pods, [], owners, min(filter(None, (last, *seen)), default=None), is_exact)
     times = [*seen, *(onset_of(pod, context) for pod in pods), *(_stopped_at(ref, context) for ref in owners)]
     return Serving(pods, [], owners, min(filter(None, times), default=None), is_exact=bool(seen))
 

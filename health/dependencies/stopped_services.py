@@ -1,5 +1,6 @@
 """Put a pod's failure down to a Service that it calls, and that has stopped serving or doesn't exist."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -23,11 +24,17 @@ from health.wordings.hosts import service_names
 from health.wordings.lookups import is_unanswered_lookup
 
 NO_ROLLBACK = say("The caller recovers by itself once that is mended. Rolling it back or restarting it won't help.")
+# The words are what programs make of a setting that is not set.
+_COULD_BE_A_SERVICE = re.compile(r"(?!(localhost|undefined|null|none|nil|https?)$)[a-z][a-z0-9-]*")
 
 
 def stopped_service(complaint: Complaint) -> Blame | None:
     found = []
+    is_lookup = complaint.crash is not None and complaint.crash.detail == "dns"
     for call in calls_that_fit(complaint):
+        # Only a headless Service loses its name along with its pods.
+        if is_lookup and (not call.service.is_headless or is_unanswered_lookup(complaint.line)):
+            continue
         serving = serving_of(call.service, complaint.context)
         if serving and complaint.workload not in serving.workloads and complaint.pod not in serving.pods[:1]:
             found.append((serving.since or complaint.since, _blame(call, serving, complaint)))
@@ -70,6 +77,8 @@ def _stopped_first(call: Call, serving: Serving, complaint: Complaint) -> bool:
     since, began = serving.since, complaint.since
     if complaint.has_blamed(call.service.ref):
         return True
+    if not call.is_named and complaint.is_alone_since(since):
+        return False
     # In a cycle, the first to fail is the root.
     is_later = since is not None and (since, serving.workloads) > (began, [complaint.workload])
     if is_later and complaint.workload in _needed_by(call.service, complaint.context):
@@ -135,6 +144,8 @@ def missing_service(complaint: Complaint) -> Blame | None:
     if not names or is_unanswered_lookup(crash.line) or service_at(address, namespace, snapshot):
         return None
     name, _, where = names[-1].partition(".")
+    if not _COULD_BE_A_SERVICE.fullmatch(name) or name == complaint.pod.name:
+        return None
     # `example.com` is no Service in the namespace `com`, and a namespace that we don't read may well have it.
     is_read = (
         where in (namespace, "") or where in snapshot.all(Namespace) or where in snapshot.service_index.namespaces()

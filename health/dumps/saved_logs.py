@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from health.dumps.files import Data
-from health.pods.log_tails import BYTES_READ, is_read_error, tail_of
+from health.pods.log_tails import BYTES_READ, is_read_error, last_lines, tail_of
 from health.state.snapshot import Snapshot
 
 _START = re.compile(rb"^==== START logs for container (\S+) of pod (\S+/\S+) ====\r?\n", re.MULTILINE)
@@ -53,6 +53,4 @@ class SavedLogs:
 
 
 def _whole_lines(data: Data, start: int, end: int) -> bytes:
-    if end - start <= BYTES_READ:
-        return bytes(data[start:end])
-    return bytes(data[end - BYTES_READ : end]).partition(b"\n")[2]
+    return last_lines(bytes(data[max(start, end - BYTES_READ - 1) : end]))

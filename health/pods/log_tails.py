@@ -12,7 +12,7 @@ from health.findings import Finding
 from health.state.snapshot import Snapshot
 from health.text.redaction import redacted
 from health.text.shortening import shortened
-from health.wordings.crash_texts import LAST_LINES, failure_line
+from health.wordings.crash_texts import failure_line
 from health.wordings.log_lines import LONGEST_LINE, statements, unwrapped
 
 # A trace can have hundreds of frames after the line that says why.
@@ -20,6 +20,7 @@ LINES_READ = 500
 BYTES_READ = 256 * 1024
 _LINES_KEPT = 20
 _LONGEST_LINE = 300
+_DEEPEST_INDENT = 8
 # A workload's replicas mostly print the same.
 _MOST_OF_A_WORKLOAD = 3
 # The kubelet sends its status 200 before it opens the log, so its errors arrive as the body. The last is kubectl's.
@@ -62,21 +63,28 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
                 yield FailedRun(finding.namespace, finding.name, status.name, not status.state.terminated, ended_at)
 
 
+def last_lines(log: bytes) -> bytes:
+    """As much as is read. It starts with a whole line, since a secret that is cut from its name can't be masked."""
+    return log if len(log) <= BYTES_READ else log[-BYTES_READ:].partition(b"\n")[2]
+
+
 def tail_of(log: bytes) -> str:
     """Its last statements, and then the lines that are nearest to the one that says why it failed.
 
-    Redacted before it is cut, so that no half of a secret is left, and again once JSON's escapes are undone.
+    Redacted before it is cut, so that no half of a secret is left.
     """
     # A whole log is too large for the cache.
     written = redacted.__wrapped__(log.decode(errors="replace")).splitlines()[-LINES_READ:]
     lines = [line for line in unwrapped("\n".join(written)) if line.strip()]
-    last = statements(lines)[-LAST_LINES:]
+    last = statements(lines)
     why = failure_line("\n".join(lines[place][:LONGEST_LINE] for place in last))
     centre = max((place for place in last if why and why in lines[place]), default=len(lines))
     kept = sorted(sorted(range(len(lines)), key=lambda place: (place not in last, abs(place - centre)))[:_LINES_KEPT])
     shown = []
     for place, following in pairwise([*kept, len(lines)]):
-        shown.append(shortened(redacted(lines[place]), _LONGEST_LINE))
+        # The indent tells a frame from a statement.
+        indent = lines[place].removesuffix(lines[place].lstrip())[:_DEEPEST_INDENT]
+        shown.append(indent + shortened(lines[place], _LONGEST_LINE))
         if following > place + 1:
             shown.append(f"… {following - place - 1} more")
     return "\n".join(shown)

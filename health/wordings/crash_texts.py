@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from health.wordings.hosts import Address, addresses_in
@@ -25,32 +26,60 @@ _WORDINGS = {
     r"|access denied for user|login (failed for user|was refused)|\b(WRONGPASS|NOAUTH|ORA-01017)\b|bad auth\b"
     r"|(invalid|incorrect|bad|wrong) (username.{1,5}password|password|credentials|api.?key)|unauthori[sz]ed\b(?!\w)"
     r"|InvalidAccessKeyId|SignatureDoesNotMatch|InvalidClientTokenId|ExpiredToken|invalid_client"
-    r"|permission denied \(publickey|no password supplied|authentication required",
-    "permission": r"permission denied|operation not permitted|read-only file system|\b(EACCES|EPERM|EROFS)\b"
-    r"|AccessDeniedException: /|access to the path .{1,200} is denied|forbidden: User .{1,200} cannot",
+    r"|permission denied \(publickey|no password supplied|authentication required|not authorized on \S+ to",
+    # Under Cilium, a connection to a Service with no Ready pod is "not permitted".
+    "permission": r"permission denied|(?<!connect: )(?<!\d failed: )operation not permitted|read-only file system"
+    r"|(?<!connect )\b(EACCES|EPERM|EROFS)\b|AccessDeniedException: /"
+    r"|access to the path .{1,200} is denied|forbidden: User .{1,200} cannot",
     "dns": LOOKUP_FAILED,
     "tls": r"\bx509: |certificate (verify failed|has expired)|CERTIFICATE_VERIFY_FAILED|PKIX path|CERT_HAS_EXPIRED"
     r"|self.signed certificate|unable to (verify the first|get local issuer) certificate",
     "dependency": r"connection (refused|timed out)|\b(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH)\b|dial tcp"
     r"|connect(ion)? time(d )?out|no route to host|network is unreachable|communications link failure|actively refused"
-    r"|can't connect to \w+ server|no reachable servers|NoBrokersAvailable|run out of available brokers"
+    r"|no reachable servers|NoBrokersAvailable|run out of available brokers"
     r"|connect call failed|connection to \S+ refused|\btcp \S+: (i/o timeout|read: connection reset)"
-    r"|(could not|couldn't|cannot|can't|unable to|failed to) (connect to|reach) |no healthy upstream"
+    r"|(could not|couldn't|cannot|can't|unable to|failed to|(not|n't) (able|possible) to) (connect to|reach) "
+    r"|connect EPERM|port \d+ failed: (timeout|operation not)|(timeout|error|issue) (connecting|establishing a)"
+    r"|while establishing a connection|(AMQPConnection|BrokerUnreachable)(Error|Exception)|:\d+ - no response"
+    r"|(timed out|timeout occurred after) waiting (for (connection|a node)|\d+ seconds for)|client not connected"
+    r"|server closed the connection|Client\.Timeout exceeded|upstream connect error|no healthy upstream"
     r"|503 service unavailable|database system is (starting up|shutting down|in recovery)|server selection timed? ?out",
 }
 _PATTERNS = {detail: re.compile(wording, re.I) for detail, wording in _WORDINGS.items()}
-_PASSING = re.compile(r"^.{0,60}?\b(WARN|WARNING|INFO|DEBUG|NOTICE)\b|^[IW]\d{4} |(level\W{1,3}|\[)(warn|info|debug)")
+_PASSING = re.compile(
+    r"^.{0,60}?\b(WARN|WARNING|WRN|INFO|INF|DEBUG|DBG|NOTICE)\b|^[IW]\d{4} |(level\W{1,3}|\[)(warn|info|debug)"
+    # A request that it served, and telemetry that it could not send.
+    r'|HTTP/\d\.\d" \d{3} |(?i:(export|upload)\w* (spans|traces|metrics|logs)|(traces|metrics) export)'
+)
+# PostgreSQL and MySQL log what they tell their clients, and don't end over that.
+_TO_A_CLIENT = re.compile(r"\[\d+\]:? (\S+ )?(FATAL|ERROR):  |\[(Note|Warning)\] ")
+# It objects to what it was given. A program may say so of a file that a full disk cut short.
+_OWN_ERROR = re.compile(
+    r"\b(invalid|unknown|unrecognized|missing|bad) (required|flag|option|argument|variable|directive|config|setting|key"
+    r"|value)|\b(not set|must be set|is required)\b|resolve placeholder|(IllegalArgument|Format)Exception",
+    re.I,
+)
 # What was written before such a line is not why the program ended.
 _OTHER_END = re.compile(
-    r"(?<!not )\bconnected\b|connection established|runtime error|segmentation|out ?of ?memory|(Type|Value)Error\b",
+    r"(?<!not )\bconnected\b|connection established|runtime error|segmentation|segfault"
+    r"|out ?of ?memory|(Type|Value)Error\b",
     re.I,
 )
 # A mistake in the program itself. Its line may quote any word.
 _BUG = re.compile(r"(Key|Syntax|Attribute|Reference|Import|ModuleNotFound)Error\b|NullPointerException")
 _FAILURE = re.compile(r"panic|fatal|emerg|error|exception|fail|cannot|can't|unable|invalid|missing|required", re.I)
 _NETWORK = ("dns", "dependency", "tls", "credentials", "too-many-connections", "read-only-database")
-# Not counting the frames of traces.
-LAST_LINES = 10
+# What looks like the other end and is not: a page of help, and MySQL's name for the caller.
+_NOT_CALLED = re.compile(r"\b(see|visit|information|details|this error)\b[\w ,:]{0,20} https?://\S+|'@'[^']*'|`", re.I)
+_IN_ITS_POD = re.compile(r"(?<![\w:])::1\b|\bdial unix |unix://|\.sock\b|\.s\.PGSQL")
+_SERVERS = {
+    r"redis|valkey|READONLY You|number of clients": (6379, 26379),
+    r"mysql|mariadb|communications link": (3306, 6033),
+    r"postgres|psycopg|pg?sql|\bpq:|PG::": (5432, 6432, 26257),
+    r"mongo|no reachable servers": (27017,),
+    r"kafka": (9092, 9093),
+    r"rabbit|amqp": (5671, 5672),
+}
 _PORT = re.compile(r"(?:\d\.\d+|[\s\]]|::|localhost|\*):(\d{2,5})\b|port:? (\d{2,5})\b|', (\d{2,5})\)", re.I)
 _PATH = re.compile(r"""(?:^|[\s'"(])(/[\w.@/-]*\w)(?![\w.]*: line|[\w.]*:\d)""")
 _USER = re.compile(r"""for user \\?["']([\w.@-]+)""")
@@ -74,13 +103,15 @@ class Crash(NamedTuple):
 @lru_cache(maxsize=1024)
 def read_crash(text: str) -> Crash | None:
     """`text` is a termination message or the end of a log. None unless its last lines give a known reason."""
-    lines = last_statements(text)
+    lines, has_own_error = last_statements(text), False
     for place, line in reversed(list(enumerate(lines))):
         if _BUG.search(line):
             break
         detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(line)), None)
-        if detail and not _PASSING.search(line):
-            return _from_the_network(detail, lines[: place + 1]) if detail in _NETWORK else _local(detail, line)
+        if not (_PASSING.search(line) or (detail in _NETWORK and _TO_A_CLIENT.search(line))):
+            if detail and (detail == "disk-full" or not has_own_error):
+                return _from_the_network(detail, lines, place) if detail in _NETWORK else _local(detail, line)
+            has_own_error |= _OWN_ERROR.search(line) is not None
         if _OTHER_END.search(line):
             break
     return None
@@ -89,7 +120,7 @@ def read_crash(text: str) -> Crash | None:
 @lru_cache(maxsize=1024)
 def last_statements(text: str) -> tuple[str, ...]:
     lines = unwrapped(text)
-    return tuple(lines[place][:LONGEST_LINE] for place in statements(lines)[-LAST_LINES:])
+    return tuple(lines[place][:LONGEST_LINE] for place in statements(lines))
 
 
 def failure_line(text: str) -> str:
@@ -104,20 +135,39 @@ def is_a_bug(line: str) -> bool:
     return _BUG.search(line) is not None or "runtime error" in line or "segmentation" in line.lower()
 
 
-def _from_the_network(detail: str, lines: tuple[str, ...]) -> Crash:
-    """The innermost error, which is the last line, often leaves the address to those that wrap it."""
-    line = lines[-1]
+def is_an_answer(line: str) -> bool:
+    """The other end was reached, and said that it can't serve."""
+    return re.search(r"database system is|\b50[0234] [a-z]|status code:? 50\d", line, re.I) is not None
+
+
+def ports_meant(line: str) -> set[int]:
+    """The usual ports of the kinds of server that it speaks of."""
+    return {port for words, ports in _SERVERS.items() if re.search(words, line, re.I) for port in ports}
+
+
+def is_its_own_error(line: str) -> bool:
+    return is_a_bug(line) or _OWN_ERROR.search(line) is not None
+
+
+def _from_the_network(detail: str, lines: tuple[str, ...], place: int) -> Crash:
+    """The innermost error often leaves the address to those that wrap it, or to an indented hint after it."""
+    line, outers = lines[place], lines[:place][::-1]
     if detail == "dns":
-        host = next(filter(None, map(host_looked_up, reversed(lines))), "")
+        host = next(filter(None, map(host_looked_up, (line, *outers))), "")
         return Crash(detail, line, host, addresses=(Address(host.lower()),) if host else ())
-    addresses = list(addresses_in(line))
-    for outer in reversed(lines[:-1]):
+    hints = takewhile(lambda each: each.startswith("\t"), lines[place + 1 :])
+    addresses = _addresses_called(" ".join([line, *map(str.strip, hints)]))
+    for outer in outers:
         if any(each.is_surely_one for each in addresses) or _PASSING.search(outer) or not _FAILURE.search(outer):
             break
-        addresses += addresses_in(outer)
+        addresses += _addresses_called(outer)
     address = next((str(each) for each in addresses if each.is_surely_one), "")
     target = _target_in(line, detail) if detail == "credentials" else address
     return Crash(detail, line, target, addresses=tuple(dict.fromkeys(addresses)))
+
+
+def _addresses_called(line: str) -> list[Address]:
+    return [*addresses_in(_NOT_CALLED.sub("", line)), *([Address("localhost")] if _IN_ITS_POD.search(line) else [])]
 
 
 def _local(detail: str, line: str) -> Crash:

@@ -9,22 +9,25 @@ _END = r"\.?(?![\w-]|\.\w)"
 # The ways to tell that a single word is a host. A dotted name needs none of them.
 _ADDRESSES = re.compile(
     # In a URL, or after a user.
-    rf"(?:://+(?:[^/@\s]{{0,200}}@)?|@tcp\()(?P<url>{_HOST}){_END}(?::(?P<url_port>\d{{2,5}})\b)?(?![^/\s,]*@)"
+    rf"(?:(?<!unix)(?<!file)://+(?:[^/@\s]{{0,200}}@)?|@tcp\()(?P<url>{_HOST}){_END}(?::(?P<url_port>\d{{2,5}})\b)?(?![^/\s,]*@)"
     # With a port.
-    rf"|(?<![\w./-])(?P<plain>{_HOST})\.?(?:/[\d.]*)?:(?P<plain_port>\d{{2,5}})(?!-?\w|[.:]\d)"
+    rf"|(?<![\w./-])(?P<plain>{_HOST})\.?(?:/[\d.]*|/<unresolved>)?:(?P<plain_port>\d{{2,5}})(?!-?\w|[.:]\d)"
     # After an option, a program or words that take a host.
-    r"|(?:(?<![\w-])-h ?|(?i:host(?:name)?|server|addr(?:ess)?|data source)(?:[=:]\s?| at | )"
+    r"|(?:(?<![\w-])-h ?|(?i:host(?:name)?|server|addr(?:ess)?|data source)(?:[=:]\s?| at | on | )"
     r"|\b(?:nslookup|dig|ping|getent hosts|wait-for[\w.-]*|nc|wget|curl)(?: -\w+(?: \d+)?)* |/dev/tcp/)"
-    rf"""\\?["']?(?P<after>{_HOST}){_END}(?:[\\"']*(?: \([\d.]+\))?,? (?:port[ =]?)?(?P<after_port>\d{{2,5}})\b)?"""
-    rf"|(?<![\w./-])(?P<before>{_HOST}),? port (?P<before_port>\d{{2,5}})\b"
+    rf"""\\?["']?(?P<after>{_HOST}){_END}"""
+    r"""(?:(?::|[\\"']*(?: \([\d.]+\))?,? (?:port[ =]?)?)(?P<after_port>\d{2,5})\b)?"""
+    rf"|(?<![\w./-])(?!(?:on|at|to) )(?P<before>{_HOST}),? port (?P<before_port>\d{{2,5}})\b"
     rf"|(?<![\w./-])(?P<dotted>[a-z0-9][a-z0-9-]{{0,62}}\.{_HOST}){_END}(?![(=])"
 )
 _WORDS = re.compile(rf"{_HOST}(?:[ ,;]+{_HOST})*")
 _HOLDS_A_HOST = re.compile(
     r"(host(name)?|addr(ess(es)?)?|url|uri|server|endpoint|service|svc|upstream|broker|backend|target|dsn|node|peer|seed"
-    r"|master|primary)s?$",
+    r"|master|primary|host_name)s?(_\d+)?$",
     re.I,
 )
+# Such lists name who may call it, or how to call, and not what it calls.
+_NAMES_OTHERS = re.compile(r"^no_proxy$|allowed_(hosts|origins)|cors_|trusted_(hosts|origins|proxies)", re.I)
 # A script fills its own namespace in.
 _OWN_NAMESPACE = re.compile(r"\.\$(\([^)]{0,100}namespace\w*\)|\{?\w*namespace\w*\}?)(\.svc[\w.]*)?", re.I)
 _SOURCE_FILE = re.compile(r"\.(go|py|js|ts|java|kt|rb|rs|cs|cc?|cpp|php|conf|ya?ml|json|sh)$")
@@ -66,7 +69,7 @@ def addresses_in(text: str) -> Iterator[Address]:
 
 def hosts_in_variable(name: str, value: str) -> list[str]:
     """A lone word is a host only where the variable's name says so: `POSTGRES_USER=postgres` calls nothing."""
-    if name.upper() == "NO_PROXY":
+    if _NAMES_OTHERS.search(name):
         return []
     if _WORDS.fullmatch(value[:_LONGEST_TEXT]) and (_HOLDS_A_HOST.search(name) or name.lower() == value):
         return re.split("[ ,;]+", value)

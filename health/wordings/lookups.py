@@ -7,11 +7,13 @@ LOOKUP_FAILED = (
     r"no such host|server misbehaving|dial \w+:? lookup\b|\blookup \S* on \S+:53|\blookup \S*: (i/o timeout|try again)"
     r"|UnknownHost|\b(ENOTFOUND|EAI_AGAIN|NXDOMAIN)\b|name or service not known|name resolution|name does not resolve"
     r"|(could not|couldn't|unable to|cannot|failed to) (resolve|translate) (host|server|address)|host not found"
-    r"|getaddrinfo (for \S+ )?failed|unknown MySQL server host|bad address '"
+    r"|getaddrinfo (for \S+ )?failed|unknown (MySQL )?server host|bad address '|name resolver error"
+    r"|no resolvable bootstrap|UnresolvedAddressException|no servers could be reached"
 )
 _LOOKUP_FAILED = re.compile(LOOKUP_FAILED, re.I)
 _HOST = re.compile(
-    r"(?:lookup|UnknownHostException:|ENOTFOUND|EAI_AGAIN|resolve (?:host:|server|address for)|host name|in upstream"
+    r"(?:lookup (?!address info|tcp/|udp/)|server can't find|UnknownHostException:|ENOTFOUND|EAI_AGAIN"
+    r"|resolve (?:host:|server|address for)|host name|in upstream"
     r"""|server host|bad address|getaddrinfo for|connecting to|host=) ?\\?["']?([\w-]+(?:\.[\w-]+)*)"""
 )
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from urllib.parse import quote
 
-from health.pods.log_tails import BYTES_READ, LINES_READ, FailedRun, is_read_error, tail_of, unread_runs
+from health.pods.log_tails import LINES_READ, FailedRun, is_read_error, last_lines, tail_of, unread_runs
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
 from workers.client.connection import Connection
@@ -82,7 +82,7 @@ def _tail_of_run(connection: Connection, run: FailedRun) -> str | None:
     query: dict[str, str | int] = {"container": run.container, "previous": str(run.is_previous).lower()}
     query |= {"tailLines": LINES_READ, "limitBytes": _LARGEST_LOG}
     try:
-        tail = tail_of(connection.get(path, patience=_PATIENCE_SECONDS, **query).body[-BYTES_READ:])
+        tail = tail_of(last_lines(connection.get(path, patience=_PATIENCE_SECONDS, **query).body))
     except ClusterError as error:
         if error.status in (400, 404):
             return None

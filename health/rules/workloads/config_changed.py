@@ -4,7 +4,8 @@ from datetime import timedelta
 from typing import Annotated, ClassVar
 
 from health.dependencies.blamers import blamers_of
-from health.dependencies.config_edits import READERS, Edit, last_edit, last_start
+from health.dependencies.config_edits import READERS, Edit, last_edit
+from health.dependencies.onsets import last_start
 from health.dependencies.outside_causes import PROGRAM_TROUBLES
 from health.dependencies.releases import release_behind
 from health.engine.commands import edit as edit_command
@@ -91,8 +92,8 @@ CONFIG_CHANGED = Rule[Ref](
     id=_Thresholds.rule,
     applies_to="ConfigMap",
     when="Pods that read it fail since an edit, and their workload was well before. An edit that a tool made along "
-    "with a release counts as part of that release, unless the error names one of its files. An edit after which its "
-    "pods stay well is not reported.",
+    "with a release, or over an hour before one, leaves the blame to that release, unless the error names one of its "
+    "files. An edit after which its pods stay well is not reported.",
     severity="warning",
     causes=_CAUSES,
     thresholds=_Thresholds,

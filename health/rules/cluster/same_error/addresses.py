@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from health.dependencies.calls import calls_that_fit
+from health.dependencies.calls import calls_that_fit, ports_of
 from health.dependencies.cluster_dns import dns_serving
-from health.dependencies.complaints import Complaint
+from health.dependencies.complaints import SOON_AFTER, Complaint
 from health.dependencies.outside_causes import complaint_in
 from health.dependencies.releases import release_behind
 from health.dependencies.serving import serving_of
@@ -36,7 +36,7 @@ _FAILURES = {
 }
 # Only a database says these, so they need no address.
 _OF_A_DATABASE = ("too-many-connections", "read-only-database")
-_SQL_PORTS, _REDIS_PORTS = {1433, 1521, 3306, 5432, 6432, 26257, 27017}, {6379}
+_SQL_PORTS = {1433, 1521, 3306, 5432, 6432, 26257, 27017}
 _OUTSIDE = "Address"
 
 
@@ -56,6 +56,8 @@ def _groups(context: Context) -> Iterator[Group]:
         if first and not (second and votes[second] == votes[first]):
             members[first, detail].append(complaint)
     for (shared, detail), complaints in members.items():
+        if detail == "credentials" and not _is_one_refusal(complaints):
+            continue
         service = context.snapshot.get(shared)
         serving = serving_of(service, context) if isinstance(service, Service) else None
         is_named = any(each.crash and each.crash.addresses for each in complaints)
@@ -70,9 +72,17 @@ def _groups(context: Context) -> Iterator[Group]:
         )
 
 
+def _is_one_refusal(complaints: list[Complaint]) -> bool:
+    """Users who are refused at different times each have a wrong password of their own."""
+    onsets = [each.since for each in complaints]
+    return len({each.crash.target for each in complaints if each.crash}) == 1 or max(onsets) - min(onsets) <= SOON_AFTER
+
+
 def _things_meant(complaint: Complaint, crash: Crash) -> list[Ref]:
     calls = calls_that_fit(complaint, [crash.detail])
-    if crash.detail == "dns" and (calls or is_unanswered_lookup(crash.line)):
+    # A name under a headless Service is gone while its pod is, so that says nothing about the DNS.
+    should_resolve = any(call.is_named and not call.service.is_headless for call in calls)
+    if crash.detail == "dns" and (should_resolve or is_unanswered_lookup(crash.line)):
         dns = dns_serving(complaint.context)
         return dns.workloads[:1] if dns and dns.ready and not complaint.pod.spec.host_network else []
     if named := [call.service.ref for call in calls if call.is_named]:
@@ -81,9 +91,7 @@ def _things_meant(complaint: Complaint, crash: Crash) -> list[Ref]:
         return [] if address.is_loopback else [Ref(_OUTSIDE, "", address.host)]
     if crash.detail not in _OF_A_DATABASE:
         return []
-    is_redis = "READONLY" in crash.line or "number of clients" in crash.line
-    ports = _REDIS_PORTS if is_redis else _SQL_PORTS
-    databases = [call for call in calls if any(port.port in ports for port in call.service.spec.ports)]
+    databases = [call for call in calls if ports_of(call.service) & _SQL_PORTS]
     return [call.service.ref for call in databases or calls]
 
 

@@ -1,9 +1,8 @@
 """Whether a revision fails where the one before would not. Only then can an undo help."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
-from health.dependencies.config_edits import edits_read_by, is_part_of
+from health.dependencies.config_edits import Edit, edits_read_by, is_part_of, well_since
 from health.dependencies.onsets import GOOD_RUN, has_been_ready, onset_of
 from health.engine.context import Context
 from health.engine.troubles import Trouble
@@ -49,9 +48,10 @@ def bad_revision(
     if fields := {quote(rollout.workload, change.field) for change in rollout.changes}:
         why += say("; changed: {fields}", fields=listed(fields, 3))
     back = way_back(rollout, failing, context) if rollout.changes or rollout.waiting else comparison(rollout, context)
-    steps, mending = [*_edits_that_stay(rollout, failing[0], context), *back], first.texts.remedy
+    edit = _untried_edit(rollout, failing[0], context) if first.facts.program else None
+    steps, mending = [_that_it_stays(edit, rollout) if edit else NOTHING, *back], first.texts.remedy
     # An error from the kubelet or the scheduler is about the template itself.
-    is_compared = bool(rollout.before.pods) and first.detail not in _FROM_ELSEWHERE
+    is_compared = bool(rollout.before.pods) and first.detail not in _FROM_ELSEWHERE and not edit
     if is_compared or not (first.facts.program or first.cause in ("oom-killed", "recurring")):
         return Account("bad-revision", since, why, [*steps, say("To mend it instead:"), *mending], (), Certainty.SHOWN)
     look = [say("The timing points at this revision. See whether the error fits what changed:")]
@@ -83,13 +83,27 @@ def _has_started_well(pod: Pod, finding: Finding, rollout: Rollout, context: Con
     return has_been_ready(pod, context) or (is_late and was_available and rollout.has_completed)
 
 
-def _edits_that_stay(rollout: Rollout, pod: Pod, context: Context) -> Iterator[Text]:
-    template, began = rollout.new.template, rollout.began_at
+def _untried_edit(rollout: Rollout, pod: Pod, context: Context) -> Edit | None:
+    """Of a ConfigMap that both revisions read, and that no pod has started well on. The old one may fail on it too."""
+    template, began = rollout.before.template if rollout.before else None, rollout.began_at
+    starts = well_since(rollout.workload.ref, context)
     for edit, _ in edits_read_by(template.spec.all_containers if template else (), pod, context)[:1]:
-        is_new = edit.at == edit.config_map.metadata.creation_timestamp
-        if began and not is_new and is_part_of(edit, began, rollout.workload):
-            yield say(
-                "{edit}, along with this release. An undo doesn't put that back, so revert both in the tool that "
-                "applied them.",
-                edit=edit.described,
-            )
+        is_with_it = began and is_part_of(edit, began, rollout.workload)
+        if edit.at != edit.config_map.metadata.creation_timestamp and (
+            is_with_it or edit.at > max(starts or [edit.at])
+        ):
+            return edit
+    return None
+
+
+def _that_it_stays(edit: Edit, rollout: Rollout) -> Text:
+    if rollout.began_at and is_part_of(edit, rollout.began_at, rollout.workload):
+        return say(
+            "{edit}, along with this release. An undo doesn't put that back, so revert both in the tool that "
+            "applied them.",
+            edit=edit.described,
+        )
+    return say(
+        "{edit}, and no pod has started well since. If the error is about a setting, revert that: an undo doesn't.",
+        edit=edit.described,
+    )

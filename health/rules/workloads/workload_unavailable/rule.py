@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import Annotated, ClassVar
 
-from health.dependencies.blamers import missed_workloads
+from health.dependencies.blamers import missed_workloads, roots_of_most
 from health.dependencies.cluster_dns import is_cluster_dns
 from health.engine.commands import describe
 from health.engine.context import Context
@@ -339,6 +339,7 @@ def _verdict(
         explained_by=[
             *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
             *shown(node_alarms),
+            *roots_of_most(findings, context),
             RootOfMost(troubles_in(findings), below=Layer.POD),
         ],
         owing_to=findings[0] if findings and not (is_dns or node_alarms or lacks_pods) else None,
