@@ -17,6 +17,8 @@ class Blame(NamedTuple):
     steps: Sequence[Text]
     # The troubles whose finding is its root, the likeliest first.
     roots: Sequence[Shown]
+    # It should pass by itself, so it is no alarm yet.
+    is_passing: bool = False
 
 
 def certainty_if(is_shown: object) -> Certainty:

@@ -83,6 +83,13 @@ def edits_read_by(containers: Iterable[TemplateContainer], pod: Pod, context: Co
     return sorted(edits, key=lambda pair: pair[0].at, reverse=True)
 
 
+def with_unknown_edits(template: PodTemplate | None, namespace: str, context: Context) -> list[Ref]:
+    """The ConfigMaps that it reads, and that are not read here or come without their `managedFields`."""
+    config_maps = context.snapshot.all(ConfigMap)
+    refs = (Ref(ConfigMap.kind, namespace, name) for name in sorted(_names_in(template)))
+    return [ref for ref in refs if not (ref.key in config_maps and config_maps[ref.key].metadata.editors)]
+
+
 def edited_config(complaint: Complaint) -> Blame | None:
     if complaint.crash and complaint.crash.detail in _NOT_FROM_A_SETTING:
         return None
@@ -100,17 +107,10 @@ def edited_config(complaint: Complaint) -> Blame | None:
 def _is_to_blame(edit: Edit, is_named: bool, complaint: Complaint) -> bool:
     context, workload = complaint.context, complaint.context.snapshot.get(complaint.workload)
     well = well_since(complaint.workload, context)
-    if any(started > edit.at for started in well):
+    if not isinstance(workload, Workload) or any(started > edit.at for started in well):
         return False
-    if complaint.has_blamed(edit.config_map.ref):
-        # A later edit may have mended it, which only the next start can show.
-        return True
-    if not isinstance(workload, Workload) or edit.at - complaint.since > _ONE_GO or not _has_met(edit, complaint):
-        return False
-    created = workload.metadata.creation_timestamp
-    if not created or edit.at - created <= _ONE_GO or not (well or complaint.since - edit.at <= _RECENT):
-        return False
-    if not well and was_never_available(workload, pods_of(workload.ref, context), context):
+    # A later edit may have mended it, which only the next start can show.
+    if not (complaint.has_blamed(edit.config_map.ref) or _came_just_before(edit, workload, complaint)):
         return False
     release = release_behind(complaint)
     if release is None:
@@ -118,6 +118,18 @@ def _is_to_blame(edit: Edit, is_named: bool, complaint: Complaint) -> bool:
     # An undo stops it from reading a ConfigMap that the release brought.
     was_read = edit.config_map.name in _names_in(release.template_before)
     return was_read and (is_named or not _is_likelier(release, edit, workload, complaint))
+
+
+def _came_just_before(edit: Edit, workload: Workload, complaint: Complaint) -> bool:
+    context, created = complaint.context, workload.metadata.creation_timestamp
+    if not created or edit.at - created <= _ONE_GO or edit.at - complaint.since > _ONE_GO:
+        return False
+    if not _has_met(edit, complaint):
+        return False
+    return bool(well_since(workload.ref, context)) or (
+        complaint.since - edit.at <= _RECENT
+        and not was_never_available(workload, pods_of(workload.ref, context), context)
+    )
 
 
 def _is_likelier(release: Release, edit: Edit, workload: Workload, complaint: Complaint) -> bool:

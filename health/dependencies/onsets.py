@@ -17,6 +17,8 @@ _STARTED_WELL = timedelta(minutes=1)
 _RUNS_ADD_UP_TO = timedelta(minutes=3)
 _LONGEST_BACK_OFF = "back-off 5m"
 _LONGEST_WAIT = timedelta(minutes=5)
+_SHORTER_WAITS = 6
+_START_TAKES = timedelta(seconds=15)
 # As many restarts as it takes to reach the longest back-off, and as a pod may have had at its start or since.
 _STRAY_RESTARTS = 16
 
@@ -40,11 +42,19 @@ def onset_of(pod: Pod, context: Context) -> datetime | None:
     snapshot = context.snapshot
     back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
     if not (back_offs or _dates_its_loop(pod, status)) and _waits_longest(status):
-        looped = max(status.restart_count - _STRAY_RESTARTS, 0) * _LONGEST_WAIT
-        return max(since - looped, min(pod.metadata.creation_timestamp or since, since))
+        created = min(pod.metadata.creation_timestamp or since, since)
+        if _fills(run.finished_at - created, status.restart_count, run.finished_at - run.started_at):
+            return created
+        return max(since - max(status.restart_count - _STRAY_RESTARTS, 0) * _LONGEST_WAIT, created)
     # One event counts all the back-offs of an hour or more, those at the pod's start too.
     earliest = since - _RUNS_ADD_UP_TO if _dates_its_loop(pod, status) else None
     return min([since, *(at for at in back_offs if at and (earliest is None or at >= earliest))])
+
+
+def _fills(life: timedelta, restarts: int, run: timedelta) -> bool:
+    """Whether a loop of that many restarts takes just that long. The shorter waits add up to one of the longest."""
+    least = (restarts - _SHORTER_WAITS + 1) * _LONGEST_WAIT + restarts * run
+    return least <= life <= least + run + (restarts + 1) * _START_TAKES
 
 
 def _dates_its_loop(pod: Pod, status: ContainerStatus) -> bool:

@@ -15,12 +15,12 @@ from health.dependencies.denied_calls import denied_call
 from health.dependencies.full_volumes import full_volume
 from health.dependencies.releases import release_behind
 from health.dependencies.serving import serving_of
-from health.dependencies.stopped_services import missing_service, stopped_service
+from health.dependencies.stopped_services import missing_service, once_it_is_back, stopped_service
 from health.engine.context import Context
 from health.engine.rule import Undecided, Verdict
 from health.engine.troubles import Trouble
 from health.facts import Facts
-from health.findings import Certainty, Finding
+from health.findings import Certainty, Finding, Severity
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on
 from health.text.parts import NOTHING, Text
@@ -43,7 +43,9 @@ def looking_outside(judge: _Judge, trouble: Trouble) -> _Judge:
             return verdict
         complaint = _complaint(pod, trouble, verdict.facts, context)
         blames = [blame for suspect in _SUSPECTS if (blame := suspect(complaint))]
-        if blames := blames or list(filter(None, [missing_service(complaint)])):
+        if not blames and (last := missing_service(complaint) or _mended_since(complaint, verdict.facts)):
+            blames = [last]
+        if blames:
             blames.sort(key=lambda blame: blame.certainty is not Certainty.SHOWN)
             return _blaming(verdict, verdict.facts, blames, complaint)
         ruled_out = NOTHING if complaint.crash else _ruled_out(complaint)
@@ -64,6 +66,24 @@ def complaint_in(finding: Finding, context: Context) -> Complaint | None:
     return _complaint(pod, finding.trouble, finding.facts, context) if pod and is_there and finding.trouble else None
 
 
+def _mended_since(complaint: Complaint, facts: Facts) -> Blame | None:
+    """Until it fails again, its last failure is no sign of any other fault."""
+    earlier, polled_at = complaint.earlier, complaint.context.snapshot.previous_poll_at
+    if not (earlier and earlier.facts.blames and polled_at and complaint.failed_at <= polled_at):
+        return None
+    if earlier.facts.log != facts.log:
+        return None
+    why = say("that was put down to {it:kind}, which is no longer in its way", it=earlier.facts.blames)
+    return Blame(
+        earlier.facts.blames,
+        earlier.certainty or Certainty.LIKELY,
+        why,
+        [once_it_is_back(complaint)],
+        (),
+        is_passing=True,
+    )
+
+
 def _blaming(verdict: Verdict, facts: Facts, blames: list[Blame], complaint: Complaint) -> Verdict:
     blame, *others = blames
     looks = [step for step in verdict.remedy if step.is_command]
@@ -73,8 +93,10 @@ def _blaming(verdict: Verdict, facts: Facts, blames: list[Blame], complaint: Com
         release = release_behind(complaint)
         rivals = [*(other.why for other in others), *([release.described] if release else [])]
         remedy = [_LOOK_FIRST, *looks[:1], *blame.steps]
+    has_alarmed = complaint.earlier is not None and complaint.earlier.severity.is_alarm
     return replace(
         verdict,
+        severity=Severity.INFO if blame.is_passing and not has_alarmed else verdict.severity,
         certainty=blame.certainty,
         summary=say("{summary}; {why}", summary=verdict.summary, why=blame.why),
         evidence=[*(say("Another cause would fit too: {rival}.", rival=each) for each in rivals), *verdict.evidence],

@@ -89,7 +89,7 @@ def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context
     ]
     if served:
         last = max(filter(None, (onset_of(pod, context) for pod in served)), default=None)
-        is_exact = not all(map(may_have_failed_earlier, served))
+        is_exact = bool(seen) or not all(map(may_have_failed_earlier, served))
         return Serving(pods, [], owners, min(filter(None, (last, *seen)), default=None), is_exact)
     times = [*seen, *(onset_of(pod, context) for pod in pods), *(_stopped_at(ref, context) for ref in owners)]
     return Serving(pods, [], owners, min(filter(None, times), default=None), is_exact=bool(seen))

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from health.dependencies.blame import Blame, certainty_if
 from health.dependencies.calls import Call, called_by, calls_that_fit, service_at
 from health.dependencies.complaints import NOTICED_AFTER, Complaint, last_words_of, template_of
+from health.dependencies.onsets import may_have_failed_earlier
 from health.dependencies.releases import release_behind
 from health.dependencies.service_faults import changed_at, doubtful_ports
 from health.dependencies.serving import Serving, serving_of
@@ -15,6 +16,7 @@ from health.engine.troubles import REPORTING_LAG, Shown, Trouble
 from health.findings import Certainty
 from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
+from health.objects.pod import Pod
 from health.objects.service import Service
 from health.pods.memo import once_per
 from health.text.parts import Text
@@ -24,6 +26,7 @@ from health.wordings.hosts import service_names
 from health.wordings.lookups import is_unanswered_lookup
 
 NO_ROLLBACK = say("The caller recovers by itself once that is mended. Rolling it back or restarting it won't help.")
+_INSTALLED_WITHIN = timedelta(minutes=5)
 # The words are what programs make of a setting that is not set.
 _COULD_BE_A_SERVICE = re.compile(r"(?!(localhost|undefined|null|none|nil|https?)$)[a-z][a-z0-9-]*")
 
@@ -52,14 +55,31 @@ def _blame(call: Call, serving: Serving, complaint: Complaint) -> Blame | None:
             return None
         state = say("has had no Ready pod since {at}", at=since) if since else say("has no Ready pod")
         start = listed(serving.workloads or [service.ref], named="kind")
-        return _on(call, complaint, state, [say("Start with {it}.", it=start), NO_ROLLBACK], [*serving.roots, own])
+        blame = _on(call, complaint, state, [say("Start with {it}.", it=start), NO_ROLLBACK], [*serving.roots, own])
+        return blame._replace(is_passing=_come_up_together(serving, complaint))
     if _leads_astray(call, serving, complaint):
         steps = [say("Start with the ports of {it:kind}.", it=service), NO_ROLLBACK]
         return _on(call, complaint, say("sends to a port that its pods don't declare"), steps, [own])
-    if serving.since and _failed_while_it_was_away(call, serving.since, complaint):
+    is_new = _come_up_together(serving, complaint)
+    if serving.since and _failed_while_it_was_away(call, serving.since, complaint, is_new=is_new):
         state = say("has served again since {at}", at=serving.since)
-        return _on(call, complaint, state, [once_it_is_back(complaint)], serving.roots)
+        return _on(call, complaint, state, [once_it_is_back(complaint)], serving.roots)._replace(is_passing=is_new)
     return None
+
+
+def _come_up_together(serving: Serving, complaint: Complaint) -> bool:
+    """The parts of a new install start at once, and callers crash until what they call has started too."""
+    context, caller = complaint.context, complaint.context.snapshot.get(complaint.workload)
+    if not (caller and serving.pods and complaint.trouble is Trouble.CONTAINER_FAILS):
+        return False
+    earliest = ((serving.ready and serving.since) or context.now) - _INSTALLED_WITHIN
+    made = (each.metadata.creation_timestamp for each in (caller, *serving.pods))
+    return all(at and at >= earliest for at in made) and all(map(_starts_smoothly, serving.pods))
+
+
+def _starts_smoothly(pod: Pod) -> bool:
+    waits = {status.state.waiting.reason for status in pod.all_statuses if status.state.waiting}
+    return bool(pod.node) and not pod.restarts and waits <= {"ContainerCreating", "PodInitializing"}
 
 
 def _on(call: Call, complaint: Complaint, state: Text, steps: list[Text], roots: list[Shown]) -> Blame:
@@ -83,13 +103,13 @@ def _stopped_first(call: Call, serving: Serving, complaint: Complaint) -> bool:
     is_later = since is not None and (since, serving.workloads) > (began, [complaint.workload])
     if is_later and complaint.workload in _needed_by(call.service, complaint.context):
         return False
-    if not (call.is_named or complaint.is_waiting):
+    # A pod that has never got through shows nothing by when it began to fail.
+    if not (call.is_named or complaint.is_waiting or (complaint.crash and not complaint.has_been_ready)):
         return complaint.follows(since, serving.lag(complaint.context))
     if since is None:
-        return call.is_named or bool(serving.workloads)
-    return since - began <= (NOTICED_AFTER if serving.is_exact else REPORTING_LAG) or (
-        call.is_named and not serving.is_exact
-    )
+        return call.is_named or complaint.is_waiting or bool(serving.workloads)
+    is_exact = serving.is_exact and not may_have_failed_earlier(complaint.pod)
+    return since - began <= (NOTICED_AFTER if is_exact else REPORTING_LAG) or (call.is_named and not serving.is_exact)
 
 
 @once_per(lambda service: service.key)
@@ -122,16 +142,16 @@ def _leads_astray(call: Call, serving: Serving, complaint: Complaint) -> bool:
     certain, probable = doubtful_ports(call.service, list(serving.ready))
     if call.service.is_headless or not any(call.port in (0, port.port) for port in probable):
         return False
-    is_refused = call.is_named and (certain or "refused" in complaint.line.lower())
+    is_refused = (call.is_named and certain) or "refused" in complaint.line.lower()
     follows = complaint.follows(changed_at(call.service, complaint.context))
     return bool(is_refused or follows or complaint.has_blamed(call.service.ref))
 
 
-def _failed_while_it_was_away(call: Call, back_at: datetime, complaint: Complaint) -> bool:
+def _failed_while_it_was_away(call: Call, back_at: datetime, complaint: Complaint, *, is_new: bool) -> bool:
     """A crashed container waits up to five minutes for its next try, and must not be taken for a fault of its own."""
     if complaint.has_blamed(call.service.ref):
         return complaint.failed_at <= back_at + NOTICED_AFTER
-    return call.is_named and complaint.failed_at <= back_at
+    return (call.is_named or is_new) and complaint.failed_at <= back_at
 
 
 def missing_service(complaint: Complaint) -> Blame | None:

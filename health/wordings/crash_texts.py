@@ -67,6 +67,8 @@ _OTHER_END = re.compile(
 )
 # A mistake in the program itself. Its line may quote any word.
 _BUG = re.compile(r"(Key|Syntax|Attribute|Reference|Import|ModuleNotFound)Error\b|NullPointerException")
+# Clients put "failed to connect" before it, though the server has answered.
+_NO_SUCH_DATABASE = re.compile(r"(database|role) \S+ does not exist|Unknown database")
 _FAILURE = re.compile(r"panic|fatal|emerg|error|exception|fail|cannot|can't|unable|invalid|missing|required", re.I)
 _NETWORK = ("dns", "dependency", "tls", "credentials", "too-many-connections", "read-only-database")
 # What looks like the other end and is not: a page of help, and MySQL's name for the caller.
@@ -105,7 +107,7 @@ def read_crash(text: str) -> Crash | None:
     """`text` is a termination message or the end of a log. None unless its last lines give a known reason."""
     lines, has_own_error = last_statements(text), False
     for place, line in reversed(list(enumerate(lines))):
-        if _BUG.search(line):
+        if _BUG.search(line) or _NO_SUCH_DATABASE.search(line):
             break
         detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(line)), None)
         if not (_PASSING.search(line) or (detail in _NETWORK and _TO_A_CLIENT.search(line))):

@@ -74,8 +74,10 @@ class Rollout:
             if finding.detail in _NOT_ABOUT_THE_TAG:
                 return any(change.topic in _PULLING and not _is_new_tag(change) for change in self.changes)
             return bool(topics & _PULLING)
-        # It ran well until something that it calls went away.
-        return not (self.is_restart or (self.has_completed and finding.detail in ("dependency", "dns")))
+        # It ran well until something that it calls went away. But with no readiness probe, any rollout completes.
+        if self.has_completed and finding.detail in ("dependency", "dns"):
+            return bool(topics & {"env", "command"})
+        return not self.is_restart
 
 
 def _is_new_tag(change: Difference) -> bool:

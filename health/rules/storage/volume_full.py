@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated, ClassVar
 
 from health.dependencies.blamers import Blamers, blamers_of
-from health.dependencies.full_volumes import lack_in
+from health.dependencies.full_volumes import full_volume, lack_in
 from health.dependencies.outside_causes import PROGRAM_TROUBLES
 from health.engine.commands import edit
 from health.engine.context import Context
@@ -56,6 +56,8 @@ def _judge(ref: Ref, context: Context) -> Verdict | None:
     if not blamers and claim and claim.spec.access_modes == ("ReadOnlyMany",):
         return None
     complaint, cause = blamers and blamers.complaint(context), lack_in(fill) or "space"
+    if complaint and not (lack_in(fill) or full_volume(complaint)):
+        return None
     is_shown = lack_in(fill) or (blamers and blamers.certainty is Certainty.SHOWN)
     # With no poll before, nothing will come later to say that it has lasted.
     lasted = context.now - earlier.since if earlier else None if context.snapshot.previous_poll_at else timedelta.max

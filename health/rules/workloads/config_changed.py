@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated, ClassVar
 
 from health.dependencies.blamers import blamers_of
-from health.dependencies.config_edits import READERS, Edit, last_edit
+from health.dependencies.config_edits import READERS, Edit, edited_config, last_edit
 from health.dependencies.onsets import last_start
 from health.dependencies.outside_causes import PROGRAM_TROUBLES
 from health.dependencies.releases import release_behind
@@ -42,7 +42,7 @@ _CAUSES = {
 def _judge(ref: Ref, context: Context) -> Verdict | None:
     blamers, config_map = blamers_of(ref.kind, context)[ref], context.snapshot.all(ConfigMap).get(ref.key)
     edit, complaint = config_map and last_edit(config_map), blamers.complaint(context)
-    if not (edit and complaint):
+    if not (edit and complaint and edited_config(complaint)):
         return None
     is_due = context.now - complaint.since > context.thresholds(_Thresholds, ref.namespace).warning_after
     is_shown = blamers.certainty is Certainty.SHOWN

@@ -49,8 +49,10 @@ _CAUSES = {
 def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
     blamers = blamers_of(ref.kind, context)[ref]
     complaint = blamers.complaint(context)
-    if not (complaint and (denied := denied_to(complaint)) and denied.policy.ref == ref):
+    if complaint is None:
         return UNDECIDED
+    if (denied := denied_to(complaint)) is None or denied.policy.ref != ref:
+        return None
     policy, at = denied.policy, written_at(denied.policy)
     is_due = context.now - complaint.since > context.thresholds(_Thresholds, ref.namespace).warning_after
     is_shown = blamers.certainty is Certainty.SHOWN

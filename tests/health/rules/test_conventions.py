@@ -106,3 +106,18 @@ def test_after_is_all_that_the_order_of_rules_needs(name):
     assert [(f.id, f.cause, f.summary) for f in backwards.findings] == [
         (f.id, f.cause, f.summary) for f in usual.findings
     ]
+
+
+CHANGES = re.compile(r" (rollout (undo|restart|resume)|delete|edit|patch|scale|create|taint|(un)?cordon|drain|label) ")
+
+
+@pytest.mark.parametrize("name", [name for name, answer in ANSWERS.items() if "incidents" in answer])
+def test_only_what_is_shown_leads_with_a_change_to_the_cluster(name):
+    now = datetime.fromisoformat(ANSWERS[name]["at"])
+
+    findings = diagnose(snapshot_of(*objects_of(name), now=now), now, Policy()).findings
+
+    unsure = [each for each in findings if each.certainty != "shown"]
+    assert [(f.rule, f.commands[0]) for f in unsure if f.commands and CHANGES.search(f.commands[0])] == []
+    assert [f.rule for f in unsure if f.certainty == "likely" and f.severity.is_alarm and not f.commands] == []
+    assert [f.rule for f in unsure if f.certainty == "unknown" and "rollout undo" in f.remedy] == []

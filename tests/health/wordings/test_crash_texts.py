@@ -1,9 +1,10 @@
 import json
+import time
 
 import pytest
 
-from health.pods.log_tails import tail_of
-from health.wordings.crash_texts import read_crash
+from health.pods.log_tails import last_lines, tail_of
+from health.wordings.crash_texts import failure_line, read_crash
 from tests.support.builders import findings_in, snapshot_of
 from tests.support.shared_cause_builders import crashing, nodes
 
@@ -54,6 +55,26 @@ KNOWN = [
     ("FATAL: sorry, too many clients already", "too-many-connections", "too many"),
     ("ERROR: cannot execute INSERT in a read-only transaction", "read-only-database", "read-only"),
     ('Get "https://pay.example.com/v1": x509: certificate has expired', "tls", "pay.example.com"),
+    ("dial tcp 10.96.0.5:5432: connect: operation not permitted", "dependency", "10.96.0.5:5432"),
+    ('connection to server at "db" (10.96.0.5), port 5432 failed: timeout expired', "dependency", "db:5432"),
+    ("ERROR 2003 (HY000): Can't connect to MySQL server on 'mysql:3306' (111)", "dependency", "mysql:3306"),
+    ("Error: P1001: Can't reach database server at `db`:`5432`", "dependency", "db:5432"),
+    ("Unable to connect to redis/<unresolved>:6379", "dependency", "redis:6379"),
+    ("System.ApplicationException: Wasn't able to connect to redis", "dependency", "a service"),
+    ("wait-for-it.sh: timeout occurred after waiting 15 seconds for db:5432", "dependency", "db:5432"),
+    ("Connection refused, see https://docs.example.com/errors", "dependency", "a service"),
+    ("failed to lookup address information: Name or service not known", "dns", "a name"),
+    ("panic: not authorized on geo-db to execute command", "credentials", "refused"),
+    (
+        "[20] PANIC:  No space left on device\n[77] FATAL:  the database system is in recovery mode",
+        "disk-full",
+        "space",
+    ),
+    (
+        '{"s":"E","msg":"WiredTiger error","attr":{"message":"/data/j: No space left on device"}}',
+        "disk-full",
+        "/data/j",
+    ),
 ]
 
 
@@ -78,6 +99,14 @@ def test_the_fault_is_named(text, detail, named):
         "\tat com.shop.UnauthorizedHandler.permission denied(Handler.java:3)",
         "ModuleNotFoundError: No module named 'unauthorized'",
         "KeyError: 'ECONNREFUSED'",
+        'failed to connect to `host=db`: server error (FATAL: database "shop" does not exist)',
+        "WRN dial tcp 10.0.0.1:80: connection refused\nFTL no licence",
+        "traces export: dial tcp 10.0.0.1:4317: connection refused\npanic: no licence",
+        'retrying: connection refused\npanic: environment variable "CART_ADDR" not set',
+        "chown: /data: Operation not permitted\nBad directive or wrong number of arguments",
+        '[77] FATAL:  password authentication failed for user "a"\n[1] PANIC:  no valid checkpoint',
+        '10.0.0.1 - - "GET /admin HTTP/1.1" 401 Unauthorized',
+        "no such command\nFlags:\n  --timeout duration   connection timeout",
     ],
 )
 def test_what_does_not_say_why_it_ended_gets_no_detail(text):
@@ -110,6 +139,12 @@ AS_WRITTEN = {
         "  code: 'ECONNREFUSED',",
         "}",
     ],
+    "Node.js, with the error's fields and npm's advice": [
+        "ServerSelectionError: connect ECONNREFUSED db.data:5432",
+        *["    stale: false,"] * 12,
+        *["npm ERR! Failed at the start script."] * 12,
+    ],
+    "Ruby": ["PG::ConnectionBad: connection to db.data:5432 refused", *["/app/db.rb:9:in `connect'"] * 30],
     "Python": [
         "Traceback (most recent call last):",
         *['  File "/app/db.py", line 9, in connect', "    raise ValueError(error)", "    ^^^^^"] * 30,
@@ -141,6 +176,32 @@ def test_a_json_warning_is_no_cause_and_its_fields_are_masked():
     assert read_crash(tail) is None
     assert "connection refused" in tail
     assert "b c" not in tail
+
+
+HIDDEN = {
+    "times before each line": "2030-01-01T11:59:30Z - name: DB_PASSWORD\n2030-01-01T11:59:30Z   value: hunter2",
+    "JSON's escapes": r'{"level":"error","msg":"failed with password\u003dhunter2"}',
+}
+
+
+@pytest.mark.parametrize("text", HIDDEN.values(), ids=HIDDEN)
+def test_a_secret_is_masked_once_it_is_unwrapped(text):
+    assert "hunter2" not in tail_of(text.encode())
+    assert "hunter2" not in failure_line(text)
+
+
+def test_a_long_log_is_not_cut_between_a_secret_and_its_name():
+    end = b"hunter2\n" + b"x" * (256 * 1024 - 8)
+
+    assert b"hunter2" not in last_lines(b"password=" + end)
+
+
+def test_a_log_of_deeply_indented_lines_is_read_quickly():
+    began = time.process_time()
+
+    tail_of((b" " * 1900 + b"!x\n") * 130)
+
+    assert time.process_time() - began < 1
 
 
 def test_a_termination_message_is_quoted_by_the_line_that_says_why():

@@ -80,11 +80,12 @@ def _is_one_refusal(complaints: list[Complaint]) -> bool:
 
 def _things_meant(complaint: Complaint, crash: Crash) -> list[Ref]:
     calls = calls_that_fit(complaint, [crash.detail])
-    # A name under a headless Service is gone while its pod is, so that says nothing about the DNS.
-    should_resolve = any(call.is_named and not call.service.is_headless for call in calls)
+    should_resolve = any(call.is_named and _had_its_name(call.service, complaint) for call in calls)
     if crash.detail == "dns" and (should_resolve or is_unanswered_lookup(crash.line)):
         dns = dns_serving(complaint.context)
         return dns.workloads[:1] if dns and dns.ready and not complaint.pod.spec.host_network else []
+    if crash.detail == "dns" and calls:
+        return []
     if named := [call.service.ref for call in calls if call.is_named]:
         return named[:1]
     if address := next((each for each in crash.addresses if each.is_surely_one), None):
@@ -93,6 +94,12 @@ def _things_meant(complaint: Complaint, crash: Crash) -> list[Ref]:
         return []
     databases = [call for call in calls if ports_of(call.service) & _SQL_PORTS]
     return [call.service.ref for call in databases or calls]
+
+
+def _had_its_name(service: Service, complaint: Complaint) -> bool:
+    """A name under a headless Service is gone while its pod is."""
+    created = service.metadata.creation_timestamp
+    return not service.is_headless and not (created and created > complaint.failed_at)
 
 
 def _explain(group: Group, context: Context) -> Explanation:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from health.dependencies.blame import certainty_if
 from health.dependencies.calls import service_at
 from health.dependencies.complaints import last_words_of
 from health.engine.context import Context
@@ -86,10 +87,11 @@ def _other_cpu(pod: Pod, run: Terminated, crash: Crash | None, context: Context)
     is_at_once = bool(run.started_at and run.finished_at and run.finished_at - run.started_at <= _AT_ONCE)
     if trait and trait.name == "architecture" and (crash or is_at_once):
         step = "Publish the image for this architecture too, or keep the pod off it with a kubernetes.io/arch selector."
-        return Explanation("architecture", _OTHER_CPU, [our_words(step)])
+        look = NOTHING if crash else say("See whether its log says `exec format error`. If it does:")
+        return Explanation("architecture", _OTHER_CPU, [look, our_words(step)], certainty=certainty_if(crash))
     if crash is None or siblings.one_is_steady:
         return None
-    step = "Use an image that is built for this node's CPU. A script fails like this too if it has no `#!` line."
+    step = "Check that the image is built for this node's CPU. A script fails like this too if it has no `#!` line."
     node = context.snapshot.nodes.get(pod.node)
     cpu = quote(node, node.status.node_info.architecture) if node else NOTHING
     evidence = [say("{node:Node} is {cpu}.", node=node, cpu=cpu)] if node and cpu else []

@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
-from health.dependencies.config_edits import Edit, edits_read_by, is_part_of, well_since
+from health.dependencies.config_edits import Edit, edits_read_by, is_part_of, well_since, with_unknown_edits
 from health.dependencies.onsets import GOOD_RUN, has_been_ready, onset_of
+from health.dependencies.outside_causes import complaint_in
 from health.engine.context import Context
 from health.engine.troubles import Trouble
 from health.findings import Certainty, Finding
@@ -21,6 +22,7 @@ from health.workloads.way_back import comparison, way_back
 _REPLACES_AFTER = timedelta(minutes=5)
 # What the program needs is away. That may be new with this revision, or just be checked only at the start.
 _FROM_ELSEWHERE = ("dependency", "dns", "credentials", "tls")
+_MAY_BE_EDITED = "It also reads {it}, whose edits are not known. If the error is about a setting, check that first."
 
 
 def bad_revision(
@@ -48,10 +50,10 @@ def bad_revision(
     if fields := {quote(rollout.workload, change.field) for change in rollout.changes}:
         why += say("; changed: {fields}", fields=listed(fields, 3))
     back = way_back(rollout, failing, context) if rollout.changes or rollout.waiting else comparison(rollout, context)
-    edit = _untried_edit(rollout, failing[0], context) if first.facts.program else None
-    steps, mending = [_that_it_stays(edit, rollout) if edit else NOTHING, *back], first.texts.remedy
+    doubt = _about_its_config(rollout, failing[0], context) if first.facts.program else NOTHING
+    steps, mending = [doubt, *back], first.texts.remedy
     # An error from the kubelet or the scheduler is about the template itself.
-    is_compared = bool(rollout.before.pods) and first.detail not in _FROM_ELSEWHERE and not edit
+    is_compared = bool(rollout.before.pods) and not (doubt or _is_from_elsewhere(first, rollout, context))
     if is_compared or not (first.facts.program or first.cause in ("oom-killed", "recurring")):
         return Account("bad-revision", since, why, [*steps, say("To mend it instead:"), *mending], (), Certainty.SHOWN)
     look = [say("The timing points at this revision. See whether the error fits what changed:")]
@@ -69,13 +71,20 @@ def _could_be_its_doing(finding: Finding, rollout: Rollout, context: Context) ->
     return rollout.could_cause(finding) and not any(each.trouble in elsewhere for each in others)
 
 
+def _is_from_elsewhere(finding: Finding, rollout: Rollout, context: Context) -> bool:
+    complaint = complaint_in(finding, context) if finding.detail == "permission" else None
+    if complaint and complaint.crash and complaint.crash.denied == "request":
+        return not any(change.topic == "account" for change in rollout.changes)
+    return finding.detail in _FROM_ELSEWHERE
+
+
 def _has_started_well(pod: Pod, finding: Finding, rollout: Rollout, context: Context) -> bool:
     """If this revision did, and now can't, something else has changed. One that dies after a while may leak."""
     runs = [status.last_run for status in pod.all_statuses if status.name == finding.facts.container]
     lasts = any(
         run and run.started_at and run.finished_at and run.finished_at - run.started_at >= GOOD_RUN for run in runs
     )
-    if lasts or finding.cause == "oom-killed":
+    if (lasts and finding.detail not in _FROM_ELSEWHERE) or finding.cause == "oom-killed":
         return False
     created, began, lost_at = pod.metadata.creation_timestamp, rollout.began_at, unavailable_since(rollout.workload)
     is_late = bool(created and began and created - began > _REPLACES_AFTER)
@@ -96,7 +105,11 @@ def _untried_edit(rollout: Rollout, pod: Pod, context: Context) -> Edit | None:
     return None
 
 
-def _that_it_stays(edit: Edit, rollout: Rollout) -> Text:
+def _about_its_config(rollout: Rollout, pod: Pod, context: Context) -> Text:
+    """Old pods that still run prove little if they read their settings before those were changed."""
+    if (edit := _untried_edit(rollout, pod, context)) is None:
+        unknown = with_unknown_edits(rollout.before.template if rollout.before else None, pod.namespace, context)
+        return say(_MAY_BE_EDITED, it=listed(unknown, 3, "kind")) if unknown else NOTHING
     if rollout.began_at and is_part_of(edit, rollout.began_at, rollout.workload):
         return say(
             "{edit}, along with this release. An undo doesn't put that back, so revert both in the tool that "

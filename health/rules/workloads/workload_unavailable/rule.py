@@ -257,12 +257,18 @@ def _why_harmless(
         return say("Its pods have a negative priority: they are meant to wait when there is no room.")
     if outage.serving and not (earlier and earlier.severity.is_alarm) and _is_growing(outage, limits, context):
         return say("Its new pods are starting, and none has taken longer than it may.")
+    if outage.findings and all(map(_crashes_for_now, outage.findings)) and not (earlier and earlier.severity.is_alarm):
+        return say("What its pods call is still starting, or has only just started.")
     if context.now - since > limits.planned_move or (earlier and earlier.severity.is_alarm):
         return NOTHING
     if origin := timing.planned_move(outage.workload.ref, outage.pods, since, context):
         return say("Its pods were moved off {origin} on purpose, and may still be starting.", origin=origin)
     # The pod that showed the move may be gone by now.
     return facts_of(earlier, OutageFacts).harmless
+
+
+def _crashes_for_now(finding: Finding) -> bool:
+    return finding.trouble is Trouble.CONTAINER_FAILS and bool(finding.facts.blames) and not finding.severity.is_alarm
 
 
 def _is_growing(outage: _Outage, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
@@ -318,10 +324,13 @@ def _verdict(
     is_dns = not outage.serving and cluster_dns.is_the_only_dns(workload, context)
     role = ", the cluster's DNS," if is_dns else ""
     state = say("{workload:kind}{role} has {has}: {why}", workload=workload, role=role, has=has, why=why)
+    # It is as sure as the finding whose remedy it gives.
+    rollout = _rollout_behind(outage, context) if findings and not (node_alarms or lacks_pods) else None
+    certainty = None if findings or node_alarms or refusal else Certainty.UNKNOWN
     return Verdict(
         cause=outage.cause,
         detail="cluster-dns" if is_dns else None,
-        certainty=None if findings or node_alarms or refusal else Certainty.UNKNOWN,
+        certainty=rollout.certainty if rollout else certainty,
         severity=severity,
         since=since,
         summary=with_aside(state, where),
@@ -348,6 +357,12 @@ def _verdict(
     )
 
 
+def _rollout_behind(outage: _Outage, context: Context) -> Finding | None:
+    ref = outage.workload.ref
+    rollout = context.found.get(Trouble.BAD_ROLLOUT, ref)
+    return rollout if rollout in context.found.accounting_for((Trouble.DOES_NOT_SERVE, ref)) else None
+
+
 def _why(
     outage: _Outage, node_alarms: list[TroubleOf], refusal: Reason | None, context: Context
 ) -> tuple[Text, Sequence[Text]]:
@@ -367,9 +382,7 @@ def _why(
         if len(why.plain) > _LONGEST_CLAUSE and first.trouble in POD_CLAUSES:
             why = say(POD_CLAUSES[first.trouble], cause=first.cause)
         # A failing rollout knows the way back.
-        rollout = context.found.get(Trouble.BAD_ROLLOUT, outage.workload.ref)
-        is_its_doing = rollout and rollout in context.found.accounting_for((Trouble.DOES_NOT_SERVE, rollout.ref))
-        return why, (rollout if rollout and is_its_doing else first).texts.remedy
+        return why, (_rollout_behind(outage, context) or first).texts.remedy
     if outage.down:
         pod = outage.down[0]
         step = say("{pod:Pod name} is {status}. See what it waits for.", pod=pod, status=quote(pod, pod.display_status))
@@ -388,7 +401,8 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     "its progress deadline has passed. It is at most a warning if it was never available, or had been down for a day "
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
     "negative priority. A DaemonSet's pods on silent or new nodes are not counted. It alarms at once if pods that "
-    "call it fail. The cluster's DNS is reported even if it is scaled to 0.",
+    "call it fail, except in the first five minutes of an install. The cluster's DNS is reported even if it "
+    "is scaled to 0.",
     severity="warning; critical once it lasts",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,
