@@ -5,9 +5,11 @@ import subprocess
 
 import pytest
 
+from tests.support.alerting import text_of
 from tests.support.instance import QUICK
 from tests.support.lab import NODES, Lab, pods_path, stamp
 from tests.support.processes import eventually, program
+from tests.workers.test_refusals import deploy
 
 SECRET = "hunter2-in-env"
 TROUBLE = {
@@ -174,3 +176,42 @@ def test_only_what_is_seen_well_is_resolved_and_no_secret_gets_out(install, lab,
         assert "postgres://app:***@db:5432" in told
         assert "planted" not in told
     assert b"amqp://app:***@mq" in stored_bytes(instance)
+
+
+def crash(lab, pod):
+    run = {"exitCode": 1, "reason": "Error", "startedAt": stamp(-1), "finishedAt": stamp()}
+    status = {
+        "name": "app",
+        "image": "app:1",
+        "ready": False,
+        "restartCount": 3,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": run},
+    }
+    unready = {"type": "Ready", "status": "False", "lastTransitionTime": stamp()}
+    lab.set_status(pod, conditions=[unready], containerStatuses=[status])
+
+
+def test_a_database_and_its_caller_are_one_incident_and_no_value_is_stored(install, lab, mail):
+    lab.add_node("worker")
+    lab.taint("worker")
+    env = [{"name": "DSN", "value": f"postgres://app:{SECRET}@db.data/shop"}]
+    for namespace, name in (("data", "db"), ("shop", "cart")):
+        lab.add_namespace(namespace)
+        deploy(lab.api, namespace, name, containers=[{"name": "app", "image": "app:1", "env": env}])
+    eventually(lambda: len(lab.api.get("/api/v1/pods", fieldSelector="spec.nodeName=worker")["items"]) == 2)
+    pods = [lab.set_status(pod) for pod in lab.api.get("/api/v1/pods")["items"]]
+    service = {"metadata": {"name": "db"}, "spec": {"selector": {"app": "db"}, "ports": [{"port": 5432}]}}
+    lab.api.create("/api/v1/namespaces/data/services", service)
+    instance = install(QUICK, KUBECONFIG=lab.api.kubeconfig, EMAIL_URL=mail.url, KUBEVITALS_ALERT_TO="a@example.com")
+    instance.run()
+    eventually(lambda: len(instance.results("pods")) == 2)
+
+    for pod in pods:
+        crash(lab, pod)
+
+    eventually(lambda: len({each["group"] for each in instance.results("findings", rule="container-failing")}) == 1)
+    eventually(lambda: any("Chain: Deployment data/db → Deployment shop/cart" in text_of(m) for m in mail.messages))
+    callers = instance.get("/api/v1/workloads/lab/deployment/data/db/").json()["called_by"]
+    assert [each["workload"]["name"] for each in callers] == ["cart"]
+    assert SECRET.encode() not in stored_bytes(instance)
