@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("dead_node", "check", "crashing", "large", "pages", "fleet", "growth", "usage", "forecasts")
+NAMES = ("dead_node", "check", "crashing", "calls", "large", "pages", "fleet", "growth", "usage", "forecasts")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}")

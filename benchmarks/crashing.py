@@ -1,5 +1,6 @@
 """`kubevitals check` of a dump in which every pod is in a crash loop, beside the same dump with healthy pods."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec.json import encode
@@ -30,7 +31,6 @@ def crashing(pod: Json) -> Json:
 
 
 def write_dump(path: Path, *, is_crashing: bool) -> Path:
-    """Line by line, as a child process would inherit this one's peak memory."""
     workloads = range(PODS // objects.REPLICAS)
     lost = {"status": {"replicas": objects.REPLICAS, "updatedReplicas": objects.REPLICAS}} if is_crashing else {}
     pods = (objects.pod(number, NODES) for number in range(PODS))
@@ -40,6 +40,11 @@ def write_dump(path: Path, *, is_crashing: bool) -> Path:
         "ReplicaSet": (objects.replica_set(number) | lost for number in workloads),
         "Pod": map(crashing, pods) if is_crashing else pods,
     }
+    return write_items(path, kinds)
+
+
+def write_items(path: Path, kinds: Mapping[str, Iterable[Json]]) -> Path:
+    """Line by line, as a child process would inherit this one's peak memory."""
     with path.open("wb") as file:
         separator = b'{"kind": "List", "items": [\n'
         for kind, items in kinds.items():

@@ -11,7 +11,9 @@ from benchmarks.objects import (
     WORKLOADS_PER_NAMESPACE,
     Json,
     claim_name,
+    condition,
     deployment,
+    managed_fields,
     metadata,
     place_of,
     pod_spec,
@@ -19,6 +21,8 @@ from benchmarks.objects import (
 )
 
 WORKLOADS_PER_CRON_JOB = 10
+# One in this many has a NetworkPolicy, an autoscaler and an Ingress.
+WORKLOADS_PER_EXTRA = 4
 # As if one workload in twenty were a StatefulSet with three revisions.
 REVISIONS_PER_WORKLOAD = 3 / 20
 DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "class-0"}
@@ -88,6 +92,38 @@ def webhooks(number: int) -> Json:
     return {"metadata": metadata(name), "webhooks": [webhook]}
 
 
+def config_map(workload: int) -> Json:
+    place, name = place_of(workload)
+    return {"metadata": metadata(name, place, managedFields=[managed_fields("helm", {"f:data": {"f:LEVEL": {}}})])}
+
+
+def network_policy(number: int) -> Json:
+    place, name = place_of(number * WORKLOADS_PER_EXTRA)
+    allowed = {"from": [{"namespaceSelector": {}}], "ports": [{"port": "http"}]}
+    return {
+        "metadata": metadata(name, place),
+        "spec": {"podSelector": {"matchLabels": {"app": name}}, "ingress": [allowed]},
+    }
+
+
+def autoscaler(number: int) -> Json:
+    place, name = place_of(number * WORKLOADS_PER_EXTRA)
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    status = {"currentReplicas": REPLICAS, "desiredReplicas": REPLICAS, "conditions": [condition("ScalingActive")]}
+    return {"metadata": metadata(name, place), "spec": {"scaleTargetRef": target, "maxReplicas": 30}, "status": status}
+
+
+def ingress(number: int) -> Json:
+    place, name = place_of(number * WORKLOADS_PER_EXTRA)
+    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}}
+    spec = {"rules": [{"host": f"{name}.example.com", "http": {"paths": [path]}}]}
+    return {
+        "metadata": metadata(name, place),
+        "spec": spec,
+        "status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}},
+    }
+
+
 def makers(nodes: int) -> dict[str, tuple[int, Callable[[int], Json]]]:
     """As `benchmarks.objects.makers`."""
     workloads = nodes * PODS_PER_NODE // REPLICAS
@@ -95,6 +131,10 @@ def makers(nodes: int) -> dict[str, tuple[int, Callable[[int], Json]]]:
     return {
         "namespaces": (ceil(workloads / WORKLOADS_PER_NAMESPACE), namespace),
         "services": (workloads, service),
+        "configmaps": (workloads, config_map),
+        "networkpolicies": (workloads // WORKLOADS_PER_EXTRA, network_policy),
+        "horizontalpodautoscalers": (workloads // WORKLOADS_PER_EXTRA, autoscaler),
+        "ingresses": (workloads // WORKLOADS_PER_EXTRA, ingress),
         "cronjobs": (workloads // WORKLOADS_PER_CRON_JOB, cron_job),
         "controllerrevisions": (int(workloads * REVISIONS_PER_WORKLOAD), revision),
         "persistentvolumeclaims": (claims, claim),
