@@ -26,8 +26,10 @@ def _name_for(incident: IncidentRecord, scope: Scope) -> None:
     findings = findings.filter(CURRENT | Q(valid_to__gt=incident.opened_at))
     findings = findings.filter(valid_from__lte=incident.ended_at) if incident.ended_at else findings
     incident.is_shared = findings.exclude(scope.covering()).exists()
-    foremost = restricted(findings, scope).alias(is_lead=Q(finding_id=incident.finding_id))
-    lead = foremost.order_by("-is_lead", "-severity_rank", "-valid_from").values_list("finding_id", "rule", "title")
+    follows_their_own = Q(caused_by__in=findings.filter(scope.covering()).values("finding_id"))
+    foremost = restricted(findings, scope).alias(is_lead=Q(finding_id=incident.finding_id), is_later=follows_their_own)
+    foremost = foremost.order_by("-is_lead", "is_later", "-severity_rank", "-valid_from")
+    lead = foremost.values_list("finding_id", "rule", "title")
     incident.key = ""
     incident.finding_id, incident.rule, incident.title = lead.first() or ("", "", "An incident in another namespace")
     if incident.is_shared and (given := getattr(incident, "acknowledgement", None)):

@@ -36,7 +36,13 @@ def chain_of(findings: Iterable[Finding]) -> list[Link]:
     by_id = {finding.id: finding for finding in findings}
     roots = {each.id: roots_of(each, by_id) for each in by_id.values()}
     members: defaultdict[Ref, list[Finding]] = defaultdict(list)
-    for finding in sorted(by_id.values(), key=lambda each: precedence(each, len(roots[each.id]))):
+
+    def order(finding: Finding) -> tuple[object, ...]:
+        """A workload's own finding says more than that of one of its pods."""
+        depth, *rest = precedence(finding, len(roots[finding.id]))
+        return depth, finding.kind == "Pod", *rest
+
+    for finding in sorted(by_id.values(), key=order):
         members[link_subject(finding)].append(finding)
     links: dict[Ref, Link] = {}
     for subject, own in members.items():

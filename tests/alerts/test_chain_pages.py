@@ -52,6 +52,7 @@ def test_a_team_sees_its_own_part_of_the_chain_and_of_the_calls(outage):
     calls = card(browser, "/workloads/prod/shop/Deployment/cart/", "outgoing")
 
     assert names_in(chain) == ["A fault in another namespace", "shop/cart", "shop/front"]
+    assert browser.get(f"/api/v1/incidents/{outage.pk}/").json()["title"].startswith("shop/cart")
     assert "1 in other namespaces" in calls
     assert "data/db" not in calls
 
