@@ -18,7 +18,8 @@ from health.workloads.schedules import overdue_run
 
 # Programs that only serve the container beside them, and never exit by themselves.
 _SIDECAR = re.compile(
-    r"sidecar|proxy|envoy|daprd|vault-agent|consul-dataplane|pgbouncer|tunnel|\bdind\b|fluent-?(bit|d)|filebeat|promtail"
+    r"sidecar|proxy(v\d)?([ :@]|$)|proxysql|envoy|daprd|vault-agent|consul-dataplane|pgbouncer|tunnel|\bdind\b"
+    r"|fluent-?(bit|d)|filebeat|promtail|\blogs?-?(shipper|forwarder|collector|agent|tailer)"
     r"|(otel|opentelemetry)-collector|otc-container|(jaeger|datadog)-agent|xray-daemon|statsd"
 )
 _SKIPPED = 3
@@ -57,8 +58,14 @@ def pods_held_by_sidecars(context: Context) -> dict[Ref, list[HeldPod]]:
     for pod in context.snapshot.indexed(_PARTLY_ENDED).values():
         if (job := pod.controller) and job.kind == Job.kind and (found := _held(pod, job, context)):
             owner = context.snapshot.top_owner(pod)
-            held[owner if owner and owner.kind == CronJob.kind else job].append(found)
+            held[owner if owner and owner.kind == CronJob.kind else _starter_of(job, context)].append(found)
     return {subject: sorted(pods, key=lambda each: (each.ended_at, each.pod.name)) for subject, pods in held.items()}
+
+
+def _starter_of(job: Ref, context: Context) -> Ref:
+    """A dump may have CronJobs without their Jobs."""
+    cron_job = context.snapshot.all(CronJob).get(job.key.rpartition("-")[0])
+    return cron_job.ref if cron_job and any(each.name == job.name for each in cron_job.status.active) else job
 
 
 def _held(pod: Pod, owner: Ref, context: Context) -> HeldPod | None:
@@ -98,8 +105,9 @@ def hung_run(cron_job: CronJob, unknown_patience: timedelta, context: Context) -
     ]
     longest = max(durations, default=None)
     allowed = timedelta(seconds=min((job.spec.active_deadline_seconds if job else None) or 0, 10**9))
-    patience = max(unknown_patience, allowed) if longest is None else max(_TIMES_USUAL * longest, _SHORTEST_HANG)
-    if context.now - started <= patience:
+    patience = unknown_patience if longest is None else max(_TIMES_USUAL * longest, _SHORTEST_HANG)
+    # Its owner has said how long it may take, and Kubernetes ends it then.
+    if context.now - started <= max(patience, allowed):
         return None
     spec, past, times = cron_job.spec, scheduled_runs(cron_job, context), [started]
     for _ in range(_SKIPPED):

@@ -236,7 +236,7 @@ def _held(subject: Ref, held: list[HeldPod], context: Context) -> Verdict:
             kubectl(context, "delete", "job", job.name, namespace=job.namespace),
             _CAUSES["held-by-sidecar"].step,
         ],
-        workload=context.snapshot.top_owner(pod),
+        workload=subject if subject.kind == CronJob.kind else context.snapshot.top_owner(pod),
     )
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.builders import ago, condition, manifest, owned_by, pod
-from tests.support.pod_builders import cases, exited, finding_of, running, waiting
+from tests.support.builders import ago, condition, findings_in, manifest, merged, owned_by, pod, snapshot_of
+from tests.support.pod_builders import LIVE_NODE, cases, exited, finding_of, running, waiting
 
 RULE = "job-failed"
 
@@ -28,6 +28,8 @@ SIDECARS = {
     "injected": ([job("app"), run(app=DONE, mesh=running())], "shown"),
     "for 5 minutes": ([job("app"), run(app=exited(300, 0), mesh=running())], None),
     "listed, and a proxy": ([job("app", "sqlproxy"), run(app=DONE, sqlproxy=running())], "likely"),
+    "listed, and ships logs": ([job("app", "logshipper"), run(app=DONE, logshipper=running())], "likely"),
+    "listed, and tests a proxy": ([job("app", "proxybench"), run(app=DONE, proxybench=running())], None),
     "listed, and does work": ([job("app", "upload"), run(app=DONE, upload=running())], None),
     "other work goes on": ([job("app", "upload"), run(app=DONE, upload=running(), mesh=running())], None),
     "other work is crashing": ([job("app", "b"), run(app=DONE, b=waiting("CrashLoopBackOff"), mesh=running())], None),
@@ -75,6 +77,7 @@ HANGS = {
     "a first run, for half an hour": (blocked(1800), False),
     "a first run, for longer": (blocked(1801), True),
     "a first run within its deadline": (blocked(1801, activeDeadlineSeconds=7200), False),
+    "a quick job within its deadline": (blocked(1801, usual=5, activeDeadlineSeconds=7200), False),
     "two runs skipped": (blocked(10799, usual=5, every="1h"), False),
     "three runs skipped": (blocked(10801, usual=5, every="1h"), True),
     "overlap is allowed": (blocked(9000, usual=5, policy="Allow"), False),
@@ -86,3 +89,13 @@ def test_a_run_that_blocks_the_next(items, is_hung):
     finding = finding_of(RULE, *items, name="web")
 
     assert (finding and finding.full_cause) == ("missed-schedule (run-hangs)" if is_hung else None)
+
+
+def test_a_held_run_is_its_cron_jobs_one_finding_in_a_dump_without_jobs():
+    held = merged(run(app=DONE, sidecar=running()), {"metadata": owned_by("Job", "web-2")})
+    snapshot = snapshot_of(*LIVE_NODE, blocked(9000)[0], held)
+    snapshot.missing["Job"] = "forbidden"
+
+    found = [(each.kind, each.cause) for each in findings_in(snapshot).values() if each.rule == RULE]
+
+    assert found == [("CronJob", "held-by-sidecar")]
