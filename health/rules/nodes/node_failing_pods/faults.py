@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 
 from health.engine.context import Context, once_per_poll
 from health.engine.thresholds import Thresholds
+from health.engine.troubles import REPORTING_LAG
 from health.findings import Finding
 from health.nodes.agents import agent_role
 from health.nodes.kubelet_liveness import is_silent
@@ -221,12 +222,14 @@ class _Inquiry:
     def _struck_too(self, fault: NodeFault) -> list[Failure]:
         """Pods that began to fail along with the rest, and have no sibling that says otherwise."""
         began, counted = fault.since, {failure.pod for failure in fault.failures}
+        # All else needs these, and a dump dates a crash loop only by its last exit.
+        lead = REPORTING_LAG if fault.cause in ("sandbox", "control-plane") else timedelta()
         struck = []
         for pod, finding in self.troubled.get(fault.node.name, ()):
             if pod.ref in counted or pod is fault.broken_agent or not could_be_the_nodes(pod, finding, self.context):
                 continue
             failure, siblings = as_suspect(pod, finding, self.context).failure, siblings_of(pod, self.context)
-            if began is None or failure.since < began or len(siblings.failing) > 1:
+            if began is None or began - failure.since > lead or len(siblings.failing) > 1:
                 continue
             if failure.since - began <= _TOGETHER or failure.cause == fault.cause or siblings.healthy:
                 struck.append(failure)

@@ -277,10 +277,10 @@ def _spread(faults: list[NodeFault], context: Context, *, has_spare: bool) -> _S
     well = {node for pod in samples.values() for node in siblings_of(pod, context).healthy} - sick
     is_misbuilt = any(suspect.finding.detail == "architecture" for fault in faults for suspect in fault.contrasting)
     trait = shared_trait(sick, well, context, least=1 if is_misbuilt or faults[0].cause == "version" else 2)
-    if not well and faults[0].cause != "control-plane":
-        # With no siblings to compare, it must be every node of that version.
-        others = [name for name, node in context.snapshot.nodes.items() if node.ready_status == "True"]
-        trait = shared_trait(sick, set(others) - sick, context, least=2)
+    if not trait and len(sick) > 1 and faults[0].cause != "control-plane":
+        # Nodes seldom break together by chance, so one healthy sibling will do. With none, compare all other nodes.
+        ready = {name for name, node in context.snapshot.nodes.items() if node.ready_status == "True"}
+        trait = shared_trait(sick, well or ready - sick, context, least=1 if well else 2)
         trait = trait if trait and trait.name == "version" else None
     where, follows_a_version = (trait.where, trait.name == "version") if trait else (NOTHING, False)
     return _Spread(len(sick), listed(fault.ref for fault in faults), where, has_spare, follows_a_version)

@@ -112,6 +112,10 @@ VERSIONS = {
         [*fleet(), *not_set_up(CGROUP), *not_set_up(CGROUP, "w2"), *healthy("w3", "x")],
         True,
     ),
+    "many on each, and one node to compare with": (
+        [*fleet(count=3), *(pod for name in NAMES for pod in split(name, "12", "3"))],
+        True,
+    ),
     "a pod each of two": ([*fleet(), *split("a", "1", "3"), *split("b", "2", "4")], False),
     "one node": ([*fleet(new=1), *split("cart", "1", "234")], False),
     "one node to compare with": ([*fleet(count=3), *split("cart", "12", "3")], False),
@@ -132,3 +136,8 @@ def test_a_version_that_sets_the_failing_apart_is_said_first(items, follows):
         assert (incidents(findings), groups(findings)) == ([f"{RULE} w1", f"{RULE} w2"], 1)
         assert "6.8 (not 5.15)" in told[0].summary
         assert "cordon" not in told[0].remedy.lower()
+
+
+@pytest.mark.parametrize(("age", "count"), [(330, 1), (3000, 2)])
+def test_a_failing_control_plane_takes_in_what_began_about_then(age, count):
+    assert groups(found(*nodes(1), *static("etcd", "kube-apiserver"), crashing("coredns", "w1", age))) == count
