@@ -57,6 +57,12 @@ _REMOVERS = {
 _STORAGE_TAINT = re.compile(r"(\w+)\.csi\.[\w.]+/agent-not-ready")
 
 
+def leave_it_to(remover: Remover) -> Text:
+    return say(
+        "A node joins with that taint, and keeps it until {who} has prepared it. If it stays, see why:", who=remover.who
+    )
+
+
 def remover_of(taint: Taint) -> Remover | None:
     """None if it is no start-up taint."""
     if taint.effect == "PreferNoSchedule":

@@ -13,13 +13,14 @@ from health.nodes.lifecycle import REMOVAL_TAINTS
 from health.nodes.start_up_taints import remover_of
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.pods.displacement import TAINTS_OF_TROUBLE, barring_alarm, displacing_alarms
+from health.pods.displacement import TAINTS_OF_TROUBLE, barring_alarm, displacing_alarms, scheduler_refusal
 from health.pods.explanation import Explanation
 from health.pods.memo import once_per
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
 from health.rules.cluster.same_error.groups import Group, Source
 from health.text.saying import listed, quote, say
 from health.whatif.needs import likeness, refusal, untolerated
+from health.wordings.scheduler import read_refusal
 
 
 def _groups(context: Context) -> Iterator[Group]:
@@ -35,8 +36,16 @@ def _groups(context: Context) -> Iterator[Group]:
 
 
 def _lasting_taint(pod: Pod, failure: Failure, context: Context) -> str:
+    if not context.snapshot.knows("Node"):
+        return _named_by_the_scheduler(pod)
     has_root = displacing_alarms(context).get(failure.workload) or barring_alarm(pod, context)
     return "" if has_root else _only_obstacle(pod, context)
+
+
+def _named_by_the_scheduler(pod: Pod) -> str:
+    """If that one taint is all that it has against any node."""
+    first, *others = read_refusal(scheduler_refusal(pod)).reasons or [None]
+    return first.name if first and first.kind == "taint" and not others else ""
 
 
 @once_per(likeness)
@@ -58,11 +67,13 @@ def _only_obstacle(pod: Pod, context: Context) -> str:
 def _explain(group: Group, context: Context) -> Explanation:
     key, pod = group.shared.name, group.failures[0].pod
     nodes = sorted(Ref("Node", "", name) for name, node in context.snapshot.nodes.items() if node.taint(key))
-    evidence = [say("The taint is on {nodes}.", nodes=listed(nodes))]
-    why = say("can't be scheduled: they don't tolerate taint {taint}", taint=quote(nodes[0], key))
+    why = say("can't be scheduled: they don't tolerate taint {taint}", taint=quote(nodes[0] if nodes else pod, key))
     finding = context.found.get(Trouble.PENDING, pod)
-    steps = [say("Find out who set the taint, and why:"), describe(nodes[0], context)]
-    return Explanation(why=why, steps=[*steps, *(finding.texts.remedy if finding else ())], evidence=evidence)
+    steps = finding.texts.remedy if finding else ()
+    if not nodes:
+        return Explanation(why=why, steps=steps)
+    steps = (say("Find out who set the taint, and why:"), describe(nodes[0], context), *steps)
+    return Explanation(why=why, steps=steps, evidence=[say("The taint is on {nodes}.", nodes=listed(nodes))])
 
 
 TAINT = Source(

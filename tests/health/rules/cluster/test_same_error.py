@@ -137,6 +137,17 @@ def test_a_start_up_taint_keeps_its_incident_as_workloads_come_and_go():
     assert len({each.group for findings in polls for each in findings.values() if each.severity.is_alarm}) == 1
 
 
+@pytest.mark.parametrize(("also", "is_shared"), [("", True), (", 1 Insufficient cpu", False)])
+def test_without_nodes_the_scheduler_names_the_taint(also, is_shared):
+    said = f"0/3 nodes are available: 2 node(s) had untolerated taint {{{CLOUD}: true}}{also}."
+    snapshot = snapshot_of(*kept_out(2, said=said))
+    snapshot.missing["Node"] = "forbidden"
+
+    findings = own(findings_in(snapshot))
+
+    assert ["cloud controller manager" in each.remedy for each in findings] == [True] * is_shared
+
+
 def test_a_node_that_has_just_joined_is_not_to_be_replaced():
     remedy = found(*closed(age=100), *kept_out(1))["pod-pending", "cart-1"].remedy
 

@@ -7,7 +7,7 @@ from health.engine.commands import describe, kubectl
 from health.engine.context import Context
 from health.nodes.lifecycle import REMOVAL_TAINTS
 from health.nodes.remedies import remove_taint
-from health.nodes.start_up_taints import remover_of
+from health.nodes.start_up_taints import leave_it_to, remover_of
 from health.objects.meta import Requirement
 from health.objects.node import CONTROL_PLANE_ROLES, CORDON_TAINT, Node
 from health.objects.placement import Taint
@@ -72,10 +72,7 @@ def tainted(pod: Pod, nodes: Sequence[Node], context: Context, *, passing: bool)
     if passing:
         mend = say("The taint shows a state of the node, so don't tolerate it. Fix {it}, or add a node:", it=first)
         if remover := remover_of(taint):
-            mend = say(
-                "A node joins with that taint, and keeps it until {who} has prepared it. If it stays, see why:",
-                who=remover.who,
-            )
+            mend = leave_it_to(remover)
         return Obstacle("taint", why, (mend, describe(first.ref, context)), evidence)
     value = f'value: "{taint.value}"' if taint.value else "operator: Exists"
     toleration = quote(first, f"{{key: {taint.key}, {value}, effect: {taint.effect}}}")

@@ -2,6 +2,8 @@
 
 from health.engine.commands import kubectl
 from health.engine.context import Context
+from health.nodes.start_up_taints import leave_it_to, remover_of
+from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.rules.pods.pod_pending.scheduling.obstacle import (
     FREE_THE_PORT,
@@ -93,6 +95,8 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[Text, .
         case "cordoned":
             step = "Nodes are cordoned. Uncordon those whose maintenance is over:"
             return NOTHING, our_words(step), kubectl(context, "get", "nodes")
+        case "taint" if remover := remover_of(Taint(reason.name)):
+            return NOTHING, leave_it_to(remover), kubectl(context, *_LIST_TAINTS)
         case "taint":
             remove = say(
                 "Remove taint {key} or its cause, or tolerate it in the pod template:"
