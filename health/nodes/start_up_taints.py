@@ -58,9 +58,7 @@ _STORAGE_TAINT = re.compile(r"(\w+)\.csi\.[\w.]+/agent-not-ready")
 
 
 def leave_it_to(remover: Remover) -> Text:
-    return say(
-        "A node joins with that taint, and keeps it until {who} has prepared it. If it stays, see why:", who=remover.who
-    )
+    return say("A new node has that taint until {who} has prepared it. If it stays, see why:", who=remover.who)
 
 
 def remover_of(taint: Taint) -> Remover | None:

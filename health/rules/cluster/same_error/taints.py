@@ -43,9 +43,10 @@ def _lasting_taint(pod: Pod, failure: Failure, context: Context) -> str:
 
 
 def _named_by_the_scheduler(pod: Pod) -> str:
-    """If that one taint is all that it has against any node."""
-    first, *others = read_refusal(scheduler_refusal(pod)).reasons or [None]
-    return first.name if first and first.kind == "taint" and not others else ""
+    """If that one taint is all that it has against any node, those of the control plane apart."""
+    reasons = read_refusal(scheduler_refusal(pod)).reasons
+    of_workers = [each for each in reasons if not each.name.startswith("node-role.")] or reasons
+    return of_workers[0].name if len(of_workers) == 1 and of_workers[0].kind == "taint" else ""
 
 
 @once_per(likeness)

@@ -137,7 +137,10 @@ def test_a_start_up_taint_keeps_its_incident_as_workloads_come_and_go():
     assert len({each.group for findings in polls for each in findings.values() if each.severity.is_alarm}) == 1
 
 
-@pytest.mark.parametrize(("also", "is_shared"), [("", True), (", 1 Insufficient cpu", False)])
+@pytest.mark.parametrize(
+    ("also", "is_shared"),
+    [("", True), (", 1 node(s) had taint {node-role.kubernetes.io/master: }", True), (", 1 Insufficient cpu", False)],
+)
 def test_without_nodes_the_scheduler_names_the_taint(also, is_shared):
     said = f"0/3 nodes are available: 2 node(s) had untolerated taint {{{CLOUD}: true}}{also}."
     snapshot = snapshot_of(*kept_out(2, said=said))
