@@ -10,6 +10,7 @@ from alerts.deciding.state import Alarm, Entry, Reason
 from alerts.history.story import Story
 from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import IncidentRecord, Message
+from health.engine.chain import link_subject
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
 from health.text.saying import say
@@ -140,8 +141,8 @@ def _subject(told: _Told, count: int, clusters: frozenset[str]) -> str:
     opening = f"{told.tag.capitalize()}:" if told.has_ended else f"[{told.tag.upper()}]"
     place = some_of([one_line(cluster, 60) for cluster in clusters], 2)
     what = one_line(told.title, 140)
-    # A team is told of its own symptom, and must see at once that the cause is not its own.
-    if roots := [root for root in told.roots if finding and root.namespace != finding.namespace]:
+    # Who is told of a symptom must see at once that the cause lies elsewhere.
+    if roots := [root for root in told.roots if finding and _is_another_thing(root, finding)]:
         what += f", caused by {one_line(roots[0].title, 100)}"
     down = [ref.partition("/")[2] for ref in entry.notice.down or () if not (finding and ref == str(finding.ref))]
     if count > 1:
@@ -153,6 +154,10 @@ def _subject(told: _Told, count: int, clusters: frozenset[str]) -> str:
     elif entry.others and count == 1:
         what += f" +{len(entry.others):,} related"
     return f"{opening} {place}: {REMARKS.get(entry.reason, '')}{what}"
+
+
+def _is_another_thing(root: Finding, symptom: Finding) -> bool:
+    return root.namespace != symptom.namespace or link_subject(root) != link_subject(symptom)
 
 
 def _headline(told: _Told, what: str) -> Line:

@@ -48,6 +48,10 @@ def looking_outside(judge: _Judge, trouble: Trouble) -> _Judge:
         if blames:
             blames.sort(key=lambda blame: blame.certainty is not Certainty.SHOWN)
             return _blaming(verdict, verdict.facts, blames, complaint)
+        if verdict.facts.log and complaint.earlier and complaint.earlier.facts.blames:
+            # It fails on, though what that log complained of is mended. Forgetting the log has it read again.
+            is_stale = verdict.facts.log == complaint.earlier.facts.log
+            verdict = replace(verdict, facts=structs.replace(verdict.facts, log=None)) if is_stale else verdict
         ruled_out = NOTHING if complaint.crash else _ruled_out(complaint)
         return replace(verdict, evidence=[*verdict.evidence, ruled_out]) if ruled_out else verdict
 

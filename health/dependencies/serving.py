@@ -30,6 +30,8 @@ class Serving(NamedTuple):
     pods: Sequence[Pod]
     ready: Sequence[Pod]
     workloads: list[Ref]
+    # The troubles whose findings may report its outage.
+    roots: Sequence[Shown]
     # When the first of the Ready ones became so, or else when the last one stopped. None if nothing says.
     since: datetime | None
     # False if it may have stopped earlier than that, because the pods that last served are gone or don't date it.
@@ -40,14 +42,13 @@ class Serving(NamedTuple):
         is_by_probe = any(each.state.running for pod in self.pods for each in pod.status.container_statuses)
         return NOTICED_AFTER if is_by_probe or not context.snapshot.previous_poll_at else _AT_ONCE
 
-    @property
-    def roots(self) -> list[Shown]:
-        """The findings that may report its outage. Those on pods stand in until the workload has one, and after."""
-        troubles = (Trouble.DOES_NOT_SERVE, Trouble.CANNOT_CREATE_PODS)
-        own = [Shown(trouble, workload) for trouble in troubles for workload in self.workloads]
-        pods = self.pods[:_MOST_PODS]
-        nodes = [Shown(Trouble.KUBELET_AWAY, pod.node_ref) for pod in pods if pod.node]
-        return [*own, *nodes, *(Shown(trouble, pod.ref) for pod in pods for trouble in POD_TROUBLES)]
+
+def _roots(pods: Sequence[Pod], workloads: Sequence[Ref]) -> list[Shown]:
+    """The findings on pods stand in until the workload has one, and after."""
+    troubles = (Trouble.DOES_NOT_SERVE, Trouble.CANNOT_CREATE_PODS)
+    own = [Shown(trouble, workload) for trouble in troubles for workload in workloads]
+    nodes = [Shown(Trouble.KUBELET_AWAY, pod.node_ref) for pod in pods if pod.node]
+    return [*own, *nodes, *(Shown(trouble, pod.ref) for pod in pods for trouble in POD_TROUBLES)]
 
 
 @once_per(lambda service: service.key)
@@ -80,9 +81,10 @@ def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context
     """`idle` are the workloads that would serve it, and have no pod."""
     pods = sorted(pods, key=lambda pod: pod.name)
     owners = sorted({*filter(None, map(context.snapshot.top_owner, pods)), *(each.ref for each in idle)})
+    roots = _roots(pods[:_MOST_PODS], owners)
     if ready := [pod for pod in pods if pod.is_ready and not pod.is_terminating and not on_silent_node(pod, context)]:
         changes = (readiness_changed_at(pod, context) for pod in ready)
-        return Serving(pods, ready, owners, min(filter(None, changes), default=None))
+        return Serving(pods, ready, owners, roots, min(filter(None, changes), default=None))
     served = [pod for pod in pods if pod.is_ready or has_been_ready(pod, context)]
     seen = [
         each.since for ref in owners if (each := context.earlier.get(Trouble.DOES_NOT_SERVE, ref)) and each.is_outage
@@ -90,9 +92,9 @@ def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context
     if served:
         last = max(filter(None, (onset_of(pod, context) for pod in served)), default=None)
         is_exact = bool(seen) or not all(map(may_have_failed_earlier, served))
-        return Serving(pods, [], owners, min(filter(None, (last, *seen)), default=None), is_exact)
+        return Serving(pods, [], owners, roots, min(filter(None, (last, *seen)), default=None), is_exact)
     times = [*seen, *(onset_of(pod, context) for pod in pods), *(_stopped_at(ref, context) for ref in owners)]
-    return Serving(pods, [], owners, min(filter(None, times), default=None), is_exact=bool(seen))
+    return Serving(pods, [], owners, roots, min(filter(None, times), default=None), is_exact=bool(seen))
 
 
 def _stopped_at(ref: Ref, context: Context) -> datetime | None:

@@ -1,7 +1,7 @@
 """Put a pod's failure down to a Service that it calls, and that has stopped serving or doesn't exist."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from health.dependencies.blame import Blame, certainty_if
@@ -82,7 +82,7 @@ def _starts_smoothly(pod: Pod) -> bool:
     return bool(pod.node) and not pod.restarts and waits <= {"ContainerCreating", "PodInitializing"}
 
 
-def _on(call: Call, complaint: Complaint, state: Text, steps: list[Text], roots: list[Shown]) -> Blame:
+def _on(call: Call, complaint: Complaint, state: Text, steps: list[Text], roots: Sequence[Shown]) -> Blame:
     why = say("it calls {service:kind}, which {state}", service=call.service, state=state)
     return Blame(call.service.ref, certainty_if(call.is_named), why, steps, roots)
 

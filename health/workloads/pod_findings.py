@@ -12,6 +12,7 @@ from health.objects.pod import Pod
 from health.pods.siblings import revision_mark
 from health.text.parts import NOTHING, Text
 from health.text.saying import as_clause, as_sentence, is_quoted_in, quote, say, without_name
+from health.wordings.crash_texts import failure_line
 
 
 def pods_of(workload: Ref, context: Context) -> list[Pod]:
@@ -65,9 +66,10 @@ def last_words(pods: Iterable[Pod], unless_in: Iterable[Text] = ()) -> Text:
     for pod in pods:
         for status in pod.all_statuses:
             if (run := status.last_run) and run.exit_code and run.output:
-                name, output = quote(pod, status.name), quote(pod, run.output)
+                words = failure_line(run.output) or run.output
+                name, output = quote(pod, status.name), quote(pod, words)
                 line = say("Container {name} ended with the message: {output}", name=name, output=output)
-                return NOTHING if is_quoted_in(run.output, unless_in) else line
+                return NOTHING if is_quoted_in(words, unless_in) else line
     return NOTHING
 
 

@@ -287,3 +287,16 @@ def test_dns_does_not_swallow_an_outage_whose_pod_is_replaced_meanwhile():
     items = [*coredns(crashing(-10, last=-20)), *cart(born(-30, crashing(-30, last=-50)))]
 
     assert causes(next_poll(snapshot, *live_node_at(100), *items, seconds=100)) == ["cart", "coredns"]
+
+
+def test_a_log_is_read_again_if_the_pod_fails_on_after_the_service_is_back():
+    snapshot = snapshot_of(*LIVE_NODE, *DOWN, *cart(crashing(590)))
+    snapshot.logs = {("shop/cart-r1-0", "app"): REFUSED}
+    findings_in(snapshot)
+    snapshot.logs = {}
+    back = database(well(-30))
+
+    waiting = next_poll(snapshot, *live_node_at(60), *back, *cart(crashing(590)), seconds=60)
+    failing = next_poll(snapshot, *live_node_at(210), *back, *cart(crashing(590, last=-200)), seconds=210)
+
+    assert [each["container-failing", "cart-r1-0"].facts.log for each in (waiting, failing)] == [REFUSED, None]

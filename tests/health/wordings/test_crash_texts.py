@@ -5,7 +5,8 @@ import pytest
 
 from health.pods.log_tails import last_lines, tail_of
 from health.wordings.crash_texts import failure_line, read_crash
-from tests.support.builders import findings_in, snapshot_of
+from tests.support.builders import findings_in, merged, snapshot_of
+from tests.support.call_builders import app, diagnosed
 from tests.support.shared_cause_builders import crashing, nodes
 
 JAVA = """Exception in thread "main" org.postgresql.util.PSQLException: The connection attempt failed.
@@ -210,3 +211,9 @@ def test_a_termination_message_is_quoted_by_the_line_that_says_why():
     finding = findings_in(snapshot_of(*nodes(), pod))["container-failing", "cart-w1"]
 
     assert "It ended with the message: IllegalStateException: no licence" in finding.evidence
+    of_workload = diagnosed(*app("shop/cart", merged(pod, {"spec": {"nodeName": "worker-1"}})))[
+        "workload-unavailable", "cart"
+    ]
+    assert [line for line in of_workload.evidence if "ended with" in line] == [
+        "Container app ended with the message: IllegalStateException: no licence"
+    ]
