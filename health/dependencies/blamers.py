@@ -77,7 +77,7 @@ def missed_workloads(context: Context) -> set[Ref]:
     return missed
 
 
-def roots_of_most(findings: Sequence[Finding], context: Context) -> list[Shown]:
+def roots_of_most(findings: Sequence[Finding], context: Context) -> Sequence[Shown]:
     """Of the Service whose outage most of these blame. Its own finding may be dated late, or be only on its pods."""
     for blamed, count in Counter(each.facts.blames for each in findings).most_common(1):
         service = context.snapshot.get(blamed) if blamed and 2 * count > len(findings) else None

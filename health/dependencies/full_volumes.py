@@ -33,9 +33,10 @@ def lack_in(fill: Fill | None) -> Literal["space", "inodes", ""]:
 def full_volume(complaint: Complaint) -> Blame | None:
     pod, crash = complaint.pod, complaint.crash
     says_so = crash is not None and crash.detail == "disk-full"
-    if not pod.spec.volumes or (crash and not says_so) or _OF_THE_KERNEL.search(complaint.line):
+    fills = claim_fills(complaint.context)
+    if not (says_so or (fills and not crash)) or _OF_THE_KERNEL.search(complaint.line):
         return None
-    fills, claims = claim_fills(complaint.context), _written_to(complaint)
+    claims = _written_to(complaint)
     full = [claim for claim in claims if lack_in(fills.get(claim.key))]
     if says_so and not full:
         roomy = [key for key, fill in fills.items() if fill.used_bytes < _HAS_ROOM * fill.capacity_bytes]

@@ -16,7 +16,7 @@ from health.objects.meta import Ref
 from health.objects.storage import PersistentVolumeClaim, StorageClass
 from health.text.parts import NOTHING, Text
 from health.text.saying import say
-from health.usage.claim_fills import claim_fills
+from health.usage.claim_fills import claim_fills, workload_mounting
 from health.usage.readings import Fill
 from health.util.quantity import format_amount
 from health.workloads.pod_findings import summaries_of
@@ -79,7 +79,7 @@ def _judge(ref: Ref, context: Context) -> Verdict | None:
         explained_by=[(Trouble.SHORT_OF_RESOURCES, complaint.pod.node_ref)]
         if complaint and fill and fill.is_nodes_disk
         else [],
-        workload=blamers.sole_workload_in(ref.namespace) if blamers else None,
+        workload=workload_mounting(ref, context) if fill or not blamers else blamers.sole_workload_in(ref.namespace),
     )
 
 

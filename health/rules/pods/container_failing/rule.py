@@ -217,7 +217,8 @@ def _certainty(fault: Fault, known: Explanation) -> Certainty | None:
     """Where it is not that of its cause or detail."""
     if fault.cause == "memory-limit-too-low" and not re.search(TOO_LITTLE_MEMORY, fault.message, re.I):
         return Certainty.LIKELY
-    return Certainty.UNKNOWN if fault.cause in ("image-pull", "start-error") and not known.why else known.certainty
+    is_unread = fault.cause in ("image-pull", "start-error") and not (known.why or known.detail)
+    return Certainty.UNKNOWN if is_unread else known.certainty
 
 
 def _rhythm_line(fault: Fault, limits: ContainerFailingThresholds) -> Text:

@@ -291,7 +291,7 @@ def _wrong_port(case: _Case) -> Explanation | None:
     why = say(
         "probably the wrong port: nothing answers on {port}, and the container uses {uses}", port=port, uses=likely
     )
-    step = say("Point the probe at port {likely}, or make the program listen on {port}.", likely=likely, port=port)
+    step = say("See in its log which port it listens on. If that is {likely}, point the probe there.", likely=likely)
     return Explanation("wrong-port", why, [step], [_declared_ports(case), *others])
 
 

@@ -82,3 +82,4 @@ def test_a_volumes_forecast_stands_until_its_being_full_is_an_alarm():
     alarms = [[each for each in found.values() if each.name == "data" and each.severity.is_alarm] for found in polls]
 
     assert [each.rule for (each,) in alarms[-5:]] == ["running-out"] * 3 + ["volume-full"] * 2
+    assert len({each.group for (each,) in alarms[-5:]}) == 1
