@@ -31,7 +31,7 @@ def lack_in(fill: Fill | None) -> Literal["space", "inodes", ""]:
 
 
 def full_volume(complaint: Complaint) -> Blame | None:
-    pod, crash = complaint.pod, complaint.crash
+    crash = complaint.crash
     says_so = crash is not None and crash.detail == "disk-full"
     fills = claim_fills(complaint.context)
     if not (says_so or (fills and not crash)) or _OF_THE_KERNEL.search(complaint.line):

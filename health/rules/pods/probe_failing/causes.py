@@ -291,7 +291,10 @@ def _wrong_port(case: _Case) -> Explanation | None:
     why = say(
         "probably the wrong port: nothing answers on {port}, and the container uses {uses}", port=port, uses=likely
     )
-    step = say("See in its log which port it listens on. If that is {likely}, point the probe there.", likely=likely)
+    step = say(
+        "See in its log which port it listens on. If the guess is right, point the probe at port {likely}.",
+        likely=likely,
+    )
     return Explanation("wrong-port", why, [step], [_declared_ports(case), *others])
 
 
