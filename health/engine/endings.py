@@ -48,7 +48,7 @@ _OUT_OF_SIGHT = {
 ENDINGS = _OUT_OF_SIGHT | {
     Ending.DELETED: "Its object or its workload was deleted",
     Ending.SCALED_TO_ZERO: "Its workload was scaled to zero",
-    Ending.SUSPENDED: "Its CronJob was suspended",
+    Ending.SUSPENDED: "Its CronJob or its resource was suspended",
     Ending.EXPIRED: "It failed for good, and is too old to report any longer",
     Ending.BYPASSED: "What it held up has gone elsewhere or was withdrawn, so it was not seen to work",
     Ending.SUPERSEDED: "It is still not well, and another alarm has taken over",

@@ -9,8 +9,8 @@ from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.cron_job import CronJob
-from health.objects.custom_kinds import is_custom
-from health.objects.custom_resource import CustomResource
+from health.objects.custom_kinds import as_owner, is_custom
+from health.objects.custom_resource import CUSTOM_BY_NAME, CustomResource
 from health.objects.kinds import SPECS
 from health.objects.meta import Ref
 from health.objects.node import Node
@@ -21,7 +21,7 @@ from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import DaemonSet, Job, Workload
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.rules.catalogue import RULES
-from health.workloads.custom_status import Standing, standing_of
+from health.workloads.custom_status import Ailment, Standing, standing_of
 from health.workloads.job_runs import completion_of, failure_of, last_success
 from health.workloads.owners import replicas_of, workload_at
 from health.workloads.pod_findings import pods_of
@@ -50,6 +50,8 @@ class Wellness:
             return Ending.DELETED if subject is None else Ending.RECOVERED
         if finding.trouble in _NEED_NO_OBJECT:
             return None
+        if isinstance(subject, CustomResource) and isinstance(how := standing_of(subject), Ailment) and how.is_over:
+            return Ending.EXPIRED
         if (is_mended := RULES[finding.rule].is_mended(finding, self._context)) is not None:
             return _if_well(is_mended)
         if finding.kind == Pod.kind:
@@ -150,9 +152,17 @@ class Wellness:
         owner = workload_at(ref, self._context)
         everyone = replicas_of(owner, self._context) if owner else pods_of(ref, self._context)
         pods = [pod for pod in everyone if not pod.is_terminating and pod.status.phase != "Failed"]
+        if owner is None and not pods:
+            return self._of_vanished_owner(ref)
         if owner is None:
             return _if_well(pods and all(map(self._works, pods)))
+        if isinstance(owner, Owner) and owner.resource and owner.resource.is_terminating:
+            return Ending.DELETED
         if not owner.desired:
+            if isinstance(owner, Owner) and not owner.resource and not pods:
+                # Its pods are going, and only their end will tell whether others follow.
+                is_empty = any(not each.is_terminating for each in self._snapshot.children_of(ref))
+                return Ending.SCALED_TO_ZERO if is_empty and owner.has_replica_sets else Ending.UNCONFIRMED
             if isinstance(owner, Owner) and not owner.has_replica_sets and owner.spec.paused:
                 return Ending.SUSPENDED
             return Ending.SCALED_TO_ZERO
@@ -160,6 +170,17 @@ class Wellness:
         away = [pod for pod in pods if on_silent_node(pod, self._context)] if isinstance(owner, DaemonSet) else []
         is_full = owner.available > 0 and owner.available + len(away) >= owner.desired
         return _if_well(is_full and sum(map(self._works, pods)) == len(pods) - len(away))
+
+    def _of_vanished_owner(self, ref: Ref) -> Ending:
+        """No pod of it is left. One that is read tells why, and one that is not went with all that it owned."""
+        namesakes = self._snapshot.indexed(CUSTOM_BY_NAME).get(ref.name, {}).values()
+        for each in namesakes:
+            if as_owner(each.kind) == ref.kind and each.namespace in ("", ref.namespace) and not each.is_terminating:
+                if each.replicas == 0:
+                    return Ending.SCALED_TO_ZERO
+                return Ending.SUSPENDED if each.is_paused else Ending.UNCONFIRMED
+        is_anything_left = ref.kind in SPECS or any(not c.is_terminating for c in self._snapshot.children_of(ref))
+        return Ending.UNCONFIRMED if is_anything_left else Ending.DELETED
 
     def _has_run_again(self, owner: Ref, finding: Finding) -> bool:
         if owner not in self._newest_working:

@@ -14,6 +14,7 @@ from health.objects.decode import convert_object, parse_leniently
 from health.objects.meta import Time
 from health.objects.spec import KindSpec
 from health.text.redaction import redacted
+from health.wordings.status_words import is_bad_state, tells_of_fault
 
 _MOST_ITEMS = 30
 _LONGEST_WORD = 100
@@ -21,10 +22,15 @@ _LONGEST_MESSAGE = 1000
 _DEEPEST = 4
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _KIND = re.compile(r"[A-Za-z0-9]{1,63}")
-_STATE = re.compile(r"(?!last|previous|desired|target|operation)[a-z]{0,30}(phase|state|status|health)", re.IGNORECASE)
+_STATE = re.compile(
+    r"(?!last|previous|desired|target|operation)[a-z]{0,30}(phase|state|status|health|compliant)", re.IGNORECASE
+)
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 _ERRORS = ("failureMessage", "errorMessage", "error")
 _MESSAGES = (*_ERRORS, "lastError", "message", "messages", "phaseReason", "description", "reason")
+_FLAGS = ("ready", "readyToUse", "applied", "synced", "success")
+# A route has conditions for each of its gateways or routers, and a gateway for each of its listeners.
+_PARTS = ("parents", "ancestors", "ingress", "listeners")
 _RUN_TIMES = ("completionTime", "completionTimestamp", "completedAt", "finishedAt", "stoppedAt", "terminationTime")
 _PAUSES = ("paused", "pause", "suspend", "suspended", "hibernate", "hibernated", "stopped", "shutdown", "disabled")
 _PAUSING_ANNOTATION = re.compile(r"(^|[/.-])(paused?|suspend(ed)?|hibernat\w+|fenced\w*)(-\w+)?$", re.IGNORECASE)
@@ -75,14 +81,17 @@ def _status(status: object) -> CustomStatus:
         for key, part in islice(fields.items(), _MOST_ITEMS)
         if _KIND.fullmatch(key)
     }
-    has_only_an_error = any(map(fields.get, _ERRORS)) and not any(
-        map(fields.get, ("conditions", "ready", "readyToUse"))
-    )
-    states = {key: word for key, word in states.items() if word} or ({"status": "error"} if has_only_an_error else {})
-    parts = [fields, *(_mapping(fields.get(key)) for key in (*states, "error"))]
-    messages = (_text(_last(part.get(key)), _LONGEST_MESSAGE) for part in parts for key in _MESSAGES)
+    # One for each controller that has looked at it.
+    reports = list(_mapping(fields.get("statuses")).values())[:_MOST_ITEMS]
+    states |= {"state": refused} if (refused := next(filter(is_bad_state, map(_state, reports)), "")) else {}
+    states = {key: word for key, word in states.items() if word}
+    parts = [fields, *(_mapping(fields.get(key)) for key in (*states, "error")), *map(_mapping, reports)]
+    message = next(filter(None, (_text(_last(p.get(key)), _LONGEST_MESSAGE) for p in parts for key in _MESSAGES)), "")
+    is_denied = any(fields.get(key) is False for key in _FLAGS) and tells_of_fault(message)
+    if (is_denied or any(map(fields.get, _ERRORS))) and not (states or any(map(fields.get, ("conditions", *_FLAGS)))):
+        states = {"status": "error"}
     return CustomStatus(
-        message=next(filter(None, messages), ""),
+        message=message,
         conditions=conditions_in(fields),
         states=states,
         observed_generation=_number(fields.get("observedGeneration")),
@@ -92,15 +101,22 @@ def _status(status: object) -> CustomStatus:
 
 
 def conditions_in(status: object) -> tuple[CustomCondition, ...]:
-    # The Gateway API gives a route's conditions once for each gateway.
-    holders = [_mapping(status), *_items(_at(status, "parents")), *_items(_at(status, "ancestors"))]
-    conditions = (each for holder in holders for each in _items(holder.get("conditions")) if each.get("type"))
-    return tuple(map(_condition, islice(conditions, _MOST_ITEMS)))
+    """The last of a type counts, so those of its parts come first if they are well, and last if they are not."""
+
+    def of(holder: object) -> list[CustomCondition]:
+        return [_condition(each) for each in _items(_at(holder, "conditions")) if each.get("type")]
+
+    parts = [each for key in _PARTS for part in _items(_at(status, key)) for each in of(part)]
+    well, unwell = ([each for each in parts if (each.status == "False") is side] for side in (False, True))
+    flag = _at(status, "healthy")
+    as_flag = [CustomCondition(type="Healthy", status=str(flag))] if isinstance(flag, bool) else []
+    return tuple([*as_flag, *well, *of(status), *unwell][-_MOST_ITEMS:])
 
 
 def _state(value: object) -> str:
     inner = _mapping(value)
-    return _text(inner.get("status") or inner.get("state") or inner.get("phase") or value)
+    keys = ("status", "state", "phase", *filter(_STATE.fullmatch, inner))
+    return _text(next(filter(None, map(inner.get, keys)), value))
 
 
 def _condition(fields: dict[str, Any]) -> CustomCondition:

@@ -11,9 +11,11 @@ _FAULT = re.compile(
     r"|not enough|misconfigured|unhealthy|degraded)\b"
 )
 # In a reason or a message these may only tell what it is still waiting for.
-_BAD_STATE = re.compile(r"(not ?ready|not available|unready|unavailable|red|down|offline|lost|disconnected|critical)")
+_BAD_STATE = re.compile(
+    r"not ?ready|not available|unready|unavailable|red|down|offline|lost|disconnected|critical|not found|non ?compliant"
+)
 _GOOD_STATE = re.compile(r"(.* )?(?<!not )(ready|running|healthy|green|available|active|ok|online|bound)( state)?")
-_PARTLY = re.compile(r"\b(degraded|partial\w*)\b")
+_PARTLY = re.compile(r"\b(degraded|partial\w*|non ?compliant|fallback)\b")
 _REST = re.compile(
     r"(?<!not )\b(paused?|suspended|hibernat\w+|stopped|halted|disabled|inactive|standby|fenced|unmanaged|deleting"
     r"|deleted|terminating|cancell?ed|no traffic|scaled (down|to zero)|not (needed|required|enabled|configured))\b"
@@ -68,6 +70,10 @@ def tells_of_an_end(text: str) -> bool:
 
 def is_passing_state(text: str) -> bool:
     return _PASSING.search(in_words(text)) is not None
+
+
+def waits_for_another(reason: str) -> bool:
+    return re.fullmatch(r"(waiting for )?dependenc(y|ies)( not ready)?", in_words(reason)) is not None
 
 
 def is_an_echo(text: str) -> bool:

@@ -23,20 +23,24 @@ from health.wordings.status_words import (
 )
 
 # These are matched against a kind or a condition's type, `in_words`.
+# To fail is part of the work of these, as of a pipeline that tests a change.
+_TRIAL = re.compile(r"(?!scheduled|cron)(.* )?(run|workflow|task|build|experiment|report|revision)")
 _RUNS_ONCE = re.compile(
-    r"(?!scheduled|cron)(.* )?(job|run|workflow|task|build|backup|restore|request|order|challenge|migration|experiment"
-    r"|report|revision|upload|download|operation|promotion)"
+    r"(?!scheduled|cron|scaled)(.* )?(job|backup|restore|request|order|challenge|migration|upload|download|operation"
+    r"|promotion)"
 )
 _OVERALL = ("ready", "available", "healthy")
 # False is a fault, whatever else is true.
-_UPKEEP = re.compile(r"(resource )?synced|reconciled|reconcile (success|succeeded)|accepted|programmed|resolved refs")
+_UPKEEP = re.compile(
+    r"(resource )?synced|reconciled|reconcile (success|succeeded)|accepted|admitted|programmed|resolved refs"
+)
 # False is a fault, if no overall condition says otherwise. "UpdateAvailable" is not among them.
 _WHOLE = re.compile(r"((cluster|all|replicas|pods|resources?|deployment) )+(ready|available|healthy)|valid|established")
-_PART = re.compile(r".* (ready|healthy)|installed|deployed|applied|released|connected")
 # True is a fault. The first whatever else is true.
-_LASTING = ("degraded", "stalled")
+_LASTING = ("degraded", "stalled", "fallback", "invalid spec", "replica failure")
 _FAILED = re.compile(
-    r"(?!no |not )(.* )?(failed|failure|errors?|errored|degraded|unhealthy|terminal|invalid)|not ready"
+    r"(?!no |not |without )(.* )?(failed|failure|errors?|errored|degraded|unhealthy|terminal|invalid|conflicted)"
+    r"|(failed(?! over)|invalid) .*|error occurred|not ready"
 )
 _AT_REST = re.compile(r"(?!no |not )(.* )?(paused|suspended|hibernat\w+|stopped)|deleting|terminating")
 _UNDER_WAY = re.compile(
@@ -47,7 +51,7 @@ _UNDER_WAY = re.compile(
 class Standing(Enum):
     # Or it says nothing that is known to be a fault.
     WELL = auto()
-    # Paused, stopped or the like, on purpose; or something that runs once.
+    # Paused, stopped or the like, on purpose; or something that runs once, and has not failed.
     AT_REST = auto()
     # Its status is older than its spec, or says that it doesn't know yet.
     UNSETTLED = auto()
@@ -66,15 +70,28 @@ class Ailment(NamedTuple):
     has_error: bool
     # It says that it is still being made or changed, and tells of no fault.
     is_under_way: bool
+    # It runs once, so it will not recover.
+    is_over: bool
 
 
 def standing_of(resource: CustomResource) -> Standing | Ailment:
+    standing = _standing(resource)
+    if _runs_once(resource) and not (isinstance(standing, Ailment) and standing.is_over):
+        return Standing.AT_REST
+    return standing
+
+
+def has_overall_condition(resource: CustomResource) -> bool:
+    return any(in_words(each.type) in _OVERALL for each in resource.status.conditions)
+
+
+def _standing(resource: CustomResource) -> Standing | Ailment:
     status = resource.status
     # Some operators only ever add to their conditions, so the last of a type counts.
     by_type = {in_words(each.type): each for each in status.conditions}
     if _is_at_rest(resource, by_type):
         return Standing.AT_REST
-    current = {name: each for name, each in by_type.items() if _is_current(resource, each.observed_generation)}
+    current = {in_words(c.type): c for c in status.conditions if _is_current(resource, c.observed_generation)}
     states = status.states if _is_current(resource) else {}
     overall = [current[name].status for name in _OVERALL if name in current]
     failing = list(_failing(current, states))
@@ -107,6 +124,7 @@ def standing_of(resource: CustomResource) -> Standing | Ailment:
         has_error=any(each.message or " " in in_words(each.reason) for each in telling)
         or (has_fault and (bool(status.message) or any(" " in word for word in states.values()))),
         is_under_way=not has_fault and _is_under_way(failing, current, states),
+        is_over=has_fault and _runs_once(resource),
     )
 
 
@@ -118,12 +136,17 @@ def own_account(resource: CustomResource) -> Text:
     return say("Its own status says: {said}", said=quote(resource, said)) if said else NOTHING
 
 
+def _runs_once(resource: CustomResource) -> bool:
+    types = {in_words(each.type) for each in resource.status.conditions}
+    # By Knative's convention, what runs once has `Succeeded` in place of `Ready`.
+    has_ended = (resource.status.is_a_run or "succeeded" in types) and "ready" not in types
+    return has_ended or _RUNS_ONCE.fullmatch(in_words(plain_kind(resource.kind))) is not None
+
+
 def _is_at_rest(resource: CustomResource, by_type: dict[str, CustomCondition]) -> bool:
     if resource.is_paused or resource.is_terminating or resource.replicas == 0:
         return True
-    # By Knative's convention, which Tekton follows, what runs once has `Succeeded` in place of `Ready`.
-    has_ended = resource.status.is_a_run or "succeeded" in by_type
-    if _RUNS_ONCE.fullmatch(in_words(plain_kind(resource.kind))) or (has_ended and "ready" not in by_type):
+    if _TRIAL.fullmatch(in_words(plain_kind(resource.kind))):
         return True
     is_paused = any(each.is_true and _AT_REST.fullmatch(name) for name, each in by_type.items())
     return is_paused or any(map(tells_of_rest, resource.status.states.values()))
@@ -141,11 +164,15 @@ def _failing(conditions: dict[str, CustomCondition], states: dict[str, str]) -> 
     is_well = any(each.is_true for each in overall) or any(map(is_good_state, states.values()))
     for name, each in conditions.items():
         if each.status == "False":
-            is_telling = _WHOLE.fullmatch(name) or (_PART.fullmatch(name) and tells_of_fault(each.reason))
-            is_fault = _UPKEEP.fullmatch(name) or (is_telling and not overall)
+            # Of any other type, only its reason tells that false is bad.
+            has_failed = not tells_of_fault(name) and tells_of_fault(each.reason)
+            is_telling = _WHOLE.fullmatch(name) or (has_failed and not is_well and not each.is_harmless)
+            is_stuck = name == "progressing" and has_failed
+            is_fault = bool(_UPKEEP.fullmatch(name) or (is_telling and not overall) or is_stuck)
         else:
             # Argo CD's conditions have no status: they are there or not.
-            is_fault = each.status in ("True", "") and (name in _LASTING or (_FAILED.fullmatch(name) and not is_well))
+            is_bad = name in _LASTING or (_FAILED.fullmatch(name) is not None and not is_well)
+            is_fault = is_bad and each.status in ("True", "")
         if is_fault:
             yield each
 

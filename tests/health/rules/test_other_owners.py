@@ -78,6 +78,11 @@ def test_the_outage_keeps_the_plain_kind_joins_its_pods_and_quotes_the_owner():
         (instances(up=3, down=0), Ending.RECOVERED),
         ([*instances(), database(spec={"instances": 0})], Ending.SCALED_TO_ZERO),
         ([*instances(), database(spec={"suspend": True})], Ending.SUSPENDED),
+        ([database(spec={"instances": 0})], Ending.SCALED_TO_ZERO),
+        ([database(spec={"suspend": True})], Ending.SUSPENDED),
+        ([], Ending.DELETED),
+        ([*instances(), database(metadata={"deletionTimestamp": ago(5)})], Ending.DELETED),
+        ([manifest("Service", "db", "shop", metadata=OF_DB)], Ending.UNCONFIRMED),
     ],
 )
 def test_how_an_owners_outage_ends(after, ending):

@@ -79,8 +79,23 @@ STATUSES = {
     "stopped": (saying("Ready False", printableStatus="Stopped"), None),
     "scaled to zero": (widget(not_ready(), spec={"replicas": 0}), None),
     "being deleted": (widget(not_ready(), metadata={"deletionTimestamp": ago(9)}), None),
-    "a failed backup": (widget({"phase": "Failed"}, ("Backup", "velero.io/v1")), None),
-    "a failed run of any kind": (widget({"phase": "Failed", "finishedAt": ago(900)}), None),
+    "a failed pipeline": (widget({"phase": "Failed"}, ("Workflow", "argoproj.io/v1")), None),
+    "a fault at the start of a type": (saying("FailedScale True"), NOT_READY),
+    "a database that has failed over": (saying("FailedOver True"), None),
+    "false with a fault as its reason": (saying("DashboardSynchronized False ApplyFailed"), NOT_READY),
+    "the same beside an overall condition": (saying("Ready True", "LastBackupSucceeded False BackupFailed"), None),
+    "a negative type with a fault as its reason": (saying("Degraded False ErrorCleared"), None),
+    "past its deadline": (saying("Available True", "Progressing False ProgressDeadlineExceeded"), DEGRADED),
+    "done progressing": (saying("Available True", "Progressing False AsExpected"), None),
+    "one of two gateways refuses": (
+        widget({"parents": [with_conditions(condition("Accepted", each)) for each in ("False", "True")]}),
+        DEGRADED,
+    ),
+    "a flag of health": (widget({"healthy": False}), NOT_READY),
+    "a flag with an error": (widget({"applied": False, "message": "failed to create it"}), NOT_READY),
+    "a flag with no error": (widget({"ready": False, "message": "creating it"}), None),
+    "a state for each controller": (widget({"statuses": {"a": {"state": "Rejected"}, "b": {}}}), NOT_READY),
+    "waiting for what is not seen to fail": (saying("Ready False DependencyNotReady"), "not-ready info"),
     "a failed phase": (widget({"phase": "Failed"}), NOT_READY),
     "a state under a name of its own": (widget({"PostgresClusterStatus": "UpdateFailed"}), NOT_READY),
     "the state of something past": (widget({"lastBackupStatus": "Failed"}), None),
@@ -100,6 +115,31 @@ STATUSES = {
 @pytest.mark.parametrize(("resource", "expected"), **cases(STATUSES))
 def test_what_a_status_says(resource, expected):
     assert outcome(finding_of(RULE, resource, name="it")) == expected
+
+
+def backup(name, phase, age, **metadata):
+    metadata |= {"creationTimestamp": ago(age)}
+    return custom(("Backup", "velero.io/v1"), name, status={"phase": phase}, metadata=metadata)
+
+
+RUNS = {
+    "just failed": ([backup("it", "Failed", 60)], "not-ready failed warning"),
+    "a day ago": ([backup("it", "Failed", 86400)], "not-ready failed warning"),
+    "longer ago": ([backup("it", "Failed", 86401)], "not-ready failed info"),
+    "running": ([backup("it", "InProgress", 3600)], None),
+    "run again": ([backup("it", "Failed", 900), backup("next", "Completed", 60)], None),
+    "another schedule has run": (
+        [backup("it", "Failed", 900), backup("next", "Completed", 60, **of(WIDGET, "other"))],
+        "not-ready failed warning",
+    ),
+    "its owner tells": ([backup("it", "Failed", 900, **of(WIDGET, "it")), saying("Ready True")], None),
+}
+
+
+@pytest.mark.parametrize(("items", "expected"), **cases(RUNS))
+def test_what_runs_once_is_reported_while_its_failure_is_the_last_word(items, expected):
+    found = finding_of(RULE, *items, name="it")
+    assert (found and f"{found.cause} {found.detail} {found.severity}") == expected
 
 
 def test_only_names_and_flags_of_the_spec_are_kept_and_the_status_is_bounded_and_masked():

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
 from health.engine.context import Context, once_per_poll
-from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
+from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import POD_TROUBLES, Layer, Shown, Suspect, Trouble, TroubleOf
 from health.facts import Facts
@@ -19,6 +19,7 @@ from health.pods.events import latest_event
 from health.rules.workloads.resource_unhealthy import ties
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
+from health.wordings.status_words import waits_for_another
 from health.workloads.custom_status import Ailment, Standing, standing_of
 
 
@@ -28,6 +29,7 @@ class _Thresholds(Thresholds, frozen=True):
     first_start: Annotated[timedelta, "How long a new one that tells of no error has to become ready."] = timedelta(
         minutes=15
     )
+    failed_run_for: Annotated[timedelta, "How long the failure of what runs once is a warning."] = timedelta(days=1)
 
 
 _ACTION = "Read its status and events, and mend what they name. If they don't say enough, read its operator's log."
@@ -35,6 +37,7 @@ _CAUSES = {
     "not-ready": Cause(
         "A condition such as Ready or Available is false, or a condition or its phase says that it has failed.",
         _ACTION,
+        {"failed": Detail("run failed", "It runs once, as a backup does, and is the newest of its kind and owner.")},
         title="not ready",
     ),
     "degraded": Cause(
@@ -50,7 +53,8 @@ _Ailing = tuple[CustomResource, Ailment]
 @once_per_poll
 def _ailing(context: Context) -> dict[Ref, _Ailing]:
     resources = context.snapshot.indexed(_AILING).get(True, {}).values()
-    return {each.ref: (each, ailment) for each in resources if isinstance(ailment := standing_of(each), Ailment)}
+    ailing = ((each, ailment) for each in resources if isinstance(ailment := standing_of(each), Ailment))
+    return {each.ref: (each, how) for each, how in ailing if not (how.is_over and ties.is_past(each, context))}
 
 
 @once_per_poll
@@ -83,34 +87,44 @@ def _judge(ref: Ref, context: Context) -> Verdict | Undecided | None:
     ailment = standing_of(resource)
     if isinstance(ailment, Standing):
         return UNDECIDED if ailment is Standing.UNSETTLED else None
+    if ref not in _ailing(context):
+        return None
     limits, is_harmful = context.thresholds(_Thresholds, ref.namespace), ref in _harmful(context)
     created = resource.metadata.creation_timestamp
     is_new = created is not None and context.now - created < limits.first_start and not ailment.has_error
-    if (ailment.is_under_way or is_new) and not is_harmful:
+    if (ailment.is_under_way or is_new) and not (is_harmful or ailment.is_over):
         return UNDECIDED
     since = min(filter(None, (ailment.since, earlier.since if earlier else None)), default=None)
     # At the first look, as in a dump, a status with no time is taken to have stood since it was made.
     counted_from = since or (created if context.snapshot.previous_poll_at is None else None) or context.now
     is_due = context.now - counted_from > limits.warning_after or (earlier is not None and earlier.severity.is_alarm)
+    if ailment.is_over:
+        is_due = context.now - (since or created or context.now) <= limits.failed_run_for
+    elif waits_for_another(ailment.reason):
+        # What it waits for may only be slow to make.
+        is_due = is_due and any(each in _ailing(context) for each in ties.depended_on(resource, ailment, context))
+    elif context.snapshot.is_one_look and not (since or created):
+        is_due = True
     return _verdict(resource, ailment, Severity.WARNING if is_due or is_harmful else Severity.INFO, since, context)
 
 
 def _verdict(
     resource: CustomResource, ailment: Ailment, severity: Severity, since: datetime | None, context: Context
 ) -> Verdict:
-    cause = "degraded" if ailment.is_partial else "not-ready"
+    cause = "degraded" if ailment.is_partial and not ailment.is_over else "not-ready"
     workloads = ties.own_workloads(resource, context)
     secrets = [each.ref for each in ties.missing_secrets(resource, ailment, context)]
     shared = _shared_dependency(resource, ailment, context)
     return Verdict(
         cause=cause,
+        detail="failed" if ailment.is_over else None,
         severity=severity,
         certainty=Certainty.SHOWN if ailment.has_error else Certainty.UNKNOWN,
         since=since,
         summary=say(
-            "{it:kind} is {state}: {said}",
+            "{it:kind} {state}: {said}",
             it=resource,
-            state=_CAUSES[cause].title,
+            state="has failed" if ailment.is_over else f"is {_CAUSES[cause].title}",
             said=quote(resource, ailment.said),
         ),
         evidence=[
@@ -199,9 +213,9 @@ RESOURCE_UNHEALTHY = Rule[Ref](
     applies_to="Custom resources that own pods or are listed in `custom_resources`; in a dump, all",
     when="Its conditions or its phase say that it is not well, by the common conventions. It is not reported while "
     "it is being created or changed, if its status is older than its spec, if it is paused, stopped or scaled to zero, "
-    "or if it runs only once, as a backup does. It is the root of a missing Secret that it should make, and of those "
+    "or if it is a run of a pipeline. It is the root of a missing Secret that it should make, and of those "
     "that refer to it. It is the root of its pods' or its node's failure only if it gives a cause and they don't.",
-    severity="info; warning once it lasts, or at once if it explains an alarm",
+    severity="info; warning once it lasts, or at once if it explains an alarm or is a failed run",
     causes=_CAUSES,
     thresholds=_Thresholds,
     candidates=_candidates,

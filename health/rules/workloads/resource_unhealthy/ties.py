@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
 from health.findings import Finding
 from health.objects.custom_kinds import as_owner, plain_kind
 from health.objects.custom_resource import CUSTOM_BY_NAME, CustomResource, Mention
+from health.objects.index import Index
 from health.objects.meta import Ref
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet
 from health.wordings.status_words import is_an_echo
-from health.workloads.custom_status import Ailment
+from health.workloads.custom_status import Ailment, has_overall_condition
 from health.workloads.pod_findings import findings_on, pods_of
 
 WORKLOAD_TROUBLES = (Trouble.BAD_ROLLOUT, Trouble.CANNOT_CREATE_PODS, Trouble.DOES_NOT_SERVE)
@@ -21,6 +22,13 @@ _QUOTED_NAME = re.compile(r"""["'](?:([a-z0-9-]+)/)?([a-z0-9][a-z0-9.-]*)["']"""
 _NAMED_WORKLOAD = re.compile(r"\b(Deployment|StatefulSet|DaemonSet)/([a-z0-9-]+)/([a-z0-9.-]+)")
 # An error from long before or after its pods failed is about something else.
 _SAME_TIME = timedelta(minutes=10)
+
+
+def _series_of(run: CustomResource) -> object:
+    return run.kind, run.namespace, run.controller
+
+
+_BY_SERIES = Index(CustomResource, keys=lambda each: (_series_of(each),))
 
 
 def found_by(mention: Mention, resource: CustomResource, context: Context) -> CustomResource | None:
@@ -45,6 +53,23 @@ def depended_on(resource: CustomResource, ailment: Ailment, context: Context) ->
                 yield other.ref
     children = snapshot.children_of(_as_owner(resource))
     yield from (each.ref for each in children if isinstance(each, CustomResource))
+
+
+def is_past(run: CustomResource, context: Context) -> bool:
+    """Something that ran once and failed is of no interest if it has been run again, or if its owner tells."""
+    owner, created = context.snapshot.custom_controller(run), run.metadata.creation_timestamp
+    if owner and has_overall_condition(owner):
+        return True
+    newest, series = _newest_runs(context), _series_of(run)
+    if series not in newest:
+        times = (each.metadata.creation_timestamp for each in context.snapshot.indexed(_BY_SERIES)[series].values())
+        newest[series] = max(filter(None, times), default=None)
+    return created is not None and created != newest[series]
+
+
+@once_per_poll
+def _newest_runs(context: Context) -> dict[object, datetime | None]:
+    return {}
 
 
 def unread_dependency(resource: CustomResource, context: Context) -> Mention | None:
@@ -113,7 +138,7 @@ def only_echoes(ailment: Ailment) -> bool:
 
 def failures_it_explains(resource: CustomResource, ailment: Ailment, context: Context) -> list[Finding]:
     """Those of its workloads and its node, if they began with its error and have no known reason of their own."""
-    if ailment.is_partial or only_echoes(ailment):
+    if ailment.is_partial or ailment.is_over or only_echoes(ailment):
         return []
     failures = failures_in(own_workloads(resource, context), context)
     if not all(map(_has_no_known_reason, failures)):
