@@ -5,7 +5,7 @@ from typing import Any
 
 from health.engine.rule import Rule
 from health.objects.custom_kinds import is_custom
-from health.objects.kinds import NEEDED_KINDS, SPECS
+from health.objects.kinds import NEEDED_KINDS, SPECS, is_extra
 from health.state.absence import Absence
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.text.words import count_of
@@ -20,7 +20,7 @@ def blind_spots(snapshot: Snapshot, rules: Collection[Rule[Any]]) -> Iterator[st
     lines: dict[str | Absence, list[str]] = {}
     for kind in snapshot.missing:
         absence = snapshot.absences.get(kind)
-        is_apart = kind in _CENTRAL_KINDS or is_custom(kind) or (absence is Absence.FORBIDDEN and is_opt_in(kind))
+        is_apart = kind in _CENTRAL_KINDS or is_extra(kind) or (absence is Absence.FORBIDDEN and is_opt_in(kind))
         lines.setdefault(kind if is_apart else absence or kind, []).append(kind)
     forbidden = [kinds[0] for kinds in lines.values() if snapshot.absences.get(kinds[0]) is Absence.FORBIDDEN]
     # Said once, after the last line that it applies to.
@@ -40,6 +40,8 @@ def is_opt_in(kind: str) -> bool:
 def how_to_grant(kind: str) -> str:
     if is_custom(kind):
         return "To grant access, allow list and watch on them, as the chart's `rbac.customResources` does."
+    if is_extra(kind):
+        return "To grant access, allow list and watch on them in a role of your own."
     if is_opt_in(kind):
         return _HOW_TO_OPT_IN
     return HOW_TO_GRANT

@@ -9,6 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from health.checks.problems import MOST_STEPS
+from health.objects.custom_kinds import is_custom
 from health.objects.custom_reading import conditions_in
 from health.objects.decode import parse_leniently
 from health.objects.meta import CheckOutcome, KubeObject
@@ -48,7 +49,7 @@ class _Tester:
             whole = {"metadata": whole["metadata"]}
             if isinstance(annotations := whole["metadata"].get("annotations"), dict):
                 annotations.pop(_LAST_APPLIED, None)
-        return {**whole} if spec.custom_kind else {**whole, "apiVersion": spec.api_version, "kind": spec.kind}
+        return {**whole} if is_custom(spec.kind) else {**whole, "apiVersion": spec.api_version, "kind": spec.kind}
 
     def _outcome(self, check: Check, obj: KubeObject, fields: dict[str, Any]) -> CheckOutcome | None:
         from health.checks.expression import TOO_COSTLY, ExpressionError, Run, holds

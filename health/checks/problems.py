@@ -5,11 +5,14 @@ from functools import lru_cache
 
 from health.objects.custom_kinds import is_custom_resource_name
 from health.objects.kinds import SPECS
+from health.objects.other_kinds import OTHER_SPECS
 from health.policy import Check, Policy
 
 MOST_STEPS = 20_000
 # By their names in `kind`. Only some Events and Leases are read.
-CHECKABLE = {spec.full_name: spec for spec in SPECS.values() if spec.resource not in ("events", "leases")}
+CHECKABLE = {
+    spec.full_name: spec for spec in (SPECS | OTHER_SPECS).values() if spec.resource not in ("events", "leases")
+}
 
 
 @lru_cache(maxsize=256)

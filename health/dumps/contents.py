@@ -19,6 +19,7 @@ from health.objects.custom_reading import custom_spec
 from health.objects.decode import UnreadableObjectError
 from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import KubeObject
+from health.objects.other_kinds import OTHER_SPECS
 from health.policy import Check
 
 T = TypeVar("T", bound=KubeObject)
@@ -32,6 +33,13 @@ class Contents:
         self._checks = checks
         # Custom kinds are added as they are met.
         self.specs = {kind: checked(spec, checks) for kind, spec in SPECS.items()}
+        # By the name that a dump's items go by.
+        self._others = {
+            qualified_kind(kind, spec.api_version): checked(spec, checks)
+            for kind, spec in OTHER_SPECS.items()
+            if any(spec.goes_by(each.kind) for each in checks)
+        }
+        self.specs |= {spec.kind: spec for spec in self._others.values()}
         # A kind is here if the input has one of it, or a list that says there is none.
         self.objects: defaultdict[str, dict[str, KubeObject]] = defaultdict(dict)
         self.unreadable: Counter[str] = Counter()
@@ -61,6 +69,7 @@ class Contents:
         strangers = 0
         for index, item in enumerate(items):
             kind = list_kind or kind_of(item)
+            kind = self._others[kind].kind if kind in self._others else kind
             if kind not in self.specs and is_custom(kind):
                 self.specs[kind] = checked(custom_spec(kind), self._checks)
             if kind in self.specs:

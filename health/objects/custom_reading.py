@@ -26,14 +26,16 @@ _STATE = re.compile(
     r"(?!last|previous|desired|target|operation)[a-z]{0,30}(phase|state|status|health|compliant)", re.IGNORECASE
 )
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
-_ERRORS = ("failureMessage", "errorMessage", "error")
+_ERRORS = ("failureMessage", "errorMessage", "errorDescription", "error")
 _MESSAGES = (*_ERRORS, "lastError", "message", "messages", "phaseReason", "description", "reason")
 _FLAGS = ("ready", "readyToUse", "applied", "synced", "success")
 # A route has conditions for each of its gateways or routers, and a gateway for each of its listeners.
 _PARTS = ("parents", "ancestors", "ingress", "listeners")
 _RUN_TIMES = ("completionTime", "completionTimestamp", "completedAt", "finishedAt", "stoppedAt", "terminationTime")
 _PAUSES = ("paused", "pause", "suspend", "suspended", "hibernate", "hibernated", "stopped", "shutdown", "disabled")
-_PAUSING_ANNOTATION = re.compile(r"(^|[/.-])(paused?|suspend(ed)?|hibernat\w+|fenced\w*)(-\w+)?$", re.IGNORECASE)
+_PAUSING_ANNOTATION = re.compile(
+    r"(^|[/.-])(paused?|suspend(ed)?|stop(ped)?|hibernat\w+|fenced\w*)(-\w+)?$", re.IGNORECASE
+)
 _SECRET_NAMES = (
     "secretName",
     "target.name",
@@ -87,7 +89,8 @@ def _status(status: object) -> CustomStatus:
     states = {key: word for key, word in states.items() if word}
     parts = [fields, *(_mapping(fields.get(key)) for key in (*states, "error")), *map(_mapping, reports)]
     message = next(filter(None, (_text(_last(p.get(key)), _LONGEST_MESSAGE) for p in parts for key in _MESSAGES)), "")
-    is_denied = any(fields.get(key) is False for key in _FLAGS) and tells_of_fault(message)
+    # A message that only mentions a fault may be about anything, unless a flag is false too.
+    is_denied = tells_of_fault(message if any(fields.get(key) is False for key in _FLAGS) else message[:6])
     if (is_denied or any(map(fields.get, _ERRORS))) and not (states or any(map(fields.get, ("conditions", *_FLAGS)))):
         states = {"status": "error"}
     return CustomStatus(

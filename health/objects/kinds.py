@@ -24,6 +24,7 @@ from health.objects import (
 from health.objects.custom_kinds import is_custom
 from health.objects.custom_resource import CustomResource
 from health.objects.meta import KubeObject
+from health.objects.other_kinds import OTHER_SPECS
 from health.objects.spec import KindSpec, Need
 
 SPECS: dict[str, KindSpec] = {
@@ -64,11 +65,16 @@ NEEDED_KINDS = tuple(kind for kind, spec in SPECS.items() if spec.need is Need.R
 EVENT_SUBJECTS = frozenset(kind for kind, spec in SPECS.items() if spec.keeps_events)
 
 
+def is_extra(kind: str) -> bool:
+    """It is not in `SPECS`, and is read only in the clusters that call for it."""
+    return is_custom(kind) or kind in OTHER_SPECS
+
+
 def type_of(kind: str) -> type[KubeObject]:
     """The struct that an object of this kind is kept and stored as."""
-    return CustomResource if is_custom(kind) else KINDS[kind]
+    return CustomResource if is_extra(kind) else KINDS[kind]
 
 
 def without_optional(kinds: Iterable[str]) -> list[str]:
     """Those whose absence makes a cluster count as only partly seen."""
-    return [kind for kind in kinds if (SPECS[kind].need is not Need.OPTIONAL if kind in SPECS else not is_custom(kind))]
+    return [kind for kind in kinds if (SPECS[kind].need is not Need.OPTIONAL if kind in SPECS else not is_extra(kind))]

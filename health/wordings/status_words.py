@@ -8,7 +8,7 @@ _FAULT = re.compile(
     r"(?<!no )(?<!not )(?<!without )\b(err|errors?|errored|fail|failed|failures?|failing(?! over)|fatal|fault(ed|y)"
     r"|invalid|denied|forbidden|unauthori[sz]ed|rejected|refused|timeout|timed out|exceeded|expired|aborted|terminal"
     r"|unrecoverable|crash\w*|back ?off|unschedulable|unreachable|broken|stalled|unable|cannot|could not|insufficient"
-    r"|not enough|misconfigured|unhealthy|degraded)\b"
+    r"|not enough|limit reached|misconfigured|unhealthy|degraded)\b"
 )
 # In a reason or a message these may only tell what it is still waiting for.
 _BAD_STATE = re.compile(
@@ -62,6 +62,10 @@ def tells_of_rest(text: str) -> bool:
 
 def tells_of_progress(text: str) -> bool:
     return _PROGRESS.search(in_words(text)) is not None and not tells_of_fault(text)
+
+
+def is_final_state(text: str) -> bool:
+    return in_words(text) in ("succeeded", "completed", "finished")
 
 
 def tells_of_an_end(text: str) -> bool:

@@ -13,6 +13,7 @@ from health.text.saying import quote, say
 from health.wordings.status_words import (
     in_words,
     is_bad_state,
+    is_final_state,
     is_good_state,
     is_passing_state,
     tells_of_a_part,
@@ -110,6 +111,8 @@ def _standing(resource: CustomResource) -> Standing | Ailment:
     telling = [each for each in (*failing, *others) if tells_of_fault(f"{each.reason}. {each.message}")]
     is_stalled = any(each.is_true and tells_of_fault(each.type) for each in failing)
     has_fault = bool(telling) or is_stalled or any(map(tells_of_fault, bad))
+    if not has_fault and not bad and any(map(is_final_state, states.values())):
+        return Standing.AT_REST
     best = next(iter(telling or ([] if bad else failing)), None)
     is_whole = any(in_words(each.type) in (*_OVERALL, "not ready") for each in failing) or not (
         all(tells_of_a_part(each.type) or _UPKEEP.fullmatch(in_words(each.type)) for each in failing)

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from health.engine.endings import Ending
 from health.findings import Finding
-from health.objects.custom_kinds import is_custom
+from health.objects.kinds import is_extra
 from health.objects.meta import KubeObject, Ref
 from health.pods.evictions import Eviction, completed
 from health.state.absorb import Delta
@@ -75,7 +75,7 @@ def _by_table(items: Iterable[_OfAKind]) -> dict[type[ObjectVersion], list[_OfAK
     """Leaves out the kinds that are not stored."""
     by_table = defaultdict(list)
     for item in items:
-        if table := OtherVersion if is_custom(item.kind) else TABLES.get(item.kind):
+        if table := OtherVersion if is_extra(item.kind) else TABLES.get(item.kind):
             by_table[table].append(item)
     return by_table
 

@@ -9,6 +9,7 @@ from django.test import Client
 from alerts.deciding.matching import Matchers
 from alerts.silences import check_matchers
 from dashboard.alerting.silences import SilenceForm
+from health.objects.other_kinds import OTHER_SPECS
 from kubevitals.doctor.clusters import Stored, check_cluster
 from store.accounts.tokens import create_token
 from store.accounts.viewer import Viewer
@@ -104,6 +105,20 @@ def test_a_custom_kind_is_read_for_its_check(lab, configure):
         eventually(lambda: limited.poll() and poll_with(limited, config) and forbidden in limited.cluster.not_checked)
     finally:
         operator.remove()
+
+
+def test_each_built_in_kind_that_no_rule_needs_is_served(lab, configure):
+    when = "object.kind == 'ClusterRole' && object.metadata.name == 'view'"
+    checks = [{"id": spec.resource, "kind": spec.full_name, "when": when} for spec in OTHER_SPECS.values()]
+    config = configure(*checks)
+    for watcher in (Watcher(lab.api.kubeconfig), Watcher(lab.api.kubeconfig)):
+        assert poll_with(watcher, config) == {("clusterroles", "view"): "matched"}
+        assert not any("the check" in line for line in watcher.cluster.not_checked)
+
+    limited = Watcher(grant_reader(lab.api, "nodes", "pods", "namespaces"), config)
+    eventually(lambda: limited.poll() and "the check clusterroles does not run" in str(limited.cluster.not_checked))
+    assert open_alarms() == {("clusterroles", "view"): "matched"}
+    assert poll_with(Watcher(lab.api.kubeconfig), configure()) == {}
 
 
 def test_doctor_tries_each_check(lab, configure):

@@ -64,6 +64,7 @@ class Collector:
         memory, now = last.memory, datetime.now(UTC)
         self._missing = MissingKinds(memory.refusals, now, needed)
         self._checks, self._listed = sound_checks(policy), policy.custom_resources
+        self._built_in_checked = {spec.kind: spec for each in self._checks if (spec := CHECKABLE.get(each.kind))}
         wanted = dict.fromkeys([*self._listed, *(each.kind for each in self._checks if each.kind not in CHECKABLE)])
         self._discovery = Discovery(connection, wanted.keys(), memory.lookups, memory.refusals, now)
         # The kinds of this poll.
@@ -79,7 +80,8 @@ class Collector:
         was_restored = self._has_gone_back(version_at_start)
         if was_restored:
             self._cursors, self._proofs = {}, {}
-        self._read_kinds(self._add([*SPECS.values(), *self._discovery.known_in(self._snapshot)]), version_at_start)
+        specs = [*SPECS.values(), *self._built_in_checked.values(), *self._discovery.known_in(self._snapshot)]
+        self._read_kinds(self._add(specs), version_at_start)
         if new_owners := self._add(self._discovery.owning(self._arrived_owner_kinds())):
             self._read_kinds(new_owners, version_at_start)
         if time.monotonic() - started > STALE_AFTER_SECONDS:
@@ -146,7 +148,7 @@ class Collector:
     def _drop_custom_kinds(self) -> set[str]:
         """Returns those whose objects are to be forgotten. Nobody asked for an owner kind, so it may be forbidden."""
         forbidden = {kind for kind, absence in self._missing.absences().items() if absence is Absence.FORBIDDEN}
-        unwanted = forbidden - SPECS.keys() - self._discovery.listed_kinds()
+        unwanted = forbidden - SPECS.keys() - self._built_in_checked.keys() - self._discovery.listed_kinds()
         self._specs = {kind: spec for kind, spec in self._specs.items() if kind not in unwanted}
         self._readers = {name: each for name, each in self._readers.items() if each.kind not in unwanted}
         return set(self._snapshot.custom_kinds()) - self._specs.keys()

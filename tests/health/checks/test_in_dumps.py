@@ -138,6 +138,12 @@ def test_a_config_map_shows_only_its_metadata(run):
     assert found(run([{"id": "bare", "kind": "configmaps", "when": when}], item)) == {("bare", "app"): "warning"}
 
 
+def test_a_built_in_kind_that_no_rule_needs(run):
+    item = manifest("ServiceAccount", "app", "shop", apiVersion="v1", automountServiceAccountToken=True)
+    check = {"id": "token", "kind": "serviceaccounts", "when": "object.automountServiceAccountToken"}
+    assert found(run([check], item)) == {("token", "app"): "warning"}
+
+
 @pytest.mark.slow
 def test_a_costly_check_is_given_up_after_some_objects(run):
     costly = ANY_POD | {"id": "costly", "when": "object.spec.n.all(a, object.spec.n.all(b, true))"}

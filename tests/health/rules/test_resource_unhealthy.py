@@ -91,6 +91,8 @@ STATUSES = {
         widget({"parents": [with_conditions(condition("Accepted", each)) for each in ("False", "True")]}),
         DEGRADED,
     ),
+    "only a message of failure": (widget({"phase": "", "message": "Failed to create it"}), NOT_READY),
+    "a message that mentions one": (widget({"message": "Retries failed calls"}), None),
     "a flag of health": (widget({"healthy": False}), NOT_READY),
     "a flag with an error": (widget({"applied": False, "message": "failed to create it"}), NOT_READY),
     "a flag with no error": (widget({"ready": False, "message": "creating it"}), None),
