@@ -1,7 +1,7 @@
 """What the present state of a finding's object says about its trouble."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from health.engine.context import Context
 from health.engine.endings import Ending
@@ -28,6 +28,7 @@ from health.workloads.pod_findings import pods_of
 
 # These are of an object that is only named in an error, and need never have existed.
 _NEED_NO_OBJECT = (Trouble.MISSING, Trouble.USED_UP)
+_BETWEEN_PODS = timedelta(minutes=2)
 
 
 def _if_well(is_well: object) -> Ending:
@@ -145,19 +146,38 @@ class Wellness:
             return Ending.SUSPENDED if owner.spec.suspend and not is_well else _if_well(is_well)
         if ref not in self._of_workloads:
             self._of_workloads[ref] = self._of_replicas(ref)
-        return self._of_workloads[ref]
+        is_open = self._of_workloads[ref] is Ending.UNCONFIRMED
+        return Ending.DELETED if is_open and self._has_vanished(ref, finding) else self._of_workloads[ref]
+
+    def _has_vanished(self, owner: Ref, finding: Finding) -> bool:
+        """For an owner of another kind. If that is not read, it may only be between two pods, so it is given time."""
+        snapshot, now = self._snapshot, self._context.now
+        if owner.kind in SPECS or self._resource_of(owner):
+            return False
+        if any(not each.is_terminating for each in snapshot.children_of(owner)):
+            return False
+        _, ended_at = snapshot.unconfirmed.get(finding.id, (finding, now))
+        return snapshot.reads_owners_like(owner) or now - ended_at >= _BETWEEN_PODS
+
+    def _resource_of(self, owner: Ref) -> CustomResource | None:
+        """By name, since no pod may be left to give its group."""
+        for each in self._snapshot.indexed(CUSTOM_BY_NAME).get(owner.name, {}).values():
+            if as_owner(each.kind) == owner.kind and each.namespace in ("", owner.namespace):
+                return each
+        return None
 
     def _of_replicas(self, ref: Ref) -> Ending:
         """An owner that we don't read is judged by its pods alone."""
         owner = workload_at(ref, self._context)
         everyone = replicas_of(owner, self._context) if owner else pods_of(ref, self._context)
         pods = [pod for pod in everyone if not pod.is_terminating and pod.status.phase != "Failed"]
-        if owner is None and not pods:
-            return self._of_vanished_owner(ref)
+        resource = None if ref.kind in SPECS else self._resource_of(ref)
+        if resource and resource.is_terminating:
+            return Ending.DELETED
+        if owner is None and resource and (resource.replicas == 0 or resource.is_paused):
+            return Ending.SCALED_TO_ZERO if resource.replicas == 0 else Ending.SUSPENDED
         if owner is None:
             return _if_well(pods and all(map(self._works, pods)))
-        if isinstance(owner, Owner) and owner.resource and owner.resource.is_terminating:
-            return Ending.DELETED
         if not owner.desired:
             if isinstance(owner, Owner) and not owner.resource and not pods:
                 # Its pods are going, and only their end will tell whether others follow.
@@ -170,17 +190,6 @@ class Wellness:
         away = [pod for pod in pods if on_silent_node(pod, self._context)] if isinstance(owner, DaemonSet) else []
         is_full = owner.available > 0 and owner.available + len(away) >= owner.desired
         return _if_well(is_full and sum(map(self._works, pods)) == len(pods) - len(away))
-
-    def _of_vanished_owner(self, ref: Ref) -> Ending:
-        """No pod of it is left. One that is read tells why, and one that is not went with all that it owned."""
-        namesakes = self._snapshot.indexed(CUSTOM_BY_NAME).get(ref.name, {}).values()
-        for each in namesakes:
-            if as_owner(each.kind) == ref.kind and each.namespace in ("", ref.namespace) and not each.is_terminating:
-                if each.replicas == 0:
-                    return Ending.SCALED_TO_ZERO
-                return Ending.SUSPENDED if each.is_paused else Ending.UNCONFIRMED
-        is_anything_left = ref.kind in SPECS or any(not c.is_terminating for c in self._snapshot.children_of(ref))
-        return Ending.UNCONFIRMED if is_anything_left else Ending.DELETED
 
     def _has_run_again(self, owner: Ref, finding: Finding) -> bool:
         if owner not in self._newest_working:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
+from health.objects.custom_kinds import as_owner
 from health.objects.custom_resource import CustomResource
 from health.objects.event import EVENTS_BY_OBJECT, EVENTS_BY_REASON, Event
 from health.objects.index import BY_CONTROLLER, BaseIndex, Contents, Table
@@ -151,6 +152,11 @@ class Snapshot:
     def custom_kinds(self) -> list[str]:
         """Those of which it holds an object."""
         return [kind for kind, objects in self._objects.items() if objects and kind not in KINDS]
+
+    def reads_owners_like(self, workload: Ref) -> bool:
+        """Whether it holds, or has held, a custom resource of that kind."""
+        kinds = (kind for kind in self._objects if kind not in KINDS and kind not in self.dropped_kinds)
+        return any(as_owner(kind) == workload.kind and self.knows(kind) for kind in kinds)
 
     def custom_controller(self, obj: KubeObject) -> CustomResource | None:
         """The custom resource that controls it, if that is read. It may be cluster-wide."""

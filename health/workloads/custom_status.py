@@ -115,8 +115,7 @@ def _standing(resource: CustomResource) -> Standing | Ailment:
         return Standing.AT_REST
     best = next(iter(telling or ([] if bad else failing)), None)
     is_whole = any(in_words(each.type) in (*_OVERALL, "not ready") for each in failing) or not (
-        all(tells_of_a_part(each.type) or _UPKEEP.fullmatch(in_words(each.type)) for each in failing)
-        and all(map(tells_of_a_part, bad))
+        all(map(_is_of_a_part, failing)) and all(map(tells_of_a_part, bad))
     )
     return Ailment(
         is_partial="True" in overall or not is_whole,
@@ -153,6 +152,11 @@ def _is_at_rest(resource: CustomResource, by_type: dict[str, CustomCondition]) -
         return True
     is_paused = any(each.is_true and _AT_REST.fullmatch(name) for name, each in by_type.items())
     return is_paused or any(map(tells_of_rest, resource.status.states.values()))
+
+
+def _is_of_a_part(condition: CustomCondition) -> bool:
+    name = in_words(condition.type)
+    return tells_of_a_part(name) or name == "progressing" or _UPKEEP.fullmatch(name) is not None
 
 
 def _is_current(resource: CustomResource, observed: int = 0) -> bool:

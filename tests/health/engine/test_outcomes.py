@@ -95,7 +95,7 @@ def test_a_pod_of_an_owner_that_is_not_read_goes_by_its_siblings():
     before = [replica("pg-1", NO_IMAGE, 600, owner=owner)]
 
     assert ending_after(before, [replica("pg-2", running(), owner=owner)], rule="container-failing") == "recovered"
-    assert ending_after(before, [], rule="container-failing") == "deleted"
+    assert ending_after(before, [], rule="container-failing") == "unconfirmed"
 
 
 def test_a_pod_that_would_not_go_has_recovered_by_going():

@@ -1,5 +1,7 @@
 """Pods that are meant to keep running are judged as a whole, under whatever owns them."""
 
+from datetime import timedelta
+
 import pytest
 
 from health.engine.diagnosis import diagnose
@@ -80,9 +82,10 @@ def test_the_outage_keeps_the_plain_kind_joins_its_pods_and_quotes_the_owner():
         ([*instances(), database(spec={"suspend": True})], Ending.SUSPENDED),
         ([database(spec={"instances": 0})], Ending.SCALED_TO_ZERO),
         ([database(spec={"suspend": True})], Ending.SUSPENDED),
-        ([], Ending.DELETED),
+        ([custom(DATABASE, "another")], Ending.DELETED),
+        ([database()], Ending.UNCONFIRMED),
         ([*instances(), database(metadata={"deletionTimestamp": ago(5)})], Ending.DELETED),
-        ([manifest("Service", "db", "shop", metadata=OF_DB)], Ending.UNCONFIRMED),
+        ([], Ending.UNCONFIRMED),
     ],
 )
 def test_how_an_owners_outage_ends(after, ending):
@@ -92,6 +95,17 @@ def test_how_an_owners_outage_ends(after, ending):
     diagnosis = diagnose(snapshot, NOW, Policy())
     assert outage.id not in {each.id for each in diagnosis.findings}
     assert diagnosis.endings.get(outage.id, Ending.RECOVERED) is ending
+
+
+@pytest.mark.parametrize(
+    ("left", "seconds", "ending"),
+    [([], 119, None), ([], 120, Ending.DELETED), ([manifest("Service", "db", "shop", metadata=OF_DB)], 120, None)],
+)
+def test_an_owner_that_is_not_read_is_deleted_once_nothing_of_it_has_come_back(left, seconds, ending):
+    outage = finding_of("workload-unavailable", *instances(), name="db")
+    snapshot = snapshot_of(*LIVE_NODE, *left)
+    snapshot.unconfirmed = {outage.id: (outage, NOW - timedelta(seconds=seconds))}
+    assert diagnose(snapshot, NOW, Policy()).settled.get(outage.id) is ending
 
 
 def canary(**pods):

@@ -86,6 +86,7 @@ STATUSES = {
     "the same beside an overall condition": (saying("Ready True", "LastBackupSucceeded False BackupFailed"), None),
     "a negative type with a fault as its reason": (saying("Degraded False ErrorCleared"), None),
     "past its deadline": (saying("Available True", "Progressing False ProgressDeadlineExceeded"), DEGRADED),
+    "only past its deadline": (saying("Progressing False ProgressDeadlineExceeded"), DEGRADED),
     "done progressing": (saying("Available True", "Progressing False AsExpected"), None),
     "one of two gateways refuses": (
         widget({"parents": [with_conditions(condition("Accepted", each)) for each in ("False", "True")]}),
