@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from health.engine.grouping import precedence, roots_of
 from health.findings import Finding, Severity
+from health.objects.custom_kinds import plain_kind
 from health.objects.meta import Ref
-from health.text.parts import NOTHING, Text
+from health.text.parts import NOTHING, Name, Text
 from health.text.saying import joined, listed, say
 
 _MOST_NAMED = 3
@@ -28,7 +29,10 @@ class Link(NamedTuple):
 
 
 def link_subject(finding: Finding) -> Ref:
-    return (finding.workload if finding.kind in ("Pod", "Job", "ReplicaSet") else None) or finding.ref
+    """A custom resource that owns pods is known both with its group and, as their workload, without it."""
+    workload = finding.workload
+    is_itself = workload == (plain_kind(finding.kind), finding.namespace, finding.name)
+    return workload if workload and (is_itself or finding.kind in ("Pod", "Job", "ReplicaSet")) else finding.ref
 
 
 def chain_of(findings: Iterable[Finding]) -> list[Link]:
@@ -53,8 +57,9 @@ def chain_of(findings: Iterable[Finding]) -> list[Link]:
 
 def chain_line(links: Sequence[Link]) -> Text:
     """`root → what it breaks → what that breaks`. Empty for a chain of one link."""
-    levels: defaultdict[int, list[Ref]] = defaultdict(list)
+    levels: defaultdict[int, list[Text]] = defaultdict(list)
     for link in links:
-        levels[min(link.depth, _MOST_LEVELS - 1)].append(link.subject)
-    named = (listed(levels[depth], _MOST_NAMED, "kind") for depth in sorted(levels))
+        name = Name(f"{plain_kind(link.subject.kind)} {link.subject.key}", link.subject)
+        levels[min(link.depth, _MOST_LEVELS - 1)].append(Text((name,)))
+    named = (listed(levels[depth], _MOST_NAMED) for depth in sorted(levels))
     return say("Chain: {levels}.", levels=joined(named, " → ")) if len(levels) > 1 else NOTHING

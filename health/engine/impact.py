@@ -96,7 +96,7 @@ def _chain(root: Finding, symptoms: list[Finding]) -> Text:
     is_plain = all(
         link.depth <= 1 and (link.findings[0].workload or link.subject.kind in ("Pod", "Node")) for link in links[1:]
     )
-    is_told = is_plain and (not root.namespace or [link.subject for link in links[1:]] == [root.workload])
+    is_told = is_plain and (not root.workload or [link.subject for link in links[1:]] == [root.workload])
     return NOTHING if is_told else chain_line(links)
 
 
