@@ -18,6 +18,7 @@ from health.findings import Finding
 from health.text.words import format_duration, format_time, one_line
 from health.util.durations import parse_duration
 from store.accounts.viewer import Viewer, audit
+from store.config.file import current_config
 from store.config.route_checks import check_rule_pattern
 from store.models.findings import FindingVersion
 from store.queries.parameters import ParameterError
@@ -105,7 +106,7 @@ def check_matchers(viewer: Viewer, matchers: Matchers) -> None:
     if not _GROUP.fullmatch(matchers.group):
         raise ParameterError("group", "it must be the `group` of a finding or an incident")
     try:
-        check_rule_pattern(matchers.rule or "*")
+        check_rule_pattern(matchers.rule or "*", current_config().all_rules)
     except ValueError as error:
         raise ParameterError("rule", str(error)) from error
 

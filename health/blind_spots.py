@@ -9,6 +9,7 @@ from health.objects.kinds import NEEDED_KINDS, SPECS, is_extra
 from health.state.absence import Absence
 from health.state.snapshot import OTHER_PODS, Snapshot
 from health.text.words import count_of
+from health.usage.readings import METRICS_API
 
 HOW_TO_GRANT = "To grant access, run `kubectl apply -k deploy/rbac` from this release on that cluster."
 _HOW_TO_OPT_IN = "To opt in, set the chart's `rbac.configMaps`, or run `kubectl apply -k deploy/config-maps`."
@@ -49,7 +50,7 @@ def how_to_grant(kind: str) -> str:
 
 def what_is_lost(kinds: Sequence[str], rules: Collection[Rule[Any]]) -> str:
     """Every rule that is off, and the first of the other losses, which keeps it short however many kinds there are."""
-    if all(map(is_custom, kinds)):
+    if all(map(is_custom, kinds)) and METRICS_API not in kinds:
         return "their status is not judged"
     off = [rule.id for rule in rules if not set(kinds).isdisjoint((*rule.needs, *[OTHER_PODS] * rule.needs_every_pod))]
     losses = list(dict.fromkeys(SPECS[kind].without for kind in kinds if kind in SPECS and SPECS[kind].without))

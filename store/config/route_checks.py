@@ -35,12 +35,7 @@ def check_address(address: str) -> None:
         raise ValueError(f"{address!r} is not a mail address such as oncall@example.com")
 
 
-def check_rule_pattern(pattern: str, rules: Collection[str] = ()) -> None:
-    """`rules` are by default those of the configuration in use."""
-    # That module reads the file with this one's help.
-    from store.config.file import current_config
-
-    rules = rules or current_config().all_rules
+def check_rule_pattern(pattern: str, rules: Collection[str]) -> None:
     if not any(fnmatchcase(rule, pattern) for rule in rules):
         nearest = get_close_matches(pattern, rules, n=1)
         raise ValueError(f"no rule is called {pattern!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))
