@@ -13,6 +13,7 @@ from store.config.file import current_config
 class CauseSerializer(Answer):
     id = serializers.CharField()
     severity = serializers.CharField()
+    certainty = serializers.CharField(help_text="The usual one. A finding has its own.")
     meaning = serializers.CharField()
     action = serializers.CharField()
     details = serializers.DictField(child=serializers.CharField(), help_text="The meaning of each `detail`.")

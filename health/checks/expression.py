@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
+import re2
 from celpy import celtypes
 from celpy.adapter import json_to_cel
 from celpy.celparser import CELParseError, CELParser
@@ -149,12 +150,25 @@ def parsed(source: str) -> Tree[Any]:
             if not arguments or len(arguments[0].children) != 2:
                 raise ExpressionError(f"`{name}` takes a name and an expression")
             known.update(str(each.children[0]) for each in arguments[0].children[0].find_data("ident"))
+        elif name == "matches" and arguments:
+            _check_pattern(arguments[0].children[-1])
         elif name not in (*base_functions, "has", "dyn"):
             raise ExpressionError(f"there is no function `{name}`")
     for each in (*tree.find_data("ident"), *tree.find_data("dot_ident")):
         if each.children[0] not in known:
             raise ExpressionError(f"`{each.children[0]}` is not known; the object is called `object`")
     return tree
+
+
+def _check_pattern(argument: Tree[Any]) -> None:
+    """Otherwise re2 would complain on stderr for each object."""
+    pattern = _Evaluator(argument, Activation(), Run(_LONGEST)).visit(argument)
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern if isinstance(pattern, str) else "", options)
+    except re2.error:
+        raise ExpressionError("`matches` is given something that is no regular expression") from None
 
 
 def holds(source: str, fields: dict[str, Any], run: Run) -> bool:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from health.engine.grouping import precedence, roots_of
 from health.findings import Finding, Severity
-from health.objects.custom_kinds import plain_kind
+from health.objects.custom_kinds import is_custom, plain_kind
 from health.objects.meta import Ref
 from health.text.parts import NOTHING, Name, Text
-from health.text.saying import joined, listed, say
+from health.text.saying import joined, listed, quote, say
 
 _MOST_NAMED = 3
 _MOST_LEVELS = 6
@@ -55,11 +55,18 @@ def chain_of(findings: Iterable[Finding]) -> list[Link]:
     return list(links.values())
 
 
+def _name_of(link: Link) -> Text:
+    """A custom resource that has no namespace may be a team's own, and is named to others only as their root."""
+    subject, kind = link.subject, plain_kind(link.subject.kind)
+    if link.above and is_custom(subject.kind) and not subject.namespace:
+        return say("{kind} {name}", kind=kind, name=quote(subject, subject.name))
+    return Text((Name(f"{kind} {subject.key}", subject),))
+
+
 def chain_line(links: Sequence[Link]) -> Text:
     """`root → what it breaks → what that breaks`. Empty for a chain of one link."""
     levels: defaultdict[int, list[Text]] = defaultdict(list)
     for link in links:
-        name = Name(f"{plain_kind(link.subject.kind)} {link.subject.key}", link.subject)
-        levels[min(link.depth, _MOST_LEVELS - 1)].append(Text((name,)))
+        levels[min(link.depth, _MOST_LEVELS - 1)].append(_name_of(link))
     named = (listed(levels[depth], _MOST_NAMED) for depth in sorted(levels))
     return say("Chain: {levels}.", levels=joined(named, " → ")) if len(levels) > 1 else NOTHING

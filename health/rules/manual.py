@@ -17,6 +17,7 @@ from health.rules.catalogue import RULES
 class CauseDescription(Struct, frozen=True):
     id: str
     severity: str
+    certainty: str
     meaning: str
     action: str
     details: dict[str, str]
@@ -50,6 +51,8 @@ A finding says what is wrong with one object, why, and what is safe to do. The [
   dying node is one finding with a timeline. The cause is the first in the rule's table that fits.
 - **Roots.** If one finding explains another, it is the *root*. The other is a *symptom*, and names it in `caused_by`.
 - **Incidents.** A root and its symptoms are one incident, and share a `group`.
+- **Certainty.** [How sure](causes.md#how-sure-it-is) a finding is of its cause. The tables give the usual one. A
+  detail, or a cause outside the pod, can change it.
 - **Details.** Some causes have a finer code, the `detail`. It is null where the data doesn't tell.
 - **Unknown is not healthy.** When the data for a rule is missing, its open findings stay open.
 
@@ -81,7 +84,9 @@ def describe(rule: Rule[Any]) -> RuleDescription:
 
 def _describe_cause(name: str, cause: Cause, rule: Rule[Any]) -> CauseDescription:
     details = {code: detail.meaning for code, detail in cause.details.items()}
-    return CauseDescription(name, cause.severity or rule.severity, cause.meaning, cause.action, details)
+    return CauseDescription(
+        name, cause.severity or rule.severity, cause.certainty, cause.meaning, cause.action, details
+    )
 
 
 def _describe_thresholds(thresholds: type[Thresholds]) -> list[ThresholdDescription]:
@@ -113,11 +118,11 @@ def render_manual() -> str:
 
 
 def _section(rule: RuleDescription) -> str:
-    causes = [(f"`{cause.id}`", cause.severity, cause.meaning, cause.action) for cause in rule.causes]
+    causes = [(f"`{cause.id}`", cause.severity, cause.certainty, cause.meaning, cause.action) for cause in rule.causes]
     parts = [
         f"## {rule.id}",
         f"**{rule.applies_to}.** {rule.when}",
-        _table(("Cause", "Severity", "What it means", "What to do"), causes),
+        _table(("Cause", "Severity", "Certainty", "What it means", "What to do"), causes),
     ]
     details = [(f"`{cause.id}`", f"`{name}`", text) for cause in rule.causes for name, text in cause.details.items()]
     if details:

@@ -19,6 +19,7 @@ from health.pods.evictions import Eviction
 from health.pods.probe_failures import ProbeFailure, new_probe_failures
 from health.pods.restarts import Restart, restarts_between
 from health.pods.terminations import Termination, deletion_requested_at, gone_at
+from health.state.same_state import is_same_state
 from health.state.snapshot import Snapshot
 from health.util.progress import OnProgress, reporting, unreported
 
@@ -101,18 +102,6 @@ def _forget_harmless_service_changes(snapshot: Snapshot) -> None:
             del changes[key]
 
 
-def is_same_state(old: KubeObject, new: KubeObject) -> bool:
-    """A heartbeat, or a change to a field we don't keep, is no new version."""
-    return old == new or _without_heartbeat(old) == _without_heartbeat(new)
-
-
-def _without_heartbeat(obj: KubeObject) -> KubeObject:
-    if isinstance(obj, Node):
-        conditions = tuple(replace(condition, last_heartbeat_time=None) for condition in obj.status.conditions)
-        obj = replace(obj, status=replace(obj.status, conditions=conditions))
-    return replace(obj, metadata=replace(obj.metadata, resource_version=""))
-
-
 def _with_times_of_checks(obj: KubeObject, old: KubeObject | None, now: datetime) -> KubeObject:
     """They are stored with the object, so a check's `for` goes on counting after a restart."""
     known = {(each.id, each.error): each for each in (old.metadata.checks if old else ())}
@@ -144,7 +133,7 @@ class _Absorber:
             old = None
         if obj.metadata.checks and not self.snapshot.is_one_look:
             obj = _with_times_of_checks(obj, old, self.now)
-        if old is not None and is_same_state(old, obj):
+        if old is not None and is_same_state(old, obj, self.snapshot):
             if isinstance(obj, Node):
                 self.snapshot.put(obj)
             return
@@ -168,7 +157,8 @@ class _Absorber:
         old = self.snapshot.get(ref)
         if old is not None and old.uid != last.uid:
             return
-        if isinstance(last, Pod | Node) and (old is None or ref in self.delta.current or not is_same_state(old, last)):
+        is_unseen = old is None or ref in self.delta.current or not is_same_state(old, last, self.snapshot)
+        if isinstance(last, Pod | Node) and is_unseen:
             self.delta.last_states.append(last)
         if isinstance(last, Pod):
             self._observe_pod(old if isinstance(old, Pod) else None, last, gone=True)

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache, lru_cache
 from string import Formatter
 
+from health.objects.custom_kinds import is_custom
 from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
 from health.text.parts import NO_TEAM, NOTHING, Command, Name, Part, Quote, Text, Time, with_words
@@ -69,6 +70,9 @@ def quote(source: Ref | KubeObject, words: str, limit: int = 400) -> Text:
     """Anything that was read from `source`, other than its name. Only who may see that object is shown it."""
     # The events of nodes and volumes are filed under `default`, but can be about anyone's pods.
     namespace = (source.about.namespace or NO_TEAM) if isinstance(source, Event) else namespace_of(source.ref)
+    # So can the status of a custom resource that has no namespace.
+    if not namespace and is_custom(source.ref.kind):
+        namespace = NO_TEAM
     return Text((Quote(shortened(words, limit), namespace),)) if words else NOTHING
 
 

@@ -25,9 +25,9 @@ def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
     explains_one = Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
     # SQLite tests these in the order given, and one incident can have many thousands of findings.
     is_their_root = (Q(caused_by="") & shares_their_incident) | explains_one
-    is_cluster_wide = Q(namespace="") & (
-        Q(kind__in=("Node", "Cluster")) | scope.covering("backed_by") | shares_their_incident
-    )
+    # A Namespace, or a custom resource that has none, can be another team's own.
+    is_shared = ~Q(kind="Namespace") & ((~Q(kind__contains=".") & shares_their_incident) | is_their_root)
+    is_cluster_wide = Q(namespace="") & (Q(kind__in=("Node", "Cluster")) | scope.covering("backed_by") | is_shared)
     visible = scope.covering() | is_cluster_wide | (Q(namespace__in=SYSTEM_NAMESPACES) & is_their_root)
     return findings.filter(visible)
 

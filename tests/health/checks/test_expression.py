@@ -46,6 +46,7 @@ ERRORS = {
     "self.spec.replicas > 1": "`self` is not known",
     "object.metadata.name.split('-') == []": "no function `split`",
     "object.spec.env.exists(e)": "takes a name and an expression",
+    'object.metadata.name.matches("(")': "no regular expression",
     "object.spec.env[60].value": "other than true or false",
     "true && int(object.spec.env[60].value) > 1": "line 1, column 9",
     "object.spec.env[60].value > 1": "can't take",
