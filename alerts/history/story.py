@@ -118,10 +118,11 @@ class Story:
 
     @cached_property
     def log(self) -> FindingVersion | None:
-        """A finding that has the end of a crashed container's log."""
-        pods = [version.pk for version in self.findings if version.kind == "Pod"][:_MOST_FINDINGS]
-        logged = self.viewpoint.rows(FindingVersion).filter(HAS_LOG, pk__in=pods)
-        return next((version for version in logged.order_by("pk") if version.log_lines), None)
+        """The finding nearest to the root that has the end of a crashed container's log."""
+        pks = {version.finding_id: version.pk for version in self.findings if version.kind == "Pod"}
+        pods = [pks[each.id] for link in self.chain for each in link.findings if each.id in pks][:_MOST_FINDINGS]
+        logged = {each.pk: each for each in self.viewpoint.rows(FindingVersion).filter(HAS_LOG, pk__in=pods)}
+        return next((logged[pk] for pk in pods if pk in logged and logged[pk].log_lines), None)
 
     @cached_property
     def nodes(self) -> list[str]:

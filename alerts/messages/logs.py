@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from alerts.messages.letter import Letter, Section
+from health.pods.log_tails import around_the_cause
 from store.models import FindingVersion
 from store.models.findings import HAS_LOG
 from store.models.versions import CURRENT
@@ -15,7 +16,7 @@ def with_logs(letter: Letter) -> Letter:
 
 
 def _log_for(section: Section) -> list[str]:
-    """Only of the findings that the recipient is told of."""
+    """Only of the findings that the recipient is told of, which come with the cause first."""
     findings = FindingVersion.objects.filter(CURRENT, HAS_LOG, finding_id__in=section.finding_ids)
-    logs = (facts["log"] for facts in findings.order_by("pk").values_list("facts", flat=True))
-    return next(filter(None, logs), "").splitlines()[-_MOST_LINES:]
+    logs = {finding_id: facts["log"] for finding_id, facts in findings.values_list("finding_id", "facts")}
+    return around_the_cause(next(filter(None, map(logs.get, section.finding_ids)), ""), _MOST_LINES)

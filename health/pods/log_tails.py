@@ -41,7 +41,7 @@ class FailedRun(NamedTuple):
 
 
 def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator[FailedRun]:
-    """One of each workload before the second of any, and alarms first."""
+    """One of each workload before the second of any, and among those, causes before their symptoms, and alarms."""
     crashes = [
         f
         for f in findings.values()
@@ -52,7 +52,7 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
     for finding in crashes:
         owner = finding.workload or finding.ref
         if finding.facts.log is None and read[owner] < _MOST_OF_A_WORKLOAD:
-            turns.append((read[owner], -finding.severity.rank, finding.id))
+            turns.append((read[owner], finding.facts.blames is not None, -finding.severity.rank, finding.id))
             read[owner] += 1
     for *_, finding_id in sorted(turns):
         finding = findings[finding_id]
@@ -88,6 +88,14 @@ def tail_of(log: bytes) -> str:
         if following > place + 1:
             shown.append(f"… {following - place - 1} more")
     return "\n".join(shown)
+
+
+def around_the_cause(tail: str, most: int) -> list[str]:
+    """Its last lines, or earlier ones if only those include the one that says why."""
+    lines, why = tail.splitlines(), failure_line(tail)
+    centre = max((place for place, line in enumerate(lines) if why and why in line), default=len(lines))
+    start = max(min(len(lines) - most, centre - most // 3), 0)
+    return lines[start : start + most]
 
 
 def is_read_error(tail: str) -> bool:

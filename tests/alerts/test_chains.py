@@ -1,7 +1,11 @@
 """What people are sent, poll by poll, when a cause lies beyond the pods that fail."""
 
+from alerts.history.story import story_of
 from alerts.models import IncidentRecord
+from health.pods.log_tails import tail_of
+from store.accounts.viewer import COMMAND_LINE
 from store.models import ChangeRecord, FindingVersion
+from store.queries.viewpoint import Viewpoint
 from tests.support.alerting import ONCALL, text_of
 from tests.support.builders import condition, manifest, merged
 from tests.support.call_builders import REFUSED, app, born, crashing, database, env, unready, well, written
@@ -105,3 +109,17 @@ def test_edits_to_a_config_map_and_a_policy_are_listed_as_changes(world, smtp):
         ("conf", "", ""),
         ("wall", "anyone on 80/TCP", "pods [app=a] on any port"),
     ]
+
+
+def test_the_log_that_is_shown_is_the_roots_and_has_the_line_that_says_why(world, smtp):
+    world.configure(routes=[{"name": "all", "to": ONCALL, "logs": True}])
+    world.add_nodes(1)
+    world.put(*callers(crashing(590)), *database(crashing(600)))
+    trace = ["IllegalStateException: bad control file", *(f"\tat db.Step{n}.run(Step.java:1)" for n in range(90))]
+    logs = {(f"{team}/{team}-r1-0", "app"): REFUSED for team in TEAMS}
+    world.poll(logs=logs)
+    world.poll(logs={("data/db-r1-0", "app"): tail_of("\n".join(trace).encode())})
+    world.run(40)
+
+    assert "| IllegalStateException: bad control file" in text_of(smtp.messages[0])
+    assert story_of(IncidentRecord.objects.get(), Viewpoint(COMMAND_LINE)).log.name == "db-r1-0"
