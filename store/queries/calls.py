@@ -47,9 +47,9 @@ def calls_of(viewpoint: Viewpoint, workload: Ref) -> Calls:
     templates = [it.spec.template for row in rows.filter(its_own) if isinstance(it := row.object, Workload)]
     marks = {mark for each in templates if each for one in each.spec.all_containers for mark in one.hosts}
     labels = [each.metadata.labels for each in templates if each]
-    labels += map(
-        labels_from_text, everything.pods().filter(owned_by(workload)).values_list("label_text", flat=True)[:3]
-    )
+    if not labels:
+        pods = everything.pods_to_narrow().filter(owned_by(workload))
+        labels = list(map(labels_from_text, pods.values_list("label_text", flat=True)[:3]))
     errors = _named_in_errors(everything)
     blamed = {service for caller, service in errors if caller == workload}
     outgoing = _outgoing(everything, workload, marks, blamed)

@@ -38,12 +38,12 @@ def test_every_key_is_listed_with_its_default():
     stated = dict(re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", MANUAL, re.MULTILINE))
 
     assert "up_to" in [field.name for field in fields]
-    assert [field.name for field in fields if f"`{field.name}`" not in MANUAL] == []
+    assert [field.name for field in fields if f"`{field.encode_name}`" not in MANUAL] == []
     for field in fields:
         if isinstance(field.default, timedelta):
-            assert parse_duration(stated[field.name]) == field.default, field.name
+            assert parse_duration(stated[field.encode_name]) == field.default, field.name
         elif isinstance(field.default, int):
-            assert stated[field.name] == str(field.default).lower(), field.name
+            assert stated[field.encode_name] == str(field.default).lower(), field.name
 
 
 def test_the_variables_listed_are_those_that_the_code_reads():

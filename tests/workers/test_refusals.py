@@ -76,8 +76,8 @@ def findings(tmp_path_factory):
         ("quota", "quota", ("quota-exhausted", "refusing", "compute")),
         ("hooked", "webhook", ("webhook-failing", "unreachable", "hooked.example.com")),
         ("classes", "reference", ("reference-missing", "priority-class", "absent")),
-        ("strict", "pod-security", None),
-        ("limits", "limit-range", None),
+        ("strict", "pod-security", ("same-error", "refusal", "pod-security")),
+        ("limits", "limit-range", ("same-error", "refusal", "limit-range")),
     ],
 )
 def test_each_refusal_has_its_cause_and_a_shared_one_is_one_incident(findings, namespace, cause, root):
@@ -89,7 +89,7 @@ def test_each_refusal_has_its_cause_and_a_shared_one_is_one_incident(findings, n
 
     assert sorted((each.name, each.cause) for each in refused) == [("cart", cause), ("web", cause)]
     assert roots == {root}
-    assert len({each.group for each in own}) == (1 if root else 2)
+    assert len({each.group for each in own}) == 1
 
 
 def test_a_quota_with_room_and_a_webhook_that_is_ignored_raise_nothing(findings):
