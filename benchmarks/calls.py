@@ -1,7 +1,7 @@
 """`kubevitals check` of a dump in which a database is down, and every other workload calls it."""
 
-import json
 import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks import objects, surroundings
@@ -34,16 +34,22 @@ def write_dump(path: Path, callers: int, *, has_services: bool) -> Path:
     return write_items(path, kinds)
 
 
+def _incidents_in(dump: Path) -> int:
+    """Counted in a process of its own, as later benchmarks' children would inherit this one's peak memory."""
+    count = "print(len({f['group'] for f in json.load(sys.stdin)['findings'] if f['severity'] != 'info'}))"
+    with subprocess.Popen([*CHECK, dump, "-o", "json"], stdout=subprocess.PIPE) as check:
+        return int(subprocess.check_output([sys.executable, "-c", f"import json, sys; {count}"], stdin=check.stdout))
+
+
 def main() -> None:
     print(f"check, offline: a database that {CALLERS:,} workloads of {objects.REPLICAS} pods call is down")
     with scratch_folder() as folder:
         whole = write_dump(folder / "whole.json", CALLERS, has_services=True)
-        answer = subprocess.run([*map(str, CHECK), whole, "-o", "json"], capture_output=True, check=False)
+        incidents = _incidents_in(whole)
         chained = cost_of([*CHECK, whole])
         apart = cost_of([*CHECK, write_dump(folder / "apart.json", CALLERS, has_services=False)])
         tenth = cost_of([*CHECK, write_dump(folder / "tenth.json", CALLERS // 10, has_services=True)])
-    alarms = [each for each in json.loads(answer.stdout)["findings"] if each["severity"] != "info"]
-    report("incidents", len({each["group"] for each in alarms}), most=1)
+    report("incidents", incidents, most=1)
     report("CPU", chained.cpu, "s")
     report("CPU against the same crashes with no call to follow", chained.cpu / apart.cpu, "x", 1.5)
     report("CPU against a tenth of the callers", chained.cpu / tenth.cpu, "x", 10)

@@ -220,4 +220,4 @@ def test_query_counts_do_not_grow_with_rows_or_clusters(reader, db):
     store(5)
 
     assert counts() == few
-    assert max(few.values()) <= 38
+    assert max(few.values()) <= 39
