@@ -19,13 +19,13 @@ UNANSWERED = ("dependency", "dns")
 _TELEMETRY_PORTS = {4317, 4318, 9411, 6831, 14250, 14268, 8125, 8126}
 
 
-def marks_of(namespace: str, name: str) -> tuple[str, str]:
-    """What `TemplateContainer.hosts` holds for a Service: in a template of the same namespace, and in any."""
-    return digest_of(name), digest_of(f"{name}.{namespace}")
+def mark_of(namespace: str, name: str) -> str:
+    """What `TemplateContainer.hosts` holds for a Service. A template of the same namespace may leave that out."""
+    return digest_of(f"{name}.{namespace}" if namespace else name)
 
 
 def _keys_of(service: Service) -> Iterator[tuple[str, str]]:
-    near, anywhere = marks_of(service.namespace, service.name)
+    near, anywhere = mark_of("", service.name), mark_of(service.namespace, service.name)
     yield from ((service.namespace, near), ("", anywhere), ("", service.spec.cluster_ip))
 
 

@@ -6,7 +6,7 @@ from operator import or_
 
 from django.db.models import Count, Q
 
-from health.dependencies.calls import marks_of
+from health.dependencies.calls import mark_of
 from health.objects.meta import Ref, Requirement
 from health.objects.service import Service
 from health.objects.workloads import Workload
@@ -72,8 +72,7 @@ def _outgoing(viewpoint: Viewpoint, caller: Ref, marks: set[str], blamed: set[Re
     services = viewpoint.versions(OtherVersion).filter(kind=Service.kind)
     called = set(blamed)
     for namespace, name in services.values_list("namespace", "name") if marks else ():
-        near, anywhere = marks_of(namespace, name)
-        if anywhere in marks or (near in marks and namespace == caller.namespace):
+        if mark_of(namespace, name) in marks or (namespace == caller.namespace and mark_of("", name) in marks):
             called.add(Ref(Service.kind, namespace, name))
     chosen = sorted(called)[:_MOST_SERVICES]
     selectors = {row.ref: row.object.spec.selector for row in services.filter(key__in=list(map(str, chosen)))}
@@ -103,7 +102,7 @@ def _selecting(viewpoint: Viewpoint, namespace: str, labels: list[dict[str, str]
 def _incoming(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:
     if not services:
         return []
-    marks = {service: marks_of(service.namespace, service.name) for service in services}
+    marks = {service: (mark_of("", service.name), mark_of(service.namespace, service.name)) for service in services}
     naming = (
         holds_text("body", anywhere) | (Q(namespace=service.namespace) & holds_text("body", near))
         for service, (near, anywhere) in marks.items()
