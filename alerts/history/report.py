@@ -29,9 +29,9 @@ def _lines(story: Story) -> Iterator[str]:
     else:
         yield f"- Still open at {format_time(span.end)}"
     yield f"- Page: <{link('incidents', incident.pk)}>"
-    yield from _section(
-        "Impact", [loss.sentence for loss in story.losses], "No workload is known to have lost a replica."
-    )
+    # A loss that the latest poll was the first to see has no length yet.
+    losses = [loss.sentence for loss in story.losses] or ([root.impact.plain] if root and root.impact else [])
+    yield from _section("Impact", losses, "No workload is known to have lost a replica.")
     if root:
         yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", root.summary, *root.evidence])
     changes = [f"{format_time(change.at)}: {change.sentence}" for change in story.changes]
