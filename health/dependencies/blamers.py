@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from health.dependencies.complaints import Complaint
 from health.dependencies.outside_causes import PROGRAM_TROUBLES, complaint_in
-from health.dependencies.serving import serving_of
+from health.dependencies.serving import serving_at
 from health.engine.commands import logs
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Shown, Trouble
@@ -71,8 +71,7 @@ def missed_workloads(context: Context) -> set[Ref]:
     ]
     missed = set()
     for ref in (ref for ref, blamers in blamed if blamers.is_alarm):
-        service = context.snapshot.get(ref)
-        serving = serving_of(service, context) if isinstance(service, Service) else None
+        serving = serving_at(ref, context)
         missed.update(serving.workloads if serving else [ref])
     return missed
 
@@ -80,8 +79,7 @@ def missed_workloads(context: Context) -> set[Ref]:
 def roots_of_most(findings: Sequence[Finding], context: Context) -> Sequence[Shown]:
     """Of the Service whose outage most of these blame. Its own finding may be dated late, or be only on its pods."""
     for blamed, count in Counter(each.facts.blames for each in findings).most_common(1):
-        service = context.snapshot.get(blamed) if blamed and 2 * count > len(findings) else None
-        serving = serving_of(service, context) if isinstance(service, Service) else None
+        serving = serving_at(blamed, context) if blamed and 2 * count > len(findings) else None
         if serving and (not serving.ready or (serving.since and serving.since > findings[0].since)):
             return serving.roots
     return []

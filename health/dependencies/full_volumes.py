@@ -38,21 +38,22 @@ def full_volume(complaint: Complaint) -> Blame | None:
         return None
     claims = _written_to(complaint)
     full = [claim for claim in claims if lack_in(fills.get(claim.key))]
+    is_located = bool(_path_of(complaint) and complaint.container.volume_mounts)
     if says_so and not full:
-        roomy = [key for key, fill in fills.items() if fill.used_bytes < _HAS_ROOM * fill.capacity_bytes]
-        is_sure = len(claims) == 1 and _path_of(complaint) and complaint.container.volume_mounts
-        full = [each for each in claims if is_sure or each.key not in roomy]
+        full = [each for each in claims if (is_located and len(claims) == 1) or not _has_room(fills.get(each.key))]
         if len(full) != 1:
             return None
     if not full:
         return None
     claim = full[0]
-    is_shown = says_so and (
-        lack_in(fills.get(claim.key)) or (_path_of(complaint) and complaint.container.volume_mounts)
-    )
+    is_shown = says_so and (lack_in(fills.get(claim.key)) or is_located)
     why = say("{claim:claim} is full" if is_shown else "{claim:claim} seems to be full", claim=claim)
     steps = [say("Start with {claim:claim}.", claim=claim)]
     return Blame(claim, certainty_if(is_shown), why, steps, [Shown(Trouble.FULL, claim)])
+
+
+def _has_room(fill: Fill | None) -> bool:
+    return fill is not None and fill.used_bytes < _HAS_ROOM * fill.capacity_bytes
 
 
 def _path_of(complaint: Complaint) -> str:

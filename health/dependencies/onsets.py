@@ -6,6 +6,7 @@ from health.engine.context import Context
 from health.nodes.kubelet_liveness import last_sign
 from health.objects.container import ContainerStatus
 from health.objects.pod import Pod
+from health.pods.memo import once_per
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.pods.terminations import deletion_requested_at
 from health.workloads.outage_timing import lost_readiness_at, pod_down_since
@@ -23,6 +24,7 @@ _START_TAKES = timedelta(seconds=15)
 _STRAY_RESTARTS = 16
 
 
+@once_per(lambda pod: pod.key)
 def onset_of(pod: Pod, context: Context) -> datetime | None:
     """For a pod that is failing, leaving, or on a silent node."""
     node = context.snapshot.nodes.get(pod.node)

@@ -64,6 +64,12 @@ def serving_of(service: Service, context: Context) -> Serving | None:
     return _awaiting_a_label(service, context) or serving_from([], [], context)
 
 
+def serving_at(ref: Ref, context: Context) -> Serving | None:
+    """None also if it is no Service, or doesn't exist."""
+    service = context.snapshot.get(ref)
+    return serving_of(service, context) if isinstance(service, Service) else None
+
+
 def _awaiting_a_label(service: Service, context: Context) -> Serving | None:
     """An operator gives a pod one more label once it runs, such as `role: primary`, and its Service selects that."""
     namespace, selector = service.namespace, service.spec.selector

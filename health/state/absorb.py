@@ -157,8 +157,9 @@ class _Absorber:
         old = self.snapshot.get(ref)
         if old is not None and old.uid != last.uid:
             return
-        is_unseen = old is None or ref in self.delta.current or not is_same_state(old, last, self.snapshot)
-        if isinstance(last, Pod | Node) and is_unseen:
+        if isinstance(last, Pod | Node) and (
+            old is None or ref in self.delta.current or not is_same_state(old, last, self.snapshot)
+        ):
             self.delta.last_states.append(last)
         if isinstance(last, Pod):
             self._observe_pod(old if isinstance(old, Pod) else None, last, gone=True)

@@ -110,16 +110,11 @@ def _incoming(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:
     # A Deployment has its own template. Any other owner is known by what it has made, while that runs.
     rows = viewpoint.versions(WorkloadVersion).filter(Q(desired__gt=0) | Q(owner_kind=""))
     rows = rows.exclude(owner_kind="Deployment").filter(reduce(or_, naming))
-    return [
-        Call(
-            service,
-            Ref(owner_kind, namespace, owner)
-            if owner and kind in ("ReplicaSet", "Job")
-            else Ref(kind, namespace, name),
-        )
-        for kind, namespace, name, owner_kind, owner, body in rows.values_list(
-            "kind", "namespace", "name", "owner_kind", "owner_name", "body"
-        )
-        for service, (near, anywhere) in marks.items()
-        if anywhere in body or (namespace == service.namespace and near in body)
-    ]
+    calls = []
+    for row in rows.only("kind", "namespace", "name", "owner_kind", "owner_name", "body"):
+        is_made = row.owner_name and row.kind in ("ReplicaSet", "Job")
+        caller = Ref(row.owner_kind, row.namespace, row.owner_name) if is_made else row.ref
+        for service, (near, anywhere) in marks.items():
+            if anywhere in row.body or (row.namespace == service.namespace and near in row.body):
+                calls.append(Call(service, caller))
+    return calls

@@ -8,7 +8,7 @@ from health.dependencies.cluster_dns import dns_serving
 from health.dependencies.complaints import SOON_AFTER, Complaint
 from health.dependencies.outside_causes import complaint_in
 from health.dependencies.releases import release_behind
-from health.dependencies.serving import serving_of
+from health.dependencies.serving import serving_at, serving_of
 from health.engine.commands import logs
 from health.engine.context import Context
 from health.engine.rule import Cause
@@ -58,8 +58,7 @@ def _groups(context: Context) -> Iterator[Group]:
     for (shared, detail), complaints in members.items():
         if detail == "credentials" and not _is_one_refusal(complaints):
             continue
-        service = context.snapshot.get(shared)
-        serving = serving_of(service, context) if isinstance(service, Service) else None
+        serving = serving_at(shared, context)
         is_named = any(each.crash and each.crash.addresses for each in complaints)
         yield Group(
             shared,
