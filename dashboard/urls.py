@@ -13,6 +13,7 @@ from dashboard.pages import (
     pods,
     reservations,
     review,
+    search,
     shutdowns,
     versions,
     workloads,
@@ -20,7 +21,7 @@ from dashboard.pages import (
 
 urlpatterns = [
     path("", overview.fleet, name="fleet"),
-    path("search/", overview.search, name="search"),
+    path("search/", search.search, name="search"),
     path("clusters/<path:cluster>/", overview.cluster, name="cluster"),
     path("findings/", findings.findings, name="findings"),
     path("findings/<str:finding_id>/", findings.finding, name="finding"),

@@ -1,28 +1,22 @@
-"""The fleet, one cluster, and the search over them."""
+"""The fleet, and one cluster."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
 
-from alerts.filters import IncidentFilter
-from alerts.queries import handling_by_group, incidents_by_group, visible_incidents
+from alerts.queries import handling_by_group, incidents_by_group
 from dashboard.charts.marks import with_rollouts
 from dashboard.charts.trends import COMMITMENT, trend_charts
 from dashboard.node_bands import COLOURINGS, node_map
 from dashboard.page_context import Content, Visit, page
-from dashboard.paging import Page, first_rows, page_number
+from dashboard.paging import Page, page_number
 from health.findings import Severity
 from store.models import Role
 from store.queries.clusters import ClusterStatus, Sight
-from store.queries.filters import FindingFilter, NodeFilter, PodFilter, WorkloadFilter
 from store.queries.incidents import open_incidents
-from store.queries.object_history import deleted_pods
 from store.queries.parameters import ParameterError, value_of
 
 INCIDENTS_ON_A_PAGE = 20
-RESULTS_OF_A_KIND = 10
 WORST_FIRST = ("critical", "warning", "unknown", "healthy")
 
 
@@ -54,42 +48,6 @@ def cluster(visit: Visit) -> Content:
         "map": None if has_no_history else node_map(visit, colouring),
         "charts": [with_rollouts(visit, alarms, visit.viewpoint.changes()), *trends],
     }
-
-
-@page("search.html", needs=("Node", "Pod"))
-def search(visit: Visit) -> Content:
-    words, viewpoint = value_of(visit.parameters, "search"), visit.viewpoint
-    lists = {
-        "findings": (FindingFilter, viewpoint.findings()),
-        "nodes": (NodeFilter, viewpoint.nodes()),
-        "workloads": (WorkloadFilter, viewpoint.workloads()),
-        "pods": (PodFilter, viewpoint.pods()),
-    }
-    asked_for = words.lower().replace("/", " ").rpartition(" ")[2]
-    results = {}
-    for name, (filters, rows) in lists.items() if words else ():
-        named_first = rows.alias(is_named=Q(name=asked_for)).order_by("-is_named", *rows.query.order_by)
-        if found := first_rows(filters({"search": words}, named_first).filtered(), RESULTS_OF_A_KIND):
-            results[name] = found
-    results = dict(sorted(results.items(), key=lambda result: _remoteness(result[0], result[1], asked_for)))
-    clusters = [cluster for cluster in visit.all_clusters if words and words.lower() in cluster.name.lower()]
-    return {"words": words, "results": results, "clusters": clusters} | (_of_the_past(visit, words) if words else {})
-
-
-def _of_the_past(visit: Visit, words: str) -> Content:
-    viewpoint = visit.viewpoint
-    ended = visible_incidents(viewpoint).filter(ended_at__lte=viewpoint.moment)
-    return {
-        "ended": first_rows(IncidentFilter({"search": words, "state": "ended"}, ended).filtered(), RESULTS_OF_A_KIND),
-        "deleted": first_rows(deleted_pods(viewpoint, words, RESULTS_OF_A_KIND + 1), RESULTS_OF_A_KIND),
-    }
-
-
-def _remoteness(list_name: str, found: Page[Any], asked_for: str) -> int:
-    """Objects of that name come first, then those with it in their name, then findings, then other matches."""
-    if list_name == "findings":
-        return 2
-    return min(0 if row.name == asked_for else 1 if asked_for in row.name else 3 for row in found)
 
 
 def _incidents(visit: Visit, size: int) -> Content:
