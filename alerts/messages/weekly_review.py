@@ -4,7 +4,8 @@ from datetime import datetime, time
 from fnmatch import fnmatchcase
 
 from alerts.deciding.timing import Terms
-from alerts.history.review import WEEK, Review
+from alerts.history.review.period import WEEK, Review
+from alerts.history.review.sections import sections_of
 from alerts.messages.letter import Letter, Line, link
 from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
@@ -41,9 +42,9 @@ def _letter(route: Route, span: TimeRange) -> Letter | None:
     clusters = frozenset(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
     reader = Viewer(route.name, Role.VIEWER, clusters, frozenset(as_tuple(route.match.namespace)) or None)
     lines = []
-    for title, figures in Review(Viewpoint(reader), span).sections().items():
-        for figure in figures[:_MOST_OF_A_SECTION]:
-            text = "{}. {}: {} (before: {}). {}".format(title, figure.label, *figure.texts, figure.note.plain)
+    for section in sections_of(Review(Viewpoint(reader), span)):
+        for figure in section.figures[:_MOST_OF_A_SECTION]:
+            text = "{}. {}: {} (before: {}). {}".format(section.title, figure.label, *figure.texts, figure.note.plain)
             lines.append(Line("info", one_line(text, 400), f"{link(figure.page)}?{figure.query}"))
     letter = Letter(
         kind=Message.Kind.DIGEST,

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-from alerts.history.review import Figure, review_from
+from alerts.history.review.figures import Figure
+from alerts.history.review.period import review_from
+from alerts.history.review.sections import sections_of
 from alerts.messages.letter import link
 from api.base import DetailView
 from api.parameters import AT, CLUSTER, TIME_RANGE
@@ -43,5 +45,4 @@ class ReviewDetail(DetailView):
 
     def find(self, path: Mapping[str, str]) -> dict[str, object]:
         review = review_from(self.viewpoint, self.request.query_params)
-        sections = [{"title": title, "figures": figures} for title, figures in review.sections().items()]
-        return {"since": review.span.start, "until": review.span.end, "sections": sections}
+        return {"since": review.span.start, "until": review.span.end, "sections": sections_of(review)}
