@@ -80,6 +80,8 @@ class IncidentRecord(models.Model):
     rule = models.TextField()
     title = models.TextField()
     severity = models.TextField(choices=[(severity.value, severity.value) for severity in Severity])
+    # When it first was critical. `severity` can be lowered again.
+    critical_at = models.DateTimeField(null=True)
     alarm_count = models.IntegerField()
     standing = models.TextField(choices=[(standing.value, label) for standing, label in STANDINGS.items()])
     rootless_since = models.DateTimeField(null=True)
