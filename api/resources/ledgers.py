@@ -39,7 +39,9 @@ class ProbeFailureSerializer(RecordSerializer):
 
 class RestartSerializer(RecordSerializer):
     container = serializers.CharField()
-    count = serializers.IntegerField(help_text="Restarts since the record before.")
+    count = serializers.IntegerField(
+        help_text="Restarts since the record before. Those in a long gap are dated at its start."
+    )
     reason = serializers.CharField(help_text="How the last of those runs ended.")
 
 

@@ -1,9 +1,10 @@
 """Turn the edits that a poll saw into entries of the ledger: what changed, when, and by whom."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ TRACKED_KINDS = frozenset(
     {ReplicaSet.kind, ControllerRevision.kind, ConfigMap.kind, *(kind for kind in SPECS if SPECS[kind].changes)}
 )
 _LONGEST_VALUE = 300
+_TICK = timedelta(microseconds=1)
 
 
 class Edit(NamedTuple):
@@ -38,22 +40,46 @@ class Edit(NamedTuple):
 
 def changes_in(edits: Iterable[Edit], snapshot: Snapshot, now: datetime) -> list[ChangeEntry]:
     """`snapshot` has the state after all of them."""
-    entries: list[ChangeEntry] = []
+    of_objects: defaultdict[Ref, list[list[ChangeEntry]]] = defaultdict(list)
     causes: dict[Ref, str] = {}
     for old, new in edits:
-        if isinstance(new, ReplicaSet | ControllerRevision):
-            entries += _new_revision(old, new, snapshot, now)
-        elif isinstance(new, ConfigMap):
-            entries += _of_config_map(old, new, snapshot)
-        elif old and new:
-            entries += _of_edit(old, new, snapshot, now)
-            if (cause := new.metadata.annotations.change_cause) not in ("", old.metadata.annotations.change_cause):
-                causes[new.ref] = cause
-        elif (obj := old or new) and SPECS[obj.kind].changes:
-            entries.append(_arrival(obj, now) if new else _entry(obj.ref, now, "existence", _words_for(obj)[1]))
+        if (obj := new or old) and (made := list(_entries_of(old, new, snapshot, now))):
+            of_objects[obj.ref].append(made)
+        if not (old and new) or isinstance(new, ReplicaSet | ControllerRevision | ConfigMap):
+            continue
+        if (cause := new.metadata.annotations.change_cause) not in ("", old.metadata.annotations.change_cause):
+            causes[new.ref] = cause
+    entries = [entry for steps in of_objects.values() for entry in _dated_in_order(steps)]
     makers = {entry.ref: entry.by for entry in entries if entry.by and entry.topic not in ("revision", "replicas")}
     entries = [replace(e, by=makers.get(e.ref, e.by)) if e.topic == "revision" else e for e in entries]
     return _with_causes(entries, causes, now)
+
+
+def _entries_of(
+    old: KubeObject | None, new: KubeObject | None, snapshot: Snapshot, now: datetime
+) -> Iterator[ChangeEntry]:
+    if isinstance(new, ReplicaSet | ControllerRevision):
+        yield from _new_revision(old, new, snapshot, now)
+    elif isinstance(new, ConfigMap):
+        yield from _of_config_map(old, new, snapshot)
+    elif old and new:
+        yield from _of_edit(old, new, snapshot, now)
+    elif (obj := old or new) and SPECS[obj.kind].changes:
+        yield _arrival(obj, now) if new else _entry(obj.ref, now, "existence", _words_for(obj)[1])
+
+
+def _dated_in_order(steps: list[list[ChangeEntry]]) -> list[ChangeEntry]:
+    """The entries of one object's successive edits, with times by which any list sorts them as they happened.
+
+    An edit that names no time has the poll's, which is too late if a later edit names one. No two edits share a time.
+    """
+    for index in reversed(range(len(steps) - 1)):
+        latest = min(entry.at for entry in steps[index + 1])
+        steps[index] = [replace(entry, at=min(entry.at, latest)) for entry in steps[index]]
+    for index in range(1, len(steps)):
+        earliest = max(entry.at for entry in steps[index - 1]) + _TICK
+        steps[index] = [replace(entry, at=max(entry.at, earliest)) for entry in steps[index]]
+    return [entry for step in steps for entry in step]
 
 
 def _with_causes(entries: list[ChangeEntry], causes: dict[Ref, str], now: datetime) -> list[ChangeEntry]:

@@ -146,7 +146,7 @@ def _entry(
 ) -> Eviction:
     # The event of a static pod has another UID than its mirror.
     uid = (pod.uid if pod else "") or uid
-    workload = snapshot.top_owner(pod) if pod else None
+    workload = snapshot.top_owner(pod) if pod else snapshot.top_owner_by_name(ref)
     return Eviction(
         id=uid or f"{ref.namespace}/{ref.name}@{at.isoformat()}",
         uid=uid,

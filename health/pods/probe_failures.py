@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from health.objects.container import Probe
 from health.objects.event import Event
+from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
 
@@ -36,9 +37,9 @@ def failed_probe(event: Event) -> str | None:
 
 
 def new_probe_failures(
-    old: Event | None, event: Event, snapshot: Snapshot, now: datetime, *, first_poll: bool
+    old: Event | None, event: Event, pod: Pod | None, snapshot: Snapshot, now: datetime, *, first_poll: bool
 ) -> ProbeFailure | None:
-    """The failures that this version of an event adds to the one seen before."""
+    """The failures that this version of an event adds to the one seen before. `pod` may have just gone."""
     probe = failed_probe(event)
     if probe is None:
         return None
@@ -49,8 +50,7 @@ def new_probe_failures(
         count = 1
     if count <= 0:
         return None
-    pod = snapshot.pods.get(event.about.key)
-    workload = snapshot.top_owner(pod) if pod else None
+    workload = snapshot.top_owner(pod) if pod else snapshot.top_owner_by_name(event.about)
     return ProbeFailure(
         namespace=event.about.namespace,
         name=event.about.name,

@@ -17,7 +17,7 @@ from health.objects.service import Service
 from health.pods.eviction_traces import announced_eviction_of, eviction_of_event, eviction_of_pod
 from health.pods.evictions import Eviction
 from health.pods.probe_failures import ProbeFailure, new_probe_failures
-from health.pods.restarts import Restart, restarts_between
+from health.pods.restarts import Restart, restarts_between, with_true_restarts
 from health.pods.terminations import Termination, deletion_requested_at, gone_at
 from health.state.same_state import is_same_state
 from health.state.snapshot import Snapshot
@@ -83,15 +83,27 @@ def absorb(
         if update.listed is not None:
             absorber.delete_unlisted(update.kind, update.listed, update.namespace)
             for obj in reporting(update.listed, on_progress):
-                absorber.put(obj, listed=True)
+                absorber.put(_corrected(obj), listed=True)
         for obj, deleted in reporting(update.changes, on_progress):
             if deleted:
-                absorber.delete(obj, watched=True)
+                absorber.delete(_corrected(obj), watched=True)
             else:
-                absorber.put(obj)
+                absorber.put(_corrected(obj))
     _forget_harmless_service_changes(snapshot)
+    snapshot.history.pods_last_read_at = None if snapshot.knows("Pod") else absorber.pods_last_read_at
     absorber.delta.changes = changes_in(absorber.edits, snapshot, now)
     return absorber.delta
+
+
+def _corrected(obj: KubeObject) -> KubeObject:
+    """Done on the way in, so that rules, ledgers and pages all have one count."""
+    return with_true_restarts(obj) if isinstance(obj, Pod) else obj
+
+
+def _is_made_since(obj: KubeObject, last_look: datetime | None) -> bool:
+    """As opposed to only new to us, as in a first list."""
+    created = obj.metadata.creation_timestamp
+    return created is not None and last_look is not None and created >= last_look.replace(microsecond=0)
 
 
 def _forget_harmless_service_changes(snapshot: Snapshot) -> None:
@@ -114,6 +126,7 @@ class _Absorber:
         self.snapshot = snapshot
         self.now = now
         self.first_poll = first_poll
+        self.pods_last_read_at = snapshot.history.pods_last_read_at or snapshot.previous_poll_at
         self.delta = Delta()
         self.departed_pods: dict[str, Pod] = {}
         self.edits: list[Edit] = []
@@ -128,7 +141,8 @@ class _Absorber:
     def put(self, obj: KubeObject, *, listed: bool = False) -> None:
         ref = obj.ref
         old = self.snapshot.get(ref)
-        if old is not None and old.uid != obj.uid:
+        is_successor = old is not None and old.uid != obj.uid
+        if old is not None and is_successor:
             self.delete(old, watched=False)
             old = None
         if obj.metadata.checks and not self.snapshot.is_one_look:
@@ -139,9 +153,11 @@ class _Absorber:
             return
         self.snapshot.put(obj)
         self._note_change(ref, old, obj)
-        if isinstance(old, Pod) and isinstance(obj, Pod):
-            self.delta.restarts += restarts_between(old, obj, self.snapshot, self.now)
-        if obj.kind in TRACKED_KINDS and (old or not listed or self._is_newly_made(obj)):
+        if isinstance(obj, Pod):
+            self._count_restarts(old if isinstance(old, Pod) else None, obj)
+        if obj.kind in TRACKED_KINDS and (
+            old or is_successor or not listed or _is_made_since(obj, self.snapshot.previous_poll_at)
+        ):
             self._note_edit(obj.kind, old, obj)
         if old is not None and obj.kind in self.delta.reread and self._was_counted(old, obj):
             return
@@ -162,6 +178,7 @@ class _Absorber:
         ):
             self.delta.last_states.append(last)
         if isinstance(last, Pod):
+            self._count_restarts(old if isinstance(old, Pod) else None, last)
             self._observe_pod(old if isinstance(old, Pod) else None, last, gone=True)
             self._observe_departure(last, watched)
         if old is not None:
@@ -170,10 +187,10 @@ class _Absorber:
             if ref.kind in TRACKED_KINDS:
                 self._note_edit(ref.kind, old, None)
 
-    def _is_newly_made(self, obj: KubeObject) -> bool:
-        """As opposed to only new to us, as in a first list."""
-        created, previous = obj.metadata.creation_timestamp, self.snapshot.previous_poll_at
-        return created is not None and previous is not None and created >= previous.replace(microsecond=0)
+    def _count_restarts(self, old: Pod | None, pod: Pod) -> None:
+        """Those of a pod that was there before we looked are of unknown age, and are left out."""
+        if old or _is_made_since(pod, self.pods_last_read_at):
+            self.delta.restarts += restarts_between(old, pod, self.snapshot, self.pods_last_read_at, self.now)
 
     def _note_edit(self, kind: str, old: KubeObject | None, new: KubeObject | None) -> None:
         if kind not in self.delta.reread:
@@ -243,7 +260,7 @@ class _Absorber:
         # Old kubelets wipe an evicted pod's status, so that only its event says when it happened.
         is_wiped = old is None and pod is not None and pod.is_finished and not pod.status.conditions
         self._enter(eviction_of_event(event, pod, self.snapshot, self.now), earliest, redates=is_wiped)
-        if failures := new_probe_failures(old, event, self.snapshot, self.now, first_poll=self.first_poll):
+        if failures := new_probe_failures(old, event, pod, self.snapshot, self.now, first_poll=self.first_poll):
             self.delta.probe_failures.append(failures)
 
     def _enter(self, eviction: Eviction | None, earliest: datetime | None = None, *, redates: bool = False) -> None:

@@ -98,6 +98,8 @@ class History(Struct, omit_defaults=True):
     departures: dict[str, Departures] = {}
     # By `run_key`: when good runs of a container ended in failure, on its node's clock. A status keeps only the last.
     failed_runs: dict[str, tuple[datetime, ...]] = {}
+    # While pods can't be read: the last poll that did read them.
+    pods_last_read_at: datetime | None = None
 
     def of_node(self, name: str) -> NodePast:
         return self.nodes.get(name, NO_PAST)

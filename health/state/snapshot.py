@@ -1,5 +1,6 @@
 """One cluster at one moment, with the recent past that rules need."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeVar, cast
@@ -30,6 +31,8 @@ T = TypeVar("T", bound=KubeObject)
 _KeptIndex = tuple[BaseIndex[Any, Any], Table, list["_KeptIndex"]]
 # Counts as a missing kind when only some namespaces are read.
 OTHER_PODS = "other namespaces' Pod"
+# What a controller adds to its own name to name a pod.
+_RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
 
 
 class Snapshot:
@@ -213,6 +216,15 @@ class Snapshot:
         if deployment and suffix == obj.metadata.labels.get("pod-template-hash"):
             return Ref("Deployment", owner.namespace, deployment)
         return owner
+
+    def top_owner_by_name(self, pod: Ref) -> Ref | None:
+        """For a pod that has gone, as its events outlive it."""
+        name, _, suffix = pod.name.rpartition("-")
+        kinds = ["ReplicaSet", "DaemonSet", "Job"] if _RANDOM_SUFFIX.fullmatch(suffix) else []
+        for kind in kinds + (["StatefulSet"] if suffix.isdecimal() else []):
+            if maker := self.get(Ref(kind, pod.namespace, name)):
+                return (maker.controller if isinstance(maker, ReplicaSet | Job) else None) or maker.ref
+        return None
 
     def events_about(self, obj: KubeObject) -> list[Event]:
         """Leaves out the events of an earlier pod with the same name."""

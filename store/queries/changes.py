@@ -86,16 +86,24 @@ def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetim
                 distances[ref] = min(distance, distances.get(ref, distance))
     named = viewpoint.changes().filter(name__in={ref.name for ref in distances}, at__range=(start, end))
 
-    def relevance(change: ChangeRecord) -> tuple[bool, int, float]:
-        entry = change.as_entry()
-        return entry.topic in _MINOR_TOPICS or entry.is_automatic_scaling, distances[entry.ref], -entry.at.timestamp()
-
     def could_matter(change: ChangeRecord) -> bool:
         distance = distances.get(change.as_entry().ref)
         return distance is not None and (distance < _ITS_NODE or change.topic in _FELT_BY_PODS)
 
     changes = list(filter(could_matter, named[:_MOST_READ]))
+    latest = {_episode(change): change.at for change in reversed(changes)}
+
+    def relevance(change: ChangeRecord) -> tuple[object, ...]:
+        entry, episode = change.as_entry(), _episode(change)
+        is_minor = entry.topic in _MINOR_TOPICS or entry.is_automatic_scaling
+        return is_minor, distances[entry.ref], -latest[episode].timestamp(), entry.ref, change.at, change.pk
+
     return sorted(_without_explained_revisions(changes), key=relevance)
+
+
+def _episode(change: ChangeRecord) -> tuple[object, ...]:
+    """Such as a cordon and an uncordon that one poll saw. They stay together, in the order in which they were made."""
+    return change.kind, change.namespace, change.name, change.topic, change.recorded_at
 
 
 def _without_explained_revisions(changes: list[ChangeRecord]) -> list[ChangeRecord]:

@@ -4,7 +4,20 @@ import pytest
 
 from health.objects.pod import LAST_EXITS, PENDING_PODS, TERMINATING_PODS, UNREADY_PODS
 from health.state.absorb import Change, KindUpdate, absorb
-from tests.support.builders import NOW, ago, condition, event, lease, listed, node, pod, snapshot_of, typed
+from tests.support.builders import (
+    NOW,
+    ago,
+    condition,
+    event,
+    lease,
+    listed,
+    manifest,
+    node,
+    owned_by,
+    pod,
+    snapshot_of,
+    typed,
+)
 from tests.support.pod_builders import OF_WEB, cases, exited, pod_with, probe_failure, running, terminating, unscheduled
 
 POD = pod()
@@ -112,3 +125,30 @@ def test_a_pod_leaves_the_groups_it_no_longer_belongs_to():
         seen.append({index for index in indexes if snapshot.indexed(index)})
 
     assert seen == [{PENDING_PODS, UNREADY_PODS}, {LAST_EXITS}, {TERMINATING_PODS}]
+
+
+MAKERS = [
+    manifest("ReplicaSet", "web-abc", "shop", metadata=owned_by("Deployment", "web")),
+    manifest("StatefulSet", "pg", "shop"),
+    manifest("DaemonSet", "agent", "shop"),
+]
+GONE_PODS = {
+    "a Deployment's": ("web-abc-x2k4z", "web"),
+    "a StatefulSet's": ("pg-0", "pg"),
+    "a DaemonSet's": ("agent-zpnvv", "agent"),
+    "a bare pod with a like name": ("agent-debug", ""),
+}
+
+
+@pytest.mark.parametrize(("name", "workload"), **cases(GONE_PODS))
+def test_an_event_of_a_pod_that_has_gone_still_names_its_workload(name, workload):
+    delta = poll(snapshot_of(*MAKERS), probe_failure(pod(name)), event(pod(name), "Evicted", "low on resource"))
+
+    assert [each.workload_name for each in (*delta.probe_failures, *delta.evictions.values())] == [workload] * 2
+
+
+def test_a_probe_failure_knows_the_workload_of_a_pod_that_went_in_the_same_poll():
+    owned = pod(metadata=owned_by("Rollout", "canary"))
+    updates = [KindUpdate("Pod", []), KindUpdate("Event", [typed(probe_failure(owned))])]
+
+    assert [each.workload_name for each in absorb(snapshot_of(owned), updates, NOW).probe_failures] == ["canary"]
