@@ -1,15 +1,23 @@
 """Filters of the lists of incidents and messages, for pages and the API alike."""
 
+from datetime import datetime
 from typing import Any
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import Case, DateTimeField, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord, Message
+from alerts.scope import foremost_first
 from store.models import FindingVersion
+from store.models.findings import OPEN
+from store.models.versions import CURRENT
 from store.queries.filter_types import AnyOf, OneOf, Rows, Search, StrictFilterSet, Time
+from store.queries.parameters import time_from
 from store.scope.grants import Scope
-from store.scope.rows import limited_reader_of
+from store.scope.rows import limited_reader_of, restricted
+
+_EXPIRED = "not-kept"
 
 
 class _InNamespace(AnyOf):
@@ -28,26 +36,51 @@ class _AlsoInFindings(Search):
         return IncidentRecord.having_a_finding(found)
 
 
+def _has_passed(column: str, at: datetime | None) -> Q:
+    return Q((f"{column}__isnull", False)) & (Q((f"{column}__lte", at)) if at else Q())
+
+
+def _lead_columns(reader: Scope | None, at: datetime | None) -> dict[str, Coalesce]:
+    """Both are of one finding. For a reader who may not see the leading one, it is the foremost that they may see."""
+    end = Coalesce(OuterRef("ended_at"), "valid_from", output_field=DateTimeField())
+    during = FindingVersion.objects.filter(OPEN, CURRENT | Q(valid_to__gt=OuterRef("opened_at")), valid_from__lte=end)
+    during = restricted(during.filter(valid_from__lte=at) if at else during, reader or Scope())
+    choices = [during.filter(finding_id=OuterRef("finding_id")).order_by("-severity_rank", "-valid_from")]
+    if reader:
+        choices.append(foremost_first(during.filter(group=OuterRef("group")), reader))
+    # Findings expire a little before their incident does.
+    defaults = {"rule": Value(_EXPIRED) if reader else F("rule"), "cause": Value(_EXPIRED)}
+    return {
+        f"lead_{name}": Coalesce(
+            *(Subquery(each.values(name)[:1]) for each in choices), default, output_field=TextField()
+        )
+        for name, default in defaults.items()
+    }
+
+
 class IncidentFilter(StrictFilterSet):
     state = OneOf(
-        {"open": Q(ended_at=None), "ended": ~Q(ended_at=None), "all": Q()},
+        {"open": Q(is_over=False), "ended": Q(is_over=True), "all": Q()},
         default="open",
         help_text="Open ones by default, and all if `since` or `until` is given.",
     )
     since = Time("ended_at", "gte", or_unset=True, help_text="Leave out those that ended before")
     until = Time("opened_at", "lte", help_text="Leave out those opened after")
-    rule = AnyOf(help_text="The rule of its leading finding.")
-    cause = AnyOf(help_text="The cause of its leading finding, when it opened.")
+    rule = AnyOf("lead_rule", help_text="The rule of its leading finding.")
+    cause = AnyOf("lead_cause", help_text="The cause of its leading finding, at its worst.")
     namespace = _InNamespace(help_text="The namespace of one of its findings.")
     search = _AlsoInFindings(texts=["title", "rule"], scoped="title")
-    severity = AnyOf(choices=["warning", "critical"], help_text="That of its worst alarm.")
+    severity = AnyOf("worst_severity", choices=["warning", "critical"], help_text="The worst that it has ever had.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")
 
     def filter_queryset(self, queryset: Rows) -> Any:
-        first = FindingVersion.objects.filter(finding_id=OuterRef("finding_id"), valid_from__lte=OuterRef("opened_at"))
-        return super().filter_queryset(
-            queryset.alias(cause=Subquery(first.order_by("-valid_from").values("cause")[:1]))
+        """A rewound list goes by what was known of each incident at that time."""
+        at = time_from(self.data, "at")
+        worst = Case(When(_has_passed("critical_at", at), then=Value("critical")), default=Value("warning"))
+        known = queryset.alias(
+            is_over=_has_passed("ended_at", at), worst_severity=worst, **_lead_columns(limited_reader_of(queryset), at)
         )
+        return super().filter_queryset(known)
 
     def filtered(self) -> Rows:
         if not self.errors and (self.form.cleaned_data["since"] or self.form.cleaned_data["until"]):

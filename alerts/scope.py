@@ -1,6 +1,6 @@
 """Which incidents a reader who is limited to some namespaces sees, and under what name."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from alerts.models import IncidentRecord
 from store.models import FindingVersion
@@ -20,15 +20,20 @@ def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     return loaded_for(incidents.filter(IncidentRecord.having_a_finding(is_theirs)), scope, _name_for)
 
 
+def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet[FindingVersion]:
+    """One that follows from another of the reader's own comes after the rest."""
+    follows_their_own = Exists(FindingVersion.objects.filter(scope.covering(), finding_id=OuterRef("caused_by")))
+    return findings.alias(is_later=follows_their_own).order_by("is_later", "-severity_rank", "-valid_from")
+
+
 def _name_for(incident: IncidentRecord, scope: Scope) -> None:
     """It is named after the foremost finding that they may see."""
     findings = FindingVersion.objects.filter(Q(group=incident.group) | Q(finding_id=incident.finding_id), OPEN)
     findings = findings.filter(CURRENT | Q(valid_to__gt=incident.opened_at))
     findings = findings.filter(valid_from__lte=incident.ended_at) if incident.ended_at else findings
     incident.is_shared = findings.exclude(scope.covering()).exists()
-    follows_their_own = Q(caused_by__in=findings.filter(scope.covering()).values("finding_id"))
-    foremost = restricted(findings, scope).alias(is_lead=Q(finding_id=incident.finding_id), is_later=follows_their_own)
-    foremost = foremost.order_by("-is_lead", "is_later", "-severity_rank", "-valid_from")
+    foremost = foremost_first(restricted(findings, scope), scope).alias(is_lead=Q(finding_id=incident.finding_id))
+    foremost = foremost.order_by("-is_lead", *foremost.query.order_by)
     lead = foremost.values_list("finding_id", "rule", "title")
     incident.key = ""
     incident.finding_id, incident.rule, incident.title = lead.first() or ("", "", "An incident in another namespace")

@@ -88,7 +88,7 @@ class ListView(ApiView):
         rows: Any = self.rows()
         if isinstance(rows, QuerySet):
             rows = self.filtered(rows)
-        if _wants_csv(request):
+        if wants_csv(request):
             serializer = self.get_serializer()
             assert isinstance(serializer, Serializer)
             return csv_response(rows, serializer, name=type(self).__name__.removesuffix("List").lower() + "s")
@@ -110,7 +110,7 @@ class DetailView(ApiView):
         return Response(self.get_serializer(found).data)
 
 
-def _wants_csv(request: Request) -> bool:
+def wants_csv(request: Request) -> bool:
     wanted = value_of(request.query_params, "format")
     if wanted not in ("", "json", "csv"):
         raise ParameterError("format", "it must be json or csv")

@@ -1,13 +1,14 @@
 """Addresses of pages. Each carries the rewind time, so that following a link never jumps back to the present."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import urlencode
 
 from django.urls import NoReverseMatch, reverse
 
 from health.objects.custom_kinds import BUILT_IN_OWNERS, is_custom, plain_kind
 from health.objects.meta import Ref
+from store.queries.parameters import as_parameter
 from store.queries.viewpoint import Viewpoint
 
 # Any other kind in a namespace may own pods, and has a workload's page.
@@ -31,10 +32,6 @@ _WITHOUT_PAGE = frozenset(
         "PodDisruptionBudget",
     )
 )
-
-
-def as_parameter(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import QueryDict
 
-from dashboard.page_context import VIEW_PARAMETERS, Content, Visit
+from dashboard.filters_in_force import WORDS, FilterInForce, filters_in_force, label_of
+from dashboard.page_context import Content, Visit
 from dashboard.paging import page_of
 from store.config.file import current_config
 from store.queries.dialects import sorted_after_filtering
@@ -15,7 +16,6 @@ from store.queries.filter_types import StrictFilterSet
 from store.queries.filters import PodFilter
 from store.queries.trouble_ranks import WORST_FIRST
 
-WORDS = {"true": "yes", "false": "no"}
 EXAMPLES = {"selector": "app=web,!canary", "min_seconds": "30"}
 
 
@@ -33,8 +33,7 @@ class Field:
 @dataclass(frozen=True, slots=True)
 class FilterForm:
     fields: list[Field]
-    # Filters that have no field and came with a link: name, value, and the query string without it.
-    chips: list[tuple[str, str, str]]
+    in_force: list[FilterInForce]
 
     @property
     def names(self) -> str:
@@ -61,27 +60,24 @@ def own_pods_worst_first(parameters: QueryDict, pods: QuerySet[Any]) -> QuerySet
 
 
 def form_for(visit: Visit, filters: type[StrictFilterSet], *fields: str) -> FilterForm:
-    shown = ("search", *fields)
-    chips = []
-    for name, values in visit.parameters.lists():
-        if name in filters.base_filters and name not in (*shown, *VIEW_PARAMETERS) and any(values):
-            without = visit.parameters.copy()
-            del without[name]
-            without.pop("page", None)
-            chips.append((name, ",".join(values), without.urlencode()))
-    return FilterForm([_field(visit, name, filters.base_filters[name]) for name in shown], chips)
+    return form_of(visit.parameters, filters, *fields)
 
 
-def _field(visit: Visit, name: str, declared: Any) -> Field:
+def form_of(parameters: QueryDict, filters: type[StrictFilterSet], *fields: str) -> FilterForm:
+    shown = [_field(parameters, name, filters.base_filters[name]) for name in ("search", *fields)]
+    return FilterForm(shown, filters_in_force(parameters, filters))
+
+
+def _field(parameters: QueryDict, name: str, declared: Any) -> Field:
     default = getattr(declared, "default", "")
-    value = ",".join(filter(None, visit.parameters.getlist(name))) or default
+    value = ",".join(filter(None, parameters.getlist(name))) or default
     # `rule` takes any text, but its useful values are few.
     offered = sorted(current_config().all_rules) if name == "rule" else declared.choices
     # A link can ask for several choices at once.
     choices = dict.fromkeys([default, *offered, value]) if offered else {}
     return Field(
         name=name,
-        label="Labels" if name == "selector" else name.replace("_", " ").capitalize(),
+        label=label_of(name),
         value=value,
         hint=declared.extra["help_text"].replace("`", ""),
         example=EXAMPLES.get(name, ""),

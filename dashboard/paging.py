@@ -1,11 +1,11 @@
-"""Pages of a list. Nothing is counted, since counting 150,000 pods costs more than showing 50.
+"""Pages of a list.
 
 The `page` parameter is a number. In the links between pages, a dot and a cursor follow it, so that a page starts where
 the one before ended even if a poll has added or removed rows since.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from django.core.signing import BadSignature
@@ -28,6 +28,8 @@ class Page(Generic[T]):
     has_next: bool
     next_cursor: str | None = None
     previous_cursor: str | None = None
+    # The whole list, for its totals.
+    source: QuerySet[Any, T] | Sequence[T] | None = field(default=None, repr=False, compare=False)
 
     @property
     def has_previous(self) -> bool:
@@ -53,14 +55,14 @@ def page_of(rows: QuerySet[Any, T] | Sequence[T], parameters: QueryDict, size: i
     number = page_number(parameters)
     start = (number - 1) * size
     if not isinstance(rows, QuerySet):
-        return Page(list(rows[start : start + size]), number, has_next=len(rows) > start + size)
+        return Page(list(rows[start : start + size]), number, has_next=len(rows) > start + size, source=rows)
     cursor = value_of(parameters, "page").partition(".")[2]
     try:
         found = slice_of(rows, size, cursor, skip=0 if cursor else start)
     except BadSignature:
         # The address was edited, or comes from another installation.
         found = slice_of(rows, size, skip=start)
-    return Page(found.rows, number, found.next is not None, found.next, found.previous)
+    return Page(found.rows, number, found.next is not None, found.next, found.previous, rows)
 
 
 def page_number(parameters: QueryDict) -> int:

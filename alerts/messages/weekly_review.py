@@ -2,8 +2,10 @@
 
 from datetime import datetime, time
 from fnmatch import fnmatchcase
+from glob import has_magic
 
 from alerts.deciding.timing import Terms
+from alerts.history.review.figures import query_of
 from alerts.history.review.period import WEEK, Review
 from alerts.history.review.sections import sections_of
 from alerts.messages.letter import Letter, Line, link
@@ -41,11 +43,18 @@ def _letter(route: Route, span: TimeRange) -> Letter | None:
     patterns = as_tuple(route.match.cluster) or ("*",)
     clusters = frozenset(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
     reader = Viewer(route.name, Role.VIEWER, clusters, frozenset(as_tuple(route.match.namespace)) or None)
+    # The links carry the route's limits, as whoever follows them may see more. A list's filter takes no patterns.
+    viewpoint = Viewpoint(reader, cluster_names=sorted(clusters) if len(clusters) < len(names) else ())
+    namespaces = sorted(reader.namespaces or ())
+    review = Review(viewpoint, span, [] if any(map(has_magic, namespaces)) else namespaces)
     lines = []
-    for section in sections_of(Review(Viewpoint(reader), span)):
-        for figure in section.figures[:_MOST_OF_A_SECTION]:
+    for section in (each.cut(_MOST_OF_A_SECTION) for each in sections_of(review)):
+        for figure in section.figures:
             text = "{}. {}: {} (before: {}). {}".format(section.title, figure.label, *figure.texts, figure.note.plain)
             lines.append(Line("info", one_line(text, 400), f"{link(figure.page)}?{figure.query}"))
+        if section.left_out:
+            whole = f"{link('review')}?{query_of(review.filters(span))}#{section.id}"
+            lines.append(Line("info", f"{section.title}. {section.left_out}", whole))
     letter = Letter(
         kind=Message.Kind.DIGEST,
         subject=f"Review of {some_of(clusters, 2)}, for the week from {span.start:%Y-%m-%d}",

@@ -1,17 +1,20 @@
 """The Review page's figures."""
 
-from collections.abc import Mapping
-
+from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from alerts.history.review.figures import Figure
-from alerts.history.review.period import review_from
+from alerts.history.review.figures import MOST_FIGURES, Figure, Section
+from alerts.history.review.period import Review, review_from
 from alerts.history.review.sections import sections_of
 from alerts.messages.letter import link
-from api.base import DetailView
-from api.parameters import AT, CLUSTER, TIME_RANGE
+from api.base import ApiView, wants_csv
+from api.export import csv_response
+from api.parameters import AT, CLUSTER, FORMAT, TIME_RANGE
 from api.resources.fields import Answer, TextOrNull
+from store.queries.parameters import ParameterError, value_of
 
 
 class ReviewFigureSerializer(Answer):
@@ -27,8 +30,15 @@ class ReviewFigureSerializer(Answer):
 
 
 class ReviewSectionSerializer(Answer):
+    id = serializers.CharField()
     title = serializers.CharField()
-    figures = ReviewFigureSerializer(many=True)
+    figures = ReviewFigureSerializer(many=True, help_text=f"The worst {MOST_FIGURES}. The CSV has them all.")
+    left_out = TextOrNull(help_text="How many more there are, and what they come to.")
+
+
+class ReviewRowSerializer(Answer):
+    section = serializers.CharField()
+    figure = ReviewFigureSerializer()
 
 
 class ReviewSerializer(Answer):
@@ -37,12 +47,31 @@ class ReviewSerializer(Answer):
     sections = ReviewSectionSerializer(many=True)
 
 
-class ReviewDetail(DetailView):
+class ReviewDetail(ApiView):
     """A period in figures, each against the period before. The default is the last seven days."""
 
     serializer_class = ReviewSerializer
-    parameters = (CLUSTER, AT, *TIME_RANGE, OpenApiParameter("namespace", description="Names, with commas between."))
+    parameters = (
+        CLUSTER,
+        AT,
+        *TIME_RANGE,
+        OpenApiParameter("namespace", description="Names, with commas between."),
+        OpenApiParameter("section", description="Only the section with this `id`."),
+        FORMAT,
+    )
 
-    def find(self, path: Mapping[str, str]) -> dict[str, object]:
-        review = review_from(self.viewpoint, self.request.query_params)
-        return {"since": review.span.start, "until": review.span.end, "sections": sections_of(review)}
+    def get(self, request: Request) -> HttpResponseBase:
+        review = review_from(self.viewpoint, request.query_params)
+        sections = _chosen_sections(review, value_of(request.query_params, "section"))
+        if wants_csv(request):
+            rows = [{"section": each.title, "figure": figure} for each in sections for figure in each.figures]
+            return csv_response(rows, ReviewRowSerializer(), name="review")
+        found = {"since": review.span.start, "until": review.span.end, "sections": [each.cut() for each in sections]}
+        return Response(self.get_serializer(found).data)
+
+
+def _chosen_sections(review: Review, wanted: str) -> list[Section]:
+    sections = {section.id: section for section in sections_of(review)}
+    if wanted and wanted not in sections:
+        raise ParameterError("section", f"it must be one of {', '.join(sections)}")
+    return [sections[wanted]] if wanted else list(sections.values())

@@ -1,13 +1,13 @@
-"""The Alerts page's incidents, and acknowledging one."""
+"""Acknowledging an incident, closing its alerts, and writing a note on it."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_POST
 
 from alerts.acknowledgements import (
     LONGEST_COMMENT,
@@ -16,41 +16,16 @@ from alerts.acknowledgements import (
     add_note,
     withdraw_acknowledgement,
 )
-from alerts.filters import IncidentFilter
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
-from alerts.queries import first_mail_states, visible_incidents, visible_messages
-from dashboard.alerting.mail import mail_setup
+from alerts.queries import visible_incidents
 from dashboard.alerting.viewers import for_role
-from dashboard.paging import first_rows, page_of
 from dashboard.templatetags.ui import when
 from health.text.words import one_line
 from store.accounts.viewer import Viewer
 from store.models import Role
-from store.queries.parameters import ParameterError, viewpoint_from
+from store.queries.parameters import ParameterError
 from store.queries.viewpoint import Viewpoint
-
-LATEST_MESSAGES = 10
-
-
-@require_safe
-@for_role(Role.VIEWER)
-def alerts_page(request: HttpRequest, viewer: Viewer) -> HttpResponse:
-    incidents = IncidentFilter(request.GET, visible_incidents(viewpoint_from(viewer, request.GET))).filtered()
-    state = request.GET.get("state") or ("all" if {"since", "until"} & request.GET.keys() else "open")
-    if state == "open":
-        # `critical` sorts before `warning`.
-        incidents = incidents.order_by("severity", "-opened_at", "id")
-    page = page_of(incidents.defer(None), request.GET)
-    mail_states = first_mail_states(page)
-    content = {
-        "page": page,
-        "rows": [(incident, mail_states[incident.pk]) for incident in page],
-        "state": state,
-        "latest": first_rows(visible_messages(viewer).defer("text"), LATEST_MESSAGES),
-        "may_operate": viewer.has_role(Role.OPERATOR),
-    }
-    return render(request, "alerting/alerts.html", content | mail_setup(viewer))
 
 
 @require_POST

@@ -17,6 +17,7 @@ from alerts.messages.test_message import outcome_of, send_test
 from alerts.models import Message
 from alerts.queries import is_given_up, visible_messages
 from dashboard.alerting.viewers import for_role
+from dashboard.listing import form_of
 from dashboard.paging import page_of
 from health.errors import InputError
 from health.text.words import count_of
@@ -48,6 +49,7 @@ def mail_setup(viewer: Viewer) -> dict[str, object]:
 def mail_log(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     rows = MessageFilter(request.GET, visible_messages(viewer).defer("text")).filtered()
     content = {"page": page_of(rows, request.GET), "tabs": TABS.items(), "state": request.GET.get("state", "")}
+    content["form"] = form_of(request.GET, MessageFilter)
     if viewer.has_role(Role.OPERATOR):
         content["given_up"] = visible_messages(viewer).filter(is_given_up(timezone.now())).count()
     return render(request, "alerting/mail_log.html", content | mail_setup(viewer))

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from dashboard.alerting import incidents, mail, silences
+from dashboard.alerting import incident_list, incidents, mail, silences
 
 urlpatterns = [
-    path("alerts/", incidents.alerts_page, name="alerts"),
+    path("alerts/", incident_list.incidents, name="alerts"),
     path("alerts/<str:id>/acknowledge/", incidents.set_acknowledgement, name="acknowledge"),
     path("alerts/<str:id>/close/", incidents.close_left_open, name="close-alerts"),
     path("incidents/<str:id>/notes/", incidents.write_note, name="incident-notes"),

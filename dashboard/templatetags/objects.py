@@ -6,7 +6,6 @@ from django import template
 from django.template import RequestContext
 from django.utils.html import format_html, format_html_join
 
-from dashboard.links import as_parameter
 from dashboard.page_context import Visit
 from dashboard.standing import standing_of
 from dashboard.templatetags.ui import NO_VALUE, ago, badge
@@ -16,6 +15,7 @@ from health.util.quantity import format_amount
 from store.models import NodeVersion, PodVersion, WorkloadVersion
 from store.models.ledgers import PodRecord
 from store.models.versions import Versioned
+from store.queries.parameters import as_parameter
 from store.queries.revisions import RevisionRow
 
 register = template.Library()

@@ -1,6 +1,7 @@
 """What goes around a table on any page: the fields that filter it, and the ways to get its rows out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django import template
 from django.http import QueryDict
@@ -8,6 +9,8 @@ from django.template import RequestContext
 
 from dashboard.api_addresses import api_address
 from dashboard.field_errors import field_errors
+from dashboard.paging import Page
+from dashboard.totals import Total, totals_of
 
 register = template.Library()
 
@@ -24,6 +27,11 @@ def export(context: RequestContext, list_address: str = "", *, is_filtered_here:
     }
 
 
+@register.inclusion_tag("parts/list_totals.html", takes_context=True)
+def list_totals(context: RequestContext, page: Page[Any], more: Sequence[Total] = ()) -> dict[str, object]:
+    return {"totals": [*totals_of(context["visit"], page), *more]}
+
+
 @register.inclusion_tag("parts/field.html", takes_context=True)
 def field(
     context: RequestContext,
@@ -37,6 +45,8 @@ def field(
     problem = ""
     if wrong := field_errors(context.request).get(name):
         wrong.is_shown, value, problem = True, wrong.typed, wrong.error.problem.removesuffix(".")
+        # A field for a date shows no other text.
+        hints.pop("type", None)
         options = options and [*options, (wrong.typed, wrong.typed)]
     shown = {"name": name, "label": label, "value": value, "options": options, "problem": problem}
     return shown | hints | {"is_wide": bool(problem) or name in ("search", "selector")}

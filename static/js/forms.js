@@ -1,5 +1,6 @@
 // What every form does: it takes times as local, is sent once, and keeps empty fields out of the address.
 const TIME_FIELDS = "input[type=datetime-local]";
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 // After this, a form whose sending was stopped can be sent again.
 const SENDING_MILLISECONDS = 30000;
 
@@ -8,10 +9,18 @@ for (const field of document.querySelectorAll(`${TIME_FIELDS}[data-at]`)) {
   field.value = new Date(shown - shown.getTimezoneOffset() * 60000).toISOString().slice(0, 19);
 }
 for (const zone of document.querySelectorAll("[data-time-zone]")) {
-  zone.textContent = `your local time (${Intl.DateTimeFormat().resolvedOptions().timeZone})`;
+  zone.textContent = `your local time (${ZONE})`;
+}
+
+// The dates in a form that has a `zone` are the reader's own, also in an address that was typed without one.
+if (document.querySelector("input[name=zone][value=''] ~ * input[type=date]:not([value=''])")) {
+  const address = new URL(location);
+  address.searchParams.set("zone", ZONE);
+  location.replace(address);
 }
 
 document.addEventListener("formdata", ({ target, formData }) => {
+  if (formData.has("zone")) formData.set("zone", ZONE);
   for (const field of target.querySelectorAll(TIME_FIELDS)) {
     if (field.value) formData.set(field.name, new Date(field.value).toISOString());
   }

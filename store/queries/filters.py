@@ -24,6 +24,7 @@ from store.queries.filter_types import (
     Troubled,
     Whether,
 )
+from store.queries.replicas import UNFINISHED
 from store.scope.rows import limited_reader_of
 
 POD_PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
@@ -89,6 +90,7 @@ class PodFilter(PlacedFilter):
     phase = AnyOf(choices=POD_PHASES, help_text="The pod's phase.")
     status = AnyOf(help_text="As in `kubectl get pods`, such as `CrashLoopBackOff`.")
     ready = Whether(Q(ready=True), help_text="Whether it is Ready.")
+    placed = Whether(UNFINISHED & ~Q(node=""), help_text="Whether it is on a node, and has not finished.")
     terminating = Whether(Q(deletion_at__isnull=False), help_text="Whether it is being deleted.")
     troubled = Troubled("is terminating, on a silent node, or neither Ready nor completed")
     min_restarts = AtLeast("restarts", help_text="The fewest restarts, over all its containers.")
@@ -164,6 +166,7 @@ class FindingFilter(PlacedFilter):
 
 
 class RecordFilter(PlacedFilter):
+    owned = Whether(~Q(workload_name=""), help_text="Whether the pod has a known owner.")
     uid = AnyOf(help_text="The pod's UID, which tells apart pods of one name.")
     since = Time("at", "gte", help_text="Leave out those before")
     until = Time("at", "lte", help_text="Leave out those after")

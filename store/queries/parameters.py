@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -100,6 +102,29 @@ def parse_time(text: str) -> datetime:
     if not EARLIEST <= moment < LATEST:
         raise ValueError(f"{_quoted(text)} is not between the years {EARLIEST.year} and {LATEST.year}")
     return moment.astimezone(UTC)
+
+
+def as_parameter(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def local_period_from(parameters: Parameters) -> dict[str, str]:
+    """`since` and `until` as a person means them: in the time `zone`, and with all of the last day."""
+    try:
+        zone = ZoneInfo(name) if (name := value_of(parameters, "zone")) else UTC
+    except (ValueError, KeyError, OSError):
+        raise ParameterError("zone", f"{_quoted(name)} is not a time zone such as Europe/Paris") from None
+    limits = {"since": time.min, "until": time.max}
+    return {name: _with_offset(value_of(parameters, name), zone, hour) for name, hour in limits.items()}
+
+
+def _with_offset(text: str, zone: tzinfo, hour_of_a_date: time) -> str:
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text), hour_of_a_date, zone).isoformat()
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text)).tzinfo is None:
+            return moment.replace(tzinfo=zone).isoformat()
+    return text
 
 
 def whole_number_from(parameters: Parameters, name: str, lowest: int, highest: int) -> int | None:

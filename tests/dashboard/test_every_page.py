@@ -212,7 +212,8 @@ def test_query_counts_do_not_grow_with_rows_or_clusters(reader, db):
         for url in every_page():
             with CaptureQueriesContext(connection) as queries:
                 html_of(reader, url)
-            found[url] = len(queries)
+            # A list that fits on one page needs no query for its total.
+            found[url] = sum('AS "list_total"' not in query["sql"] for query in queries)
         return found
 
     store(1)

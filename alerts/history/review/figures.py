@@ -6,6 +6,8 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
+from django.utils.text import slugify
+
 from health.text.parts import NOTHING, Text
 from health.text.words import format_duration
 
@@ -23,15 +25,17 @@ class Figure:
     page: str
     parameters: Mapping[str, Any]
     note: Text = NOTHING
+    # Which of that page's totals it is, if not the one that is named after its unit.
+    measure: str = ""
 
     @property
     def query(self) -> str:
-        return urlencode({name: value for name, value in self.parameters.items() if value}, doseq=True)
+        return query_of(self.parameters)
 
     @property
     def texts(self) -> list[str]:
         """Its value, and the one before."""
-        return [_in_words(each, self.unit) for each in (self.value, self.before)]
+        return [in_words(each, self.unit) for each in (self.value, self.before)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,10 @@ class Section:
     figures: Sequence[Figure]
     # The values of the rows that there is no room for.
     rest: Sequence[float] = ()
+
+    @property
+    def id(self) -> str:
+        return slugify(self.title)
 
     def cut(self, most: int = MOST_FIGURES) -> "Section":
         rest = [each.value or 0 for each in self.figures[most:]]
@@ -53,10 +61,14 @@ class Section:
         unit = self.figures[0].unit
         # Shares don't add up.
         amount, which = (min(self.rest), "or more") if unit == "percent" else (sum(self.rest), "in all")
-        return f"And {len(self.rest):,} more, with {_in_words(amount, unit)} {which}."
+        return f"And {len(self.rest):,} more, with {in_words(amount, unit)} {which}."
 
 
-def _in_words(value: float | None, unit: str) -> str:
+def query_of(parameters: Mapping[str, Any]) -> str:
+    return urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
+
+
+def in_words(value: float | None, unit: str) -> str:
     if value is None:
         return "unknown"
     if unit == "seconds":

@@ -2,14 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 
-from alerts.history.review.figures import MOST_FIGURES, Figure, Section
+from alerts.history.review.figures import Figure, Section
 from store.config.file import current_config
-from store.queries.parameters import ParameterError, Parameters, TimeRange, names_from, time_range_from
+from store.queries.parameters import (
+    ParameterError,
+    Parameters,
+    TimeRange,
+    as_parameter,
+    names_from,
+    time_from,
+    time_range_from,
+    value_of,
+)
 from store.queries.viewpoint import Viewpoint
 
 WEEK = timedelta(days=7)
@@ -25,26 +35,40 @@ class Review:
     viewpoint: Viewpoint
     span: TimeRange
     namespaces: list[str] = field(default_factory=list)
+    # Whether it ends at the viewpoint's own moment.
+    is_to_date: bool = False
 
     @property
     def earlier(self) -> TimeRange:
-        return TimeRange(self.span.start - self.span.length, self.span.start)
+        # A period of whole days ends a microsecond before midnight.
+        length = timedelta(seconds=round(self.span.length.total_seconds()))
+        return TimeRange(self.span.start - length, self.span.start)
 
-    @property
+    @cached_property
+    def known_since(self) -> datetime:
+        """Of earlier times, nothing was watched or is kept."""
+        first = min((each.watched_since for each in self.viewpoint.clusters.values()), default=self._kept_since)
+        return max(first, self._kept_since)
+
+    @cached_property
     def knows_earlier(self) -> bool:
         """If part of it was not watched, or has expired, the period before would look too good."""
-        kept = min(current_config().retention.findings, current_config().retention.ledger)
         starts = [each.watched_since for each in self.viewpoint.clusters.values()]
-        return max([self.viewpoint.present - kept, *starts]) <= self.earlier.start
+        return max([self._kept_since, *starts]) <= self.earlier.start
+
+    @property
+    def _kept_since(self) -> datetime:
+        return self.viewpoint.present - min(current_config().retention.findings, current_config().retention.ledger)
 
     def filters(self, span: TimeRange) -> dict[str, Any]:
-        limits = {"since": span.start, "until": span.end}
-        times = {name: moment.isoformat().replace("+00:00", "Z") for name, moment in limits.items()}
-        times |= {"at": self.viewpoint.at.isoformat().replace("+00:00", "Z")} if self.viewpoint.at else {}
+        limits = {"since": span.start, "until": span.end, "at": self.viewpoint.at}
+        times = {name: as_parameter(moment) for name, moment in limits.items() if moment}
         return times | {"cluster": list(self.viewpoint.cluster_names), "namespace": ",".join(self.namespaces)}
 
     def rows(self, table: type[Any]) -> QuerySet[Any]:
-        rows = self.viewpoint.rows(table)
+        return self.narrowed(self.viewpoint.rows(table))
+
+    def narrowed(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.filter(namespace__in=self.namespaces) if self.namespaces else rows
 
     def figure(self, label: str, values: list[Any], unit: str, page: str, **parameters: object) -> Figure:
@@ -75,13 +99,20 @@ class Review:
 
 
 def review_from(viewpoint: Viewpoint, parameters: Parameters) -> Review:
-    span = time_range_from(viewpoint, parameters, default=WEEK)
+    """A period that reaches into the future ends now."""
+    now = viewpoint.moment
+    if (since := time_from(parameters, "since")) and since >= now:
+        raise ParameterError("since", "that time is still to come")
+    until = time_from(parameters, "until")
+    is_to_date = until is None or until >= now
+    limits = {name: value_of(parameters, name) for name in ("since", "range")}
+    span = time_range_from(viewpoint, limits | {"until": "" if is_to_date else until}, default=WEEK)
     if span.length > _LONGEST:
         raise ParameterError("range", f"a review covers at most {_LONGEST.days} days")
-    return Review(viewpoint, span, names_from(parameters, "namespace"))
+    return Review(viewpoint, span, names_from(parameters, "namespace"), is_to_date)
 
 
 def ranked(title: str, totals: Totals, figure_of: Callable[[Key], Figure]) -> Section:
-    """Give it all the totals, so that the table can say what it leaves out."""
+    """A figure for each total that is not zero, the highest first."""
     keys = sorted((key for key in totals if totals[key]), key=lambda key: (-totals[key], key))
-    return Section(title, [figure_of(key) for key in keys[:MOST_FIGURES]], [totals[key] for key in keys[MOST_FIGURES:]])
+    return Section(title, [figure_of(key) for key in keys])

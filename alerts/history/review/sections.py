@@ -11,4 +11,5 @@ _MAKERS = (incident_sections, workload_downtime, workload_records, node_records,
 
 
 def sections_of(review: Review) -> list[Section]:
+    """With all their rows. Cut them to show them."""
     return [section for make in _MAKERS for section in make(review)]
