@@ -29,10 +29,13 @@ _SOURCES = {
 
 
 def api_address(page_address: str, further: QueryDict) -> str:
-    """It keeps the parameters that the API takes. Those of the address win over `further` ones."""
+    """It keeps the parameters that the API takes. Those of the address win over `further` ones.
+
+    A table that is no page's own list gives its API address instead.
+    """
     parts = urlsplit(page_address)
     page = resolve(_within_site(parts.path)).url_name or ""
-    route, defaults = _SOURCES.get(page, _Source(f"api-{page}", {}))
+    route, defaults = _SOURCES.get(page, _Source(f"api-{page.removeprefix('api-')}", {}))
     path = reverse(route)
     taken = set(resolve(_within_site(path)).func.view_class().parameter_names())  # type: ignore[attr-defined]
     # Elsewhere than on the ledgers, the range is only for the charts.

@@ -11,7 +11,7 @@ from store.config import Route
 
 @dataclass(frozen=True, slots=True)
 class Body:
-    """It is stored in the outbox and shown on the Mail page, so it must hold no secret."""
+    """It is stored in the outbox and shown on the Messages page, so it must hold no secret."""
 
     text: str
     html: str = ""

@@ -7,9 +7,12 @@ from rest_framework import serializers
 from api.base import ListView
 from api.parameters import AT, CLUSTER, TIME_RANGE
 from api.resources.fields import InCluster, TextOrNull
+from health.objects.kinds import SPECS
 from health.objects.meta import Ref
 from health.usage.figures import FIGURES
 from store.models import UsageStep
+from store.queries import typos
+from store.queries.filters import WORKLOAD_KINDS
 from store.queries.parameters import ParameterError, time_range_from, value_of
 from store.queries.usage import usage_steps
 
@@ -51,4 +54,19 @@ class UsageStepList(ListView):
             if not value_of(query, name):
                 raise ParameterError(name, "it is required")
         ref = Ref(*(value_of(query, name) for name in Ref._fields))
+        _refuse_impossible(ref)
         return usage_steps(self.viewpoint, ref, time_range_from(self.viewpoint, query))
+
+
+def _refuse_impossible(ref: Ref) -> None:
+    """An empty list would say that nothing was measured."""
+    if problem := typos.as_kind(ref.kind):
+        raise ParameterError("kind", problem)
+    if ref.kind in SPECS.keys() - {"Node", "CronJob", *WORKLOAD_KINDS} or ref.kind == "Job":
+        raise ParameterError("kind", f"usage is kept for nodes, pools and lasting workloads, and not for a {ref.kind}")
+    if ref.kind in ("Node", "Pool"):
+        problem = f"a {ref.kind.lower()} has none" if ref.namespace else ""
+    else:
+        problem = typos.as_namespace(ref.namespace) if ref.namespace else "it is required for a workload"
+    if problem:
+        raise ParameterError("namespace", problem)

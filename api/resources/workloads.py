@@ -38,6 +38,12 @@ class CallSerializer(Answer):
 class WorkloadDetailSerializer(WorkloadSerializer, ObjectDetail):
     calls = CallSerializer(source="calls.outgoing", many=True, help_text="The Services that it is known to call.")
     called_by = CallSerializer(source="calls.incoming", many=True, help_text="The known callers of its Services.")
+    calls_left_out = serializers.IntegerField(
+        source="calls.left_out_outgoing", help_text="How many more Services it calls than `calls` lists."
+    )
+    called_by_left_out = serializers.IntegerField(
+        source="calls.left_out_incoming", help_text="Of how many of its Services the callers were not looked for."
+    )
 
     def to_representation(self, workload: Any) -> dict[str, Any]:
         workload.calls = calls_of(self.viewpoint, workload.ref)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from django.db.models import Count
 
+from alerts.filters import IncidentFilter
 from alerts.queries import visible_incidents
 from dashboard.charts.marks import MOST_MARKS, Mark, marked
 from dashboard.charts.time import tally_chart, watched_range
@@ -27,9 +28,12 @@ def changes(visit: Visit) -> Content:
     chart = tally_chart(
         visit, "Changes and incidents", tally_over_time(content["rows"], "kind", span, Count("*")), "changes", "kind"
     )
-    incidents = visible_incidents(visit.viewpoint).filter(opened_at__range=(span.start, span.end))[: MOST_MARKS + 1]
+    incidents = visible_incidents(visit.viewpoint).filter(opened_at__range=(span.start, span.end))
+    namespaces = ",".join(visit.filters.get("namespace", ()))
+    incidents = IncidentFilter({"state": "all", "namespace": namespaces}, incidents).filtered()[: MOST_MARKS + 1]
     marks = [Mark(each.opened_at, each.title, visit.links.to_page("incident", each.pk)) for each in incidents]
-    chart = replace(chart, note=f"{chart.note}. The filters don't narrow the incidents") if visit.filters else chart
+    if visit.filters.keys() - {"namespace", "since", "until"}:
+        chart = replace(chart, note=f"{chart.note}. Of the filters, only the namespace narrows the incidents")
     return content | {"charts": [marked(chart, "Incident", "critical", marks)]}
 
 

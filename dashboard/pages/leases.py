@@ -28,9 +28,11 @@ def leases(visit: Visit) -> Content:
     found = viewpoint.nodes().defer("body").in_bulk([age.pk for age in shown])
     rows = [(found[age.pk], age.seconds, age.heartbeat) for age in shown if age.pk in found]
     by_age = bar_chart("Nodes by Lease age", bars, "At the latest poll", NO_HISTORY if viewpoint.at else "None known.")
+    # The past is kept only of whole clusters.
+    trend = [] if visit.filters.keys() & NodeFilter.base_filters.keys() else trend_charts(visit, "Lease age")
     return {
         "page": Page(rows, shown.number, shown.has_next),
         "form": form_for(visit, NodeFilter, "state", "pool", "zone", "selector"),
         "band": None if band is None else LEASE_AGES.bands[band][2],
-        "charts": [*trend_charts(visit, "Lease age"), by_age],
+        "charts": [*trend, by_age],
     }

@@ -9,7 +9,7 @@ from dashboard.charts.bars import Bar, bar_chart, grouped_bar_chart
 from dashboard.charts.chart import Chart, fill, series_index
 from dashboard.charts.groups import bars_by, bars_by_object, largest_groups
 from dashboard.charts.time import tally_chart, watched_range
-from dashboard.charts.trends import trend_charts
+from dashboard.charts.trends import terminating_chart
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows
@@ -18,17 +18,16 @@ from health.findings import finding_id
 from store.models import FindingVersion, PodVersion, RestartRecord
 from store.queries.filters import (
     EvictionFilter,
-    FindingFilter,
     PodFilter,
     ProbeFailureFilter,
     RestartFilter,
     TerminationFilter,
 )
 from store.queries.tallies import durations_by, tally_over_time
+from store.queries.terminating import STUCK, stuck_among
 
 NONE_IN_RANGE = "None in this time range."
 TERMINATING_SHOWN = 10
-STUCK = "pod-stuck-terminating"
 _UPPER_BOUNDS = "Upper bounds: some pods are timed by the poll that found them gone"
 
 
@@ -41,7 +40,8 @@ def terminations(visit: Visit) -> Content:
     of_pods = {name: ",".join(values) for name, values in given.items() if name in PodFilter.base_filters}
     of_terminating = of_pods | {"terminating": "true", "ordering": "deletion_at"}
     all_stuck = partial(visit.links.to_list, "findings", rule=STUCK, **of_pods)
-    stuck = bars_by(FindingFilter(of_pods | {"rule": STUCK}, viewpoint.findings()).filtered(), "cause", all_stuck)
+    terminating = PodFilter(of_terminating, viewpoint.pods_to_narrow().order_by("key", "cluster")).filtered()
+    stuck = bars_by(stuck_among(viewpoint, terminating), "cause", all_stuck)
     durations: dict[str, list[Bar]] = {"Median": [], "90th percentile": []}
     for version, taken in durations_by(content["rows"], "kubelet_version").items():
         label, url = (
@@ -50,14 +50,20 @@ def terminations(visit: Visit) -> Content:
         )
         for bars, seconds in zip(durations.values(), (taken.median, taken.ninetieth), strict=True):
             bars.append(Bar(label, seconds, url, text=f"{seconds:,.0f} s"))
+    # Left out under a filter that only a finished termination can meet.
+    of_unfinished = (
+        terminating_chart(visit, of_pods),
+        bar_chart("Stuck, by cause", [bar._replace(tone="warning") for bar in stuck], when_empty="None known."),
+    )
     return content | {
-        "terminating": _still_terminating(visit, of_terminating),
+        "terminating": _still_terminating(visit, terminating),
+        "terminating_count": terminating.count(),
+        "stuck_count": sum(int(bar.value) for bar in stuck),
         "all_terminating_url": visit.links.to_list("pods", **of_terminating),
         "is_narrowed": bool(of_pods),
         "only_for_finished": [name.replace("_", " ") for name in given if name not in of_pods],
         "charts": [
-            *trend_charts(visit, "Terminating pods"),
-            bar_chart("Stuck, by cause", [bar._replace(tone="warning") for bar in stuck], when_empty="None known."),
+            *(of_unfinished if given.keys() <= {*of_pods, "since", "until"} else ()),
             grouped_bar_chart("Time to terminate, by kubelet version", durations, _UPPER_BOUNDS, NONE_IN_RANGE),
         ],
     }
@@ -88,10 +94,11 @@ def restarts(visit: Visit) -> Content:
     }
 
 
-def _still_terminating(visit: Visit, filters: dict[str, str]) -> Page[tuple[PodVersion, FindingVersion | None, str]]:
+def _still_terminating(
+    visit: Visit, terminating: QuerySet[PodVersion]
+) -> Page[tuple[PodVersion, FindingVersion | None, str]]:
     """Each with the finding that says why it is stuck, or else with what is known."""
     viewpoint = visit.viewpoint
-    terminating = PodFilter(filters, viewpoint.pods_to_narrow().order_by("key", "cluster")).filtered()
     pods = first_rows(terminating, TERMINATING_SHOWN)
     by_id = {finding_id(viewpoint.cluster_of(pod).name, STUCK, pod.ref): pod for pod in pods}
     found = {finding.finding_id: finding for finding in viewpoint.open_findings().filter(finding_id__in=list(by_id))}
@@ -104,7 +111,7 @@ def _still_terminating(visit: Visit, filters: dict[str, str]) -> Page[tuple[PodV
 
 def _why_waiting(visit: Visit, pod: PodVersion, pods: Page[PodVersion]) -> str:
     if standing_of(visit, pod, pods).is_on_silent_node:
-        return "Its node is silent, so nothing can confirm that it has stopped"
+        return "Its node is silent, so nothing can confirm that it has stopped. It is not counted as stuck yet"
     is_overdue = pod.deletion_at and pod.deletion_at < visit.now_in(pod.cluster_id)
     return f"Not known to be stuck: {'past its deadline, with no finding' if is_overdue else 'within its grace period'}"
 

@@ -8,12 +8,12 @@ from dashboard.charts.groups import bars_wanted, cut_to
 from dashboard.charts.usage import usage_charts
 from dashboard.listing import form_for
 from dashboard.page_context import Content, Visit, page
-from dashboard.paging import page_of
+from dashboard.paging import first_rows, page_of
 from health.objects.meta import Ref
 from health.util.quantity import Amounts, format_amount
 from store.queries.filters import NodeFilter
-from store.queries.reservations import MachineShape, chosen_shapes
-from store.queries.usage import surveys
+from store.queries.node_surveys import nearest_to_evicting
+from store.queries.reservations import MachineShape, ReservationFilter, chosen_shapes
 
 RESOURCES = {"cpu": "CPU", "memory": "Memory"}
 MOST_CHARTED = 6
@@ -26,14 +26,9 @@ _LONGEST_PERCENT = 250
 def reservations(visit: Visit) -> Content:
     shapes = chosen_shapes(visit.viewpoint, visit.parameters)
     chosen = {(shape.cluster.pk, shape.pool) for shape in shapes}
-    fullest = [
-        (cluster, peaks)
-        for cluster, survey in surveys(visit.viewpoint)
-        for peaks in survey.fullest_nodes
-        if (cluster.pk, peaks.pool) in chosen
-    ]
+    nodes = ReservationFilter(visit.parameters, visit.viewpoint.nodes()).filtered()
     return {
-        "fullest": sorted(fullest, key=lambda entry: -entry[1].nearest)[:_MOST_RANKED],
+        "fullest": first_rows(nearest_to_evicting(visit.viewpoint, nodes, _MOST_RANKED + 1), _MOST_RANKED),
         "usage_charts": _pool_usage(visit, shapes[0]) if len(chosen) == 1 else [],
         "page": page_of(shapes, visit.parameters),
         "form": form_for(visit, NodeFilter, "pool", "zone", "selector"),

@@ -1,5 +1,6 @@
 """The search over everything, present and past."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Q
@@ -8,9 +9,18 @@ from alerts.filters import IncidentFilter
 from alerts.queries import visible_incidents
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows
+from store.models import PodVersion
 from store.queries.filters import FindingFilter, NodeFilter, PodFilter, WorkloadFilter
-from store.queries.object_history import deleted_pods
 from store.queries.parameters import value_of
+from store.queries.search import (
+    Found,
+    as_found,
+    deleted_nodes,
+    deleted_pods,
+    deleted_workloads,
+    name_in,
+    other_workloads,
+)
 
 RESULTS_OF_A_KIND = 10
 
@@ -24,7 +34,7 @@ def search(visit: Visit) -> Content:
         "workloads": (WorkloadFilter, viewpoint.workloads()),
         "pods": (PodFilter, viewpoint.pods()),
     }
-    asked_for = words.lower().replace("/", " ").rpartition(" ")[2]
+    asked_for = name_in(words)
     results = {}
     for name, (filters, rows) in lists.items() if words else ():
         named_first = rows.alias(is_named=Q(name=asked_for)).order_by("-is_named", *rows.query.order_by)
@@ -32,16 +42,32 @@ def search(visit: Visit) -> Content:
             results[name] = found
     results = dict(sorted(results.items(), key=lambda result: _remoteness(result[0], result[1], asked_for)))
     clusters = [cluster for cluster in visit.all_clusters if words and words.lower() in cluster.name.lower()]
-    return {"words": words, "results": results, "clusters": clusters} | (_of_the_past(visit, words) if words else {})
+    content = {"words": words, "results": results, "clusters": clusters}
+    return content | (_beyond_the_lists(visit, words, results.get("pods", ())) if words else {})
 
 
-def _of_the_past(visit: Visit, words: str) -> Content:
-    viewpoint = visit.viewpoint
+def _beyond_the_lists(visit: Visit, words: str, pods: Iterable[PodVersion]) -> Content:
+    viewpoint, most = visit.viewpoint, RESULTS_OF_A_KIND + 1
     ended = visible_incidents(viewpoint).filter(ended_at__lte=viewpoint.moment)
+    gone_pods = deleted_pods(viewpoint, words, most)
+    found = {
+        "Other workloads": other_workloads(viewpoint, words, [*pods, *gone_pods], most),
+        "Deleted nodes": [as_found(viewpoint, row) for row in deleted_nodes(viewpoint, words, most)],
+        "Deleted workloads": [as_found(viewpoint, row) for row in deleted_workloads(viewpoint, words, most)],
+        "Deleted pods": [as_found(viewpoint, row) for row in gone_pods],
+    }
     return {
         "ended": first_rows(IncidentFilter({"search": words, "state": "ended"}, ended).filtered(), RESULTS_OF_A_KIND),
-        "deleted": first_rows(deleted_pods(viewpoint, words, RESULTS_OF_A_KIND + 1), RESULTS_OF_A_KIND),
+        "others": {
+            title: first_rows([(each, _last_moment_url(visit, each)) for each in rows], RESULTS_OF_A_KIND)
+            for title, rows in found.items()
+            if rows
+        },
     }
+
+
+def _last_moment_url(visit: Visit, found: Found) -> str:
+    return visit.links.to_object(found.cluster_id, *found.ref, at=found.last_moment) if found.last_moment else ""
 
 
 def _remoteness(list_name: str, found: Page[Any], asked_for: str) -> int:

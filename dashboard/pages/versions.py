@@ -4,12 +4,13 @@ from functools import partial
 
 from dashboard.charts.groups import bars_by, largest_groups
 from dashboard.listing import listing
+from dashboard.node_findings import node_findings
 from dashboard.page_context import Content, Visit, page
-from dashboard.pages.findings import findings_about
+from dashboard.pages.findings import SHOWN_BESIDE_AN_OBJECT
+from dashboard.paging import first_rows
 from health.nodes.posture import SETTINGS
 from store.queries.filters import NodeFilter
-from store.queries.parameters import names_from
-from store.queries.usage import surveys
+from store.queries.node_surveys import settings_by_pool
 
 _MOST_GROUPS = 50
 COLUMNS = {"Kubelet": "kubelet_version", "Runtime": "runtime_version", "Kernel": "kernel_version"}
@@ -23,19 +24,12 @@ def versions(visit: Visit) -> Content:
         largest_groups(visit, title, bars_by(content["rows"], column, address), "Nodes")
         for title, column in COLUMNS.items()
     ]
-    return (
-        content | findings_about(visit, rule="node-outdated,termination-slow") | {"charts": charts} | _settings(visit)
-    )
-
-
-def _settings(visit: Visit) -> Content:
-    """Each group of equal nodes, with whether each setting differs from that of most nodes in its pool."""
-    pools, rows = names_from(visit.parameters, "pool"), []
-    for cluster, survey in surveys(visit.viewpoint):
-        commonest: dict[str, tuple[str, ...]] = {}
-        for group in survey.settings_groups:
-            pairs = zip(group.settings, commonest.setdefault(group.pool, group.settings), strict=True)
-            cells = [(own, bool(own and usual) and own != usual) for own, usual in pairs]
-            rows += [(cluster, group, cells)] if not pools or group.pool in pools else []
-    rows.sort(key=lambda row: not any(differs for _, differs in row[2]))
-    return {"setting_names": SETTINGS, "settings": rows[:_MOST_GROUPS], "more_settings": len(rows[_MOST_GROUPS:])}
+    settings = first_rows(settings_by_pool(visit.viewpoint, content["rows"]), _MOST_GROUPS)
+    findings = node_findings(visit, rule="node-outdated,termination-slow")
+    return content | {
+        "charts": charts,
+        "findings": first_rows(findings.rows, SHOWN_BESIDE_AN_OBJECT),
+        "all_findings_url": visit.links.to_list("findings", **findings.list_filters),
+        "setting_names": SETTINGS,
+        "settings": settings,
+    }

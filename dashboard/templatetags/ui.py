@@ -79,6 +79,8 @@ def nav_item(context: RequestContext, url_name: str, label: str, icon_name: str)
     """Where `keep_view` is set, the link keeps the rewind time and the choice of clusters."""
     path, here = reverse(url_name), context.request.path
     is_current = here == path or (url_name != "fleet" and here.startswith(path))
+    # An incident's page is not under its list's address.
+    is_current |= url_name == "alerts" and getattr(context.request.resolver_match, "url_name", "") == "incident"
     current = format_html(' aria-current="{}"', "page") if is_current else ""
     if context.get("keep_view") and (visit := context.get("visit")):
         path = visit.links.to_page(url_name) if url_name == "fleet" else visit.links.to_list(url_name)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from health.change_ledger.entries import ChangeEntry
-from health.change_ledger.fields import changed_fields
+from health.change_ledger.fields import FIELD_TOPICS, changed_fields
 from health.dependencies.config_edits import READERS, last_edit
 from health.objects.config_map import ConfigMap
 from health.objects.editors import EditedMetadata, Editor
@@ -27,6 +27,7 @@ from health.workloads.revisions import Revision, revisions_of
 TRACKED_KINDS = frozenset(
     {ReplicaSet.kind, ControllerRevision.kind, ConfigMap.kind, *(kind for kind in SPECS if SPECS[kind].changes)}
 )
+TOPICS = frozenset({*FIELD_TOPICS, "existence", "revision", "reboot", "config", "cause"})
 _LONGEST_VALUE = 300
 _TICK = timedelta(microseconds=1)
 

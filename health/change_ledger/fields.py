@@ -10,7 +10,7 @@ from health.objects.node import CLOUD_SHUTDOWN_TAINT, OUT_OF_SERVICE_TAINT
 from health.objects.placement import Taint
 from health.objects.service import ServicePort
 from health.objects.template import PodTemplate
-from health.workloads.differences import Difference, differences
+from health.workloads.differences import TEMPLATE_TOPICS, Difference, differences
 
 # The topic and the name of a field, where they are not the last part of its path.
 _NAMES = {
@@ -21,6 +21,8 @@ _NAMES = {
     "min_available": ("budget", "minAvailable"),
     "max_unavailable": ("budget", "maxUnavailable"),
 }
+_FIELDS = {path.rpartition(".")[2] for spec in SPECS.values() for path in spec.changes} - {"template", "taints", "hard"}
+FIELD_TOPICS = {"taint", "quota", *TEMPLATE_TOPICS, *(_NAMES.get(name, (name,))[0] for name in _FIELDS)}
 _DELIBERATE_TAINTS = (OUT_OF_SERVICE_TAINT, CLOUD_SHUTDOWN_TAINT)
 # These mirror a node's conditions and its cordon, or come and go with every look that the autoscaler takes.
 _AUTOMATIC_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "DeletionCandidateOfClusterAutoscaler")

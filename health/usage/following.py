@@ -29,6 +29,7 @@ CLAIM_SPACE, CLAIM_INODES = "claim-space", "claim-inodes"
 def followed(name: str, before: NodeReadings | None, new: NodeReadings, snapshot: Snapshot) -> NodeReadings:
     """Trails and forecasts are keyed by a node's resource, `<resource> <pod or claim>` or `<pod>/<container>`."""
     before, node, usage = before or NodeReadings(), snapshot.nodes.get(name), new.usage
+    new = replace(new, skipped=before.skipped)
     if usage is None or usage.at is None or usage is before.usage:
         return replace(new, trails=before.trails, forecasts=before.forecasts, peaks=before.peaks)
     now, levels = int(usage.at.timestamp()), node_levels(node, new) if node else {}

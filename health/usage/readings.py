@@ -88,6 +88,17 @@ class ProbeCounter(Struct, frozen=True, array_like=True):
     failures: int
 
 
+class Skipped(Struct, frozen=True, array_like=True):
+    """The highest figures of a node's readings that came between two steps of the usage history."""
+
+    # The time of the newest reading in the step before them, and that of the last of them.
+    since: datetime | None = None
+    until: datetime | None = None
+    # Of the node, and of each workload's pods on it by `kind/namespace/name`. See `health.usage.figures`.
+    node: tuple[int | None, ...] = ()
+    workloads: dict[str, tuple[int | None, ...]] = {}
+
+
 class NodeReadings(Struct, frozen=True, omit_defaults=True):
     usage: NodeUsage | None = None
     config: KubeletConfig | None = None
@@ -98,6 +109,7 @@ class NodeReadings(Struct, frozen=True, omit_defaults=True):
     # The highest of each of the last seven days. `memory`, `disk` and `inodes` are thousandths of the eviction
     # threshold; `system_memory` and `system_cpu` are amounts.
     peaks: dict[str, dict[int, int]] = {}
+    skipped: Skipped | None = None
 
     def peak_of(self, figure: str) -> int | None:
         return max(self.peaks.get(figure, {}).values(), default=None)

@@ -8,10 +8,11 @@ from msgspec import Struct
 from health.nodes.pools import pool_of
 from health.nodes.posture import settings_of
 from health.nodes.reservations import is_virtual, reserved_on
+from health.objects.node import Node
 from health.state.snapshot import Snapshot
+from health.usage.readings import NodeReadings
 
 MOST_RANKED = 50
-_MOST_NAMED = 3
 
 
 class SettingsGroup(Struct, frozen=True):
@@ -19,8 +20,7 @@ class SettingsGroup(Struct, frozen=True):
 
     pool: str
     settings: tuple[str, ...]
-    nodes: int
-    examples: tuple[str, ...]
+    names: tuple[str, ...] = ()
 
 
 class NodePeaks(Struct, frozen=True):
@@ -50,20 +50,24 @@ def settings_groups(snapshot: Snapshot) -> list[SettingsGroup]:
             groups[pool_of(node), tuple(settings_of(node, snapshot.readings.get(name), has_cgroup_v1=has_v1))].append(
                 name
             )
-    found = [SettingsGroup(*key, len(names), tuple(sorted(names)[:_MOST_NAMED])) for key, names in groups.items()]
-    return sorted(found, key=lambda group: (group.pool, -group.nodes, group.settings))
+    found = [SettingsGroup(*key, tuple(sorted(names))) for key, names in groups.items()]
+    return sorted(found, key=lambda group: (group.pool, -len(group.names), group.settings))
 
 
 def fullest_nodes(snapshot: Snapshot) -> list[NodePeaks]:
-    def shares(name: str) -> list[int | None]:
-        peaks = map(snapshot.readings[name].peak_of, ("memory", "disk", "inodes"))
-        return [None if peak is None else peak // 10 for peak in peaks]
+    readings = snapshot.readings
+    measured = [name for name, each in readings.items() if each.peaks and name in snapshot.nodes]
+    ranked = nlargest(MOST_RANKED, measured, key=lambda name: max(share or 0 for share in _shares(readings[name])))
+    return [peaks_of(snapshot.nodes[name], readings[name]) for name in ranked]
 
-    measured = [name for name, readings in snapshot.readings.items() if readings.peaks and name in snapshot.nodes]
-    ranked = []
-    for name in nlargest(MOST_RANKED, measured, key=lambda name: max(share or 0 for share in shares(name))):
-        node, readings, (memory, disk, inodes) = snapshot.nodes[name], snapshot.readings[name], shares(name)
-        system = (readings.peak_of("system_memory"), readings.peak_of("system_cpu"))
-        reserved = (reserved_on(node).get("memory"), reserved_on(node).get("cpu"))
-        ranked.append(NodePeaks(name, pool_of(node), memory, disk, inodes, *system, *reserved))
-    return ranked
+
+def peaks_of(node: Node, readings: NodeReadings) -> NodePeaks:
+    (memory, disk, inodes), reserved = _shares(readings), reserved_on(node)
+    system = (readings.peak_of("system_memory"), readings.peak_of("system_cpu"))
+    return NodePeaks(
+        node.name, pool_of(node), memory, disk, inodes, *system, reserved.get("memory"), reserved.get("cpu")
+    )
+
+
+def _shares(readings: NodeReadings) -> list[int | None]:
+    return [None if peak is None else (peak + 5) // 10 for peak in map(readings.peak_of, ("memory", "disk", "inodes"))]

@@ -90,7 +90,7 @@ def check_alerts(config: Config) -> list[Result]:
         results.append(warning(text, "Mend the mail server or the webhook. Delivery is then tried again."))
     if lost := Message.objects.filter(is_given_up(now)).order_by("pk").last():
         text = f"A message to {lost.recipient} has failed: {lost.error}"
-        results.append(warning(text, "Mend the cause. Open incidents are then sent again; the Mail page has the rest."))
+        results.append(warning(text, "Mend the cause. Open incidents are then sent again; see Messages for the rest."))
     return results
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from health.usage.figures import figures_since
+from health.usage.figures import figures_since, note_skipped
 from health.usage.survey import fullest_nodes
 from store.bulk import Row
 from store.models.usage import packed
@@ -19,7 +19,9 @@ def usage_rows(mirror: Mirror, at: datetime) -> list[Row]:
     snapshot, memory = mirror.snapshot, mirror.memory
     step = max(_SHORTEST_STEP, timedelta(seconds=len(snapshot.pods) / _PODS_PER_SECOND))
     passed = at - memory.usage_kept_at if memory.usage_kept_at else step
+    memory.fullest_nodes = fullest_nodes(snapshot)
     if timedelta() <= passed < step:
+        note_skipped(snapshot, memory.usage_read_at)
         return []
     span = {
         "start": int(at.timestamp()),
@@ -32,5 +34,5 @@ def usage_rows(mirror: Mirror, at: datetime) -> list[Row]:
     # A kubelet's clock can be ahead.
     times = [each.usage.at for each in snapshot.readings.values() if each.usage and each.usage.at]
     memory.usage_read_at = min(max(times), snapshot.polled_at or at) if times else None
-    memory.usage_kept_at, memory.fullest_nodes = at, fullest_nodes(snapshot)
+    memory.usage_kept_at = at
     return rows

@@ -1,5 +1,6 @@
 """The Services that a workload calls, and the workloads that call its own. `health.dependencies.calls` says how."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -17,7 +18,9 @@ from store.queries.replicas import UNFINISHED, owned_by
 from store.queries.selectors import selected_by
 from store.queries.viewpoint import Viewpoint
 
-_MOST_SERVICES = 25
+_MOST_CALLED = 100
+# Each is looked for in every workload's template.
+_MOST_OWN = 25
 _MOST_ERRORS = 2000
 
 
@@ -37,6 +40,9 @@ class Calls:
     # How many more of each are in namespaces that the viewer can't see.
     hidden_outgoing: int = 0
     hidden_incoming: int = 0
+    # How many more Services it calls, and of how many of its own the callers were not looked for.
+    left_out_outgoing: int = 0
+    left_out_incoming: int = 0
 
 
 def calls_of(viewpoint: Viewpoint, workload: Ref) -> Calls:
@@ -52,13 +58,25 @@ def calls_of(viewpoint: Viewpoint, workload: Ref) -> Calls:
         labels = list(map(labels_from_text, pods.values_list("label_text", flat=True)[:3]))
     errors = _named_in_errors(everything)
     blamed = {service for caller, service in errors if caller == workload}
-    outgoing = _outgoing(everything, workload, marks, blamed)
+    called = sorted(blamed | _marked(everything, workload, marks), key=lambda it: (not may_see(it.namespace), it))
+    outgoing = [each for each in _outgoing(everything, called[:_MOST_CALLED]) if each.workload != workload]
+    left_out = [may_see(service.namespace) for service in called[_MOST_CALLED:]]
     own = _selecting(everything, workload.namespace, labels)
-    incoming = {*_incoming(everything, own), *(Call(service, caller) for caller, service in errors if service in own)}
+    incoming = {
+        *_incoming(everything, own[:_MOST_OWN]),
+        *(Call(service, caller) for caller, service in errors if service in own),
+    }
     callers = sorted((each for each in incoming if each.workload != workload), key=lambda it: (it.workload, it.service))
     seen_out = [each for each in outgoing if may_see(each.service.namespace)]
     seen_in = [each for each in callers if each.workload and may_see(each.workload.namespace)]
-    return Calls(seen_out, seen_in, len(outgoing) - len(seen_out), len(callers) - len(seen_in))
+    return Calls(
+        outgoing=seen_out,
+        incoming=seen_in,
+        hidden_outgoing=len(outgoing) - len(seen_out) + left_out.count(False),
+        hidden_incoming=len(callers) - len(seen_in),
+        left_out_outgoing=left_out.count(True),
+        left_out_incoming=len(own[_MOST_OWN:]),
+    )
 
 
 def _named_in_errors(viewpoint: Viewpoint) -> set[tuple[Ref, Ref]]:
@@ -68,35 +86,52 @@ def _named_in_errors(viewpoint: Viewpoint) -> set[tuple[Ref, Ref]]:
     return {(Ref(*caller), Ref(*blamed)) for *caller, blamed in rows if blamed[0] == Service.kind}
 
 
-def _outgoing(viewpoint: Viewpoint, caller: Ref, marks: set[str], blamed: set[Ref]) -> list[Call]:
-    services = viewpoint.versions(OtherVersion).filter(kind=Service.kind)
-    called = set(blamed)
-    for namespace, name in services.values_list("namespace", "name") if marks else ():
-        if mark_of(namespace, name) in marks or (namespace == caller.namespace and mark_of("", name) in marks):
-            called.add(Ref(Service.kind, namespace, name))
-    chosen = sorted(called)[:_MOST_SERVICES]
-    selectors = {row.ref: row.object.spec.selector for row in services.filter(key__in=list(map(str, chosen)))}
-    calls = [call for ref in chosen for call in _behind(viewpoint, ref, selectors.get(ref, {}))]
-    return [each for each in calls if each.workload != caller]
+def _marked(viewpoint: Viewpoint, caller: Ref, marks: set[str]) -> set[Ref]:
+    services = viewpoint.versions(OtherVersion).filter(kind=Service.kind).values_list("namespace", "name")
+    return {
+        Ref(Service.kind, namespace, name)
+        for namespace, name in (services if marks else ())
+        if mark_of(namespace, name) in marks or (namespace == caller.namespace and mark_of("", name) in marks)
+    }
 
 
-def _behind(viewpoint: Viewpoint, service: Ref, selector: dict[str, str]) -> list[Call]:
-    if not selector:
-        return [Call(service, None)]
-    wanted = selected_by([Requirement(name, "In", (value,)) for name, value in selector.items()])
-    pods = viewpoint.pods_to_narrow().filter(wanted, UNFINISHED, namespace=service.namespace)
-    owners = pods.values_list("workload_kind", "workload_name").annotate(up=Count("pk", filter=Q(ready=True)))
-    found = [
-        Call(service, Ref(kind, service.namespace, name) if name else None, up) for kind, name, up in sorted(owners)
-    ]
-    return found or [Call(service, None, 0)]
+def _outgoing(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:
+    rows = viewpoint.versions(OtherVersion).filter(key__in=list(map(str, services)))
+    selectors = {row.ref: row.object.spec.selector for row in rows if row.object.spec.selector}
+    ready = _ready_behind(viewpoint, selectors) if selectors else {}
+    calls = []
+    for service in services:
+        calls += [
+            Call(service, Ref(kind, service.namespace, name) if name else None, count)
+            for (kind, name), count in sorted(ready.get(service, {}).items())
+        ] or [Call(service, None, 0 if service in selectors else None)]
+    return calls
+
+
+def _ready_behind(viewpoint: Viewpoint, selectors: dict[Ref, dict[str, str]]) -> dict[Ref, Counter[tuple[str, str]]]:
+    """For each Service, the Ready pods of each workload that has a pod behind it."""
+    wanted = (
+        Q(namespace=service.namespace)
+        & selected_by([Requirement(name, "In", (value,)) for name, value in selector.items()])
+        for service, selector in selectors.items()
+    )
+    pods = viewpoint.pods_to_narrow().filter(
+        reduce(or_, wanted), UNFINISHED, namespace__in={each.namespace for each in selectors}
+    )
+    groups = pods.values_list("namespace", "label_text", "workload_kind", "workload_name")
+    ready: dict[Ref, Counter[tuple[str, str]]] = {service: Counter() for service in selectors}
+    for namespace, label_text, kind, name, count in groups.annotate(up=Count("pk", filter=Q(ready=True))):
+        labels = labels_from_text(label_text).items()
+        for service, selector in selectors.items():
+            if service.namespace == namespace and selector.items() <= labels:
+                ready[service][kind, name] += count
+    return ready
 
 
 def _selecting(viewpoint: Viewpoint, namespace: str, labels: list[dict[str, str]]) -> list[Ref]:
     rows = viewpoint.versions(OtherVersion).filter(kind=Service.kind, namespace=namespace).order_by("name")
     selectors = [(row.ref, row.object.spec.selector) for row in rows] if labels else []
-    own = [ref for ref, wanted in selectors if wanted and any(wanted.items() <= each.items() for each in labels)]
-    return own[:_MOST_SERVICES]
+    return [ref for ref, wanted in selectors if wanted and any(wanted.items() <= each.items() for each in labels)]
 
 
 def _incoming(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:

@@ -13,6 +13,7 @@ from health.workloads.differences import TEMPLATE_TOPICS
 from store.models import ChangeRecord
 from store.models.findings import FindingVersion
 from store.models.versions import CURRENT
+from store.queries import typos
 from store.queries.filter_types import AnyOf, Ordering, Search, StrictFilterSet, Time
 from store.queries.viewpoint import Viewpoint
 
@@ -32,11 +33,11 @@ _ITS_NODE = 2
 
 class ChangeFilter(StrictFilterSet):
     search = Search(names=["name", "namespace"], texts=["field", "old", "new", "by", "change_cause"])
-    kind = AnyOf(help_text="The object's kind, such as `Deployment`.")
-    namespace = AnyOf(help_text="The namespace.")
+    kind = AnyOf(check=typos.as_kind, help_text="The object's kind, such as `Deployment`.")
+    namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
     name = AnyOf(help_text="The object's name.")
     field = AnyOf(help_text="What changed, such as `image`.")
-    topic = AnyOf(help_text="The sort of change, such as `env`.")
+    topic = AnyOf(check=typos.as_topic, help_text="The sort of change, such as `env`.")
     by = AnyOf(help_text="The field manager.")
     since = Time("at", "gte", help_text="Leave out those before")
     until = Time("at", "lte", help_text="Leave out those after")

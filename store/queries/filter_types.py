@@ -7,13 +7,14 @@ import django_filters
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import F, OrderBy, Q, QuerySet
+from django.utils.datastructures import MultiValueDict
 
-from health.objects.kinds import SPECS
 from health.text.words import one_line
 from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
 from store.queries.trouble_ranks import CALM
+from store.queries.typos import KINDS_BY_NAME
 from store.scope.grants import Scope
 from store.scope.rows import limited_reader_of
 
@@ -21,19 +22,6 @@ LONGEST_VALUE = 4000
 MOST_VALUES = 100
 MOST_WORDS = 10
 LARGEST_NUMBER = 10**15
-
-_KINDS_BY_NAME = {name: kind for kind, spec in SPECS.items() for name in (kind.lower(), spec.resource)} | {
-    "po": "Pod",
-    "no": "Node",
-    "deploy": "Deployment",
-    "sts": "StatefulSet",
-    "ds": "DaemonSet",
-    "rs": "ReplicaSet",
-    "cj": "CronJob",
-    "svc": "Service",
-    "pvc": "PersistentVolumeClaim",
-}
-
 
 Rows = QuerySet[Any]
 
@@ -43,9 +31,20 @@ class StrictFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         """Raises `ParameterError` for the first wrong value, where `qs` would leave that filter out."""
         for name, problems in self.errors.items():
             raise ParameterError(name, problems[0])
+        # A plain dict holds what a page asks for itself, such as the findings of an owner of any kind.
+        if isinstance(self.data, MultiValueDict):
+            self._refuse_typos()
         rows: Rows = self.qs
         is_narrowed = any(value is not None for name, value in self.form.cleaned_data.items() if name != "ordering")
         return sorted_after_filtering(rows) if is_narrowed else rows
+
+    def _refuse_typos(self) -> None:
+        """What is stored can always be asked for, such as the findings of a rule that has since been removed."""
+        for name, each in self.filters.items():
+            if isinstance(each, AnyOf) and each.check:
+                for value in self.form.cleaned_data[name] or ():
+                    if (problem := each.check(value)) and not each.filter(self.queryset, [value]).exists():
+                        raise ParameterError(name, problem)
 
 
 class RepeatableInput(forms.TextInput):
@@ -91,8 +90,16 @@ class ParsedFilter(django_filters.Filter):  # type: ignore[misc]
 class AnyOf(ParsedFilter):
     takes_many = True
 
-    def __init__(self, field_name: str | None = None, *, choices: Sequence[str] = (), help_text: str) -> None:
-        self.choices = choices
+    def __init__(
+        self,
+        field_name: str | None = None,
+        *,
+        choices: Sequence[str] = (),
+        check: Callable[[str], str] | None = None,
+        help_text: str,
+    ) -> None:
+        """`check` is one of `store.queries.typos`."""
+        self.choices, self.check = choices, check
         super().__init__(field_name, lookup_expr="in", help_text=help_text)
 
     def parse(self, text: str) -> list[str]:
@@ -205,7 +212,7 @@ def _is_of_kind(rows: Rows, word: str) -> Q:
     if not word.endswith("/"):
         return Q()
     name = word.removesuffix("/").partition(".")[0]
-    kind = _KINDS_BY_NAME.get(name, name)
+    kind = KINDS_BY_NAME.get(name, name)
     columns = {field.name for field in rows.model._meta.fields}
     if kind == "Pod" and "kind" not in columns:
         # The ledgers are all about pods.

@@ -10,6 +10,7 @@ from health.text.scoping import may_name
 from health.text.storing import mark_naming
 from store.models import NodeState
 from store.models.findings import OPEN
+from store.queries import typos
 from store.queries.filter_types import (
     AnyOf,
     AtLeast,
@@ -39,7 +40,7 @@ class NodeFilter(StrictFilterSet):
         names=["name"], texts=["zone", "pool", "state", "kubelet_version", "runtime_version", "kernel_version"]
     )
     selector = Selector()
-    name = AnyOf(help_text="The node's name.")
+    name = AnyOf(check=typos.as_node, help_text="The node's name.")
     state = AnyOf(choices=NodeState.values, help_text="How the node stands.")
     ready = Whether(Q(state=NodeState.READY), help_text="Whether it is Ready and its kubelet heartbeats.")
     troubled = Troubled("is not ready")
@@ -77,10 +78,10 @@ class NodeFilter(StrictFilterSet):
 class PlacedFilter(StrictFilterSet):
     """Filters for the lists whose rows can be about a pod."""
 
-    namespace = AnyOf(help_text="The namespace.")
+    namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
     name = AnyOf(help_text="The object's name.")
-    node = AnyOf(help_text="The node's name.")
-    workload_kind = AnyOf(help_text="The kind of the top owner, such as `Deployment`.")
+    node = AnyOf(check=typos.as_node, help_text="The node's name.")
+    workload_kind = AnyOf(check=typos.as_kind, help_text="The kind of the top owner, such as `Deployment`.")
     workload_name = AnyOf(help_text="The name of the top owner.")
 
 
@@ -88,7 +89,7 @@ class PodFilter(PlacedFilter):
     search = Search(names=["name", "namespace", "node"], texts=["status"])
     selector = Selector()
     phase = AnyOf(choices=POD_PHASES, help_text="The pod's phase.")
-    status = AnyOf(help_text="As in `kubectl get pods`, such as `CrashLoopBackOff`.")
+    status = AnyOf(check=typos.as_reason, help_text="As in `kubectl get pods`, such as `CrashLoopBackOff`.")
     ready = Whether(Q(ready=True), help_text="Whether it is Ready.")
     placed = Whether(UNFINISHED & ~Q(node=""), help_text="Whether it is on a node, and has not finished.")
     terminating = Whether(Q(deletion_at__isnull=False), help_text="Whether it is being deleted.")
@@ -115,7 +116,7 @@ class WorkloadFilter(StrictFilterSet):
     search = Search(names=["name", "namespace"])
     selector = Selector()
     kind = AnyOf(choices=WORKLOAD_KINDS, help_text="The workload's kind.")
-    namespace = AnyOf(help_text="The namespace.")
+    namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
     name = AnyOf(help_text="The workload's name.")
     degraded = Whether(Q(available__lt=F("desired")), help_text="Whether fewer pods are available than it wants.")
     troubled = Troubled("one of its pods has, or it is degraded or a failed Job")
@@ -140,10 +141,10 @@ class FindingFilter(PlacedFilter):
     state = OneOf({"open": OPEN, "resolved": ~OPEN, "all": Q()}, default="open", help_text="The default is `open`.")
     search = Search(texts=["name", "namespace", "node", "rule", "cause", "title", "summary"], scoped="summary")
     selector = Selector()
-    rule = AnyOf(help_text="The rule's id, such as `node-down`.")
-    cause = AnyOf(help_text="The cause, such as `lease-stale`.")
+    rule = AnyOf(check=typos.as_rule, help_text="The rule's id, such as `node-down`.")
+    cause = AnyOf(check=typos.as_cause, help_text="The cause, such as `lease-stale`.")
     severity = AnyOf(choices=[severity.value for severity in Severity], help_text="The severity.")
-    kind = AnyOf(help_text="The object's kind, such as `Node`.")
+    kind = AnyOf(check=typos.as_kind, help_text="The object's kind, such as `Node`.")
     root = Whether(Q(caused_by=""), help_text="Whether it stands alone, rather than being a symptom of another.")
     caused_by = AnyOf(help_text="The id of the finding that explains it.")
     group = AnyOf(help_text="The key that the findings of one incident share.")
@@ -187,7 +188,7 @@ class ProbeFailureFilter(RecordFilter):
 
 class RestartFilter(RecordFilter):
     search = Search(names=["name", "namespace", "node", "container", "reason"])
-    reason = AnyOf(help_text="How the run ended, such as `OOMKilled`.")
+    reason = AnyOf(check=typos.as_reason, help_text="How the run ended, such as `OOMKilled`.")
     container = AnyOf(help_text="The container's name.")
     ordering = Ordering(*RECORD_COLUMNS, "reason", "container", "count")
 

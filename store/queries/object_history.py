@@ -3,19 +3,17 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Value, Window
+from django.db.models import F, Value, Window
 from django.db.models.functions import Lag
 
 from health.objects.event import Event
 from health.objects.meta import Ref
-from store.models import EventVersion, PodVersion
+from store.models import EventVersion
 from store.polls.rows import TABLES
-from store.queries.filters import PodFilter
 from store.queries.viewpoint import Viewpoint
 
 MOST_EVENT_VERSIONS = 150
 MOST_CHANGES = 200
-_SEARCHED_IN_FULL = 30_000
 STATE_COLUMNS = {"Node": "state", "Pod": "status"}
 
 
@@ -37,20 +35,3 @@ def state_changes(viewpoint: Viewpoint, ref: Ref) -> list[StateChange]:
     versions = viewpoint.past_versions(TABLES[ref.kind]).filter(key=str(ref)).annotate(before=before)
     changes = versions.exclude(before=F(column)).reverse().values_list("valid_from", column)[:MOST_CHANGES]
     return [StateChange(*change) for change in changes][::-1]
-
-
-def deleted_pods(viewpoint: Viewpoint, words: str, most: int) -> list[PodVersion]:
-    """The last state of pods that have gone and match the words, the latest to go first.
-
-    Beyond the latest versions, only the start of a name is matched, which an index can do.
-    """
-    closed = viewpoint.rows(PodVersion).filter(valid_to__lte=viewpoint.moment).defer("body")
-    later = viewpoint.past_versions(PodVersion).filter(
-        key=OuterRef("key"), cluster=OuterRef("cluster"), pk__gt=OuterRef("pk")
-    )
-    matching = PodFilter({"search": words}, closed.order_by("-valid_to")).filtered().exclude(Exists(later))
-    edge = closed.order_by("-valid_to").values_list("valid_to", flat=True)[_SEARCHED_IN_FULL:].first()
-    found = list((matching.filter(valid_to__gte=edge) if edge else matching)[:most])
-    if edge and len(found) < most and (name := words.lower().replace("/", " ").split()[-1:]):
-        found += matching.filter(valid_to__lt=edge, name__startswith=name[0])[: most - len(found)]
-    return found

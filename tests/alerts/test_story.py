@@ -140,7 +140,7 @@ def test_ended_incidents_are_found_by_time_and_by_search_and_so_are_deleted_pods
 
     assert [found(), found(since=ago(-100)), found(since=ago(-900)), found(until=ago(0))] == [0, 1, 0, 0]
     assert "shop/web: no available replica" in text_of(client, "/search/", "ended", search="shop/web")
-    assert "web-1" in text_of(client, "/search/", "deleted", search="pod/web-1")
+    assert "web-1" in text_of(client, "/search/", "deleted-pods", search="pod/web-1")
 
 
 def test_a_note_that_is_too_long_is_refused_whole(outage):

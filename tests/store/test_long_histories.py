@@ -8,7 +8,7 @@ from django.utils import timezone
 from store.accounts.viewer import Viewer
 from store.bulk import insert_rows
 from store.models import Cluster, Role, TerminationRecord
-from store.queries import object_history, tallies
+from store.queries import search, tallies
 from store.queries.viewpoint import Viewpoint
 from tests.support.builders import NOW, lease, node, pod
 from tests.support.stored import store_poll
@@ -32,14 +32,14 @@ def test_a_common_version_is_sampled_and_a_canary_is_counted_in_full(monkeypatch
 
 
 def test_a_pod_that_went_long_ago_is_found_by_the_start_of_its_name(monkeypatch):
-    monkeypatch.setattr(object_history, "_SEARCHED_IN_FULL", 2)
+    monkeypatch.setattr(search, "_SEARCHED_IN_FULL", 2)
     mirror, start = None, timezone.now() - timedelta(hours=1)
     for number in range(7):
         at = start + timedelta(minutes=number)
         mirror = store_poll(node(), lease(), pod(f"nightly-report-{number}"), at=at, mirror=mirror)
 
     def found(words):
-        return [row.name[-1] for row in object_history.deleted_pods(Viewpoint(Viewer("a", Role.VIEWER)), words, 10)]
+        return [row.name[-1] for row in search.deleted_pods(Viewpoint(Viewer("a", Role.VIEWER)), words, 10)]
 
     assert found("nightly") == ["5", "4", "3", "2", "1", "0"]
     assert found("pod/nightly-report-1") == ["1"]

@@ -1,0 +1,101 @@
+"""What a search finds besides the present lists: objects that have gone, and workloads of other kinds."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple, TypeVar
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from health.objects.meta import Ref
+from store.models import NodeVersion, ObjectVersion, OtherVersion, PodVersion, WorkloadVersion
+from store.queries.filter_types import StrictFilterSet
+from store.queries.filters import WORKLOAD_KINDS, NodeFilter, PodFilter, WorkloadFilter
+from store.queries.viewpoint import Viewpoint
+
+V = TypeVar("V", bound=ObjectVersion)
+
+_SEARCHED_IN_FULL = 30_000
+_MOST_OLD_NAMES = 200
+
+
+class Found(NamedTuple):
+    cluster_id: int
+    ref: Ref
+    # When a poll found it gone.
+    gone_at: datetime | None = None
+    # The latest time to which one can rewind and see it. None if it came and went between two polls.
+    last_moment: datetime | None = None
+
+    @property
+    def namespace(self) -> str:
+        return self.ref.namespace
+
+
+def name_in(words: str) -> str:
+    """Of `kind/name` or `namespace/name`, the name."""
+    return words.lower().replace("/", " ").strip().rpartition(" ")[2]
+
+
+def deleted_pods(viewpoint: Viewpoint, words: str, most: int) -> list[PodVersion]:
+    return _deleted(viewpoint, viewpoint.rows(PodVersion), PodFilter, words, most)
+
+
+def deleted_nodes(viewpoint: Viewpoint, words: str, most: int) -> list[NodeVersion]:
+    return _deleted(viewpoint, viewpoint.rows(NodeVersion), NodeFilter, words, most)
+
+
+def deleted_workloads(viewpoint: Viewpoint, words: str, most: int) -> list[ObjectVersion]:
+    """A CronJob's runs are many, and come last."""
+    workloads = viewpoint.rows(WorkloadVersion).exclude(kind="ReplicaSet", owner_kind="Deployment")
+    cron_jobs = viewpoint.rows(OtherVersion).filter(kind="CronJob")
+    lasting: list[ObjectVersion] = [
+        *_deleted(viewpoint, workloads.exclude(owner_kind="CronJob"), WorkloadFilter, words, most),
+        *_deleted(viewpoint, cron_jobs, WorkloadFilter, words, most),
+    ]
+    lasting.sort(key=lambda row: row.valid_to or viewpoint.moment, reverse=True)
+    return [*lasting, *_deleted(viewpoint, workloads.filter(owner_kind="CronJob"), WorkloadFilter, words, most)][:most]
+
+
+def other_workloads(viewpoint: Viewpoint, words: str, pods: Iterable[PodVersion], most: int) -> list[Found]:
+    """CronJobs, and operators' own kinds. Those are known only as owners of `pods`, and went with the last of them."""
+    cron_jobs = viewpoint.versions(OtherVersion).filter(kind="CronJob").defer("body").order_by("key", "cluster")
+    found = [Found(row.cluster_id, row.ref) for row in WorkloadFilter({"search": words}, cron_jobs).filtered()[:most]]
+    owners: dict[tuple[int, Ref], Found] = {}
+    for pod in pods:
+        if pod.workload_kind not in ("", "CronJob", *WORKLOAD_KINDS) and name_in(words) in pod.workload_name:
+            ref = Ref(pod.workload_kind, pod.namespace, pod.workload_name)
+            owners.setdefault((pod.cluster_id, ref), as_found(viewpoint, pod)._replace(ref=ref))
+    return [*found, *owners.values()]
+
+
+def as_found(viewpoint: Viewpoint, row: ObjectVersion) -> Found:
+    if row.valid_to is None or not viewpoint.has_gone(row):
+        return Found(row.cluster_id, row.ref)
+    was_polled = getattr(row, "was_polled", True)
+    return Found(
+        row.cluster_id, row.ref, row.valid_to, row.valid_to - timedelta(microseconds=1) if was_polled else None
+    )
+
+
+def _deleted(viewpoint: Viewpoint, rows: QuerySet[V], filters: type[StrictFilterSet], words: str, most: int) -> list[V]:
+    """The last state of those that have gone and match the words, the latest to go first."""
+    closed = rows.filter(valid_to__lte=viewpoint.moment).defer("body").order_by("-valid_to")
+    its_own = viewpoint.past_versions(rows.model).filter(key=OuterRef("key"), cluster=OuterRef("cluster"))
+    matching = filters({"search": words}, closed).filtered().exclude(Exists(its_own.filter(pk__gt=OuterRef("pk"))))
+    matching = matching.annotate(
+        was_polled=Exists(its_own.filter(valid_to=OuterRef("valid_to"), valid_from__lt=F("valid_to")))
+    )
+    all_closed = viewpoint.rows(rows.model).filter(valid_to__lte=viewpoint.moment).order_by("-valid_to")
+    edge = all_closed.values_list("valid_to", flat=True)[_SEARCHED_IN_FULL:].first()
+    found = list((matching.filter(valid_to__gte=edge) if edge else matching)[:most])
+    if edge and len(found) < most and (name := name_in(words)):
+        found += matching.filter(_named_like(rows.model, name), valid_to__lt=edge)[: most - len(found)]
+    return found
+
+
+def _named_like(table: type[ObjectVersion], name: str) -> Q:
+    """Beyond the latest versions, only what an index can answer is asked."""
+    if table is PodVersion:
+        return Q(name__startswith=name)
+    keys = table._default_manager.filter(key__contains=f"/{name}").values_list("key", flat=True).distinct()
+    return Q(key__in=list(keys[:_MOST_OLD_NAMES]))
