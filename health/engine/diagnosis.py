@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from health.blind_spots import blind_spots
+from health.downtime.ledger import Ledger
+from health.downtime.spells import Downtime
 from health.engine.context import Context
 from health.engine.endings import Ending
 from health.engine.grouping import grouped
@@ -32,6 +34,7 @@ class Diagnosis(Struct, frozen=True):
     silent_nodes: set[str]
     # The part of `not_checked` that comes from costly rules. It still holds at the polls that skip them.
     advice_notes: list[str]
+    downtime: Downtime
     # By id, the findings that were open before and have ended without a recovery.
     endings: dict[str, Ending] = {}
     # By id, the findings that had ended unconfirmed, and whose outcome is now known.
@@ -75,13 +78,15 @@ def diagnose(
             advice_notes += context.not_checked[noted:]
     roots = choose_roots(context, judging.clues, {rule.id: rule.layer for rule in rules})
     advice_rules = {rule.id for rule in rules if rule.costly}
-    findings = with_impact(grouped(snapshot.cluster, context.found.by_id.values(), roots, advice_rules), context)
+    findings = grouped(snapshot.cluster, context.found.by_id.values(), roots, advice_rules)
+    downtime = Ledger(findings, context).carry_on()
+    findings = with_impact(findings, downtime, context)
     if not is_storm:
         findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
     silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}
     not_checked = [*blind_spots(snapshot, rules), *context.not_checked]
     if is_partial:
-        return Diagnosis(findings, not_checked, silent_nodes, advice_notes)
+        return Diagnosis(findings, not_checked, silent_nodes, advice_notes, downtime)
     outcomes = Outcomes(context, {each.id: each for each in findings})
     endings = (outcomes.of_just_ended(), outcomes.now_settled(), outcomes.still_unconfirmed())
-    return Diagnosis(findings, not_checked, silent_nodes, advice_notes, *endings)
+    return Diagnosis(findings, not_checked, silent_nodes, advice_notes, downtime, *endings)

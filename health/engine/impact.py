@@ -3,41 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from health.downtime.spells import Downtime, Spell
+from health.downtime.wording import Lack, losses_line, with_counts
 from health.engine.chain import chain_line, chain_of
 from health.engine.context import Context
 from health.engine.grouping import roots_of
 from health.findings import Finding
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref, ref_from_tuple
-from health.objects.workloads import DaemonSet, Job, Workload
-from health.pods.status import on_silent_node
-from health.text.parts import NOTHING, Name, Text
-from health.text.saying import joined, say
+from health.objects.workloads import DaemonSet, Job
+from health.text.parts import NOTHING, Text
+from health.text.saying import say
 from health.text.storing import Texts
 from health.text.words import count_of
 from health.workloads.owners import workload_at
 
-_MOST_NAMED = 5
 
-
-class _Loss(NamedTuple):
-    workload: Workload
-    serving: int
-    # Kubernetes still counts pods that we don't, because it has not yet noticed that their node is silent.
-    is_inferred: bool
-
-
-def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
-    """The findings must have their `caused_by`."""
+def with_impact(findings: Iterable[Finding], downtime: Downtime, context: Context) -> list[Finding]:
+    """The findings must have their `caused_by` and `group`."""
     by_id = {finding.id: finding for finding in findings}
     touched: defaultdict[str, set[Ref]] = defaultdict(set)
     symptoms: defaultdict[str, list[Finding]] = defaultdict(list)
-    # Pods that a node took with it have no finding of their own for the first minutes.
-    still_counted: set[Ref] = set()
 
     @cache
     def top_from(root_id: str) -> Finding:
@@ -48,41 +37,28 @@ def with_impact(findings: Iterable[Finding], context: Context) -> list[Finding]:
         if top is not finding:
             symptoms[top.id].append(finding)
         if finding.kind == "Node" and finding.severity.is_alarm:
-            for workload, is_ready in _stranded_on(finding.name, context):
-                touched[top.id].add(workload)
-                if is_ready:
-                    still_counted.add(workload)
+            # Pods that a node took with it have no finding of their own for the first minutes.
+            touched[top.id].update(_stranded_on(finding.name, context))
         elif top is not finding and not (top.kind == "Pod" and top.workload == finding.workload):
             workloads = touched[top.id]
             for each in (top, finding):
                 if each.workload_name:
                     workloads.add(ref_from_tuple((each.workload_kind, each.namespace, each.workload_name)))
+    for workload, tie in downtime.ties.items():
+        if by_id[tie].kind == "Node" and workload.kind != "Node":
+            touched[top_from(tie).id].add(workload)
     return [
-        _described(
-            finding, list(_losses(touched[finding.id], still_counted, context)), _chain(finding, symptoms[finding.id])
-        )
+        _described(finding, touched[finding.id], _chain(finding, symptoms[finding.id]), downtime, context)
         if finding.id in touched or finding.id in symptoms or finding.facts.has_impact or finding.facts.has_chain
         else finding
         for finding in by_id.values()
     ]
 
 
-def _stranded_on(node: str, context: Context) -> Iterator[tuple[Ref, bool]]:
-    """The workload of each pod on a silent node, and whether the pod is still marked Ready."""
+def _stranded_on(node: str, context: Context) -> Iterator[Ref]:
     for pod in context.snapshot.pods_on(node) if is_silent(node, context) else ():
         if not pod.is_finished and (owner := context.snapshot.top_owner(pod)) and owner.kind != DaemonSet.kind:
-            yield owner, pod.is_ready
-
-
-def _losses(workloads: Iterable[Ref], still_counted: set[Ref], context: Context) -> Iterator[_Loss]:
-    for ref in sorted(workloads):
-        workload = workload_at(ref, context)
-        if workload and not isinstance(workload, Job) and workload.desired:
-            serving = workload.available
-            if ref in still_counted:
-                pods = [pod for pod in context.snapshot.pods_of(ref) if pod.is_ready and not pod.is_terminating]
-                serving = min(serving, sum(not on_silent_node(pod, context) for pod in pods))
-            yield _Loss(workload, serving, serving < workload.available)
+            yield owner
 
 
 def _chain(root: Finding, symptoms: list[Finding]) -> Text:
@@ -100,37 +76,32 @@ def _chain(root: Finding, symptoms: list[Finding]) -> Text:
     return NOTHING if is_told else chain_line(links)
 
 
-def _described(root: Finding, losses: list[_Loss], chain: Text) -> Finding:
-    if not (losses or chain or root.facts.has_impact or root.facts.has_chain):
+def _described(root: Finding, workloads: set[Ref], chain: Text, downtime: Downtime, context: Context) -> Finding:
+    spells = (downtime.current.get(ref) or downtime.starting.get(ref) for ref in sorted(workloads))
+    lacking = [spell for spell in spells if spell]
+    # What another incident broke is no part of this one's impact.
+    losses = [spell for spell in lacking if spell.group in ("", root.group)]
+    impact = _losses_line(losses, downtime) if lacking else _all_is_well(workloads, context)
+    if not (impact or chain or root.facts.has_impact or root.facts.has_chain):
         return root
     texts = root.texts
     # A finding that was carried over has the lines of the poll before.
     evidence = texts.evidence[root.facts.has_impact + root.facts.has_chain :]
-    down = tuple(loss.workload.ref for loss in losses if not loss.serving)
-    root = replace(root, facts=replace(root.facts, has_impact=bool(losses), has_chain=bool(chain), down=down))
-    lines = [_sentence(losses) if losses else NOTHING, chain, *evidence]
-    return root.with_texts(Texts(texts.summary, lines, texts.remedy))
+    down = tuple(loss.subject for loss in losses if not loss.available)
+    root = replace(root, facts=replace(root.facts, has_impact=bool(impact), has_chain=bool(chain), down=down))
+    return root.with_texts(Texts(texts.summary, [impact, chain, *evidence], texts.remedy))
 
 
-def _sentence(losses: list[_Loss]) -> Text:
-    down = [loss for loss in losses if not loss.serving]
-    short = [loss for loss in losses if 0 < loss.serving < loss.workload.desired]
-    short.sort(key=lambda loss: loss.serving / loss.workload.desired)
-    if not down and not short:
-        if len(losses) == 1:
-            return say("{workload} still has all its replicas.", workload=_listed(losses))
-        return say("The {count} involved still have all their replicas.", count=count_of(len(losses), "workload"))
-    sentences = [
-        say("Down: {workloads}.", workloads=_listed(down)) if down else NOTHING,
-        say("Short of replicas: {workloads}.", workloads=_listed(short)) if short else NOTHING,
-        say("Pods on silent nodes are counted as lost.") if any(loss.is_inferred for loss in losses) else NOTHING,
-    ]
-    return joined(sentences, " ")
+def _losses_line(losses: list[Spell], downtime: Downtime) -> Text:
+    is_inferred = any(loss.subject in downtime.inferred for loss in losses)
+    line = losses_line([Lack(loss.subject, loss.available, loss.desired) for loss in losses])
+    return line + say(" Pods on silent nodes are counted as lost.") if is_inferred else line
 
 
-def _listed(losses: list[_Loss]) -> Text:
-    # The count is part of the name, so that a limited reader gets "3 Deployments in other namespaces".
-    names = (Name(f"{w.kind} {w.key} ({serving} of {w.desired})", w.ref) for w, serving, _ in losses[:_MOST_NAMED])
-    named = joined(Text((name,)) for name in names)
-    more = len(losses) - _MOST_NAMED
-    return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named
+def _all_is_well(refs: set[Ref], context: Context) -> Text:
+    found = (workload_at(ref, context) for ref in refs)
+    workloads = [each for each in found if each and not isinstance(each, Job) and each.desired]
+    if len(workloads) > 1:
+        return say("The {count} involved still have all their replicas.", count=count_of(len(workloads), "workload"))
+    whole = [Lack(each.ref, each.desired, each.desired) for each in workloads]
+    return say("{workload} still has all its replicas.", workload=with_counts(whole)) if whole else NOTHING

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from health.change_ledger.detection import TRACKED_KINDS, Edit, changes_in
 from health.change_ledger.entries import ChangeEntry
+from health.downtime.turns import note_turns
 from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
 from health.objects.node import Node
@@ -74,6 +75,7 @@ def absorb(
     on_progress: OnProgress = unreported,
 ) -> Delta:
     snapshot.previous_poll_at, snapshot.polled_at = snapshot.polled_at, now
+    snapshot.turns = {}
     snapshot.ledger.forget_old(now)
     snapshot.history.forget_old(now)
     absorber = _Absorber(snapshot, now, first_poll)
@@ -155,10 +157,10 @@ class _Absorber:
         self._note_change(ref, old, obj)
         if isinstance(obj, Pod):
             self._count_restarts(old if isinstance(old, Pod) else None, obj)
-        if obj.kind in TRACKED_KINDS and (
-            old or is_successor or not listed or _is_made_since(obj, self.snapshot.previous_poll_at)
-        ):
-            self._note_edit(obj.kind, old, obj)
+        if old or is_successor or not listed or _is_made_since(obj, self.snapshot.previous_poll_at):
+            note_turns(old, obj, self.snapshot)
+            if obj.kind in TRACKED_KINDS:
+                self._note_edit(obj.kind, old, obj)
         if old is not None and obj.kind in self.delta.reread and self._was_counted(old, obj):
             return
         if isinstance(obj, Pod):
@@ -182,6 +184,8 @@ class _Absorber:
             self._observe_pod(old if isinstance(old, Pod) else None, last, gone=True)
             self._observe_departure(last, watched)
         if old is not None:
+            note_turns(old, last, self.snapshot)
+            note_turns(last, None, self.snapshot)
             self.snapshot.remove(ref.kind, ref.key)
             self._note_change(ref, old, None)
             if ref.kind in TRACKED_KINDS:

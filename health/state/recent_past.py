@@ -100,6 +100,10 @@ class History(Struct, omit_defaults=True):
     failed_runs: dict[str, tuple[datetime, ...]] = {}
     # While pods can't be read: the last poll that did read them.
     pods_last_read_at: datetime | None = None
+    # The nodes that were silent or gone at the poll before, each with its last sign of life.
+    away_nodes: dict[str, datetime] = {}
+    # Since when polls have seen the nodes and pods with no break.
+    watched_since: datetime | None = None
 
     def of_node(self, name: str) -> NodePast:
         return self.nodes.get(name, NO_PAST)

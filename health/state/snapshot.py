@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
+from health.downtime.spells import Spell, Turn
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
 from health.objects.custom_kinds import as_owner
@@ -70,6 +71,10 @@ class Snapshot:
         self.open_findings: dict[str, Finding] = {}
         # By id, findings that ended lately while their object was not yet well, each with when that was.
         self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
+        # By workload or node, its latest spell of downtime, if that lasts or has ended lately.
+        self.spells: dict[Ref, Spell] = {}
+        # By workload, for those that the latest data changed: when their pods began or ceased to serve.
+        self.turns: dict[Ref, list[Turn]] = {}
         self.ledger = Ledger()
         self.history = History()
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.builders import (
     NOW,
+    condition,
     findings_in,
     lease,
     manifest,
@@ -21,7 +22,8 @@ CAVEAT = " Pods on silent nodes are counted as lost."
 def workload(name, *nodes, kind="StatefulSet", available=None):
     count = len(nodes) if available is None else available
     status = {"availableReplicas": count, "numberAvailable": count, "desiredNumberScheduled": len(nodes)}
-    pods = [pod(f"{name}-{number}", node=on, metadata=owned_by(kind, name)) for number, on in enumerate(nodes)]
+    marked = {"conditions": [condition("Ready", "False", 5)]} if available == 0 else {}
+    pods = [pod(f"{name}-{n}", node=on, metadata=owned_by(kind, name), status=marked) for n, on in enumerate(nodes)]
     return [manifest(kind, name, "shop", spec={"replicas": len(nodes)}, status=status), *pods]
 
 

@@ -1,0 +1,1 @@
+"""When workloads and nodes were down, and which incident that belongs to."""

@@ -1,0 +1,114 @@
+"""Carry the downtime ledger on by one poll."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from health.downtime.away_nodes import away_nodes, back_at, down_nodes
+from health.downtime.blame import Blame
+from health.downtime.counting import Count, Counting
+from health.downtime.record import Record
+from health.downtime.spells import Downtime, Spell
+from health.engine.context import Context
+from health.findings import Finding
+from health.objects.meta import Ref
+from health.objects.workloads import Job, Workload
+from health.state.snapshot import Snapshot
+from health.workloads.long_running import long_running
+from health.workloads.owners import other_workloads, workload_at
+
+
+def can_count(snapshot: Snapshot) -> bool:
+    return snapshot.knows("Node") and snapshot.knows("Pod")
+
+
+class Ledger:
+    """Of one poll. The findings must have their groups."""
+
+    def __init__(self, findings: Sequence[Finding], context: Context) -> None:
+        self._context, self._blame = context, Blame(findings, context)
+        self._poll_before = context.snapshot.previous_poll_at or context.now
+        self._away = away_nodes(context)
+        self._counting = Counting(context, self._away, down_nodes(self._away, context))
+        self._downtime = Downtime(away_nodes=self._away)
+
+    def carry_on(self) -> Downtime:
+        snapshot, now = self._context.snapshot, self._context.now
+        lasting = [subject for subject, spell in snapshot.spells.items() if spell.end is None]
+        for subject in dict.fromkeys([*lasting, *self._in_doubt()]):
+            record = Record(subject, self._context)
+            if snapshot.history.watched_since == now:
+                record.mark_unwatched(self._poll_before)
+            if snapshot.is_one_look or can_count(snapshot):
+                (self._follow_node if record.subject.kind == "Node" else self._follow_workload)(record)
+            if record.spells != record.before:
+                self._downtime.changed[record.subject] = record.spells
+            if record.current:
+                self._downtime.current[record.subject] = record.current
+        return self._downtime
+
+    def _in_doubt(self) -> Iterator[Ref]:
+        context, snapshot = self._context, self._context.snapshot
+        yield from (Ref("Node", "", name) for name in self._counting.down)
+        yield from (workload for workload, turns in snapshot.turns.items() if turns)
+        yield from self._on_nodes_that_turned
+        yield from (each.ref for each in long_running(context) if each.available < each.desired)
+        yield from (each.ref for each in other_workloads(context, also=()))
+
+    @cached_property
+    def _on_nodes_that_turned(self) -> set[Ref]:
+        snapshot = self._context.snapshot
+        pods = (
+            pod for node in self._away.keys() ^ snapshot.history.away_nodes.keys() for pod in snapshot.pods_on(node)
+        )
+        return {owner for pod in pods if (owner := snapshot.top_owner(pod))}
+
+    def _follow_node(self, record: Record) -> None:
+        context, name = self._context, record.subject.name
+        since = self._counting.down.get(name)
+        if since is None:
+            record.enter(Count(back_at(name, record.spells[-1].outage, context), 1, 1))
+            return
+        count = Count(since, 0, 1, name)
+        # An empty node that is starting, parked or being removed is down on purpose.
+        holds_pods = any(not (pod.is_daemon or pod.is_finished) for pod in context.snapshot.pods_on(name))
+        if not record.current and (holds_pods or self._blame.finding_for(count.as_spell(record.subject))):
+            record.enter(count)
+        record.enter(Count(context.now, 0, 1))
+        self._tie(record)
+
+    def _follow_workload(self, record: Record) -> None:
+        context, current = self._context, record.current
+        workload = workload_at(record.subject, context)
+        if workload is None or isinstance(workload, Job) or workload.is_terminating:
+            record.enter(Count(self._poll_before, 0, 0))
+            return
+        if current is None or self._may_differ(workload, current):
+            *earlier, latest = self._counting.counts(workload)
+            if current and latest.desired < current.desired:
+                # It was scaled down, and nothing says when.
+                record.enter(Count(self._poll_before, current.available, latest.desired))
+            for count in (*earlier, latest):
+                record.enter(count)
+            if not record.current and latest.available < latest.desired:
+                self._enter_if_blamed(record, self._counting.backdated(workload, latest), latest)
+        if (spell := record.current) and spell.node in self._away and spell.available < workload.available:
+            self._downtime.inferred.add(record.subject)
+        self._tie(record)
+
+    def _may_differ(self, workload: Workload, current: Spell) -> bool:
+        is_touched = workload.ref in self._context.snapshot.turns or workload.ref in self._on_nodes_that_turned
+        return is_touched or workload.desired != current.desired or not current.is_watched
+
+    def _enter_if_blamed(self, record: Record, first: Count, latest: Count) -> None:
+        spell = first.as_spell(record.subject)
+        if first.lost_on in self._away or self._blame.finding_for(spell):
+            record.enter(first)
+            record.enter(latest)
+        else:
+            self._downtime.starting[record.subject] = spell
+
+    def _tie(self, record: Record) -> None:
+        is_inferred = record.subject in self._downtime.inferred
+        if record.current and (tie := self._blame.finding_for(record.current, is_inferred=is_inferred)):
+            self._downtime.ties[record.subject] = tie.id
+            record.blame(tie.group)

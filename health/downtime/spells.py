@@ -1,0 +1,62 @@
+"""The entries of the downtime ledger. Their `start` and `end` are on the API server's clock."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from health.objects.meta import Ref
+
+# A spell that has ended is kept in mind for this long, so that a loss which is reported late doesn't overlap it.
+REMEMBERED_FOR = timedelta(hours=1)
+
+
+class Turn(NamedTuple):
+    """A pod began or ceased to serve."""
+
+    # None if nothing says when.
+    at: datetime | None
+    node: str
+    # 1 or -1.
+    change: int
+
+
+class Spell(Struct, frozen=True, kw_only=True, gc=False):
+    """A time in which a workload had one number of serving replicas, and wanted more. A node that is down has 0 of 1.
+
+    The spells of one subject never overlap. Those that follow each other with no break are one outage.
+    """
+
+    subject: Ref
+    start: datetime
+    end: datetime | None = None
+    available: int
+    desired: int
+    # When its outage began, which tells that outage from the subject's others.
+    outage: datetime
+    # If not, kubevitals was not looking, and the numbers are only what the objects suggest.
+    is_watched: bool = True
+    # Where the replica that was lost last had run.
+    node: str = ""
+    # The `group` of the findings that explain it. Empty if no alarm does, as in a rollout.
+    group: str = ""
+    # The poll that first stored it, and the one that gave it its group, on our clock. The store fills them in.
+    recorded_at: datetime | None = None
+    blamed_at: datetime | None = None
+
+
+class Downtime(Struct, frozen=True):
+    """What one poll makes of the ledger."""
+
+    # By subject, its spells from the one that was open before this poll, if they have changed. The last may be open.
+    changed: dict[Ref, list[Spell]] = {}
+    # The spell that each subject is in now.
+    current: dict[Ref, Spell] = {}
+    # Workloads that are short, but have lost nothing and raise no alarm, so that the ledger leaves them out.
+    starting: dict[Ref, Spell] = {}
+    # For each current spell that an alarm explains now, the id of the finding that ties it to that.
+    ties: dict[Ref, str] = {}
+    # Workloads of which Kubernetes counts more pods than we do, as it has yet to notice that their node is silent.
+    inferred: set[Ref] = set()
+    # The next `History.away_nodes`.
+    away_nodes: dict[str, datetime] = {}

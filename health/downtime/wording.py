@@ -1,0 +1,45 @@
+"""Which workloads are down or short, in one line."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from health.objects.meta import Ref
+from health.text.parts import NOTHING, Name, Text
+from health.text.saying import joined, say
+
+_MOST_NAMED = 5
+
+
+class Lack(NamedTuple):
+    workload: Ref
+    available: int
+    desired: int
+
+    @property
+    def share(self) -> float:
+        return self.available / self.desired
+
+
+def losses_line(lacks: Sequence[Lack]) -> Text:
+    """Those that are down keep their order."""
+    down = [each for each in lacks if not each.available]
+    short = sorted((each for each in lacks if each.available), key=lambda each: each.share)
+    sentences = [
+        say("Down: {workloads}.", workloads=with_counts(down)) if down else NOTHING,
+        say("Short of replicas: {workloads}.", workloads=with_counts(short)) if short else NOTHING,
+    ]
+    return joined(sentences, " ")
+
+
+def with_counts(lacks: Sequence[Lack]) -> Text:
+    # The count is part of the name, so that a limited reader gets "3 Deployments in other namespaces".
+    names = (Name(f"{ref.kind} {ref.key} ({has} of {wants})", ref) for ref, has, wants in lacks[:_MOST_NAMED])
+    named = joined(Text((name,)) for name in names)
+    more = len(lacks) - _MOST_NAMED
+    return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named
+
+
+def impact_order(lacks: Sequence[Lack]) -> tuple[int, float, int]:
+    """The most workloads down come first, then the smallest share of replicas left, then the most that are short."""
+    down = sum(not each.available for each in lacks)
+    return -down, min((each.share for each in lacks), default=1), -len(lacks)
