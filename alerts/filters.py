@@ -42,7 +42,7 @@ def _has_passed(column: str, at: datetime | None) -> Q:
 
 def _lead_columns(reader: Scope | None, at: datetime | None) -> dict[str, Coalesce]:
     """Both are of one finding. For a reader who may not see the leading one, it is the foremost that they may see."""
-    end = Coalesce(OuterRef("ended_at"), "valid_from", output_field=DateTimeField())
+    end = Coalesce(OuterRef("closed_at"), "valid_from", output_field=DateTimeField())
     during = FindingVersion.objects.filter(OPEN, CURRENT | Q(valid_to__gt=OuterRef("opened_at")), valid_from__lte=end)
     during = restricted(during.filter(valid_from__lte=at) if at else during, reader or Scope())
     choices = [during.filter(finding_id=OuterRef("finding_id")).order_by("-severity_rank", "-valid_from")]
@@ -78,7 +78,7 @@ class IncidentFilter(StrictFilterSet):
         at = time_from(self.data, "at")
         worst = Case(When(_has_passed("critical_at", at), then=Value("critical")), default=Value("warning"))
         known = queryset.alias(
-            is_over=_has_passed("ended_at", at), worst_severity=worst, **_lead_columns(limited_reader_of(queryset), at)
+            is_over=_has_passed("closed_at", at), worst_severity=worst, **_lead_columns(limited_reader_of(queryset), at)
         )
         return super().filter_queryset(known)
 

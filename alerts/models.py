@@ -3,13 +3,15 @@
 from collections import defaultdict
 from dataclasses import fields
 from datetime import datetime
+from typing import Self
 
+import msgspec
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
 from alerts.deciding.matching import Matchers
-from alerts.deciding.state import Standing
+from alerts.deciding.state import Incident, Standing, Stint
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
 from store.models import Cluster, FindingVersion
@@ -86,13 +88,14 @@ class IncidentRecord(models.Model):
     standing = models.TextField(choices=[(standing.value, label) for standing, label in STANDINGS.items()])
     rootless_since = models.DateTimeField(null=True)
     quiet_since = models.DateTimeField(null=True)
+    began_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    closed_at = models.DateTimeField(null=True)
+    stints = models.JSONField(default=list, db_default=[])
     notices = models.JSONField()
     group = models.TextField(default="", db_default="")
     ending = models.TextField(default="", db_default="")
     left_open = models.JSONField(default=list, db_default=[])
-    # Its impact, kept once it has ended, as the workloads' versions expire sooner than it does.
-    impact = models.JSONField(null=True)
 
     class Meta:
         indexes = [
@@ -105,10 +108,24 @@ class IncidentRecord(models.Model):
         return self.title
 
     @classmethod
+    def of(cls, incident: Incident, cluster_id: int) -> Self:
+        nested = msgspec.to_builtins({"notices": incident.notices, "stints": incident.stints})
+        return cls(cluster_id=cluster_id, **msgspec.structs.asdict(incident) | nested)
+
+    @classmethod
     def having_a_finding(cls, wanted: Q) -> Q:
         during = (CURRENT & OPEN) | Q(valid_to__gt=OuterRef("opened_at"))
-        during &= Q(valid_from__lte=Coalesce(OuterRef("ended_at"), "valid_from", output_field=models.DateTimeField()))
+        during &= Q(valid_from__lte=Coalesce(OuterRef("closed_at"), "valid_from", output_field=models.DateTimeField()))
         return Q(Exists(FindingVersion.objects.filter(wanted, during, group=OuterRef("group"))))
+
+    @property
+    def its_downtime(self) -> Q:
+        """Selects from `DowntimeSpell`."""
+        found = Q(pk__in=[])
+        for stint in msgspec.convert(self.stints, list[Stint]):
+            later = Q(blamed_at__gte=stint.until) if stint.until else Q()
+            found |= Q(group=stint.group, blamed_at__gte=stint.since) & ~later
+        return found & Q(blamed_at__lte=self.closed_at) if self.closed_at else found
 
     @property
     def why_it_ended(self) -> str:

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+import msgspec
 from django.conf import settings
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.catalogue import CHANNELS
 from alerts.coverage import silenced_groups
+from alerts.deciding.state import Stint
 from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
 from alerts.scope import incidents_of
 from store.accounts.viewer import Viewer
 from store.config.file import current_config
-from store.models import FindingVersion
+from store.models import DowntimeSpell, FindingVersion
 from store.queries.viewpoint import Viewpoint
 from store.upkeep.writing import WriteFault, write_fault
 
@@ -56,7 +58,7 @@ def visible_incidents(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     incidents = incidents_of(viewpoint).select_related("cluster", "acknowledgement")
     if viewpoint.at:
         incidents = incidents.filter(opened_at__lte=viewpoint.at)
-    return incidents.defer("notices", "impact").order_by("-opened_at", "id")
+    return incidents.defer("notices").order_by("-opened_at", "id")
 
 
 def visible_messages(viewer: Viewer) -> QuerySet[Message]:
@@ -73,9 +75,29 @@ def incident_of(finding: FindingVersion, viewer: Viewer) -> IncidentRecord | Non
     return incidents.select_related("acknowledgement").filter(pk__in=member.values("incident")).first()
 
 
-def incidents_by_group(viewpoint: Viewpoint, groups: Collection[str]) -> dict[str, str]:
-    """The id of the latest incident of each group that has had one."""
-    return dict(visible_incidents(viewpoint).filter(group__in=groups).reverse().values_list("group", "pk"))
+def incidents_by_group(viewpoint: Viewpoint) -> dict[str, str]:
+    """The id of the incident that each group's alarms are in."""
+    incidents, at = visible_incidents(viewpoint), viewpoint.at
+    rows = incidents.filter(Q(closed_at=None) | Q(closed_at__gt=at) if at else Q(ended_at=None)).values_list(
+        "pk", "stints"
+    )
+    stints = ((pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint]))
+    return {stint.group: pk for pk, stint in stints if (stint.has(at) if at else stint.until is None)}
+
+
+def incidents_of_spells(viewpoint: Viewpoint, spells: Collection[DowntimeSpell]) -> dict[int, str]:
+    """By each spell's primary key, the id of the incident that it belongs to."""
+    blamed = [(spell.pk, spell.group, spell.blamed_at) for spell in spells if spell.blamed_at]
+    if not blamed:
+        return {}
+    is_late_enough = Q(closed_at=None) | Q(closed_at__gte=min(at for *_, at in blamed))
+    of_their_groups = Q(*(("stints__icontains", group) for group in {each[1] for each in blamed}), _connector=Q.OR)
+    rows = visible_incidents(viewpoint).filter(is_late_enough, of_their_groups).values_list("pk", "stints")
+    # Newest first, and a spell is the latest incident's that had its group by then.
+    stints = [(pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint])]
+    return {
+        spell: pk for pk, stint in stints[::-1] for spell, group, at in blamed if stint.group == group and stint.has(at)
+    }
 
 
 def acknowledgements_of(findings: Collection[FindingVersion]) -> dict[str, Acknowledgement]:

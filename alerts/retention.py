@@ -6,27 +6,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from alerts.channels.eml_files import eml_path
-from alerts.history.story import story_of
 from alerts.models import IncidentRecord, Message, Silence, open_threads
-from alerts.scope import incidents_of
-from store.accounts.viewer import COMMAND_LINE
 from store.config import Config
-from store.queries.viewpoint import Viewpoint
 
 BATCH_SIZE = 500
-_IMPACTS_A_RUN = 100
-
-
-def keep_impacts() -> None:
-    """Of a few ended incidents, before the workloads' versions that it is worked out from expire."""
-    viewpoint = Viewpoint(COMMAND_LINE)
-    for incident in (
-        incidents_of(viewpoint)
-        .filter(impact__isnull=True)
-        .exclude(ended_at=None)
-        .order_by("-ended_at")[:_IMPACTS_A_RUN]
-    ):
-        story_of(incident, viewpoint).keep_impact()
 
 
 def delete_expired(config: Config, now: datetime) -> None:

@@ -1,6 +1,6 @@
 """Which incidents a reader who is limited to some namespaces sees, and under what name."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 
 from alerts.models import IncidentRecord
 from store.models import FindingVersion
@@ -28,12 +28,15 @@ def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet
 
 def _name_for(incident: IncidentRecord, scope: Scope) -> None:
     """It is named after the foremost finding that they may see."""
-    findings = FindingVersion.objects.filter(Q(group=incident.group) | Q(finding_id=incident.finding_id), OPEN)
+    groups = {incident.group, *(stint["group"] for stint in incident.stints)}
+    findings = FindingVersion.objects.filter(Q(group__in=groups) | Q(finding_id=incident.finding_id), OPEN)
     findings = findings.filter(CURRENT | Q(valid_to__gt=incident.opened_at))
-    findings = findings.filter(valid_from__lte=incident.ended_at) if incident.ended_at else findings
+    findings = findings.filter(valid_from__lte=incident.closed_at) if incident.closed_at else findings
     incident.is_shared = findings.exclude(scope.covering()).exists()
     foremost = foremost_first(restricted(findings, scope), scope).alias(is_lead=Q(finding_id=incident.finding_id))
-    foremost = foremost.order_by("-is_lead", *foremost.query.order_by)
+    # While it is open, it is named after what is wrong now.
+    foremost = foremost.alias(is_over=Value(False) if incident.closed_at else ~CURRENT)
+    foremost = foremost.order_by("is_over", "-is_lead", *foremost.query.order_by)
     lead = foremost.values_list("finding_id", "rule", "title")
     incident.key = ""
     incident.finding_id, incident.rule, incident.title = lead.first() or ("", "", "An incident in another namespace")

@@ -4,6 +4,7 @@ from api import directory, liveness, metrics
 from api.resources import (
     changes,
     clusters,
+    downtime,
     findings,
     ledgers,
     node_signals,
@@ -42,6 +43,7 @@ version_1 = [
     path("evictions/", ledgers.EvictionList.as_view(), name="api-evictions"),
     path("probe-failures/", ledgers.ProbeFailureList.as_view(), name="api-probe-failures"),
     path("restarts/", ledgers.RestartList.as_view(), name="api-restarts"),
+    path("downtime/", downtime.DowntimeList.as_view(), name="api-downtime"),
     path("usage/", usage.UsageStepList.as_view(), name="api-usage"),
     path("terminations/", ledgers.TerminationList.as_view(), name="api-terminations"),
     path("reservations/", reservations.ReservationList.as_view(), name="api-reservations"),

@@ -22,6 +22,7 @@ _RECENT = {"range": f"{DEFAULT_RANGE.total_seconds() / 3600:g}h"}
 _SOURCES = {
     **{page: _Source(f"api-{page}", _BY_TROUBLE) for page in ("nodes", "pods", "workloads", "shutdowns", "versions")},
     **{page: _Source(f"api-{page}", _RECENT) for page in ("changes", "evictions", "restarts", "terminations")},
+    "downtime": _Source("api-downtime", _RECENT),
     "probes": _Source("api-probe-failures", _RECENT),
     "alerts": _Source("api-incidents", {}),
     "mail-log": _Source("api-mail", {}),

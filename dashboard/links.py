@@ -1,6 +1,7 @@
 """Addresses of pages. Each carries the rewind time, so that following a link never jumps back to the present."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -37,9 +38,11 @@ _WITHOUT_PAGE = frozenset(
 @dataclass(frozen=True)
 class Links:
     viewpoint: Viewpoint
+    # By id, the findings that open at a moment of their own.
+    moments: Mapping[str, datetime] = field(default_factory=dict)
 
     def to_page(self, url_name: str, /, *path: str, **parameters: object) -> str:
-        given = {"at": self.viewpoint.at} | parameters
+        given = {"at": self.moments.get("".join(path), self.viewpoint.at)} | parameters
         query = {name: as_parameter(v) if isinstance(v, datetime) else v for name, v in given.items() if v}
         return reverse(url_name, args=path) + (f"?{urlencode(query, doseq=True, safe=':,')}" if query else "")
 

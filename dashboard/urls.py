@@ -4,6 +4,7 @@ from django.urls import path
 
 from dashboard.pages import (
     changes,
+    downtime,
     findings,
     incident,
     leases,
@@ -37,6 +38,7 @@ urlpatterns = [
     path("terminations/", ledgers.terminations, name="terminations"),
     path("evictions/", ledgers.evictions, name="evictions"),
     path("restarts/", ledgers.restarts, name="restarts"),
+    path("downtime/", downtime.downtime, name="downtime"),
     path("review/", review.review, name="review"),
     path("probes/", ledgers.probes, name="probes"),
     path("reservations/", reservations.reservations, name="reservations"),

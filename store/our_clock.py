@@ -10,6 +10,13 @@ from django.db.models import Q
 
 # How far the clocks of the machines that run kubevitals may differ before it looks as if one was set back.
 CLOCK_LEEWAY = timedelta(seconds=60)
+# An API server gives its time in whole seconds.
+_OFFSET_NOISE = 2
+
+
+def steady_offset(seconds: float) -> timedelta:
+    """How far a cluster's clock is ahead of ours, without the wobble that would make one length differ from another."""
+    return timedelta(seconds=round(seconds) if abs(seconds) >= _OFFSET_NOISE else 0)
 
 
 def was_set_back(stored: datetime, now: datetime) -> bool:

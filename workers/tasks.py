@@ -112,7 +112,6 @@ def send_alerts() -> None:
 @shared_task(base=RepeatedTask)
 def delete_expired() -> None:
     config, now = current_config(), timezone.now()
-    alert_retention.keep_impacts()
     retention.delete_expired(config.retention, now)
     alert_retention.delete_expired(config, now)
 

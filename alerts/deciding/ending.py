@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from alerts.deciding.extent import end_of, note_beginning, outages_of
 from alerts.deciding.matching import all_recipients
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
@@ -24,8 +25,10 @@ def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
             if incident.quiet_since is None or incident.ended_at:
                 continue
             onset, ends = Onset(incident.rule, incident.quiet_since), last_alarms[board.cluster][incident.id]
+            if _awaits_its_workloads(board, incident, incident.quiet_since, ends, terms):
+                continue
             if not any(notice.lasting for notice in incident.notices.values()):
-                _end_without_a_word(board, incident, incident.quiet_since, terms)
+                _end_without_a_word(board, incident, incident.quiet_since, ends, terms)
                 entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
             elif not _has_stayed_quiet(board, incident.quiet_since, terms):
                 recovering.append(onset)
@@ -75,20 +78,21 @@ def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> 
 
 
 def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: datetime) -> None:
-    incident.ended_at, incident.ending = now, _ending(board, incident.finding_id, last).value
-    # A pod that crashed stays an alarm for some minutes after it has recovered.
-    if incident.quiet_since and last and all(end.at for end in last):
-        recovered_at = max(end.at for end in last if end.at)
-        incident.quiet_since = max(incident.opened_at, min(incident.quiet_since, recovered_at))
+    incident.closed_at, incident.ending = now, _ending(board, incident.finding_id, last).value
+    outages = outages_of(incident, board)
+    note_beginning(incident, min((each.first for each in outages), default=None))
+    incident.ended_at = max(incident.opened_at, min(now, end_of(incident.quiet_since or now, last, outages)))
 
 
-def _end_without_a_word(board: Board, incident: Incident, quiet_since: datetime, terms: Terms) -> None:
+def _end_without_a_word(
+    board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
+) -> None:
     # If evictions were mailed, the incident stays open for longer, so that further ones join it and send no new mail.
     end = quiet_since + (terms.settings.follow_up_after if incident.notices else terms.settings.resolve_after)
     if incident.standing is Standing.WAITING:
         incident.standing = Standing.CLEARED
     if end <= terms.now:
-        _close(board, incident, (), terms.now)
+        _close(board, incident, last, terms.now)
     else:
         board.wake(end)
 
@@ -106,6 +110,18 @@ def _has_stayed_quiet(board: Board, quiet_since: datetime, terms: Terms) -> bool
     if not board.has_poll_from(seen_by):
         board.wake_at_poll = min(seen_by, board.wake_at_poll or seen_by)
         return False
+    return True
+
+
+def _awaits_its_workloads(
+    board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
+) -> bool:
+    """Its alarms have recovered, but something that it took down is not back yet, as a rebooted node's pods aren't."""
+    is_lasting = any(each.last is None for each in outages_of(incident, board))
+    if not is_lasting or terms.now >= quiet_since + CONFIRM_WITHIN or _ending(board, incident.finding_id, last):
+        return False
+    # The ledger adds no version of a finding, so nothing else would bring a new decision.
+    board.wake(terms.now + terms.poll_interval / 2)
     return True
 
 

@@ -10,9 +10,11 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
+from alerts.deciding.extent import follow_groups, hand_over, note_beginning, stints_held
 from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
 from health.engine.grouping import subject_of
 from health.findings import Severity
+from health.rules.cluster.cluster_blind import CLUSTER_BLIND
 from store.config import AlertSettings
 from store.our_clock import timer_start
 
@@ -24,6 +26,8 @@ def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
     _forget_the_recovered(board, settings, now)
     alarms = sorted((alarm for alarm in board.alarms.values() if alarm.severity.is_alarm), key=board.precedence)
     index = _IncidentIndex(board, now)
+    # By the id of each incident that an alarm has left, where that went.
+    left_for: dict[str, str] = {}
     # Announced incidents whose alarms now have a root in another incident. They may be merged into it.
     pulled_to: defaultdict[str, set[str]] = defaultdict(set)
     for alarm in alarms:
@@ -33,13 +37,17 @@ def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
         current = board.incidents.get(member.incident_id or "")
         if current is None or not current.notices:
             member.incident_id = index.find(alarm)
+            if current and current.id != member.incident_id:
+                left_for.setdefault(current.id, member.incident_id)
         elif not (roots := board.roots_of(alarm)):
             pulled_to[current.id].add(current.id)
         elif index.of_member(roots[0]) != current.id:
             pulled_to[current.id].add(index.find(alarm))
     _fold(board, pulled_to, settings, now)
-    _drop_empty_incidents(board)
-    for incident_id, live in board.alarms_by_incident().items():
+    _drop_empty_incidents(board, left_for)
+    by_incident = board.alarms_by_incident()
+    follow_groups(board, by_incident)
+    for incident_id, live in by_incident.items():
         _describe(board, board.incidents[incident_id], live, now)
 
 
@@ -55,6 +63,9 @@ class _IncidentIndex:
             for alarm in alarms
             if board.incidents[incident_id].notices and not (alarm.caused_by or alarm.is_past_event)
         }
+        # So does a workload that is still down when what took it down is back, though its own alarm opens only then.
+        held = stints_held(board)
+        self.by_outage = {group: held[old][0].id for group, old in board.took_over_from.items() if old in held}
 
     def of_member(self, alarm: Alarm) -> str | None:
         member = self.board.members.get(alarm.id)
@@ -70,7 +81,8 @@ class _IncidentIndex:
         # Only an alarm that did not come from a diagnosis has no group.
         group = top.group or key
         if group not in self.by_group:
-            if top.workload and alarm.severity is not Severity.CRITICAL and (kept := self.by_kept_group.get(group)):
+            kept = self.by_kept_group.get(group) or (self.by_outage.get(group) if top.workload == top.ref else None)
+            if top.workload and alarm.severity is not Severity.CRITICAL and kept:
                 return kept
             new_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
             opened_at = self.board.members[alarm.id].waiting_since
@@ -130,7 +142,8 @@ def _fold(board: Board, pulled_to: dict[str, set[str]], settings: AlertSettings,
         for recipient, notice in source.notices.items():
             kept = target.notices.get(recipient) or replace(notice, is_inherited=True, workload_count=0)
             target.notices[recipient] = _joined(notice, kept)
-        source.standing, source.ended_at, source.notices = Standing.FOLDED, now, {}
+        source.standing, source.ended_at, source.closed_at, source.notices = Standing.FOLDED, now, now, {}
+        hand_over(source, target)
         moved[source.id] = target.id
     for member in board.members.values():
         if member.incident_id in moved:
@@ -165,12 +178,14 @@ def _joined(folded: Notice, kept: Notice) -> Notice:
     )
 
 
-def _drop_empty_incidents(board: Board) -> None:
+def _drop_empty_incidents(board: Board, left_for: dict[str, str]) -> None:
     """Those whose alarms all moved elsewhere before anyone was told."""
     inhabited = {member.incident_id for member in board.members.values()}
     for incident in list(board.incidents.values()):
         if incident.id not in inhabited and not incident.notices and incident.ended_at is None:
             del board.incidents[incident.id]
+            if target := board.incidents.get(left_for.get(incident.id, "")):
+                hand_over(incident, target)
 
 
 def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime) -> None:
@@ -178,12 +193,14 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
     holding = [alarm for alarm in live if not (awaits_recovery and alarm.is_past_event)]
     incident.quiet_since = None if holding else incident.quiet_since or now
     if not holding:
+        incident.title = board.ends[incident.finding_id].title if incident.finding_id in board.ends else incident.title
         return
     is_rooted = any(subject_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
     incident.rootless_since = None if is_rooted else incident.rootless_since or now
     incident.severity, incident.alarm_count = worst(live), len(live)
-    # A root that has just recovered still names the incident while its symptoms follow.
-    named_by = board.members.get(incident.finding_id)
-    if named_by is None or named_by.gone_at is None or named_by.is_event:
-        lead = board.lead_of(live)
-        incident.finding_id, incident.rule, incident.title = lead.id, lead.rule, lead.title
+    # Its title says what is wrong now. But a root that has recovered stays its cause, and names it again at its end.
+    lead, named_by = board.lead_of(live), board.members.get(incident.finding_id)
+    incident.title = lead.title
+    if (named_by.gone_at is None or named_by.is_event) if named_by else is_rooted:
+        incident.finding_id, incident.rule = lead.id, lead.rule
+        note_beginning(incident, lead.since - (timedelta() if lead.rule == CLUSTER_BLIND.id else board.clock_offset))

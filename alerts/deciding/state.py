@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -92,6 +92,18 @@ class Notice(Struct):
     namespaces: list[str] | None = None
 
 
+class Stint(Struct, frozen=True, omit_defaults=True):
+    """A time in which a group's alarms were in one incident. The downtime that they explained then is its own."""
+
+    group: str
+    since: datetime
+    # None if it goes on for as long as the incident does.
+    until: datetime | None = None
+
+    def has(self, moment: datetime) -> bool:
+        return self.since <= moment and (self.until is None or moment < self.until)
+
+
 class Incident(Struct):
     """What alerting remembers of one group of findings, from its first alarm until it has ended."""
 
@@ -108,7 +120,11 @@ class Incident(Struct):
     standing: Standing = Standing.WAITING
     rootless_since: datetime | None = None
     quiet_since: datetime | None = None
+    # When the trouble began and ended. Alarms open later than that, and an incident is closed once it has stayed quiet.
+    began_at: datetime | None = None
     ended_at: datetime | None = None
+    closed_at: datetime | None = None
+    stints: list[Stint] = []
     # By recipient.
     notices: dict[str, Notice] = {}
     # The `group` of its findings when it opened. New alarms find it by that, for as long as it has a key.
@@ -125,6 +141,20 @@ class AlarmEnd(NamedTuple):
     at: datetime | None
     # Its workload or, if it has none, its object.
     subject: tuple[str, str, str]
+    title: str = ""
+    # It said that a workload or a node was down.
+    is_about_downtime: bool = False
+
+
+class Outages(NamedTuple):
+    """The downtime that one poll put down to one group."""
+
+    blamed_at: datetime
+    first: datetime
+    # None while some of it lasts.
+    last: datetime | None
+    # The latest poll that saw some of it end.
+    closed_at: datetime | None
 
 
 @dataclass
@@ -143,6 +173,11 @@ class Board:
     wake_at_poll: datetime | None = None
     # By finding id, for the members and the incidents' leads that are no alarms any more.
     ends: dict[str, AlarmEnd] = field(default_factory=dict)
+    # By group, for the incidents whose lead is no alarm any more: their downtime, and who explains it now instead.
+    outages: dict[str, list[Outages]] = field(default_factory=dict)
+    took_over_from: dict[str, str] = field(default_factory=dict)
+    # How far the cluster's clock is ahead of ours.
+    clock_offset: timedelta = timedelta()
     # Read only if a route asks for them.
     namespace_labels: dict[str, dict[str, str]] = field(default_factory=dict)
 

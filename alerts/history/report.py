@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from alerts.history.story import Story
-from alerts.history.timeline import timeline_of
+from alerts.history.timeline import folded, timeline_of
 from alerts.messages.letter import link
-from health.text.words import format_duration, format_time, one_line
+from health.text.words import format_length, format_time, one_line
 
 # Marks that could start markup, a mention, or a link that a renderer makes by itself.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!$]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
@@ -19,21 +19,24 @@ def report_of(story: Story) -> str:
 def _lines(story: Story) -> Iterator[str]:
     incident, root, span = story.incident, story.root, story.span
     ending = incident.why_it_ended or "It recovered"
-    yield f"# {_text(root.title if root else incident.title)}\n"
+    yield f"# {_text(story.title)}\n"
     yield f"- Cluster: {_text(story.cluster.name)}"
     yield f"- Severity: {incident.severity}"
     yield f"- Began: {format_time(span.start)}"
     yield f"- First alarm: {format_time(incident.opened_at)}"
     if story.is_over:
-        yield f"- Ended: {format_time(span.end)}, after {format_duration(span.length)}. {ending}."
+        yield f"- Ended: {format_time(span.end)}, after {format_length(span.length)}. {ending}."
     else:
         yield f"- Still open at {format_time(span.end)}"
     yield f"- Page: <{link('incidents', incident.pk)}>"
-    # A loss that the latest poll was the first to see has no length yet.
-    losses = [loss.sentence for loss in story.losses] or ([root.impact.plain] if root and root.impact else [])
+    yield from (f"- {_text(line.plain)}" for line in story.caveats)
+    losses = [loss.sentence for loss in story.losses]
     yield from _section("Impact", losses, "No workload is known to have lost a replica.")
     if root:
-        yield from _section("Cause", [f"{root.rule}: {root.as_finding().full_cause}", root.summary, *root.evidence])
+        yield from _section(
+            "Cause",
+            [f"{root.rule}: {root.as_finding().full_cause}", root.summary, *(line.plain for line in story.evidence)],
+        )
     changes = [f"{format_time(change.at)}: {change.sentence}" for change in story.changes]
     yield from _section(
         "Changed just before", changes, "No change to the objects at fault is recorded in the half hour before."
@@ -41,13 +44,15 @@ def _lines(story: Story) -> Iterator[str]:
     if story.log:
         yield f"\n## The end of the log of {_text(story.log.name)}\n"
         yield from (f"    {line}" for line in story.log.log_lines)
-    if root and root.remedy:
-        yield "\n## What was advised"
+    if (advising := root if story.is_over else story.lead) and advising.remedy:
+        yield "\n## What was advised" if story.is_over else "\n## What to do"
         yield from (
-            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in root.texts.remedy
+            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in advising.texts.remedy
         )
     yield "\n## Timeline\n\n| time | kind | what happened |\n|---|---|---|"
-    yield from (f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in timeline_of(story))
+    yield from (
+        f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in folded(timeline_of(story))
+    )
 
 
 def _section(title: str, items: Iterable[str], when_empty: str = "") -> Iterator[str]:

@@ -1,32 +1,35 @@
 """All that is known of one incident, open or ended: its cause, its impact, and what changed before it."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 
-import msgspec
 from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
+from alerts.deciding.extent import beginning_of
 from alerts.models import IncidentRecord
+from health.downtime.wording import Lack
 from health.engine.chain import Link, chain_of
 from health.findings import Finding
 from health.objects.meta import Ref
-from store.bulk import batches
-from store.models import ChangeRecord, Cluster, FindingVersion, PodVersion
+from health.text.parts import Text
+from health.text.saying import say
+from store.models import ChangeRecord, Cluster, DowntimeSpell, FindingVersion, Gap
 from store.models.findings import HAS_LOG, OPEN
 from store.models.versions import CURRENT
+from store.our_clock import steady_offset
 from store.queries.changes import changes_before
-from store.queries.dialects import valid_at
-from store.queries.losses import Loss, losses_in
+from store.queries.downtime import Loss, lasting_spells, losses_from, spells_in, unwatched_in
 from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
 
 _MOST_FINDINGS = 1000
 _MOST_VERSIONS = 2000
+_MOST_GAPS = 10
+# An alarm that ends at the first poll after a gap is dated this close to the gap's end.
+_ONE_POLL = timedelta(seconds=1)
 _LONG_COLUMNS = ("evidence", "remedy", "facts", "label_text")
-# A fault can be far older than the poll that first saw it. The story goes back no further than this.
-_LONGEST_PROLOGUE = timedelta(hours=1)
 
 
 @dataclass
@@ -34,8 +37,6 @@ class Story:
     incident: IncidentRecord
     # Narrowed to the incident's cluster.
     viewpoint: Viewpoint
-    # For an incident whose end is not stored yet.
-    until: datetime | None = None
 
     @property
     def cluster(self) -> Cluster:
@@ -44,20 +45,27 @@ class Story:
     @property
     def clock_offset(self) -> timedelta:
         """How far the cluster's clock is ahead of ours."""
-        return timedelta(seconds=self.cluster.clock_offset_seconds)
+        return steady_offset(self.cluster.clock_offset_seconds)
 
     @property
     def is_over(self) -> bool:
-        ended_at, at = self.incident.ended_at, self.viewpoint.at
-        return ended_at is not None and (at is None or ended_at <= at)
+        closed_at, at = self.incident.closed_at, self.viewpoint.at
+        return closed_at is not None and (at is None or closed_at <= at)
 
     @cached_property
     def span(self) -> TimeRange:
         """From when the fault began to when it was over, or to now. On our clock."""
-        opened_at = self.incident.opened_at
-        began = min(opened_at, self.root.since - self.clock_offset) if self.root else opened_at
-        end = (self.incident.quiet_since or self.incident.ended_at) if self.is_over else self.until
-        return TimeRange(max(began, opened_at - _LONGEST_PROLOGUE), max(end or self.viewpoint.moment, opened_at))
+        incident = self.incident
+        if self.is_over and incident.ended_at:
+            return TimeRange(incident.began_at or incident.opened_at, incident.ended_at)
+        first = self.viewpoint.of_all_namespaces.rows(DowntimeSpell).filter(incident.its_downtime).order_by("start")
+        began = beginning_of(incident.opened_at, incident.began_at, *(spell.started_at for spell in first[:1]))
+        return TimeRange(began, max(self.viewpoint.moment, incident.opened_at))
+
+    @cached_property
+    def unwatched(self) -> list[Gap]:
+        """The times in it when kubevitals was not looking, oldest first."""
+        return list(unwatched_in(self.viewpoint, self.span)[:_MOST_GAPS])[::-1]
 
     @cached_property
     def versions(self) -> list[FindingVersion]:
@@ -78,7 +86,7 @@ class Story:
         incident = self.incident
         versions = self.viewpoint.past_versions(FindingVersion).filter(CURRENT | Q(valid_to__gt=incident.opened_at))
         versions = versions.filter(OPEN | Q(valid_from__gt=incident.opened_at))
-        return versions.filter(valid_from__lte=incident.ended_at) if incident.ended_at else versions
+        return versions.filter(valid_from__lte=incident.closed_at) if incident.closed_at else versions
 
     @cached_property
     def root(self) -> FindingVersion | None:
@@ -87,6 +95,25 @@ class Story:
         if states and not self._root_versions[-1].resolved_at and not self.is_over:
             return states[-1]
         return max(reversed(states), key=lambda v: (v.severity_rank, "up_since" not in v.facts), default=None)
+
+    @property
+    def evidence(self) -> list[Text]:
+        """The root's, less its line on the impact, which gives one moment where `losses` gives them all."""
+        return [line for line in self.root.texts.evidence if line != self.root.impact] if self.root else []
+
+    @property
+    def title(self) -> str:
+        """The stored one is the latest, so a rewound story has to work out what it was then."""
+        then = (self.lead or self.root) if self.viewpoint.at and not self.is_over else None
+        return then.title if then else self.incident.title
+
+    @cached_property
+    def lead(self) -> FindingVersion | None:
+        """The alarm to act on now: the root or, once that has recovered, the foremost of those that are left."""
+        left = [each for each in self.findings if not (each.resolved_at or self.viewpoint.has_gone(each))]
+        ids = {each.finding_id for each in left}
+        first = next((each for each in left if each.caused_by not in ids), None)
+        return self.viewpoint.rows(FindingVersion).filter(pk=first.pk).first() if first and not self.is_over else None
 
     @cached_property
     def findings(self) -> list[FindingVersion]:
@@ -129,26 +156,24 @@ class Story:
         return [version.name for version in self.findings if version.kind == "Node"]
 
     @cached_property
-    def workloads(self) -> set[Ref]:
-        """Those with a finding, and those that had a pod on one of its nodes when it began."""
-        workloads = {subject.workload for subject in self.subjects if subject.workload}
-        pods = (
-            self.viewpoint.rows(PodVersion).filter(valid_at(self.incident.opened_at)).exclude(workload_kind="DaemonSet")
-        )
-        for batch in batches(self.nodes):
-            owners = pods.filter(node__in=batch).values_list("workload_kind", "namespace", "workload_name")
-            workloads.update(Ref(*owner) for owner in owners.distinct())
-        return workloads
+    def losses(self) -> list[Loss]:
+        return losses_from(spells_in(self.viewpoint, self.span).filter(self.incident.its_downtime))
 
     @cached_property
-    def losses(self) -> list[Loss]:
-        if self.is_over and self.incident.impact is not None:
-            kept = msgspec.convert(self.incident.impact, list[Loss])
-            return [loss for loss in kept if self.viewpoint.viewer.scope.has_namespace(loss.namespace)]
-        return losses_in(self.viewpoint, self.span, self.workloads)
+    def lacks(self) -> dict[Ref, Lack]:
+        """The workloads that it has down or short now."""
+        spells = () if self.is_over else lasting_spells(self.viewpoint).filter(self.incident.its_downtime)
+        return {spell.ref: Lack(spell.ref, spell.available, spell.desired) for spell in spells}
 
-    def keep_impact(self) -> None:
-        IncidentRecord.objects.filter(pk=self.incident.pk).update(impact=msgspec.to_builtins(self.losses))
+    @property
+    def caveats(self) -> list[Text]:
+        """What its figures can't say."""
+        lines = [
+            say("kubevitals was not looking from {start} to {end}.", start=gap.start, end=gap.end)
+            for gap in self.unwatched
+        ]
+        is_end_unseen = self.is_over and any(abs(gap.end - self.span.end) < _ONE_POLL for gap in self.unwatched)
+        return [*lines, say("It ended at some time in that gap.")] if is_end_unseen else lines
 
 
 def story_of(incident: IncidentRecord, viewpoint: Viewpoint) -> Story:

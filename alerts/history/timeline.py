@@ -1,6 +1,6 @@
 """One list of all that happened in an incident, oldest first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from store.queries.changes import JUST_BEFORE, changes_on
 
 TRACKS = ("change", "finding", "eviction", "message", "acknowledgement", "note")
 _MOST_OF_A_TRACK = 100
+_UNSENT = "warning"
 
 
 class Happening(NamedTuple):
@@ -24,6 +25,8 @@ class Happening(NamedTuple):
     text: str
     finding_id: str = ""
     message_id: int | None = None
+    # The rows that it stands for.
+    parts: Sequence["Happening"] = ()
 
 
 def timeline_of(story: Story) -> list[Happening]:
@@ -39,6 +42,19 @@ def timeline_of(story: Story) -> list[Happening]:
             ordered = [*ordered[:half], gap, *ordered[-half:]]
         happenings += ordered
     return sorted(happenings, key=lambda each: each.at)
+
+
+def folded(timeline: Sequence[Happening]) -> list[Happening]:
+    """Of the messages, the first that was sent has a row. One row stands for the others, and one for the unsent."""
+    messages = [each for each in timeline if each.track == "message"]
+    sent, unsent = ([each for each in messages if (each.tone == _UNSENT) is wanted] for wanted in (False, True))
+    rows = [*(each for each in timeline if each.track != "message"), *sent[:1]]
+    for parts, words in ((sent[1:], "more messages were sent"), (unsent, "messages were not sent")):
+        if len(parts) > 1:
+            rows.append(Happening(parts[0].at, "message", parts[0].tone, f"{len(parts):,} {words}", parts=parts))
+        else:
+            rows += parts
+    return sorted(rows, key=lambda each: each.at)
 
 
 def _changes(story: Story) -> Iterator[Happening]:
@@ -97,7 +113,8 @@ def _messages(story: Story) -> Iterator[Happening]:
     for message in messages.defer("text"):
         state = "Sent" if message.state == Message.State.SENT else f"Not sent ({message.state})"
         text = f"{state} to {message.recipient}: {message.subject}"
-        yield Happening(message.created_at, "message", "info", text, message_id=message.pk)
+        tone = "info" if message.state == Message.State.SENT else _UNSENT
+        yield Happening(message.created_at, "message", tone, text, message_id=message.pk)
 
 
 def _people(story: Story) -> Iterator[Happening]:

@@ -5,6 +5,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Standing
 from alerts.models import IncidentEvent
@@ -25,7 +26,7 @@ def waits_of(incidents: QuerySet[Any], span: TimeRange) -> Waits:
     recovered = incidents.filter(ending="").exclude(standing__in=(Standing.FOLDED, Standing.CLUSTER_REMOVED))
     return Waits(
         _median_within(span, incidents.values_list("opened_at", Subquery(taken.values("at")[:1]))),
-        _median_within(span, recovered.values_list("opened_at", "ended_at")),
+        _median_within(span, recovered.values_list(Coalesce("began_at", "opened_at"), "ended_at")),
     )
 
 

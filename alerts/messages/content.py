@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from alerts.deciding.state import Alarm, Entry, Reason
+from alerts.deciding.state import Alarm, Entry, Incident, Reason
 from alerts.history.story import Story
 from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import IncidentRecord, Message
@@ -14,12 +14,13 @@ from health.engine.chain import link_subject
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Finding, Severity
 from health.text.saying import say
-from health.text.words import count_of, format_duration, format_time, one_line, some_of
+from health.text.words import count_of, format_length, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
 from store.config.links import links_for
 from store.models import FindingVersion
 from store.queries.changes import changes_before
+from store.queries.downtime import Loss
 from store.queries.viewpoint import Viewpoint
 from store.scope.rows import restricted
 
@@ -85,6 +86,9 @@ class _Told:
 
     @property
     def url(self) -> str:
+        if self.has_ended:
+            # A finding's page shows its latest fault, which may be a later one by the time that this is read.
+            return link("incidents", self.entry.incident.id)
         return link("findings", self.finding.id if self.finding else self.entry.incident.finding_id)
 
 
@@ -172,12 +176,13 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     cluster_url, incident_url = link("clusters", entry.cluster), link("incidents", entry.incident.id)
     viewpoint = Viewpoint(viewer, None, [entry.cluster])
     if told.has_ended:
-        ended_at = entry.incident.quiet_since or now
-        lasted = f"lasted {format_duration(ended_at - entry.incident.opened_at)}, until {format_time(ended_at)}."
+        story = Story(_as_ended(entry.incident, viewpoint, now), viewpoint)
+        start, end = story.span.start, story.span.end
+        lasted = f"lasted {format_length(story.span.length)}, from {format_time(start)} until {format_time(end)}."
         facts = f"It has recovered. It {lasted}" if entry.reason is Reason.RESOLVED else f"{_NO_RECOVERY} {lasted}"
+        facts += "".join(f" {line.plain}" for line in story.caveats)
         facts += f" Last reported: {finding.summary}." if finding else ""
-        losses = _losses_to_tell(entry, viewpoint, ended_at)
-        return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
+        return Section(headline, facts, cluster_url, impact=_losses_to_tell(story.losses), incident_url=incident_url)
     if finding is None:
         return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
     counts = Counter(alarm.rule for alarm in entry.others)
@@ -215,9 +220,15 @@ def _related(entry: Entry) -> list[list[Alarm]]:
     return sorted(by_title.values(), key=lambda alike: examples[alike[0].rule] is not alike)[:MOST_RELATED]
 
 
-def _losses_to_tell(entry: Entry, viewpoint: Viewpoint, ended_at: datetime) -> list[str]:
-    record = IncidentRecord.objects.filter(pk=entry.incident.id).first()
-    own = Story(record, viewpoint, until=ended_at).losses if record else []
+def _as_ended(incident: Incident, viewpoint: Viewpoint, now: datetime) -> IncidentRecord:
+    """Its end is stored along with the message."""
+    (cluster_id,) = viewpoint.clusters
+    record = IncidentRecord.of(incident, cluster_id)
+    record.ended_at, record.closed_at = incident.ended_at or now, incident.closed_at or now
+    return record
+
+
+def _losses_to_tell(own: list[Loss]) -> list[str]:
     more = [f"And {count_of(len(own) - MOST_RELATED, 'more workload')}."] if len(own) > MOST_RELATED else []
     return [*(loss.sentence for loss in own[:MOST_RELATED]), *more]
 

@@ -30,6 +30,7 @@ class Look:
     findings_changed_at: datetime | None
     basis: str
     bookmark: Bookmark | None
+    clock_offset_seconds: float = 0
 
 
 def clusters_to_decide(terms: Terms) -> list[Look]:
@@ -51,7 +52,7 @@ def _look(terms: Terms) -> list[Look]:
     clusters = list(
         Cluster.objects.filter(demo=False)
         .annotate(changed_at=Subquery(polled.order_by("-valid_from").values("valid_from")[:1]))
-        .values_list("pk", "name", "removed_at", LAST_SEEN, "changed_at")
+        .values_list("pk", "name", "removed_at", LAST_SEEN, "changed_at", "clock_offset_seconds")
     )
     blind = dict(_blind_versions(row[1] for row in clusters).values_list("cluster", "pk"))
     bookmarks = Bookmark.objects.in_bulk()
@@ -61,10 +62,10 @@ def _look(terms: Terms) -> list[Look]:
         acknowledged[cluster_id].append((incident_id, severity))
     settings = _digest(terms.settings, terms.routes, terms.poll_interval)
     looks = []
-    for pk, name, removed_at, polled_at, changed_at in clusters:
+    for pk, name, removed_at, polled_at, changed_at, offset in clusters:
         silences = [silence for silence in terms.silences if silence.cluster in ("", name)]
         basis = _digest(settings, silences, acknowledged[pk], blind.get(pk))
-        looks.append(Look(pk, name, removed_at is not None, polled_at, changed_at, basis, bookmarks.get(pk)))
+        looks.append(Look(pk, name, removed_at is not None, polled_at, changed_at, basis, bookmarks.get(pk), offset))
     return looks
 
 

@@ -11,16 +11,20 @@ from msgspec.structs import asdict, astuple
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
 from alerts.models import Acknowledgement, Bookmark, FormerMember, IncidentRecord, MemberRecord, Message
 from alerts.state.due_clusters import Look
+from alerts.state.outages import groups_that_took_over, outages_during
 from health.engine.endings import Ending
+from health.engine.troubles import Trouble
 from health.facts import Facts
 from health.findings import Severity
 from health.objects.meta import Ref
+from health.rules.catalogue import REPORTERS
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
 from store.bulk import batches, insert_rows
 from store.labels import labels_from_text
 from store.models import Cluster, FindingVersion, OtherVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+from store.our_clock import steady_offset
 
 OBJECT_COLUMNS = ("kind", "namespace", "name", "node", "workload_kind", "workload_name")
 PLAIN_COLUMNS = (
@@ -35,6 +39,7 @@ PLAIN_COLUMNS = (
     "backed_by",
     *OBJECT_COLUMNS,
 )
+_ABOUT_DOWNTIME = {REPORTERS[trouble].id for trouble in (Trouble.DOES_NOT_SERVE, Trouble.KUBELET_AWAY)}
 
 
 class StoredBoard:
@@ -55,10 +60,15 @@ class StoredBoard:
             alarms=self._alarms(members),
             members=members,
             incidents={incident.id: incident for incident in incidents},
+            clock_offset=steady_offset(look.clock_offset_seconds),
             acknowledged={pk: Severity(severity) for pk, severity in acknowledged},
         )
 
         self.board.ends = self._ends()
+        ending = (each for each in incidents if each.quiet_since or each.finding_id in self.board.ends)
+        if stints := [stint for incident in ending for stint in incident.stints]:
+            self.board.outages = outages_during(stints, look.cluster_id)
+            self.board.took_over_from = groups_that_took_over(self.board.outages.keys(), look.cluster_id)
 
     def _ends(self) -> dict[str, AlarmEnd]:
         alarms, ends = self.board.alarms, {}
@@ -70,10 +80,11 @@ class StoredBoard:
         ]
         for batch in batches(gone):
             versions = FindingVersion.objects.filter(CURRENT, cluster=self.look.cluster_id, finding_id__in=batch)
-            rows = versions.values_list("finding_id", "ending", "resolved_at", *OBJECT_COLUMNS)
-            for finding_id, ending, at, kind, namespace, name, _, workload_kind, workload_name in rows:
+            rows = versions.values_list("finding_id", "ending", "resolved_at", "rule", "title", *OBJECT_COLUMNS)
+            for finding_id, ending, at, rule, title, kind, namespace, name, _, workload_kind, workload_name in rows:
                 subject = (workload_kind or kind, namespace, workload_name or name)
-                ends[finding_id] = AlarmEnd(Ending(ending) if at else Ending.LOWERED, at, subject)
+                how = Ending(ending) if at else Ending.LOWERED
+                ends[finding_id] = AlarmEnd(how, at, subject, title, rule in _ABOUT_DOWNTIME)
         return ends
 
     def save(self, now: datetime) -> None:
@@ -109,8 +120,9 @@ class StoredBoard:
         critical_at = self._critical_at.get(incident.id)
         if incident.severity is Severity.CRITICAL and not critical_at:
             critical_at = now if incident.id in self._critical_at else incident.opened_at
-        columns = asdict(incident) | {"notices": msgspec.to_builtins(incident.notices)}
-        return IncidentRecord(cluster_id=self.look.cluster_id, critical_at=critical_at, **columns)
+        record = IncidentRecord.of(incident, self.look.cluster_id)
+        record.critical_at = critical_at
+        return record
 
     def _leavers(self, finding_ids: Iterable[str]) -> Iterator[Member]:
         """As they were before. One that moved to a better root was never really part of an incident that goes on."""
@@ -177,7 +189,7 @@ def _keep_as_former(members: Iterable[Member | MemberRecord]) -> None:
 def abandon(cluster_id: int, now: datetime) -> None:
     """Nothing is known of a removed cluster's troubles any more, so nothing is said."""
     open_incidents = IncidentRecord.objects.filter(cluster=cluster_id, ended_at=None)
-    open_incidents.update(ended_at=now, standing=Standing.CLUSTER_REMOVED)
+    open_incidents.update(ended_at=now, closed_at=now, standing=Standing.CLUSTER_REMOVED)
     members = MemberRecord.objects.filter(cluster=cluster_id)
     _keep_as_former(members.exclude(incident=None))
     members.delete()

@@ -56,8 +56,8 @@ class IncidentSerializer(Answer):
     rule = serializers.CharField()
     alarm_count = serializers.IntegerField()
     standing = serializers.ChoiceField([each.value for each in Standing], help_text="Whether it was sent, or why not.")
-    opened_at = serializers.DateTimeField()
-    ended_at = serializers.DateTimeField(allow_null=True)
+    opened_at = serializers.DateTimeField(help_text="When its first alarm opened.")
+    ended_at = serializers.DateTimeField(allow_null=True, help_text="When the trouble was over.")
     ending = TextOrNull(
         help_text="Why it ended, if that was no recovery: " + ", ".join(f"`{each}`" for each in ENDINGS)
     )
@@ -71,6 +71,7 @@ class LossSerializer(Answer):
     name = serializers.CharField()
     down_seconds = serializers.FloatField(help_text="With no available replica.")
     short_seconds = serializers.FloatField(help_text="With some, but too few.")
+    unknown_seconds = serializers.FloatField(help_text="Perhaps down or short, while kubevitals was not looking.")
 
 
 class HappeningSerializer(Answer):
@@ -101,6 +102,7 @@ class IncidentDetailSerializer(IncidentSerializer):
         help_text=f"The ids of its open alarms or, once it has ended, of all that it had. At most {MOST_FINDINGS}."
     )
 
+    began_at = serializers.DateTimeField(source="story.span.start", help_text="When the trouble began.")
     chain = LinkSerializer(source="story.chain", many=True, help_text="From its root to its symptoms.")
     impact = LossSerializer(source="story.losses", many=True, help_text="The workloads that were down or short.")
     changes = ChangeSerializer(source="story.changes", many=True, help_text="Made just before, most relevant first.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from store.models import Gap
+from store.models import DowntimeSpell, Gap
 from store.models.ledgers import PodRecord
 from store.models.versions import Versioned
 from store.queries.lease_ages import LeaseAge
@@ -39,7 +39,7 @@ class Answer(serializers.Serializer[Any]):
 class InCluster(Answer):
     cluster = serializers.SerializerMethodField()
 
-    def get_cluster(self, row: Versioned | PodRecord | Gap | LeaseAge) -> str:
+    def get_cluster(self, row: Versioned | PodRecord | DowntimeSpell | Gap | LeaseAge) -> str:
         return self.viewpoint.clusters[row.cluster_id].name
 
 

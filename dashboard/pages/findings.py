@@ -60,7 +60,7 @@ def finding(visit: Visit, finding_id: str) -> Content:
 def _incident_id(visit: Visit, finding: FindingVersion) -> str | None:
     """Its root may have recovered since, which changes its group."""
     had_it = Q(members__finding_id=finding.finding_id) | Q(former_members__finding_id=finding.finding_id)
-    incidents = visible_incidents(visit.viewpoint).filter(Q(ended_at=None) | Q(ended_at__gte=finding.opened_at))
+    incidents = visible_incidents(visit.viewpoint).filter(Q(closed_at=None) | Q(closed_at__gte=finding.opened_at))
     by_group = incidents.filter(group=finding.group).values_list("pk", flat=True).first()
     return by_group or incidents.filter(had_it).values_list("pk", flat=True).first()
 

@@ -1,5 +1,7 @@
 """One incident, open or ended: its cause, its impact and its timeline."""
 
+from copy import copy
+from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -7,16 +9,18 @@ from django.http import Http404
 
 from alerts.acknowledgements import LONGEST_NOTE
 from alerts.history.story import Story
-from alerts.history.timeline import TRACKS, Happening, timeline_of
+from alerts.history.timeline import TRACKS, Happening, folded, timeline_of
 from alerts.queries import first_mail_states, visible_incidents
 from dashboard.chain_diagram import diagram_of
 from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
+from dashboard.links import Links
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import first_rows
 from health.text.words import format_time, one_line
 from store.config.file import current_config
 from store.config.links import links_for
 from store.models import Role
+from store.queries.downtime import Stretch
 
 _MOST_CHAINS = 5
 _MOST_CHARTED = 8
@@ -40,20 +44,36 @@ def incident(visit: Visit, id: str) -> Content:
         "story": story,
         "root": root,
         "seconds": story.span.length.total_seconds(),
-        "evidence": [line for line in root.texts.evidence if line not in (root.impact, root.chain)] if root else [],
+        "evidence": [line for line in story.evidence if root and line != root.chain],
         "chain": chain[:_MOST_CHAINS],
         "chains_left_out": len(chain[_MOST_CHAINS:]),
-        "losses": first_rows(story.losses, _MOST_LOSSES),
+        "losses": first_rows([(loss, story.lacks.get(loss.ref)) for loss in story.losses], _MOST_LOSSES),
         "findings": first_rows(story.findings, _MOST_FINDINGS),
         "log": story.log.log_lines if story.log else [],
         "links": links_for(current_config(), record.cluster.name, root.as_finding(), story.span.end) if root else [],
-        "happenings": timeline,
+        "happenings": folded(timeline),
+        "then": _looking_back(visit, story),
         "charts": [_chart(visit, story, timeline)],
         "mail_states": first_mail_states([record])[record.pk],
         "is_now": is_now,
         "may_operate": is_now and visit.viewpoint.viewer.has_role(Role.OPERATOR),
         "longest_note": LONGEST_NOTE,
     }
+
+
+def _looking_back(visit: Visit, story: Story) -> Visit:
+    """An ended incident's links open its own time. By now the same objects may have another fault."""
+    if not (story.is_over and story.root):
+        return visit
+    then = copy(visit)
+    moments = {version.finding_id: version.valid_from for version in story.versions if not version.resolved_at}
+    at = moments[story.root.finding_id] = story.root.valid_from
+    then.links = Links(replace(visit.viewpoint, at=at), moments)
+    return then
+
+
+def _tone_of(stretch: Stretch) -> str:
+    return "unknown" if not stretch.is_watched else "warning" if stretch.available else "critical"
 
 
 def _chart(visit: Visit, story: Story, timeline: list[Happening]) -> Chart:
@@ -75,14 +95,14 @@ def _chart(visit: Visit, story: Story, timeline: list[Happening]) -> Chart:
             "hoverinfo": "text",
         }
     ]
-    if spells := [(row, spell) for row, loss in enumerate(losses, len(tracks)) for spell in loss.spells]:
-        words = [f"{spell.available} of {spell.desired}" for _, spell in spells]
+    if spells := [(row, spell) for row, loss in enumerate(losses, len(tracks)) for spell in loss.stretches]:
+        words = [f"{spell.available} of {spell.desired}" if spell.is_watched else "unknown" for _, spell in spells]
         traces.append(
             {
                 "type": "bar",
                 "orientation": "h",
-                "base": [milliseconds(spell.start) for _, spell in spells],
-                "x": [milliseconds(spell.end) - milliseconds(spell.start) for _, spell in spells],
+                "base": [round(1000 * spell.first) for _, spell in spells],
+                "x": [round(1000 * max(spell.last - spell.first, 0)) for _, spell in spells],
                 "y": [row for row, _ in spells],
                 "width": 0.7,
                 "text": words,
@@ -90,9 +110,9 @@ def _chart(visit: Visit, story: Story, timeline: list[Happening]) -> Chart:
                 "insidetextanchor": "middle",
                 "textangle": 0,
                 "textfont": {"color": "#0e1219"},
-                "hovertext": [f"{each} available" for each in words],
+                "hovertext": [f"Replicas: {each}" for each in words],
                 "hoverinfo": "text",
-                "marker": {"color": [COLOURS["warning" if spell.available else "critical"] for _, spell in spells]},
+                "marker": {"color": [COLOURS[_tone_of(spell)] for _, spell in spells]},
             }
         )
     moments = [story.span.start, story.span.end, *(each.at for each in timeline)]

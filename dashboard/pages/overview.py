@@ -54,7 +54,7 @@ def _incidents(visit: Visit, size: int) -> Content:
     number = page_number(visit.parameters)
     handled = handling_by_group(visit.viewpoint)
     found = open_incidents(visit.viewpoint, (number - 1) * size, number * size + 1, last=handled)
-    records = incidents_by_group(visit.viewpoint, [incident.root.group for incident in found])
+    records = incidents_by_group(visit.viewpoint)
     rows = [(incident, handled.get(incident.root.group)) for incident in found[:size]]
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (visit.viewpoint.at or settings.DEMO)
     return {"page": Page(rows, number, has_next=len(found) > size), "may_silence": may_silence, "records": records}

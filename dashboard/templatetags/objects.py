@@ -10,7 +10,7 @@ from dashboard.page_context import Visit
 from dashboard.standing import standing_of
 from dashboard.templatetags.ui import NO_VALUE, ago, badge
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
-from health.text.words import format_duration
+from health.text.words import format_duration, format_length
 from health.util.quantity import format_amount
 from store.models import NodeVersion, PodVersion, WorkloadVersion
 from store.models.ledgers import PodRecord
@@ -155,6 +155,12 @@ def amount(value: int | str | None, resource: str) -> str:
 def duration(seconds: float | None) -> str:
     # A grace period can be any 64-bit number.
     return NO_VALUE if seconds is None else format_duration(timedelta(seconds=min(abs(seconds), 10**12)))
+
+
+@register.filter
+def length_of(seconds: float) -> str:
+    """More exact than `duration`."""
+    return format_length(timedelta(seconds=seconds))
 
 
 @register.filter

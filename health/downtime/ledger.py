@@ -57,9 +57,8 @@ class Ledger:
     @cached_property
     def _on_nodes_that_turned(self) -> set[Ref]:
         snapshot = self._context.snapshot
-        pods = (
-            pod for node in self._away.keys() ^ snapshot.history.away_nodes.keys() for pod in snapshot.pods_on(node)
-        )
+        nodes = self._away.keys() ^ snapshot.history.away_nodes.keys()
+        pods = (pod for node in nodes for pod in snapshot.pods_on(node))
         return {owner for pod in pods if (owner := snapshot.top_owner(pod))}
 
     def _follow_node(self, record: Record) -> None:

@@ -34,6 +34,10 @@ def _turns(old: Pod | None, new: Pod | None, snapshot: Snapshot) -> Iterator[tup
         return
     exit_at = _new_exit(old, new, snapshot) if old and served else None
     changed_at = _readiness_changed_at(new, snapshot)
+    changed_before = _readiness_changed_at(old, snapshot) if old else None
+    if changed_at and changed_before and changed_at < changed_before:
+        # Its node's clock is behind, or was put back.
+        changed_at = None
     if served and not serves(new):
         asked_at = deletion_requested_at(new) or new.metadata.deletion_timestamp
         yield min(filter(None, (exit_at, asked_at, None if new.is_ready else changed_at)), default=None), -1

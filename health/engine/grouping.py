@@ -1,7 +1,7 @@
 """What an incident is: the findings with one `group`. `check`, the pages, REST, silences and messages all go by it."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import blake2b
@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from health.downtime.spells import Spell
+from health.downtime.wording import Lack, impact_order
 from health.engine.troubles import Trouble
 from health.findings import Finding
 
@@ -94,17 +96,24 @@ def precedence(finding: Finding, depth: int) -> tuple[Any, ...]:
     return depth, *finding_order(rank, finding.is_past_event, has_no_chain, finding.since, finding.name)
 
 
-def incident_order(rank: int, size: int, since: datetime, name: str) -> tuple[int, int, datetime, str]:
-    """The worst first, then the largest, then the oldest. `since` and `name` are the least among its findings."""
-    return -rank, -size, since, name
+def incident_order(rank: int, lacks: Sequence[Lack], size: int, since: datetime, name: str) -> tuple[Any, ...]:
+    """By severity, then impact, then size, then age. `since` and `name` are the least among its findings."""
+    return -rank, *impact_order(lacks), -size, since, name
 
 
-def by_incident(findings: Iterable[Finding]) -> list[list[Finding]]:
+def by_incident(findings: Iterable[Finding], spells: Iterable[Spell] = ()) -> list[list[Finding]]:
     """Each starts with the finding that gives its cause."""
 
-    def order(group: list[Finding]) -> tuple[int, int, datetime, str]:
+    lacks = defaultdict(list)
+    for spell in spells:
+        if spell.subject.kind != "Node":
+            lacks[spell.group].append(Lack(spell.subject, spell.available, spell.desired))
+
+    def order(group: list[Finding]) -> tuple[Any, ...]:
         rank = max(finding.severity.rank for finding in group)
-        return incident_order(rank, len(group), min(f.since for f in group), min(f.name for f in group))
+        return incident_order(
+            rank, lacks[group[0].group], len(group), min(f.since for f in group), min(f.name for f in group)
+        )
 
     by_id = {finding.id: finding for finding in findings}
     groups = defaultdict(list)

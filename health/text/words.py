@@ -33,6 +33,20 @@ def format_duration(duration: timedelta) -> str:
     return f"{seconds // 3600} h" if seconds < 48 * 3600 else f"{seconds // 86400} days"
 
 
+def format_length(duration: timedelta) -> str:
+    """In two units, for a figure that people quote."""
+    seconds = round(abs(duration.total_seconds()))
+    if seconds < 120:
+        return f"{seconds} s"
+    if seconds < 120 * 60:
+        parts = zip(divmod(seconds, 60), ("min", "s"), strict=True)
+    elif seconds < 48 * 3600:
+        parts = zip(divmod(seconds // 60, 60), ("h", "min"), strict=True)
+    else:
+        parts = zip(divmod(seconds // 3600, 24), ("days", "h"), strict=True)
+    return " ".join(f"{amount} {unit}" for amount, unit in parts if amount)
+
+
 def count_of(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number:,} {noun}s"
 

@@ -2,12 +2,13 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC
 
 from msgspec import ValidationError, convert
 from msgspec.structs import asdict
 
+from health.downtime.spells import Spell
 from health.engine.diagnosis import diagnose
 from health.engine.grouping import roots_of
 from health.findings import Finding, Severity, reference_fields
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.output == "json":
         print_json(_report(source, findings, not_checked))
     else:
-        _print_table(source, findings, not_checked, show_all=arguments.all)
+        _print_table(source, findings, diagnosis.downtime.current.values(), not_checked, show_all=arguments.all)
     if arguments.fail_on == NEVER:
         return 0
     return int(any(finding.severity.rank >= Severity(arguments.fail_on).rank for finding in findings))
@@ -121,14 +122,16 @@ def _requests_on(node: str, snapshot: Snapshot) -> dict[str, int | None]:
     }
 
 
-def _print_table(source: Source, findings: Sequence[Finding], not_checked: list[str], *, show_all: bool) -> None:
+def _print_table(
+    source: Source, findings: Sequence[Finding], spells: Iterable[Spell], not_checked: list[str], *, show_all: bool
+) -> None:
     screen, snapshot = Screen(), source.snapshot
     counts = {"Node": len(snapshot.nodes), "Pod": len(snapshot.pods)}
     known = [count_of(count, kind.lower()) for kind, count in counts.items() if snapshot.knows(kind)]
     size = " and ".join(known) or "Neither nodes nor pods are known,"
     cluster = f"{snapshot.cluster}: " if snapshot.cluster else ""
     screen.text(f"{cluster}{size} as of {format_time(source.now)}", style="heading")
-    FindingsTable(screen, findings, source.now, show_all=show_all).print()
+    FindingsTable(screen, findings, spells, source.now, show_all=show_all).print()
     evictions = Counter(eviction.cause for eviction in snapshot.ledger.entries())
     screen.section("Evictions", [f"{cause}: {count_of(count, 'pod')}" for cause, count in evictions.most_common()])
     screen.section("Not checked", not_checked)

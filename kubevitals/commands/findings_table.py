@@ -1,9 +1,10 @@
 """Findings for a terminal: the worst incident first, each with its other findings beneath its cause."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from health.downtime.spells import Spell
 from health.engine.grouping import OLD, by_incident
 from health.findings import Finding, Severity
 from health.text.words import count_of, format_time, some_of
@@ -23,14 +24,16 @@ def count_by_severity(findings: Sequence[Finding]) -> str:
 
 
 class FindingsTable:
-    def __init__(self, screen: Screen, findings: Sequence[Finding], now: datetime, *, show_all: bool) -> None:
+    def __init__(
+        self, screen: Screen, findings: Sequence[Finding], spells: Iterable[Spell], now: datetime, *, show_all: bool
+    ) -> None:
         self.screen = screen
         self.now = now
         self.show_all = show_all
         # What is printed beneath each finding. Beneath None is the first finding of each incident.
         self.by_root: defaultdict[str | None, list[Finding]] = defaultdict(list)
         by_id = {finding.id: finding for finding in findings}
-        for lead, *rest in by_incident(findings):
+        for lead, *rest in by_incident(findings, spells):
             starts = [finding.since for finding in (lead, *rest) if finding.severity.is_alarm]
             self.by_root[_OLD if starts and now - max(starts) > OLD else None].append(lead)
             placed = {lead.id}

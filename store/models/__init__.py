@@ -1,6 +1,7 @@
 from store.models.access import AuditRecord, FormReceipt, Profile, Role, SignInLink, Token
 from store.models.changes import ChangeRecord
 from store.models.clusters import Cluster, ClusterMemory, Gap, NodeReading, Sample
+from store.models.downtime import DowntimeSpell
 from store.models.findings import FindingVersion
 from store.models.ledgers import EvictionRecord, ProbeFailureRecord, RestartRecord, TerminationRecord
 from store.models.usage import UsageStep
@@ -19,6 +20,7 @@ __all__ = [
     "ChangeRecord",
     "Cluster",
     "ClusterMemory",
+    "DowntimeSpell",
     "EventVersion",
     "EvictionRecord",
     "FindingVersion",

@@ -143,6 +143,10 @@ class Gap(models.Model):
         return f"{self.reason} from {self.start} to {self.end}"
 
 
+# In the other gaps, polls went on.
+UNWATCHED = (Gap.Reason.NOT_POLLED, Gap.Reason.REBUILT)
+
+
 class Sample(models.Model):
     """The peak of each figure over `seconds` from `at`. Null is unknown, which is not zero."""
 

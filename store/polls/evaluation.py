@@ -20,6 +20,7 @@ from health.usage.survey import settings_groups
 from health.util.progress import OnProgress, reporting, unreported
 from store.bulk import Row
 from store.models import Cluster, Gap
+from store.models.clusters import UNWATCHED
 from store.our_clock import age_of, next_in_order
 from store.polls.api_outage import was_api_away
 from store.polls.mirror import Mirror
@@ -73,6 +74,10 @@ def evaluate(
         snapshot.api_back_at = seen.server_time
     readings_before = {name: snapshot.readings.get(name) for name in seen.readings}
     seen.lay_over(snapshot)
+    # Without the pods or the nodes, as much goes unseen as with no poll.
+    if gap in UNWATCHED or {"Node", "Pod"} & {*seen.missing, *cluster.missing}:
+        memory.watched_since = seen.server_time
+    memory.watched_since = memory.watched_since or snapshot.polled_at or seen.server_time
     memory.shapes, memory.refusals, memory.unreadable = seen.shapes, seen.refusals, seen.unreadable
     memory.lookups = seen.lookups
     first_poll = seen.is_successor or not any(name.partition("/")[0] == "Event" for name in cluster.cursors)
@@ -99,6 +104,7 @@ def evaluate(
         diagnosis = diagnose(
             snapshot, seen.server_time, policy, skip_costly=skip_costly, changed=changed, on_progress=on_progress
         )
+    memory.away_nodes = diagnosis.downtime.away_nodes
     if not skip_costly:
         memory.advice_notes = diagnosis.advice_notes
         memory.settings_groups = settings_groups(snapshot)

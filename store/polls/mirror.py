@@ -8,10 +8,12 @@ from typing import TypeVar
 import msgspec
 from django.db.models import Model, Q, QuerySet
 
+from health.downtime.spells import Spell
 from health.engine.diagnosis import Diagnosis
 from health.engine.endings import CONFIRM_WITHIN, Ending
 from health.objects.decode import decode_object
 from health.objects.kinds import type_of
+from health.objects.meta import Ref
 from health.pods.evictions import REMEMBERED_FOR, Ledger
 from health.pods.requests import NodeLoad
 from health.state.snapshot import Snapshot
@@ -22,6 +24,7 @@ from store.config import SHORTEST_RETENTION
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+from store.polls.downtime import latest_spells
 from store.polls.leases import latest_heartbeats
 from store.polls.memory import PollMemory
 from store.polls.rows import OBJECT_TABLES, NodeExtras
@@ -67,10 +70,11 @@ class Mirror:
         diagnosis: Diagnosis,
         extras: dict[str, NodeExtras],
         memory: str,
+        spells: dict[Ref, Spell],
     ) -> None:
         """Note what a poll has just stored."""
         snapshot, findings = self.snapshot, diagnosis.findings
-        snapshot.unconfirmed = diagnosis.unconfirmed
+        snapshot.unconfirmed, snapshot.spells = diagnosis.unconfirmed, spells
         self.generation, self.server_time = at, server_time
         self.node_extras, self.stored_history = extras, memory
         snapshot.open_findings = {finding.id: finding for finding in findings}
@@ -91,6 +95,7 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
         _load_findings(mirror, on_progress)
         _load_unconfirmed(mirror, cluster, cluster.polled_at)
         _load_recent_past(mirror, cluster)
+        snapshot.spells = latest_spells(cluster, cluster.polled_at)
         mirror.generation = cluster.polled_at
     return mirror
 

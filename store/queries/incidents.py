@@ -8,9 +8,12 @@ from datetime import timedelta
 from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
 
+from health.downtime.wording import Lack, losses_line
 from health.engine.grouping import OLD, finding_order, incident_order
 from health.findings import SEVERITY_RANKS, Severity
+from health.text.parts import Text
 from store.models import FindingVersion
+from store.queries.downtime import lacks_by_group
 from store.queries.viewpoint import Viewpoint
 
 SYMPTOMS_SHOWN = 5
@@ -28,6 +31,12 @@ class Incident:
     worst_symptoms: list[FindingVersion]
     # All its alarms began over a day ago.
     is_old: bool
+    # The workloads that it has down or short.
+    lacks: list[Lack]
+
+    @property
+    def impact(self) -> Text:
+        return losses_line(self.lacks)
 
 
 def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collection[str] = ()) -> list[Incident]:
@@ -45,8 +54,10 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
         pk: viewpoint.moment + timedelta(seconds=c.clock_offset_seconds) - OLD for pk, c in viewpoint.clusters.items()
     }
     old = {group for group, cluster, latest, *_ in alarming if latest < limits[cluster]}
+    lacks = lacks_by_group(viewpoint)
     places = {
-        group: (group in old, group in last, incident_order(*figures), group) for group, _, _, *figures in alarming
+        group: (group in old, group in last, incident_order(rank, lacks[group], *figures), group)
+        for group, _, _, rank, *figures in alarming
     }
     chosen = sorted(alarming, key=lambda total: places[total[0]])[start:stop]
     in_chosen = findings.filter(group__in=[group for group, *_ in chosen])
@@ -57,7 +68,7 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
     others = _first_of_each(in_chosen.exclude(pk__in=[lead.pk for (lead,) in leads.values()]), SYMPTOMS_SHOWN)
     # A poll may have landed since the totals were read.
     return [
-        Incident(leads[group][0], SEVERITIES[rank], size - 1, others[group], group in old)
+        Incident(leads[group][0], SEVERITIES[rank], size - 1, others[group], group in old, lacks[group])
         for group, _, _, rank, size, *_ in chosen
         if group in leads
     ]

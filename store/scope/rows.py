@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from django.db.models import Model, QuerySet
 from django.db.models.query import ModelIterable
 
-from store.models import FindingVersion
+from store.models import DowntimeSpell, FindingVersion
 from store.scope.findings import visible_findings, word_for
 from store.scope.grants import Scope
 
@@ -30,7 +30,12 @@ def restricted(rows: QuerySet[_M], scope: Scope) -> QuerySet[_M]:
     if table is FindingVersion:
         return loaded_for(visible_findings(rows, scope), scope, word_for)
     own = scope.covering(table.NAMESPACE_COLUMN)
-    return rows.filter(table.visible_given(own) if hasattr(table, "visible_given") else own)
+    rows = rows.filter(table.visible_given(own) if hasattr(table, "visible_given") else own)
+    return loaded_for(rows, scope, _without_tenants) if table is DowntimeSpell else rows
+
+
+def _without_tenants(spell: DowntimeSpell, _scope: Scope) -> None:
+    spell.tenants = ""
 
 
 def loaded_for(rows: QuerySet[_M], reader: Scope, prepare: Callable[[Any, Scope], None]) -> QuerySet[_M]:

@@ -15,6 +15,7 @@ from store.config import Retention
 from store.models import (
     ChangeRecord,
     Cluster,
+    DowntimeSpell,
     EvictionRecord,
     FindingVersion,
     FormReceipt,
@@ -64,6 +65,9 @@ def _expired(clusters: list[int], retention: Retention, now: datetime) -> Iterat
     yield FindingVersion.objects.filter(anywhere, valid_from__lt=now - retention.findings, resolved_at__isnull=False)
     for ledger in (ChangeRecord, EvictionRecord, ProbeFailureRecord, RestartRecord, TerminationRecord):
         yield ledger.objects.filter(anywhere, at__lt=now - retention.ledger, recorded_at__lt=now - retention.ledger)
+    # An incident's impact is read from it for as long as the incident is kept.
+    oldest = now - max(retention.ledger, retention.findings)
+    yield DowntimeSpell.objects.filter(anywhere, end__lt=oldest.timestamp())
     yield Sample.objects.filter(anywhere, at__lt=now - retention.series)
     yield UsageStep.objects.filter(
         anywhere, tier__in=range(len(TIERS) + 1), start__lt=(now - retention.series).timestamp()

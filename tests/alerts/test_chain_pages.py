@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from django.utils import timezone
 
 from alerts.models import IncidentRecord
 from tests.accounts.people import browser_of, person
@@ -11,7 +10,6 @@ from tests.dashboard.reading import links_in
 from tests.support.alerting import text_of
 from tests.support.builders import ago, node
 from tests.support.call_builders import REFUSED, app, born, crashing, database, env, service, unready, well
-from workers.demo.replay import replay_demo
 
 CALLS_DB = env(DB_HOST="db.data")
 
@@ -107,14 +105,3 @@ def test_what_changed_just_before_leaves_out_a_new_node_and_a_callers_release(wo
     (mail,) = map(text_of, smtp.messages)
     assert "Chain: Deployment data/db → Deployment data/cart." in mail
     assert "Changed just before" not in mail
-
-
-def test_an_outage_that_only_the_latest_poll_saw_has_an_impact(db, settings):
-    settings.DEMO = True
-    replay_demo(timezone.now(), ["dependencies"])
-    incident, browser = IncidentRecord.objects.get(title__contains="redis"), browser_of(person("ada", "viewer"))
-
-    report = browser.get(f"/api/v1/incidents/{incident.pk}/report/").content.decode()
-
-    assert "shop/cart (0 of 2)" in card(browser, f"/incidents/{incident.pk}/", "impact")
-    assert "shop/cart (0 of 2)" in report.partition("## Impact")[2].partition("##")[0]

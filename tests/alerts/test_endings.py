@@ -149,7 +149,7 @@ def test_a_crash_loop_ends_when_the_pod_came_back_not_when_we_were_sure(world, s
     assert f"{ended.resolved_at:%H:%M:%S}" == "12:02:00"
     assert smtp.subjects[1] == "Resolved: prod: shop/web-1: crash loop"
     assert "Last reported: Container app of pod shop/web-1 keeps exiting with code 1" in text_of(smtp.messages[1])
-    assert "It lasted 2 min, until 2030-01-01 12:02:00 UTC" in text_of(smtp.messages[1])
+    assert "It lasted 2 min, from 2030-01-01 12:00:00 UTC until 2030-01-01 12:02:00 UTC" in text_of(smtp.messages[1])
 
 
 def replica(name, state, made):

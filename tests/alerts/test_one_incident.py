@@ -128,6 +128,6 @@ def test_an_ended_incident_keeps_all_its_members(world, operator):
     incident = IncidentRecord.objects.get()
     answer = operator.get(f"/api/v1/incidents/{incident.pk}/").json()
 
-    assert incident.ended_at - incident.opened_at > timedelta(minutes=3)
+    assert incident.ended_at - incident.opened_at == timedelta(minutes=3)
     assert set(answer["findings"]) == set(FindingVersion.objects.values_list("finding_id", flat=True))
     assert len(answer["findings"]) == 3

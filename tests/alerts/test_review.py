@@ -68,7 +68,7 @@ def test_each_figure_stands_against_the_period_before(review):
     assert figures["Incidents by cause", "workload-unavailable: no-replicas"] == (1, 0)
     assert figures["Incidents", "Median time to acknowledge"] == (pytest.approx(105, abs=20), None)
     assert figures["Incidents", "Median time to recover"][1] > 0
-    assert figures["Workloads by downtime", "shop/web"] == (120, 0)
+    assert figures["Workloads by downtime", "shop/web"] == (130, 0)
     assert (figures["Workloads by restarts", "db/pg"], figures["Workloads by OOM kills", "db/pg"]) == ((3, 0), (2, 0))
     assert figures["Pools with the least headroom", "default, cpu"][0] > 0
 
@@ -85,7 +85,7 @@ def test_a_figure_links_to_its_rows(review):
 
     assert {reader.get(link).status_code for link in links} == {200}
     assert [row.count for row in reader.get(next(link for link in links if "OOMKilled" in link)).context["page"]] == [2]
-    assert names_on(reader, next(link for link in links if link.startswith("/findings/"))) == ["web"]
+    assert names_on(reader, next(link for link in links if link.startswith("/downtime/"))) == ["web"]
     assert len(reader.get(next(link for link in links if "cause=no-replicas" in link)).context["page"]) == 1
 
 

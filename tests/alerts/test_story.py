@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from alerts.acknowledgements import acknowledge
 from alerts.models import IncidentRecord
-from alerts.retention import keep_impacts
 from store.models import WorkloadVersion
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import figure_of, text_of
@@ -54,8 +53,9 @@ def outage(world, monkeypatch):
 
 
 def mend(world):
-    world.skip(360)
-    world.put(web("app:1", since=480), replica())
+    world.run(360)
+    world.put(web("app:1", since=480))
+    world.mend("web-1")
     world.run(80)
 
 
@@ -97,7 +97,6 @@ def test_an_ended_incident_keeps_its_story_after_the_objects_history_has_expired
     acknowledge(outage, EVERYONE, world.clock(), "looking")
     client.post(f"/incidents/{outage.pk}/notes/", {"text": "told @everyone | <script>"})
     mend(world)
-    keep_impacts()
     WorkloadVersion.objects.all().delete()
 
     detail = client.get(f"/api/v1/incidents/{outage.pk}/").json()

@@ -14,7 +14,7 @@ from store.models import Cluster, FindingVersion
 
 LISTS = (
     *("fleet", "findings", "nodes", "pods", "workloads", "changes", "leases"),
-    *("terminations", "evictions", "probes", "reservations", "shutdowns", "versions", "restarts"),
+    *("terminations", "evictions", "probes", "reservations", "shutdowns", "versions", "restarts", "downtime"),
 )
 DOWN = "worker-2.example.com"
 

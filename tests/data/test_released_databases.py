@@ -25,6 +25,10 @@ def test_every_row_and_value_of_a_release_is_found_and_decodes(release, install)
         # `test_typed_findings.py` has the facts of the releases that stored no marks.
         is_retyped = label == "store.FindingVersion" and "marks" not in table["columns"]
         kept = {name: digest for name, digest in table["columns"].items() if not (is_retyped and name == "facts")}
+        if label == "alerts.IncidentRecord" and "closed_at" not in kept:
+            # `test_kept_downtime.py` has the new `ended_at`, and the impact.
+            kept["closed_at"] = kept.pop("ended_at")
+            kept.pop("impact", None)
         assert {name: found["tables"][label]["columns"].get(name) for name in kept} == kept, label
     assert {name: found["decoded"][name] for name in release.manifest["decoded"]} == release.manifest["decoded"]
     assert all(release.manifest["decoded"].values())

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from django.utils.text import slugify
 
 from health.text.parts import NOTHING, Text
-from health.text.words import format_duration
+from health.text.words import format_length
 
 MOST_FIGURES = 10
 
@@ -72,5 +72,5 @@ def in_words(value: float | None, unit: str) -> str:
     if value is None:
         return "unknown"
     if unit == "seconds":
-        return format_duration(timedelta(seconds=value))
+        return format_length(timedelta(seconds=value))
     return f"{value:,.0f}{'%' if unit == 'percent' else ''}"
