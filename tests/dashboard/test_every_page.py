@@ -75,8 +75,8 @@ def test_links_keep_the_rewind_time(reader, first_poll):
         html = html_of(reader, with_parameters(url, f"at={at}"))
         assert "Rewound to" in html
         assert "refresh.js" not in html
-        for link in links_in(html.partition('<ul class="nav">')[2]):
-            if link.startswith("/") and resolve(urlsplit(link).path).url_name in PAGE_NAMES:
+        for link in links_in(html):
+            if link.startswith("/") and resolve(urlsplit(link).path).url_name in {*PAGE_NAMES, "alerts"}:
                 assert re.search(r"[?&]at=", link), (url, link)
 
 
@@ -222,3 +222,12 @@ def test_query_counts_do_not_grow_with_rows_or_clusters(reader, db):
 
     assert counts() == few
     assert max(few.values()) <= 39
+
+
+def test_the_navigation_leads_with_incidents_and_reaches_every_list(reader, first_poll):
+    [incident] = [url for url in every_page() if url.startswith("/incidents/")]
+    navigation = html_of(reader, incident).partition('<ul class="nav">')[2].partition("</ul>")[0]
+
+    assert links_in(navigation)[:4] == ["/alerts/", "/workloads/", "/nodes/", "/changes/"]
+    assert set(map(reverse, LISTS)) <= set(links_in(navigation))
+    assert '<a href="/alerts/" aria-current="page">' in navigation
