@@ -228,6 +228,7 @@ def test_the_navigation_leads_with_incidents_and_reaches_every_list(reader, firs
     [incident] = [url for url in every_page() if url.startswith("/incidents/")]
     navigation = html_of(reader, incident).partition('<ul class="nav">')[2].partition("</ul>")[0]
 
-    assert links_in(navigation)[:4] == ["/alerts/", "/workloads/", "/nodes/", "/changes/"]
-    assert set(map(reverse, LISTS)) <= set(links_in(navigation))
-    assert '<a href="/alerts/" aria-current="page">' in navigation
+    paths = [urlsplit(link).path for link in links_in(navigation)]
+    assert paths[:4] == ["/alerts/", "/workloads/", "/nodes/", "/changes/"]
+    assert set(map(reverse, LISTS)) | {"/downtime/"} <= set(paths)
+    assert re.search('<a href="/alerts/[^"]*" aria-current="page">', navigation)
