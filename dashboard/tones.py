@@ -1,5 +1,6 @@
 """The tone and the words by which each state is shown."""
 
+from health.nodes.lifecycle import is_being_removed
 from store.models import NodeState, NodeVersion, PodVersion, WorkloadVersion
 
 # Worst first.
@@ -17,8 +18,15 @@ PASSING_STATUSES = ("Pending", "ContainerCreating", "PodInitializing", "Terminat
 
 def state_of(row: NodeVersion | PodVersion | WorkloadVersion) -> tuple[str, str]:
     if isinstance(row, NodeVersion):
-        return NODE_STATES[row.state]
+        return _node_state(row)
     return _pod_state(row) if isinstance(row, PodVersion) else _workload_state(row)
+
+
+def _node_state(node: NodeVersion) -> tuple[str, str]:
+    # A table that has left out the objects would fetch them one by one.
+    if node.state == NodeState.READY and "body" not in node.get_deferred_fields() and is_being_removed(node.object):
+        return "info", "Being removed"
+    return NODE_STATES[node.state]
 
 
 def _workload_state(workload: WorkloadVersion) -> tuple[str, str]:

@@ -8,9 +8,10 @@ from rest_framework import serializers
 from api.base import DetailView
 from api.parameters import AT
 from api.resources.fields import Answer, TextOrNull, Texts
+from health.whatif.common import ScaleDown
 from health.whatif.disruption import Disruption
 from health.whatif.eviction_order import EvictionOrder
-from health.whatif.scale_down import ScaleDown
+from health.whatif.scale_down import SCALABLE_KINDS
 from store.queries.parameters import ParameterError, Parameters, names_from, value_of, whole_number_from
 from store.queries.whatif import predict_drain, predict_eviction_order, predict_node_loss, predict_scale_down
 
@@ -19,7 +20,8 @@ CLUSTER = OpenApiParameter("cluster", description="Needed if there are several."
 NODE = OpenApiParameter("node", required=True)
 NODES = OpenApiParameter("node", many=True, description="The nodes that go. Give these or a zone.")
 ZONE = OpenApiParameter("zone", description="A zone, all of whose nodes go.")
-DEPLOYMENT = OpenApiParameter("deployment", required=True, description="As `namespace/name`.")
+DEPLOYMENT = OpenApiParameter("deployment", description="As `namespace/name`. Give this or a StatefulSet.")
+STATEFUL_SET = OpenApiParameter("statefulset", description="As `namespace/name`.")
 REPLICAS = OpenApiParameter("replicas", {"type": "integer", "minimum": 0, "maximum": MOST_REPLICAS}, required=True)
 
 
@@ -83,6 +85,7 @@ class DisruptionSerializer(Prediction):
     lost = PodOutcomeSerializer(many=True, help_text="Pods that nothing recreates, and data that is only on the node.")
     hanging = PodOutcomeSerializer(many=True, help_text="Not replaced until someone acts.")
     workloads_at_zero = WorkloadOutcomeSerializer(many=True)
+    refused = PodOutcomeSerializer(many=True, help_text="Their replacement would not be let in, or could not start.")
     unschedulable = PodOutcomeSerializer(many=True)
     uncertain = PodOutcomeSerializer(many=True, help_text="They seem to fit, but may not start.")
     moved = MoveSerializer(many=True)
@@ -102,19 +105,23 @@ class EvictionOrderDetail(DetailView):
 
 
 class ScaleDownDetail(DetailView):
-    """Which pods go when the Deployment is scaled down."""
+    """Which pods go when the Deployment or the StatefulSet is scaled down."""
 
     serializer_class = ScaleDownSerializer
-    parameters = (CLUSTER, DEPLOYMENT, REPLICAS, AT)
+    parameters = (CLUSTER, DEPLOYMENT, STATEFUL_SET, REPLICAS, AT)
 
     def find(self, path: Mapping[str, str]) -> ScaleDown:
-        namespace, _, name = value_of(self.request.query_params, "deployment").partition("/")
-        replicas = whole_number_from(self.request.query_params, "replicas", 0, MOST_REPLICAS)
+        query = self.request.query_params
+        kind, *others = [each for each in SCALABLE_KINDS if value_of(query, each.lower())] or ["Deployment"]
+        namespace, _, name = value_of(query, kind.lower()).partition("/")
+        replicas = whole_number_from(query, "replicas", 0, MOST_REPLICAS)
+        if others:
+            raise ParameterError("statefulset", "give either this or deployment")
         if not (namespace and name):
-            raise ParameterError("deployment", "give it as namespace/name")
+            raise ParameterError(kind.lower(), "give it as namespace/name")
         if replicas is None:
             raise ParameterError("replicas", "say how many stay")
-        return predict_scale_down(self.viewpoint, namespace, name, replicas)
+        return predict_scale_down(self.viewpoint, namespace, name, replicas, kind)
 
 
 class DrainDetail(DetailView):

@@ -21,6 +21,7 @@ from dashboard.standing import standing_of
 from dashboard.timelines import event_entries, newest_first
 from dashboard.tones import NODE_STATES
 from health.nodes.leases import Heartbeat
+from health.nodes.lifecycle import is_being_removed, removal_notices
 from health.nodes.outage_stages import Outage, Stage, outage_of
 from health.objects.meta import Ref
 from store.models import NodeState, NodeVersion
@@ -93,6 +94,7 @@ def _standing(visit: Visit, row: NodeVersion) -> Content:
             _stages(outage, is_live=visit.is_live(cluster.pk, "Node"), ready_tone=standing_of(visit, row).tone)
         ),
         "next_steps": outage.next_steps,
+        "removal": next(iter(removal_notices(row.object)), None) if is_being_removed(row.object) else None,
         "lease_age": beats and beats.age_of(row.name),
         "heartbeat": beats and beats.by_node.get(row.name),
     }

@@ -1,4 +1,4 @@
-"""The what-ifs on the pages of a node and of a Deployment."""
+"""The what-ifs on the pages of a node and of a workload."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from store.queries.whatif import predict_drain, predict_eviction_order, predict_
 OUTAGES = {"drain": predict_drain, "node-loss": predict_node_loss}
 _VERDICT_TONES = {"safe": "healthy", "safe-with-losses": "warning", "not-safe": "critical", "unknown": "unknown"}
 MOST_REPLICAS = 2**31 - 1
-# Up to this size a Deployment's scale-down order is worked out unasked.
-SMALL_DEPLOYMENT = 200
+# Up to this size a workload's scale-down order is worked out unasked.
+SMALL_WORKLOAD = 200
 
 
 def node_predictions(visit: Visit, node: str) -> Content:
@@ -25,14 +25,15 @@ def node_predictions(visit: Visit, node: str) -> Content:
     return content | ({"verdict_tone": _VERDICT_TONES[content["outage"].verdict]} if "outage" in content else {})
 
 
-def scale_down_prediction(visit: Visit, deployment: WorkloadVersion) -> Content:
+def scale_down_prediction(visit: Visit, workload: WorkloadVersion) -> Content:
     replicas = whole_number_from(visit.parameters, "replicas", 0, MOST_REPLICAS)
     if replicas is None:
-        replicas = max(deployment.desired - 1, 0)
-        if deployment.desired > SMALL_DEPLOYMENT:
+        replicas = max(workload.desired - 1, 0)
+        if workload.desired > SMALL_WORKLOAD:
             return {"replicas": replicas}
     return {"replicas": replicas} | _answer(
-        "scale_down", lambda: predict_scale_down(visit.viewpoint, deployment.namespace, deployment.name, replicas)
+        "scale_down",
+        lambda: predict_scale_down(visit.viewpoint, workload.namespace, workload.name, replicas, workload.kind),
     )
 
 

@@ -16,6 +16,7 @@ from dashboard.pages.predictions import scale_down_prediction
 from dashboard.paging import page_of
 from dashboard.timelines import event_entries, newest_first
 from health.objects.meta import Ref
+from health.whatif.scale_down import SCALABLE_KINDS
 from store.models import PodVersion, WorkloadVersion
 from store.queries.calls import calls_of
 from store.queries.filters import WORKLOAD_KINDS, WorkloadFilter
@@ -59,7 +60,9 @@ def workload(visit: Visit, namespace: str, kind: str, name: str) -> Content:
         "revisions": revision_rows(viewpoint, row) if row and not has_gone else [],
     }
     if row and kind == "Deployment" and not has_gone:
-        content |= {"ceiling": row.object.surge_ceiling} | scale_down_prediction(visit, row)
+        content["ceiling"] = row.object.surge_ceiling
+    if row and kind in SCALABLE_KINDS and not has_gone:
+        content |= {"can_scale": True} | scale_down_prediction(visit, row)
     return content
 
 

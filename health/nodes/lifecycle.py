@@ -45,6 +45,10 @@ def removal_marker(node: Node) -> Text:
     return next((reason for reason, _ in removal_notices(node)), NOTHING)
 
 
+def is_being_removed(node: Node) -> bool:
+    return node.is_terminating or any(taint.key in REMOVAL_TAINTS for taint in node.spec.taints)
+
+
 def removal_notices(
     node: Node, own_taints: Container[str] = (), own_conditions: Container[str] = ()
 ) -> list[tuple[Text, datetime | None]]:

@@ -8,6 +8,7 @@ from msgspec.structs import force_setattr
 
 from health.objects.digests import digest_of
 from health.objects.meta import Fields, ResourceList, Time, WithMessage
+from health.objects.security import ContainerSecurity
 from health.objects.sharing import share_fields
 
 # With these reasons the message is the program's own last output.
@@ -41,6 +42,8 @@ class PortAction(Fields, frozen=True):
     # Only for HTTP.
     scheme: str = "HTTP"
     path: str = ""
+    # Empty for the pod's own address.
+    host: str = ""
 
     def __post_init__(self) -> None:
         if "?" in self.path:
@@ -65,6 +68,16 @@ class Probe(Fields, frozen=True):
         return next((name for name, action in actions.items() if action is not None), "unknown")
 
 
+class Hook(Fields, frozen=True):
+    http_get: PortAction | None = None
+    tcp_socket: PortAction | None = None
+
+
+class Lifecycle(Fields, frozen=True):
+    post_start: Hook | None = None
+    pre_stop: Hook | None = None
+
+
 class ContainerPort(Fields, frozen=True):
     host_port: int = 0
     host_ip: str = field(default="", name="hostIP")
@@ -82,6 +95,8 @@ class Container(Fields, frozen=True):
     liveness_probe: Probe | None = None
     readiness_probe: Probe | None = None
     startup_probe: Probe | None = None
+    lifecycle: Lifecycle | None = None
+    security_context: ContainerSecurity | None = None
 
     @property
     def probes(self) -> dict[str, Probe]:

@@ -5,6 +5,7 @@ from typing import ClassVar
 from health.objects.index import Subset
 from health.objects.meta import Condition, Fields, KubeObject, LabelSelector
 from health.objects.node import Lease
+from health.objects.pod import NamedEntry
 from health.objects.spec import KindSpec
 
 
@@ -38,6 +39,7 @@ class WebhookClient(Fields, frozen=True):
 
 class WebhookRule(Fields, frozen=True):
     operations: tuple[str, ...] = ()
+    api_groups: tuple[str, ...] = ("",)
     resources: tuple[str, ...] = ()
 
 
@@ -47,6 +49,8 @@ class Webhook(Fields, frozen=True):
     rules: tuple[WebhookRule, ...] = ()
     namespace_selector: LabelSelector | None = None
     object_selector: LabelSelector | None = None
+    failure_policy: str = "Fail"
+    match_conditions: tuple[NamedEntry, ...] = ()
 
 
 class WebhookConfiguration(KubeObject, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from health.objects import (
+    admission,
     api_service,
     autoscaler,
     budget,
@@ -57,6 +58,9 @@ SPECS: dict[str, KindSpec] = {
         control_plane.VALIDATING_WEBHOOKS,
         control_plane.MUTATING_WEBHOOKS,
         control_plane.LEADER_LEASE,
+        admission.LIMIT_RANGE,
+        admission.SERVICE_ACCOUNT,
+        admission.PRIORITY_CLASS,
     )
 }
 

@@ -72,6 +72,9 @@ class Annotations(Fields, frozen=True):
     # On a ReplicaSet that was taken up again, as by a rollback: the numbers that it had before.
     revision_history: str = field(default="", name="deployment.kubernetes.io/revision-history")
     do_not_disrupt: str = field(default="", name="karpenter.sh/do-not-disrupt")
+    safe_to_evict: str = field(default="", name="cluster-autoscaler.kubernetes.io/safe-to-evict")
+    # On a pod: the requests and limits that it got from a LimitRange.
+    limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")
     is_default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     # On a claim: the old way to name its class, which still wins over the field.
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")

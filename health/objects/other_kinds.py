@@ -10,7 +10,7 @@ from health.objects.meta import KubeObject
 from health.objects.spec import KindSpec
 
 _IN_NAMESPACES = {
-    "v1": "Endpoints LimitRange ServiceAccount",
+    "v1": "Endpoints",
     "discovery.k8s.io/v1": "EndpointSlice",
     "rbac.authorization.k8s.io/v1": "Role RoleBinding",
     "resource.k8s.io/v1": "ResourceClaim",
@@ -21,7 +21,6 @@ _CLUSTER_WIDE = {
     "networking.k8s.io/v1": "IngressClass",
     "node.k8s.io/v1": "RuntimeClass",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding",
-    "scheduling.k8s.io/v1": "PriorityClass",
     "storage.k8s.io/v1": "CSIDriver CSINode",
 }
 

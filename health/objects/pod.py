@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import ClassVar
 
+from msgspec import field
 from msgspec.structs import force_setattr
 
 from health.objects.container import Container, ContainerStatus, Resources
@@ -10,6 +11,7 @@ from health.objects.custom_kinds import plain_kind
 from health.objects.index import Computed, Index, Subset
 from health.objects.meta import Condition, Fields, KubeObject, Ref, ResourceList, Time, WithMessage, find_condition
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
+from health.objects.security import PodSecurity
 from health.objects.sharing import share_fields, share_strings
 from health.objects.spec import KindSpec, Need
 from health.objects.storage import NfsSource
@@ -17,6 +19,7 @@ from health.objects.storage import NfsSource
 CRITICAL_PRIORITY = 2_000_000_000
 # Once true, these say nothing that the container statuses don't.
 START_UP_CONDITIONS = frozenset({"Initialized", "PodReadyToStartContainers"})
+_NO_SECURITY = PodSecurity()
 
 
 class ClaimSource(Fields, frozen=True):
@@ -60,10 +63,6 @@ class SchedulingGroup(Fields, frozen=True):
     pod_group_name: str = ""
 
 
-class PodSecurity(Fields, frozen=True):
-    sysctls: tuple[NamedEntry, ...] = ()
-
-
 class PodSpec(Fields, frozen=True):
     node_name: str = ""
     containers: tuple[Container, ...] = ()
@@ -88,17 +87,31 @@ class PodSpec(Fields, frozen=True):
     service_account_name: str = "default"
     runtime_class_name: str = ""
     host_network: bool = False
+    host_pid: bool = field(default=False, name="hostPID")
+    host_ipc: bool = field(default=False, name="hostIPC")
+    host_users: bool = True
+    os: NamedEntry | None = None
+    active_deadline_seconds: int | None = None
     image_pull_secrets: tuple[NamedEntry, ...] = ()
     readiness_gates: tuple[ReadinessGate, ...] = ()
-    # Kept only if it sets a sysctl.
     security_context: PodSecurity | None = None
 
     def __post_init__(self) -> None:
-        if self.security_context and not self.security_context.sysctls:
+        if self.security_context == _NO_SECURITY:
             force_setattr(self, "security_context", None)
         force_setattr(self, "volumes", tuple([volume for volume in self.volumes if volume.holds_data]))
         share_fields(self, "containers", "init_containers", "node_selector", "affinity", "tolerations", "volumes")
-        share_fields(self, "topology_spread_constraints", "image_pull_secrets")
+        share_fields(self, "topology_spread_constraints", "image_pull_secrets", "security_context")
+
+
+class DeviceRequest(Fields, frozen=True):
+    resource_name: str = ""
+
+
+class DeviceClaimStatus(Fields, frozen=True):
+    """The extended resources that it got from a DeviceClass, and not from its node's `allocatable`."""
+
+    request_mappings: tuple[DeviceRequest, ...] = ()
 
 
 class PodStatus(WithMessage, frozen=True):
@@ -113,6 +126,7 @@ class PodStatus(WithMessage, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    extended_resource_claim_status: DeviceClaimStatus | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -174,6 +188,11 @@ class Pod(KubeObject, frozen=True):
     @property
     def is_daemon(self) -> bool:
         return self.is_run_by("DaemonSet")
+
+    @property
+    def is_skipped_by_drain(self) -> bool:
+        """kubectl evicts the pods of a custom DaemonSet like any other."""
+        return self.is_mirror or self.full_controller_kind == "DaemonSet"
 
     @property
     def is_stateful(self) -> bool:

@@ -7,8 +7,20 @@ from health.objects.meta import Fields, KubeObject, ResourceList
 from health.objects.spec import KindSpec, Need
 
 
+class Scope(Fields, frozen=True):
+    scope_name: str = ""
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Fields, frozen=True):
+    match_expressions: tuple[Scope, ...] = ()
+
+
 class QuotaSpec(Fields, frozen=True):
     hard: ResourceList = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = ScopeSelector()
 
 
 class QuotaStatus(Fields, frozen=True):

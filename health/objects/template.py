@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec import field
+from msgspec import convert, field
 from msgspec.structs import force_setattr
 
 from health.objects.container import Container
 from health.objects.digests import digest_of
 from health.objects.meta import Fields
-from health.objects.pod import NamedEntry, PodSpec, Volume
+from health.objects.pod import LocalSource, NamedEntry, PodSpec, Volume
+from health.objects.security import ContainerSecurity
 from health.objects.sharing import share_fields
 from health.wordings.hosts import addresses_in, hosts_in_variable, service_names
 
@@ -25,8 +26,12 @@ def _hosts_in(*commands: object) -> list[str]:
     return [address.host for address in addresses_in(" ".join(words))] if words else []
 
 
-class KeyReference(Fields, frozen=True):
-    name: str = ""
+class Reference(NamedEntry, frozen=True):
+    # Whether the pod starts without it.
+    optional: bool = False
+
+
+class KeyReference(Reference, frozen=True):
     key: str = ""
 
 
@@ -52,7 +57,7 @@ class EnvVariable(Fields, frozen=True):
 
 class EnvSource(Fields, frozen=True):
     secret_ref: NamedEntry | None = None
-    config_map_ref: NamedEntry | None = None
+    config_map_ref: Reference | None = None
 
 
 class Mount(Fields, frozen=True):
@@ -66,9 +71,10 @@ class TemplateContainer(Container, frozen=True):
     env: tuple[EnvVariable, ...] = ()
     env_from: tuple[EnvSource, ...] = ()
     volume_mounts: tuple[Mount, ...] = ()
-    # Each of these three is read only to make its digest.
+    # These two are read only to make their digests.
     command: Any = None
     args: Any = None
+    # Its digest is of all of it. Then it becomes a `ContainerSecurity`.
     security_context: Any = None
     command_digest: str = ""
     args_digest: str = ""
@@ -85,10 +91,19 @@ class TemplateContainer(Container, frozen=True):
             force_setattr(self, "hosts", tuple(sorted({*marks, *self.hosts})))
             for each in self.env:
                 force_setattr(each, "hosts", ())
-        for name in ("command", "args", "security_context"):
+        for name in ("command", "args"):
             if value := getattr(self, name):
                 force_setattr(self, f"{name}_digest", digest_of(value))
             force_setattr(self, name, None)
+        if (security := self.security_context) and not self.security_context_digest:
+            force_setattr(self, "security_context_digest", digest_of(security))
+        kept = convert(security, ContainerSecurity) if self.security_context_digest and security is not None else None
+        force_setattr(self, "security_context", kept)
+
+    @property
+    def config_map_references(self) -> list[Reference]:
+        keys = [each.value_from.config_map_key_ref for each in self.env if each.value_from]
+        return [each for each in (*keys, *(source.config_map_ref for source in self.env_from)) if each]
 
 
 class SecretSource(Fields, frozen=True):
@@ -96,7 +111,7 @@ class SecretSource(Fields, frozen=True):
 
 
 class Projection(Fields, frozen=True):
-    config_map: NamedEntry | None = None
+    config_map: Reference | None = None
 
 
 class ProjectedSource(Fields, frozen=True):
@@ -105,13 +120,20 @@ class ProjectedSource(Fields, frozen=True):
 
 class TemplateVolume(Volume, frozen=True):
     secret: SecretSource | None = None
-    config_map: NamedEntry | None = None
+    config_map: Reference | None = None
     projected: ProjectedSource | None = None
+    csi: LocalSource | None = None
+    downward_api: LocalSource | None = field(default=None, name="downwardAPI")
+    image: LocalSource | None = None
+
+    @property
+    def config_map_references(self) -> list[Reference]:
+        projected = [each.config_map for each in self.projected.sources] if self.projected else []
+        return [each for each in (self.config_map, *projected) if each]
 
     @property
     def config_maps(self) -> list[str]:
-        sources = [self.config_map, *(each.config_map for each in self.projected.sources)] if self.projected else []
-        return [each.name for each in sources or [self.config_map] if each]
+        return [each.name for each in self.config_map_references]
 
 
 class TemplateSpec(PodSpec, frozen=True):

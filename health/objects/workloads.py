@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from health.objects.editors import EditedMetadata
 from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, find_condition
+from health.objects.pod import NamedEntry
 from health.objects.spec import KindSpec, Need
 from health.objects.template import PodTemplate
 
@@ -31,6 +32,14 @@ class UpdateStrategy(Fields, frozen=True):
 
 class Ordinals(Fields, frozen=True):
     start: int = 0
+
+
+class ClaimRetention(Fields, frozen=True):
+    when_scaled: str = "Retain"
+
+
+class ClaimTemplate(Fields, frozen=True):
+    metadata: NamedEntry = NamedEntry()
 
 
 class ExitCodes(Fields, frozen=True):
@@ -62,6 +71,8 @@ class WorkloadSpec(Fields, frozen=True):
     paused: bool = False
     pod_management_policy: str = ""
     ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
     backoff_limit: int = 6
     backoff_limit_per_index: int | None = None
     pod_failure_policy: FailurePolicy | None = None
@@ -133,11 +144,22 @@ class StatefulSet(Workload, frozen=True):
         available = self.status.available_replicas
         return self.status.ready_replicas if available is None else available
 
+    def position_of(self, pod_name: str) -> int | None:
+        """0 for its first pod, whatever ordinal it starts from."""
+        ordinal = pod_name.rpartition("-")[2]
+        return int(ordinal) - self.spec.ordinals.start if ordinal.isdecimal() else None
+
     def wants(self, pod_name: str) -> bool:
         """Whether it would create a pod of this name again."""
-        ordinal = pod_name.rpartition("-")[2]
-        in_range = not ordinal.isdecimal() or 0 <= int(ordinal) - self.spec.ordinals.start < self.desired
-        return in_range and not self.is_terminating
+        position = self.position_of(pod_name)
+        return (position is None or 0 <= position < self.desired) and not self.is_terminating
+
+    def claims_of(self, pod_name: str) -> list[str]:
+        return [f"{each.metadata.name}-{pod_name}" for each in self.spec.volume_claim_templates]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.spec.pod_management_policy != "Parallel"
 
 
 class DaemonSet(Workload, frozen=True):

@@ -1,6 +1,5 @@
 """Why a pod that seems to fit elsewhere may still not start there. A prediction is never green for such a pod."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,10 +8,8 @@ from health.objects.control_plane import Namespace
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import REPELLING_PODS, Pod
-from health.objects.quota import ResourceQuota
-from health.objects.workloads import Workload
 from health.state.snapshot import Snapshot
-from health.util.quantity import amounts_of
+from health.whatif.admission.webhooks import CONFIGURATIONS
 from health.whatif.fit import Fit
 from health.whatif.needs import reads_namespace_labels, refusal, unmodelled_constraints
 from health.whatif.replacement import disruption_rule, is_for_one_node, job_of
@@ -23,26 +20,24 @@ _BLOCK_ALL_PODS = (Trouble.STALLED, Trouble.BLOCKS_REQUESTS, Trouble.CANNOT_BE_P
 _BLOCK_SOME_PODS = (Trouble.CANNOT_CREATE_PODS, Trouble.MISSING, Trouble.BREAKS_ITS_PODS)
 # Even the smallest cloud machines take this many.
 _FEWEST_DISKS = 2
-_COUNTS_PODS = re.compile(r"(count/)?pods|cpu|memory|(limits\.|requests\.(?!storage)).+")
-TELLING_TROUBLES = (*_BLOCK_ALL_PODS, *_BLOCK_SOME_PODS, Trouble.KUBELET_AWAY)
+TELLING_TROUBLES = (*_BLOCK_ALL_PODS, *_BLOCK_SOME_PODS, Trouble.KUBELET_AWAY, Trouble.USED_UP)
 
 
 class Caveats:
     def __init__(self, snapshot: Snapshot, fit: Fit, moving: Sequence[Pod], targets: Mapping[str, str]) -> None:
         self._snapshot, self._fit, self._targets = snapshot, fit, targets
         alarms = sorted((f for f in snapshot.open_findings.values() if f.severity.is_alarm), key=lambda f: f.id)
+        # Which pods a webhook keeps out is worked out from its configuration, where that was read.
+        configured = {
+            hook.name for kind in CONFIGURATIONS for each in snapshot.all(kind).values() for hook in each.webhooks
+        }
+        alarms = [each for each in alarms if each.trouble is not Trouble.BLOCKS_REQUESTS or each.name not in configured]
         self._general = next((each for each in alarms if each.trouble in _BLOCK_ALL_PODS), None)
         self._by_workload = {
             each.workload: each for each in alarms if each.trouble in _BLOCK_SOME_PODS and each.workload
         }
         sick = {each.name for each in alarms if each.trouble is Trouble.BREAKS_ITS_PODS}
         self._sick = [host.node for host in fit.hosts if host.name in sick]
-        self._overdrawn = {
-            quota.namespace: quota.name
-            for quota in snapshot.all(ResourceQuota).values()
-            for name, limit in amounts_of(quota.status.hard).items()
-            if _COUNTS_PODS.fullmatch(name) and amounts_of(quota.status.used).get(name, 0) > limit
-        }
         self._users = Counter((pod.namespace, claim) for pod in moving for claim in pod.claim_names)
         self._arriving_disks = Counter(targets[pod.key] for pod in moving for _ in pod.claim_names)
         # How many disks a node can take is not read. A machine type takes as many as one of its nodes has now.
@@ -56,8 +51,8 @@ class Caveats:
             for term in pod.anti_affinity_terms
         )
 
-    def about(self, pod: Pod) -> str:
-        return "; ".join([*self._of_its_spec(pod), *self._of_its_volumes(pod), *self._of_open_alarms(pod)])
+    def about(self, pod: Pod) -> list[str]:
+        return [*self._of_its_spec(pod), *self._of_its_volumes(pod), *self._of_open_alarms(pod)]
 
     def _of_its_spec(self, pod: Pod) -> Iterator[str]:
         snapshot = self._snapshot
@@ -65,14 +60,7 @@ class Caveats:
         is_blind = not snapshot.knows(Namespace.kind) and any(map(reads_namespace_labels, pod.affinity_terms))
         if is_blind or self._repelled_blindly:
             yield "an affinity goes by the labels of Namespaces, which were not read"
-        owner = snapshot.get(pod.controller) if pod.controller else None
-        if isinstance(owner, Workload) and owner.spec.template and owner.spec.template.spec.node_name:
-            yield f"its template names the node {owner.spec.template.spec.node_name}"
-        if quota := self._overdrawn.get(pod.namespace):
-            yield f"ResourceQuota {quota} is over its limit, and may refuse the new pod"
         if not pod.is_run_by("Job"):
-            if pod.controller and pod.spec.restart_policy != "Always":
-                yield f"it is meant to run once, and its {pod.controller.kind} may not run it again"
             return
         job = job_of(pod, snapshot)
         rule = disruption_rule(job) if job else None

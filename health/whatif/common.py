@@ -1,14 +1,17 @@
 """What the predictions share."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Self
 
 from msgspec import Struct
 
 from health.errors import InputError
+from health.objects.admission import PriorityClass, ServiceAccount
 from health.objects.node import Node
 from health.objects.pod import Pod
+from health.state.absence import Absence
 from health.state.snapshot import Snapshot
 from health.text.words import some_of
 
@@ -24,6 +27,22 @@ class PodOutcome(Struct, frozen=True):
         return cls(pod.namespace, pod.name, pod.node or None, why)
 
 
+class RemovedPod(Struct, frozen=True):
+    namespace: str
+    name: str
+    node: str | None
+    criterion: str
+    why: str
+
+
+class ScaleDown(Struct, frozen=True):
+    # In the order of removal.
+    pods: list[RemovedPod]
+    # The controller compares ages, so after this the answer can differ.
+    holds_until: datetime | None
+    notes: list[str]
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     if nearest := get_close_matches(name, names, n=1):
@@ -35,6 +54,12 @@ def require(snapshot: Snapshot, *kinds: str) -> None:
     for kind in kinds:
         if not snapshot.knows(kind):
             raise InputError(f"this prediction needs the {kind}s: {snapshot.missing[kind]}")
+
+
+def is_read(snapshot: Snapshot, kind: str) -> bool:
+    """kubectl leaves no trace of a kind of which there is none. A dump that even has these two asked for every kind."""
+    is_full_dump = snapshot.knows(ServiceAccount.kind) and snapshot.knows(PriorityClass.kind)
+    return snapshot.knows(kind) or (is_full_dump and snapshot.absences.get(kind) is Absence.NOT_IN_INPUT)
 
 
 def node_named(snapshot: Snapshot, name: str) -> Node:

@@ -1,4 +1,4 @@
-"""What happens to pods and workloads when nodes are drained, or lost."""
+"""The answer to what happens when nodes are drained, or lost."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,31 +6,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from health.engine.context import Context
-from health.engine.troubles import Trouble
-from health.errors import InputError
-from health.nodes.kubelet_liveness import is_silent
 from health.objects.budget import PodDisruptionBudget
 from health.objects.custom_kinds import plain_kind
+from health.objects.kinds import SPECS
 from health.objects.meta import Ref
-from health.objects.node import Node
 from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
-from health.policy import Policy
-from health.state.snapshot import OTHER_PODS, Snapshot
+from health.state.snapshot import Snapshot
 from health.text.words import count_of, some_of
-from health.whatif import replacement
-from health.whatif.caveats import Caveats
-from health.whatif.common import PodOutcome, is_active, is_fargate, node_named, require, would_move
-from health.whatif.fit import Fit
-from health.whatif.needs import unmodelled_constraints
-from health.whatif.topology import Topology
-from health.whatif.trial import Trial
+from health.whatif.common import PodOutcome, is_active, is_read
+from health.whatif.evictions import may_go_together, refused_at_once, refused_later
+from health.whatif.holds import notes_on_holds
+from health.whatif.needs import CORDON, tolerates, unmodelled_constraints
+from health.whatif.outage import Outage
 
 RUN_TO_COMPLETION = ("Job", "CronJob")
+# Any of these can keep a new pod out.
+ADMISSION_KINDS = ("LimitRange", "Namespace", "ResourceQuota")
 _Namespaces = Callable[[str], bool] | None
 _MASTER_ROLES = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
-_NEW_FARGATE_NODE = "a new Fargate node"
 
 
 class WorkloadOutcome(Struct, frozen=True):
@@ -57,6 +51,8 @@ class Disruption(Struct, frozen=True, kw_only=True):
     # Not replaced until someone acts.
     hanging: list[PodOutcome]
     workloads_at_zero: list[WorkloadOutcome]
+    # Their replacement would not be let in, or lacks something that it needs to start.
+    refused: list[PodOutcome]
     unschedulable: list[PodOutcome]
     # Only those whose replacement is sure to start.
     moved: list[Move]
@@ -74,137 +70,125 @@ def drain(snapshot: Snapshot, nodes: Sequence[str], *, only: _Namespaces = None)
 
     `only` chooses the namespaces that the answer is about. The pods of all others still take up room.
     """
-    outage = _Outage(snapshot, nodes, only)
-    budgets = BudgetIndex(snapshot)
-    blocked = {pod.key: _refusal(refusing) for pod in outage.pods if (refusing := budgets.refusing(pod))}
-    evicted = [pod for pod in outage.pods if pod.key not in blocked]
-    # A silent kubelet can't confirm that an evicted pod has stopped, so the pod stays.
-    outage.displace(evicted, lingering={pod.key for pod in evicted if pod.node in outage.silent})
-    # A budget gets its allowance back only when a replacement is Ready, so pods that never return use it up.
-    used_up: Counter[str] = Counter()
-    for pod in sorted(evicted, key=lambda each: not outage.returns(each)):
-        if refusing := budgets.refusing(pod, used_up):
-            blocked[pod.key] = f"PodDisruptionBudget {refusing[0].name} is used up by pods that don't come back"
-        elif pod.is_ready and not outage.returns(pod):
-            used_up.update(budget.key for budget in budgets.covering(pod))
-    leaving = [pod for pod in outage.pods if pod.key not in blocked]
-    notes = []
-    if not snapshot.knows("PodDisruptionBudget"):
-        notes.append(f"{snapshot.missing['PodDisruptionBudget']}: no pod is shown as blocked")
-    return outage.outcome(
-        blocked=[PodOutcome.of(pod, blocked[pod.key]) for pod in outage.pods if pod.key in blocked],
-        leaving=leaving,
-        going_down=[pod for pod in leaving if not any(b.status.desired_healthy for b in budgets.covering(pod))],
-        notes=notes,
+    outage, budgets = Outage(snapshot, nodes, is_loss=False, names_webhooks=only is None), BudgetIndex(snapshot)
+    asked = [pod for pod in outage.residents if is_active(pod) and not pod.is_skipped_by_drain]
+    blocked = refused_at_once(asked, budgets)
+    granted = [pod for pod in asked if pod.key not in blocked]
+    evicted = [pod for pod in granted if not pod.is_daemon]
+    outage.displace(
+        evicted,
+        # A silent kubelet can't confirm that an evicted pod has stopped, so the pod stays.
+        lingering={pod.key for pod in evicted if pod.node in outage.silent},
+        budgets={pod.key: budget for pod in evicted if pod.is_ready for budget in budgets.covering(pod)},
     )
+    blocked |= refused_later(granted, budgets, lambda pod: pod.is_daemon or outage.returns(pod))
+    # Whether a custom DaemonSet puts its pod back on a cordoned node is not known.
+    at_risk = refused_later(granted, budgets, outage.returns) if len(granted) > len(evicted) else {}
+    doubts = dict.fromkeys(at_risk.keys() - blocked.keys(), "its budget also has to allow for a custom DaemonSet's pod")
+    return _Answer(outage, only, asked, blocked, doubts, budgets).given()
 
 
 def node_loss(snapshot: Snapshot, nodes: Sequence[str], *, only: _Namespaces = None) -> Disruption:
     """All the nodes become unreachable at once, and their Node objects remain."""
-    outage = _Outage(snapshot, nodes, only, is_loss=True)
-    outage.displace(outage.pods, lingering={pod.key for pod in outage.pods})
-    note = "Pods are replaced only when their toleration of an unreachable node ends, by default after 5 min."
-    return outage.outcome(blocked=[], leaving=outage.pods, going_down=outage.pods, notes=[note])
+    outage = Outage(snapshot, nodes, is_loss=True, names_webhooks=only is None)
+    outage.displace(outage.pods, lingering={pod.key for pod in outage.pods}, budgets={})
+    return _Answer(outage, only, outage.pods, blocked={}, doubts={}, budgets=None).given()
 
 
-class _Outage:
-    def __init__(self, snapshot: Snapshot, nodes: Sequence[str], only: _Namespaces, *, is_loss: bool = False) -> None:
-        if not nodes:
-            raise InputError("name at least one node")
-        require(snapshot, "Node", "Pod", OTHER_PODS)
-        self.snapshot, self.only, self.is_loss = snapshot, only, is_loss
-        self.nodes = sorted({node_named(snapshot, name).name for name in nodes})
-        pods = (pod for name in self.nodes for pod in snapshot.pods_on(name) if would_move(pod))
-        self.pods = sorted(pods, key=lambda pod: pod.key)
-        self.silent = _silent_nodes(snapshot)
-        gone = set(self.nodes)
-        others = [node for name, node in snapshot.nodes.items() if name not in gone and self._takes_pods(node)]
-        self.trial = Trial(Fit(snapshot, others, with_volumes=True), gone)
-        # By pod key. A pod that fits nowhere has an empty target.
-        self.targets: dict[str, str] = {}
-        self.hanging: dict[str, str] = {}
-        self.ended: dict[str, str] = {}
+class _Answer:
+    """`pods` are all that would have to go. No budget has a say in a loss."""
 
-    def _takes_pods(self, node: Node) -> bool:
-        return node.ready_status == "True" and node.name not in self.silent
+    def __init__(
+        self,
+        outage: Outage,
+        only: _Namespaces,
+        pods: Sequence[Pod],
+        blocked: Mapping[str, str],
+        doubts: dict[str, str],
+        budgets: BudgetIndex | None,
+    ) -> None:
+        self.outage, self.snapshot, self.only = outage, outage.snapshot, only
+        self.blocked, self.budgets = blocked, budgets
+        self.pods = [pod for pod in pods if only is None or only(pod.namespace)]
+        self.leaving = [pod for pod in self.pods if pod.key not in blocked and not pod.is_daemon]
+        self.returning = [pod for pod in self.leaving if outage.returns(pod)]
+        self.doubts = doubts | outage.doubts_about(self.returning)
 
-    def displace(self, pods: Sequence[Pod], lingering: set[str]) -> None:
-        snapshot, attached = self.snapshot, replacement.attached_volumes(self.snapshot)
-        for pod in pods:
-            why = replacement.never_evicted(pod) if self.is_loss else ""
-            why = why or (replacement.held_up(pod, snapshot, attached) if pod.key in lingering else "")
-            if why := why or replacement.held_by_finalizer(pod) or replacement.held_by_order(pod, snapshot):
-                self.hanging[pod.key] = why
-        self.ended = replacement.failed_jobs([pod for pod in pods if pod.key not in self.hanging], snapshot)
-        on_fargate = {name for name in self.nodes if is_fargate(snapshot.nodes[name])}
-        self.targets = {pod.key: _NEW_FARGATE_NODE for pod in pods if pod.node in on_fargate}
-        homeless = [pod for pod in pods if pod.key not in self.targets and pod.key not in self.ended]
-        topology = Topology(snapshot, set(self.nodes), {pod.key for pod in pods} - lingering, lingering)
-        placed = self.trial.place_all([pod for pod in homeless if pod.key not in self.hanging], topology)
-        # These need room only once someone has acted, so they get what is left.
-        placed += self.trial.place_all([pod for pod in homeless if pod.key in self.hanging])
-        self.targets |= {pod.key: target for pod, target in placed}
-
-    def returns(self, pod: Pod) -> bool:
-        is_held = pod.key in self.hanging or pod.key in self.ended
-        return bool(self.targets.get(pod.key) and pod.controller and not is_held)
-
-    def outcome(
-        self, *, blocked: list[PodOutcome], leaving: Sequence[Pod], going_down: Sequence[Pod], notes: list[str]
-    ) -> Disruption:
-        if only := self.only:
-            blocked = [each for each in blocked if only(each.namespace)]
-            leaving, going_down = ([pod for pod in pods if only(pod.namespace)] for pods in (leaving, going_down))
-        homeless = [pod for pod in leaving if self.targets.get(pod.key) == ""]
-        returning = [pod for pod in leaving if self.returns(pod)]
-        caveats = Caveats(self.snapshot, self.trial.fit, returning, self.targets)
-        uncertain = {pod.key: why for pod in returning if (why := caveats.about(pod))}
-        if restarted := [pod.key for pod in returning if pod.is_run_by("Job")]:
-            notes = [*notes, f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."]
-        losses = {pod.key: "; ".join(filter(None, (self.ended.get(pod.key), *_losses(pod)))) for pod in leaving}
+    def given(self) -> Disruption:
+        outage, leaving = self.outage, self.leaving
+        homeless = [pod for pod in leaving if outage.targets.get(pod.key) == ""]
+        losses = {pod.key: "; ".join(filter(None, (outage.ended.get(pod.key), *_losses(pod)))) for pod in leaving}
+        sure = [pod for pod in self.returning if pod.key not in self.doubts]
         outcome = Disruption(
-            nodes=self.nodes,
-            blocked=blocked,
+            nodes=outage.nodes,
+            blocked=_listed(self.pods, self.blocked),
             lost=_listed(leaving, losses),
-            hanging=_listed(leaving, self.hanging),
-            workloads_at_zero=list(self._at_zero(going_down)),
-            unschedulable=[PodOutcome.of(pod, self.trial.misfit(pod).why) for pod in homeless],
-            moved=[Move(p.namespace, p.name, p.node, self.targets[p.key]) for p in returning if p.key not in uncertain],
-            uncertain=_listed(returning, uncertain),
+            hanging=_listed(leaving, outage.hanging),
+            workloads_at_zero=list(self._at_zero()),
+            refused=_listed(leaving, outage.refused),
+            unschedulable=[PodOutcome.of(pod, outage.trial.misfit(outage.new[pod.key]).why) for pod in homeless],
+            moved=[Move(pod.namespace, pod.name, pod.node, outage.targets[pod.key]) for pod in sure],
+            uncertain=_listed(self.pods, self.doubts),
             not_modelled=_not_modelled(leaving, any_homeless=bool(homeless)),
-            notes=notes,
+            notes=list(self._notes()),
         )
-        verdict, summary = _verdict(outcome, sum(pod.key in self.ended for pod in leaving))
-        if self.is_loss and (why := self._stops_the_control_plane()):
+        verdict, summary = _verdict(outcome, sum(pod.key in outage.ended for pod in leaving))
+        if outage.is_loss and (why := self._stops_the_control_plane()):
             verdict, summary = "not-safe", f"Not safe: {why}, so no pod would be replaced."
-        elif (
-            verdict.startswith("safe") and leaving and not (self.is_loss or self.snapshot.knows("PodDisruptionBudget"))
+        elif verdict.startswith("safe") and (
+            unread := [k for k in self._deciding_kinds() if not is_read(self.snapshot, k)]
         ):
-            verdict, summary = "unknown", "Can't tell: no PodDisruptionBudget was read, and one may block the drain."
-        return replace(
-            outcome, verdict=verdict, summary=f"{summary} This is only about your namespaces." if only else summary
-        )
+            names = some_of(SPECS[kind].plural for kind in unread)
+            verdict, summary = "unknown", f"Can't tell: nothing seen stands in the way, but {names} were not read."
+        summary += " This is only about your namespaces." if self.only else ""
+        return replace(outcome, verdict=verdict, summary=summary)
+
+    def _deciding_kinds(self) -> list[str]:
+        owners = sorted({pod.controller.kind for pod in self.returning if pod.controller} & SPECS.keys())
+        budgets = [PodDisruptionBudget.kind] if self.pods and self.budgets else []
+        return [*budgets, *(ADMISSION_KINDS if self.returning else ()), *owners]
+
+    def _notes(self) -> Iterator[str]:
+        snapshot, outage = self.snapshot, self.outage
+        if outage.is_loss:
+            yield "Pods are replaced only when their toleration of an unreachable node ends, by default after 5 min."
+        else:
+            yield from notes_on_holds([*(snapshot.nodes[name] for name in outage.nodes), *self.pods])
+            if back := [
+                pod.key for pod in self.leaving if tolerates(outage.new.get(pod.key, pod), CORDON) and pod.controller
+            ]:
+                yield f"A pod that tolerates the cordon may be put back on the same node: {some_of(back, 3)}."
+        for kind in self._deciding_kinds():
+            if is_read(snapshot, kind) and not snapshot.knows(kind):
+                yield f"The dump has no {SPECS[kind].plural}, so the cluster is taken to have none."
+            elif not snapshot.knows(kind):
+                shown_as = "blocked" if kind == PodDisruptionBudget.kind else "refused because of them"
+                yield f"{snapshot.missing[kind]}: no pod is shown as {shown_as}"
+        if full := [quota.key for quota in outage.full_quotas if self.only is None or self.only(quota.namespace)]:
+            yield f"New pods start late, since a quota has room only once old ones have gone: {some_of(full, 3)}."
+        if restarted := [pod.key for pod in self.returning if pod.is_run_by("Job")]:
+            yield f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."
 
     def _stops_the_control_plane(self) -> str:
         members = [node for node in self.snapshot.nodes.values() if not _MASTER_ROLES.isdisjoint(node.metadata.labels)]
-        lost = [node.name for node in members if node.name in self.nodes]
-        left = sum(node.name not in lost and self._takes_pods(node) for node in members)
+        lost = [node.name for node in members if node.name in self.outage.nodes]
+        left = sum(node.name not in lost and self.outage.takes_pods(node) for node in members)
         if lost and not left:
             return "no control-plane node would be left"
         has_etcd = any(pod.name.startswith("etcd-") for name in lost for pod in self.snapshot.pods_on(name))
         return "etcd would lose its majority" if has_etcd and 2 * left <= len(members) else ""
 
-    def _at_zero(self, going_down: Sequence[Pod]) -> Iterator[WorkloadOutcome]:
+    def _at_zero(self) -> Iterator[WorkloadOutcome]:
         by_workload: defaultdict[Ref, list[Pod]] = defaultdict(list)
-        for pod in going_down:
+        for pod in self.leaving:
             owner = self.snapshot.top_owner(pod) if pod.is_ready else None
             if owner and plain_kind(owner.kind) not in RUN_TO_COMPLETION:
                 by_workload[owner].append(pod)
         ready = self._ready_counts(by_workload)
         for owner, pods in sorted(by_workload.items()):
-            if len(pods) == ready[owner]:
+            if len(pods) == ready[owner] and (self.budgets is None or may_go_together(pods, self.budgets)):
                 which = "its only Ready pod goes" if len(pods) == 1 else f"all {len(pods)} of its Ready pods go"
-                stays_down = not any(map(self.returns, pods))
+                stays_down = not any(map(self.outage.returns, pods))
                 outlook = "it stays down until someone acts" if stays_down else "it is down until a new pod is Ready"
                 yield WorkloadOutcome(*owner, f"{which}; {outlook}")
 
@@ -220,14 +204,6 @@ class _Outage:
         return counts
 
 
-def _refusal(budgets: Sequence[PodDisruptionBudget]) -> str:
-    if len(budgets) > 1:
-        return f"no pod with several budgets can be evicted, and it has {some_of(budget.name for budget in budgets)}"
-    status = budgets[0].status
-    health = f"{status.current_healthy} healthy, {status.desired_healthy} required"
-    return f"PodDisruptionBudget {budgets[0].name} allows no disruption ({health})"
-
-
 def _losses(pod: Pod) -> Iterator[str]:
     if pod.controller is None:
         yield "it has no controller, so nothing recreates it"
@@ -241,22 +217,13 @@ def _listed(pods: Iterable[Pod], reasons: Mapping[str, str]) -> list[PodOutcome]
     return [PodOutcome.of(pod, why) for pod in pods if (why := reasons.get(pod.key))]
 
 
-def _silent_nodes(snapshot: Snapshot) -> set[str]:
-    silent = {name for name, node in snapshot.nodes.items() if node.ready_status == "Unknown"}
-    flagged = (each.name for each in snapshot.open_findings.values() if each.trouble is Trouble.KUBELET_AWAY)
-    silent.update(name for name in flagged if name in snapshot.nodes and snapshot.nodes[name].ready_status == "True")
-    if snapshot.polled_at:
-        context = Context(snapshot, snapshot.polled_at, Policy())
-        silent.update(name for name in snapshot.heartbeats if is_silent(name, context))
-    return silent
-
-
 def _verdict(outcome: Disruption, ending_jobs: int) -> tuple[str, str]:
     down = some_of((f"{each.kind} {each.namespace}/{each.name}" for each in outcome.workloads_at_zero), 3)
     counts = {
         "would make a Job fail for good": ending_jobs,
         "would be blocked by a budget": len(outcome.blocked),
         "would not be replaced until someone acts": len(outcome.hanging),
+        "would get no working replacement": len(outcome.refused),
         "would fit nowhere": len(outcome.unschedulable),
     }
     harms = [f"{down} would have no Ready pod"] if down else []
@@ -280,6 +247,6 @@ def _not_modelled(pods: Sequence[Pod], *, any_homeless: bool) -> list[str]:
     named = [f"{name}, for {count_of(len(keys), 'pod')}: {some_of(keys, 3)}" for name, keys in sorted(users.items())]
     if any_homeless:
         named.append("preemption of pods with a lower priority, and nodes that an autoscaler would add")
-    if len(pods) > 1:
-        named.append("the scheduler's preferences: it spreads pods, so where room is tight fewer may fit")
+    if any(pod.controller for pod in pods):
+        named.append("a Secret, RuntimeClass or image that has gone, and admission policies that have changed")
     return named

@@ -85,6 +85,10 @@ class Host:
             return "host port in use"
         return "pod anti-affinity" if neighbours.repel(needs) and HOSTNAME in self.node.metadata.labels else ""
 
+    def conflict_beside(self, twin: "Host", needs: Needs) -> str:
+        """`twin` holds the pods that a what-if has sent here. It is the host itself if there are none."""
+        return self.conflict(needs) or (twin.conflict(needs) if twin is not self else "")
+
     def take(self, needs: Needs) -> None:
         free = self.free
         for resource, amount in needs.requests:

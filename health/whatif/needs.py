@@ -18,7 +18,7 @@ HOSTNAME = "kubernetes.io/hostname"
 # The one field of a Node that an affinity can ask for.
 NAME_FIELD = "metadata.name"
 CORDON = Taint(CORDON_TAINT, effect="NoSchedule")
-_NAMESPACE_NAME = "kubernetes.io/metadata.name"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
 # A key and its value. None stands for any label.
 Label = tuple[str, str] | None
 
@@ -41,6 +41,12 @@ def requests_in_spec(pod: Pod) -> Footprint:
     return footprint(Pod(pod.metadata, pod.spec))
 
 
+def from_device_classes(pod: Pod) -> list[str]:
+    """Its extended resources that no node need list. Where their devices are is not read."""
+    claim = pod.status.extended_resource_claim_status
+    return sorted({each.resource_name for each in claim.request_mappings}) if claim else []
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Needs:
     """What a pod needs from a node. Identical replicas share one, and `pod` is the first of them."""
@@ -61,6 +67,8 @@ class Needs:
     def of(cls, pod: Pod, ties: tuple[VolumeTie, ...] = ()) -> "Needs":
         spec = pod.spec
         requests = {name: amount for name, amount in requests_in_spec(pod).requests.items() if amount > 0}
+        for name in from_device_classes(pod):
+            requests.pop(name, None)
         ports, avoids, terms = port_bindings(pod), hostname_anti_affinity(pod), required_node_terms(pod)
         is_choosy = bool(spec.node_selector or terms or ties or ports or avoids or requests.keys() - {"cpu", "memory"})
         sizes = (-requests.get("cpu", 0), -requests.get("memory", 0))
@@ -91,6 +99,7 @@ def likeness(pod: Pod) -> tuple[object, ...]:
         id(spec.tolerations),
         id(spec.topology_spread_constraints),
         spec.priority,
+        pod.status.extended_resource_claim_status is None,
         id(metadata.labels) if metadata.labels else 0,
         id(spec.node_selector) if spec.node_selector else 0,
         msgpack.encode((spec.overhead, spec.resources)) if spec.overhead or spec.resources else 0,
@@ -136,7 +145,7 @@ def required_label(selector: LabelSelector | None) -> Label:
 def reads_namespace_labels(term: PodAffinityTerm) -> bool:
     selector = term.namespace_selector
     keys = {*selector.match_labels, *(each.key for each in selector.match_expressions)} if selector else set()
-    return bool(keys - {_NAMESPACE_NAME})
+    return bool(keys - {NAMESPACE_NAME})
 
 
 def selects(term: PodAffinityTerm, owner: Pod, other: Pod, namespaces: Mapping[str, Namespace] | None = None) -> bool:
@@ -146,7 +155,7 @@ def selects(term: PodAffinityTerm, owner: Pod, other: Pod, namespaces: Mapping[s
     if term.namespace_selector is None:
         return other.namespace in (term.namespaces or (owner.namespace,))
     known = namespaces.get(other.namespace) if namespaces else None
-    labels = {_NAMESPACE_NAME: other.namespace, **(known.metadata.labels if known else {})}
+    labels = {NAMESPACE_NAME: other.namespace, **(known.metadata.labels if known else {})}
     return other.namespace in term.namespaces or term.namespace_selector.matches(labels)
 
 
@@ -201,5 +210,6 @@ def unmodelled_constraints(pod: Pod) -> Iterator[str]:
         yield "where a new ephemeral volume can be made"
     if spec.resource_claims:
         yield "device claims"
+    yield from (f"which nodes have {name}, which comes from a DeviceClass" for name in from_device_classes(pod))
     if spec.scheduler_name not in ("default-scheduler", "fargate-scheduler", "gke.io/optimize-utilization-scheduler"):
         yield f"the rules of scheduler {spec.scheduler_name}"

@@ -1,9 +1,9 @@
 """Why a pod that leaves its node may get no working replacement, however much room there is."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
-from health.objects.meta import Ref
+from health.objects.meta import Ref, object_key
 from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolume
@@ -35,14 +35,22 @@ def held_by_finalizer(pod: Pod) -> str:
     return ""
 
 
-def held_by_order(pod: Pod, snapshot: Snapshot) -> str:
+def held_by_order(pod: Pod, snapshot: Snapshot, not_returning: Container[str] = ()) -> str:
     owner = snapshot.get(pod.controller) if pod.controller else None
-    if not isinstance(owner, StatefulSet) or owner.spec.pod_management_policy == "Parallel":
+    if not isinstance(owner, StatefulSet) or not owner.is_ordered:
         return ""
-    # Names that differ only in their number sort by length first.
-    earlier = (each for each in snapshot.pods_of(owner.ref) if (len(each.name), each.name) < (len(pod.name), pod.name))
-    unready = min((each.name for each in earlier if not each.is_ready), default="")
+    unready = first_unready(owner, owner.position_of(pod.name) or 0, snapshot, not_returning)
     return unready and f"its StatefulSet makes pods in order, and won't replace it until {unready} is Ready"
+
+
+def first_unready(owner: StatefulSet, count: int, snapshot: Snapshot, gone: Container[str] = ()) -> str:
+    """Of its first `count` pods, which may not exist. Those whose keys are in `gone` count as absent."""
+    for position in range(count):
+        name = f"{owner.name}-{owner.spec.ordinals.start + position}"
+        pod = snapshot.pods.get(object_key(owner.namespace, name))
+        if pod is None or not pod.is_ready or pod.key in gone:
+            return name
+    return ""
 
 
 def attached_volumes(snapshot: Snapshot) -> set[tuple[str, str]]:

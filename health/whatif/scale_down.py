@@ -1,44 +1,48 @@
-"""Which pods go when a Deployment is scaled down."""
+"""Which pods go when a Deployment or a StatefulSet is scaled down."""
 
 import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from health.errors import InputError
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.objects.workloads import Deployment, ReplicaSet
+from health.objects.workloads import Deployment, ReplicaSet, StatefulSet
 from health.state.snapshot import Snapshot
 from health.text.words import count_of
-from health.whatif.common import is_active, require, unknown_name
+from health.whatif.common import RemovedPod, ScaleDown, is_active, require, unknown_name
 from health.whatif.deletion_order import DeletionOrder, deletion_cost, most_restarts
+from health.whatif.stateful_scale_down import stateful_scale_down
+
+SCALABLE_KINDS = (Deployment.kind, StatefulSet.kind)
 
 
-class RemovedPod(Struct, frozen=True):
-    namespace: str
-    name: str
-    node: str | None
-    criterion: str
-    why: str
-
-
-class ScaleDown(Struct, frozen=True):
-    # In the order of removal.
-    pods: list[RemovedPod]
-    # The controller compares ages, so after this the answer can differ.
-    holds_until: datetime | None
-    notes: list[str]
-
-
-def scale_down(snapshot: Snapshot, namespace: str, name: str, replicas: int, now: datetime) -> ScaleDown:
+def scale_down(
+    snapshot: Snapshot, namespace: str, name: str, replicas: int, now: datetime, kind: str = ""
+) -> ScaleDown:
+    """With no `kind`, it is the Deployment of that name, or else the StatefulSet."""
     if replicas < 0:
         raise InputError("the number of replicas can't be negative")
     require(snapshot, "Pod")
-    ref = Ref("Deployment", namespace, name)
-    by_set = _active_pods_by_set(snapshot, ref)
+    ref, deployments = Ref(Deployment.kind, namespace, name), _replica_sets_by_deployment(snapshot)
+    known = {Deployment.kind: [each.key for each in deployments], StatefulSet.kind: list(snapshot.all(StatefulSet))}
+    if kind == StatefulSet.kind:
+        require(snapshot, kind)
+    kinds = [kind] if kind else [each for each in SCALABLE_KINDS if known[each]] or [Deployment.kind]
+    found = next((each for each in kinds if ref.key in known[each]), None)
+    if found is None:
+        raise unknown_name(" or ".join(kinds), ref.key, (key for each in kinds for key in known[each]))
+    if found == StatefulSet.kind:
+        return stateful_scale_down(snapshot.all(StatefulSet)[ref.key], replicas, snapshot)
+    active = {each: [pod for pod in snapshot.pods_of(each) if is_active(pod)] for each in sorted(deployments[ref])}
+    return _of_deployment(snapshot, ref, {each: pods for each, pods in active.items() if pods}, replicas, now)
+
+
+def _of_deployment(
+    snapshot: Snapshot, ref: Ref, by_set: Mapping[Ref, Sequence[Pod]], replicas: int, now: datetime
+) -> ScaleDown:
     related = [pod for pods in by_set.values() for pod in pods]
     order = DeletionOrder(related, now)
     sizes, notes = dict.fromkeys(by_set, replicas), []
@@ -56,7 +60,7 @@ def scale_down(snapshot: Snapshot, namespace: str, name: str, replicas: int, now
     return ScaleDown(removed, order.holds_until(related) if is_a_choice else None, notes)
 
 
-def _active_pods_by_set(snapshot: Snapshot, deployment: Ref) -> dict[Ref, list[Pod]]:
+def _replica_sets_by_deployment(snapshot: Snapshot) -> dict[Ref, list[Ref]]:
     """Works from the pods, since a dump may lack the ReplicaSets and the Deployment."""
     owners: dict[Ref, list[Ref]] = {other.ref: [] for other in snapshot.all(Deployment).values()}
     for controller in snapshot.controllers():
@@ -64,10 +68,7 @@ def _active_pods_by_set(snapshot: Snapshot, deployment: Ref) -> dict[Ref, list[P
             owner = snapshot.top_owner(next(iter(snapshot.children_of(controller))))
             if owner and owner.kind == "Deployment":
                 owners.setdefault(owner, []).append(controller)
-    if deployment not in owners:
-        raise unknown_name("Deployment", deployment.key, (owner.key for owner in owners))
-    by_set = {ref: [pod for pod in snapshot.pods_of(ref) if is_active(pod)] for ref in sorted(owners[deployment])}
-    return {ref: pods for ref, pods in by_set.items() if pods}
+    return owners
 
 
 def _proportional_sizes(

@@ -19,10 +19,12 @@ from health.objects.pod import REPELLING_PODS, Pod
 from health.state.snapshot import Snapshot
 from health.whatif.needs import (
     CORDON,
+    HOSTNAME,
     Label,
     Needs,
     hard_spreads,
     matches_labels,
+    reads_namespace_labels,
     required_label,
     selects,
     tolerates,
@@ -42,6 +44,10 @@ class Apart:
     term: PodAffinityTerm | None
     counts_itself: bool = False
     holders: dict[str, list[Pod]] = field(default_factory=dict)
+
+    @property
+    def is_known_to_hosts(self) -> bool:
+        return self.key == HOSTNAME and not (self.term and reads_namespace_labels(self.term))
 
     def allows(self, domain: str | None) -> bool:
         return domain not in self.holders
@@ -133,10 +139,21 @@ class Topology:
         removed: Collection[str] = (),
         lingering: Collection[str] = (),
     ) -> None:
-        self._snapshot, self._closed, self._removed, self._lingering = snapshot, closed, removed, lingering
+        self._snapshot, self._closed, self._removed, self._lingering = snapshot, closed, set(removed), lingering
         # By namespace and label.
         self._arrived: defaultdict[tuple[str, Label], list[_Placed]] = defaultdict(list)
+        self._arrived_terms: _TermIndex = defaultdict(list)
         self._eligible: dict[tuple[object, ...], tuple[set[str], set[str]]] = {}
+
+    def before_any_of(self, pods: Collection[str]) -> "Topology":
+        """The same what-if before any pod has arrived, and while these are still on their old nodes."""
+        fresh = Topology(self._snapshot, self._closed, self._removed.difference(pods), self._lingering)
+        fresh._eligible, fresh._repelling = self._eligible, self._repelling
+        return fresh
+
+    def leave(self, pod: Pod) -> None:
+        if pod.key not in self._lingering:
+            self._removed.add(pod.key)
 
     def limits(self, needs: Needs) -> list[Limit]:
         """As things are now. `arrive` keeps them current for further pods with the same needs."""
@@ -148,7 +165,7 @@ class Topology:
                 limit.count(pod, node)
         for label in (None, *pod.metadata.labels.items()):
             self._arrived[pod.namespace, label].append((pod, node))
-        _index_terms(self._repelling, pod, node)
+        _index_terms(self._arrived_terms, pod, node)
 
     def _together(self, pod: Pod) -> list[Together]:
         """The scheduler counts only pods that meet all the terms."""
@@ -172,7 +189,8 @@ class Topology:
         theirs: dict[str, Apart] = {}
         for namespace in (pod.namespace, None):
             for label in (None, *pod.metadata.labels.items()):
-                for term, other, node in self._repelling.get((namespace, label), ()):
+                staying = [e for e in self._repelling.get((namespace, label), ()) if e[1].key not in self._removed]
+                for term, other, node in (*staying, *self._arrived_terms.get((namespace, label), ())):
                     if self._selects(term, other, pod):
                         theirs.setdefault(term.topology_key, Apart(term.topology_key, None)).count(other, node)
         yield from theirs.values()
@@ -234,8 +252,9 @@ class Topology:
     @cached_property
     def _repelling(self) -> "_TermIndex":
         index: _TermIndex = defaultdict(list)
-        for pod, node in self._placed(self._snapshot.indexed(REPELLING_PODS)):
-            _index_terms(index, pod, node)
+        for pod in self._snapshot.indexed(REPELLING_PODS).values():
+            if node := self._snapshot.nodes.get(pod.node):
+                _index_terms(index, pod, node)
         return index
 
     def _selects(self, term: PodAffinityTerm, owner: Pod, other: Pod) -> bool:

@@ -10,7 +10,7 @@ from health.text.words import count_of
 from health.whatif.fit import Fit
 from health.whatif.host import SHORTAGES, Host, shortage_of
 from health.whatif.needs import Needs, refusal
-from health.whatif.topology import Limit, Topology, first_against
+from health.whatif.topology import Apart, Limit, Topology, first_against
 
 # After this many unsuitable hosts in a row, it is faster to skip ahead to the first host with enough room.
 SHORT_SEARCH = 32
@@ -51,6 +51,12 @@ class Trial:
             waiting = [(needs, pod) for needs, pod in waiting if pod.key not in targets and self._limits[needs]]
         return [(pod, targets.get(pod.key, "")) for _, pod in queue]
 
+    def is_beyond_doubt(self, pods: Collection[Pod]) -> bool:
+        """Whether these pods, which it has placed, would all find a node wherever the scheduler sent the others."""
+        limits = [limit for pod in pods for limit in self._limits[self.fit.needs_of(pod)]]
+        # `has_choice` knows of anti-affinity by hostname, and of no other limit.
+        return all(isinstance(each, Apart) and each.is_known_to_hosts for each in limits) and self.fit.has_choice(pods)
+
     def _place_in_turn(self, queue: list[tuple[Needs, Pod]], topology: Topology, targets: dict[str, str]) -> bool:
         """Adds to `targets`, and says whether any pod was placed."""
         before = len(targets)
@@ -74,7 +80,7 @@ class Trial:
         while position < len(hosts):
             host = hosts[position]
             twin = filled.get(host, host)
-            if not (twin.shortage(needs) or host.name in self.gone or self._conflict(host, twin, needs)):
+            if not (twin.shortage(needs) or host.name in self.gone or host.conflict_beside(twin, needs)):
                 come_back_to = min(come_back_to, position)
                 if not (limits and first_against(limits, host.node)):
                     if twin is host:
@@ -87,10 +93,6 @@ class Trial:
                 position = max(position, *(self._first_roomy(hosts, needs, *request) for request in needs.requests))
         self._resume_at[needs] = (hosts, come_back_to)
         return target
-
-    @staticmethod
-    def _conflict(host: Host, twin: Host, needs: Needs) -> str:
-        return host.conflict(needs) or (twin.conflict(needs) if twin is not host else "")
 
     def _first_roomy(self, hosts: list[Host], needs: Needs, resource: str, amount: int) -> int:
         # Rounded down to eight binary digits, so that similar requests share the search.
@@ -139,7 +141,7 @@ class Trial:
 
     def _neighbours(self, host: Host, twin: Host, needs: Needs) -> str:
         limit = first_against(self._limits.get(needs, ()), host.node)
-        return self._conflict(host, twin, needs) or (f"{limit.reason} by {limit.key}" if limit else "")
+        return host.conflict_beside(twin, needs) or (f"{limit.reason} by {limit.key}" if limit else "")
 
     def _room(self, needs: Needs, resource: str) -> list[int]:
         key = (needs.node_filter, resource)

@@ -9,21 +9,22 @@ from msgspec.structs import asdict, replace
 from health.dumps.reader import DUMP_SUFFIXES, STANDARD_INPUT
 from health.engine.diagnosis import diagnose
 from health.errors import InputError
-from health.whatif.common import nodes_in_zone
+from health.whatif.common import ScaleDown, nodes_in_zone
 from health.whatif.disruption import Disruption, drain, node_loss
 from health.whatif.eviction_order import EvictionOrder, eviction_order
-from health.whatif.scale_down import ScaleDown, scale_down
+from health.whatif.scale_down import scale_down
 from kubevitals.commands.output import print_json
 from kubevitals.commands.source import PATHS_HELP, Source, add_source_options, read_source
 from kubevitals.commands.whatif_table import print_prediction
 
 INTERMIXED = True
-USAGE = """%(prog)s scale-down NAMESPACE/DEPLOYMENT --replicas N [PATH...]
+USAGE = """%(prog)s scale-down NAMESPACE/[KIND/]NAME --replicas N [PATH...]
        %(prog)s eviction-order NODE [PATH...]
        %(prog)s drain (NODE... | --zone ZONE) [PATH...]
        %(prog)s node-loss (NODE... | --zone ZONE) [PATH...]"""
 NODE_PREFIX = "node/"
 _PATH_ENDINGS = (*DUMP_SUFFIXES, ".txt", ".gz", ".xz", ".bz2", ".tar", ".tgz", ".zip")
+_KINDS = {"deployment": "Deployment", "deploy": "Deployment", "statefulset": "StatefulSet", "sts": "StatefulSet"}
 DISRUPTIONS = {"drain": drain, "node-loss": node_loss}
 
 
@@ -60,10 +61,13 @@ Answer = tuple[Source, ScaleDown | EvictionOrder | Disruption]
 
 def _scale_down(arguments: argparse.Namespace) -> Answer:
     parts = arguments.words[0].split("/") if arguments.words else []
-    if len(parts) != 2 or not all(parts):
-        raise InputError("name the Deployment first, as NAMESPACE/NAME")
+    if len(parts) not in (2, 3) or not all(parts):
+        raise InputError("name the Deployment or the StatefulSet first, as NAMESPACE/NAME")
+    kind = _KINDS.get(parts.pop(1).lower()) if len(parts) == 3 else ""
+    if kind is None:
+        raise InputError("in NAMESPACE/KIND/NAME, the kind is deployment or statefulset")
     source = read_source(arguments, arguments.words[1:])
-    return source, scale_down(source.snapshot, parts[0], parts[1], arguments.replicas, source.now)
+    return source, scale_down(source.snapshot, parts[0], parts[1], arguments.replicas, source.now, kind)
 
 
 def _eviction_order(arguments: argparse.Namespace) -> Answer:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from health.text.words import count_of, format_time, some_of
-from health.whatif.common import PodOutcome
+from health.whatif.common import PodOutcome, RemovedPod, ScaleDown
 from health.whatif.disruption import Disruption
 from health.whatif.eviction_order import EvictionOrder, RankedPod
-from health.whatif.scale_down import RemovedPod, ScaleDown
 from kubevitals.commands.output import Screen
 
 
@@ -50,6 +49,7 @@ def _print_disruption(screen: Screen, outcome: Disruption) -> None:
         "Workloads that drop to zero": [f"{w.kind} {w.namespace}/{w.name}: {w.why}" for w in outcome.workloads_at_zero],
         "Lost for good": _lines(outcome.lost),
         "Will hang": _lines(outcome.hanging),
+        "Get no working replacement": _lines(outcome.refused),
         "Fit nowhere": _lines(outcome.unschedulable),
         "Can't tell": _lines(outcome.uncertain),
     }

@@ -13,22 +13,29 @@ from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
 from health.errors import InputError
+from health.objects.admission import PriorityClass
 from health.objects.decode import decode_object
-from health.objects.kinds import KINDS
+from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import LabelSelector, Ref, Requirement
 from health.objects.pod import Pod
+from health.objects.service import Service
 from health.objects.storage import PersistentVolumeClaim
+from health.objects.workloads import StatefulSet
 from health.pods.requests import NodeLoad
 from health.rules.catalogue import REPORTERS
 from health.state.snapshot import Snapshot
 from health.text.words import format_duration
 from health.usage.readings import NodeReadings
+from health.whatif.admission.webhooks import CONFIGURATIONS, pod_webhooks
 from health.whatif.caveats import TELLING_TROUBLES
-from health.whatif.common import node_named, nodes_in_zone, require, would_move
-from health.whatif.disruption import Disruption, drain, node_loss
+from health.whatif.common import ScaleDown, node_named, nodes_in_zone, require, would_move
+from health.whatif.disruption import ADMISSION_KINDS, Disruption, drain, node_loss
 from health.whatif.eviction_order import EvictionOrder, eviction_order
-from health.whatif.needs import hard_spreads, port_bindings, reads_namespace_labels
-from health.whatif.scale_down import ScaleDown, scale_down
+from health.whatif.needs import hard_spreads, likeness, port_bindings, reads_namespace_labels
+from health.whatif.scale_down import scale_down
+from health.whatif.successors import Successors, references_of, witness_for
+from health.whatif.templating import templates_of
+from health.workloads.departures import revision_name
 from store.bulk import batches
 from store.models import NodeReading, NodeVersion, ObjectVersion, OtherVersion, WorkloadVersion
 from store.polls.rows import TABLES
@@ -61,13 +68,15 @@ def predict_eviction_order(viewpoint: Viewpoint, node: str) -> EvictionOrder:
     return answer
 
 
-def predict_scale_down(viewpoint: Viewpoint, namespace: str, deployment: str, replicas: int) -> ScaleDown:
+def predict_scale_down(
+    viewpoint: Viewpoint, namespace: str, name: str, replicas: int, kind: str = "Deployment"
+) -> ScaleDown:
     part = _ClusterPart(viewpoint)
-    part.add_workloads([("Deployment", namespace, deployment)])
-    itself = viewpoint.workloads().filter(kind="Deployment", namespace=namespace, name=deployment)
+    part.add_workloads([(kind, namespace, name)])
+    itself = viewpoint.workloads().filter(kind=kind, namespace=namespace, name=name)
     if not part.add(itself) and not part.snapshot.pods:
-        raise ParameterError("deployment", f"there is no Deployment {f'{namespace}/{deployment}'!r}")
-    answer = scale_down(part.snapshot, namespace, deployment, replicas, part.server_time)
+        raise ParameterError(kind.lower(), f"there is no {kind} {f'{namespace}/{name}'!r}")
+    answer = scale_down(part.snapshot, namespace, name, replicas, part.server_time, kind)
     answer.notes.extend(part.notes)
     return answer
 
@@ -97,7 +106,7 @@ class _ClusterPart:
         self.viewpoint, self.data_at = viewpoint, status.data_at
         self.server_time = status.data_at + timedelta(seconds=cluster.clock_offset_seconds)
         self.snapshot = Snapshot(cluster.name, cluster.context)
-        self.snapshot.missing = cluster.missing
+        self.snapshot.missing, self.snapshot.server_version = cluster.missing, cluster.server_version
         is_old = status.sight in (Sight.STALE, Sight.REMOVED)
         self.notes = [f"The data is {format_duration(viewpoint.moment - status.data_at)} old."] if is_old else []
 
@@ -151,32 +160,63 @@ class _ClusterPart:
             owned = leaving.exclude(workload_kind__in=("", "DaemonSet"))
             owners.update(owned.values_list("workload_kind", "namespace", "workload_name").distinct())
         moving = [pod for pod in snapshot.pods.values() if would_move(pod)]
-        namespaces = sorted({pod.namespace for pod in moving})
-        self.add(
-            self.viewpoint.versions(OtherVersion).filter(
-                kind__in=("PodDisruptionBudget", "ResourceQuota"), namespace__in=namespaces
-            )
-        )
+        namespaces = sorted({pod.namespace for pod in snapshot.pods.values()})
         self.add_workloads(sorted(owners))
-        self._add_any(pods, dict.fromkeys(_rivals_of(moving, namespaces)))
-        self._add_what_they_use(moving)
+        self._add_what_makes_and_admits(moving, namespaces)
+        successors = Successors(snapshot, going)
+        new_pods = [successors.of(pod).pod for pod in moving]
+        self._add_what_they_use(moving, new_pods)
+        self._add_any(pods, dict.fromkeys([*_rivals_of(new_pods, namespaces), *_behind_webhooks(snapshot)]))
+        terms = (
+            t for pod in (*snapshot.pods.values(), *new_pods) for t in pod.affinity_terms + pod.anti_affinity_terms
+        )
+        if any(map(reads_namespace_labels, terms)):
+            self.add(self.viewpoint.versions(OtherVersion).filter(kind="Namespace"))
         findings = self.viewpoint.open_findings().filter(rule__in=[REPORTERS[each].id for each in TELLING_TROUBLES])
         snapshot.open_findings = {row.finding_id: row.as_finding() for row in findings}
         for name, load in loads.items():
             snapshot.assume_load(name, load)
         return going
 
-    def _add_what_they_use(self, moving: Collection[Pod]) -> None:
-        snapshot, others = self.snapshot, self.viewpoint.versions(OtherVersion)
+    def _add_what_makes_and_admits(self, moving: Collection[Pod], namespaces: list[str]) -> None:
+        snapshot = self.snapshot
         owners = {pod.controller for pod in moving if pod.controller}
         self._add_named({owner for owner in owners if TABLES.get(owner.kind) is WorkloadVersion})
-        self._add_named({Ref("PersistentVolumeClaim", p.namespace, name) for p in moving for name in p.claim_names})
+        revisions = {(each.namespace, each.status.current_revision) for each in snapshot.all(StatefulSet).values()}
+        revisions |= {(pod.namespace, revision_name(pod)) for pod in moving if pod.is_stateful}
+        self._add_named(
+            {Ref("ControllerRevision", *each) for each in revisions} | {Ref("Namespace", "", n) for n in namespaces}
+        )
+        others = self.viewpoint.versions(OtherVersion)
+        self.add(
+            others.filter(kind__in=("PodDisruptionBudget", "ResourceQuota", "LimitRange"), namespace__in=namespaces)
+        )
+        self.add(others.filter(kind__in=[PriorityClass.kind, *(kind.kind for kind in CONFIGURATIONS)]))
+        if self._is_from_older_release():
+            kinds = (*ADMISSION_KINDS, "ConfigMap", "Service")
+            snapshot.missing = snapshot.missing | {
+                kind: f"an older release did not keep enough of {SPECS[kind].plural}" for kind in kinds
+            }
+
+    def _is_from_older_release(self) -> bool:
+        """Every cluster has PriorityClasses. Releases that read none kept too little of the other kinds as well."""
+        (cluster,) = self.viewpoint.clusters.values()
+        is_only_forbidden = not self.snapshot.knows(PriorityClass.kind) and self.viewpoint.at is None
+        return bool(cluster.cursors) and not self.snapshot.all(PriorityClass) and not is_only_forbidden
+
+    def _add_what_they_use(self, moving: Sequence[Pod], new_pods: Sequence[Pod]) -> None:
+        snapshot, others = self.snapshot, self.viewpoint.versions(OtherVersion)
+        pairs = {likeness(old): (old, new) for old, new in zip(moving, new_pods, strict=True)}.values()
+        needed = {ref for old, new in pairs for ref in references_of(new, templates_of(old, snapshot))}
+        needed |= {witness_for(ref) for ref in needed}
+        needed |= {hook.service for hook in pod_webhooks(snapshot) if hook.service}
+        needed |= {
+            Ref("PersistentVolumeClaim", p.namespace, name) for p in (*moving, *new_pods) for name in p.claim_names
+        }
+        self._add_named(needed)
         if claims := snapshot.all(PersistentVolumeClaim).values():
             self._add_named({Ref("PersistentVolume", "", claim.spec.volume_name) for claim in claims})
             self.add(others.filter(kind="VolumeAttachment"))
-        terms = (term for pod in snapshot.pods.values() for term in (*pod.affinity_terms, *pod.anti_affinity_terms))
-        if any(map(reads_namespace_labels, terms)):
-            self.add(others.filter(kind="Namespace"))
 
     def _add_named(self, refs: Collection[Ref]) -> None:
         """They are all in one table."""
@@ -210,6 +250,13 @@ def _rivals_of(moving: Collection[Pod], namespaces: list[str]) -> Iterator[Q]:
         for rule in hard_spreads(pod):
             if rule.label_selector:
                 yield Q(namespace=pod.namespace) & _matching(rule.label_selector)
+
+
+def _behind_webhooks(snapshot: Snapshot) -> Iterator[Q]:
+    """Only the Services of webhooks are loaded."""
+    for service in snapshot.all(Service).values():
+        if service.spec.selector:
+            yield Q(namespace=service.namespace) & _matching(LabelSelector(service.spec.selector))
 
 
 def _matching(selector: LabelSelector) -> Q:

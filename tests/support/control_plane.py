@@ -24,8 +24,9 @@ class ApiError(AssertionError):
 class ControlPlane:
     """`reader` is a user with no rights until a test grants some."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    # With no controllers, nothing would create ServiceAccounts or lift a new node's not-ready taint.
+    def __init__(self, folder, without_admission="ServiceAccount,TaintNodesByCondition"):
+        self.folder, self.without_admission = folder, without_admission
         self.port, self.etcd_port = free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
@@ -58,8 +59,7 @@ class ControlPlane:
             "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=Node,RBAC",
-            # With no controllers, nothing would create ServiceAccounts or lift a new node's not-ready taint.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--disable-admission-plugins={self.without_admission}",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=tls.key",
             "--service-account-signing-key-file=tls.key",
@@ -69,7 +69,7 @@ class ControlPlane:
         return self
 
     def start_controllers(self, controllers="*"):
-        options = ("--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false")
+        options = ("--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200")
         self._start(
             "kube-controller-manager", *options, f"--controllers={controllers}", "--flex-volume-plugin-dir=flex"
         )

@@ -9,7 +9,7 @@ from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble, on_node
 from health.findings import Severity
-from health.nodes.lifecycle import is_drainable, tainted_at
+from health.nodes.lifecycle import tainted_at
 from health.nodes.status import cordoned_at
 from health.objects.budget import PodDisruptionBudget
 from health.objects.meta import Ref
@@ -21,11 +21,17 @@ from health.text.parts import Text
 from health.text.saying import listed, say
 from health.text.storing import Texts
 from health.text.words import count_of
+from health.whatif.needs import tolerates
 
 ID = "drain-blocked"
 MOST_NAMED = 5
-# Karpenter taints the node that it drains, and never cordons it.
-_KARPENTER_TAINTS = ("karpenter.sh/disrupted", "karpenter.sh/disruption")
+_KARPENTER = "Karpenter"
+# They taint the node that they drain, and need not cordon it. Uncordoning it would not stop them.
+_REMOVERS = {
+    "karpenter.sh/disrupted": _KARPENTER,
+    "karpenter.sh/disruption": _KARPENTER,
+    "ToBeDeletedByClusterAutoscaler": "The cluster autoscaler",
+}
 
 
 class DrainBlockedThresholds(Thresholds, frozen=True):
@@ -37,7 +43,7 @@ CAUSES = {
     "disruption-budget": Cause(
         "A PodDisruptionBudget refuses the eviction of a pod on a node being drained, so a drain or an upgrade waits.",
         "Give the budget room: fix its unhealthy pods, add a replica, or loosen it. Deleting the pod gets past the "
-        "budget, and causes the outage that it guards against. If no drain is meant, uncordon the node.",
+        "budget, and causes the outage that it guards against.",
         title="drain blocked by a disruption budget",
     ),
     "do-not-disrupt": Cause(
@@ -54,19 +60,21 @@ def _budgets(context: Context) -> BudgetIndex:
 
 
 def candidates(context: Context) -> list[Node]:
-    return [node for node in context.snapshot.nodes.values() if node.spec.unschedulable or _karpenter_taint(node)]
+    return [node for node in context.snapshot.nodes.values() if node.spec.unschedulable or _removal_taint(node)]
 
 
-def _karpenter_taint(node: Node) -> Taint | None:
-    return next((taint for taint in node.spec.taints if taint.key in _KARPENTER_TAINTS), None)
+def _removal_taint(node: Node) -> Taint | None:
+    return next((taint for taint in node.spec.taints if taint.key in _REMOVERS), None)
 
 
 def judge(node: Node, context: Context) -> Verdict | None:
-    pods = [pod for pod in context.snapshot.pods_on(node.name) if is_drainable(pod)]
-    if taint := _karpenter_taint(node):
-        pods = [pod for pod in pods if not any(toleration.tolerates(taint) for toleration in pod.spec.tolerations)]
+    pods = [pod for pod in context.snapshot.pods_on(node.name) if not (pod.is_finished or pod.is_skipped_by_drain)]
+    taint = _removal_taint(node)
+    remover = _REMOVERS[taint.key] if taint else ""
+    if taint and remover == _KARPENTER:
+        pods = [pod for pod in pods if not tolerates(pod, taint)]
     blocked = {pod.ref: refusing for pod in pods if (refusing := _budgets(context).refusing(pod))}
-    protected = [pod for pod in pods if taint and pod.metadata.annotations.do_not_disrupt == "true"]
+    protected = [pod for pod in pods if remover == _KARPENTER and pod.metadata.annotations.do_not_disrupt == "true"]
     protected = sorted([pod for pod in protected if not pod.is_terminating], key=lambda pod: pod.key)
     if not blocked and not protected:
         return None
@@ -83,10 +91,14 @@ def judge(node: Node, context: Context) -> Verdict | None:
         severity=Severity.WARNING if overdue else Severity.INFO,
         since=since,
         summary=say("{node:Node} can't be drained: {why}", node=node, why=why),
-        evidence=[_drain_began(cordon, by_karpenter=taint is not None), *lines],
-        remedy=[CAUSES[cause].step, *commands],
+        evidence=[_drain_began(cordon, remover), *lines],
+        remedy=[CAUSES[cause].step, *commands, *([] if remover else _calling_off(node, context))],
         explained_by=on_node(node.name, Trouble.KUBELET_AWAY),
     )
+
+
+def _calling_off(node: Node, context: Context) -> list[Text]:
+    return [say("If no drain is meant, uncordon the node:"), kubectl(context, "uncordon", node.name)]
 
 
 def _held_by_annotation(pods: list[Pod], context: Context) -> Texts:
@@ -109,9 +121,13 @@ def _held_by_budgets(blocked: dict[Ref, list[PodDisruptionBudget]], context: Con
     )
 
 
-def _drain_began(at: datetime | None, *, by_karpenter: bool) -> Text:
-    if by_karpenter:
-        return say("Karpenter began to remove it at {at}.", at=at) if at else say("Karpenter is removing it.")
+def _drain_began(at: datetime | None, remover: str) -> Text:
+    if remover:
+        return (
+            say("{who} began to remove it at {at}.", who=remover, at=at)
+            if at
+            else say("{who} is removing it.", who=remover)
+        )
     return say("It was cordoned at {at}.", at=at) if at else say("It is cordoned.")
 
 
@@ -128,7 +144,8 @@ def _why(budgets: list[PodDisruptionBudget]) -> Text:
 DRAIN_BLOCKED = Rule[Node](
     id=ID,
     applies_to="Node",
-    when="It is cordoned or Karpenter is removing it, and one of its pods may not be evicted.",
+    when="It is cordoned, or Karpenter or the cluster autoscaler is removing it, and one of its pods may not "
+    "be evicted.",
     severity="info, then warning after `warn_after`",
     causes=CAUSES,
     thresholds=DrainBlockedThresholds,

@@ -40,10 +40,13 @@ def test_budgets_refuse_as_the_eviction_api_does(item, budgets, evicted, expecte
     assert [each.name for each in refusing] == expected
 
 
+KRUISE = {"apiVersion": "apps.kruise.io/v1alpha1", "kind": "DaemonSet", "name": "d", "controller": True}
+CUSTOM_DAEMON = pod(metadata=LABELS | {"ownerReferences": [KRUISE]})
 DRAINS = {
     "not cordoned": ([node(), WEB, budget()], None),
     "the budget has room": ([node(spec=cordoned(60)), WEB, budget(allowed=1)], None),
     "a DaemonSet's pod": ([node(spec=cordoned(60)), pod(metadata=LABELS | owned_by("DaemonSet", "d")), budget()], None),
+    "a custom DaemonSet's pod": ([node(spec=cordoned(60)), CUSTOM_DAEMON, budget()], "disruption-budget info"),
     "for 15 min": ([node(spec=cordoned(900)), WEB, budget()], "disruption-budget info"),
     "for longer": ([node(spec=cordoned(901)), WEB, budget()], "disruption-budget warning"),
     "since nobody knows when": ([node(spec={"unschedulable": True}), WEB, budget()], "disruption-budget info"),
@@ -53,6 +56,23 @@ DRAINS = {
 @pytest.mark.parametrize(("items", "expected"), DRAINS.values(), ids=DRAINS)
 def test_a_drain_is_blocked_when_a_cordoned_nodes_pod_is_refused(items, expected):
     assert judged("drain-blocked", *items) == expected
+
+
+def tainted(key):
+    return {"taints": [{"key": key, "effect": "NoSchedule"}]}
+
+
+UNCORDONS = {
+    "cordoned": (cordoned(60), True),
+    "Karpenter is removing it": (tainted("karpenter.sh/disrupted"), False),
+    "the cluster autoscaler is": (tainted("ToBeDeletedByClusterAutoscaler"), False),
+    "and has cordoned it too": (cordoned(60) | tainted("ToBeDeletedByClusterAutoscaler"), False),
+}
+
+
+@pytest.mark.parametrize(("spec", "is_offered"), UNCORDONS.values(), ids=UNCORDONS)
+def test_uncordoning_is_offered_only_where_it_would_call_the_drain_off(spec, is_offered):
+    assert ("uncordon" in finding_on("drain-blocked", node(spec=spec), WEB, budget()).remedy) == is_offered
 
 
 def test_a_budget_that_can_never_allow_it_is_called_out():

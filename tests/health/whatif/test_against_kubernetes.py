@@ -83,6 +83,45 @@ def test_scale_down_removes_the_pods_that_the_real_controller_does(own_control_p
     assert criteria >= {"not-ready", "deletion-cost", "crowded-node", "ready-time", "uid"}
 
 
+# Whether each of its pods is Ready, by ordinal from 3, and how many are to stay.
+STATEFUL_CASES = [("yyyy", 1), ("nyyy", 2), ("ynyy", 1), ("ynny", 1), ("yyny", 1), ("nny", 0)]
+
+
+def test_a_stateful_set_loses_the_pods_that_the_real_controller_removes(own_control_plane):
+    api, sets = own_control_plane, "/apis/apps/v1/namespaces/default/statefulsets"
+    api.start_controllers("statefulset-controller")
+
+    def set_readiness(item, is_ready):
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(is_ready)}]}
+        api.patch(f"{PODS}/{item['metadata']['name']}/status", {"status": status})
+
+    def has_started(app, size):
+        for item in (pods := active_pods(api, app)):
+            set_readiness(item, is_ready=True)
+        return len(pods) == size
+
+    for app, replicas in STATEFUL_CASES:
+        labels, path = {"app": app}, f"{sets}/{app}"
+        spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": needing()}}
+        api.create(sets, {"metadata": {"name": app}, "spec": spec | {"replicas": len(app), "ordinals": {"start": 3}}})
+        eventually(lambda app=app: has_started(app, len(app)))
+        eventually(lambda app=app, path=path: api.get(path)["status"].get("readyReplicas") == len(app))
+        for item, letter in zip(active_pods(api, app), app, strict=True):
+            set_readiness(item, letter == "y")
+        eventually(lambda app=app, path=path: api.get(path)["status"].get("readyReplicas") == app.count("y"))
+        before, now = active_pods(api, app), datetime.now(UTC)
+        predicted = scale_down(snapshot_of(*before, api.get(path), now=now), "default", app, replicas, now).pods
+        staying = names(before) - {each.name for each in predicted if "waits" not in each.why}
+
+        api.patch(path, {"spec": {"replicas": replicas}})
+        eventually(lambda app=app, staying=staying: names(active_pods(api, app)) <= staying)
+        # Once it has seen a later edit, it has removed all that it would.
+        edited = api.patch(path, {"spec": {"revisionHistoryLimit": 1}})["metadata"]["generation"]
+        eventually(lambda path=path, edited=edited: api.get(path)["status"]["observedGeneration"] == edited)
+
+        assert names(active_pods(api, app)) == staying
+
+
 def random_node(dice):
     taints = dice.choice(
         [[], [], [{"key": "team", "value": "a", "effect": dice.choice(["NoSchedule", "PreferNoSchedule"])}]]

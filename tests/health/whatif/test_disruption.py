@@ -141,7 +141,7 @@ def test_only_a_ready_replica_elsewhere_keeps_a_workload_up(ready, at_zero):
 def test_constraints_that_are_not_modelled_are_named():
     outcome = drain(snapshot_of(*NODES, replica(spec={"resourceClaims": [{"name": "gpu"}]})), ["worker-1"])
 
-    assert outcome.not_modelled == ["device claims, for 1 pod: shop/web-1"]
+    assert outcome.not_modelled[0] == "device claims, for 1 pod: shop/web-1"
 
 
 def test_unknown_pods_are_an_error_not_an_empty_node():

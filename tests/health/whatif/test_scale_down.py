@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -88,3 +89,58 @@ def test_the_answer_holds_until_an_age_reaches_a_power_of_two():
 def test_an_unknown_deployment_gets_the_nearest_name():
     with pytest.raises(InputError, match="no Deployment 'shop/wbe'; did you mean 'shop/web'"):
         scale_down(snapshot_of(replica("a")), "shop", "wbe", 0, NOW)
+
+
+def stateful(*readiness, start=0, **spec):
+    """A pod for each ordinal, or none where its readiness is None."""
+    pods = [
+        pod(
+            f"web-{n}", metadata=owned_by("StatefulSet", "web"), status={"conditions": [condition("Ready", str(ready))]}
+        )
+        for n, ready in enumerate(readiness, start)
+        if ready is not None
+    ]
+    spec |= {"replicas": len(readiness), "ordinals": {"start": start}}
+    return [*pods, manifest("StatefulSet", "web", "shop", spec=spec)]
+
+
+@pytest.mark.parametrize(
+    ("items", "replicas", "expected"),
+    [
+        pytest.param(stateful(*[True] * 12), 9, ["web-11", "web-10", "web-9"], id="highest-ordinal-first"),
+        pytest.param(stateful(True, True, True, start=5), 2, ["web-7"], id="ordinals-start"),
+        pytest.param(stateful(True, True), 2, [], id="no-change"),
+        pytest.param(stateful(False, True, True), 2, ["web-2 after web-0"], id="one-that-stays-is-unhealthy"),
+        pytest.param(stateful(None, True, True), 2, ["web-2 after web-0"], id="one-that-stays-is-missing"),
+        pytest.param(stateful(False, True, podManagementPolicy="Parallel"), 1, ["web-1"], id="parallel-never-waits"),
+        pytest.param(stateful(True, False, True), 1, ["web-2", "web-1"], id="one-that-goes-is-unhealthy"),
+        pytest.param(
+            stateful(True, False, False, True),
+            1,
+            ["web-3", "web-2 after web-1", "web-1 after web-1"],
+            id="two-that-go-are-unhealthy",
+        ),
+    ],
+)
+def test_a_stateful_set_loses_its_last_pods(items, replicas, expected):
+    pods = scale_down(snapshot_of(*items), "shop", "web", replicas, NOW).pods
+
+    assert [" after ".join([each.name, *re.findall(r"waits until (\S+)", each.why)]) for each in pods] == expected
+
+
+@pytest.mark.parametrize(
+    ("policy", "fate"), [({}, "kept"), ({"whenDeleted": "Delete"}, "kept"), ({"whenScaled": "Delete"}, "deleted too")]
+)
+def test_the_fate_of_a_stateful_pods_claims_is_told(policy, fate):
+    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}}], "persistentVolumeClaimRetentionPolicy": policy}
+
+    [note] = scale_down(snapshot_of(*stateful(True, True, **claims)), "shop", "web", 1, NOW).notes
+
+    assert f"Their claims are {fate} (data-web-1)" in note
+
+
+@pytest.mark.parametrize(("kind", "name"), [("", "a"), ("Deployment", "a"), ("StatefulSet", "web-0")])
+def test_a_kind_tells_two_workloads_of_one_name_apart(kind, name):
+    [each] = scale_down(snapshot_of(replica("a"), *stateful(True)), "shop", "web", 0, NOW, kind).pods
+
+    assert each.name == name

@@ -12,7 +12,7 @@ from tests.support.shared_cause_builders import not_pulled
 from tests.support.storage_builders import attachment, claim, using, volume
 from tests.support.stored import store_poll
 
-LISTS = ("blocked", "lost", "hanging", "unschedulable", "uncertain", "moved")
+LISTS = ("blocked", "lost", "hanging", "refused", "unschedulable", "uncertain", "moved")
 ZONES = {"worker-1": "a", "worker-2": "b", "worker-3": "b"}
 NODES = [node(name, metadata={"labels": {ZONE: zone}}) for name, zone in ZONES.items()]
 IGNORING = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}
@@ -160,7 +160,7 @@ def quota(used):
         (ordered(first_is_ready=True), "safe"),
         (ordered(first_is_ready=False, podManagementPolicy="Parallel"), "safe"),
         (served({"restartPolicy": "Never"}, kind="Workflow"), "unknown"),
-        ([*served(), quota("3")], "unknown"),
+        ([*served(), quota("3")], "not-safe"),
         ([*served(), quota("2")], "safe"),
         (
             [*served(), manifest("ReplicaSet", "web", "shop", spec={"template": {"spec": {"nodeName": "worker-1"}}})],

@@ -44,3 +44,13 @@ def test_it_names_the_pods_and_the_what_if_to_run():
 
 def test_daemon_pods_need_no_other_node():
     assert finding_for({"nodeSelector": {HOSTNAME: "worker-1"}}, SPARE, kind="DaemonSet") is None
+
+
+@pytest.mark.parametrize(("from_class", "cause"), [("nvidia.com/gpu", None), ("example.com/other", "constraints")])
+def test_no_node_need_list_a_device_that_comes_from_a_device_class(from_class, cause):
+    status = {"extendedResourceClaimStatus": {"requestMappings": [{"resourceName": from_class}]}}
+    user = pod(spec=needing(**{"nvidia.com/gpu": "1"}), metadata=owned_by("ReplicaSet", "web"), status=status)
+
+    finding = findings_in(snapshot_of(node(), SPARE, user)).get(("no-failover-room", "prod"))
+
+    assert (finding and finding.cause) == cause

@@ -1,0 +1,77 @@
+"""The admission webhooks that a new pod must pass. What they would answer is never known."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from health.engine.troubles import Trouble
+from health.objects.control_plane import MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Webhook
+from health.objects.meta import Ref
+from health.objects.service import Service
+from health.state.snapshot import Snapshot
+
+CONFIGURATIONS = (MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
+
+
+class PodWebhook(NamedTuple):
+    """One that is called when pods are created."""
+
+    webhook: Webhook
+    is_mutating: bool
+    since: datetime | None
+
+    @property
+    def service(self) -> Ref | None:
+        named = self.webhook.client_config.service
+        return Ref(Service.kind, named.namespace, named.name) if named else None
+
+    def sees(self, labels: Mapping[str, str], namespace_labels: Mapping[str, str]) -> bool:
+        selectors = ((self.webhook.object_selector, labels), (self.webhook.namespace_selector, namespace_labels))
+        return all(selector is None or selector.matches(some) for selector, some in selectors)
+
+
+def pod_webhooks(snapshot: Snapshot) -> Iterator[PodWebhook]:
+    for kind in CONFIGURATIONS:
+        for _, configuration in sorted(snapshot.all(kind).items()):
+            for webhook in filter(_takes_new_pods, configuration.webhooks):
+                yield PodWebhook(
+                    webhook, kind is MutatingWebhookConfiguration, configuration.metadata.creation_timestamp
+                )
+
+
+def _takes_new_pods(webhook: Webhook) -> bool:
+    return any(
+        {"CREATE", "*"} & {*rule.operations}
+        and {"", "*"} & {*rule.api_groups}
+        and {"pods", "*", "*/*"} & {*rule.resources}
+        for rule in webhook.rules
+    )
+
+
+class Fault(NamedTuple):
+    # Follows the webhook's name.
+    what: str
+    is_sure: bool
+
+
+def fault_of(hook: PodWebhook, snapshot: Snapshot, going: Collection[str]) -> Fault | None:
+    """Why calls to it fail, or may once these nodes are gone, if that keeps pods out."""
+    if hook.webhook.failure_policy == "Ignore":
+        return None
+    # They may exempt any pod.
+    is_sure = not hook.webhook.match_conditions
+    failing = {each.name for each in snapshot.open_findings.values() if each.trouble is Trouble.BLOCKS_REQUESTS}
+    if hook.webhook.name in failing:
+        return Fault("is failing", is_sure)
+    if hook.service is None or not snapshot.knows(Service.kind):
+        return None
+    service = snapshot.all(Service).get(hook.service.key)
+    if service is None:
+        return Fault("has no Service", is_sure)
+    if not service.spec.selector:
+        return None
+    pods = snapshot.service_index.selected(service.namespace, service.spec.selector)
+    nodes = {pod.node for pod in pods if pod.is_ready and not pod.is_terminating}
+    if not nodes:
+        return Fault("has no Ready pod", is_sure)
+    return None if nodes.difference(going) else Fault("has no Ready pod on another node", is_sure=False)

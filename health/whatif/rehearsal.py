@@ -1,0 +1,96 @@
+"""A trial finds one way to place the pods, but the scheduler need not take it. So other ways are played through."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from random import Random
+
+from health.objects.budget import PodDisruptionBudget
+from health.objects.pod import Pod
+from health.whatif.fit import Fit
+from health.whatif.host import Host
+from health.whatif.needs import Needs
+from health.whatif.topology import Topology, first_against
+
+_MOST_ROUNDS = 100
+# Over all rounds. There is always one round, however many pods move.
+_MOST_PLACEMENTS = 800
+# Like the scheduler in a large cluster, it chooses among the first few suitable nodes.
+_CHOICES = 5
+
+
+def rehearse(
+    fit: Fit, topology: Topology, pods: Sequence[Pod], budgets: Mapping[str, PodDisruptionBudget]
+) -> Iterator[dict[str, str]]:
+    """For each round, the new node of each pod that got one. `budgets` has the one that each old pod counts against.
+
+    The same cluster always gets the same rounds.
+    """
+    dice = Random(0)
+    for number in range(min(max(_MOST_PLACEMENTS // len(pods), 1), _MOST_ROUNDS)):
+        fresh = topology.before_any_of({pod.key for pod in pods})
+        yield _Round(fit, fresh, budgets, dice, spreads_out=number % 2 == 0).play(dice.sample(pods, len(pods)))
+
+
+class _Round:
+    def __init__(
+        self, fit: Fit, topology: Topology, budgets: Mapping[str, PodDisruptionBudget], dice: Random, spreads_out: bool
+    ) -> None:
+        self._fit, self._topology, self._budgets = fit, topology, budgets
+        self._dice, self._spreads_out = dice, spreads_out
+        self._filled: dict[Host, Host] = {}
+        self._targets: dict[str, str] = {}
+        self._evicted: set[str] = set()
+        # By budget, the pods that were evicted and have no replacement yet.
+        self._away = Counter[str]()
+
+    def play(self, pods: list[Pod]) -> dict[str, str]:
+        eagerness = self._dice.random()
+        while True:
+            progress = len(self._evicted) + len(self._targets)
+            # Some replacements are scheduled while other old pods are still there.
+            for pod in pods:
+                if self._evict(pod) and self._dice.random() < eagerness:
+                    self._place(pod)
+            for pod in self._dice.sample(pods, len(pods)):
+                if pod.key in self._evicted and pod.key not in self._targets:
+                    self._place(pod)
+            pods = [pod for pod in pods if pod.key not in self._targets]
+            if progress == len(self._evicted) + len(self._targets):
+                return self._targets
+
+    def _evict(self, pod: Pod) -> bool:
+        budget = self._budgets.get(pod.key)
+        if pod.key in self._evicted or (budget and self._away[budget.key] >= budget.status.disruptions_allowed):
+            return False
+        self._evicted.add(pod.key)
+        self._topology.leave(pod)
+        if budget:
+            self._away[budget.key] += 1
+        return True
+
+    def _place(self, pod: Pod) -> None:
+        needs = self._fit.needs_of(pod)
+        choices = list(islice(self._suitable(needs), _CHOICES))
+        if not choices:
+            return
+        host = max(choices, key=self._roominess) if self._spreads_out else self._dice.choice(choices)
+        if host not in self._filled:
+            self._filled[host] = Host(host.node, dict(host.free))
+        self._filled[host].take(needs)
+        self._topology.arrive(pod, host.node, ())
+        self._targets[pod.key] = host.name
+        if budget := self._budgets.get(pod.key):
+            self._away[budget.key] -= 1
+
+    def _suitable(self, needs: Needs) -> Iterator[Host]:
+        hosts, limits = self._fit.accepting(needs), self._topology.limits(needs)
+        start = int(self._dice.random() * len(hosts))
+        for position in chain(range(start, len(hosts)), range(start)):
+            twin = self._filled.get(host := hosts[position], host)
+            if not (twin.shortage(needs) or first_against(limits, host.node) or host.conflict_beside(twin, needs)):
+                yield host
+
+    def _roominess(self, host: Host) -> int:
+        free = self._filled.get(host, host).free
+        return free.get("cpu", 0) * free.get("memory", 0)

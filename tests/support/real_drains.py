@@ -1,0 +1,152 @@
+"""Drain a node of each of several random clusters on one real control plane, and note what comes of it."""
+
+import contextlib
+import time
+from collections import Counter, defaultdict
+
+from tests.support.control_plane import ApiError
+from tests.support.lab import NODES, pods_path, stamp
+from tests.support.processes import eventually
+
+CONTROLLERS = ",".join(
+    f"{name}-controller" for name in ("deployment", "replicaset", "statefulset", "job", "disruption", "resourcequota")
+)
+CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+# Nothing says that the controllers are done. The scheduler, and a Job after a failure, wait 10 s or more to try again.
+QUIET_SECONDS = 13
+_OWNERS = ("apps/v1/replicasets", "apps/v1/statefulsets", "batch/v1/jobs")
+
+
+def app_of(pod):
+    return pod["metadata"]["labels"]["app"]
+
+
+def name_of(item):
+    return item["metadata"]["name"]
+
+
+def is_ready(pod):
+    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", ())}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+def is_started(pod):
+    return pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+
+
+class Drain:
+    """One cluster's part. It does what the kubelets and `kubectl drain --force` would."""
+
+    def __init__(self, cluster):
+        self.cluster, self.lab = cluster, cluster.lab
+        self.node, self.pods, self.before = "", [], []
+        # The pods whose eviction has not been granted, and the apps that have had no Ready pod at some moment.
+        self.waiting, self.went_down = [], set()
+
+    def begin(self):
+        api, path = self.lab.api, f"{NODES}/{self.node}"
+        api.patch(path, {"spec": {"unschedulable": True, "taints": [*api.get(path)["spec"].get("taints", ()), CORDON]}})
+        self.before = self.pods
+        self.waiting = [pod for pod in self.pods if pod["spec"].get("nodeName") == self.node]
+        # kubectl asks for all evictions at once, so they are granted in any order.
+        self.cluster.dice.shuffle(self.waiting)
+
+    def step(self):
+        """Evictions come first, since a new pod takes longer to become Ready."""
+        evicted = {pod["metadata"]["uid"] for pod in list(self.waiting) if self._evict(pod)}
+        serving = {app_of(pod) for pod in self.pods if is_ready(pod) and pod["metadata"]["uid"] not in evicted}
+        lasting = {app for app, kind in self.cluster.kinds.items() if kind != "Job"}
+        self.went_down |= {app_of(pod) for pod in self.before if is_ready(pod)} & lasting - serving
+        sick = Counter(app_of(pod) for pod in self.pods if is_started(pod) and not is_ready(pod))
+        for pod in self.pods:
+            with contextlib.suppress(ApiError):
+                if "deletionTimestamp" in pod["metadata"]:
+                    self._stop(pod)
+                elif pod["spec"].get("nodeName") and not is_started(pod):
+                    self._start(pod, sick)
+
+    def short(self):
+        """By app, how many fewer pods run, or exist, than before. One that was Pending may hide a refused one."""
+        fewer = Counter()
+        for counts in (is_started, bool):
+            before, after = (Counter(map(app_of, filter(counts, pods))) for pods in (self.before, self.pods))
+            fewer |= before - after
+        return {app: count for app, count in fewer.items() if app in self.cluster.kinds}
+
+    def _evict(self, pod):
+        try:
+            self.lab.evict(pod)
+        except ApiError as error:
+            # A budget has no room, or the pod has two.
+            if error.status in (429, 500):
+                return False
+            raise
+        self.waiting.remove(pod)
+        return True
+
+    def _start(self, pod, sick):
+        """A sick pod's replacement is sick too."""
+        is_well = sick[app_of(pod)] >= self.cluster.sick.get(app_of(pod), 0)
+        sick[app_of(pod)] += not is_well
+        self.lab.set_status(pod, conditions=[{"type": "Ready", "status": str(is_well), "lastTransitionTime": stamp()}])
+
+    def _stop(self, pod):
+        # A StatefulSet may have made another pod of that name by now.
+        path, uid = pods_path(self.cluster.name, name_of(pod)), pod["metadata"]["uid"]
+        self.lab.api.patch(f"{path}/status", {"metadata": {"uid": uid}, "status": {"phase": "Failed"}})
+        self.lab.api.delete(path, gracePeriodSeconds=0, preconditions={"uid": uid})
+
+
+def prepare(api, clusters):
+    """Their drains, ready to begin."""
+    api.start_controllers(CONTROLLERS)
+    api.start_scheduler()
+    drains = [Drain(cluster) for cluster in clusters]
+    for cluster in clusters:
+        cluster.build()
+    eventually(lambda: api.get("/api/v1/events", limit=1, fieldSelector="reason=Scheduled")["items"])
+    settle(api, drains)
+    for drain in drains:
+        drain.node = drain.cluster.change(drain.pods)
+    settle(api, drains)
+    return drains
+
+
+def settle(api, drains, quiet=QUIET_SECONDS):
+    """Until no pod, budget or quota has changed for so long."""
+    last = {"state": None, "since": 0}
+
+    def is_quiet():
+        by_namespace = defaultdict(list)
+        for pod in (pods := api.get("/api/v1/pods")["items"]):
+            by_namespace[pod["metadata"]["namespace"]].append(pod)
+        for drain in drains:
+            drain.pods = by_namespace[drain.cluster.name]
+            drain.step()
+        others = [
+            *api.get("/apis/policy/v1/poddisruptionbudgets")["items"],
+            *api.get("/api/v1/resourcequotas")["items"],
+        ]
+        state = (
+            [(pod["metadata"]["uid"], pod["spec"].get("nodeName"), is_started(pod)) for pod in pods],
+            [(each["status"].get("disruptionsAllowed"), each["status"].get("used")) for each in others],
+        )
+        if state != last["state"]:
+            last.update(state=state, since=time.monotonic(), has_hurried=False)
+        elif not last["has_hurried"] and time.monotonic() - last["since"] > quiet / 2:
+            last["has_hurried"] = True
+            _hurry_owners(api)
+        return time.monotonic() - last["since"] > quiet
+
+    eventually(is_quiet, 900, "the clusters to settle")
+
+
+def _hurry_owners(api):
+    """A controller whose pod was refused waits ever longer to try again, unless its object changes."""
+    for path in _OWNERS:
+        version, _, resource = path.rpartition("/")
+        for owner in api.get(f"/apis/{path}")["items"]:
+            spec, status = owner["spec"], owner["status"]
+            if status.get("replicas", status.get("active", 0)) < spec.get("replicas", spec.get("parallelism")):
+                place = f"/apis/{version}/namespaces/{owner['metadata']['namespace']}/{resource}/{name_of(owner)}"
+                api.patch(place, {"metadata": {"annotations": {"hurried": stamp(micro=True)}}})
