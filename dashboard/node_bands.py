@@ -10,7 +10,7 @@ from dashboard.page_context import Visit
 from dashboard.tones import NODE_STATES
 from store.polls.leases import latest_heartbeats
 from store.queries.lease_ages import BANDS
-from store.queries.trouble_ranks import TROUBLE
+from store.queries.trouble_ranks import RANK
 
 MOST_ON_MAP = 6000
 STAND_IN_NAME = "-node-"
@@ -47,7 +47,7 @@ _CORDONED = ("info", "Cordoned")
 
 def node_map(visit: Visit, colouring: str) -> dict[str, Any]:
     """What `static/js/node_map.js` draws, and its legend."""
-    nodes = visit.viewpoint.nodes().annotate(rank=F(TROUBLE))
+    nodes = visit.viewpoint.nodes().annotate(rank=F(RANK))
     rows: list[Any] = [*nodes.values_list("zone", "name", "state", "commitment", "cordoned", "rank", named=True)]
     if colouring == "state":
         bands, states = list(NODE_STATES.values()), list(NODE_STATES)

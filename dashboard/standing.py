@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dashboard.page_context import Visit
 from dashboard.tones import state_of
 from store.models import FindingVersion, NodeVersion, PodVersion, WorkloadVersion
-from store.queries.trouble_ranks import SILENT_NODES, alarms_about
+from store.queries.trouble_ranks import RANKS_AS_CRITICAL, SILENT_NODES, alarms_about
 
 Shown = NodeVersion | PodVersion | WorkloadVersion
 
@@ -35,7 +35,14 @@ def _standings(visit: Visit, rows: list[Shown]) -> dict[Shown, Standing]:
     nodes = viewpoint.versions(NodeVersion).filter(SILENT_NODES, key__in=[f"Node/{node}" for _, node in hosts.values()])
     silent = set(nodes.values_list("cluster", "name"))
     unheard = {pod for pod, host in hosts.items() if host in silent and pod.phase not in ("Succeeded", "Failed")}
-    return {row: _standing(visit, row, alarms.get(row.pk), is_unheard=row in unheard) for row in rows}
+    standings = {row: _standing(visit, row, alarms.get(row.pk), is_unheard=row in unheard) for row in rows}
+    # A pod is shown as bad as it is ranked, which may be by its workload's outage.
+    critical = (
+        set(viewpoint.pods().filter(RANKS_AS_CRITICAL, pk__in=[pod.pk for pod in hosts]).values_list("pk", flat=True))
+        if hosts
+        else ()
+    )
+    return {row: each._replace(tone="critical") if row.pk in critical else each for row, each in standings.items()}
 
 
 def _standing(visit: Visit, row: Shown, alarm: FindingVersion | None, *, is_unheard: bool) -> Standing:

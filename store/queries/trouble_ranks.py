@@ -4,20 +4,24 @@ from collections.abc import Collection
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When, Window
+from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, TextField, Value, When, Window
 from django.db.models.functions import Concat, RowNumber
 
 from health.findings import Severity
 from store.models import FindingVersion, NodeState, NodeVersion, PodVersion, WorkloadVersion
 from store.models.versions import Versioned
+from store.queries.impacts import MOST_IMPACT, node_impact, owners_impact, workload_impact
 
 Findings = QuerySet[FindingVersion]
 
 # The alias that holds the rank: 3 with a critical alarm, 2 with a warning, 1 if only its own state is bad, else 0.
+RANK = "own_rank"
+# The alias to sort by: the severity, and within it the impact. It is 0 wherever the rank is.
 TROUBLE = "trouble"
 WORST_FIRST = f"-{TROUBLE}"
 # Not "equal to 0", which PostgreSQL would take to be rare, and so sort all rows rather than follow an index.
-CALM = Q((f"{TROUBLE}__lt", 1))
+CALM = Q((f"{RANK}__lt", 1))
+RANKS_AS_CRITICAL = Q((f"{TROUBLE}__gte", 3 * MOST_IMPACT))
 SILENT_NODES = Q(silent_since__isnull=False) | Q(state=NodeState.UNREACHABLE)
 
 _ALARM_RANKS = {Severity.CRITICAL: 3, Severity.WARNING: 2}
@@ -25,15 +29,19 @@ _UNSETTLED_PODS = Q(deletion_at__isnull=False) | (Q(ready=False) & ~Q(phase="Suc
 
 
 def ranked_nodes(nodes: QuerySet[NodeVersion], findings: Findings) -> QuerySet[NodeVersion]:
-    return _ranked(nodes, findings, ~Q(state=NodeState.READY))
+    return _ranked(nodes, findings, ~Q(state=NodeState.READY), node_impact())
 
 
 def ranked_workloads(workloads: QuerySet[WorkloadVersion], findings: Findings) -> QuerySet[WorkloadVersion]:
-    return _ranked(workloads, findings, Q(available__lt=F("desired")) | Q(outcome="Failed"))
+    return _ranked(workloads, findings, Q(available__lt=F("desired")) | Q(outcome="Failed"), workload_impact())
 
 
 def ranked_pods(
-    pods: QuerySet[PodVersion], few: QuerySet[PodVersion], nodes: QuerySet[NodeVersion], findings: Findings
+    pods: QuerySet[PodVersion],
+    few: QuerySet[PodVersion],
+    nodes: QuerySet[NodeVersion],
+    workloads: QuerySet[WorkloadVersion],
+    findings: Findings,
 ) -> QuerySet[PodVersion]:
     """`few` are the same pods, in the form that is quick for finding a few of them."""
     silent = nodes.filter(SILENT_NODES, cluster=OuterRef("cluster"), name=OuterRef("node"))
@@ -44,8 +52,13 @@ def ranked_pods(
         for condition in (_UNSETTLED_PODS, is_unheard, Q(_has_alarm(PodVersion, findings), key__in=_keys(findings)))
     )
     is_troubled = Q(pk__in=unsettled.union(*others, all=True))
-    ranked: QuerySet[PodVersion] = _ranked(pods, findings, _UNSETTLED_PODS | is_unheard).alias(is_troubled=is_troubled)
-    return ranked
+    # A troubled pod is as bad as the outage of its workload, whatever its own alarm says.
+    owner = {"cluster": "cluster", "kind": "workload_kind", "namespace": "namespace", "name": "workload_name"}
+    critical = findings.filter(severity_rank=Severity.CRITICAL.rank)
+    in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
+    severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
+    ranked = _ranked(pods, findings, _UNSETTLED_PODS | is_unheard, owners_impact(workloads), severity)
+    return ranked.alias(is_troubled=is_troubled)
 
 
 def alarms_about(rows: Collection[Versioned], findings: Findings) -> dict[int, FindingVersion]:
@@ -59,10 +72,13 @@ def alarms_about(rows: Collection[Versioned], findings: Findings) -> dict[int, F
     return {row.pk: found[key] for row in rows if (key := (row.cluster_id, *row.ref)) in found}
 
 
-def _ranked(rows: QuerySet[Any], findings: Findings, is_unwell: Q) -> QuerySet[Any]:
+def _ranked(
+    rows: QuerySet[Any], findings: Findings, is_unwell: Q, impact: Expression, severity: Expression | None = None
+) -> QuerySet[Any]:
     alarms = [When(_has_alarm(rows.model, findings, [severity]), then=rank) for severity, rank in _ALARM_RANKS.items()]
     rank = Case(*alarms, When(is_unwell, then=1), default=0)
-    ranked: QuerySet[Any] = rows.alias(**{TROUBLE: rank}).alias(is_troubled=Q((f"{TROUBLE}__gt", 0)))
+    trouble = Case(When(CALM, then=0), default=(severity or F(RANK)) * MOST_IMPACT + impact)
+    ranked: QuerySet[Any] = rows.alias(**{RANK: rank}).alias(is_troubled=Q((f"{RANK}__gt", 0)), **{TROUBLE: trouble})
     return ranked
 
 

@@ -30,6 +30,7 @@ from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
 from store.queries.dialects import valid_at, valid_at_by_columns
+from store.queries.impacts import finding_impact
 from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
 from store.scope.rows import restricted
 
@@ -135,11 +136,13 @@ class Viewpoint:
         return ranked_workloads(workloads, self.open_findings()).order_by("key", "cluster")
 
     def findings(self) -> QuerySet[FindingVersion]:
-        """Open and resolved, worst first."""
-        return self.versions(FindingVersion).order_by("-severity_rank", "since", "finding_id")
+        """Open and resolved, worst first: by severity, then by impact."""
+        findings = self.versions(FindingVersion).alias(harm=finding_impact(self.versions(WorkloadVersion)))
+        return findings.order_by("-severity_rank", "-harm", "since", "finding_id")
 
     def open_findings(self) -> QuerySet[FindingVersion]:
-        return self.findings().filter(OPEN)
+        """For looking some up. It spares the work of ordering them by impact."""
+        return self.versions(FindingVersion).filter(OPEN).order_by("-severity_rank", "since", "finding_id")
 
     def evictions(self) -> QuerySet[EvictionRecord]:
         return self.records(EvictionRecord)
@@ -163,7 +166,11 @@ class Viewpoint:
     @cached_property
     def _pods(self) -> QuerySet[PodVersion]:
         pods = ranked_pods(
-            self.versions(PodVersion), self.pods_to_narrow(), self.versions(NodeVersion), self.open_findings()
+            self.versions(PodVersion),
+            self.pods_to_narrow(),
+            self.versions(NodeVersion),
+            self.versions(WorkloadVersion),
+            self.open_findings(),
         )
         return pods.order_by("key", "cluster")
 
