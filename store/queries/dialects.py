@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection
-from django.db.models import BooleanField, F, Func, Q, QuerySet, Value
+from django.db.models import BigIntegerField, BooleanField, Expression, F, Func, Q, QuerySet, Value
 from django.db.models.functions import Cast, StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -40,6 +40,14 @@ def sorted_after_filtering(rows: QuerySet[Any]) -> QuerySet[Any]:
     if connection.vendor == "postgresql" and issubclass(rows.model, Versioned):
         rows = rows.alias(**{UNINDEXED: Q(valid_from__isnull=True)}).order_by(UNINDEXED, *rows.query.order_by)
     return rows
+
+
+def cluster_for_lookups() -> Expression | F:
+    """The cluster column, for a subquery that looks a row up by its name for each row of a list.
+
+    SQLite has no statistics, and would use an index that starts with the cluster, which has all that cluster's rows.
+    """
+    return F("cluster") if connection.vendor == "postgresql" else Cast("cluster", BigIntegerField())
 
 
 def holds_text(column: str, text: str) -> Q:

@@ -19,7 +19,7 @@ def workload_impact() -> Expression:
 def owners_impact(workloads: QuerySet[WorkloadVersion]) -> Expression:
     """For a row that names a workload: that workload's."""
     parts = (OuterRef("workload_kind"), Value("/"), OuterRef("namespace"), Value("/"), OuterRef("workload_name"))
-    owner = workloads.filter(cluster=OuterRef("cluster"), key=Concat(*parts, output_field=TextField()))
+    owner = workloads.filter(home=OuterRef("cluster"), key=Concat(*parts, output_field=TextField()))
     return Coalesce(Subquery(owner.values_list(workload_impact())[:1]), 0)
 
 

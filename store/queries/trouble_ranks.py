@@ -44,8 +44,12 @@ def ranked_pods(
     findings: Findings,
 ) -> QuerySet[PodVersion]:
     """`few` are the same pods, in the form that is quick for finding a few of them."""
-    silent = nodes.filter(SILENT_NODES, cluster=OuterRef("cluster"), name=OuterRef("node"))
-    is_unheard = Q(Exists(silent), ready=True)
+    silent = nodes.filter(SILENT_NODES)
+    # By its key, as SQLite would otherwise read all nodes for each pod.
+    host = silent.filter(
+        home=OuterRef("cluster"), key=Concat(Value("Node/"), OuterRef("node"), output_field=TextField())
+    )
+    is_unheard = Q(ready=True, node__in=silent.values("name")) & Q(Exists(host))
     # Each of these can be read through an index. Joined by OR, they would make the database read every pod.
     unsettled, *others = (
         few.filter(condition).values("pk")
@@ -53,7 +57,7 @@ def ranked_pods(
     )
     is_troubled = Q(pk__in=unsettled.union(*others, all=True))
     # A troubled pod is as bad as the outage of its workload, whatever its own alarm says.
-    owner = {"cluster": "cluster", "kind": "workload_kind", "namespace": "namespace", "name": "workload_name"}
+    owner = {"home": "cluster", "kind": "workload_kind", "namespace": "namespace", "name": "workload_name"}
     critical = findings.filter(severity_rank=Severity.CRITICAL.rank)
     in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
     severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
@@ -84,7 +88,7 @@ def _ranked(
 
 def _has_alarm(table: type[Versioned], findings: Findings, severities: Collection[Severity] = _ALARM_RANKS) -> Exists:
     kind, name = _naming_columns(table)
-    same = {"cluster": "cluster", kind: "kind", "namespace": "namespace", name: "name"}
+    same = {"home": "cluster", kind: "kind", "namespace": "namespace", name: "name"}
     ranks = [severity.rank for severity in severities]
     return Exists(findings.filter(severity_rank__in=ranks, **{ours: OuterRef(its) for ours, its in same.items()}))
 

@@ -29,7 +29,7 @@ from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
-from store.queries.dialects import valid_at, valid_at_by_columns
+from store.queries.dialects import cluster_for_lookups, valid_at, valid_at_by_columns
 from store.queries.impacts import finding_impact
 from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
 from store.scope.rows import restricted
@@ -100,8 +100,20 @@ class Viewpoint:
         return self._shown(PodVersion, CURRENT if self.at is None else valid_at_by_columns(self.at))
 
     def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
-        shown = [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
-        return restricted(table._default_manager.filter(valid, cluster__in=shown), self.viewer.scope)
+        return restricted(table._default_manager.filter(valid, cluster__in=self._shown_clusters), self.viewer.scope)
+
+    def _to_look_up(self, table: type[V]) -> QuerySet[V]:
+        """As `versions`, for a subquery that matches a name, and its `home` to the outer row's cluster."""
+        rows = table._default_manager.alias(home=cluster_for_lookups()).filter(home__in=self._shown_clusters)
+        return restricted(rows.filter(CURRENT if self.at is None else valid_at(self.at)), self.viewer.scope)
+
+    @property
+    def _shown_clusters(self) -> list[int]:
+        return [pk for pk, cluster in self.clusters.items() if self.cluster_names or self.is_watched(cluster)]
+
+    @property
+    def _alarms(self) -> QuerySet[FindingVersion]:
+        return self._to_look_up(FindingVersion).filter(OPEN)
 
     def past_versions(self, table: type[V]) -> QuerySet[V]:
         """Every state up to this time, oldest first."""
@@ -133,11 +145,11 @@ class Viewpoint:
     def workloads(self) -> QuerySet[WorkloadVersion]:
         """Leaves out the ReplicaSets that only stand between a Deployment and its pods."""
         workloads = self.versions(WorkloadVersion).exclude(kind="ReplicaSet", owner_kind="Deployment")
-        return ranked_workloads(workloads, self.open_findings()).order_by("key", "cluster")
+        return ranked_workloads(workloads, self._alarms).order_by("key", "cluster")
 
     def findings(self) -> QuerySet[FindingVersion]:
         """Open and resolved, worst first: by severity, then by impact."""
-        findings = self.versions(FindingVersion).alias(harm=finding_impact(self.versions(WorkloadVersion)))
+        findings = self.versions(FindingVersion).alias(harm=finding_impact(self._to_look_up(WorkloadVersion)))
         return findings.order_by("-severity_rank", "-harm", "since", "finding_id")
 
     def open_findings(self) -> QuerySet[FindingVersion]:
@@ -160,18 +172,13 @@ class Viewpoint:
     # The aliases of these are for filters and orders. They cost a query nothing unless it uses them.
     @cached_property
     def _nodes(self) -> QuerySet[NodeVersion]:
-        nodes = ranked_nodes(self.versions(NodeVersion), self.open_findings())
+        nodes = ranked_nodes(self.versions(NodeVersion), self._alarms)
         return nodes.alias(cpu_share=_share("cpu"), memory_share=_share("memory")).order_by("key", "cluster")
 
     @cached_property
     def _pods(self) -> QuerySet[PodVersion]:
-        pods = ranked_pods(
-            self.versions(PodVersion),
-            self.pods_to_narrow(),
-            self.versions(NodeVersion),
-            self.versions(WorkloadVersion),
-            self.open_findings(),
-        )
+        nodes, workloads = self._to_look_up(NodeVersion), self._to_look_up(WorkloadVersion)
+        pods = ranked_pods(self.versions(PodVersion), self.pods_to_narrow(), nodes, workloads, self._alarms)
         return pods.order_by("key", "cluster")
 
 
