@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
+from health.dependencies.onsets import onset_of
 from health.downtime.spells import Spell
 from health.downtime.turns import serves
 from health.engine.context import Context
@@ -14,8 +15,9 @@ from health.objects.meta import Ref
 
 _OF_A_NODE = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF)
 _OF_A_WORKLOAD = (Trouble.CANNOT_CREATE_PODS, Trouble.BAD_ROLLOUT)
-# An eviction is dated a little before its pod stops serving.
-_TO_STOP = timedelta(minutes=1)
+_COMES_AND_GOES = (Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS)
+# How much the date of an eviction, or of the start of a crash loop, may be off from that of the loss.
+_LEEWAY = timedelta(minutes=1)
 
 
 class Blame:
@@ -27,7 +29,20 @@ class Blame:
 
     def finding_for(self, spell: Spell, *, is_inferred: bool = False) -> Finding | None:
         """One whose group has an alarm in it."""
-        return next((each for each in self._suspects(spell, is_inferred) if each.group in self._incidents), None)
+        suspects = (each for each in self._suspects(spell, is_inferred) if each.group in self._incidents)
+        return next((each for each in suspects if spell.end is None or each.since <= spell.end), None)
+
+    def is_new(self, group: str) -> bool:
+        """It had no alarm at the poll before, so it may be another incident than the last time."""
+        return group not in self._earlier_incidents
+
+    def first_failure(self, spell: Spell, group: str) -> datetime:
+        """A pod is back for a moment after each of its first crashes, before it is known to be in a loop."""
+        context = self._context
+        failing = (each for each in self._of_pods.get(spell.subject, ()) if each.trouble in _COMES_AND_GOES)
+        pods = (context.snapshot.pods.get(each.ref.key) for each in failing if each.group == group)
+        onsets = filter(None, (onset_of(pod, context) for pod in pods if pod))
+        return min([spell.outage, *(onset - _LEEWAY for onset in onsets)])
 
     def _suspects(self, spell: Spell, is_inferred: bool) -> Iterator[Finding]:
         own = self._about(spell.subject, Trouble.DOES_NOT_SERVE)
@@ -50,13 +65,19 @@ class Blame:
         for finding in self._of_pods.get(spell.subject, ()):
             pod = pods.get(finding.ref.key)
             if finding.is_past_event:
-                is_telling = finding.node == spell.node and finding.since >= spell.outage - _TO_STOP
+                is_telling = finding.node == spell.node and finding.since >= spell.outage - _LEEWAY
+            elif spell.end:
+                is_telling = finding.node == spell.node and finding.trouble in _COMES_AND_GOES
             else:
                 # A pod that is stuck on its way out has long been replaced, unless its name is needed.
                 is_telling = pod is not None and not serves(pod) and (pod.is_stateful or not pod.is_terminating)
             telling += [finding] if is_telling else []
         votes = Counter(finding.group for finding in telling)
         return sorted(telling, key=lambda finding: (finding.group != spell.group, -votes[finding.group], finding.id))
+
+    @cached_property
+    def _earlier_incidents(self) -> set[str]:
+        return {each.group for each in self._context.snapshot.open_findings.values() if each.severity.is_alarm}
 
     @cached_property
     def _by_id(self) -> dict[str, Finding]:

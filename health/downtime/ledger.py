@@ -1,5 +1,6 @@
 """Carry the downtime ledger on by one poll."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -12,13 +13,11 @@ from health.engine.context import Context
 from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
-from health.state.snapshot import Snapshot
+from health.text.words import one_line
 from health.workloads.long_running import long_running
 from health.workloads.owners import other_workloads, workload_at
 
-
-def can_count(snapshot: Snapshot) -> bool:
-    return snapshot.knows("Node") and snapshot.knows("Pod")
+_log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -32,19 +31,26 @@ class Ledger:
         self._downtime = Downtime(away_nodes=self._away)
 
     def carry_on(self) -> Downtime:
-        snapshot, now = self._context.snapshot, self._context.now
-        lasting = [subject for subject, spell in snapshot.spells.items() if spell.end is None]
+        lasting = [subject for subject, spell in self._context.snapshot.spells.items() if spell.end is None]
         for subject in dict.fromkeys([*lasting, *self._in_doubt()]):
-            record = Record(subject, self._context)
-            if snapshot.history.watched_since == now:
-                record.mark_unwatched(self._poll_before)
-            if snapshot.is_one_look or can_count(snapshot):
-                (self._follow_node if record.subject.kind == "Node" else self._follow_workload)(record)
-            if record.spells != record.before:
-                self._downtime.changed[record.subject] = record.spells
-            if record.current:
-                self._downtime.current[record.subject] = record.current
+            try:
+                self._follow(Record(subject, self._context))
+            # One odd object must not stop the poll.
+            except Exception as error:
+                _log.error("The downtime of %s could not be counted", one_line(str(subject)), exc_info=error)
+                self._context.cannot_check(f"counting downtime failed ({type(error).__name__}); the log has the error")
         return self._downtime
+
+    def _follow(self, record: Record) -> None:
+        snapshot = self._context.snapshot
+        if snapshot.history.watched_since == self._context.now:
+            record.mark_unwatched(self._poll_before)
+        if snapshot.is_one_look or (snapshot.knows("Node") and snapshot.knows("Pod")):
+            (self._follow_node if record.subject.kind == "Node" else self._follow_workload)(record)
+        if record.spells != record.before:
+            self._downtime.changed[record.subject] = record.spells
+        if record.current:
+            self._downtime.current[record.subject] = record.current
 
     def _in_doubt(self) -> Iterator[Ref]:
         context, snapshot = self._context, self._context.snapshot
@@ -107,7 +113,14 @@ class Ledger:
             self._downtime.starting[record.subject] = spell
 
     def _tie(self, record: Record) -> None:
-        is_inferred = record.subject in self._downtime.inferred
-        if record.current and (tie := self._blame.finding_for(record.current, is_inferred=is_inferred)):
+        last, is_inferred = record.spells[-1] if record.spells else None, record.subject in self._downtime.inferred
+        if not (last and (tie := self._blame.finding_for(last, is_inferred=is_inferred))):
+            return
+        if record.current:
             self._downtime.ties[record.subject] = tie.id
-            record.blame(tie.group)
+        if not last.group:
+            since = self._blame.first_failure(last, tie.group)
+            self._downtime.explained[record.subject] = tie.group, since
+            record.explain(tie.group, since)
+        elif last.group != tie.group or self._blame.is_new(tie.group):
+            record.pass_to(tie.group)

@@ -41,14 +41,15 @@ class Record:
         if self.current:
             self._go_on(since, replace(self.current, is_watched=False))
 
-    def blame(self, group: str) -> None:
-        """The first group that explains an outage gets all of it. A later one gets it from now on."""
-        current = self.current
-        if current and not current.group:
-            self.spells = [replace(one, group=group) if one.outage == current.outage else one for one in self.spells]
-        elif current and current.group != group:
-            is_new = current.recorded_at is None
-            self._go_on(current.start if is_new else self._now, replace(current, group=group, blamed_at=None))
+    def explain(self, group: str, since: datetime) -> None:
+        """The first group that explains an outage gets all of it."""
+        self.spells = [replace(one, group=one.group or group) if one.outage >= since else one for one in self.spells]
+
+    def pass_to(self, group: str) -> None:
+        """A later one gets it from now on or, if it lost a replica in this poll, from then."""
+        if current := self.current:
+            since = current.start if current.recorded_at is None else self._now
+            self._go_on(since, replace(current, group=group, blamed_at=None))
 
     def _go_on(self, since: datetime, spell: Spell) -> None:
         if spell != self.current:

@@ -52,6 +52,8 @@ class Downtime(Struct, frozen=True):
     changed: dict[Ref, list[Spell]] = {}
     # The spell that each subject is in now.
     current: dict[Ref, Spell] = {}
+    # By subject: the stored spells that have no group get this one, if their outage began no earlier than that.
+    explained: dict[Ref, tuple[str, datetime]] = {}
     # Workloads that are short, but have lost nothing and raise no alarm, so that the ledger leaves them out.
     starting: dict[Ref, Spell] = {}
     # For each current spell that an alarm explains now, the id of the finding that ties it to that.

@@ -1,14 +1,14 @@
 """Store what a poll adds to the downtime ledger, and load what the next one goes on from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Greatest
 from msgspec.structs import replace
 
-from health.downtime.spells import REMEMBERED_FOR, Spell
+from health.downtime.spells import REMEMBERED_FOR, Downtime, Spell
 from health.nodes.pools import pool_of
 from health.objects.meta import Ref
 from health.state.snapshot import Snapshot
@@ -22,31 +22,26 @@ _AS_IN_A_SPELL = ("available", "desired", "outage", "is_watched", "node", "group
 
 
 def write_downtime(
-    cluster_id: int, snapshot: Snapshot, changed: Mapping[Ref, list[Spell]], at: datetime, offset: timedelta
+    cluster_id: int, snapshot: Snapshot, downtime: Downtime, at: datetime, offset: timedelta
 ) -> dict[Ref, Spell]:
     """Returns the next `Snapshot.spells`. `offset` is how far the cluster's clock is ahead of ours."""
     rows = DowntimeSpell.objects.filter(cluster=cluster_id)
-    ended, blamed, new = defaultdict(list), defaultdict(set), []
+    ended, new = defaultdict(list), []
     oldest = at + offset - REMEMBERED_FOR
     latest = {subject: each for subject, each in snapshot.spells.items() if each.end is None or each.end > oldest}
-    for subject, spells in changed.items():
+    for subject, spells in downtime.changed.items():
         for spell in spells:
             latest[subject] = replace(
                 spell, recorded_at=spell.recorded_at or at, blamed_at=spell.blamed_at or (at if spell.group else None)
             )
             if spell.recorded_at is None:
                 new.append(_row(latest[subject], snapshot, at, offset))
-                continue
-            if spell.end:
+            elif spell.end:
                 ended[(spell.end - offset).timestamp()].append(_key(subject))
-            if spell.group and spell.blamed_at is None:
-                blamed[spell.group].add((_key(subject), spell.outage))
     for end, keys in ended.items():
         for batch in batches(keys):
             rows.filter(LASTING, key__in=batch).update(end=Greatest(F("start"), Value(end)), closed_at=at)
-    for group, outages in blamed.items():
-        for pks in batches(_spells_of(outages, rows.filter(group=""))):
-            DowntimeSpell.objects.filter(pk__in=pks).update(group=group, blamed_at=at)
+    _give_groups(rows, downtime.explained, at)
     insert_rows(DowntimeSpell, new, cluster_id=cluster_id)
     return latest
 
@@ -71,12 +66,17 @@ def latest_spells(cluster: Cluster, polled_at: datetime) -> dict[Ref, Spell]:
     }
 
 
-def _spells_of(outages: set[tuple[str, datetime]], rows: QuerySet[DowntimeSpell]) -> Iterable[int]:
-    found = []
-    for batch in batches(outages):
-        theirs = rows.filter(key__in=[key for key, _ in batch], outage__gte=min(outage for _, outage in batch))
-        found += [row[0] for row in theirs.values_list("pk", "key", "outage") if row[1:] in outages]
-    return found
+def _give_groups(rows: QuerySet[DowntimeSpell], explained: Mapping[Ref, tuple[str, datetime]], at: datetime) -> None:
+    by_key = {_key(subject): each for subject, each in explained.items()}
+    by_group: defaultdict[str, list[int]] = defaultdict(list)
+    for keys in batches(by_key):
+        theirs = rows.filter(group="", key__in=keys, outage__gte=min(by_key[key][1] for key in keys))
+        for pk, key, outage in theirs.values_list("pk", "key", "outage"):
+            group, since = by_key[key]
+            by_group[group] += [pk] if outage >= since else []
+    for group, pks in by_group.items():
+        for batch in batches(pks):
+            DowntimeSpell.objects.filter(pk__in=batch).update(group=group, blamed_at=at)
 
 
 def _key(subject: Ref) -> str:

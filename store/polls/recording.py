@@ -67,7 +67,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)
     insert_rows(UsageStep, evaluation.usage_rows, cluster_id=cluster.pk)
     offset = steady_offset((seen.server_time - seen.our_time).total_seconds())
-    spells = write_downtime(cluster.pk, mirror.snapshot, diagnosis.downtime.changed, at, offset)
+    spells = write_downtime(cluster.pk, mirror.snapshot, diagnosis.downtime, at, offset)
     stored_memory = _write_memory(mirror, seen)
     _write_gap(cluster, evaluation)
 

@@ -12,8 +12,9 @@ from store.models import DowntimeSpell
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import html_of, links_in, text_of
 from tests.support import alerting
-from tests.support.builders import NOW, ago
+from tests.support.builders import NOW, ago, condition
 from tests.support.outages import Served, mark
+from tests.support.pod_builders import exited, pod_with, running, waiting
 from workers.demo.replay import replay_demo, replay_scenario
 
 
@@ -82,6 +83,36 @@ def test_outages_too_short_for_an_alarm_add_up(world, reader):
     run_to(world, 1230)
 
     assert reviewed(reader) == {"shop/web": 228}
+
+
+def test_a_crash_loop_has_its_first_crashes_too_and_those_between_two_polls(world, reader):
+    web = Served(world, "web", "worker-1")
+    run_to(world, 20)
+    # Each exit, the restarts and the back-off then, and the next start.
+    for exit_at, restarts, back_off, start in ((21, 0, 0, 23), (31, 1, 10, 42), (52, 2, 20, 73), (81, 3, 0, 84)):
+        run_to(world, exit_at + 2)
+        if back_off:
+            state = waiting("CrashLoopBackOff", f"back-off {back_off}s restarting failed container")
+            web.set(0, pod_with(state, exited(-exit_at), restarts=restarts, unready_for=-exit_at))
+        run_to(world, start + 2)
+        ready = {"conditions": [condition("Ready", since=-start)]}
+        web.set(0, pod_with(running(-start), exited(-exit_at), restarts=restarts + 1, status=ready))
+    run_to(world, 100)
+
+    assert impacts(reader) == [{"web": (2 + 11 + 21 + 3, 0, 0)}]
+
+
+def test_an_outage_that_was_ignored_for_a_while_is_in_the_incident_that_it_comes_back_as(world, reader):
+    web = Served(world, "web", "worker-1")
+    run_to(world, 20)
+    web.crash(at=20)
+    run_to(world, 60)
+    world.configure_all({"rules": {rule: {"enabled": False} for rule in ("container-failing", "workload-unavailable")}})
+    run_to(world, 200)
+    world.configure()
+    run_to(world, 255)
+
+    assert impacts(reader) == [{"web": (40, 0, 0)}, {"web": (50, 0, 0)}]
 
 
 DEAD_NODES = {
