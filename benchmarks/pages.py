@@ -21,10 +21,10 @@ TARGET_MS = 250
 _WHAT_IF_TARGET_MS = 500
 CLUSTER = "bench-0"
 SIGNALS = ("leases", "terminations", "evictions", "probes", "reservations", "shutdowns", "versions")
-OTHER_PAGES = ("changes", "restarts", "review", "alerts")
+OTHER_PAGES = ("changes", "restarts", "downtime", "review", "alerts")
 LISTS = ("clusters", "nodes", "pods", "workloads", "findings", "evictions", "probe-failures", "terminations")
-OTHER_LISTS = ("reservations", "series", "changes", "restarts", "review", "leases", "versions")
-LEDGER_PAGES = ("terminations", "evictions", "probes", "restarts", "changes")
+OTHER_LISTS = ("reservations", "series", "changes", "restarts", "downtime", "review", "leases", "versions")
+LEDGER_PAGES = ("terminations", "evictions", "probes", "restarts", "changes", "downtime")
 
 
 def paths(finding: str, incident: str) -> list[tuple[str, dict[str, str]]]:

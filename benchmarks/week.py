@@ -33,6 +33,7 @@ def add_a_week(connection: Any) -> dict[str, int]:
         _add_versions(connection, table, per_day)
     _add_ledgers(connection)
     _add_incidents(connection)
+    _add_downtime(connection)
     _add_changes(connection)
     _add_usage(connection)
     minutes = f"(SELECT * FROM store_sample LIMIT 1) s, generate_series(1, {DAYS * 1440}) n"
@@ -41,7 +42,7 @@ def add_a_week(connection: Any) -> dict[str, int]:
     connection.execute("VACUUM ANALYZE")
     connection.execute("CHECKPOINT")
     tables = [*VERSIONS_A_DAY, *LEDGER_ROWS, "store_findingversion", "store_changerecord", "store_usagestep"]
-    tables += ["alerts_incidentrecord"]
+    tables += ["alerts_incidentrecord", "store_downtimespell"]
     return {table: connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
 
 
@@ -115,8 +116,26 @@ def _add_incidents(connection: Any) -> None:
         "alerts_incidentrecord, generate_series(1, 10) n",
         id="left(md5(n || id), 20)",
         opened_at=f"{over} - interval '1 hour'",
+        began_at=f"{over} - interval '1 hour'",
         ended_at=over,
+        closed_at=over,
         **{name: renamed[name] for name in ("finding_id", "group")},
+    )
+
+
+def _add_downtime(connection: Any) -> None:
+    """Each new version of a Deployment has left it short for half a minute, and one in fifty down."""
+    copy_rows(
+        connection,
+        "store_downtimespell",
+        "store_workloadversion WHERE kind = 'Deployment' ORDER BY valid_from",
+        start="extract(epoch FROM valid_from)",
+        end="extract(epoch FROM valid_from) + 30",
+        available="CASE WHEN id % 50 = 0 THEN 0 ELSE desired - 1 END",
+        is_watched="true",
+        blamed_at="NULL",
+        **dict.fromkeys(("outage", "recorded_at", "closed_at"), "valid_from"),
+        **dict.fromkeys(("node", "group", "pool", "tenants"), "''"),
     )
 
 

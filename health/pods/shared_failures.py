@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from health.dependencies.onsets import onset_of
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
@@ -14,7 +15,6 @@ from health.pods.status import on_silent_node
 from health.text.parts import Text
 from health.text.saying import listed, quote, say
 from health.text.words import count_of
-from health.workloads.outage_timing import pod_down_since
 
 _SANDBOX_ID = re.compile(r"\b(?<!sha256:)[0-9a-f]{64}\b")
 
@@ -46,11 +46,8 @@ def pods_with_findings(context: Context, *troubles: Trouble) -> Iterator[tuple[P
 
 def failing_since(pod: Pod, finding: Finding, context: Context) -> datetime:
     """A crash loop's finding may date only from its last exit."""
-    if finding.trouble is not Trouble.CONTAINER_FAILS:
-        return finding.since
-    snapshot = context.snapshot
-    back_offs = [snapshot.first_seen(event) for event in snapshot.events_about(pod) if event.reason == "BackOff"]
-    return min(filter(None, (finding.since, None if pod.is_ready else pod_down_since(pod, context), *back_offs)))
+    onset = onset_of(pod, context) if finding.trouble is Trouble.CONTAINER_FAILS else None
+    return min(finding.since, onset or finding.since)
 
 
 def has_alarm(pod: Ref, context: Context) -> bool:

@@ -51,8 +51,21 @@ def seconds_by(spells: Spells, *columns: str) -> dict[tuple[Any, ...], float]:
     return {row[:-1]: row[-1] for row in spells.order_by().values_list(*columns).annotate(total=Sum("seconds"))}
 
 
-def seconds_by_state(spells: Spells) -> dict[str, float]:
-    return spells.aggregate(**{state: Sum("seconds", filter=wanted, default=0.0) for state, wanted in STATES.items()})
+class Sums(NamedTuple):
+    """One workload's or node's seconds in each of the `STATES`."""
+
+    cluster: int
+    kind: str
+    namespace: str
+    name: str
+    down: float
+    short: float
+    unknown: float
+
+
+def sums_of(spells: Spells) -> list[Sums]:
+    by_state = {state: Sum("seconds", filter=wanted, default=0.0) for state, wanted in STATES.items()}
+    return list(map(Sums._make, spells.order_by().values_list(*Sums._fields[:4]).annotate(**by_state)))
 
 
 def lasting_spells(viewpoint: Viewpoint) -> Spells:
