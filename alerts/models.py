@@ -116,7 +116,12 @@ class IncidentRecord(models.Model):
     def having_a_finding(cls, wanted: Q) -> Q:
         during = (CURRENT & OPEN) | Q(valid_to__gt=OuterRef("opened_at"))
         during &= Q(valid_from__lte=Coalesce(OuterRef("closed_at"), "valid_from", output_field=models.DateTimeField()))
-        return Q(Exists(FindingVersion.objects.filter(wanted, during, group=OuterRef("group"))))
+        versions = FindingVersion.objects.filter(wanted, during)
+        # What its root left behind is in groups of its own.
+        alarms = (table.objects.filter(incident=OuterRef(OuterRef("pk"))) for table in (MemberRecord, FormerMember))
+        of_members = (Exists(versions.filter(finding_id__in=each.values("finding_id"))) for each in alarms)
+        is_left_behind = Q(stints__1__isnull=False) & Q(*of_members, _connector=Q.OR)
+        return Exists(versions.filter(group=OuterRef("group"))) | is_left_behind
 
     @property
     def its_downtime(self) -> Q:
@@ -126,6 +131,10 @@ class IncidentRecord(models.Model):
             later = Q(blamed_at__gte=stint.until) if stint.until else Q()
             found |= Q(group=stint.group, blamed_at__gte=stint.since) & ~later
         return found & Q(blamed_at__lte=self.closed_at) if self.closed_at else found
+
+    @property
+    def gravest(self) -> str:
+        return Severity.CRITICAL.value if self.critical_at else self.severity
 
     @property
     def why_it_ended(self) -> str:

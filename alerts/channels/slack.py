@@ -44,7 +44,7 @@ def _render(letter: Letter, message: Message) -> Body:
     blocks: list[_Block] = []
     for block in _blocks(letter):
         if len(blocks) == _MOST_BLOCKS - 1 or len(msgspec.json.encode([*blocks, block])) > _LONGEST_MESSAGE:
-            blocks.append(_links([("More is on the Alerts page", link("alerts"))]))
+            blocks.append(_links([("More is on the Incidents page", link("alerts"))]))
             break
         blocks.append(block)
     notification = html.escape(inert(message.subject), quote=False)

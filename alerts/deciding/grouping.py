@@ -66,6 +66,11 @@ class _IncidentIndex:
         # So does a workload that is still down when what took it down is back, though its own alarm opens only then.
         held = stints_held(board)
         self.by_outage = {group: held[old][0].id for group, old in board.took_over_from.items() if old in held}
+        self.by_outage |= {
+            group: incident.id
+            for group, (incident, _) in held.items()
+            if group != incident.group and any(each.last is None for each in board.outages.get(group, ()))
+        }
 
     def of_member(self, alarm: Alarm) -> str | None:
         member = self.board.members.get(alarm.id)

@@ -21,7 +21,7 @@ def _lines(story: Story) -> Iterator[str]:
     ending = incident.why_it_ended or "It recovered"
     yield f"# {_text(story.title)}\n"
     yield f"- Cluster: {_text(story.cluster.name)}"
-    yield f"- Severity: {incident.severity}"
+    yield f"- Severity: {incident.gravest}"
     yield f"- Began: {format_time(span.start)}"
     yield f"- First alarm: {format_time(incident.opened_at)}"
     if story.is_over:

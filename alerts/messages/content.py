@@ -21,6 +21,7 @@ from store.config.links import links_for
 from store.models import FindingVersion
 from store.queries.changes import changes_before
 from store.queries.downtime import Loss
+from store.queries.parameters import as_parameter
 from store.queries.viewpoint import Viewpoint
 from store.scope.rows import restricted
 
@@ -52,11 +53,13 @@ class _Told:
     finding: Finding | None
     # Those that the reader may see.
     roots: list[Finding]
+    reported_at: datetime | None
 
     @classmethod
     def of(cls, entry: Entry, versions: Mapping[int, FindingVersion]) -> Self:
         roots = [versions[root.version].as_finding() for root in entry.roots if root.version in versions]
-        return cls(entry, versions[entry.version].as_finding() if entry.version in versions else None, roots)
+        version = versions.get(entry.version)
+        return cls(entry, version.as_finding(), roots, version.valid_from) if version else cls(entry, None, roots, None)
 
     @property
     def has_ended(self) -> bool:
@@ -86,10 +89,9 @@ class _Told:
 
     @property
     def url(self) -> str:
-        if self.has_ended:
-            # A finding's page shows its latest fault, which may be a later one by the time that this is read.
-            return link("incidents", self.entry.incident.id)
-        return link("findings", self.finding.id if self.finding else self.entry.incident.finding_id)
+        url = link("findings", self.finding.id if self.finding else self.entry.incident.finding_id)
+        # The same finding may be open again, for another fault, by the time that this is read.
+        return f"{url}?at={as_parameter(self.reported_at)}" if self.has_ended and self.reported_at else url
 
 
 def kind_of(entry: Entry) -> Message.Kind:

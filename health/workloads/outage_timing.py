@@ -70,6 +70,14 @@ def _has_replaced_its_pods(workload: Workload, created: datetime, pods: list[Pod
 
 
 def down_since(workload: Workload, pods: list[Pod], context: Context) -> datetime | None:
+    # The ledger counts from a dead node's last heartbeat, which is some time before Kubernetes marks its pods.
+    spell = context.snapshot.spells.get(workload.ref)
+    if spell and spell.end is None and spell.is_watched and not spell.available:
+        return min(spell.start, _marked_down_at(workload, pods, context) or spell.start)
+    return _marked_down_at(workload, pods, context)
+
+
+def _marked_down_at(workload: Workload, pods: list[Pod], context: Context) -> datetime | None:
     # The condition turns when too few are available, which can be long before none is.
     degraded_at = unavailable_since(workload)
     losses = [lost_readiness_at(pod, context) for pod in pods]

@@ -35,7 +35,7 @@ PAGES = {
     "sign-in": Access(ANYONE, ANYONE),
     **each(Access(VIEWER), "fleet search cluster findings finding nodes node pods pod workloads workload leases"),
     **each(Access(VIEWER), "incident changes terminations evictions probes reservations shutdowns versions"),
-    **each(Access(VIEWER), "alerts mail-log message silences restarts review"),
+    **each(Access(VIEWER), "alerts mail-log message silences restarts downtime review"),
     **each(Access(VIEWER, VIEWER), "password tokens"),
     **each(Access(None, VIEWER), "sign-out token-revoke"),
     **each(Access(None, OPERATOR), "acknowledge close-alerts incident-notes test-mail retry-mail end-silence"),
@@ -50,7 +50,8 @@ API = {
     **each(Access(VIEWER), "api-node-peaks api-pool-settings"),
     **each(Access(VIEWER), "api-evictions api-probe-failures api-terminations api-reservations api-rules api-rule"),
     **each(
-        Access(VIEWER), "api-eviction-order api-scale-down api-drain api-node-loss api-restarts api-usage api-review"
+        Access(VIEWER),
+        "api-eviction-order api-scale-down api-drain api-node-loss api-restarts api-downtime api-usage api-review",
     ),
     **each(
         Access(VIEWER),

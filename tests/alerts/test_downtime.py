@@ -118,7 +118,8 @@ def test_an_outage_that_was_ignored_for_a_while_is_in_the_incident_that_it_comes
 DEAD_NODES = {
     "back before Kubernetes notices": (43, None, "43 s"),
     "its pod is ready with it": (125, 125, "2 min 5 s"),
-    "its pod's own alarm opens only once it is back": (100, 200, "3 min 20 s"),
+    "its pod's own alarm opens only once it is back": (55, 200, "3 min 20 s"),
+    "its pod is ready well after it": (100, 200, "3 min 20 s"),
     "its pod is ready long after it": (150, 250, "4 min 10 s"),
 }
 
@@ -156,8 +157,16 @@ def test_a_dead_node_counts_from_its_last_heartbeat_until_its_pods_are_back(
     assert reviewed(reader, "Nodes by time down", namespace="db") == {"worker-1": node_back}
     assert reviewed(reader, "Nodes by time down", namespace="other") == {}
     assert f"db/pg was down for {words}." in report(reader, incident)
-    # The shortest clears before anyone is told.
-    if pod_back:
+    if lost > 100:
+        team = browser_of(person("bo", namespaces=["db"]))
+        assert f"down for {words}" in text_of(team, f"/incidents/{incident.pk}/", "impact")
+        assert "shop" not in report(team, incident)
+        assert [
+            each["since"] for each in team.get("/api/v1/findings/?state=all&kind=StatefulSet").json()["results"]
+        ] == [ago(-start)]
+    # The shortest clear before anyone is told.
+    if node_back > 60:
+        assert "Severity: critical" in report(reader, incident)
         assert smtp.subjects[-1].startswith("Resolved: prod: worker-1")
         assert f"db/pg was down for {words}." in alerting.text_of(smtp.messages[-1])
 
@@ -286,7 +295,7 @@ def test_an_open_incident_whose_root_is_back_has_one_title_and_only_steps_that_s
 
     assert len(set(titles)) == 1
     assert titles[0].startswith("shop/web-1")
-    assert "This is over. At its worst: " in text_of(reader, page, "evidence")
+    assert "This cause has passed. At its worst: " in text_of(reader, page, "evidence")
     for steps in (text_of(reader, page, "remedy"), report(reader, incident).partition("## What to do")[2]):
         assert "web-1" in steps
         assert "out-of-service" not in steps
