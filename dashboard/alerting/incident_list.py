@@ -1,5 +1,7 @@
 """The list of incidents."""
 
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -7,13 +9,16 @@ from django.db.models import F, QuerySet
 from alerts.filters import IncidentFilter
 from alerts.history.review.figures import in_words
 from alerts.history.waits import waits_of
-from alerts.queries import first_mail_states, visible_incidents, visible_messages
+from alerts.queries import first_mail_states, incidents_by_group, visible_incidents, visible_messages
 from dashboard.alerting.mail import mail_setup
 from dashboard.listing import form_for
 from dashboard.page_context import Content, Visit, page
-from dashboard.paging import first_rows, page_of
+from dashboard.paging import Page, first_rows, page_of
 from dashboard.totals import Total
+from health.engine.grouping import incident_order
+from health.findings import Severity
 from store.models import Role
+from store.queries.downtime import lacks_by_group
 from store.queries.parameters import EARLIEST, TimeRange, time_from, value_of
 
 LATEST_MESSAGES = 10
@@ -31,8 +36,7 @@ def incidents(visit: Visit) -> Content:
         worst_severity=F("worst_severity"),
         shown_severity=F("worst_severity" if viewpoint.at else "severity"),
     )
-    # `critical` sorts before `warning`.
-    found = page_of(shown.order_by("shown_severity", "-opened_at", "id") if state == "open" else shown, parameters)
+    found = _worst_first(visit, shown) if state == "open" else page_of(shown, parameters)
     mail_states = first_mail_states(found)
     return mail_setup(viewer) | {
         "page": found,
@@ -44,6 +48,19 @@ def incidents(visit: Visit) -> Content:
         "latest": first_rows(visible_messages(viewer).defer("text"), LATEST_MESSAGES),
         "may_operate": viewer.has_role(Role.OPERATOR),
     }
+
+
+def _worst_first(visit: Visit, rows: QuerySet[Any]) -> Page[Any]:
+    """In Fleet's order. Only the incidents of one page are loaded."""
+    lacks, of_groups = defaultdict(list), lacks_by_group(visit.viewpoint)
+    for group, pk in incidents_by_group(visit.viewpoint).items():
+        lacks[pk] += of_groups[group]
+    places = {
+        pk: incident_order(Severity(severity).rank, lacks[pk], *others, pk)
+        for pk, severity, *others in rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")
+    }
+    found: Page[Any] = page_of(sorted(places, key=places.__getitem__), visit.parameters)
+    return replace(found, rows=sorted(rows.filter(pk__in=found.rows), key=lambda row: places[row.pk]))
 
 
 def _waits(visit: Visit, rows: QuerySet[Any]) -> list[Total]:

@@ -11,7 +11,7 @@ from health.objects.kinds import SPECS, without_optional
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
 from health.state.absence import Absence
 from store.config.file import current_config
-from store.models import Cluster, Gap, NodeState, NodeVersion, PodVersion
+from store.models import Cluster, Gap, NodeState, NodeVersion
 from store.polls.staleness import looks_stale
 from store.queries.parameters import TimeRange
 from store.queries.replicas import UNFINISHED
@@ -74,7 +74,7 @@ def cluster_statuses(viewpoint: Viewpoint) -> list[ClusterStatus]:
         states[cluster_id][state] = count
         pods[cluster_id] += pod_count or 0
     if viewpoint.viewer.namespaces is not None:
-        own = viewpoint.versions(PodVersion).filter(UNFINISHED).exclude(node="").order_by()
+        own = viewpoint.pods().filter(UNFINISHED, has_node=True).order_by()
         pods = Counter(dict(own.values_list("cluster").annotate(Count("pk"))))
     gaps = _gaps_around(viewpoint)
 

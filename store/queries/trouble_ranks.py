@@ -45,11 +45,7 @@ def ranked_pods(
 ) -> QuerySet[PodVersion]:
     """`few` are the same pods, in the form that is quick for finding a few of them."""
     silent = nodes.filter(SILENT_NODES)
-    # By its key, as SQLite would otherwise read all nodes for each pod.
-    host = silent.filter(
-        home=OuterRef("cluster"), key=Concat(Value("Node/"), OuterRef("node"), output_field=TextField())
-    )
-    is_unheard = Q(ready=True, node__in=silent.values("name")) & Q(Exists(host))
+    is_unheard = Q(ready=True, node__in=silent.values("name")) & is_on_one_of(silent)
     # Each of these can be read through an index. Joined by OR, they would make the database read every pod.
     unsettled, *others = (
         few.filter(condition).values("pk")
@@ -63,6 +59,12 @@ def ranked_pods(
     severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
     ranked = _ranked(pods, findings, _UNSETTLED_PODS | is_unheard, owners_impact(workloads), severity)
     return ranked.alias(is_troubled=is_troubled)
+
+
+def is_on_one_of(nodes: QuerySet[NodeVersion]) -> Q:
+    """For pods. It goes by the node's key, which has an index."""
+    key = Concat(Value("Node/"), OuterRef("node"), output_field=TextField())
+    return Q(Exists(nodes.filter(home=OuterRef("cluster"), key=key)))
 
 
 def alarms_about(rows: Collection[Versioned], findings: Findings) -> dict[int, FindingVersion]:

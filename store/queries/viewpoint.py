@@ -31,7 +31,7 @@ from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
 from store.queries.dialects import cluster_for_lookups, valid_at, valid_at_by_columns
 from store.queries.impacts import finding_impact
-from store.queries.trouble_ranks import ranked_nodes, ranked_pods, ranked_workloads
+from store.queries.trouble_ranks import is_on_one_of, ranked_nodes, ranked_pods, ranked_workloads
 from store.scope.rows import restricted
 
 M = TypeVar("M", bound=Model)
@@ -179,7 +179,7 @@ class Viewpoint:
     def _pods(self) -> QuerySet[PodVersion]:
         nodes, workloads = self._to_look_up(NodeVersion), self._to_look_up(WorkloadVersion)
         pods = ranked_pods(self.versions(PodVersion), self.pods_to_narrow(), nodes, workloads, self._alarms)
-        return pods.order_by("key", "cluster")
+        return pods.alias(has_node=is_on_one_of(nodes)).order_by("key", "cluster")
 
 
 def _share(resource: str) -> Cast:

@@ -45,3 +45,16 @@ def test_stored_rows_get_the_new_columns(release, install):
     assert filled == list(messages.values())
     filled = query(database, "SELECT repels_others, holds_host_port FROM store_podversion ORDER BY id LIMIT 3")
     assert filled == list(specs.values())
+
+
+@pytest.mark.parametrize("release", MANIFESTS[-1:], indirect=True, ids=["latest"])
+def test_an_incident_that_was_lowered_is_known_to_have_been_critical(release, install):
+    instance = install()
+    database = release.unpack(instance.database)
+    critical = query(database, "SELECT id FROM alerts_incidentrecord WHERE severity = 'critical' ORDER BY id")
+    query(database, "UPDATE alerts_incidentrecord SET severity = 'warning', notices = '{}'")
+
+    instance.succeed("migrate")
+
+    assert critical
+    assert query(database, "SELECT id FROM alerts_incidentrecord WHERE critical_at IS NOT NULL ORDER BY id") == critical
