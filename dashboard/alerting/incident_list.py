@@ -15,6 +15,7 @@ from dashboard.listing import form_for
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows, page_of
 from dashboard.totals import Total
+from health.downtime.wording import Lack
 from health.engine.grouping import incident_order
 from health.findings import Severity
 from store.models import Role
@@ -52,12 +53,13 @@ def incidents(visit: Visit) -> Content:
 
 def _worst_first(visit: Visit, rows: QuerySet[Any]) -> Page[Any]:
     """In Fleet's order. Only the incidents of one page are loaded."""
-    lacks, of_groups = defaultdict(list), lacks_by_group(visit.viewpoint)
+    of_groups = lacks_by_group(visit.viewpoint)
+    lacks: defaultdict[str, list[Lack]] = defaultdict(list)
     for group, pk in incidents_by_group(visit.viewpoint).items():
         lacks[pk] += of_groups[group]
     places = {
-        pk: incident_order(Severity(severity).rank, lacks[pk], *others, pk)
-        for pk, severity, *others in rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")
+        pk: incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk)
+        for pk, severity, size, opened_at in rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")
     }
     found: Page[Any] = page_of(sorted(places, key=places.__getitem__), visit.parameters)
     return replace(found, rows=sorted(rows.filter(pk__in=found.rows), key=lambda row: places[row.pk]))

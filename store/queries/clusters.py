@@ -14,7 +14,7 @@ from store.config.file import current_config
 from store.models import Cluster, Gap, NodeState, NodeVersion
 from store.polls.staleness import looks_stale
 from store.queries.parameters import TimeRange
-from store.queries.replicas import UNFINISHED
+from store.queries.replicas import PLACED
 from store.queries.viewpoint import Viewpoint
 
 
@@ -74,7 +74,7 @@ def cluster_statuses(viewpoint: Viewpoint) -> list[ClusterStatus]:
         states[cluster_id][state] = count
         pods[cluster_id] += pod_count or 0
     if viewpoint.viewer.namespaces is not None:
-        own = viewpoint.pods().filter(UNFINISHED, has_node=True).order_by()
+        own = viewpoint.pods().filter(PLACED).order_by()
         pods = Counter(dict(own.values_list("cluster").annotate(Count("pk"))))
     gaps = _gaps_around(viewpoint)
 

@@ -25,7 +25,7 @@ from store.queries.filter_types import (
     Troubled,
     Whether,
 )
-from store.queries.replicas import UNFINISHED
+from store.queries.replicas import PLACED
 from store.scope.rows import limited_reader_of
 
 POD_PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
@@ -91,9 +91,7 @@ class PodFilter(PlacedFilter):
     phase = AnyOf(choices=POD_PHASES, help_text="The pod's phase.")
     status = AnyOf(check=typos.as_reason, help_text="As in `kubectl get pods`, such as `CrashLoopBackOff`.")
     ready = Whether(Q(ready=True), help_text="Whether it is Ready.")
-    placed = Whether(
-        UNFINISHED & Q(has_node=True), help_text="Whether it is on a node that exists, and has not finished."
-    )
+    placed = Whether(PLACED, help_text="Whether it is on a node that exists, and has not finished.")
     terminating = Whether(Q(deletion_at__isnull=False), help_text="Whether it is being deleted.")
     troubled = Troubled("is terminating, on a silent node, or neither Ready nor completed")
     min_restarts = AtLeast("restarts", help_text="The fewest restarts, over all its containers.")

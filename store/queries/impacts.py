@@ -1,9 +1,11 @@
 """How much harm a row's trouble does: a number below `MOST_IMPACT` that orders the rows of one severity."""
 
+from typing import Any
+
 from django.db.models import Case, Expression, F, IntegerField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Concat, Least
 
-from store.models import NodeState, WorkloadVersion
+from store.models import NodeState
 
 MOST_IMPACT = 10**7
 _STEPS = 1000
@@ -16,7 +18,7 @@ def workload_impact() -> Expression:
     return Cast(Case(When(available__lt=F("desired"), available__gte=0, then=impact), default=0), IntegerField())
 
 
-def owners_impact(workloads: QuerySet[WorkloadVersion]) -> Expression:
+def owners_impact(workloads: QuerySet[Any]) -> Expression:
     """For a row that names a workload: that workload's."""
     parts = (OuterRef("workload_kind"), Value("/"), OuterRef("namespace"), Value("/"), OuterRef("workload_name"))
     owner = workloads.filter(home=OuterRef("cluster"), key=Concat(*parts, output_field=TextField()))
@@ -29,7 +31,7 @@ def node_impact() -> Expression:
     return Cast(is_lost + Least(Coalesce("pod_count", 0), _STEPS**2 - 1), IntegerField())
 
 
-def finding_impact(workloads: QuerySet[WorkloadVersion]) -> Expression:
+def finding_impact(workloads: QuerySet[Any]) -> Expression:
     """A root that has taken workloads down comes before their own findings. What is over does no harm."""
     return Case(
         When(resolved_at__isnull=False, then=0),

@@ -14,6 +14,8 @@ from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
 
 UNFINISHED = ~Q(phase__in=("Succeeded", "Failed"))
+# Of `Viewpoint.pods`, those that count towards a node's load.
+PLACED = UNFINISHED & Q(has_node=True)
 MOST_POINTS = 400
 MOST_POD_VERSIONS = 15_000
 MOST_WORKLOAD_VERSIONS = 300

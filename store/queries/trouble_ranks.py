@@ -58,10 +58,11 @@ def ranked_pods(
     in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
     severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
     ranked = _ranked(pods, findings, _UNSETTLED_PODS | is_unheard, owners_impact(workloads), severity)
-    return ranked.alias(is_troubled=is_troubled)
+    narrowed: QuerySet[PodVersion] = ranked.alias(is_troubled=is_troubled)
+    return narrowed
 
 
-def is_on_one_of(nodes: QuerySet[NodeVersion]) -> Q:
+def is_on_one_of(nodes: QuerySet[Any]) -> Q:
     """For pods. It goes by the node's key, which has an index."""
     key = Concat(Value("Node/"), OuterRef("node"), output_field=TextField())
     return Q(Exists(nodes.filter(home=OuterRef("cluster"), key=key)))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db.models import F, FloatField, Model, Q, QuerySet
@@ -104,8 +104,9 @@ class Viewpoint:
 
     def _to_look_up(self, table: type[V]) -> QuerySet[V]:
         """As `versions`, for a subquery that matches a name, and its `home` to the outer row's cluster."""
-        rows = table._default_manager.alias(home=cluster_for_lookups()).filter(home__in=self._shown_clusters)
-        return restricted(rows.filter(CURRENT if self.at is None else valid_at(self.at)), self.viewer.scope)
+        rows: QuerySet[Any] = table._default_manager.alias(home=cluster_for_lookups())
+        valid = CURRENT if self.at is None else valid_at(self.at)
+        return restricted(rows.filter(valid, home__in=self._shown_clusters), self.viewer.scope)
 
     @property
     def _shown_clusters(self) -> list[int]:

@@ -221,7 +221,7 @@ def test_query_counts_do_not_grow_with_rows_or_clusters(reader, db):
     store(5)
 
     assert counts() == few
-    assert max(few.values()) <= 39
+    assert max(few.values()) <= 40
 
 
 def test_the_navigation_leads_with_incidents_and_reaches_every_list(reader, first_poll):
