@@ -12,15 +12,15 @@ for (const zone of document.querySelectorAll("[data-time-zone]")) {
   zone.textContent = `your local time (${ZONE})`;
 }
 
-// The dates in a form that has a `zone` are the reader's own, also in an address that was typed without one.
-if (document.querySelector("input[name=zone][value=''] ~ * input[type=date]:not([value=''])")) {
+// The dates in a form that has a `time_zone` are the reader's own, also in an address that was typed without one.
+if (document.querySelector("input[name=time_zone][value=''] ~ * input[type=date]:not([value=''])")) {
   const address = new URL(location);
-  address.searchParams.set("zone", ZONE);
+  address.searchParams.set("time_zone", ZONE);
   location.replace(address);
 }
 
 document.addEventListener("formdata", ({ target, formData }) => {
-  if (formData.has("zone")) formData.set("zone", ZONE);
+  if (formData.has("time_zone")) formData.set("time_zone", ZONE);
   for (const field of target.querySelectorAll(TIME_FIELDS)) {
     if (field.value) formData.set(field.name, new Date(field.value).toISOString());
   }

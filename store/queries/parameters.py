@@ -109,11 +109,11 @@ def as_parameter(moment: datetime) -> str:
 
 
 def local_period_from(parameters: Parameters) -> dict[str, str]:
-    """`since` and `until` as a person means them: in the time `zone`, and with all of the last day."""
+    """`since` and `until` as a person means them: in their `time_zone`, and with all of the last day."""
     try:
-        zone = ZoneInfo(name) if (name := value_of(parameters, "zone")) else UTC
+        zone = ZoneInfo(name) if (name := value_of(parameters, "time_zone")) else UTC
     except (ValueError, KeyError, OSError):
-        raise ParameterError("zone", f"{_quoted(name)} is not a time zone such as Europe/Paris") from None
+        raise ParameterError("time_zone", f"{_quoted(name)} is not a time zone such as Europe/Paris") from None
     limits = {"since": time.min, "until": time.max}
     return {name: _with_offset(value_of(parameters, name), zone, hour) for name, hour in limits.items()}
 

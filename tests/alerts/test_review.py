@@ -184,9 +184,17 @@ def test_an_incident_whose_lead_came_later_has_that_leads_cause(world, reader):
     ("query", "first", "last"),
     [
         ("since=2029-12-30&until=2029-12-30", "2029-12-30T00:00Z", "2029-12-30T23:59:59.999999Z"),
-        ("since=2029-12-30&until=2029-12-30&zone=Asia/Tokyo", "2029-12-29T15:00Z", "2029-12-30T14:59:59.999999Z"),
-        ("since=2029-10-28&until=2029-10-28&zone=Europe/Paris", "2029-10-27T22:00Z", "2029-10-28T22:59:59.999999Z"),
-        ("since=2029-12-30T09:00&until=2029-12-30T09:00Z&zone=Asia/Tokyo", "2029-12-30T00:00Z", "2029-12-30T09:00Z"),
+        ("since=2029-12-30&until=2029-12-30&time_zone=Asia/Tokyo", "2029-12-29T15:00Z", "2029-12-30T14:59:59.999999Z"),
+        (
+            "since=2029-10-28&until=2029-10-28&time_zone=Europe/Paris",
+            "2029-10-27T22:00Z",
+            "2029-10-28T22:59:59.999999Z",
+        ),
+        (
+            "since=2029-12-30T09:00&until=2029-12-30T09:00Z&time_zone=Asia/Tokyo",
+            "2029-12-30T00:00Z",
+            "2029-12-30T09:00Z",
+        ),
     ],
     ids=["one day", "in the reader's zone", "a day of 25 hours", "a time keeps its offset"],
 )
@@ -211,7 +219,9 @@ def test_there_are_no_figures_for_the_future_or_for_before_the_first_poll(world,
     assert section(reader, "incidents", until="2029-11-01")[0]["Open at some time"] is None
 
 
-@pytest.mark.parametrize("query", ["zone=Mars/Olympus", "zone=../etc", "zone=Europe", "until=9999-12-31", "since=soon"])
+@pytest.mark.parametrize(
+    "query", ["time_zone=Mars/Olympus", "time_zone=../etc", "time_zone=Europe", "until=9999-12-31", "since=soon"]
+)
 def test_a_period_that_cannot_be_read_is_refused(reader, query):
     assert reader.get(f"/review/?{query}").status_code == 400
 
