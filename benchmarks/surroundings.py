@@ -97,6 +97,15 @@ def config_map(workload: int) -> Json:
     return {"metadata": metadata(name, place, managedFields=[managed_fields("helm", {"f:data": {"f:LEVEL": {}}})])}
 
 
+def service_account(workload: int) -> Json:
+    place, name = place_of(workload)
+    return {"metadata": metadata(name, place)}
+
+
+def priority_class(number: int) -> Json:
+    return {"metadata": metadata(f"class-{number}"), "value": 1000 * number}
+
+
 def network_policy(number: int) -> Json:
     place, name = place_of(number * WORKLOADS_PER_EXTRA)
     allowed = {"from": [{"namespaceSelector": {}}], "ports": [{"port": "http"}]}
@@ -132,6 +141,8 @@ def makers(nodes: int) -> dict[str, tuple[int, Callable[[int], Json]]]:
         "namespaces": (ceil(workloads / WORKLOADS_PER_NAMESPACE), namespace),
         "services": (workloads, service),
         "configmaps": (workloads, config_map),
+        "serviceaccounts": (workloads, service_account),
+        "priorityclasses": (3, priority_class),
         "networkpolicies": (workloads // WORKLOADS_PER_EXTRA, network_policy),
         "horizontalpodautoscalers": (workloads // WORKLOADS_PER_EXTRA, autoscaler),
         "ingresses": (workloads // WORKLOADS_PER_EXTRA, ingress),

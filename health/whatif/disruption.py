@@ -165,7 +165,7 @@ class _Answer:
                 shown_as = "blocked" if kind == PodDisruptionBudget.kind else "refused because of them"
                 yield f"{snapshot.missing[kind]}: no pod is shown as {shown_as}"
         if full := [quota.key for quota in outage.full_quotas if self.only is None or self.only(quota.namespace)]:
-            yield f"New pods start late, since a quota has room only once old ones have gone: {some_of(full, 3)}."
+            yield f"New pods may start minutes late, since a quota has room only once old ones have gone: {some_of(full, 3)}."
         if restarted := [pod.key for pod in self.returning if pod.is_run_by("Job")]:
             yield f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."
 

@@ -68,8 +68,8 @@ class ControlPlane:
         self.wait_until_ready()
         return self
 
-    def start_controllers(self, controllers="*"):
-        options = ("--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200")
+    def start_controllers(self, controllers="*", *more):
+        options = ("--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false", *more)
         self._start(
             "kube-controller-manager", *options, f"--controllers={controllers}", "--flex-volume-plugin-dir=flex"
         )

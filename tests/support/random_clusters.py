@@ -66,7 +66,7 @@ class RandomCluster:
         if self.chance(0.12):
             self._budget("shared", self.dice.choice([{}, {"matchLabels": {"tier": "front"}}]))
         for app, kind in self.kinds.items():
-            if kind in ("StatefulSet", "ReplicaSet") and self.chance(0.3):
+            if self.chance({"StatefulSet": 0.3, "ReplicaSet": 0.3, "Deployment": 0.1, "Job": 0}[kind]):
                 self._edit_template(app, kind)
         changes = {
             lambda: self._quota(len(pods)): 0.25,

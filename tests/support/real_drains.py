@@ -99,7 +99,8 @@ class Drain:
 
 def prepare(api, clusters):
     """Their drains, ready to begin."""
-    api.start_controllers(CONTROLLERS)
+    # A quota stays charged for a pod that then failed to be created, until it is counted again: by default in 5 min.
+    api.start_controllers(CONTROLLERS, "--kube-api-qps=200", "--resource-quota-sync-period=4s")
     api.start_scheduler()
     drains = [Drain(cluster) for cluster in clusters]
     for cluster in clusters:
