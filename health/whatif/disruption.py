@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from health.objects.budget import PodDisruptionBudget
 from health.objects.custom_kinds import plain_kind
 from health.objects.kinds import SPECS
-from health.objects.meta import Ref
+from health.objects.meta import KubeObject, Ref
 from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
 from health.state.snapshot import Snapshot
 from health.text.words import count_of, some_of
 from health.whatif.common import PodOutcome, is_active, is_read
-from health.whatif.evictions import may_go_together, refused_at_once, refused_later
+from health.whatif.evictions import held_by_finalizers, may_go_together, refused_at_once, refused_later
 from health.whatif.holds import notes_on_holds
 from health.whatif.needs import CORDON, tolerates, unmodelled_constraints
 from health.whatif.outage import Outage
@@ -85,6 +85,8 @@ def drain(snapshot: Snapshot, nodes: Sequence[str], *, only: _Namespaces = None)
     # Whether a custom DaemonSet puts its pod back on a cordoned node is not known.
     at_risk = refused_later(granted, budgets, outage.returns) if len(granted) > len(evicted) else {}
     doubts = dict.fromkeys(at_risk.keys() - blocked.keys(), "its budget also has to allow for a custom DaemonSet's pod")
+    settled = blocked | outage.hanging
+    doubts |= held_by_finalizers([pod for pod in outage.residents if pod.key not in settled])
     return _Answer(outage, only, asked, blocked, doubts, budgets).given()
 
 
@@ -109,7 +111,7 @@ class _Answer:
     ) -> None:
         self.outage, self.snapshot, self.only = outage, outage.snapshot, only
         self.blocked, self.budgets = blocked, budgets
-        self.pods = [pod for pod in pods if only is None or only(pod.namespace)]
+        self.pods = [pod for pod in pods if self._is_own(pod)]
         self.leaving = [pod for pod in self.pods if pod.key not in blocked and not pod.is_daemon]
         self.returning = [pod for pod in self.leaving if outage.returns(pod)]
         self.doubts = doubts | outage.doubts_about(self.returning)
@@ -126,9 +128,9 @@ class _Answer:
             hanging=_listed(leaving, outage.hanging),
             workloads_at_zero=list(self._at_zero()),
             refused=_listed(leaving, outage.refused),
-            unschedulable=[PodOutcome.of(pod, outage.trial.misfit(outage.new[pod.key]).why) for pod in homeless],
+            unschedulable=[PodOutcome.of(pod, outage.why_homeless(pod)) for pod in homeless],
             moved=[Move(pod.namespace, pod.name, pod.node, outage.targets[pod.key]) for pod in sure],
-            uncertain=_listed(self.pods, self.doubts),
+            uncertain=_listed([pod for pod in outage.residents if self._is_own(pod)], self.doubts),
             not_modelled=_not_modelled(leaving, any_homeless=bool(homeless)),
             notes=list(self._notes()),
         )
@@ -142,6 +144,9 @@ class _Answer:
             verdict, summary = "unknown", f"Can't tell: nothing seen stands in the way, but {names} were not read."
         summary += " This is only about your namespaces." if self.only else ""
         return replace(outcome, verdict=verdict, summary=summary)
+
+    def _is_own(self, obj: KubeObject) -> bool:
+        return self.only is None or self.only(obj.namespace)
 
     def _deciding_kinds(self) -> list[str]:
         owners = sorted({pod.controller.kind for pod in self.returning if pod.controller} & SPECS.keys())
@@ -158,14 +163,16 @@ class _Answer:
                 pod.key for pod in self.leaving if tolerates(outage.new.get(pod.key, pod), CORDON) and pod.controller
             ]:
                 yield f"A pod that tolerates the cordon may be put back on the same node: {some_of(back, 3)}."
+            if silent := outage.silent.intersection(pod.node for pod in self.leaving):
+                yield f"The drain won't finish where no kubelet confirms that pods have stopped: {some_of(silent, 3)}."
         for kind in self._deciding_kinds():
             if is_read(snapshot, kind) and not snapshot.knows(kind):
                 yield f"The dump has no {SPECS[kind].plural}, so the cluster is taken to have none."
             elif not snapshot.knows(kind):
                 shown_as = "blocked" if kind == PodDisruptionBudget.kind else "refused because of them"
                 yield f"{snapshot.missing[kind]}: no pod is shown as {shown_as}"
-        if full := [quota.key for quota in outage.full_quotas if self.only is None or self.only(quota.namespace)]:
-            yield f"New pods may start minutes late, since a quota has room only once old ones have gone: {some_of(full, 3)}."
+        if full := [quota.key for quota in outage.full_quotas if self._is_own(quota)]:
+            yield f"New pods may be minutes late, as a quota has room only once old ones go: {some_of(full, 3)}."
         if restarted := [pod.key for pod in self.returning if pod.is_run_by("Job")]:
             yield f"A Job's pod starts its work again from the beginning: {some_of(restarted, 3)}."
 

@@ -8,6 +8,9 @@ from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
 from health.text.words import some_of
 
+# Kubernetes itself removes it.
+_JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
+
 
 def refused_at_once(pods: Sequence[Pod], budgets: BudgetIndex) -> dict[str, str]:
     """By pod key, with the reason."""
@@ -33,6 +36,14 @@ def may_go_together(ready: Sequence[Pod], budgets: BudgetIndex) -> bool:
             return False
         taken.update(budget.key for budget in budgets.covering(pod))
     return True
+
+
+def held_by_finalizers(pods: Sequence[Pod]) -> dict[str, str]:
+    """kubectl waits until each pod has gone, even one that was Terminating already."""
+    held = {pod.key: {*pod.metadata.finalizers} - {_JOB_FINALIZER} for pod in pods if not pod.is_skipped_by_drain}
+    return {
+        key: f"the drain waits until a finalizer lets it go ({some_of(names)})" for key, names in held.items() if names
+    }
 
 
 def _why(budgets: Sequence[PodDisruptionBudget]) -> str:

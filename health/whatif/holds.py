@@ -9,7 +9,7 @@ from health.text.words import some_of
 def notes_on_holds(objects: Sequence[KubeObject]) -> Iterator[str]:
     # Its value may also be a duration.
     if names := [each.key for each in objects if each.metadata.annotations.do_not_disrupt not in ("", "false")]:
-        yield _note("karpenter.sh/do-not-disrupt", names, "Karpenter won't choose to remove the node")
+        yield _note("karpenter.sh/do-not-disrupt", names, "Karpenter leaves the node alone, or waits")
     if names := [each.key for each in objects if each.metadata.annotations.safe_to_evict == "false"]:
         mark = 'cluster-autoscaler.kubernetes.io/safe-to-evict: "false"'
         yield _note(mark, names, "the cluster autoscaler won't remove the node")

@@ -14,11 +14,14 @@ from health.objects.pod import Pod
 from health.objects.quota import ResourceQuota
 from health.policy import Policy
 from health.state.snapshot import OTHER_PODS, Snapshot
+from health.text.words import some_of
+from health.util.quantity import format_amount
 from health.whatif import replacement
 from health.whatif.admission.quotas import Charges
 from health.whatif.caveats import Caveats
 from health.whatif.common import is_fargate, is_read, node_named, require, would_move
 from health.whatif.fit import Fit
+from health.whatif.needs import requests_in_spec
 from health.whatif.rehearsal import rehearse
 from health.whatif.successors import Successors
 from health.whatif.topology import Topology
@@ -81,6 +84,13 @@ class Outage:
 
     def returns(self, pod: Pod) -> bool:
         return bool(self.targets.get(pod.key)) and pod.key not in self.hanging
+
+    def why_homeless(self, pod: Pod) -> str:
+        new = self.new[pod.key]
+        had, why = requests_in_spec(pod).requests, self.trial.misfit(new).why
+        asks = requests_in_spec(new).requests
+        grown = [f"{format_amount(name, n)} {name}" for name, n in asks.items() if n > had.get(name, 0)]
+        return f"{why}; the new pod would request {some_of(grown)}" if grown else why
 
     def doubts_about(self, returning: Sequence[Pod]) -> dict[str, str]:
         new_pods = [self.new[pod.key] for pod in returning]

@@ -33,7 +33,7 @@ class ControlPlane:
         self.authority = trustme.CA()
         self.processes = {}
         self._write_credentials()
-        self.http = urllib3.PoolManager(ca_certs=folder / "ca.crt", timeout=60, retries=False, maxsize=32)
+        self.http = urllib3.PoolManager(ca_certs=folder / "ca.crt", timeout=60, retries=False, maxsize=64)
         self.kubeconfig = self.write_kubeconfig("admin.conf")
 
     def start(self):
@@ -74,8 +74,8 @@ class ControlPlane:
             "kube-controller-manager", *options, f"--controllers={controllers}", "--flex-volume-plugin-dir=flex"
         )
 
-    def start_scheduler(self):
-        self._start("kube-scheduler", "--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false")
+    def start_scheduler(self, *more):
+        self._start("kube-scheduler", "--kubeconfig=admin.conf", "--secure-port=0", "--leader-elect=false", *more)
 
     def stop(self, *names):
         for name in names or list(self.processes):

@@ -101,7 +101,8 @@ def prepare(api, clusters):
     """Their drains, ready to begin."""
     # A quota stays charged for a pod that then failed to be created, until it is counted again: by default in 5 min.
     api.start_controllers(CONTROLLERS, "--kube-api-qps=200", "--resource-quota-sync-period=4s")
-    api.start_scheduler()
+    # Some changes don't make it try a pod again, which then also waits 5 min. It looks for such pods every 30 s.
+    api.start_scheduler("--pod-max-in-unschedulable-pods-duration=1s")
     drains = [Drain(cluster) for cluster in clusters]
     for cluster in clusters:
         cluster.build()

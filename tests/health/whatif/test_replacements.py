@@ -175,7 +175,7 @@ NEW_PODS = {
     "a GPU from a DeviceClass": (replicas(needing(**GPU), status=FROM_A_CLASS), "unknown uncertain DeviceClass"),
 }
 DRAINS = {
-    "OnDelete, now too large": (stateful(HUGE, ON_DELETE), "not-safe unschedulable too little cpu"),
+    "OnDelete, now too large": (stateful(HUGE, ON_DELETE), "not-safe unschedulable would request 64 cpu"),
     "OnDelete, never tried": (stateful(needing(cpu="2"), ON_DELETE), "unknown uncertain of which no pod is Ready"),
     "OnDelete, tried by another pod": (stateful(needing(cpu="2"), ON_DELETE, updated=[1]), "safe moved"),
     "OnDelete, with a claim that is not there": (
@@ -212,6 +212,14 @@ DRAINS = {
     "a custom DaemonSet's pod": ([daemon("apps.kruise.io/v1alpha1"), budget(0)], "not-safe blocked"),
     "the same, with room in its budget": ([daemon("apps.kruise.io/v1alpha1"), budget(1)], "safe"),
     "a DaemonSet's pod": ([daemon("apps/v1"), budget(0)], "safe"),
+    "a pod that a finalizer holds": (
+        [pod("held", metadata={"finalizers": ["example.com/hold"], "deletionTimestamp": ago(600)})],
+        "unknown uncertain example.com/hold",
+    ),
+    "the Job controller's finalizer": (
+        replicas(metadata={"finalizers": ["batch.kubernetes.io/job-tracking"]}),
+        "safe moved",
+    ),
     "a bare pod needs no room": ([pod("bare", spec=HUGE)], "safe-with-losses lost"),
     "pods that fit only if packed well": (
         [*replicas(needing(cpu="2500m"), app="large", on=[1]), *replicas(needing(cpu="1500m"), on=(1, 1))],
