@@ -128,9 +128,9 @@ class IncidentRecord(models.Model):
         """Selects from `DowntimeSpell`."""
         found = Q(pk__in=[])
         for stint in msgspec.convert(self.stints, list[Stint]):
-            later = Q(blamed_at__gte=stint.until) if stint.until else Q()
-            found |= Q(group=stint.group, blamed_at__gte=stint.since) & ~later
-        return found & Q(blamed_at__lte=self.closed_at) if self.closed_at else found
+            until = stint.until or self.closed_at
+            found |= Q(group=stint.group, blamed_at__gte=stint.since) & (Q(blamed_at__lt=until) if until else Q())
+        return found
 
     @property
     def gravest(self) -> str:

@@ -12,7 +12,7 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.catalogue import CHANNELS
 from alerts.coverage import silenced_groups
-from alerts.deciding.state import Stint
+from alerts.deciding.state import Standing, Stint
 from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
 from alerts.scope import incidents_of
@@ -24,6 +24,7 @@ from store.upkeep.writing import WriteFault, write_fault
 
 Named = TypeVar("Named", Message, Silence)
 
+_UNFOLDED = ~Q(standing=Standing.FOLDED)
 FAILURE_SHOWN_FOR = timedelta(days=1)
 
 
@@ -92,12 +93,21 @@ def incidents_of_spells(viewpoint: Viewpoint, spells: Collection[DowntimeSpell])
         return {}
     is_late_enough = Q(closed_at=None) | Q(closed_at__gte=min(at for *_, at in blamed))
     of_their_groups = Q(*(("stints__icontains", group) for group in {each[1] for each in blamed}), _connector=Q.OR)
-    rows = visible_incidents(viewpoint).filter(is_late_enough, of_their_groups).values_list("pk", "stints")
+    rows = visible_incidents(viewpoint).filter(is_late_enough, of_their_groups, _UNFOLDED).values_list("pk", "stints")
     # Newest first, and a spell is the latest incident's that had its group by then.
     stints = [(pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint])]
     return {
         spell: pk for pk, stint in stints[::-1] for spell, group, at in blamed if stint.group == group and stint.has(at)
     }
+
+
+def folded_into(incident: IncidentRecord, viewpoint: Viewpoint) -> IncidentRecord | None:
+    """The incident that took over its alarms, and with them its impact."""
+    if incident.standing != Standing.FOLDED or not incident.stints:
+        return None
+    its_own = Q(*(("stints__icontains", stint["group"]) for stint in incident.stints), _connector=Q.OR)
+    was_open = Q(closed_at=None) | Q(closed_at__gte=incident.closed_at), Q(opened_at__lte=incident.closed_at)
+    return visible_incidents(viewpoint).filter(its_own, _UNFOLDED, *was_open).first()
 
 
 def acknowledgements_of(findings: Collection[FindingVersion]) -> dict[str, Acknowledgement]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from alerts.deciding.extent import end_of, note_beginning, outages_of
+from alerts.deciding.extent import beginning_of, end_of, ended, is_lasting, outages_of
 from alerts.deciding.matching import all_recipients
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
@@ -57,7 +57,8 @@ def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
 
 def _ending(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
     """It has recovered only if its leading alarm was seen well, and none of its last alarms ended unseen."""
-    unseen = (end.ending for end in last if end.ending.is_unseen)
+    # A symptom that drops to info is still in sight.
+    unseen = (end.ending for end in last if end.ending.is_unseen and end.ending is not Ending.LOWERED)
     return _ending_of_lead(board, lead_id, last) or next(unseen, Ending.RECOVERED)
 
 
@@ -80,8 +81,11 @@ def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> 
 def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: datetime) -> None:
     incident.closed_at, incident.ending = now, _ending(board, incident.finding_id, last).value
     outages = outages_of(incident, board)
-    note_beginning(incident, min((each.first for each in outages), default=None))
-    incident.ended_at = max(incident.opened_at, min(now, end_of(incident.quiet_since or now, last, outages)))
+    incident.began_at = beginning_of(incident.opened_at, incident.began_at, *(each.first for each in outages))
+    # If it has waited in vain for its workloads, the time until now stays its own.
+    has_waited = is_lasting(outages) and not incident.ending
+    end = now if has_waited else end_of(incident.quiet_since or now, last, outages)
+    incident.ended_at, incident.stints = max(incident.opened_at, min(now, end)), ended(incident.stints, board, now)
 
 
 def _end_without_a_word(
@@ -117,8 +121,8 @@ def _awaits_its_workloads(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> bool:
     """Its alarms have recovered, but something that it took down is not back yet, as a rebooted node's pods aren't."""
-    is_lasting = any(each.last is None for each in outages_of(incident, board))
-    if not is_lasting or terms.now >= quiet_since + CONFIRM_WITHIN or _ending(board, incident.finding_id, last):
+    has_recovered = _ending(board, incident.finding_id, last) is Ending.RECOVERED
+    if not (has_recovered and is_lasting(outages_of(incident, board))) or terms.now >= quiet_since + CONFIRM_WITHIN:
         return False
     # The ledger adds no version of a finding, so nothing else would bring a new decision.
     board.wake(terms.now + terms.poll_interval / 2)

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from alerts.deciding.extent import follow_groups, hand_over, note_beginning, stints_held
+from alerts.deciding.extent import beginning_of, follow_groups, hand_over, is_lasting, outages_of, stints_held
 from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
 from health.engine.grouping import subject_of
 from health.findings import Severity
@@ -44,9 +44,9 @@ def regroup(board: Board, settings: AlertSettings, now: datetime) -> None:
         elif index.of_member(roots[0]) != current.id:
             pulled_to[current.id].add(index.find(alarm))
     _fold(board, pulled_to, settings, now)
-    _drop_empty_incidents(board, left_for)
+    _drop_empty_incidents(board, left_for, now)
     by_incident = board.alarms_by_incident()
-    follow_groups(board, by_incident)
+    follow_groups(board, by_incident, now)
     for incident_id, live in by_incident.items():
         _describe(board, board.incidents[incident_id], live, now)
 
@@ -69,7 +69,7 @@ class _IncidentIndex:
         self.by_outage |= {
             group: incident.id
             for group, (incident, _) in held.items()
-            if group != incident.group and any(each.last is None for each in board.outages.get(group, ()))
+            if group != incident.group and is_lasting(board.outages.get(group, ()))
         }
 
     def of_member(self, alarm: Alarm) -> str | None:
@@ -113,7 +113,9 @@ def _forget_the_recovered(board: Board, settings: AlertSettings, now: datetime) 
         if is_spent:
             del board.members[member.finding_id]
     for incident in board.incidents.values():
-        if incident.quiet_since is None and now - (incident.rootless_since or now) > settings.resolve_after:
+        is_rootless = incident.quiet_since is None and now - (incident.rootless_since or now) > settings.resolve_after
+        # While what it took down is not back, a root that fails again is the same trouble.
+        if is_rootless and not is_lasting(outages_of(incident, board)):
             incident.key = ""
 
 
@@ -148,7 +150,7 @@ def _fold(board: Board, pulled_to: dict[str, set[str]], settings: AlertSettings,
             kept = target.notices.get(recipient) or replace(notice, is_inherited=True, workload_count=0)
             target.notices[recipient] = _joined(notice, kept)
         source.standing, source.ended_at, source.closed_at, source.notices = Standing.FOLDED, now, now, {}
-        hand_over(source, target)
+        hand_over(source, target, board, now)
         moved[source.id] = target.id
     for member in board.members.values():
         if member.incident_id in moved:
@@ -183,14 +185,14 @@ def _joined(folded: Notice, kept: Notice) -> Notice:
     )
 
 
-def _drop_empty_incidents(board: Board, left_for: dict[str, str]) -> None:
+def _drop_empty_incidents(board: Board, left_for: dict[str, str], now: datetime) -> None:
     """Those whose alarms all moved elsewhere before anyone was told."""
     inhabited = {member.incident_id for member in board.members.values()}
     for incident in list(board.incidents.values()):
         if incident.id not in inhabited and not incident.notices and incident.ended_at is None:
             del board.incidents[incident.id]
             if target := board.incidents.get(left_for.get(incident.id, "")):
-                hand_over(incident, target)
+                hand_over(incident, target, board, now)
 
 
 def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime) -> None:
@@ -198,7 +200,8 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
     holding = [alarm for alarm in live if not (awaits_recovery and alarm.is_past_event)]
     incident.quiet_since = None if holding else incident.quiet_since or now
     if not holding:
-        incident.title = board.ends[incident.finding_id].title if incident.finding_id in board.ends else incident.title
+        cause = board.ends.get(incident.finding_id) or board.alarms.get(incident.finding_id)
+        incident.title = cause.title if cause else incident.title
         return
     is_rooted = any(subject_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
     incident.rootless_since = None if is_rooted else incident.rootless_since or now
@@ -206,6 +209,13 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
     # Its title says what is wrong now. But a root that has recovered stays its cause, and names it again at its end.
     lead, named_by = board.lead_of(live), board.members.get(incident.finding_id)
     incident.title = lead.title
-    if (named_by.gone_at is None or named_by.is_event) if named_by else is_rooted:
+    # An eviction gives way to a trouble that lasts. A node that was deleted is still why its workloads are down.
+    is_passing = named_by is not None and named_by.is_event and not _is_of_a_node(incident, board)
+    if (named_by.gone_at is None or is_passing) if named_by else is_rooted:
         incident.finding_id, incident.rule = lead.id, lead.rule
-        note_beginning(incident, lead.since - (timedelta() if lead.rule == CLUSTER_BLIND.id else board.clock_offset))
+        offset = timedelta() if lead.rule == CLUSTER_BLIND.id else board.clock_offset
+        incident.began_at = beginning_of(incident.opened_at, lead.since - offset)
+
+
+def _is_of_a_node(incident: Incident, board: Board) -> bool:
+    return incident.finding_id in board.alarms and board.alarms[incident.finding_id].kind == "Node"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from msgspec import Struct
 from health.engine.endings import Ending
 from health.engine.grouping import precedence, roots_of
 from health.findings import Finding, Severity
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 class Standing(StrEnum):
@@ -97,7 +99,7 @@ class Stint(Struct, frozen=True, omit_defaults=True):
 
     group: str
     since: datetime
-    # None if it goes on for as long as the incident does.
+    # None while it goes on.
     until: datetime | None = None
 
     def has(self, moment: datetime) -> bool:
@@ -176,6 +178,9 @@ class Board:
     # By group, for the incidents whose lead is no alarm any more: their downtime, and who explains it now instead.
     outages: dict[str, list[Outages]] = field(default_factory=dict)
     took_over_from: dict[str, str] = field(default_factory=dict)
+    # The latest poll that changed a finding, and the time before which all downtime is earlier incidents'.
+    findings_changed_at: datetime | None = None
+    stints_from: datetime = _LONG_AGO
     # How far the cluster's clock is ahead of ours.
     clock_offset: timedelta = timedelta()
     # Read only if a route asks for them.

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Board
 from store.config import AlertSettings, Route
@@ -57,7 +55,6 @@ def rewind_timers(board: Board, now: datetime) -> None:
         member.gone_at = member.gone_at and timer_start(member.gone_at, now)
     for incident in board.incidents.values():
         incident.opened_at = timer_start(incident.opened_at, now)
-        incident.stints = [replace(stint, since=timer_start(stint.since, now)) for stint in incident.stints]
         incident.quiet_since = incident.quiet_since and timer_start(incident.quiet_since, now)
         incident.rootless_since = incident.rootless_since and timer_start(incident.rootless_since, now)
         for notice in incident.notices.values():

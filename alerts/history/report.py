@@ -31,7 +31,10 @@ def _lines(story: Story) -> Iterator[str]:
     yield f"- Page: <{link('incidents', incident.pk)}>"
     yield from (f"- {_text(line.plain)}" for line in story.caveats)
     losses = [loss.sentence for loss in story.losses]
-    yield from _section("Impact", losses, "No workload is known to have lost a replica.")
+    no_loss = (
+        "It is part of its root's incident." if story.is_folded else "No workload is known to have lost a replica."
+    )
+    yield from _section("Impact", losses, no_loss)
     if root:
         yield from _section(
             "Cause",

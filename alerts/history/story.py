@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
 from alerts.deciding.extent import beginning_of
+from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord
 from health.downtime.wording import Lack
 from health.engine.chain import Link, chain_of
@@ -16,6 +17,7 @@ from health.objects.meta import Ref
 from health.text.parts import Text
 from health.text.saying import say
 from store.models import ChangeRecord, Cluster, DowntimeSpell, FindingVersion, Gap
+from store.models.downtime import LASTING
 from store.models.findings import HAS_LOG, OPEN
 from store.models.versions import CURRENT
 from store.our_clock import steady_offset
@@ -155,8 +157,19 @@ class Story:
     def nodes(self) -> list[str]:
         return [version.name for version in self.findings if version.kind == "Node"]
 
+    @property
+    def is_recovering(self) -> bool:
+        """It has no alarm left, and has yet to stay quiet or to get its workloads back."""
+        return not self.is_over and self.root is not None and self.lead is None
+
+    @property
+    def is_folded(self) -> bool:
+        return self.is_over and self.incident.standing == Standing.FOLDED
+
     @cached_property
     def losses(self) -> list[Loss]:
+        if self.is_folded:
+            return []
         return losses_from(spells_in(self.viewpoint, self.span).filter(self.incident.its_downtime))
 
     @cached_property
@@ -173,7 +186,14 @@ class Story:
             for gap in self.unwatched
         ]
         is_end_unseen = self.is_over and any(abs(gap.end - self.span.end) < _ONE_POLL for gap in self.unwatched)
-        return [*lines, say("It ended at some time in that gap.")] if is_end_unseen else lines
+        lines += [say("It ended at some time in that gap.")] if is_end_unseen else []
+        if self.is_over and not self.incident.why_it_ended and self._outlasts():
+            lines.append(say("Not every replica was back by then, but no alarm was left."))
+        return lines
+
+    def _outlasts(self) -> bool:
+        later = LASTING | Q(end__gt=self.span.end.timestamp() + 1)
+        return self.viewpoint.rows(DowntimeSpell).filter(self.incident.its_downtime, later).exists()
 
 
 def story_of(incident: IncidentRecord, viewpoint: Viewpoint) -> Story:

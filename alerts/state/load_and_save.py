@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from msgspec.structs import asdict, astuple
 
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
@@ -60,12 +60,17 @@ class StoredBoard:
             alarms=self._alarms(members),
             members=members,
             incidents={incident.id: incident for incident in incidents},
+            findings_changed_at=look.findings_changed_at,
             clock_offset=steady_offset(look.clock_offset_seconds),
             acknowledged={pk: Severity(severity) for pk, severity in acknowledged},
         )
 
+        if look.bookmark is None:
+            # A cluster that is watched again may still have the alarms of the incidents that ended with its removal.
+            earlier = IncidentRecord.objects.filter(cluster=look.cluster_id, standing=Standing.CLUSTER_REMOVED)
+            self.board.stints_from = earlier.aggregate(at=Max("closed_at"))["at"] or self.board.stints_from
         self.board.ends = self._ends()
-        ending = (each for each in incidents if each.quiet_since or each.finding_id in self.board.ends)
+        ending = (each for each in incidents if each.quiet_since or each.rootless_since or each.finding_id in self.board.ends)
         if stints := [stint for incident in ending for stint in incident.stints]:
             self.board.outages = outages_during(stints, look.cluster_id)
             self.board.took_over_from = groups_that_took_over(self.board.outages.keys(), look.cluster_id)

@@ -1,6 +1,5 @@
 """The list of incidents."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +14,10 @@ from dashboard.listing import form_for
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows, page_of
 from dashboard.totals import Total
-from health.downtime.wording import Lack
 from health.engine.grouping import incident_order
 from health.findings import Severity
 from store.models import Role
-from store.queries.downtime import lacks_by_group
+from store.queries.downtime import lacks_by_incident
 from store.queries.parameters import EARLIEST, TimeRange, time_from, value_of
 
 LATEST_MESSAGES = 10
@@ -53,10 +51,7 @@ def incidents(visit: Visit) -> Content:
 
 def _worst_first(visit: Visit, rows: QuerySet[Any]) -> Page[Any]:
     """In Fleet's order. Only the incidents of one page are loaded."""
-    of_groups = lacks_by_group(visit.viewpoint)
-    lacks: defaultdict[str, list[Lack]] = defaultdict(list)
-    for group, pk in incidents_by_group(visit.viewpoint).items():
-        lacks[pk] += of_groups[group]
+    lacks = lacks_by_incident(visit.viewpoint, incidents_by_group(visit.viewpoint))
     places = {
         pk: incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk)
         for pk, severity, size, opened_at in rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")

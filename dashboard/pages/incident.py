@@ -10,7 +10,7 @@ from django.http import Http404
 from alerts.acknowledgements import LONGEST_NOTE
 from alerts.history.story import Story
 from alerts.history.timeline import TRACKS, Happening, folded, timeline_of
-from alerts.queries import first_mail_states, visible_incidents
+from alerts.queries import first_mail_states, folded_into, visible_incidents
 from dashboard.chain_diagram import diagram_of
 from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
 from dashboard.links import Links
@@ -43,6 +43,7 @@ def incident(visit: Visit, id: str) -> Content:
         "incident": record,
         "story": story,
         "root": root,
+        "folded_into": folded_into(record, visit.viewpoint) if story.is_folded else None,
         "seconds": story.span.length.total_seconds(),
         "evidence": [line for line in story.evidence if root and line != root.chain],
         "chain": chain[:_MOST_CHAINS],

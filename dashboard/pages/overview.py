@@ -1,18 +1,22 @@
 """The fleet, and one cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django.conf import settings
 
-from alerts.queries import handling_by_group, incidents_by_group
+from alerts.models import IncidentRecord
+from alerts.queries import handling_by_group, incidents_by_group, visible_incidents
 from dashboard.charts.marks import with_rollouts
 from dashboard.charts.trends import COMMITMENT, trend_charts
 from dashboard.node_bands import COLOURINGS, node_map
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, page_number
+from health.downtime.wording import Lack, losses_line
 from health.findings import Severity
+from health.text.parts import Text
 from store.models import Role
 from store.queries.clusters import ClusterStatus, Sight
+from store.queries.downtime import lacks_by_incident
 from store.queries.incidents import open_incidents
 from store.queries.parameters import ParameterError, value_of
 
@@ -53,11 +57,27 @@ def cluster(visit: Visit) -> Content:
 def _incidents(visit: Visit, size: int) -> Content:
     number = page_number(visit.parameters)
     handled = handling_by_group(visit.viewpoint)
-    found = open_incidents(visit.viewpoint, (number - 1) * size, number * size + 1, last=handled)
     records = incidents_by_group(visit.viewpoint)
+    lacks = lacks_by_incident(visit.viewpoint, records)
+    start, stop = (number - 1) * size, number * size + 1
+    found = open_incidents(visit.viewpoint, start, stop, last=handled, records=records, lacks=lacks)
     rows = [(incident, handled.get(incident.root.group)) for incident in found[:size]]
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (visit.viewpoint.at or settings.DEMO)
-    return {"page": Page(rows, number, has_next=len(found) > size), "may_silence": may_silence, "records": records}
+    return {
+        "page": Page(rows, number, has_next=len(found) > size),
+        "recovering": _recovering(visit, lacks, size) if number == 1 else [],
+        "may_silence": may_silence,
+        "records": records,
+    }
+
+
+def _recovering(visit: Visit, lacks: Mapping[str, list[Lack]], most: int) -> list[tuple[IncidentRecord, Text]]:
+    """The incidents that have no alarm left, but a workload that is not back."""
+    if visit.viewpoint.at or not lacks:
+        return []
+    quiet = visible_incidents(visit.viewpoint).filter(ended_at=None, quiet_since__isnull=False)
+    waiting = [pk for pk in quiet.values_list("pk", flat=True) if pk in lacks][:most]
+    return [(incident, losses_line(lacks[incident.pk])) for incident in quiet.filter(pk__in=waiting)]
 
 
 def _totals(visit: Visit, statuses: list[ClusterStatus]) -> dict[str, int | None]:

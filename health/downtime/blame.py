@@ -1,7 +1,7 @@
 """Which incident a workload's shortfall belongs to. At any one time there is at most one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -18,42 +18,52 @@ _OF_A_WORKLOAD = (Trouble.CANNOT_CREATE_PODS, Trouble.BAD_ROLLOUT)
 _COMES_AND_GOES = (Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS)
 # How much the date of an eviction, or of the start of a crash loop, may be off from that of the loss.
 _LEEWAY = timedelta(minutes=1)
+# Two accounts of one loss can differ by this much.
+SAME_LOSS = timedelta(seconds=5)
 
 
 class Blame:
     """Of one poll. The findings must have their groups."""
 
-    def __init__(self, findings: Sequence[Finding], context: Context) -> None:
-        self._findings, self._context = findings, context
+    def __init__(self, findings: Sequence[Finding], away_nodes: Container[str], context: Context) -> None:
+        self._findings, self._away, self._context = findings, away_nodes, context
         self._incidents = {finding.group for finding in findings if finding.severity.is_alarm}
 
-    def finding_for(self, spell: Spell, *, is_inferred: bool = False) -> Finding | None:
+    def finding_for(self, spell: Spell) -> Finding | None:
         """One whose group has an alarm in it."""
-        suspects = (each for each in self._suspects(spell, is_inferred) if each.group in self._incidents)
+        suspects = (each for each in self._suspects(spell) if each.group in self._incidents)
         return next((each for each in suspects if spell.end is None or each.since <= spell.end), None)
 
     def is_new(self, group: str) -> bool:
-        """It had no alarm at the poll before, so it may be another incident than the last time."""
-        return group not in self._earlier_incidents
-
-    def first_failure(self, spell: Spell, group: str) -> datetime:
-        """A pod is back for a moment after each of its first crashes, before it is known to be in a loop."""
+        """It had no alarm at the poll before, or that poll was long ago, so it may be another incident by now."""
         context = self._context
-        failing = (each for each in self._of_pods.get(spell.subject, ()) if each.trouble in _COMES_AND_GOES)
-        pods = (context.snapshot.pods.get(each.ref.key) for each in failing if each.group == group)
-        onsets = filter(None, (onset_of(pod, context) for pod in pods if pod))
-        return min([spell.outage, *(onset - _LEEWAY for onset in onsets)])
+        return group not in self._earlier_incidents or context.snapshot.history.watched_since == context.now
 
-    def _suspects(self, spell: Spell, is_inferred: bool) -> Iterator[Finding]:
+    def first_loss(self, spell: Spell, tie: Finding) -> datetime:
+        """From when `tie` explains it. What was lost before then is not that finding's doing."""
+        if tie.kind == "Node":
+            return min(spell.start, tie.since - SAME_LOSS)
+        # A pod is back for a moment after each of its first crashes, before it is known to be in a loop.
+        failing = (each for each in self._of_pods.get(spell.subject, ()) if each.trouble in _COMES_AND_GOES)
+        pods = (self._context.snapshot.pods.get(each.ref.key) for each in failing if each.group == tie.group)
+        onsets = [onset - _LEEWAY for pod in pods if pod and (onset := onset_of(pod, self._context))]
+        return min([spell.start if onsets and tie.kind == "Pod" else min(spell.outage, spell.start), *onsets])
+
+    def _suspects(self, spell: Spell) -> Iterator[Finding]:
         own = self._about(spell.subject, Trouble.DOES_NOT_SERVE)
-        # Its own finding goes by its controller's count, which doesn't yet know of a node that has just fallen silent.
-        if not is_inferred:
+        # Its own finding may not know yet of a node that has just fallen silent, or may name an earlier one.
+        if not self._is_stranded(spell):
             yield from (finding for finding in own if finding.is_outage == (not spell.available))
         yield from self._about(Ref("Node", "", spell.node), *_OF_A_NODE)
         yield from own
         if spell.subject.kind != "Node":
             yield from self._on_its_pods(spell)
             yield from self._about(spell.subject, *_OF_A_WORKLOAD)
+
+    def _is_stranded(self, spell: Spell) -> bool:
+        snapshot = self._context.snapshot
+        pods = snapshot.pods_on(spell.node) if spell.node in self._away else ()
+        return any(snapshot.top_owner(pod) == spell.subject for pod in pods)
 
     def _about(self, subject: Ref, *troubles: Trouble) -> list[Finding]:
         found = (self._context.found.get(trouble, subject) for trouble in troubles)

@@ -25,9 +25,11 @@ class Count(NamedTuple):
     desired: int
     # The node of a replica that was lost at that time. None if none was, as when a workload starts or grows.
     lost_on: str | None = None
+    # How many were, if that is news.
+    lost: int = 0
 
     def as_spell(self, subject: Ref) -> Spell:
-        since, available, desired, node = self
+        since, available, desired, node, _ = self
         return Spell(subject=subject, start=since, available=available, desired=desired, outage=since, node=node or "")
 
 
@@ -61,15 +63,17 @@ class Counting:
 
     def backdated(self, workload: Workload, count: Count) -> Count:
         """For a shortfall that no turn began, such as one that is older than the first poll."""
-        context = self.context
-        pods = self._pods_of(workload)
-        lost = [(self.away.get(pod.node) or onset_of(pod, context), pod.node) for pod in pods if not self._serves(pod)]
-        dated = sorted((at, node) for at, node in lost if at)
-        # Any further pods are replacements, which are younger than the losses.
-        at, node = dated[: count.desired - count.available][-1] if dated else (None, "")
+        context, pods = self.context, self._pods_of(workload)
+        at, node = self.last_loss(workload, count.desired - count.available) or (None, "")
         gains = (readiness_changed_at(pod, context) for pod in pods if self._serves(pod))
         since = max(filter(None, (at or unavailable_since(workload) or context.now, *gains)))
         return count._replace(since=min(since, context.now), lost_on=node)
+
+    def last_loss(self, workload: Workload, lacking: int) -> tuple[datetime, str] | None:
+        """When and where it came to lack so many, by its pods. Any further ones are replacements, and are younger."""
+        lost = (pod for pod in self._pods_of(workload) if not self._serves(pod))
+        dated = ((self.away.get(pod.node) or onset_of(pod, self.context), pod.node) for pod in lost)
+        return max(sorted((at, node) for at, node in dated if at)[:lacking], default=None)
 
     def _pods_of(self, workload: Workload) -> list[Pod]:
         pods = self.context.snapshot.pods_of(workload.ref)
@@ -105,5 +109,7 @@ class Counting:
                     away ^= {node}
                 has = 0 if node in away else ready[node]
                 serving, lost_on = serving + has - had, node if has > had else lost_on
-            counts.append(Count(at, max(after, 0), desired, lost_on if serving > after else None))
+            counts.append(
+                Count(at, max(after, 0), desired, lost_on if serving > after else None, max(serving - after, 0))
+            )
         return reversed(counts)

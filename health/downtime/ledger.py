@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from health.downtime.away_nodes import away_nodes, back_at, down_nodes
-from health.downtime.blame import Blame
+from health.downtime.blame import SAME_LOSS, Blame
 from health.downtime.counting import Count, Counting
 from health.downtime.record import Record
 from health.downtime.spells import Downtime, Spell
@@ -24,14 +24,14 @@ class Ledger:
     """Of one poll. The findings must have their groups."""
 
     def __init__(self, findings: Sequence[Finding], context: Context) -> None:
-        self._context, self._blame = context, Blame(findings, context)
         self._poll_before = context.snapshot.previous_poll_at or context.now
         self._away = away_nodes(context)
+        self._context, self._blame = context, Blame(findings, self._away, context)
         self._counting = Counting(context, self._away, down_nodes(self._away, context))
         self._downtime = Downtime(away_nodes=self._away)
 
     def carry_on(self) -> Downtime:
-        lasting = [subject for subject, spell in self._context.snapshot.spells.items() if spell.end is None]
+        lasting = [subject for subject, spells in self._context.snapshot.spells.items() if spells[-1].end is None]
         for subject in dict.fromkeys([*lasting, *self._in_doubt()]):
             try:
                 self._follow(Record(subject, self._context))
@@ -96,6 +96,8 @@ class Ledger:
                 record.enter(count)
             if not record.current and latest.available < latest.desired:
                 self._enter_if_blamed(record, self._counting.backdated(workload, latest), latest)
+            elif record.current and record.current.group and current and current.available < latest.available:
+                self._fall_back(record, record.current, workload)
         if (spell := record.current) and spell.node in self._away and spell.available < workload.available:
             self._downtime.inferred.add(record.subject)
         self._tie(record)
@@ -112,14 +114,19 @@ class Ledger:
         else:
             self._downtime.starting[record.subject] = spell
 
+    def _fall_back(self, record: Record, spell: Spell, workload: Workload) -> None:
+        loss = self._counting.last_loss(workload, spell.desired - spell.available)
+        if loss and loss[0] < spell.outage - SAME_LOSS and spell.recorded_at is None:
+            record.fall_back_to(*loss)
+
     def _tie(self, record: Record) -> None:
-        last, is_inferred = record.spells[-1] if record.spells else None, record.subject in self._downtime.inferred
-        if not (last and (tie := self._blame.finding_for(last, is_inferred=is_inferred))):
+        last = record.spells[-1] if record.spells else None
+        if not last or last.closed_at or not (tie := self._blame.finding_for(last)):
             return
         if record.current:
             self._downtime.ties[record.subject] = tie.id
         if not last.group:
-            since = self._blame.first_failure(last, tie.group)
+            since = self._blame.first_loss(last, tie)
             self._downtime.explained[record.subject] = tie.group, since
             record.explain(tie.group, since)
         elif last.group != tie.group or self._blame.is_new(tie.group):

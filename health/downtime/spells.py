@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from health.objects.meta import Ref
 
-# A spell that has ended is kept in mind for this long, so that a loss which is reported late doesn't overlap it.
-REMEMBERED_FOR = timedelta(hours=1)
+# A spell that has ended is kept in mind for this long, and a loss that is reported late can still change it.
+REMEMBERED_FOR = timedelta(minutes=5)
 
 
 class Turn(NamedTuple):
@@ -24,7 +24,7 @@ class Turn(NamedTuple):
 class Spell(Struct, frozen=True, kw_only=True, gc=False):
     """A time in which a workload had one number of serving replicas, and wanted more. A node that is down has 0 of 1.
 
-    The spells of one subject never overlap. Those that follow each other with no break are one outage.
+    The spells of one subject never overlap.
     """
 
     subject: Ref
@@ -32,7 +32,7 @@ class Spell(Struct, frozen=True, kw_only=True, gc=False):
     end: datetime | None = None
     available: int
     desired: int
-    # When its outage began, which tells that outage from the subject's others.
+    # When the first of the losses was that its group explains, or that none does. It tells one outage from another.
     outage: datetime
     # If not, kubevitals was not looking, and the numbers are only what the objects suggest.
     is_watched: bool = True
@@ -40,19 +40,20 @@ class Spell(Struct, frozen=True, kw_only=True, gc=False):
     node: str = ""
     # The `group` of the findings that explain it. Empty if no alarm does, as in a rollout.
     group: str = ""
-    # The poll that first stored it, and the one that gave it its group, on our clock. The store fills them in.
+    # The polls that first stored it, gave it its group and saw its end, on our clock. The store fills them in.
     recorded_at: datetime | None = None
     blamed_at: datetime | None = None
+    closed_at: datetime | None = None
 
 
 class Downtime(Struct, frozen=True):
     """What one poll makes of the ledger."""
 
-    # By subject, its spells from the one that was open before this poll, if they have changed. The last may be open.
+    # By subject, its new entry in `Snapshot.spells`.
     changed: dict[Ref, list[Spell]] = {}
     # The spell that each subject is in now.
     current: dict[Ref, Spell] = {}
-    # By subject: the stored spells that have no group get this one, if their outage began no earlier than that.
+    # By subject: the stored spells that have no group get this one, if they began no earlier than that.
     explained: dict[Ref, tuple[str, datetime]] = {}
     # Workloads that are short, but have lost nothing and raise no alarm, so that the ledger leaves them out.
     starting: dict[Ref, Spell] = {}

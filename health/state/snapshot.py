@@ -71,8 +71,8 @@ class Snapshot:
         self.open_findings: dict[str, Finding] = {}
         # By id, findings that ended lately while their object was not yet well, each with when that was.
         self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
-        # By workload or node, its latest spell of downtime, if that lasts or has ended lately.
-        self.spells: dict[Ref, Spell] = {}
+        # By workload or node, its spells of downtime that have ended lately, and then the one that lasts.
+        self.spells: dict[Ref, list[Spell]] = {}
         # By workload, for those that the latest data changed: when their pods began or ceased to serve.
         self.turns: dict[Ref, list[Turn]] = {}
         self.ledger = Ledger()

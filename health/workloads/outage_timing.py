@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble
+from health.nodes.kubelet_liveness import last_sign
 from health.nodes.lifecycle import removal_marker
 from health.objects.meta import Ref
 from health.objects.owner import Owner
@@ -12,7 +13,7 @@ from health.objects.pod import Pod
 from health.objects.workloads import Deployment, ReplicaSet, Workload
 from health.pods.displacement import alarms_on
 from health.pods.evictions import Eviction
-from health.pods.status import readiness_changed_at, server_time
+from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.pods.terminations import deletion_requested_at
 from health.text.parts import NOTHING, Text
 from health.text.saying import say
@@ -71,7 +72,7 @@ def _has_replaced_its_pods(workload: Workload, created: datetime, pods: list[Pod
 
 def down_since(workload: Workload, pods: list[Pod], context: Context) -> datetime | None:
     # The ledger counts from a dead node's last heartbeat, which is some time before Kubernetes marks its pods.
-    spell = context.snapshot.spells.get(workload.ref)
+    spell = next(reversed(context.snapshot.spells.get(workload.ref, ())), None)
     if spell and spell.end is None and spell.is_watched and not spell.available:
         return min(spell.start, _marked_down_at(workload, pods, context) or spell.start)
     return _marked_down_at(workload, pods, context)
@@ -89,6 +90,9 @@ def _marked_down_at(workload: Workload, pods: list[Pod], context: Context) -> da
 
 
 def _unready_since(pod: Pod, context: Context) -> datetime | None:
+    if pod.is_ready and on_silent_node(pod, context):
+        node = context.snapshot.nodes.get(pod.node)
+        return (node and last_sign(node, context)) or context.now
     # After a few restarts, the run in which it was Ready is no longer in its status.
     has_restarted = pod.restarts > 0 and not pod.is_ready
     changed = readiness_changed_at(pod, context) if has_restarted else lost_readiness_at(pod, context)

@@ -24,7 +24,7 @@ from store.config import SHORTEST_RETENTION
 from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion, NodeReading, NodeVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.polls.downtime import latest_spells
+from store.polls.downtime import recent_spells
 from store.polls.leases import latest_heartbeats
 from store.polls.memory import PollMemory
 from store.polls.rows import OBJECT_TABLES, NodeExtras
@@ -70,7 +70,7 @@ class Mirror:
         diagnosis: Diagnosis,
         extras: dict[str, NodeExtras],
         memory: str,
-        spells: dict[Ref, Spell],
+        spells: dict[Ref, list[Spell]],
     ) -> None:
         """Note what a poll has just stored."""
         snapshot, findings = self.snapshot, diagnosis.findings
@@ -95,7 +95,7 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
         _load_findings(mirror, on_progress)
         _load_unconfirmed(mirror, cluster, cluster.polled_at)
         _load_recent_past(mirror, cluster)
-        snapshot.spells = latest_spells(cluster, cluster.polled_at)
+        snapshot.spells = recent_spells(cluster)
         mirror.generation = cluster.polled_at
     return mirror
 

@@ -13,10 +13,9 @@ from health.policy import Policy
 from health.util.progress import OnProgress, unreported
 from store.bulk import insert_rows
 from store.models import Cluster, ClusterMemory, Gap, UsageStep
-from store.our_clock import steady_offset
 from store.polls import writing
 from store.polls.claims import Claim
-from store.polls.downtime import end_all, write_downtime
+from store.polls.downtime import DowntimeWriter
 from store.polls.evaluation import LONGEST_PAUSE, Evaluation, evaluate
 from store.polls.leases import pack_heartbeats
 from store.polls.mirror import Mirror
@@ -59,15 +58,13 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     _write_cluster(claim, mirror, evaluation)
     if seen.is_successor:
         writing.close_predecessor(cluster.pk, at)
-        end_all(cluster, at)
     extras = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
     writing.write_findings(mirror, diagnosis.findings, at, diagnosis.endings, seen.server_time)
     writing.settle_endings(mirror, diagnosis.settled)
     writing.write_ledgers(mirror, evaluation.delta, at)
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)
     insert_rows(UsageStep, evaluation.usage_rows, cluster_id=cluster.pk)
-    offset = steady_offset((seen.server_time - seen.our_time).total_seconds())
-    spells = write_downtime(cluster.pk, mirror.snapshot, diagnosis.downtime, at, offset)
+    spells = DowntimeWriter(cluster, mirror.snapshot, seen, at).write(diagnosis.downtime)
     stored_memory = _write_memory(mirror, seen)
     _write_gap(cluster, evaluation)
 

@@ -1,6 +1,7 @@
 """How long workloads and nodes were down. Pages, reports, messages, the Review and REST all ask here."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ def spells_in(viewpoint: Viewpoint, span: TimeRange) -> Spells:
     # Nothing is known beyond a cluster's last poll.
     polls = [When(cluster=pk, then=c.last_seen.timestamp()) for pk, c in viewpoint.clusters.items() if c.last_seen]
     known_until = Coalesce("end", Case(*polls, default=F("start"), output_field=FloatField()))
-    spells = viewpoint.rows(DowntimeSpell).filter(LASTING | Q(end__gt=start), start__lte=end)
+    spells = viewpoint.rows(DowntimeSpell).filter(LASTING | Q(end__gt=start) & Q(end__gt=F("start")), start__lte=end)
     spells = spells.annotate(first=Greatest("start", Value(start)), last=Least(known_until, Value(end)))
     return spells.annotate(seconds=Greatest(F("last") - F("first"), Value(0.0))).order_by("-start", "-pk")
 
@@ -75,14 +76,14 @@ def lasting_spells(viewpoint: Viewpoint) -> Spells:
     return viewpoint.rows(DowntimeSpell).filter(then).exclude(OF_A_NODE)
 
 
-def lacks_by_group(viewpoint: Viewpoint) -> defaultdict[str, list[Lack]]:
-    """The workloads that each open incident has down or short."""
+def lacks_by_incident(viewpoint: Viewpoint, ids: Mapping[str, str]) -> defaultdict[str, list[Lack]]:
+    """The workloads that each has down or short, by its id in `ids` or, if that lacks its group, by the group."""
     lacks = defaultdict(list)
     rows = lasting_spells(viewpoint).exclude(group="").order_by("key")
     for group, *names, available, desired in rows.values_list(
         "group", "kind", "namespace", "name", "available", "desired"
     ):
-        lacks[group].append(Lack(Ref(*names), available, desired))
+        lacks[ids.get(group, group)].append(Lack(Ref(*names), available, desired))
     return lacks
 
 

@@ -1,9 +1,11 @@
 """Open findings by their `group`, in the order that `health.engine.grouping` defines."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
@@ -13,7 +15,6 @@ from health.engine.grouping import OLD, finding_order, incident_order
 from health.findings import SEVERITY_RANKS, Severity
 from health.text.parts import Text
 from store.models import FindingVersion
-from store.queries.downtime import lacks_by_group
 from store.queries.viewpoint import Viewpoint
 
 SYMPTOMS_SHOWN = 5
@@ -31,6 +32,7 @@ class Incident:
     worst_symptoms: list[FindingVersion]
     # All its alarms began over a day ago.
     is_old: bool
+    groups: list[str]
     # The workloads that it has down or short.
     lacks: list[Lack]
 
@@ -39,8 +41,31 @@ class Incident:
         return losses_line(self.lacks)
 
 
-def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collection[str] = ()) -> list[Incident]:
-    """A slice of those with an alarm in them. Old ones come after the new, and among each, those in `last` do."""
+class _Total(NamedTuple):
+    group: str
+    cluster: int
+    # When its latest alarm began.
+    latest: datetime
+    rank: int
+    size: int
+    first: datetime
+    first_name: str
+
+
+def open_incidents(
+    viewpoint: Viewpoint,
+    start: int,
+    stop: int,
+    *,
+    last: Collection[str] = (),
+    records: Mapping[str, str] = MappingProxyType({}),
+    lacks: Mapping[str, list[Lack]] = MappingProxyType({}),
+) -> list[Incident]:
+    """A slice of those with an alarm in them. Old ones come after the new, and among each, the groups in `last` do.
+
+    Groups with the same entry in `records` are one incident, as those are that a root leaves behind when it recovers.
+    `lacks` is by that entry or, for a group with none, by the group.
+    """
     findings = viewpoint.open_findings().order_by()
     totals = findings.values_list("group", "cluster").annotate(
         latest=Max("since", filter=Q(severity_rank__gt=Severity.INFO.rank)),
@@ -49,29 +74,39 @@ def open_incidents(viewpoint: Viewpoint, start: int, stop: int, *, last: Collect
         first=Min("since"),
         first_name=Min("name"),
     )
-    alarming = list(totals.filter(rank__gt=Severity.INFO.rank))
+    parts: defaultdict[str, list[_Total]] = defaultdict(list)
+    for total in map(_Total._make, totals.filter(rank__gt=Severity.INFO.rank)):
+        parts[records.get(total.group, total.group)].append(total)
     limits = {
         pk: viewpoint.moment + timedelta(seconds=c.clock_offset_seconds) - OLD for pk, c in viewpoint.clusters.items()
     }
-    old = {group for group, cluster, latest, *_ in alarming if latest < limits[cluster]}
-    lacks = lacks_by_group(viewpoint)
-    places = {
-        group: (group in old, group in last, incident_order(rank, lacks[group], *figures), group)
-        for group, _, _, rank, *figures in alarming
-    }
-    chosen = sorted(alarming, key=lambda total: places[total[0]])[start:stop]
-    in_chosen = findings.filter(group__in=[group for group, *_ in chosen])
+    old = {key for key, own in parts.items() if all(each.latest < limits[each.cluster] for each in own)}
+
+    def place(key: str) -> tuple[Any, ...]:
+        groups, _, _, ranks, sizes, firsts, names = zip(*parts[key], strict=True)
+        order = incident_order(max(ranks), lacks.get(key, []), sum(sizes), min(firsts), min(names))
+        return key in old, all(group in last for group in groups), order, groups
+
+    chosen = {key: [each.group for each in parts[key]] for key in sorted(parts, key=place)[start:stop]}
+    in_chosen = findings.filter(group__in=[group for groups in chosen.values() for group in groups])
     leads = _first_of_each(in_chosen.filter(caused_by=""), 1)
-    if len(leads) < len(chosen):
+    if len(leads) < sum(map(len, chosen.values())):
         # Their root is in a namespace that the viewer can't see.
         leads |= _first_of_each(in_chosen.exclude(group__in=list(leads)), 1)
     others = _first_of_each(in_chosen.exclude(pk__in=[lead.pk for (lead,) in leads.values()]), SYMPTOMS_SHOWN)
-    # A poll may have landed since the totals were read.
-    return [
-        Incident(leads[group][0], SEVERITIES[rank], size - 1, others[group], group in old, lacks[group])
-        for group, _, _, rank, size, *_ in chosen
-        if group in leads
-    ]
+    incidents = []
+    for key, groups in chosen.items():
+        # A poll may have landed since the totals were read.
+        if tops := sorted((lead for group in groups for lead in leads.get(group, ())), key=_order_of):
+            symptoms = [*tops[1:], *(each for group in groups for each in others[group])][:SYMPTOMS_SHOWN]
+            severity, size = SEVERITIES[max(each.rank for each in parts[key])], sum(each.size for each in parts[key])
+            incidents.append(Incident(tops[0], severity, size - 1, symptoms, key in old, groups, lacks.get(key, [])))
+    return incidents
+
+
+def _order_of(finding: FindingVersion) -> tuple[Any, ...]:
+    has_no_chain = "has_chain" not in finding.facts
+    return finding_order(finding.severity_rank, finding.is_past_event, has_no_chain, finding.since, finding.name)
 
 
 def _first_of_each(findings: QuerySet[FindingVersion], count: int) -> defaultdict[str, list[FindingVersion]]:
