@@ -132,7 +132,10 @@ def _enrol(board: Board, alarm: Alarm, now: datetime) -> Member:
         incident = board.incidents.get(member.incident_id or "")
         # It got worse after its root recovered, so it is news: a node that is back with its out-of-service taint on.
         if incident and incident.key != subject_of(alarm) and not board.roots_of(alarm):
-            member.incident_id, member.waiting_since = None, now
+            root = board.alarms.get(incident.finding_id)
+            has_failed_again = root is not None and root.severity.is_alarm and root.since > alarm.since
+            if not has_failed_again:
+                member.incident_id, member.waiting_since = None, now
     return member
 
 

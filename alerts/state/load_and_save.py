@@ -70,7 +70,9 @@ class StoredBoard:
             earlier = IncidentRecord.objects.filter(cluster=look.cluster_id, standing=Standing.CLUSTER_REMOVED)
             self.board.stints_from = earlier.aggregate(at=Max("closed_at"))["at"] or self.board.stints_from
         self.board.ends = self._ends()
-        ending = (each for each in incidents if each.quiet_since or each.rootless_since or each.finding_id in self.board.ends)
+        ending = (
+            each for each in incidents if each.quiet_since or each.rootless_since or each.finding_id in self.board.ends
+        )
         if stints := [stint for incident in ending for stint in incident.stints]:
             self.board.outages = outages_during(stints, look.cluster_id)
             self.board.took_over_from = groups_that_took_over(self.board.outages.keys(), look.cluster_id)

@@ -57,6 +57,7 @@ class IncidentSerializer(Answer):
     alarm_count = serializers.IntegerField()
     standing = serializers.ChoiceField([each.value for each in Standing], help_text="Whether it was sent, or why not.")
     opened_at = serializers.DateTimeField(help_text="When its first alarm opened.")
+    critical_at = serializers.DateTimeField(allow_null=True, help_text="When it first was critical.")
     ended_at = serializers.DateTimeField(allow_null=True, help_text="When the trouble was over.")
     ending = TextOrNull(
         help_text="Why it ended, if that was no recovery: " + ", ".join(f"`{each}`" for each in ENDINGS)
@@ -122,7 +123,7 @@ class IncidentList(ListView):
 
     serializer_class = IncidentSerializer
     filterset_class = IncidentFilter
-    parameters = (CLUSTER,)
+    parameters = (CLUSTER, AT)
 
     def rows(self) -> QuerySet[IncidentRecord]:
         return visible_incidents(self.viewpoint)
