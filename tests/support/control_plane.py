@@ -33,7 +33,7 @@ class ControlPlane:
         self.authority = trustme.CA()
         self.processes = {}
         self._write_credentials()
-        self.http = urllib3.PoolManager(ca_certs=folder / "ca.crt", timeout=60, retries=False, maxsize=64)
+        self.http = urllib3.PoolManager(ca_certs=folder / "ca.crt", timeout=60, retries=False, maxsize=32)
         self.kubeconfig = self.write_kubeconfig("admin.conf")
 
     def start(self):
