@@ -64,7 +64,7 @@ class IncidentFilter(StrictFilterSet):
         default="open",
         help_text="Open ones by default, and all if `since` or `until` is given.",
     )
-    since = Time("ended_at", "gte", or_unset=True, help_text="Leave out those that ended before")
+    since = Time("closed_at", "gte", or_unset=True, help_text="Leave out those that were no longer open at")
     until = Time("opened_at", "lte", help_text="Leave out those opened after")
     rule = AnyOf("lead_rule", help_text="The rule of its leading finding.")
     cause = AnyOf("lead_cause", help_text="The cause of its leading finding, at its worst.")

@@ -25,7 +25,7 @@ def leases(visit: Visit) -> Content:
         if any(age.heartbeat for age in ages)
     ]
     shown = page_of(in_band(ages, band), visit.parameters)
-    found = viewpoint.nodes().defer("body").in_bulk([age.pk for age in shown])
+    found = viewpoint.nodes().in_bulk([age.pk for age in shown])
     rows = [(found[age.pk], age.seconds, age.heartbeat) for age in shown if age.pk in found]
     by_age = bar_chart("Nodes by Lease age", bars, "At the latest poll", NO_HISTORY if viewpoint.at else "None known.")
     # The past is kept only of whole clusters.

@@ -6,6 +6,7 @@ from health.change_ledger.detection import TOPICS
 from health.objects.kinds import SPECS
 from health.text.words import one_line
 from store.config.file import current_config
+from store.models import FindingVersion
 
 KINDS_BY_NAME = {name: kind for kind, spec in SPECS.items() for name in (kind.lower(), spec.resource)} | {
     "po": "Pod",
@@ -36,12 +37,17 @@ def as_node(value: str) -> str:
 
 
 def as_rule(value: str) -> str:
-    return "" if value in current_config().all_rules else f"there is no rule {_quoted(value)}"
+    return "" if value in current_config().all_rules or _is_stored(rule=value) else f"there is no rule {_quoted(value)}"
 
 
 def as_cause(value: str) -> str:
     is_known = any(value in rule.causes for rule in current_config().all_rules.values())
-    return "" if is_known else f"no rule has the cause {_quoted(value)}"
+    return "" if is_known or _is_stored(cause=value) else f"no rule has the cause {_quoted(value)}"
+
+
+def _is_stored(**column: str) -> bool:
+    """A check that was taken out of the configuration leaves its findings behind."""
+    return FindingVersion.objects.filter(**column).exists()
 
 
 def as_reason(value: str) -> str:
