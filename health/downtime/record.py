@@ -27,7 +27,7 @@ class Record:
 
     def enter(self, count: Count) -> None:
         """Only a loss begins an outage: a workload that starts or grows has lost nothing."""
-        if count.lost and self._earliest and count.since < self._earliest:
+        if count.lost and count.available < count.desired and self._earliest and count.since < self._earliest:
             self._take_off(count, self._earliest)
         if self.current and count.since >= self._watched_since:
             self._go_on(self._watched_since, replace(self.current, is_watched=True))
