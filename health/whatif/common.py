@@ -1,19 +1,23 @@
 """What the predictions share."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec import Struct
 
 from health.errors import InputError
 from health.objects.admission import PriorityClass, ServiceAccount
+from health.objects.meta import KubeObject
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.state.absence import Absence
 from health.state.snapshot import Snapshot
 from health.text.words import some_of
+
+_Object = TypeVar("_Object", bound=KubeObject)
 
 
 class PodOutcome(Struct, frozen=True):
@@ -75,6 +79,13 @@ def nodes_in_zone(snapshot: Snapshot, zone: str) -> list[str]:
     if not names:
         raise unknown_name("zone", zone, {node.zone for node in snapshot.nodes.values()} - {""})
     return names
+
+
+def by_namespace(objects: Iterable[_Object]) -> defaultdict[str, list[_Object]]:
+    grouped = defaultdict(list)
+    for each in objects:
+        grouped[each.namespace].append(each)
+    return grouped
 
 
 def is_active(pod: Pod) -> bool:

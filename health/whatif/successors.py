@@ -1,6 +1,5 @@
 """Each pod's replacement, as its owner would make it and the API server would change or refuse it."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,12 +11,14 @@ from health.objects.config_map import ConfigMap
 from health.objects.control_plane import MutatingWebhookConfiguration, Namespace
 from health.objects.meta import KubeObject, Ref, object_key
 from health.objects.pod import Pod
+from health.objects.quota import ResourceQuota
 from health.objects.storage import PersistentVolumeClaim
 from health.objects.workloads import StatefulSet
 from health.state.snapshot import Snapshot
 from health.whatif.admission import limit_ranges, pod_security
+from health.whatif.admission.quotas import lacking
 from health.whatif.admission.webhooks import Fault, PodWebhook, fault_of, pod_webhooks
-from health.whatif.common import is_read
+from health.whatif.common import by_namespace, is_read
 from health.whatif.needs import NAMESPACE_NAME, likeness
 from health.whatif.templating import Remake, Templates, required_config_maps, templates_of, volumes_of
 from health.workloads.departures import revision_name
@@ -55,9 +56,10 @@ class Successors:
     def __init__(self, snapshot: Snapshot, going: Collection[str], *, names_webhooks: bool = True) -> None:
         self._snapshot, self._going, self._names_webhooks = snapshot, going, names_webhooks
         self._plans: dict[tuple[object, ...], _Plan] = {}
-        self._ranges: defaultdict[str, list[LimitRange]] = defaultdict(list)
-        for _, each in sorted(snapshot.all(LimitRange).items()):
-            self._ranges[each.namespace].append(each)
+        self._ranges, self._quotas = (
+            by_namespace(each for _, each in sorted(snapshot.all(LimitRange).items())),
+            by_namespace(each for _, each in sorted(snapshot.all(ResourceQuota).items())),
+        )
 
     def of(self, pod: Pod) -> Successor:
         key = (*likeness(pod), pod.metadata.generation > 1, pod.metadata.annotations.limit_ranger)
@@ -92,11 +94,15 @@ class Successors:
         doubts = list(self._doubts_about_template(pod, templates))
         if limit_ranges.disagree(ranges):
             doubts.append("its namespace's LimitRanges give different defaults, and any may apply")
-        refusals = [*self._absences(new, templates), limit_ranges.refusal(new, ranges)]
-        if snapshot.knows(Namespace.kind):
-            volumes = templates.new.spec.volumes if templates.new else ()
-            spec = new.spec if templates.old == templates.new else replace(new.spec, volumes=())
-            refusals.append(pod_security.refusal(spec, volumes, namespace_labels, snapshot.server_version))
+        refusals = [*self._absences(new, templates), self._refusal(new, templates, namespace_labels)]
+        if templates.new and is_mutated and not templates.old:
+            doubts.append("what has been edited in its template can't be told from what a webhook changes")
+        elif templates.new and defaults and not is_mutated:
+            # What else the old pod has may be from a resize or a webhook that has gone, or from a policy that remains.
+            as_written = Remake(pod, templates._replace(old=None), defaults, is_mutated).changes()
+            bare = _changed(pod, labels, as_written | self._priority(pod, templates, new.spec.priority_class_name))
+            if why := self._refusal(bare, templates, namespace_labels) or lacking(bare, self._quotas[pod.namespace]):
+                doubts.append(f"no webhook adds what the old pod has beyond its template, and without that {why}")
         for hook, fault in hooks:
             name = f"the admission webhook {hook.webhook.name}" if self._names_webhooks else "an admission webhook"
             if fault:
@@ -104,6 +110,14 @@ class Successors:
             elif self._is_untried(hook, pod):
                 doubts.append(f"{name} is newer than its pods, and may refuse it")
         return _Plan(templates, labels, changes, next(filter(None, refusals), ""), list(dict.fromkeys(doubts)))
+
+    def _refusal(self, new: Pod, templates: Templates, namespace_labels: dict[str, str]) -> str:
+        why = limit_ranges.refusal(new, self._ranges[new.namespace])
+        if why or not self._snapshot.knows(Namespace.kind):
+            return why
+        volumes = templates.new.spec.volumes if templates.new else ()
+        spec = new.spec if templates.old == templates.new else replace(new.spec, volumes=())
+        return pod_security.refusal(spec, volumes, namespace_labels, self._snapshot.server_version)
 
     @cached_property
     def _webhooks(self) -> list[tuple[PodWebhook, Fault | None]]:

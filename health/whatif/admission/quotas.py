@@ -1,6 +1,6 @@
 """Whether ResourceQuotas have room for the new pods, once the old ones are no longer charged."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from health.engine.troubles import Trouble
@@ -10,6 +10,7 @@ from health.objects.quota import ResourceQuota, Scope
 from health.pods.requests import Footprint, footprint
 from health.state.snapshot import Snapshot
 from health.util.quantity import Amounts, amounts_of, format_amount
+from health.whatif.common import by_namespace
 from health.whatif.needs import requests_in_spec
 
 # Unlike `pods`, it counts a pod for as long as its object exists.
@@ -30,7 +31,7 @@ class Charges:
         self.full: list[ResourceQuota] = []
         self._lingering = lingering
         self._wanted = {each.ref for each in snapshot.open_findings.values() if each.trouble is Trouble.USED_UP}
-        old, new = _by_namespace(leaving), _by_namespace(new_pods)
+        old, new = by_namespace(leaving), by_namespace(new_pods)
         for _, quota in sorted(snapshot.all(ResourceQuota).items()):
             if arriving := [pod for pod in new[quota.namespace] if _is_in_scope(pod, quota)]:
                 self._admit(quota, [pod for pod in old[quota.namespace] if _is_in_scope(pod, quota)], arriving)
@@ -48,8 +49,8 @@ class Charges:
         admitted, taken, losers = [], Counter[str](), set()
         for pod in arriving:
             charge = {name: n for name, n in _charge(requests_in_spec(pod)).items() if n and name in hard}
-            if unset := next(_unset(pod, hard), ""):
-                self.refusals[pod.key] = f"ResourceQuota {quota.name} refuses a pod that does not set {unset}"
+            if why := lacking(pod, [quota]):
+                self.refusals[pod.key] = why
             elif short := next((name for name, amount in charge.items() if taken[name] + amount > room[name]), ""):
                 limit = format_amount(short.removeprefix("requests.").removeprefix("limits."), hard[short])
                 self.refusals[pod.key] = f"ResourceQuota {quota.name} has no room for it: {short} is limited to {limit}"
@@ -65,11 +66,12 @@ class Charges:
                 self.doubts[pod.key] = f"other pods want the same room in ResourceQuota {quota.name}"
 
 
-def _by_namespace(pods: Sequence[Pod]) -> defaultdict[str, list[Pod]]:
-    grouped = defaultdict(list)
-    for pod in pods:
-        grouped[pod.namespace].append(pod)
-    return grouped
+def lacking(pod: Pod, quotas: Sequence[ResourceQuota]) -> str:
+    """Why one of them refuses the pod however much room it has."""
+    for quota in quotas:
+        if _is_in_scope(pod, quota) and (unset := next(_unset(pod, quota.status.hard), "")):
+            return f"ResourceQuota {quota.name} refuses a pod that does not set {unset}"
+    return ""
 
 
 def _charge(taken: Footprint) -> Amounts:
@@ -78,7 +80,7 @@ def _charge(taken: Footprint) -> Amounts:
     return {"pods": 1, _POD_OBJECTS: 1, **requests, **{f"limits.{name}": n for name, n in taken.limits.items()}}
 
 
-def _unset(pod: Pod, hard: Amounts) -> Iterator[str]:
+def _unset(pod: Pod, hard: Collection[str]) -> Iterator[str]:
     if pod.spec.resources and (pod.spec.resources.requests or pod.spec.resources.limits):
         return
     for name in _REQUIRED:

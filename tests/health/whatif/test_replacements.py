@@ -13,6 +13,7 @@ from tests.support.builders import ago, condition, manifest, merged, node, owned
 from tests.support.fleet import viewpoint
 from tests.support.placement import avoiding, beside, needing
 from tests.support.pod_builders import cases
+from tests.support.random_clusters import RESTRICTED
 from tests.support.storage_builders import claim, using, volume
 from tests.support.stored import store_poll
 
@@ -99,6 +100,8 @@ def reading_settings(**reference):
 
 
 ON_DELETE, HUGE = {"type": "OnDelete"}, needing(cpu="64")
+HARDENED = {"containers": [needing()["containers"][0] | {"securityContext": RESTRICTED}]}
+EDITED = manifest("ReplicaSet", "web", "shop", metadata={"generation": 2}, spec={"template": {"spec": HUGE}})
 DEFAULTED = {"metadata": {"annotations": {"kubernetes.io/limit-ranger": "LimitRanger plugin set: memory request"}}}
 FROM_A_CLASS = {"extendedResourceClaimStatus": {"requestMappings": [{"resourceName": "nvidia.com/gpu"}]}}
 DOOMED_CLAIM = claim(phase="Bound", volumeName="disk-1", metadata={"deletionTimestamp": ago(5)})
@@ -141,6 +144,23 @@ NEW_PODS = {
     "a level that its injected sidecar fails": (
         [*replicas(running=with_sidecar(securityContext={"privileged": True})), enforcing("baseline")],
         "not-safe refused is privileged",
+    ),
+    "a level that it met by a webhook that has gone": (
+        [*replicas(running=HARDENED), enforcing("restricted")],
+        "unknown uncertain level restricted",
+    ),
+    "a level that it meets by a webhook": (
+        [*replicas(running=HARDENED), enforcing("restricted"), *webhook("Mutating")],
+        "safe moved",
+    ),
+    "a level that its template meets": ([*replicas(HARDENED), enforcing("restricted")], "safe moved"),
+    "a quota wants a request that only the old pod has": (
+        [*replicas(running=needing(memory="1Gi")), quota("requests.memory", "8Gi", "2Gi")],
+        "unknown uncertain does not set requests.memory",
+    ),
+    "a ReplicaSet that was edited, beside a webhook": (
+        [*replicas(needing(cpu="1"))[:-1], EDITED, *webhook("Mutating")],
+        "unknown uncertain edited in its template",
     ),
     "an injected sidecar takes room": (replicas(running=with_sidecar("3501m")), "not-safe unschedulable"),
     "a pod that was shrunk in place": (
