@@ -41,6 +41,7 @@ class WebhookRule(Fields, frozen=True):
     operations: tuple[str, ...] = ()
     api_groups: tuple[str, ...] = ("",)
     resources: tuple[str, ...] = ()
+    scope: str = "*"
 
 
 class Webhook(Fields, frozen=True):

@@ -15,7 +15,13 @@ from health.pods.disruption_budgets import BudgetIndex
 from health.state.snapshot import Snapshot
 from health.text.words import count_of, some_of
 from health.whatif.common import PodOutcome, is_active, is_read
-from health.whatif.evictions import held_by_finalizers, may_go_together, refused_at_once, refused_later
+from health.whatif.evictions import (
+    held_by_finalizers,
+    held_by_webhooks,
+    may_go_together,
+    refused_at_once,
+    refused_later,
+)
 from health.whatif.holds import notes_on_holds
 from health.whatif.needs import CORDON, tolerates, unmodelled_constraints
 from health.whatif.outage import Outage
@@ -85,6 +91,7 @@ def drain(snapshot: Snapshot, nodes: Sequence[str], *, only: _Namespaces = None)
     # Whether a custom DaemonSet puts its pod back on a cordoned node is not known.
     at_risk = refused_later(granted, budgets, outage.returns) if len(granted) > len(evicted) else {}
     doubts = dict.fromkeys(at_risk.keys() - blocked.keys(), "its budget also has to allow for a custom DaemonSet's pod")
+    doubts |= held_by_webhooks(granted, snapshot, outage.nodes, by_name=only is None)
     settled = blocked | outage.hanging
     doubts |= held_by_finalizers([pod for pod in outage.residents if pod.key not in settled])
     return _Answer(outage, only, asked, blocked, doubts, budgets).given()
@@ -98,7 +105,7 @@ def node_loss(snapshot: Snapshot, nodes: Sequence[str], *, only: _Namespaces = N
 
 
 class _Answer:
-    """`pods` are all that would have to go. No budget has a say in a loss."""
+    """`pods` are all that would have to go. `doubts` are about whether they would. No budget has a say in a loss."""
 
     def __init__(
         self,
@@ -114,7 +121,8 @@ class _Answer:
         self.pods = [pod for pod in pods if self._is_own(pod)]
         self.leaving = [pod for pod in self.pods if pod.key not in blocked and not pod.is_daemon]
         self.returning = [pod for pod in self.leaving if outage.returns(pod)]
-        self.doubts = doubts | outage.doubts_about(self.returning)
+        self.may_not_start = outage.doubts_about(self.returning)
+        self.doubts = doubts | self.may_not_start
 
     def given(self) -> Disruption:
         outage, leaving = self.outage, self.leaving
@@ -134,7 +142,7 @@ class _Answer:
             not_modelled=_not_modelled(leaving, any_homeless=bool(homeless)),
             notes=list(self._notes()),
         )
-        verdict, summary = _verdict(outcome, sum(pod.key in outage.ended for pod in leaving))
+        verdict, summary = _verdict(outcome, sum(pod.key in outage.ended for pod in leaving), len(self.may_not_start))
         if outage.is_loss and (why := self._stops_the_control_plane()):
             verdict, summary = "not-safe", f"Not safe: {why}, so no pod would be replaced."
         elif verdict.startswith("safe") and (
@@ -224,7 +232,7 @@ def _listed(pods: Iterable[Pod], reasons: Mapping[str, str]) -> list[PodOutcome]
     return [PodOutcome.of(pod, why) for pod in pods if (why := reasons.get(pod.key))]
 
 
-def _verdict(outcome: Disruption, ending_jobs: int) -> tuple[str, str]:
+def _verdict(outcome: Disruption, ending_jobs: int, may_not_start: int) -> tuple[str, str]:
     down = some_of((f"{each.kind} {each.namespace}/{each.name}" for each in outcome.workloads_at_zero), 3)
     counts = {
         "would make a Job fail for good": ending_jobs,
@@ -237,8 +245,11 @@ def _verdict(outcome: Disruption, ending_jobs: int) -> tuple[str, str]:
     harms += [f"{count_of(count, 'pod')} {what}" for what, count in counts.items() if count]
     if harms:
         return "not-safe", f"Not safe: {'; '.join(harms)}."
+    if may_not_start:
+        return "unknown", f"Can't tell whether {count_of(may_not_start, 'pod')} would start elsewhere."
     if outcome.uncertain:
-        return "unknown", f"Can't tell whether {count_of(len(outcome.uncertain), 'pod')} would start elsewhere."
+        held = count_of(len(outcome.uncertain), "pod")
+        return "unknown", f"Can't tell whether the drain would finish: it may wait for {held}."
     if outcome.lost:
         names = some_of((f"{each.namespace}/{each.name}" for each in outcome.lost), 3)
         return "safe-with-losses", f"Safe, with these losses: what is only in {names}."

@@ -1,4 +1,4 @@
-"""Which of a drain's evictions the disruption budgets grant. kubectl asks for all at once, and keeps asking."""
+"""Which of a drain's evictions are granted, and which pods then go. kubectl asks for all at once, and keeps asking."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,7 +6,10 @@ from collections.abc import Callable, Sequence
 from health.objects.budget import PodDisruptionBudget
 from health.objects.pod import Pod
 from health.pods.disruption_budgets import BudgetIndex
+from health.state.snapshot import Snapshot
 from health.text.words import some_of
+from health.whatif.admission.webhooks import EVICTIONS, fault_of, pod_webhooks
+from health.whatif.needs import NAMESPACE_NAME
 
 # Kubernetes itself removes it.
 _JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
@@ -44,6 +47,17 @@ def held_by_finalizers(pods: Sequence[Pod]) -> dict[str, str]:
     return {
         key: f"the drain waits until a finalizer lets it go ({some_of(names)})" for key, names in held.items() if names
     }
+
+
+def held_by_webhooks(pods: Sequence[Pod], snapshot: Snapshot, nodes: Sequence[str], *, by_name: bool) -> dict[str, str]:
+    """An Eviction has no labels of its own."""
+    held = {}
+    for hook in pod_webhooks(snapshot, EVICTIONS):
+        if fault := fault_of(hook, snapshot, nodes):
+            for pod in pods:
+                if hook.sees({}, {NAMESPACE_NAME: pod.namespace, **snapshot.labels_of_namespace(pod.namespace)}):
+                    held[pod.key] = f"its eviction must pass {hook.called(by_name=by_name)}, which {fault.what}"
+    return held
 
 
 def _why(budgets: Sequence[PodDisruptionBudget]) -> str:

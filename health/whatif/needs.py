@@ -208,6 +208,8 @@ def unmodelled_constraints(pod: Pod) -> Iterator[str]:
     spec = pod.spec
     if any(volume.ephemeral for volume in spec.volumes):
         yield "where a new ephemeral volume can be made"
+    if spec.scheduling_gates:
+        yield "whether its scheduling gates would be lifted"
     if spec.resource_claims:
         yield "device claims"
     yield from (f"which nodes have {name}, which comes from a DeviceClass" for name in from_device_classes(pod))

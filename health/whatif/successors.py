@@ -104,7 +104,7 @@ class Successors:
             if why := self._refusal(bare, templates, namespace_labels) or lacking(bare, self._quotas[pod.namespace]):
                 doubts.append(f"no webhook adds what the old pod has beyond its template, and without that {why}")
         for hook, fault in hooks:
-            name = f"the admission webhook {hook.webhook.name}" if self._names_webhooks else "an admission webhook"
+            name = hook.called(by_name=self._names_webhooks)
             if fault:
                 (refusals if fault.is_sure else doubts).append(f"{name} {fault.what}")
             elif self._is_untried(hook, pod):

@@ -26,7 +26,7 @@ from health.rules.catalogue import REPORTERS
 from health.state.snapshot import Snapshot
 from health.text.words import format_duration
 from health.usage.readings import NodeReadings
-from health.whatif.admission.webhooks import CONFIGURATIONS, pod_webhooks
+from health.whatif.admission.webhooks import CONFIGURATIONS, EVICTIONS, NEW_PODS, pod_webhooks
 from health.whatif.caveats import TELLING_TROUBLES
 from health.whatif.common import ScaleDown, node_named, nodes_in_zone, require, would_move
 from health.whatif.disruption import ADMISSION_KINDS, Disruption, drain, node_loss
@@ -209,7 +209,7 @@ class _ClusterPart:
         pairs = {likeness(old): (old, new) for old, new in zip(moving, new_pods, strict=True)}.values()
         needed = {ref for old, new in pairs for ref in references_of(new, templates_of(old, snapshot))}
         needed |= {witness_for(ref) for ref in needed}
-        needed |= {hook.service for hook in pod_webhooks(snapshot) if hook.service}
+        needed |= {hook.service for hook in pod_webhooks(snapshot, NEW_PODS | EVICTIONS) if hook.service}
         needed |= {
             Ref("PersistentVolumeClaim", p.namespace, name) for p in (*moving, *new_pods) for name in p.claim_names
         }

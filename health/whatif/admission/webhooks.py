@@ -1,4 +1,4 @@
-"""The admission webhooks that a new pod must pass. What they would answer is never known."""
+"""The admission webhooks that a new pod, or an eviction, must pass. What they would answer is never known."""
 
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
@@ -11,10 +11,13 @@ from health.objects.service import Service
 from health.state.snapshot import Snapshot
 
 CONFIGURATIONS = (MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
+# The resources in a rule that stand for each request.
+NEW_PODS = frozenset({"pods", "pods/*", "*", "*/*"})
+EVICTIONS = frozenset({"pods/eviction", "pods/*", "*/eviction", "*/*"})
 
 
 class PodWebhook(NamedTuple):
-    """One that is called when pods are created."""
+    """One that is called when pods are created, or evicted."""
 
     webhook: Webhook
     is_mutating: bool
@@ -25,25 +28,29 @@ class PodWebhook(NamedTuple):
         named = self.webhook.client_config.service
         return Ref(Service.kind, named.namespace, named.name) if named else None
 
+    def called(self, *, by_name: bool) -> str:
+        return f"the admission webhook {self.webhook.name}" if by_name else "an admission webhook"
+
     def sees(self, labels: Mapping[str, str], namespace_labels: Mapping[str, str]) -> bool:
         selectors = ((self.webhook.object_selector, labels), (self.webhook.namespace_selector, namespace_labels))
         return all(selector is None or selector.matches(some) for selector, some in selectors)
 
 
-def pod_webhooks(snapshot: Snapshot) -> Iterator[PodWebhook]:
+def pod_webhooks(snapshot: Snapshot, resources: frozenset[str] = NEW_PODS) -> Iterator[PodWebhook]:
     for kind in CONFIGURATIONS:
         for _, configuration in sorted(snapshot.all(kind).items()):
-            for webhook in filter(_takes_new_pods, configuration.webhooks):
+            for webhook in (each for each in configuration.webhooks if _takes(each, resources)):
                 yield PodWebhook(
                     webhook, kind is MutatingWebhookConfiguration, configuration.metadata.creation_timestamp
                 )
 
 
-def _takes_new_pods(webhook: Webhook) -> bool:
+def _takes(webhook: Webhook, resources: frozenset[str]) -> bool:
     return any(
         {"CREATE", "*"} & {*rule.operations}
         and {"", "*"} & {*rule.api_groups}
-        and {"pods", "*", "*/*"} & {*rule.resources}
+        and resources & {*rule.resources}
+        and rule.scope != "Cluster"
         for rule in webhook.rules
     )
 

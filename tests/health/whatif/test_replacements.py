@@ -79,15 +79,18 @@ def with_sidecar(cpu="0", **fields):
 
 
 def webhook(kind="Validating", age=10**6, served_from="worker-2", **fields):
-    rules = [{"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]}]
     service = {"service": {"namespace": "policy", "name": "guard"}}
-    hook = {"name": "guard.example", "rules": rules, "clientConfig": service} | fields
+    hook = {"name": "guard.example", "rules": rules_for("pods"), "clientConfig": service} | fields
     metadata = owned_by("DaemonSet", "guard") | {"labels": {"app": "guard"}}
     return [
         manifest(f"{kind}WebhookConfiguration", "guard", metadata={"creationTimestamp": ago(age)}, webhooks=[hook]),
         manifest("Service", "guard", "policy", spec={"selector": {"app": "guard"}}),
         *([pod("guard", "policy", served_from, metadata=metadata)] if served_from else []),
     ]
+
+
+def rules_for(resource, **fields):
+    return [{"operations": ["CREATE"], "apiGroups": [""], "resources": [resource], **fields}]
 
 
 def daemon(api_version):
@@ -189,6 +192,18 @@ NEW_PODS = {
         [*replicas(), *webhook(served_from="", objectSelector={"matchLabels": {"app": "other"}})],
         "safe moved",
     ),
+    "the same, for pods and their subresources": (
+        [*replicas(), *webhook(served_from="", rules=rules_for("pods/*"))],
+        "not-safe refused",
+    ),
+    "the same, for what is in no namespace": (
+        [*replicas(), *webhook(served_from="", rules=rules_for("*", scope="Cluster"))],
+        "safe moved",
+    ),
+    "a gate that was lifted from the old pod": (
+        replicas({"schedulingGates": [{"name": "example.com/queue"}]}, {"schedulingGates": []}),
+        "unknown uncertain scheduling gates",
+    ),
     "a webhook on this node alone": ([*replicas(), *webhook(served_from="worker-1")], "unknown uncertain another node"),
     "a webhook that no pod has passed": ([*replicas(), *webhook(age=60)], "unknown uncertain newer than its pods"),
     "an operator's pod": (replicas(metadata=owned_by("Cluster", "pg")), "unknown uncertain its Cluster"),
@@ -240,6 +255,11 @@ DRAINS = {
         replicas(metadata={"finalizers": ["batch.kubernetes.io/job-tracking"]}),
         "safe moved",
     ),
+    "a webhook for evictions with no pod": (
+        [*replicas(), *webhook(served_from="", rules=rules_for("pods/eviction"))],
+        "unknown uncertain its eviction must pass the admission webhook guard.example",
+    ),
+    "a webhook for evictions that works": ([*replicas(), *webhook(rules=rules_for("pods/eviction"))], "safe moved"),
     "a bare pod needs no room": ([pod("bare", spec=HUGE)], "safe-with-losses lost"),
     "pods that fit only if packed well": (
         [*replicas(needing(cpu="2500m"), app="large", on=[1]), *replicas(needing(cpu="1500m"), on=(1, 1))],
@@ -280,6 +300,15 @@ def test_a_team_learns_that_a_webhook_keeps_its_pod_out_but_not_whose_it_is(path
 
     assert "an admission webhook has no Ready pod" in text
     assert "guard" not in text
+
+
+def test_a_team_learns_that_the_drain_may_hang_but_not_on_whose_webhook():
+    store_poll(*NODES, *replicas(), *webhook(served_from="", rules=rules_for("pods/eviction")))
+
+    answer = browser_of(person("ada", namespaces=["shop"])).get("/api/v1/whatif/drain/?node=worker-1")
+
+    assert answer.json()["summary"].startswith("Can't tell whether the drain would finish")
+    assert "guard" not in answer.text
 
 
 def test_an_ordered_pod_waits_for_an_earlier_one_that_fits_nowhere():
