@@ -113,10 +113,11 @@ def _forget_the_recovered(board: Board, settings: AlertSettings, now: datetime) 
         if is_spent:
             del board.members[member.finding_id]
     for incident in board.incidents.values():
-        is_rootless = incident.quiet_since is None and now - (incident.rootless_since or now) > settings.resolve_after
-        # While what it took down is not back, a root that fails again is the same trouble.
-        if is_rootless and not is_lasting(outages_of(incident, board)):
-            incident.key = ""
+        since = incident.rootless_since
+        if incident.quiet_since is None and since and now - since > settings.resolve_after:
+            # While what it took down is not back, a root that fails again is the same trouble.
+            earlier = (each for each in outages_of(incident, board) if each.lost_at - board.clock_offset < since)
+            incident.key = incident.key if is_lasting(earlier) else ""
 
 
 def _enrol(board: Board, alarm: Alarm, now: datetime) -> Member:

@@ -157,6 +157,8 @@ class Outages(NamedTuple):
     last: datetime | None
     # The latest poll that saw some of it end.
     closed_at: datetime | None
+    # On the cluster's clock, when the earliest of its losses was, which may have been under another group.
+    lost_at: datetime
 
 
 @dataclass

@@ -20,10 +20,12 @@ def outages_during(stints: Collection[Stint], cluster_id: int) -> dict[str, list
             cluster=cluster_id, group__in=batch, blamed_at__gte=min(stint.since for stint in stints)
         )
         by_poll = spells.values_list("group", "blamed_at")
-        totals = by_poll.annotate(Min("start"), Max("end"), Max("closed_at"), lasting=Count("pk", filter=LASTING))
-        for group, blamed_at, first, last, closed_at, lasting in totals:
+        totals = by_poll.annotate(
+            Min("start"), Max("end"), Max("closed_at"), Min("outage"), lasting=Count("pk", filter=LASTING)
+        )
+        for group, blamed_at, first, last, closed_at, lost_at, lasting in totals:
             last_at = None if lasting else datetime.fromtimestamp(last, UTC)
-            found[group].append(Outages(blamed_at, datetime.fromtimestamp(first, UTC), last_at, closed_at))
+            found[group].append(Outages(blamed_at, datetime.fromtimestamp(first, UTC), last_at, closed_at, lost_at))
     return found
 
 

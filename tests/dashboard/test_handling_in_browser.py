@@ -43,7 +43,9 @@ def test_a_what_if_leads_with_its_verdict_and_keeps_refreshing(open_tab, questio
     store_poll(node(), lease(), pod("bare"))
     page = open_tab().page
     page.goto(f"/nodes/prod/worker-1/?what_if={question}")
-    expect(page.locator("#what-if > :nth-child(2)")).to_contain_text("Not safe: 1 pod would fit nowhere")
+    expect(page.locator("#what-if > :nth-child(2)")).to_contain_text(
+        "Safe, with these losses: what is only in shop/bare"
+    )
 
     store_poll(node(), lease(age=180), pod("bare"))
     refresh(page)

@@ -348,6 +348,8 @@ def _verdict(
         explained_by=[
             *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
             *shown(node_alarms),
+            # After an API server outage, it waits for the word on its pods' nodes.
+            *context.found.postponed.intersection((Trouble.KUBELET_AWAY, pod.node_ref) for pod in outage.down),
             *roots_of_most(findings, context),
             RootOfMost(troubles_in(findings), below=Layer.POD),
         ],
