@@ -18,6 +18,7 @@ from store.polls.identity import Identity
 from tests.support.alerting import failing_pod
 from tests.support.builders import NOW, condition, manifest, owned_by, pod
 from tests.support.fleet import EVERYONE
+from tests.support.outages import mark
 from tests.support.pagers import (
     PAST_EVENTS,
     let_hours_pass,
@@ -237,6 +238,7 @@ def test_a_team_gets_its_own_alert_beside_the_one_for_the_node(world, alertmanag
         world.kill("worker-1")
         unready = {"conditions": [condition("Ready", "False", -50 - world.seconds)]}
         world.run(50)
+        mark(world, "worker-1", "Unknown", world.seconds)
         world.put(pod("web-0", metadata=owned_by("StatefulSet", "web"), status=unready), web)
         world.run(60)
         world.skip(400)
