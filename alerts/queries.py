@@ -79,10 +79,7 @@ def incident_of(finding: FindingVersion, viewer: Viewer) -> IncidentRecord | Non
 def incidents_by_group(viewpoint: Viewpoint) -> dict[str, str]:
     """The id of the incident that each group's alarms are in."""
     incidents, at = visible_incidents(viewpoint), viewpoint.at
-    rows = incidents.filter(Q(closed_at=None) | Q(closed_at__gt=at) if at else Q(ended_at=None)).values_list(
-        "pk", "stints"
-    )
-    stints = ((pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint]))
+    stints = _stints_of(incidents.filter(Q(closed_at=None) | Q(closed_at__gt=at) if at else Q(ended_at=None)))
     return {stint.group: pk for pk, stint in stints if (stint.has(at) if at else stint.until is None)}
 
 
@@ -92,10 +89,9 @@ def incidents_of_spells(viewpoint: Viewpoint, spells: Collection[DowntimeSpell])
     if not blamed:
         return {}
     is_late_enough = Q(closed_at=None) | Q(closed_at__gte=min(at for *_, at in blamed))
-    of_their_groups = Q(*(("stints__icontains", group) for group in {each[1] for each in blamed}), _connector=Q.OR)
-    rows = visible_incidents(viewpoint).filter(is_late_enough, of_their_groups, _UNFOLDED).values_list("pk", "stints")
+    theirs = visible_incidents(viewpoint).filter(is_late_enough, _having_had({each[1] for each in blamed}), _UNFOLDED)
     # Newest first, and a spell is the latest incident's that had its group by then.
-    stints = [(pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint])]
+    stints = _stints_of(theirs)
     return {
         spell: pk for pk, stint in stints[::-1] for spell, group, at in blamed if stint.group == group and stint.has(at)
     }
@@ -105,9 +101,19 @@ def folded_into(incident: IncidentRecord, viewpoint: Viewpoint) -> IncidentRecor
     """The incident that took over its alarms, and with them its impact."""
     if incident.standing != Standing.FOLDED or not incident.stints:
         return None
-    its_own = Q(*(("stints__icontains", stint["group"]) for stint in incident.stints), _connector=Q.OR)
+    its_own = _having_had(stint["group"] for stint in incident.stints)
     was_open = Q(closed_at=None) | Q(closed_at__gte=incident.closed_at), Q(opened_at__lte=incident.closed_at)
     return visible_incidents(viewpoint).filter(its_own, _UNFOLDED, *was_open).first()
+
+
+def _stints_of(incidents: QuerySet[IncidentRecord]) -> list[tuple[str, Stint]]:
+    """Each with its incident's id."""
+    rows = incidents.values_list("pk", "stints")
+    return [(pk, stint) for pk, stored in rows for stint in msgspec.convert(stored, list[Stint])]
+
+
+def _having_had(groups: Iterable[str]) -> Q:
+    return Q(*(("stints__icontains", group) for group in groups), _connector=Q.OR)
 
 
 def acknowledgements_of(findings: Collection[FindingVersion]) -> dict[str, Acknowledgement]:

@@ -25,7 +25,7 @@ def _lines(story: Story) -> Iterator[str]:
     yield f"- Began: {format_time(span.start)}"
     yield f"- First alarm: {format_time(incident.opened_at)}"
     if story.is_over:
-        yield f"- Ended: {format_time(span.end)}, after {format_length(span.length)}. {ending}."
+        yield f"- Ended: {format_time(span.end)}, after {format_length(span.length.total_seconds())}. {ending}."
     else:
         yield f"- Still open at {format_time(span.end)}"
     yield f"- Page: <{link('incidents', incident.pk)}>"

@@ -180,7 +180,8 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     if told.has_ended:
         story = Story(_as_ended(entry.incident, viewpoint, now), viewpoint)
         start, end = story.span.start, story.span.end
-        lasted = f"lasted {format_length(story.span.length)}, from {format_time(start)} until {format_time(end)}."
+        length = format_length(story.span.length.total_seconds())
+        lasted = f"lasted {length}, from {format_time(start)} until {format_time(end)}."
         facts = f"It has recovered. It {lasted}" if entry.reason is Reason.RESOLVED else f"{_NO_RECOVERY} {lasted}"
         facts += "".join(f" {line.plain}" for line in story.caveats)
         facts += f" Last reported: {finding.summary}." if finding else ""

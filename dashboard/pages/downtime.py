@@ -1,7 +1,6 @@
 """When workloads and nodes were down, added up and listed."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from heapq import nlargest
 from operator import attrgetter
 
@@ -42,10 +41,10 @@ def _totals(visit: Visit, spells: Spells, workloads: Sequence[Sums], nodes: Sequ
     of = visit.parameters.get("of")
     if of != "nodes":
         seconds = {state: sum(getattr(each, state) for each in workloads) for state in STATES}
-        yield Total("seconds", "Workloads down", _words(seconds.pop("down")))
-        yield from (Total(state, state.capitalize(), _words(total)) for state, total in seconds.items() if total)
+        yield Total("seconds", "Workloads down", format_length(seconds.pop("down")))
+        yield from (Total(state, state.capitalize(), format_length(total)) for state, total in seconds.items() if total)
     if of != "workloads":
-        yield Total("seconds" if of else "nodes", "Nodes down", _words(sum(each.down for each in nodes)))
+        yield Total("seconds" if of else "nodes", "Nodes down", format_length(sum(each.down for each in nodes)))
     if visit.parameters.get("name") and len(workloads) == 1:
         yield from (Total("loss", loss.ref.key, loss.how_long) for loss in losses_from(spells))
 
@@ -57,9 +56,5 @@ def _longest(visit: Visit, title: str, sums: Sequence[Sums], state: str) -> Char
         own = {"cluster": cluster, "kind": each.kind, "namespace": each.namespace, "name": each.name, "state": state}
         url = visit.link_to_part("downtime", **{name: value for name, value in own.items() if value})
         label = f"{each.namespace}/{each.name}".lstrip("/") + (f" ({cluster})" if visit.has_many_clusters else "")
-        bars.append(Bar(label, seconds, url, tone, _words(seconds)))
+        bars.append(Bar(label, seconds, url, tone, format_length(seconds)))
     return largest_groups(visit, title, bars, when_empty="None in this time range.")
-
-
-def _words(seconds: float) -> str:
-    return format_length(timedelta(seconds=seconds))

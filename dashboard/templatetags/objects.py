@@ -160,7 +160,7 @@ def duration(seconds: float | None) -> str:
 @register.filter
 def length_of(seconds: float) -> str:
     """More exact than `duration`."""
-    return format_length(timedelta(seconds=seconds))
+    return format_length(seconds)
 
 
 @register.filter

@@ -33,9 +33,9 @@ def format_duration(duration: timedelta) -> str:
     return f"{seconds // 3600} h" if seconds < 48 * 3600 else f"{seconds // 86400} days"
 
 
-def format_length(duration: timedelta) -> str:
+def format_length(exact_seconds: float) -> str:
     """In two units, for a figure that people quote."""
-    seconds = round(abs(duration.total_seconds()))
+    seconds = round(abs(exact_seconds))
     if seconds < 120:
         return f"{seconds} s"
     if seconds < 120 * 60:

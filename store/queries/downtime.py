@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Case, F, FloatField, Q, QuerySet, Sum, Value, When
@@ -134,13 +134,15 @@ class Loss:
     @property
     def how_long(self) -> str:
         seen = [each for each in self.stretches if each.is_watched]
-        parts = [f"down for {_length(self.down_seconds)}"] if any(not each.available for each in seen) else []
+        parts = [f"down for {format_length(self.down_seconds)}"] if any(not each.available for each in seen) else []
         if short := [each for each in seen if each.available]:
             worst = min(short, key=lambda each: each.available / each.desired)
-            parts.append(f"short for {_length(self.short_seconds)} (at worst {worst.available} of {worst.desired})")
+            parts.append(
+                f"short for {format_length(self.short_seconds)} (at worst {worst.available} of {worst.desired})"
+            )
         if parts and not self.unknown_seconds:
             return " and ".join(parts)
-        unseen = f"for {_length(self.unknown_seconds)}{' more' if parts else ''} while kubevitals was not looking"
+        unseen = f"for {format_length(self.unknown_seconds)}{' more' if parts else ''} while kubevitals was not looking"
         return f"{' and '.join(parts)}, and perhaps {unseen}" if parts else f"perhaps down or short {unseen}"
 
     @property
@@ -163,10 +165,6 @@ def losses_from(spells: Spells) -> list[Loss]:
 
 def _seconds(stretches: list[Stretch]) -> float:
     return round(sum(max(each.last - each.first, 0) for each in stretches), 3)
-
-
-def _length(seconds: float) -> str:
-    return format_length(timedelta(seconds=seconds))
 
 
 class _Tenant(AnyOf):

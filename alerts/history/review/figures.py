@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -72,5 +71,5 @@ def in_words(value: float | None, unit: str) -> str:
     if value is None:
         return "unknown"
     if unit == "seconds":
-        return format_length(timedelta(seconds=value))
+        return format_length(value)
     return f"{value:,.0f}{'%' if unit == 'percent' else ''}"
