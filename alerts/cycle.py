@@ -24,7 +24,8 @@ from alerts.messages.config_notice import is_config_notice_due, post_config_noti
 from alerts.messages.digest import is_digest_due, post_digests
 from alerts.messages.outbox import overflow_due, post, summarize_overflow
 from alerts.messages.weekly_review import is_review_due, post_reviews
-from alerts.models import Bookmark, Silence, in_force
+from alerts.models import Bookmark
+from alerts.models.silences import silences_in_force
 from alerts.state.due_clusters import Look, clusters_to_decide
 from alerts.state.load_and_save import StoredBoard, abandon, namespace_labels_of
 from store.config import AlertSettings, Config, channel_of
@@ -64,7 +65,7 @@ def follow_without_sending(cluster: Cluster, now: datetime) -> None:
 
 
 def _terms(config: Config, now: datetime) -> Terms:
-    silences = [silence.matchers for silence in Silence.objects.filter(in_force(now)).order_by("pk")]
+    silences = [silence.matchers for silence in silences_in_force(now)]
     routes = all_routes(config.alerts, settings.ALERT_TO)
     channels = {recipient: CHANNELS[channel_of(recipient)] for recipient in all_recipients(routes)}
     keeping_state = {recipient for recipient, channel in channels.items() if channel.keeps_state}

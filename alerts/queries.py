@@ -14,7 +14,8 @@ from alerts.channels.catalogue import CHANNELS
 from alerts.coverage import silenced_groups
 from alerts.deciding.state import Standing, Stint
 from alerts.liveness.last_cycle import stalled_since
-from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence, in_force
+from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence
+from alerts.models.silences import silences_in_force
 from alerts.scope import incidents_of
 from store.accounts.viewer import Viewer
 from store.config.file import current_config
@@ -150,7 +151,7 @@ def handling_by_group(viewpoint: Viewpoint) -> dict[str, Handling]:
     if viewpoint.at or settings.DEMO:
         return {}
     acknowledged, silenced = _acknowledged_groups(viewpoint), set[str]()
-    if silences := [silence.matchers for silence in Silence.objects.filter(in_force(viewpoint.moment))]:
+    if silences := [silence.matchers for silence in silences_in_force(viewpoint.moment)]:
         for cluster in viewpoint.clusters.values():
             silenced |= silenced_groups(viewpoint.open_findings().filter(cluster=cluster), cluster.name, silences)
     return {group: Handling(acknowledged.get(group), group in silenced) for group in silenced | acknowledged.keys()}
@@ -184,7 +185,7 @@ def first_mail_states(incidents: Iterable[IncidentRecord]) -> dict[str, list[str
 
 def silences_on(finding: FindingVersion, cluster: str, viewer: Viewer, now: datetime) -> list[Silence]:
     subject = finding.as_finding()
-    return [each for each in visible_silences(viewer).filter(in_force(now)) if each.matchers.cover(cluster, subject)]
+    return [each for each in silences_in_force(now, visible_silences(viewer)) if each.matchers.cover(cluster, subject)]
 
 
 def trouble_for(viewer: Viewer, now: datetime) -> AlertingTrouble | None:

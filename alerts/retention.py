@@ -6,7 +6,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from alerts.channels.eml_files import eml_path
-from alerts.models import IncidentRecord, Message, Silence, open_threads
+from alerts.models import IncidentRecord, Message, Silence
+from alerts.models.incidents import open_threads
 from store.config import Config
 
 BATCH_SIZE = 500

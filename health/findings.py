@@ -92,6 +92,8 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     workload_name: str = ""
     # For a cluster-wide object, the namespace that runs it. Its team is shown the finding.
     backed_by: str = ""
+    # Of its namespace, or of that one.
+    team: str = ""
     labels: dict[str, str] = {}
     facts: Facts = NO_FACTS
 

@@ -83,6 +83,8 @@ class Scope(Section, frozen=True):
     """What can be set for all clusters, and again for one."""
 
     rules: dict[str, RuleSettings] = {}
+    # The label that names a Namespace's team. By default `team`.
+    team_label: Annotated[str, Meta(min_length=1, max_length=317)] | None = None
     # By name, by glob, or by the Namespace's labels, as in `env=dev,team=shop`.
     namespaces: dict[str, NamespaceSettings] = {}
     reservations: dict[Literal["cpu", "memory", "ephemeral-storage"], Formula] = {}
@@ -117,6 +119,7 @@ class Policy:
     def __init__(self, *scopes: Scope, watch_namespaces: Collection[str] = ()) -> None:
         self.scopes = scopes
         self._watched = watch_namespaces
+        self.team_label = next((scope.team_label for scope in reversed(scopes) if scope.team_label), "team")
         self.reservations: dict[str, Formula] = {
             resource: formula for scope in scopes for resource, formula in scope.reservations.items()
         }

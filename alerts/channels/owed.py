@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 
 from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.failures import Fault
-from alerts.models import Message, open_threads
+from alerts.models import Message
+from alerts.models.incidents import open_threads
 from store.config import AlertSettings
 from store.our_clock import age_of, still_waiting
 

@@ -135,6 +135,10 @@ class Incident(Struct):
     ending: str = ""
     # The recipients that keep state and were not told of its end, as nothing recovered.
     left_open: list[str] = []
+    # That of its leading alarm.
+    team: str = ""
+    # The ids of its group's incidents in the week before it, newest first.
+    earlier: list[str] = []
 
 
 class AlarmEnd(NamedTuple):

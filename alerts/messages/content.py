@@ -113,7 +113,7 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
         subject=_subject(described[0], len(entries), clusters),
         clusters=clusters,
         sections=[_section(told, viewer, now) for told in described[: len(in_full)]],
-        namespace=min(viewer.namespaces) if viewer.namespaces and len(viewer.namespaces) == 1 else "",
+        places=_places_of(entries) if viewer.namespaces else frozenset(),
         lines=[_headline(told, told.title) for told in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
         incidents=[_as_data(told) for told in described],
@@ -126,6 +126,10 @@ def _reader_of(entries: Sequence[Entry]) -> Viewer:
     limits = [entry.notice.namespaces for entry in entries]
     namespaces = None if None in limits else frozenset(each for limit in limits for each in limit or ())
     return replace(COMMAND_LINE, namespaces=namespaces)
+
+
+def _places_of(entries: Sequence[Entry]) -> frozenset[tuple[str, str]]:
+    return frozenset((entry.cluster, namespace) for entry in entries for namespace in entry.notice.namespaces or ())
 
 
 def _line(finding: Finding, text: str) -> Line:

@@ -62,8 +62,8 @@ class Letter:
     severity: Severity | None = None
     # A remark about the delivery itself, such as that the hourly cap is reached.
     footnote: str = ""
-    # Set if it names nothing outside this one.
-    namespace: str = ""
+    # Clusters and namespaces, in pairs. Set if it names nothing that a member of all of these could not see.
+    places: frozenset[tuple[str, str]] = frozenset()
 
 
 def link(*segments: str) -> str:

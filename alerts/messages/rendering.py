@@ -21,6 +21,7 @@ def render(
 ) -> Message:
     """Not yet saved."""
     channel = CHANNELS[channel_of(recipient)]
+    namespaces = {namespace for _, namespace in letter.places}
     message = Message(
         message_id=f"<{secrets.token_hex(12)}@{parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition('@')[2]}>",
         kind=letter.kind,
@@ -29,7 +30,7 @@ def render(
         severity=letter.severity or "",
         cluster=min(letter.clusters) if len(letter.clusters) == 1 else "",
         subject=header_text(letter.subject),
-        namespace=letter.namespace,
+        namespace=min(namespaces) if len(namespaces) == 1 else "",
         # An ending waits for the alarms that it refers to, and a pager's must overtake none.
         references=list(references if channel.keeps_state else references[:MOST_REFERENCES]),
         is_refreshed=channel.refresh_every is not None and bool(alert_key),

@@ -37,6 +37,7 @@ PLAIN_COLUMNS = (
     "caused_by",
     "group",
     "backed_by",
+    "team",
     *OBJECT_COLUMNS,
 )
 _ABOUT_DOWNTIME = {REPORTERS[trouble].id for trouble in (Trouble.DOES_NOT_SERVE, Trouble.KUBELET_AWAY)}

@@ -18,6 +18,7 @@ from health.engine.linking import choose_roots
 from health.engine.outcomes import Outcomes
 from health.engine.rule import Rule
 from health.engine.symptom_throttle import STORM, SymptomThrottle
+from health.engine.teams import with_teams
 from health.findings import SEVERITY_RANKS, Finding
 from health.nodes.kubelet_liveness import is_silent, quiet_nodes
 from health.objects.meta import Ref
@@ -80,7 +81,7 @@ def diagnose(
     advice_rules = {rule.id for rule in rules if rule.costly}
     findings = grouped(snapshot.cluster, context.found.by_id.values(), roots, advice_rules)
     downtime = Ledger(findings, context).carry_on()
-    findings = with_impact(findings, downtime, context)
+    findings = with_teams(with_impact(findings, downtime, context), context)
     if not is_storm:
         findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
     silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}

@@ -20,7 +20,7 @@ OPEN = Q(resolved_at__isnull=True)
 HAS_LOG = Q(facts__has_key="log")
 _AS_IN_A_FINDING = (
     *("rule", "cause", "is_past_event", "is_outage", "title", "since", "group"),
-    *("kind", "namespace", "name", "node", "workload_kind", "workload_name", "backed_by"),
+    *("kind", "namespace", "name", "node", "workload_kind", "workload_name", "backed_by", "team"),
 )
 
 
@@ -58,6 +58,8 @@ class FindingVersion(Versioned):
     facts = models.JSONField()
     # For a cluster-wide object, the namespace that runs it.
     backed_by = models.TextField(default="", db_default="")
+    # Of its namespace, or of that one. Empty in what releases up to 0.2 stored.
+    team = models.TextField(default="", db_default="")
 
     class Meta(Versioned.Meta):
         constraints = [

@@ -1,7 +1,6 @@
-"""Incidents, silences and the outbox. `alerts.deciding.state` explains the columns that it mirrors."""
+"""Incidents, and what people did about them. `alerts.deciding.state` explains the columns that it mirrors."""
 
 from collections import defaultdict
-from dataclasses import fields
 from datetime import datetime
 from typing import Self
 
@@ -10,7 +9,6 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
-from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Incident, Standing, Stint
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
@@ -27,47 +25,6 @@ STANDINGS = {
     Standing.FOLDED: "Folded into its root's incident",
     Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
 }
-
-
-class Pulse(models.Model):
-    """One row."""
-
-    # The last cycle that a worker ran, noted only now and then.
-    cycled_at = models.DateTimeField()
-    digest_on = models.DateField(null=True)
-    review_on = models.DateField(null=True)
-
-    def __str__(self) -> str:
-        return f"last cycle at {self.cycled_at}"
-
-
-class Bookmark(models.Model):
-    """What a cluster's last decision rested on. While none of it changes there is nothing to decide."""
-
-    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
-    decided_at = models.DateTimeField()
-    findings_changed_at = models.DateTimeField(null=True)
-    # A digest of the settings, the silences in force, and the cluster's acknowledgements and `cluster-blind` version.
-    basis = models.TextField()
-    wake_at = models.DateTimeField(null=True)
-    wake_at_poll = models.DateTimeField(null=True)
-    has_blind_incident = models.BooleanField()
-
-    def __str__(self) -> str:
-        return f"cluster {self.cluster_id} decided at {self.decided_at}"
-
-
-class CycleFailure(models.Model):
-    """An error that keeps a cluster's alerts from going out. The row is deleted once a cycle succeeds."""
-
-    # A name, or empty if it is the digest or a summary that fails.
-    cluster = models.TextField(unique=True)
-    since = models.DateTimeField()
-    # Only the exception's class. Its text could quote anything, so that goes to the log alone.
-    error = models.TextField()
-
-    def __str__(self) -> str:
-        return f"{self.error} in {self.cluster}"
 
 
 class IncidentRecord(models.Model):
@@ -96,6 +53,8 @@ class IncidentRecord(models.Model):
     group = models.TextField(default="", db_default="")
     ending = models.TextField(default="", db_default="")
     left_open = models.JSONField(default=list, db_default=[])
+    team = models.TextField(default="", db_default="")
+    earlier = models.JSONField(default=list, db_default=[])
 
     class Meta:
         indexes = [
@@ -228,111 +187,3 @@ class IncidentEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} at {self.at}"
-
-
-class Silence(models.Model):
-    # A name, or empty for all.
-    cluster = models.TextField(blank=True)
-    namespace = models.TextField(blank=True)
-    name = models.TextField(blank=True)
-    node = models.TextField(blank=True)
-    rule = models.TextField(blank=True)
-    severity = models.TextField(blank=True)
-    labels = models.JSONField(default=dict, blank=True)
-    group = models.TextField(blank=True, default="", db_default="")
-    starts_at = models.DateTimeField()
-    ends_at = models.DateTimeField(db_index=True)
-    author = models.TextField()
-    reason = models.TextField()
-    # Ended by hand. Unlike `ends_at`, this holds when our clock is put back.
-    is_cancelled = models.BooleanField(default=False)
-
-    def __str__(self) -> str:
-        names = [field.name for field in fields(Matchers) if field.name != "labels"]
-        given = [f"{name}={value}" for name in names if (value := getattr(self, name))]
-        return ", ".join(given + [f"label {key}={value}" for key, value in self.labels.items()])
-
-    @property
-    def matchers(self) -> Matchers:
-        return Matchers(**{field.name: getattr(self, field.name) for field in fields(Matchers)})
-
-    def state_at(self, now: datetime) -> str:
-        if self.is_cancelled or self.ends_at <= now:
-            return "ended"
-        return "active" if self.starts_at <= now else "scheduled"
-
-
-def in_force(now: datetime) -> Q:
-    return Q(starts_at__lte=now, ends_at__gt=now, is_cancelled=False)
-
-
-class Message(models.Model):
-    """One message to one recipient. It is complete when stored, so each try sends the same."""
-
-    class State(models.TextChoices):
-        PENDING = "pending"
-        SENT = "sent"
-        FAILED = "failed"
-        HELD = "held", "Held: over the hourly cap"
-        SUMMARIZED = "summarized", "Over the hourly cap: listed in a summary"
-
-    class Kind(models.TextChoices):
-        ALARM = "alarm"
-        RESOLVED = "resolved"
-        VANISHED = "vanished"
-        CLOSED = "closed"
-        ACKNOWLEDGED = "acknowledged"
-        SUMMARY = "summary"
-        DIGEST = "digest"
-        TEST = "test"
-        # About kubevitals' own configuration.
-        NOTICE = "notice"
-
-    ENDINGS = (Kind.RESOLVED, Kind.VANISHED, Kind.CLOSED)
-
-    message_id = models.TextField(unique=True)
-    kind = models.TextField(choices=Kind)
-    channel = models.TextField(default="mail")
-    recipient = models.TextField()
-    # That of its worst incident. Empty if it raises no alarm, as with "Resolved", a summary or a digest.
-    severity = models.TextField(default="")
-    # Empty unless it is about exactly one cluster. Only those who see all clusters see such a message.
-    cluster = models.TextField()
-    # Empty unless it names nothing outside this one namespace. Only those who see all namespaces see the others.
-    namespace = models.TextField(default="", db_default="")
-    subject = models.TextField()
-    # The body, as its channel rendered it.
-    text = models.TextField()
-    html = models.TextField()
-    references = models.JSONField(default=list)
-    created_at = models.DateTimeField(db_index=True)
-    state = models.TextField(choices=State, default=State.PENDING)
-    due_at = models.DateTimeField()
-    attempts = models.IntegerField(default=0)
-    attempted_at = models.DateTimeField(null=True)
-    error = models.TextField(default="")
-    # The process that is trying it. While there is one, `due_at` is when its claim runs out.
-    sender = models.TextField(default="", db_default="")
-    # It has failed, and someone has taken it off the banner.
-    is_dismissed = models.BooleanField(default=False, db_default=False)
-    # What the service calls it, if later messages must refer to that.
-    receipt = models.TextField(default="", db_default="")
-    # It is sent again and again, as its service forgets an alert that isn't.
-    is_refreshed = models.BooleanField(default=False, db_default=False)
-    # The alert that it opens, updates or ends, if its service keeps state.
-    alert_key = models.TextField(default="", db_default="")
-    # How many tries got no answer, and may have arrived.
-    unanswered = models.IntegerField(default=0, db_default=0)
-    # It has failed and no longer matters, so it is not tried again unless someone asks.
-    is_final = models.BooleanField(default=False, db_default=False)
-
-    class Meta:
-        indexes = [
-            models.Index(fields=["state", "due_at"], name="message_due"),
-            models.Index(fields=["recipient", "created_at"], name="message_recipient"),
-            models.Index(fields=["attempted_at"], condition=Q(is_refreshed=True), name="message_refreshed"),
-            models.Index(fields=["alert_key", "recipient"], name="message_alert"),
-        ]
-
-    def __str__(self) -> str:
-        return self.subject
