@@ -209,7 +209,10 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
         return
     is_rooted = any(subject_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
     incident.rootless_since = None if is_rooted else incident.rootless_since or now
-    incident.severity, incident.alarm_count = worst(live), len(live)
+    if worst(live) is Severity.CRITICAL and not incident.critical_at:
+        is_new = not incident.alarm_count
+        incident.critical_at = incident.opened_at if is_new else now
+    incident.severity, incident.alarm_count, incident.team = worst(live), len(live), board.lead_of(live).team
     # Its title says what is wrong now. But a root that has recovered stays its cause, and names it again at its end.
     lead, named_by = board.lead_of(live), board.members.get(incident.finding_id)
     incident.title = lead.title

@@ -19,6 +19,7 @@ class Standing(StrEnum):
     """Whether anyone has heard of an incident and, if not, why."""
 
     WAITING = "waiting"
+    OUT_OF_HOURS = "out-of-hours"
     TOLD = "told"
     SILENCED = "silenced"
     NO_ROUTE = "no-route"
@@ -139,6 +140,13 @@ class Incident(Struct):
     team: str = ""
     # The ids of its group's incidents in the week before it, newest first.
     earlier: list[str] = []
+    # Zero unless it keeps coming back. Then the longest that it has stayed away, and when it came back while open.
+    longest_gap: timedelta = timedelta()
+    returns: list[datetime] = []
+    # By recipient, for those who have been told that their part is over, or is no longer theirs.
+    former_notices: dict[str, Notice] = {}
+    # When it first was critical. `severity` can be lowered again.
+    critical_at: datetime | None = None
 
 
 class AlarmEnd(NamedTuple):

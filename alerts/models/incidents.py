@@ -1,7 +1,7 @@
 """Incidents, and what people did about them. `alerts.deciding.state` explains the columns that it mirrors."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 import msgspec
@@ -18,6 +18,7 @@ from store.models.versions import CURRENT
 
 STANDINGS = {
     Standing.WAITING: "Waiting, in case it clears",
+    Standing.OUT_OF_HOURS: "Waiting for its route's hours",
     Standing.TOLD: "Handed to the outbox",
     Standing.SILENCED: "Not sent: silenced",
     Standing.NO_ROUTE: "Not sent: no route matches",
@@ -25,6 +26,7 @@ STANDINGS = {
     Standing.FOLDED: "Folded into its root's incident",
     Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
 }
+_NESTED = ("notices", "former_notices", "stints", "returns")
 
 
 class IncidentRecord(models.Model):
@@ -39,7 +41,6 @@ class IncidentRecord(models.Model):
     rule = models.TextField()
     title = models.TextField()
     severity = models.TextField(choices=[(severity.value, severity.value) for severity in Severity])
-    # When it first was critical. `severity` can be lowered again.
     critical_at = models.DateTimeField(null=True)
     alarm_count = models.IntegerField()
     standing = models.TextField(choices=[(standing.value, label) for standing, label in STANDINGS.items()])
@@ -55,6 +56,9 @@ class IncidentRecord(models.Model):
     left_open = models.JSONField(default=list, db_default=[])
     team = models.TextField(default="", db_default="")
     earlier = models.JSONField(default=list, db_default=[])
+    longest_gap = models.DurationField(default=timedelta, db_default=timedelta())
+    returns = models.JSONField(default=list, db_default=[])
+    former_notices = models.JSONField(default=dict, db_default={})
 
     class Meta:
         indexes = [
@@ -68,7 +72,7 @@ class IncidentRecord(models.Model):
 
     @classmethod
     def of(cls, incident: Incident, cluster_id: int) -> Self:
-        nested = msgspec.to_builtins({"notices": incident.notices, "stints": incident.stints})
+        nested = {name: msgspec.to_builtins(getattr(incident, name)) for name in _NESTED}
         return cls(cluster_id=cluster_id, **msgspec.structs.asdict(incident) | nested)
 
     @classmethod

@@ -50,9 +50,7 @@ class StoredBoard:
         self._incidents = IncidentRecord.objects.filter(cluster=look.cluster_id, ended_at=None)
         self._members_before = {row[0]: row for row in self._members.values_list(*Member.__struct_fields__)}
         members = {finding_id: Member(*row) for finding_id, row in self._members_before.items()}
-        rows = list(self._incidents.values(*Incident.__struct_fields__, "critical_at"))
-        self._critical_at = {row["id"]: row["critical_at"] for row in rows}
-        incidents = msgspec.convert(rows, list[Incident])
+        incidents = msgspec.convert(list(self._incidents.values(*Incident.__struct_fields__)), list[Incident])
         self._incidents_before = {incident.id: msgspec.json.encode(incident) for incident in incidents}
         acknowledged = Acknowledgement.objects.filter(incident__in=self._incidents).values_list("pk", "severity")
         self.board = Board(
@@ -104,11 +102,11 @@ class StoredBoard:
         for batch in batches(self._incidents_before.keys() - board.incidents.keys()):
             IncidentRecord.objects.filter(pk__in=batch).delete()
         records = [
-            self._record_of(each, now)
+            IncidentRecord.of(each, cluster_id)
             for each in board.incidents.values()
             if msgspec.json.encode(each) != self._incidents_before.get(each.id)
         ]
-        columns = (*Incident.__struct_fields__[1:], "critical_at")
+        columns = Incident.__struct_fields__[1:]
         IncidentRecord.objects.bulk_create(
             records, 500, update_conflicts=True, unique_fields=["id"], update_fields=columns
         )
@@ -123,14 +121,6 @@ class StoredBoard:
             wake_at_poll=board.wake_at_poll,
             has_blind_incident=any(i.rule == CLUSTER_BLIND.id and not i.ended_at for i in board.incidents.values()),
         ).save()
-
-    def _record_of(self, incident: Incident, now: datetime) -> IncidentRecord:
-        critical_at = self._critical_at.get(incident.id)
-        if incident.severity is Severity.CRITICAL and not critical_at:
-            critical_at = now if incident.id in self._critical_at else incident.opened_at
-        record = IncidentRecord.of(incident, self.look.cluster_id)
-        record.critical_at = critical_at
-        return record
 
     def _leavers(self, finding_ids: Iterable[str]) -> Iterator[Member]:
         """As they were before. One that moved to a better root was never really part of an incident that goes on."""
