@@ -3,15 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, DateTimeField, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import Case, F, OuterRef, Q, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord, Message
-from alerts.scope import foremost_first
-from store.models import FindingVersion
-from store.models.findings import OPEN
-from store.models.versions import CURRENT
+from alerts.scope import findings_while_open, foremost_first
 from store.queries.filter_types import AnyOf, OneOf, Rows, Search, StrictFilterSet, Time
 from store.queries.parameters import time_from
 from store.scope.grants import Scope
@@ -22,9 +19,11 @@ _EXPIRED = "not-kept"
 
 class _InNamespace(AnyOf):
     def filter(self, rows: Rows, value: Any) -> Rows:
+        if not value:
+            return rows
         # A match in another team's finding would give away what its namespace is called.
-        own = (limited_reader_of(rows) or Scope()).covering()
-        return rows.filter(IncidentRecord.having_a_finding(own & Q(namespace__in=value))) if value else rows
+        wanted = (limited_reader_of(rows) or Scope()).covering() & Q(namespace__in=value)
+        return rows.filter(IncidentRecord.having_a_finding(wanted) | IncidentRecord.having_a_loss(wanted))
 
 
 class _AlsoInFindings(Search):
@@ -42,8 +41,7 @@ def _has_passed(column: str, at: datetime | None) -> Q:
 
 def _lead_columns(reader: Scope | None, at: datetime | None) -> dict[str, Coalesce]:
     """Both are of one finding. For a reader who may not see the leading one, it is the foremost that they may see."""
-    end = Coalesce(OuterRef("closed_at"), "valid_from", output_field=DateTimeField())
-    during = FindingVersion.objects.filter(OPEN, CURRENT | Q(valid_to__gt=OuterRef("opened_at")), valid_from__lte=end)
+    during = findings_while_open()
     during = restricted(during.filter(valid_from__lte=at) if at else during, reader or Scope())
     choices = [during.filter(finding_id=OuterRef("finding_id")).order_by("-severity_rank", "-valid_from")]
     if reader:
@@ -68,7 +66,7 @@ class IncidentFilter(StrictFilterSet):
     until = Time("opened_at", "lte", help_text="Leave out those opened after")
     rule = AnyOf("lead_rule", help_text="The rule of its leading finding.")
     cause = AnyOf("lead_cause", help_text="The cause of its leading finding, at its worst.")
-    namespace = _InNamespace(help_text="The namespace of one of its findings.")
+    namespace = _InNamespace(help_text="The namespace of one of its findings, or of a workload that it hit.")
     search = _AlsoInFindings(texts=["title", "rule"], scoped="title")
     severity = AnyOf("worst_severity", choices=["warning", "critical"], help_text="The worst that it has ever had.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")

@@ -1,6 +1,6 @@
 """What pages and the API show of alerting. A viewer who is limited to some clusters or namespaces sees no others."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -17,9 +17,11 @@ from alerts.liveness.last_cycle import stalled_since
 from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence
 from alerts.models.silences import silences_in_force
 from alerts.scope import incidents_of
+from health.downtime.wording import Lack
 from store.accounts.viewer import Viewer
 from store.config.file import current_config
 from store.models import DowntimeSpell, FindingVersion
+from store.queries.downtime import lacks_by_incident
 from store.queries.viewpoint import Viewpoint
 from store.upkeep.writing import WriteFault, write_fault
 
@@ -82,6 +84,11 @@ def incidents_by_group(viewpoint: Viewpoint) -> dict[str, str]:
     incidents, at = visible_incidents(viewpoint), viewpoint.at
     stints = _stints_of(incidents.filter(Q(closed_at=None) | Q(closed_at__gt=at) if at else Q(ended_at=None)))
     return {stint.group: pk for pk, stint in stints if (stint.has(at) if at else stint.until is None)}
+
+
+def lacks_of_incidents(viewpoint: Viewpoint) -> Mapping[str, list[Lack]]:
+    """By any incident's id, the workloads that it has down or short."""
+    return lacks_by_incident(viewpoint, incidents_by_group(viewpoint))
 
 
 def incidents_of_spells(viewpoint: Viewpoint, spells: Collection[DowntimeSpell]) -> dict[int, str]:
@@ -172,13 +179,13 @@ def _acknowledged_groups(viewpoint: Viewpoint) -> dict[str, Acknowledgement]:
     return left_behind | {incident.group: each for incident, each in given.items() if incident.key}
 
 
-def first_mail_states(incidents: Iterable[IncidentRecord]) -> dict[str, list[str]]:
-    """By incident, what became of the first message to each of its recipients."""
+def first_mail_states(incidents: Iterable[IncidentRecord], viewer: Viewer) -> dict[str, list[str]]:
+    """By incident, what became of the first message to each of its recipients, if the viewer may read it."""
     firsts = {
         incident.pk: [notice["thread"][0] for notice in incident.notices.values() if notice["thread"]]
         for incident in incidents
     }
-    messages = Message.objects.filter(message_id__in={first for each in firsts.values() for first in each})
+    messages = visible_messages(viewer).filter(message_id__in={first for each in firsts.values() for first in each})
     states = dict(messages.values_list("message_id", "state"))
     return {pk: sorted({states[first] for first in each if first in states}) for pk, each in firsts.items()}
 

@@ -36,6 +36,8 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     # For a root: whether its first line of evidence says which workloads are down or short, and those that are down.
     has_impact: bool = False
     down: tuple[Ref, ...] = ()
+    # Those that the line has no room to name, each with the replicas that it has and wants.
+    unnamed: tuple[tuple[Ref, int, int], ...] = ()
     # Whether the line after that gives the chain from it to its symptoms.
     has_chain: bool = False
 

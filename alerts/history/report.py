@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from alerts.history.story import Story
 from alerts.history.timeline import folded, timeline_of
 from alerts.messages.letter import link
+from health.downtime.wording import in_brief
 from health.text.words import format_length, format_time, one_line
 
 # Marks that could start markup, a mention, or a link that a renderer makes by itself.
@@ -31,6 +32,7 @@ def _lines(story: Story) -> Iterator[str]:
     yield f"- Page: <{link('incidents', incident.pk)}>"
     yield from (f"- {_text(line.plain)}" for line in story.caveats)
     losses = [loss.sentence for loss in story.losses]
+    losses += [f"Still lacking replicas, {in_brief(list(story.lacks.values())).plain}."] if story.lacks else []
     no_loss = (
         "It is part of its root's incident." if story.is_folded else "No workload is known to have lost a replica."
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Self
 
 import msgspec
@@ -10,9 +11,10 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Incident, Standing, Stint
+from alerts.models.stints import IsOfItsGroups, WasBlamedInAStint
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
-from store.models import Cluster, FindingVersion
+from store.models import Cluster, DowntimeSpell, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 
@@ -85,6 +87,16 @@ class IncidentRecord(models.Model):
         of_members = (Exists(versions.filter(finding_id__in=each.values("finding_id"))) for each in alarms)
         is_left_behind = Q(stints__1__isnull=False) & Q(*of_members, _connector=Q.OR)
         return Exists(versions.filter(group=OuterRef("group"))) | is_left_behind
+
+    @classmethod
+    def having_a_loss(cls, wanted: Q) -> Q:
+        """It cost one of the wanted workloads a replica."""
+        return Q(Exists(DowntimeSpell.objects.filter(IsOfItsGroups(), wanted, WasBlamedInAStint())))
+
+    @cached_property
+    def visible_severity(self) -> str | None:
+        """That of the worst alarm which the viewer that it was loaded for may see. None if they may see none."""
+        return self.severity
 
     @property
     def its_downtime(self) -> Q:

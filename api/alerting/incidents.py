@@ -1,6 +1,7 @@
 """Incidents, and acknowledging them."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -20,13 +21,14 @@ from alerts.history.story import story_of
 from alerts.history.timeline import TRACKS, timeline_of
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
-from alerts.queries import member_ids, visible_ids, visible_incidents
+from alerts.queries import lacks_of_incidents, member_ids, visible_ids, visible_incidents
 from api.alerting.bodies import StrictBody
 from api.base import ApiView, DetailView, ListView
 from api.parameters import AT, CLUSTER
 from api.resources.changes import ChangeSerializer
-from api.resources.fields import Answer, TextOrNull
+from api.resources.fields import Answer, TextOrNull, Texts
 from api.resources.findings import SEVERITIES, ReferenceSerializer
+from health.downtime.wording import Lack
 from health.engine.chain import Link
 from health.engine.endings import ENDINGS
 
@@ -54,7 +56,7 @@ class IncidentSerializer(Answer):
     finding = serializers.CharField(source="finding_id", help_text="The id of its leading finding.")
     group = serializers.CharField(help_text="The `group` of its findings when it opened.")
     rule = serializers.CharField()
-    alarm_count = serializers.IntegerField()
+    alarm_count = serializers.IntegerField(help_text="Of those that you may see.")
     standing = serializers.ChoiceField([each.value for each in Standing], help_text="Whether it was sent, or why not.")
     opened_at = serializers.DateTimeField(help_text="When its first alarm opened.")
     critical_at = serializers.DateTimeField(allow_null=True, help_text="When it first was critical.")
@@ -64,6 +66,21 @@ class IncidentSerializer(Answer):
     )
     acknowledgement = AcknowledgementSerializer(source="acknowledged", allow_null=True)
     is_left_open = serializers.BooleanField(help_text="It has ended, but its alert in a pager was not closed.")
+    team = TextOrNull(help_text="That of its leading alarm, if you may see that alarm's namespace.")
+    earlier = Texts(help_text="The ids of its group's incidents in the week before it, newest first.")
+    visible_severity = serializers.ChoiceField(
+        SEVERITIES, allow_null=True, help_text="That of the worst alarm that you may see. Null if you may see none."
+    )
+    lacking = serializers.SerializerMethodField(
+        help_text="The workloads that it has down or short: `shop/cart: 1 of 2`."
+    )
+
+    @cached_property
+    def _lacks(self) -> Mapping[str, list[Lack]]:
+        return lacks_of_incidents(self.viewpoint)
+
+    def get_lacking(self, incident: IncidentRecord) -> list[str]:
+        return [lack.words for lack in self._lacks[incident.pk]]
 
 
 class LossSerializer(Answer):

@@ -24,6 +24,7 @@ from store.queries.downtime import Stretch
 
 _MOST_CHAINS = 5
 _MOST_CHARTED = 8
+_MOST_EARLIER = 10
 _MOST_FINDINGS = 25
 _MOST_LOSSES = 50
 _SYMBOLS = dict(zip(TRACKS, ("triangle-up", "circle", "x", "square", "diamond", "star"), strict=True))
@@ -50,12 +51,13 @@ def incident(visit: Visit, id: str) -> Content:
         "chains_left_out": len(chain[_MOST_CHAINS:]),
         "losses": first_rows([(loss, story.lacks.get(loss.ref)) for loss in story.losses], _MOST_LOSSES),
         "findings": first_rows(story.findings, _MOST_FINDINGS),
+        "earlier": first_rows(visible_incidents(visit.viewpoint).filter(pk__in=record.earlier), _MOST_EARLIER),
         "log": story.log.log_lines if story.log else [],
         "links": links_for(current_config(), record.cluster.name, root.as_finding(), story.span.end) if root else [],
         "happenings": folded(timeline),
         "then": _looking_back(visit, story),
         "charts": [_chart(visit, story, timeline)],
-        "mail_states": first_mail_states([record])[record.pk],
+        "mail_states": first_mail_states([record], visit.viewpoint.viewer)[record.pk],
         "is_now": is_now,
         "may_operate": is_now and visit.viewpoint.viewer.has_role(Role.OPERATOR),
         "longest_note": LONGEST_NOTE,

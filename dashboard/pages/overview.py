@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from django.conf import settings
+from django.db.models import Exists, Q
 
 from alerts.models import IncidentRecord
+from alerts.models.stints import IsOfItsGroups
 from alerts.queries import handling_by_group, incidents_by_group, visible_incidents
 from dashboard.charts.marks import with_rollouts
 from dashboard.charts.trends import COMMITMENT, trend_charts
@@ -65,17 +67,19 @@ def _incidents(visit: Visit, size: int) -> Content:
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (visit.viewpoint.at or settings.DEMO)
     return {
         "page": Page(rows, number, has_next=len(found) > size),
-        "recovering": _recovering(visit, lacks, size) if number == 1 else [],
+        "without_an_alarm": _without_an_alarm(visit, lacks, size) if number == 1 else [],
         "may_silence": may_silence,
         "records": records,
     }
 
 
-def _recovering(visit: Visit, lacks: Mapping[str, list[Lack]], most: int) -> list[tuple[IncidentRecord, Text]]:
-    """The incidents that have no alarm left, but a workload that is not back."""
+def _without_an_alarm(visit: Visit, lacks: Mapping[str, list[Lack]], most: int) -> list[tuple[IncidentRecord, Text]]:
+    """The incidents that have a workload down or short, but no alarm left or none that the reader may see."""
     if visit.viewpoint.at or not lacks:
         return []
-    quiet = visible_incidents(visit.viewpoint).filter(ended_at=None, quiet_since__isnull=False)
+    alarms = visit.viewpoint.open_findings().filter(IsOfItsGroups(), severity_rank__gt=Severity.INFO.rank)
+    is_hidden = Q() if visit.viewpoint.viewer.namespaces is None else ~Exists(alarms)
+    quiet = visible_incidents(visit.viewpoint).filter(Q(quiet_since__isnull=False) | is_hidden, ended_at=None)
     waiting = [pk for pk in quiet.values_list("pk", flat=True) if pk in lacks][:most]
     return [(incident, losses_line(lacks[incident.pk])) for incident in quiet.filter(pk__in=waiting)]
 

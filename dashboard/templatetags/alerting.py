@@ -61,7 +61,7 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
     incident = incident_of(finding, viewer)
     return {
         "incident": incident,
-        "mail_states": first_mail_states([incident])[incident.pk] if incident else [],
+        "mail_states": first_mail_states([incident], viewer)[incident.pk] if incident else [],
         "silences": silences_on(finding, cluster, viewer, timezone.now()),
         "may_operate": viewer.has_role(Role.OPERATOR) and viewer.scope.has_namespace(matchers.get("namespace", "")),
         "silence_url": _silence_url(cluster, **matchers),

@@ -19,11 +19,29 @@ class Lack(NamedTuple):
     def share(self) -> float:
         return self.available / self.desired
 
+    @property
+    def words(self) -> str:
+        return f"{self.workload.key}: {self.available} of {self.desired}"
 
-def losses_line(lacks: Sequence[Lack]) -> Text:
+
+def _down_and_short(lacks: Sequence[Lack]) -> tuple[list[Lack], list[Lack]]:
     """Those that are down keep their order."""
     down = [each for each in lacks if not each.available]
-    short = sorted((each for each in lacks if each.available), key=lambda each: each.share)
+    return down, sorted((each for each in lacks if each.available), key=lambda each: each.share)
+
+
+def left_unnamed(lacks: Sequence[Lack]) -> list[tuple[Ref, int, int]]:
+    """By `losses_line`."""
+    return [(ref, has, wants) for some in _down_and_short(lacks) for ref, has, wants in some[_MOST_NAMED:]]
+
+
+def in_brief(lacks: Sequence[Lack]) -> Text:
+    """Such as "shop/cart: 1 of 2". The worst come first."""
+    return _first_few([Name(each.words, each.workload) for each in sorted(lacks, key=lambda each: each.share)])
+
+
+def losses_line(lacks: Sequence[Lack]) -> Text:
+    down, short = _down_and_short(lacks)
     sentences = [
         say("Down: {workloads}.", workloads=with_counts(down)) if down else NOTHING,
         say("Short of replicas: {workloads}.", workloads=with_counts(short)) if short else NOTHING,
@@ -33,9 +51,12 @@ def losses_line(lacks: Sequence[Lack]) -> Text:
 
 def with_counts(lacks: Sequence[Lack]) -> Text:
     # The count is part of the name, so that a limited reader gets "3 Deployments in other namespaces".
-    names = (Name(f"{ref.kind} {ref.key} ({has} of {wants})", ref) for ref, has, wants in lacks[:_MOST_NAMED])
-    named = joined(Text((name,)) for name in names)
-    more = len(lacks) - _MOST_NAMED
+    return _first_few([Name(f"{ref.kind} {ref.key} ({has} of {wants})", ref) for ref, has, wants in lacks])
+
+
+def _first_few(names: Sequence[Name]) -> Text:
+    named = joined(Text((name,)) for name in names[:_MOST_NAMED])
+    more = len(names) - _MOST_NAMED
     return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from health.downtime.spells import Downtime, Spell
-from health.downtime.wording import Lack, losses_line, with_counts
+from health.downtime.wording import Lack, left_unnamed, losses_line, with_counts
 from health.engine.chain import chain_line, chain_of
 from health.engine.context import Context
 from health.engine.grouping import roots_of
@@ -88,13 +88,18 @@ def _described(root: Finding, workloads: set[Ref], chain: Text, downtime: Downti
     # A finding that was carried over has the lines of the poll before.
     evidence = texts.evidence[root.facts.has_impact + root.facts.has_chain :]
     down = tuple(loss.subject for loss in losses if not loss.available)
-    root = replace(root, facts=replace(root.facts, has_impact=bool(impact), has_chain=bool(chain), down=down))
-    return root.with_texts(Texts(texts.summary, [impact, chain, *evidence], texts.remedy))
+    unnamed = tuple(left_unnamed(_lacks_of(losses)))
+    facts = replace(root.facts, has_impact=bool(impact), has_chain=bool(chain), down=down, unnamed=unnamed)
+    return replace(root, facts=facts).with_texts(Texts(texts.summary, [impact, chain, *evidence], texts.remedy))
+
+
+def _lacks_of(losses: list[Spell]) -> list[Lack]:
+    return [Lack(loss.subject, loss.available, loss.desired) for loss in losses]
 
 
 def _losses_line(losses: list[Spell], downtime: Downtime) -> Text:
     is_inferred = any(loss.subject in downtime.inferred for loss in losses)
-    line = losses_line([Lack(loss.subject, loss.available, loss.desired) for loss in losses])
+    line = losses_line(_lacks_of(losses))
     return line + say(" Pods on silent nodes are counted as lost.") if is_inferred else line
 
 

@@ -5,12 +5,13 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from health.downtime.wording import Lack, in_brief
 from health.objects.meta import Ref
-from health.text.parts import NOTHING, Name
-from health.text.saying import listed, say
+from health.text.parts import NOTHING
+from health.text.saying import say
 from health.text.scoping import SYSTEM_NAMESPACES, scoped_texts
 from health.text.storing import Texts, texts_from
-from store.models import FindingVersion
+from store.models import DowntimeSpell, FindingVersion
 from store.scope.grants import Scope
 
 # Those of the facts that pages show or choose by. The first are anyone's, the others only the object's own team's.
@@ -21,7 +22,8 @@ _OWN_FACTS = (*_OPEN_FACTS, "log", "uid")
 def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
     """Their own, those of nodes and the cluster, and those of shared things that they depend on or stand behind."""
     own = FindingVersion.objects.filter(scope.covering())
-    shares_their_incident = Q(Exists(own.filter(group=OuterRef("group"))))
+    losses = DowntimeSpell.objects.filter(scope.covering(), ~Q(group=""))
+    shares_their_incident = Exists(own.filter(group=OuterRef("group"))) | Exists(losses.filter(group=OuterRef("group")))
     explains_one = Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
     # SQLite tests these in the order given, and one incident can have many thousands of findings.
     is_their_root = (Q(caused_by="") & shares_their_incident) | explains_one
@@ -32,25 +34,32 @@ def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
     return findings.filter(visible)
 
 
-def _with_own_losses(texts: Texts, down: Iterable[Sequence[str]], scope: Scope) -> Texts:
-    """The line on impact names only the first few workloads that are down, which may leave out the reader's own."""
+def _with_own_losses(texts: Texts, unnamed: Iterable[Sequence[Any]], scope: Scope) -> Texts:
+    """The line on impact names only the first few workloads, which may leave out the reader's own."""
     if not texts.evidence:
         return texts
     impact, *rest = texts.evidence
-    named = {part.ref for part in impact.parts if isinstance(part, Name)}
-    own = [ref for ref in map(Ref._make, down) if scope.has_namespace(ref.namespace) and ref not in named]
-    also = say(" Among those down: {own}.", own=listed(own, named="kind")) if own else NOTHING
+    lacks = (Lack(Ref._make(ref), available, desired) for ref, available, desired in unnamed)
+    own = [lack for lack in lacks if scope.has_namespace(lack.workload.namespace)]
+    also = say(" Among them, {own}.", own=in_brief(own)) if own else NOTHING
     return texts._replace(evidence=[impact + also, *rest])
 
 
-def word_for(finding: FindingVersion, scope: Scope) -> None:
+def word_for(findings: Sequence[FindingVersion], scope: Scope) -> None:
+    for finding in findings:
+        _reword(finding, scope)
+
+
+def _reword(finding: FindingVersion, scope: Scope) -> None:
     """A column that was not loaded is left empty, as Django would load it later just as it is stored."""
     loaded = vars(finding)
     evidence, remedy = (loaded["evidence"], loaded["remedy"]) if {"evidence", "remedy"} <= loaded.keys() else ((), "")
     texts = texts_from(loaded.get("summary", ""), evidence, remedy, loaded.get("marks", ""))
     texts = scoped_texts(texts, scope.has_namespace, loaded.get("title", ""))
-    stored = _with_own_losses(texts, loaded.get("facts", {}).get("down", ()), scope).stored()
+    stored = _with_own_losses(texts, loaded.get("facts", {}).get("unnamed", ()), scope).stored()
     finding.summary, finding.remedy, finding.marks = stored.summary, stored.remedy, stored.marks
     finding.evidence = list(stored.evidence)
+    if not scope.has_namespace(loaded.get("namespace") or loaded.get("backed_by", "")):
+        finding.team = ""
     kept = _OWN_FACTS if scope.has_namespace(loaded.get("namespace", "")) else _OPEN_FACTS
     finding.facts = {name: value for name, value in loaded.get("facts", {}).items() if name in kept}

@@ -4,7 +4,8 @@ A model declares `NAMESPACE_COLUMN`: the name of a column, or None if it is abou
 fewer rows than those of a reader's namespaces are theirs to see, its `visible_given(own)` gives the condition.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -15,6 +16,7 @@ from store.scope.findings import visible_findings, word_for
 from store.scope.grants import Scope
 
 _M = TypeVar("_M", bound=Model)
+_PREPARED_AT_ONCE = 200
 
 
 class _ForOneReader(ModelIterable[Any]):
@@ -34,20 +36,22 @@ def restricted(rows: QuerySet[_M], scope: Scope) -> QuerySet[_M]:
     return loaded_for(rows, scope, _without_tenants) if table is DowntimeSpell else rows
 
 
-def _without_tenants(spell: DowntimeSpell, _scope: Scope) -> None:
-    spell.tenants = ""
+def _without_tenants(spells: Sequence[DowntimeSpell], _scope: Scope) -> None:
+    for spell in spells:
+        spell.tenants = ""
 
 
-def loaded_for(rows: QuerySet[_M], reader: Scope, prepare: Callable[[Any, Scope], None]) -> QuerySet[_M]:
-    """Each row goes through `prepare` as it is loaded, so no page can forget to. `values()` is not covered."""
+def loaded_for(rows: QuerySet[_M], reader: Scope, prepare: Callable[[list[Any], Scope], None]) -> QuerySet[_M]:
+    """Rows go through `prepare` as they are loaded, so no page can forget to. `values()` is not covered."""
 
     class Prepared(_ForOneReader):
         scope = reader
 
         def __iter__(self) -> Iterator[Any]:
-            for row in super().__iter__():
-                prepare(row, reader)
-                yield row
+            loaded = super().__iter__()
+            while batch := list(islice(loaded, _PREPARED_AT_ONCE)):
+                prepare(batch, reader)
+                yield from batch
 
     # Django has no public hook on the rows of one queryset. This one survives filtering and slicing.
     rows._iterable_class = Prepared  # noqa: SLF001

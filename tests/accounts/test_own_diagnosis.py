@@ -187,7 +187,7 @@ def test_its_own_outage_is_named_however_many_others_come_before_it(world, team)
     (down,) = team.get("/api/v1/findings/?rule=node-down").json()["results"]
 
     assert down["evidence"][0].startswith("Down: 5 StatefulSets in other namespaces and 1 more.")
-    assert down["evidence"][0].endswith("Among those down: StatefulSet shop/app-shop.")
+    assert down["evidence"][0].endswith("Among them, shop/app-shop: 0 of 1.")
 
 
 def test_a_finding_of_a_rule_that_is_gone_still_opens_and_is_closed(world, team):

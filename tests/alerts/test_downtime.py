@@ -282,7 +282,7 @@ def test_fleet_puts_the_greater_impact_first_and_gives_what_the_incidents_page_d
     pages = [link for link in links_in(html_of(reader, "/")) if link.startswith("/incidents/")]
 
     assert rows == [("shop/narrow", "0 of 2"), ("shop/a-wide", "3 of 4")]
-    assert [re.search(r"has (\d of \d)", text_of(reader, page, "impact"))[1] for page in pages] == ["0 of 2", "3 of 4"]
+    assert [re.search(r": (\d of \d)", text_of(reader, page, "impact"))[1] for page in pages] == ["0 of 2", "3 of 4"]
 
 
 def test_an_open_incident_whose_root_is_back_has_one_title_and_only_steps_that_still_apply(world, reader):

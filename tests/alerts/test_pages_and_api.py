@@ -137,8 +137,8 @@ def test_the_alerts_page_says_what_became_of_each_incidents_mail_and_both_lists_
     client = browser()
     prod, hidden = (client.get("/alerts/", {"search": f"{name}-pod"}) for name in ("prod", "hidden"))
 
-    assert prod.context["incidents"] == [(incidents["prod"], ["sent"])]
-    assert hidden.context["incidents"] == [(incidents["hidden"], ["pending", "sent"])]
+    assert [(row[0], row[-1]) for row in prod.context["incidents"]] == [(incidents["prod"], ["sent"])]
+    assert [(row[0], row[-1]) for row in hidden.context["incidents"]] == [(incidents["hidden"], ["pending", "sent"])]
     assert "Mail pending" in client.get(f"/findings/{incidents['hidden'].finding_id}/").text
     assert [mail.recipient for mail in client.get("/mail/?search=hidden@").context["page"]] == ["hidden@example.com"]
 
