@@ -2,25 +2,25 @@
 
 import contextlib
 import smtplib
-import ssl
-from base64 import b64encode
 from email.utils import format_datetime
 
-from django.conf import settings
 from django.core.mail import EmailMultiAlternatives, get_connection
 from django.template.loader import render_to_string
 
 from alerts.channels.channel import Body, Channel
 from alerts.channels.eml_files import mail_folder
 from alerts.channels.failures import DeliveryError, Fault
-from alerts.channels.smtp import HOW_TO_TRUST
+from alerts.channels.mail_faults import mail_fault, refusal_in, without_password
 from alerts.messages.letter import Letter, link
 from alerts.models import Message
-from health.text.words import one_line
 from store.config import Route
 
 # Codes that are about our login or the session, whichever command they answer.
 SESSION_CODES = (421, 530, 535, 538)
+_IF_REFUSED_FOR_NOW: dict[type, Fault] = {
+    smtplib.SMTPRecipientsRefused: Fault.RECIPIENT,
+    smtplib.SMTPDataError: Fault.MESSAGE,
+}
 
 
 def _render(letter: Letter, message: Message) -> Body:
@@ -35,20 +35,12 @@ def _send(message: Message, route: Route | None) -> None:
     try:
         connection.open()
         connection.send_messages([_as_mail(message)])
-    except smtplib.SMTPRecipientsRefused as error:
-        raise _refusal("the recipient", *next(iter(error.recipients.values())), Fault.RECIPIENT) from None
-    except smtplib.SMTPDataError as error:
-        raise _refusal("the message", error.smtp_code, error.smtp_error, Fault.MESSAGE) from None
-    except smtplib.SMTPResponseException as error:
-        what = "the login" if isinstance(error, smtplib.SMTPAuthenticationError) else "us"
-        raise _refusal(what, error.smtp_code, error.smtp_error, Fault.SERVER) from None
-    except ssl.SSLCertVerificationError as error:
-        said = f"The mail server's certificate is not trusted ({error.reason}: {error.verify_message}). {HOW_TO_TRUST}"
-        raise DeliveryError(said, Fault.SERVER) from None
     except (OSError, UnicodeError) as error:
-        raise DeliveryError(_without_password(f"Mail can't be handed over: {error}"), Fault.SERVER) from None
+        if folder := mail_folder():
+            raise DeliveryError(f"EMAIL_URL is not set, and {folder} can't be written: {error}", Fault.SERVER) from None
+        raise DeliveryError(". ".join(mail_fault(error)), _whose_fault(error)) from None
     except ValueError as error:
-        raise DeliveryError(_without_password(f"The mail can't be written: {error}"), Fault.PERMANENT) from None
+        raise DeliveryError(without_password(f"The mail can't be written: {error}"), Fault.PERMANENT) from None
     finally:
         # A server that accepts the mail and then hangs up has still accepted it.
         with contextlib.suppress(OSError):
@@ -68,23 +60,12 @@ def _as_mail(message: Message) -> EmailMultiAlternatives:
     return mail
 
 
-def _refusal(what: str, code: int, reply: bytes | str, fault: Fault) -> DeliveryError:
-    """`fault` is whose it is if the code says to try again."""
-    if code in SESSION_CODES:
-        fault = Fault.SERVER
-    elif code >= 500 and fault is not Fault.SERVER:
-        fault = Fault.PERMANENT
-    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    return DeliveryError(_without_password(f"The mail server refused {what}: {code} {text}"), fault)
-
-
-def _without_password(text: str) -> str:
-    """Some servers quote the command that they refuse."""
-    if password := settings.EMAIL_HOST_PASSWORD:
-        for secret in (f"\0{settings.EMAIL_HOST_USER}\0{password}", password):
-            text = text.replace(b64encode(secret.encode()).decode(), "***")
-        text = text.replace(password, "***")
-    return one_line(text, 300)
+def _whose_fault(error: Exception) -> Fault:
+    refusal = refusal_in(error)
+    fault = _IF_REFUSED_FOR_NOW.get(type(error))
+    if refusal is None or fault is None or refusal[0] in SESSION_CODES:
+        return Fault.SERVER
+    return Fault.PERMANENT if refusal[0] >= 500 else fault
 
 
 def _describe_success() -> str:

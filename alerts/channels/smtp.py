@@ -4,6 +4,7 @@ import smtplib
 import ssl
 from ipaddress import ip_address
 
+from django.conf import settings
 from django.core.mail.backends import smtp
 
 from alerts.channels.failures import DeliveryError, Fault
@@ -11,10 +12,11 @@ from alerts.channels.failures import DeliveryError, Fault
 # As RFC 5321 asks (4.5.3.2.6). A server may scan a message before it answers, and giving up early makes copies.
 FINAL_REPLY_SECONDS = 600
 _START_MAIL_INPUT = 354
-HOW_TO_TRUST = "Use the name on its certificate in EMAIL_URL. For a private authority, set SSL_CERT_FILE"
-HOW_TO_ENCRYPT = (
-    "In EMAIL_URL, use smtps:// or a port that offers STARTTLS. To send the password unencrypted, add ?starttls=off"
-)
+
+
+def mail_server() -> str:
+    host = settings.EMAIL_HOST
+    return f"[{host}]:{settings.EMAIL_PORT}" if ":" in host else f"{host}:{settings.EMAIL_PORT}"
 
 
 class NoEncryptionError(smtplib.SMTPException):
@@ -33,7 +35,7 @@ class _Patient(smtplib.SMTP):
         except smtplib.SMTPServerDisconnected as error:
             if not is_final:
                 raise
-            said = "The mail server took the whole message and gave no answer, so it may have arrived"
+            said = f"The mail server {mail_server()} took the whole message and gave no answer, so it may have arrived"
             fault = Fault.UNANSWERED if isinstance(error.__context__, TimeoutError) else Fault.HUNG_UP
             raise DeliveryError(said, fault) from None
         self._is_in_message = code == _START_MAIL_INPUT
@@ -46,7 +48,7 @@ class _EncryptingBeforeLogin(_Patient):
         if self.has_extn("starttls"):
             self.starttls(context=ssl.create_default_context())
         elif not (self.sock and ip_address(self.sock.getpeername()[0]).is_loopback):
-            raise NoEncryptionError(f"the server offers no STARTTLS, so the password was not sent. {HOW_TO_ENCRYPT}")
+            raise NoEncryptionError
         return super().login(user, password, initial_response_ok=initial_response_ok)
 
 

@@ -1,7 +1,5 @@
 """Check the broker and the mail server."""
 
-import smtplib
-import ssl
 from contextlib import suppress
 
 import redis
@@ -10,12 +8,12 @@ from django.core.mail import get_connection
 
 from alerts.channels import smtp
 from alerts.channels.eml_files import mail_folder
+from alerts.channels.mail_faults import mail_fault
 from kubevitals.doctor.results import Result, failed, ok, warning
 from kubevitals.runtime.redis_check import HOW_TO_TRUST, UntrustedRedisError, ping_redis, tls_option
 from store.config import Config
 
 REDIS_SECONDS = 5
-TLS_SCHEMES = "smtp+tls:// is for STARTTLS (usually port 587), smtps:// for TLS from the start (465)."
 
 
 def check_broker() -> list[Result]:
@@ -47,24 +45,11 @@ def check_mail(config: Config) -> list[Result]:
 def _mail_server() -> Result:
     if folder := mail_folder():
         return warning(f"Mail is only written to {folder}.", "To have it sent, set EMAIL_URL, such as smtp://host:25.")
-    server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
-    connection = get_connection()
-    # A server's own words are left out, because some quote the login that they refuse.
+    server, connection = smtp.mail_server(), get_connection()
     try:
         connection.open()
-    except smtp.NoEncryptionError:
-        return failed(f"{server} offers no STARTTLS, so the password was not sent.", f"{smtp.HOW_TO_ENCRYPT}.")
-    except smtplib.SMTPAuthenticationError as error:
-        mend = "Correct the user and password in EMAIL_URL, and percent-encode any / ? # or @ in them."
-        return failed(f"{server} refused the login with code {error.smtp_code}.", mend)
-    except smtplib.SMTPResponseException as error:
-        return failed(f"{server} refused us with code {error.smtp_code}.", "Ask its owner to let this host send mail.")
-    except ssl.SSLCertVerificationError as error:
-        return failed(f"The certificate of {server} is not trusted: {error.verify_message}", f"{smtp.HOW_TO_TRUST}.")
     except (OSError, UnicodeError) as error:
-        return failed(
-            f"{server} can't be used: {error}", f"Correct the host, port or scheme in EMAIL_URL. {TLS_SCHEMES}"
-        )
+        return failed(*(f"{sentence}." for sentence in mail_fault(error)))
     finally:
         with suppress(OSError):
             connection.close()

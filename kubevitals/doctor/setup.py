@@ -12,7 +12,7 @@ import django
 from health.errors import InputError
 from kubevitals.conf.environment import data_folder, secret_key
 from kubevitals.doctor.results import Result, failed, ok, warning
-from store.config import Config
+from store.config import AlertSettings, Config
 from store.config.file import BLANK, config_path, read_settings
 from store.config.warnings import config_warnings
 
@@ -38,7 +38,8 @@ class Setup:
 
             with suppress(InputError):
                 names = [target.name for target in watched_targets(self.config, {})]
-        return [*self.configuration_results, *(warning(*each) for each in config_warnings(self.config, names))]
+        doubts = [warning(*each) for each in config_warnings(self.config, names)]
+        return [*self.configuration_results, *doubts, *_check_heartbeat(self.config.alerts)]
 
     def _read_config(self) -> list[Result]:
         path, mend = config_path(), "Correct the file; docs/configuration.md lists its keys."
@@ -85,6 +86,13 @@ class Setup:
         django.setup()
         self.has_django = True
         return results or [ok("The environment variables are valid.")]
+
+
+def _check_heartbeat(alerts: AlertSettings) -> list[Result]:
+    if alerts.heartbeat_url or not any(route.pagerduty or route.alertmanager for route in alerts.routes):
+        return []
+    text = "Alarms go to a pager, but nobody is paged if kubevitals itself or its database stops."
+    return [warning(text, "Set `alerts.heartbeat_url` to an outside service that pages you when the calls stop.")]
 
 
 def _variables_behind(complaint: str) -> list[str]:

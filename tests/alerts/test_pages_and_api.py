@@ -167,7 +167,7 @@ def test_the_test_button_reports_on_each_recipient(incidents, smtp):
     text = browser().post("/mail/test/", follow=True).text
 
     assert "oncall@example.com: accepted by the server" in text
-    assert "hidden@example.com: not sent. The mail server refused the recipient: 450" in text
+    assert f"hidden@example.com: not sent. The mail server 127.0.0.1:{smtp.port} refused the recipient: 450" in text
     assert smtp.subjects[-1] == "Test mail from kubevitals"
 
 

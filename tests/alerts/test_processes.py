@@ -144,6 +144,7 @@ def test_mail_test_says_what_became_of_each_address(tmp_path):
 
     assert result.returncode == 1
     assert result.stdout.splitlines() == [
-        f"{RECIPIENTS[0]}: not sent. The mail server refused the recipient: 550 no such user",
+        f"{RECIPIENTS[0]}: not sent. The mail server 127.0.0.1:{smtp.port} refused the recipient: 550 no such user. "
+        "Check the address in the route's `to` or KUBEVITALS_ALERT_TO. To relay, it may need a login in EMAIL_URL",
         f"{RECIPIENTS[1]}: accepted by the server",
     ]

@@ -147,8 +147,25 @@ def test_a_refused_login_and_an_unknown_certificate_are_told_apart(install, guar
 
     wrong_login = doctor(install(EMAIL_URL=f"smtp://other:{PASSWORD}@127.0.0.1:{guarded_mail.port}"), "mail")
 
-    assert "refused the login with code 535" in wrong_login["mail"]
+    assert "refused the login: 535" in wrong_login["mail"]
     assert "SSL_CERT_FILE" in doctor(install(EMAIL_URL=private.url), "mail")["mail"]
+
+
+@pytest.mark.parametrize(
+    ("channel", "heartbeat", "is_warned"),
+    [
+        pytest.param({"pagerduty": {"routing_key": "key"}}, "", True, id="pagerduty"),
+        pytest.param({"alertmanager": "http://127.0.0.1:9093"}, "", True, id="alertmanager"),
+        pytest.param({"pagerduty": {"routing_key": "key"}}, "http://127.0.0.1:9/beat", False, id="with-a-heartbeat"),
+        pytest.param({"to": "oncall@example.com"}, "", False, id="no-pager"),
+    ],
+)
+def test_a_pager_wants_a_heartbeat(install, channel, heartbeat, is_warned):
+    config = {"alerts": {"heartbeat_url": heartbeat, "routes": [{"name": "platform", **channel}]}}
+
+    report = doctor(install(config), "configuration")
+
+    assert (report.code, "heartbeat_url" in report["configuration"]) == (0, is_warned)
 
 
 def test_each_clusters_fault_is_named(install, lab, request):

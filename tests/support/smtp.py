@@ -10,11 +10,13 @@ from aiosmtpd.smtp import AuthResult
 
 from tests.support.processes import free_port
 
+PASSWORD = "s3cret/pass"
+
 
 class MailServer:
     """`messages` holds what it accepted. It can be stopped and started again at the same address.
 
-    `on_recipient(address)` and `on_data(message)` may return a reply to refuse with, such as `451 later`.
+    `on_sender(address)`, `on_recipient(address)` and `on_data(message)` may return a refusal, such as `451 later`.
     `on_accepted(message)` runs after a message is kept and before the client is told so.
     """
 
@@ -24,7 +26,7 @@ class MailServer:
         self.messages = []
         # Whether each login that it saw was encrypted.
         self.logins = []
-        self.on_recipient = self.on_data = self.on_accepted = lambda _: None
+        self.on_sender = self.on_recipient = self.on_data = self.on_accepted = lambda _: None
         self._controller = None
         self._options = {"ready_timeout": 60}
         if certificate:
@@ -49,6 +51,10 @@ class MailServer:
     @property
     def subjects(self):
         return [str(message["Subject"]) for message in self.messages]
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        envelope.mail_from = address
+        return self.on_sender(address) or "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self._login and not session.authenticated:

@@ -17,32 +17,15 @@ from store.config import Config
 from store.models import Role
 from tests.support.alerting import ONCALL, failing_pod, html_of, text_of
 from tests.support.builders import condition, node
-from tests.support.smtp import MailServer
+from tests.support.smtp import PASSWORD, MailServer
 
 ADMIN = Viewer("ana", Role.ADMIN)
-PASSWORD = "s3cret/pass"
 
 
 @pytest.fixture(autouse=True)
 def alarm(world):
     world.add_nodes(1)
     world.put(failing_pod("web-1"))
-
-
-@pytest.fixture
-def secure_server(tmp_path, monkeypatch, use_mail_url):
-    authority, servers = trustme.CA(), []
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-
-    def start(scheme, password="s3cret%2Fpass", issuer=authority):
-        servers.append(MailServer(scheme, issuer.issue_cert("127.0.0.1"), login=("ana", PASSWORD)).start())
-        use_mail_url(servers[-1].url.replace("://", f"://ana:{password}@"))
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.stop()
 
 
 def test_an_outage_loses_nothing_keeps_the_order_and_is_shown(world, smtp):
@@ -89,7 +72,7 @@ def test_a_refused_recipient_does_not_block_the_others(world, smtp, settings, re
 
     assert [message["To"] for message in smtp.messages] == [ONCALL]
     refused = trouble_for(ADMIN, world.clock()).channels[0].latest
-    assert (refused.recipient, refused.state, refused.error.endswith(reply)) == ("gone@example.com", state, True)
+    assert (refused.recipient, refused.state, reply in refused.error) == ("gone@example.com", state, True)
 
 
 def test_a_retry_is_not_put_off_by_our_clock_going_back(world, smtp):
@@ -189,7 +172,7 @@ def test_a_server_that_quotes_the_password_does_not_get_it_stored_or_logged(secu
 
     (message,) = send_test("ana")
 
-    assert message.error.endswith("554 not for *** or ***")
+    assert "554 not for *** or ***. " in message.error
     assert "554 not for *** or ***" in caplog.text
 
 
