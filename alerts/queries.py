@@ -190,11 +190,6 @@ def first_mail_states(incidents: Iterable[IncidentRecord], viewer: Viewer) -> di
     return {pk: sorted({states[first] for first in each if first in states}) for pk, each in firsts.items()}
 
 
-def silences_on(finding: FindingVersion, cluster: str, viewer: Viewer, now: datetime) -> list[Silence]:
-    subject = finding.as_finding()
-    return [each for each in silences_in_force(now, visible_silences(viewer)) if each.matchers.cover(cluster, subject)]
-
-
 def trouble_for(viewer: Viewer, now: datetime) -> AlertingTrouble | None:
     if settings.DEMO:
         return None

@@ -1,10 +1,11 @@
 """Check, preview, start and end silences."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
+import msgspec
 from django.conf import settings
 from django.db import transaction
 
@@ -13,12 +14,14 @@ from alerts.deciding.matching import Matchers, as_their_teams
 from alerts.deciding.state import Alarm
 from alerts.known_names import unknown_names
 from alerts.models import Silence
+from alerts.silenced_incidents import audited_as, described
 from alerts.state.load_and_save import read_alarms
 from health.findings import Finding
 from health.text.words import format_duration, format_time, one_line
 from health.util.durations import parse_duration
-from store.accounts.viewer import Viewer, audit
+from store.accounts.viewer import COMMAND_LINE, Viewer, audit
 from store.config.file import current_config
+from store.config.hours import Hours
 from store.config.route_checks import check_rule_pattern
 from store.models.findings import FindingVersion
 from store.queries.parameters import ParameterError
@@ -32,6 +35,8 @@ MOST_PREVIEWED = 50
 NAME_PATTERN = re.compile(r"[\w.:/*-]*", re.ASCII)
 # A start of "now" is this old at most, by a slow form or another machine's clock.
 _LATE_START = timedelta(minutes=5)
+# Only those who see everything can read the audit log.
+_AUDITOR = COMMAND_LINE
 _GROUP = re.compile(r"([0-9a-f]{20})?")
 
 
@@ -54,19 +59,50 @@ def draft_silence(
     starts_at: datetime | None = None,
     ends_at: datetime | None = None,
     duration: str = "",
+    hours: Mapping[str, object] | None = None,
     reason: str = "",
 ) -> Silence:
     """Not yet saved. Raises `ParameterError`, which names the field at fault."""
     check_matchers(viewer, matchers)
     if settings.DEMO:
         raise ParameterError("cluster", "the demo mails nothing, so there is nothing to silence")
-    starts_at, ends_at = silence_window(now, starts_at, ends_at, duration)
+    timed = silence_times(now, starts_at, ends_at, duration, hours)
     if not (reason := one_line(reason, LONGEST_REASON)):
         raise ParameterError("reason", "say why, for whoever wonders where the mail went")
-    return Silence(**asdict(matchers), starts_at=starts_at, ends_at=ends_at, author=viewer.name, reason=reason)
+    times = {"starts_at": timed.starts_at, "ends_at": timed.ends_at, "hours": timed.hours}
+    return Silence(**asdict(matchers), **times, author=viewer.name, reason=reason)
 
 
-def silence_window(
+def silence_times(
+    now: datetime,
+    starts_at: datetime | None,
+    ends_at: datetime | None,
+    duration: str,
+    hours: Mapping[str, object] | None,
+) -> Silence:
+    """A silence that has only its times."""
+    starts_at, ends_at = _start_and_end(now, starts_at, ends_at, duration)
+    if hours is None:
+        return Silence(starts_at=starts_at, ends_at=ends_at)
+    silence = Silence(starts_at=starts_at, ends_at=ends_at, hours=_checked_hours(hours, now))
+    if silence.window_at(now) is None:
+        problem = "it would end before its first window. This says how long it keeps repeating, such as 90d"
+        raise ParameterError("duration" if duration else "ends_at", problem)
+    return silence
+
+
+def _checked_hours(given: Mapping[str, object], now: datetime) -> dict[str, object]:
+    try:
+        hours: dict[str, object] = msgspec.to_builtins(msgspec.convert(given, Hours))
+    except msgspec.ValidationError as error:
+        raise ParameterError("hours", str(error)) from error
+    fortnight = Silence(starts_at=now, ends_at=now + timedelta(days=14), hours=hours)
+    if len(list(fortnight.windows(now))) == 1:
+        raise ParameterError("hours", "that is the whole week; name the days, or the times of day")
+    return hours
+
+
+def _start_and_end(
     now: datetime, starts_at: datetime | None, ends_at: datetime | None, duration: str
 ) -> tuple[datetime, datetime]:
     if starts_at and starts_at - now > LONGEST_SILENCE:
@@ -131,8 +167,9 @@ def preview(viewer: Viewer, matchers: Matchers) -> Preview:
 @transaction.atomic
 def start_silence(silence: Silence) -> None:
     silence.save()
-    detail = f"{silence}, until {format_time(silence.ends_at)}: {silence.reason}"
-    audit(silence.author, "silence.create", f"silence {silence.pk}", detail)
+    every = f", on {silence.repeats}" if silence.repeats else ""
+    detail = f"{described(silence, _AUDITOR)}{every}, until {format_time(silence.ends_at)}: {silence.reason}"
+    audit(silence.author, "silence.create", audited_as(silence), detail)
 
 
 @transaction.atomic
@@ -141,4 +178,4 @@ def end_silence(silence: Silence, viewer: Viewer, now: datetime) -> None:
     if Silence.objects.filter(pk=silence.pk, is_cancelled=False, ends_at__gt=now).update(
         is_cancelled=True, ends_at=now
     ):
-        audit(viewer.name, "silence.end", f"silence {silence.pk}", str(silence))
+        audit(viewer.name, "silence.end", audited_as(silence), described(silence, _AUDITOR))

@@ -22,7 +22,9 @@ from alerts.history.timeline import TRACKS, timeline_of
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
 from alerts.queries import lacks_of_incidents, member_ids, visible_ids, visible_incidents
+from alerts.silencing import silencings_of_incidents
 from api.alerting.bodies import StrictBody
+from api.alerting.silences import SilencingSerializer
 from api.base import ApiView, DetailView, ListView
 from api.parameters import AT, CLUSTER
 from api.resources.changes import ChangeSerializer
@@ -124,6 +126,7 @@ class IncidentDetailSerializer(IncidentSerializer):
     chain = LinkSerializer(source="story.chain", many=True, help_text="From its root to its symptoms.")
     impact = LossSerializer(source="story.losses", many=True, help_text="The workloads that were down or short.")
     changes = ChangeSerializer(source="story.changes", many=True, help_text="Made just before, most relevant first.")
+    silences = SilencingSerializer(many=True, help_text="Those that cover its alarms, or that kept it from being sent.")
     timeline = HappeningSerializer(many=True, help_text="Oldest first.")
 
     def get_findings(self, incident: IncidentRecord) -> list[str]:
@@ -132,6 +135,7 @@ class IncidentDetailSerializer(IncidentSerializer):
     def to_representation(self, incident: Any) -> dict[str, Any]:
         incident.story = story_of(incident, self.viewpoint)
         incident.timeline = timeline_of(incident.story)
+        incident.silences = silencings_of_incidents([incident], self.viewpoint).get(incident.pk, [])
         return super().to_representation(incident)
 
 

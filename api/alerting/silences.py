@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from msgspec.structs import asdict
 from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from alerts.deciding.matching import Matchers
-from alerts.models import Silence
+from alerts.messages.letter import link
+from alerts.models import IncidentRecord, Silence
 from alerts.queries import visible_silences
+from alerts.silenced_incidents import incidents_of_silences
 from alerts.silences import LONGEST_REASON, MOST_PREVIEWED, draft_silence, end_silence, preview, start_silence
 from api.alerting.bodies import StrictBody
 from api.base import ApiView, DetailView, ListView
@@ -44,17 +47,72 @@ class MatchersSerializer(StrictBody):
         return Matchers(**{field.name: rest.pop(field.name) for field in fields(Matchers)}), rest
 
 
+@extend_schema_field(
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            "days": {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]},
+            **{key: {"type": "string"} for key in ("from", "to", "zone")},
+        },
+    }
+)
+class HoursField(serializers.DictField):
+    """`Hours` checks its keys, as it does a route's."""
+
+
+class WindowSerializer(Answer):
+    starts_at = serializers.DateTimeField(source="start")
+    ends_at = serializers.DateTimeField(source="end")
+
+
+class NamedIncidentSerializer(Answer):
+    id = serializers.CharField()
+    title = serializers.CharField()
+    url = serializers.SerializerMethodField(help_text="Its page.")
+
+    def get_url(self, incident: IncidentRecord) -> str:
+        return link("incidents", incident.pk)
+
+
+class SilencingSerializer(Answer):
+    author = serializers.CharField()
+    until = serializers.DateTimeField(help_text="For one that repeats, the end of this window.")
+    is_partial = serializers.BooleanField(help_text="It covers only some of the alarms.")
+    id = serializers.IntegerField(source="silence_id", allow_null=True, help_text="Null if it is wider than you see.")
+    reason = TextOrNull(help_text="Null if it is wider than you see.")
+
+
 class SilenceSerializer(MatchersSerializer):
     id = serializers.IntegerField(read_only=True)
-    state = serializers.SerializerMethodField(help_text="`scheduled`, `active` or `ended`.")
+    state = serializers.SerializerMethodField(help_text="`active`, `ended`, or `scheduled` for a later window.")
     starts_at = serializers.DateTimeField(required=False, help_text="Default: now. With `duration`, not in the past.")
     ends_at = serializers.DateTimeField(required=False)
     duration = serializers.CharField(required=False, write_only=True, help_text="Such as `2h`, instead of `ends_at`.")
+    hours = HoursField(
+        required=False,
+        allow_null=True,
+        help_text="To repeat it between its start and end: `days` (`sat,sun`), `from` and `to` (`02:00`), and `zone`.",
+    )
+    window = WindowSerializer(read_only=True, allow_null=True, help_text="When it is in force: now, or else next.")
+    incident = NamedIncidentSerializer(read_only=True, allow_null=True, help_text="The one that its `group` names.")
     author = serializers.CharField(read_only=True)
     reason = serializers.CharField(max_length=LONGEST_REASON)
 
     def get_state(self, silence: Silence) -> str:
         return silence.state_at(timezone.now())
+
+    def to_representation(self, silence: Any) -> dict[str, Any]:
+        silence.window, silence.incident = silence.window_at(timezone.now()), self._incidents.get(silence.pk)
+        return super().to_representation(silence)
+
+    @cached_property
+    def _incidents(self) -> dict[int, IncidentRecord]:
+        """Looked up once for all that is shown: one silence, a page of them, or else every one."""
+        viewer, shown = self.context["view"].viewer, self.root.instance
+        if not isinstance(shown, list):
+            shown = [shown] if isinstance(shown, Silence) else visible_silences(viewer).exclude(group="")
+        return incidents_of_silences(shown, viewer)
 
 
 def _warnings() -> serializers.ListField:

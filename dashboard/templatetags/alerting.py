@@ -1,5 +1,6 @@
 """The data of the alerting parts that other pages include."""
 
+from collections.abc import Iterable
 from urllib.parse import urlencode
 
 from django import template
@@ -9,13 +10,15 @@ from django.urls import reverse
 from django.utils import timezone
 
 from alerts.liveness.cycle_failures import visible_failures
-from alerts.models import CycleFailure
-from alerts.queries import AlertingTrouble, first_mail_states, incident_of, silences_on, trouble_for
+from alerts.models import CycleFailure, IncidentRecord, Silence
+from alerts.queries import AlertingTrouble, first_mail_states, incident_of, trouble_for
+from alerts.silenced_incidents import incidents_of_audit_records
+from alerts.silencing import Silencing, silencings_of_finding, silencings_of_incidents
 from dashboard.accounts.roles import viewer_of
 from dashboard.templatetags.ui import badge
 from store.accounts.viewer import Viewer
 from store.config.file import current_refusals
-from store.models import FindingVersion, Role
+from store.models import AuditRecord, FindingVersion, Role
 
 register = template.Library()
 
@@ -62,7 +65,7 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
     return {
         "incident": incident,
         "mail_states": first_mail_states([incident], viewer)[incident.pk] if incident else [],
-        "silences": silences_on(finding, cluster, viewer, timezone.now()),
+        "silencings": silencings_of_finding(finding, viewer, timezone.now()),
         "may_operate": viewer.has_role(Role.OPERATOR) and viewer.scope.has_namespace(matchers.get("namespace", "")),
         "silence_url": _silence_url(cluster, **matchers),
     }
@@ -84,6 +87,25 @@ def object_silence_url(context: RequestContext, **matchers: str) -> str:
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (settings.DEMO or visit.viewpoint.at)
     is_own = visit.viewpoint.viewer.scope.has_namespace(matchers.get("namespace", ""))
     return _silence_url(visit.cluster.name, **matchers) if may_silence and is_own else ""
+
+
+@register.simple_tag(takes_context=True)
+def silencings_by_incident(
+    context: RequestContext, incidents: Iterable[IncidentRecord] | IncidentRecord
+) -> dict[str, list[Silencing]]:
+    shown = [incidents] if isinstance(incidents, IncidentRecord) else list(incidents)
+    return silencings_of_incidents(shown, context["visit"].viewpoint)
+
+
+@register.simple_tag(takes_context=True)
+def silenced_incidents(context: RequestContext, records: Iterable[AuditRecord]) -> dict[str, IncidentRecord]:
+    return incidents_of_audit_records(records, viewer_of(context.request))
+
+
+@register.simple_tag
+def other_matchers(silence: Silence, incident: IncidentRecord | None) -> str:
+    """The incident's title takes the place of the `group`."""
+    return silence.matchers_in_words(but="group" if incident else "")
 
 
 @register.simple_tag

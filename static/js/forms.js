@@ -11,6 +11,14 @@ for (const field of document.querySelectorAll(`${TIME_FIELDS}[data-at]`)) {
 for (const zone of document.querySelectorAll("[data-time-zone]")) {
   zone.textContent = `your local time (${ZONE})`;
 }
+for (const field of document.querySelectorAll("input[data-own-zone]")) field.value ||= ZONE;
+
+// The usual two hours would end a repeating silence before it repeats.
+document.querySelector("details.repeat")?.addEventListener("change", ({ target: { form } }) => {
+  const [once, repeating] = ["2h", "90d"];
+  const [from, to] = form.querySelector("[name=days]:checked") ? [once, repeating] : [repeating, once];
+  if (form.elements.duration.value === from) form.elements.duration.value = to;
+});
 
 // The dates in a form that has a `time_zone` are the reader's own, also in an address that was typed without one.
 if (document.querySelector("input[name=time_zone][value=''] ~ * input[type=date]:not([value=''])")) {
