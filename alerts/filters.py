@@ -9,8 +9,9 @@ from django.db.models.functions import Coalesce
 from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord, Message
 from alerts.scope import findings_while_open, foremost_first
-from store.queries.filter_types import AnyOf, OneOf, Rows, Search, StrictFilterSet, Time
+from store.queries.filter_types import AnyOf, OfTeam, OneOf, Rows, Search, StrictFilterSet, Time
 from store.queries.parameters import time_from
+from store.scope.findings import of_teams
 from store.scope.grants import Scope
 from store.scope.rows import limited_reader_of, restricted
 
@@ -24,6 +25,14 @@ class _InNamespace(AnyOf):
         # A match in another team's finding would give away what its namespace is called.
         wanted = (limited_reader_of(rows) or Scope()).covering() & Q(namespace__in=value)
         return rows.filter(IncidentRecord.having_a_finding(wanted) | IncidentRecord.having_a_loss(wanted))
+
+
+class _ConcerningTeam(OfTeam):
+    def matching(self, teams: list[str], reader: Scope) -> Q:
+        is_affected = IncidentRecord.having_a_loss(super().matching(teams, reader))
+        # Its findings expire a little before it does.
+        is_named = Q(team__in=teams) if reader.namespaces is None else Q()
+        return is_named | IncidentRecord.having_a_finding(of_teams(teams, reader)) | is_affected
 
 
 class _AlsoInFindings(Search):
@@ -67,6 +76,7 @@ class IncidentFilter(StrictFilterSet):
     rule = AnyOf("lead_rule", help_text="The rule of its leading finding.")
     cause = AnyOf("lead_cause", help_text="The cause of its leading finding, at its worst.")
     namespace = _InNamespace(help_text="The namespace of one of its findings, or of a workload that it hit.")
+    team = _ConcerningTeam("The team of one of its findings, or of a workload that it hit.")
     search = _AlsoInFindings(texts=["title", "rule"], scoped="title")
     severity = AnyOf("worst_severity", choices=["warning", "critical"], help_text="The worst that it has ever had.")
     standing = AnyOf(choices=[standing.value for standing in Standing], help_text="Whether it was sent, or why not.")

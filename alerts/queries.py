@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 import msgspec
 from django.conf import settings
@@ -23,9 +22,8 @@ from store.config.file import current_config
 from store.models import DowntimeSpell, FindingVersion
 from store.queries.downtime import lacks_by_incident
 from store.queries.viewpoint import Viewpoint
+from store.scope.grants import Scope
 from store.upkeep.writing import WriteFault, write_fault
-
-Named = TypeVar("Named", Message, Silence)
 
 _UNFOLDED = ~Q(standing=Standing.FOLDED)
 FAILURE_SHOWN_FOR = timedelta(days=1)
@@ -66,11 +64,19 @@ def visible_incidents(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
 
 
 def visible_messages(viewer: Viewer) -> QuerySet[Message]:
-    return _of_visible_clusters(Message.objects.defer("html").order_by("-pk"), viewer)
+    messages, scope = Message.objects.defer("html").order_by("-pk"), viewer.scope
+    is_in_its_places = Q() if scope.is_everything or settings.DEMO else Q(places__in=_places_within(scope))
+    return messages.filter(_within(scope) | is_in_its_places)
+
+
+def _places_within(scope: Scope) -> list[str]:
+    """Of the few different sets of places that messages are about, those that lie wholly in the scope."""
+    sets = Message.objects.exclude(places="").values_list("places", flat=True).distinct()
+    return [each for each in sets if all(scope.has_place(*line.rsplit("/", 1)) for line in each.split("\n"))]
 
 
 def visible_silences(viewer: Viewer) -> QuerySet[Silence]:
-    return _of_visible_clusters(Silence.objects.order_by("-pk"), viewer)
+    return Silence.objects.filter(_within(viewer.scope)).order_by("-pk")
 
 
 def incident_of(finding: FindingVersion, viewer: Viewer) -> IncidentRecord | None:
@@ -180,12 +186,13 @@ def _acknowledged_groups(viewpoint: Viewpoint) -> dict[str, Acknowledgement]:
 
 
 def first_mail_states(incidents: Iterable[IncidentRecord], viewer: Viewer) -> dict[str, list[str]]:
-    """By incident, what became of the first message to each of its recipients, if the viewer may read it."""
+    """By incident, what became of the first message to each of its recipients. A team is told only of its own."""
     firsts = {
         incident.pk: [notice["thread"][0] for notice in incident.notices.values() if notice["thread"]]
         for incident in incidents
     }
-    messages = visible_messages(viewer).filter(message_id__in={first for each in firsts.values() for first in each})
+    messages = Message.objects.all() if viewer.namespaces is None else visible_messages(viewer)
+    messages = messages.filter(message_id__in={first for each in firsts.values() for first in each})
     states = dict(messages.values_list("message_id", "state"))
     return {pk: sorted({states[first] for first in each if first in states}) for pk, each in firsts.items()}
 
@@ -224,8 +231,7 @@ def is_given_up(now: datetime) -> Q:
     return failed & ~Q(Exists(later), kind=Message.Kind.TEST) & ~SUPERSEDED
 
 
-def _of_visible_clusters(rows: QuerySet[Named], viewer: Viewer) -> QuerySet[Named]:
-    if settings.DEMO:
-        return rows.none()
-    rows = rows.filter(viewer.scope.covering())
-    return rows if viewer.clusters is None else rows.filter(cluster__in=viewer.clusters - {""})
+def _within(scope: Scope) -> Q:
+    """For messages and silences, which name their cluster."""
+    in_clusters = Q() if scope.clusters is None else Q(cluster__in=scope.clusters - {""})
+    return Q(pk__in=[]) if settings.DEMO else scope.covering(by_cluster_name=True) & in_clusters

@@ -15,6 +15,7 @@ from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.queries.incidents import SEVERITIES
 from store.queries.viewpoint import Viewpoint
+from store.scope.findings import their_own
 from store.scope.grants import Scope
 from store.scope.rows import loaded_for, restricted
 
@@ -30,11 +31,7 @@ def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
 
 
 def _concerning(scope: Scope) -> Q:
-    return IncidentRecord.having_a_finding(_their_own(scope)) | IncidentRecord.having_a_loss(scope.covering())
-
-
-def _their_own(scope: Scope) -> Q:
-    return scope.covering() | scope.covering("backed_by")
+    return IncidentRecord.having_a_finding(their_own(scope)) | IncidentRecord.having_a_loss(scope.covering())
 
 
 def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet[FindingVersion]:
@@ -52,7 +49,7 @@ def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
         "pk",
         lead=_naming_one(its_findings, scope),
         is_shared=Exists(its_findings.exclude(scope.covering())) | ~Exists(its_findings),
-        is_led_by_them=Exists(findings_while_open().filter(_their_own(scope), finding_id=OuterRef("finding_id"))),
+        is_their_team=Exists(its_findings.filter(their_own(scope), team=OuterRef("team"))),
         alarms=_over_visible_alarms("COUNT(DISTINCT %(expressions)s)", "finding_id", scope),
         rank=_over_visible_alarms("MAX(%(expressions)s)", "severity_rank", scope),
     )
@@ -66,7 +63,7 @@ def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
         view = by_id.get(incident.pk, {})
         incident.key, incident.is_shared = "", view.get("is_shared", True)
         incident.finding_id, incident.rule, incident.title = names.get(view.get("lead", 0), _UNNAMED)
-        incident.team = incident.team if view.get("is_led_by_them") else ""
+        incident.team = incident.team if view.get("is_their_team") else ""
         incident.earlier = [pk for pk in incident.earlier if pk in known]
         if incident.is_shared:
             incident.alarm_count = min(incident.alarm_count, view.get("alarms", 0))

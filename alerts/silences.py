@@ -17,7 +17,7 @@ from alerts.models import Silence
 from alerts.silenced_incidents import audited_as, described
 from alerts.state.load_and_save import read_alarms
 from health.findings import Finding
-from health.text.words import format_duration, format_time, one_line
+from health.text.words import format_duration, format_time, one_line, some_of
 from health.util.durations import parse_duration
 from store.accounts.viewer import COMMAND_LINE, Viewer, audit
 from store.config.file import current_config
@@ -124,13 +124,15 @@ def _start_and_end(
 
 
 def check_matchers(viewer: Viewer, matchers: Matchers) -> None:
-    if viewer.clusters is not None and not matchers.cluster:
+    scope = viewer.scope.in_cluster(matchers.cluster)
+    depends_on_cluster = scope.places and not scope.has_namespace(matchers.namespace)
+    if not matchers.cluster and (scope.clusters is not None or depends_on_cluster):
         raise ParameterError("cluster", "name one of your clusters")
-    if not viewer.scope.has_namespace(matchers.namespace):
-        raise ParameterError("namespace", f"name one of your namespaces: {', '.join(viewer.namespace_patterns or ())}")
     # A hidden cluster gets the same answer as one that doesn't exist.
     if matchers.cluster and not Viewpoint(viewer).narrowed_to(matchers.cluster).clusters:
         raise ParameterError("cluster", f"there is no cluster named {one_line(matchers.cluster, 100)!r}")
+    if not scope.has_namespace(matchers.namespace):
+        raise ParameterError("namespace", f"name one of your namespaces: {some_of(scope.namespaces or (), 20)}")
     if matchers == Matchers():
         raise ParameterError("cluster", "give a cluster or another matcher: this would silence everything")
     if len(matchers.labels) > MOST_LABELS or "" in matchers.labels:

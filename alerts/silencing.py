@@ -21,6 +21,7 @@ from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
+from store.scope.grants import Scope
 
 MOST_INCIDENTS = 200
 _MOST_NAMED = 3
@@ -52,7 +53,7 @@ def silencings_of_incidents(incidents: Collection[IncidentRecord], viewpoint: Vi
     visible, found = _visible_ids(viewpoint.viewer) if alarms else set(), {}
     for incident in spans:
         by_id = {each.id: each for group in _groups_of(incident) for each in alarms[group]}
-        theirs = _readers_alarms(by_id, viewpoint.viewer)
+        theirs = _readers_alarms(by_id, viewpoint.viewer.scope.in_cluster(incident.cluster_id))
         if silencings := _silencings(timed[incident], incident.cluster.name, theirs, visible):
             found[incident.pk] = silencings
     return found
@@ -66,7 +67,8 @@ def silencings_of_finding(finding: FindingVersion, viewer: Viewer, now: datetime
     could_be_roots = Q(finding_id__in=its_group.values("caused_by"))
     by_id = {each.id: each for each in read_alarms(its_group.filter(could_be_roots | Q(pk=finding.pk)))}
     itself = [each for each in by_id.values() if each.id == finding.finding_id]
-    own = [each for each in as_their_teams(itself) if viewer.namespaces and viewer.scope.has_namespace(each.namespace)]
+    scope = viewer.scope.in_cluster(finding.cluster_id)
+    own = [each for each in as_their_teams(itself) if scope.namespaces and scope.has_namespace(each.namespace)]
     rooted = [(each, roots_of(each, by_id)) for each in own or itself]
     return _silencings(timed, finding.cluster.name, rooted, _visible_ids(viewer))
 
@@ -122,11 +124,11 @@ def _while_it_lasted(incident: IncidentRecord) -> Q:
     return begun & (CURRENT | Q(valid_to__gt=incident.opened_at))
 
 
-def _readers_alarms(by_id: Mapping[str, Alarm], viewer: Viewer) -> list[_Rooted]:
+def _readers_alarms(by_id: Mapping[str, Alarm], scope: Scope) -> list[_Rooted]:
     """A team that has no alarm of its own in an incident, as when it only lost replicas, gets the root's."""
     alarms = [each for each in by_id.values() if each.severity.is_alarm]
-    if viewer.namespaces is not None:
-        own = [each for each in (*alarms, *as_their_teams(alarms)) if viewer.scope.has_namespace(each.namespace)]
+    if scope.namespaces is not None:
+        own = [each for each in (*alarms, *as_their_teams(alarms)) if scope.has_namespace(each.namespace)]
         alarms = own or [each for each in alarms if not each.caused_by]
     return [(each, roots_of(each, by_id)) for each in alarms]
 

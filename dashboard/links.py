@@ -60,7 +60,8 @@ class Links:
     def to_object(self, cluster_id: int, kind: str, namespace: str, name: str, **parameters: object) -> str:
         """Empty if this viewer has no such page. An owner reference or an event can name anything."""
         cluster = self.viewpoint.clusters[cluster_id].name
-        may_see = self.viewpoint.viewer.scope.has_namespace(namespace) if namespace else kind in ("Cluster", "Node")
+        scope = self.viewpoint.viewer.scope.in_cluster(cluster_id)
+        may_see = scope.has_namespace(namespace) if namespace else kind in ("Cluster", "Node")
         is_plain_resource = is_custom(kind) and plain_kind(kind) not in BUILT_IN_OWNERS
         if kind in _WITHOUT_PAGE or is_plain_resource or not may_see:
             return ""

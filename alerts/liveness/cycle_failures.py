@@ -55,6 +55,6 @@ def stored_failures() -> dict[str, str]:
 
 def visible_failures(viewer: Viewer) -> list[CycleFailure]:
     failures = CycleFailure.objects.order_by("cluster")
-    if viewer.clusters is not None:
-        failures = failures.filter(cluster__in=viewer.clusters - {""})
+    if viewer.scope.clusters is not None:
+        failures = failures.filter(cluster__in=viewer.scope.clusters - {""})
     return [] if settings.DEMO else list(failures)

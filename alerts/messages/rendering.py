@@ -31,6 +31,7 @@ def render(
         cluster=min(letter.clusters) if len(letter.clusters) == 1 else "",
         subject=header_text(letter.subject),
         namespace=min(namespaces) if len(namespaces) == 1 else "",
+        places="\n".join(map("/".join, sorted(letter.places))) if len(letter.places) > 1 else "",
         # An ending waits for the alarms that it refers to, and a pager's must overtake none.
         references=list(references if channel.keeps_state else references[:MOST_REFERENCES]),
         is_refreshed=channel.refresh_every is not None and bool(alert_key),

@@ -38,6 +38,8 @@ class Message(models.Model):
     cluster = models.TextField()
     # Empty unless it names nothing outside this one namespace. Only those who see all namespaces see the others.
     namespace = models.TextField(default="", db_default="")
+    # For a team's message that those two can't place: each `cluster/namespace` that it is about, one a line.
+    places = models.TextField(default="", db_default="")
     subject = models.TextField()
     # The body, as its channel rendered it.
     text = models.TextField()
@@ -70,6 +72,7 @@ class Message(models.Model):
             models.Index(fields=["recipient", "created_at"], name="message_recipient"),
             models.Index(fields=["attempted_at"], condition=Q(is_refreshed=True), name="message_refreshed"),
             models.Index(fields=["alert_key", "recipient"], name="message_alert"),
+            models.Index(fields=["id"], condition=~Q(places=""), name="message_of_places"),
         ]
 
     def __str__(self) -> str:

@@ -48,6 +48,7 @@ class FindingSerializer(InCluster):
     opened_at = serializers.DateTimeField()
     resolved_at = serializers.DateTimeField(allow_null=True)
     ending = TextOrNull(help_text="Why it ended, if that was no recovery, such as `turned-off` or `deleted`.")
+    team = TextOrNull(help_text="The team of its namespace, if you may see that.")
 
 
 class FindingStateSerializer(Answer):

@@ -21,6 +21,7 @@ from joserfc.errors import JoseError
 
 from dashboard.accounts.sign_in import refusal, start_session
 from health.text.words import one_line, some_of
+from store.accounts.groups import grants_to
 from store.accounts.users import admit_from_provider, turn_away_from_provider
 from store.accounts.viewer import Viewer, viewer_with
 from store.models import Role
@@ -90,11 +91,9 @@ def callback(request: HttpRequest, client: Any) -> HttpResponse:
 
 def rights_of(name: str, groups: list[str]) -> Viewer | None:
     """The highest role, on the clusters of the groups that give it. A lower role's clusters would widen it."""
-    limits = settings.OIDC.get("namespaces", {})
     grants = [
-        viewer_with(name, role, clusters, limits.get(group))
-        for group, (role, clusters) in settings.OIDC["groups"].items()
-        if group in groups
+        viewer_with(name, grant.role, grant.clusters, grant.namespaces, teams)
+        for grant, teams in grants_to(groups, settings.OIDC["groups"])
     ]
     if not grants:
         return None
@@ -108,10 +107,11 @@ def _joined(one: Viewer, other: Viewer) -> Viewer:
     def union(some: frozenset[str] | None, more: frozenset[str] | None) -> frozenset[str] | None:
         return None if some is None or more is None else some | more
 
-    if one.clusters == other.clusters or one.namespaces == other.namespaces or other.covers(one):
-        return replace(
-            one, clusters=union(one.clusters, other.clusters), namespaces=union(one.namespaces, other.namespaces)
-        )
+    is_alike = one.clusters == other.clusters or (one.namespaces, one.teams) == (other.namespaces, other.teams)
+    if is_alike or other.covers(one):
+        namespaces = union(one.namespaces, other.namespaces)
+        teams = frozenset() if namespaces is None else one.teams | other.teams
+        return replace(one, clusters=union(one.clusters, other.clusters), namespaces=namespaces, teams=teams)
     return one
 
 

@@ -30,7 +30,9 @@ def tokens(request: HttpRequest) -> HttpResponse:
                 expires_at,
                 user_of(request),
                 wanted.namespace_patterns,
+                wanted.team_names,
             )
+            form.warn_of_unknown_names(wanted)
     rows = [(token, token_rights(token), token_state(token, now)) for token in tokens_managed_by(viewer)]
     return render(request, "accounts/tokens.html", {"form": form, "secret": secret, "rows": rows})
 

@@ -13,6 +13,7 @@ from dashboard.accounts.roles import admins_only, viewer_of
 from dashboard.errors import wrong_parameter
 from dashboard.paging import page_of
 from health.errors import InputError
+from store.accounts.unknown_names import KnownNames
 from store.accounts.users import change_user, create_user, sign_in_link, users_managed_by
 from store.accounts.viewer import is_from_provider, viewer_of_user
 from store.models import AuditRecord
@@ -25,8 +26,12 @@ def users(request: HttpRequest) -> HttpResponse:
     admin, form = viewer_of(request), NewUserForm(request)
     if form.is_valid():
         with form.showing_errors():
-            return _show_link(request, create_user(form.granted_to(form.cleaned_data["name"]), admin))
-    rows = [(user, viewer_of_user(user), is_from_provider(user)) for user in users_managed_by(admin)]
+            wanted = form.granted_to(form.cleaned_data["name"])
+            user = create_user(wanted, admin)
+            form.warn_of_unknown_names(wanted)
+            return _show_link(request, user)
+    known, rights = KnownNames(admin), {user: viewer_of_user(user) for user in users_managed_by(admin)}
+    rows = [(user, its, known.unknown_in(its), is_from_provider(user)) for user, its in rights.items()]
     return render(request, "accounts/users.html", {"form": form, "rows": rows})
 
 
@@ -37,7 +42,7 @@ def edit_user(request: HttpRequest, user_id: int) -> HttpResponse:
     current, is_local = viewer_of_user(user), not is_from_provider(user)
     form = UserForm(request, current, is_active=user.is_active)
     if not is_local:
-        del form.fields["role"], form.fields["clusters"], form.fields["namespaces"]
+        del form.fields["role"], form.fields["clusters"], form.fields["teams"], form.fields["namespaces"]
     if form.is_valid():
         with form.showing_errors():
             wanted = form.granted_to(user.username) if is_local else current
@@ -45,6 +50,7 @@ def edit_user(request: HttpRequest, user_id: int) -> HttpResponse:
             if user == request.user and not user.is_active:
                 logout(request)
             messages.success(request, f"Saved {user.username}.")
+            form.warn_of_unknown_names(wanted)
             return redirect("fleet" if user == request.user else "users")
     return render(request, "accounts/user.html", {"form": form, "shown": user, "rights": current, "is_local": is_local})
 

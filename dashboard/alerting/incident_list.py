@@ -43,7 +43,7 @@ def incidents(visit: Visit) -> Content:
     return mail_setup(viewer) | {
         "page": found,
         "incidents": [(each, _badge_of(each, visit), in_brief(lacks[each.pk]), mail_states[each.pk]) for each in found],
-        "form": form_for(visit, IncidentFilter, "severity", "rule", "namespace"),
+        "form": form_for(visit, IncidentFilter, "severity", "rule", "team", "namespace"),
         "more_totals": _waits(visit, rows) if has_period else [],
         "states": IncidentFilter.base_filters["state"].choices,
         "state": state,

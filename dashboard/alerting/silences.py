@@ -92,7 +92,7 @@ class SilenceForm(forms.Form):
         super().__init__(given, label_suffix="")
         self.viewer = viewer
         names = [(cluster.name, cluster.name) for cluster in Viewpoint(viewer).clusters.values()]
-        choices = [("", "All"), *names] if viewer.clusters is None else names
+        choices = [("", "All"), *names] if viewer.scope.clusters is None else names
         self.fields["cluster"] = forms.ChoiceField(required=False, choices=choices)
         for name in ("node", "namespace", "name", "zone"):
             self.fields[name].widget.attrs |= {"list": f"known-{name}", "autocomplete": "off", "autocapitalize": "off"}

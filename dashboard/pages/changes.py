@@ -29,11 +29,13 @@ def changes(visit: Visit) -> Content:
         visit, "Changes and incidents", tally_over_time(content["rows"], "kind", span, Count("*")), "changes", "kind"
     )
     incidents = visible_incidents(visit.viewpoint).filter(opened_at__range=(span.start, span.end))
-    namespaces = ",".join(visit.filters.get("namespace", ()))
-    incidents = IncidentFilter({"state": "all", "namespace": namespaces}, incidents).filtered()[: MOST_MARKS + 1]
+    whose = {name: ",".join(visit.filters.get(name, ())) for name in ("namespace", "team")}
+    incidents = IncidentFilter({"state": "all", **whose}, incidents).filtered()[: MOST_MARKS + 1]
     marks = [Mark(each.opened_at, each.title, visit.links.to_page("incident", each.pk)) for each in incidents]
-    if visit.filters.keys() - {"namespace", "since", "until"}:
-        chart = replace(chart, note=f"{chart.note}. Of the filters, only the namespace narrows the incidents")
+    if visit.filters.keys() - {*whose, "since", "until"}:
+        chart = replace(
+            chart, note=f"{chart.note}. Of the filters, only the namespace and the team narrow the incidents"
+        )
     return content | {"charts": [marked(chart, "Incident", "critical", marks)]}
 
 

@@ -23,7 +23,7 @@ SYMPTOMS_SHOWN = 25
 
 @page("findings.html", needs=("Node", "Pod"))
 def findings(visit: Visit) -> Content:
-    fields = ("state", "severity", "rule", "namespace", "selector")
+    fields = ("state", "severity", "rule", "team", "namespace", "selector")
     return listing(visit, FindingFilter, visit.viewpoint.findings(), *fields)
 
 

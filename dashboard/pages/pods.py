@@ -24,7 +24,9 @@ MOST_EVICTIONS = 10
 
 @page("pods.html", needs=("Pod",))
 def pods(visit: Visit) -> Content:
-    content = listing(visit, PodFilter, visit.viewpoint.pods(), "troubled", "phase", "namespace", "node", "selector")
+    content = listing(
+        visit, PodFilter, visit.viewpoint.pods(), "troubled", "phase", "team", "namespace", "node", "selector"
+    )
     return content | {"charts": trend_charts(visit, "Pending and terminating pods")}
 
 

@@ -27,7 +27,9 @@ from store.queries.usage import sizings_of
 
 @page("workloads.html", needs=WORKLOAD_KINDS)
 def workloads(visit: Visit) -> Content:
-    return listing(visit, WorkloadFilter, visit.viewpoint.workloads(), "troubled", "kind", "namespace", "selector")
+    return listing(
+        visit, WorkloadFilter, visit.viewpoint.workloads(), "troubled", "kind", "team", "namespace", "selector"
+    )
 
 
 @page("workload.html", needs=("Pod",))

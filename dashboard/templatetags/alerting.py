@@ -19,6 +19,8 @@ from dashboard.templatetags.ui import badge
 from store.accounts.viewer import Viewer
 from store.config.file import current_refusals
 from store.models import AuditRecord, FindingVersion, Role
+from store.queries.downtime import lasting_spells
+from store.queries.viewpoint import Viewpoint
 
 register = template.Library()
 
@@ -66,7 +68,8 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
         "incident": incident,
         "mail_states": first_mail_states([incident], viewer)[incident.pk] if incident else [],
         "silencings": silencings_of_finding(finding, viewer, timezone.now()),
-        "may_operate": viewer.has_role(Role.OPERATOR) and viewer.scope.has_namespace(matchers.get("namespace", "")),
+        "may_operate": viewer.has_role(Role.OPERATOR)
+        and viewer.scope.has_place(cluster, matchers.get("namespace", "")),
         "silence_url": _silence_url(cluster, **matchers),
     }
 
@@ -74,9 +77,8 @@ def finding_alerting(context: RequestContext, finding: FindingVersion) -> dict[s
 @register.simple_tag(takes_context=True)
 def incident_silence_url(context: RequestContext, finding: FindingVersion) -> str:
     viewpoint = context["visit"].viewpoint
-    patterns = viewpoint.viewer.namespace_patterns
-    namespaces = filter(viewpoint.viewer.scope.has_namespace, (finding.namespace, finding.backed_by))
-    own = {"namespace": next(namespaces, patterns[0])} if patterns else {}
+    scope = viewpoint.viewer.scope.in_cluster(finding.cluster_id)
+    own = {"namespace": _own_namespace_in(finding, viewpoint) or min(scope.namespaces)} if scope.namespaces else {}
     return _silence_url(viewpoint.cluster_of(finding).name, group=finding.group, **own)
 
 
@@ -85,7 +87,7 @@ def object_silence_url(context: RequestContext, **matchers: str) -> str:
     """For the page of a node or a workload. Empty where nothing can be silenced."""
     visit = context["visit"]
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (settings.DEMO or visit.viewpoint.at)
-    is_own = visit.viewpoint.viewer.scope.has_namespace(matchers.get("namespace", ""))
+    is_own = visit.viewpoint.has_namespace(matchers.get("namespace", ""))
     return _silence_url(visit.cluster.name, **matchers) if may_silence and is_own else ""
 
 
@@ -112,6 +114,13 @@ def other_matchers(silence: Silence, incident: IncidentRecord | None) -> str:
 def state_badge(state: str, prefix: str = "") -> str:
     """For a message or a silence."""
     return badge(TONES.get(state, "neutral"), f"{prefix}{state}".capitalize())
+
+
+def _own_namespace_in(finding: FindingVersion, viewpoint: Viewpoint) -> str | None:
+    """The finding's own or, if that is not the viewer's, one of theirs in which its incident has cost a replica."""
+    scope = viewpoint.viewer.scope.in_cluster(finding.cluster_id)
+    losses = lasting_spells(viewpoint).filter(group=finding.group).values_list("namespace", flat=True)
+    return next(filter(scope.has_namespace, (finding.namespace, finding.backed_by)), None) or losses.first()
 
 
 def _silence_url(cluster: str, **matchers: str) -> str:

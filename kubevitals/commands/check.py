@@ -105,7 +105,8 @@ def _finding_fields(finding: Finding) -> dict[str, object]:
     fields = {name: value for name, value in asdict(finding).items() if name not in _INNER_FIELDS}
     fields["references"] = [reference_fields(ref) for ref in finding.references]
     fields["since"] = finding.since.astimezone(UTC)
-    return fields | {name: fields[name] or None for name in ("namespace", "node", "workload_kind", "workload_name")}
+    optional = ("namespace", "node", "workload_kind", "workload_name", "team")
+    return fields | {name: fields[name] or None for name in optional}
 
 
 def _eviction_fields(eviction: Eviction) -> dict[str, object]:

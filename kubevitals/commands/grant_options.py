@@ -4,27 +4,31 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from datetime import datetime
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from health.text.words import format_time, one_line
-from kubevitals.conf.oidc import RoleName
+from store.accounts.groups import RoleName
+
+if TYPE_CHECKING:
+    from store.accounts.viewer import Viewer
 
 
 def add_grant_options(parser: ArgumentParser, default_role: str | None) -> None:
     help_text = "default: %(default)s" if default_role else None
     parser.add_argument("--role", choices=get_args(RoleName), default=default_role, help=help_text)
     parser.add_argument("--cluster", action="append", help="limit it to this cluster; repeat for more")
+    parser.add_argument("--team", action="append", help="limit it to this team's Namespaces; repeat for more")
     parser.add_argument(
         "--namespace", action="append", help="limit it to this namespace, or a glob such as 'shop-*'; repeat for more"
     )
 
 
-def warn_of_unknown_clusters(names: Sequence[str] | None) -> None:
-    """Not an error, since rights may be given before a cluster's first poll."""
-    from store.models import Cluster
+def warn_of_unknown_names(granted: "Viewer") -> None:
+    from store.accounts.unknown_names import KnownNames
+    from store.accounts.viewer import COMMAND_LINE
 
-    for name in sorted(set(names or ()) - set(Cluster.objects.values_list("name", flat=True))):
-        print(f"kubevitals: note: no cluster is named {name!r} yet", file=sys.stderr)
+    for unknown in KnownNames(COMMAND_LINE).unknown_in(granted):
+        print(f"kubevitals: note: {unknown.words}", file=sys.stderr)
 
 
 def time_or_never(moment: datetime | None) -> str:

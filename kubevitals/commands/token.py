@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from health.errors import InputError
 from health.util.durations import parse_duration
-from kubevitals.commands.grant_options import add_grant_options, print_columns, time_or_never, warn_of_unknown_clusters
+from kubevitals.commands.grant_options import add_grant_options, print_columns, time_or_never, warn_of_unknown_names
 from kubevitals.runtime.startup import start_django
 
 
@@ -29,12 +29,15 @@ def run(arguments: Namespace) -> int:
 
 def _create(arguments: Namespace) -> None:
     from store.accounts.tokens import create_token
-    from store.accounts.viewer import COMMAND_LINE
+    from store.accounts.viewer import COMMAND_LINE, viewer_with
 
     expires_at = timezone.now() + arguments.expires if arguments.expires else None
     rights = (arguments.role, arguments.cluster, expires_at)
-    print(create_token(arguments.name, COMMAND_LINE.name, *rights, namespaces=arguments.namespace))
-    warn_of_unknown_clusters(arguments.cluster)
+    print(
+        create_token(arguments.name, COMMAND_LINE.name, *rights, namespaces=arguments.namespace, teams=arguments.team)
+    )
+    wanted = viewer_with(arguments.name, arguments.role, arguments.cluster, arguments.namespace, arguments.team)
+    warn_of_unknown_names(wanted)
 
 
 def _list(_: Namespace) -> None:

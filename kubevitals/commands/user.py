@@ -6,7 +6,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING
 
 from health.errors import InputError
-from kubevitals.commands.grant_options import add_grant_options, print_columns, time_or_never, warn_of_unknown_clusters
+from kubevitals.commands.grant_options import add_grant_options, print_columns, time_or_never, warn_of_unknown_names
 from kubevitals.runtime.startup import start_django
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_grant_options(create, default_role="viewer")
     create.add_argument("--ask-password", action="store_true", help="prompt, or read standard input; print no link")
     actions.add_parser("list", help="list the users")
-    change = actions.add_parser("set", help="change a user's role, clusters or namespaces, or disable them")
+    change = actions.add_parser("set", help="change a user's role, clusters, teams or namespaces, or disable them")
     change.add_argument("name")
     add_grant_options(change, default_role=None)
     change.add_argument("--all-clusters", action="store_true", help="lift the limit on clusters")
-    change.add_argument("--all-namespaces", action="store_true", help="lift the limit on namespaces")
+    change.add_argument("--all-namespaces", action="store_true", help="lift the limit on teams and namespaces")
     change.add_argument("--active", action=BooleanOptionalAction, help="whether they may sign in")
     actions.add_parser("password", help="set a password, by prompt or from standard input").add_argument("name")
     link = actions.add_parser("link", help="print a one-time sign-in link")
@@ -43,10 +43,10 @@ def _create(arguments: Namespace) -> None:
     from store.accounts.users import create_user, sign_in_link
     from store.accounts.viewer import COMMAND_LINE, viewer_with
 
-    wanted = viewer_with(arguments.name, arguments.role, arguments.cluster, arguments.namespace)
+    wanted = viewer_with(arguments.name, arguments.role, arguments.cluster, arguments.namespace, arguments.team)
     user = create_user(wanted, COMMAND_LINE, _read_password() if arguments.ask_password else None)
     print(f"{user.username} is {wanted.rights}." if arguments.ask_password else sign_in_link(user, COMMAND_LINE))
-    warn_of_unknown_clusters(arguments.cluster)
+    warn_of_unknown_names(wanted)
 
 
 def _list(_: Namespace) -> None:
@@ -71,16 +71,18 @@ def _set(arguments: Namespace) -> None:
 
     if arguments.all_clusters and arguments.cluster:
         raise InputError("give --cluster or --all-clusters, not both")
-    if arguments.all_namespaces and arguments.namespace:
-        raise InputError("give --namespace or --all-namespaces, not both")
+    if arguments.all_namespaces and (arguments.namespace or arguments.team):
+        raise InputError(f"give --{'team' if arguments.team else 'namespace'} or --all-namespaces, not both")
     user = _user(arguments.name)
     current = viewer_of_user(user)
     clusters = None if arguments.all_clusters else arguments.cluster or current.clusters
-    namespaces = None if arguments.all_namespaces else arguments.namespace or current.namespaces
-    wanted = viewer_with(user.username, arguments.role or current.role, clusters, namespaces)
+    # Teams and namespaces are one limit, which either option replaces.
+    limit = (arguments.namespace, arguments.team)
+    limit = limit if any(limit) or arguments.all_namespaces else (current.namespaces, current.teams)
+    wanted = viewer_with(user.username, arguments.role or current.role, clusters, *limit)
     change_user(user, wanted, COMMAND_LINE, is_active=user.is_active if arguments.active is None else arguments.active)
     print(f"{user.username} is {wanted.rights}{'' if user.is_active else ', and disabled'}.")
-    warn_of_unknown_clusters(arguments.cluster)
+    warn_of_unknown_names(wanted)
 
 
 def _password(arguments: Namespace) -> None:

@@ -1,23 +1,16 @@
 """The OpenID Connect provider, from the environment."""
 
 import os
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from health.errors import InputError
 from kubevitals.conf.base_url import is_loopback
 from kubevitals.conf.environment import url_variable
-from store.scope.grants import checked_namespaces
+from store.accounts.groups import GroupGrant, RoleName
 
-RoleName = Literal["viewer", "operator", "admin"]
 GROUPS_EXAMPLE = '{"sre": "admin", "shop": {"role": "operator", "clusters": ["prod"]}}'
-
-
-class LimitedRole(msgspec.Struct, forbid_unknown_fields=True):
-    role: RoleName
-    clusters: list[str] | None = None
-    namespaces: list[str] | None = None
 
 
 def oidc_settings() -> dict[str, Any]:
@@ -36,20 +29,19 @@ def oidc_settings() -> dict[str, Any]:
         "client_secret": os.environ.get("KUBEVITALS_OIDC_CLIENT_SECRET") or None,
         "scope": " ".join(dict.fromkeys(["openid", *scopes])),
         "groups_claim": os.environ.get("KUBEVITALS_OIDC_GROUPS_CLAIM") or "groups",
-        "groups": {group: (grant.role, grant.clusters) for group, grant in groups.items()},
-        "namespaces": {group: grant.namespaces for group, grant in groups.items() if grant.namespaces is not None},
+        "groups": groups,
     }
 
 
-def _groups() -> dict[str, LimitedRole]:
+def _groups() -> dict[str, GroupGrant]:
     try:
-        groups = msgspec.json.decode(_required("KUBEVITALS_OIDC_GROUPS"), type=dict[str, RoleName | LimitedRole])
+        groups = msgspec.json.decode(_required("KUBEVITALS_OIDC_GROUPS"), type=dict[str, RoleName | GroupGrant])
     except msgspec.DecodeError as error:
         raise InputError(f"KUBEVITALS_OIDC_GROUPS is not like {GROUPS_EXAMPLE}: {error}") from error
-    grants = {group: LimitedRole(grant) if isinstance(grant, str) else grant for group, grant in groups.items()}
+    grants = {group: GroupGrant(grant) if isinstance(grant, str) else grant for group, grant in groups.items()}
     try:
-        for grant in grants.values():
-            checked_namespaces(grant.namespaces)
+        for group, grant in grants.items():
+            grant.check(group)
     except InputError as error:
         raise InputError(f"KUBEVITALS_OIDC_GROUPS: {error}") from error
     return grants

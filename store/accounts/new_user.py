@@ -23,7 +23,5 @@ def save_new_user(user: User, rights: Viewer, actor: Viewer) -> None:
         by_whom = "" if twin.username == user.username else ": another differs from it only in capitals"
         raise InputError(f"the name {user.username} is taken{by_whom}")
     user.save()
-    Profile.objects.create(
-        user=user, role=rights.role, clusters=rights.cluster_names, namespaces=rights.namespace_patterns
-    )
+    Profile.objects.create(user=user, **rights.as_stored)
     audit(actor.name, "user.create", user.username, rights.rights)

@@ -10,7 +10,15 @@ from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from health.errors import InputError
-from store.accounts.viewer import Viewer, audit, digest_of, is_from_provider, viewer_of_user, viewer_with
+from store.accounts.viewer import (
+    Viewer,
+    audit,
+    digest_of,
+    is_from_provider,
+    viewer_granted,
+    viewer_of_user,
+    viewer_with,
+)
 from store.models import Role, Token
 
 TOKEN_PREFIX = "kv_"
@@ -35,7 +43,7 @@ def viewer_of_token(secret: str) -> Viewer | None:
 
 def token_rights(token: Token) -> Viewer:
     name = f"token {token.name} of {token.owner.username}" if token.owner else f"token {token.name}"
-    granted = viewer_with(name, token.role, token.clusters, token.namespaces)
+    granted = viewer_granted(name, token)
     return granted.within(viewer_of_user(token.owner)) if token.owner else granted
 
 
@@ -58,24 +66,23 @@ def create_token(
     expires_at: datetime | None = None,
     owner: User | None = None,
     namespaces: Sequence[str] | None = None,
+    teams: Sequence[str] | None = None,
 ) -> str:
     """Returns the token. It is not stored, so it can't be shown again."""
     if not name.strip() or len(name) > LONGEST_TOKEN_NAME or not name.isprintable():
         raise InputError(f"a token's name is 1 to {LONGEST_TOKEN_NAME} printable characters")
-    granted = viewer_with(name, role, clusters, namespaces)
-    if owner and not viewer_of_user(owner).covers(granted):
-        raise InputError("a token can't have a role, clusters or namespaces that you don't have")
+    granted = viewer_with(name, role, clusters, namespaces, teams)
+    if owner and granted.within(viewer_of_user(owner)).rights != granted.rights:
+        raise InputError("a token can't have a role, clusters, teams or namespaces that you don't have")
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
     with transaction.atomic():
         Token.objects.create(
             name=name,
             digest=digest_of(secret),
-            role=role,
-            clusters=granted.cluster_names,
-            namespaces=granted.namespace_patterns,
             expires_at=expires_at,
             created_by=actor,
             owner=owner,
+            **granted.as_stored,
         )
         audit(actor, "token.create", name, granted.rights)
     return secret

@@ -1,6 +1,7 @@
 """Create and change users. Each change is checked against who makes it, and leaves an audit record."""
 
 import hashlib
+from dataclasses import replace
 
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY
@@ -93,7 +94,7 @@ def admit_from_provider(issuer: str, subject: str, wanted: Viewer) -> User:
     """The same issuer and subject are the same user, whatever their name or mail address has become."""
     user = _known_to_provider(issuer, subject)
     if user:
-        _change_rights(user, Viewer(user.username, wanted.role, wanted.clusters, wanted.namespaces), PROVIDER)
+        _change_rights(user, replace(wanted, name=user.username), PROVIDER)
         return user
     name = User.normalize_username(PROVIDER_NAME_PREFIX + one_line(wanted.name))[:130]
     if user_named_like(name):
@@ -130,8 +131,7 @@ def _change_rights(user: User, wanted: Viewer, actor: str) -> None:
 
 
 def _save_rights(user: User, wanted: Viewer) -> None:
-    rights = {"role": wanted.role, "clusters": wanted.cluster_names, "namespaces": wanted.namespace_patterns}
-    user.profile, _ = Profile.objects.update_or_create(user=user, defaults=rights)
+    user.profile, _ = Profile.objects.update_or_create(user=user, defaults=wanted.as_stored)
 
 
 def _revoke_tokens_and_links(user: User, actor: str) -> None:
@@ -158,7 +158,7 @@ def _put_password(user: User, password: str | None) -> None:
 
 def _check_reach(actor: Viewer, *others: Viewer) -> None:
     if not actor.is_admin or not all(map(actor.covers, others)):
-        raise InputError("you can only manage users within your own clusters")
+        raise InputError("you can only manage users within your own clusters, teams and namespaces")
 
 
 def _check_local(user: User) -> None:

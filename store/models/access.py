@@ -17,8 +17,9 @@ class Grant(models.Model):
     role = models.TextField(choices=Role, default=Role.VIEWER)
     # Cluster names; null for all.
     clusters = models.JSONField(null=True, blank=True)
-    # Names and globs; null for all.
+    # Names and globs; null for all, and so never null beside a team.
     namespaces = models.JSONField(null=True, blank=True)
+    teams = models.JSONField(default=list, db_default=[], blank=True)
 
     class Meta:
         abstract = True

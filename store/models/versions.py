@@ -189,3 +189,6 @@ class EventVersion(ObjectVersion):
 
 class OtherVersion(ObjectVersion):
     """Every kind that has no table of its own, such as budgets, claims and Services."""
+
+    class Meta(ObjectVersion.Meta):
+        indexes = [*Versioned.Meta.indexes, models.Index(fields=["kind"], condition=CURRENT, name="otherversion_kind")]

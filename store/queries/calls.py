@@ -47,7 +47,7 @@ class Calls:
 
 def calls_of(viewpoint: Viewpoint, workload: Ref) -> Calls:
     """Narrow to one cluster first."""
-    everything, may_see = viewpoint.of_all_namespaces, viewpoint.viewer.scope.has_namespace
+    everything, may_see = viewpoint.of_all_namespaces, viewpoint.has_namespace
     rows = everything.versions(WorkloadVersion).filter(namespace=workload.namespace)
     its_own = Q(key=str(workload)) | Q(owner_kind=workload.kind, owner_name=workload.name, desired__gt=0)
     templates = [it.spec.template for row in rows.filter(its_own) if isinstance(it := row.object, Workload)]

@@ -14,7 +14,7 @@ from store.models import ChangeRecord
 from store.models.findings import FindingVersion
 from store.models.versions import CURRENT
 from store.queries import typos
-from store.queries.filter_types import AnyOf, Ordering, Search, StrictFilterSet, Time
+from store.queries.filter_types import AnyOf, OfTeam, Ordering, Search, StrictFilterSet, Time
 from store.queries.viewpoint import Viewpoint
 
 JUST_BEFORE = timedelta(minutes=30)
@@ -35,6 +35,7 @@ class ChangeFilter(StrictFilterSet):
     search = Search(names=["name", "namespace"], texts=["field", "old", "new", "by", "change_cause"])
     kind = AnyOf(check=typos.as_kind, help_text="The object's kind, such as `Deployment`.")
     namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
+    team = OfTeam()
     name = AnyOf(help_text="The object's name.")
     field = AnyOf(help_text="What changed, such as `image`.")
     topic = AnyOf(check=typos.as_topic, help_text="The sort of change, such as `env`.")

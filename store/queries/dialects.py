@@ -1,10 +1,13 @@
 """Queries that SQLite and PostgreSQL need written differently."""
 
+import json
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
 from django.db import connection
 from django.db.models import BigIntegerField, BooleanField, Expression, F, Func, Q, QuerySet, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -59,6 +62,13 @@ def holds_text(column: str, text: str) -> Q:
     if connection.vendor == "postgresql":
         return Q((f"{column}__contains", text))
     return Q(GreaterThan(StrIndex(column, Value(text)), 0))
+
+
+def is_one_of(column: str, values: Collection[str]) -> Q:
+    """SQLite limits the parameters of a query, so it gets them all as one."""
+    if connection.vendor == "postgresql":
+        return Q((f"{column}__in", sorted(values)))
+    return Q((f"{column}__in", RawSQL("SELECT value FROM json_each(%s)", [json.dumps(sorted(values))])))
 
 
 def nullable_columns(rows: QuerySet[Any]) -> set[str]:

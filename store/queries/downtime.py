@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.db.models import Case, F, FloatField, Q, QuerySet, Sum, Value, When
@@ -17,7 +18,7 @@ from store.models.clusters import UNWATCHED
 from store.models.downtime import LASTING, OF_A_NODE
 from store.queries.clusters import gaps_in
 from store.queries.dialects import holds_text
-from store.queries.filter_types import AnyOf, OneOf, Ordering, Rows, Search, StrictFilterSet, Time
+from store.queries.filter_types import AnyOf, OfTeam, OneOf, Ordering, Rows, Search, StrictFilterSet, Time
 from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
 from store.scope.grants import Scope
@@ -170,8 +171,9 @@ def _seconds(stretches: list[Stretch]) -> float:
 class _Tenant(AnyOf):
     def filter(self, rows: Rows, value: Any) -> Rows:
         # A match for another team's namespace would give away that it exists.
-        own = filter((limited_reader_of(rows) or Scope()).has_namespace, value or ())
-        hosts = Q(*(holds_text("tenants", f",{name},") for name in own), _connector=Q.OR)
+        reader = limited_reader_of(rows) or Scope()
+        own = {name: reader.where(partial(Scope.has_namespace, namespace=name)) for name in value or ()}
+        hosts = Q(*(there & holds_text("tenants", f",{name},") for name, there in own.items()), _connector=Q.OR)
         return rows.filter(Q(namespace__in=value) | hosts) if value else rows
 
 
@@ -191,6 +193,7 @@ class DowntimeFilter(StrictFilterSet):
     state = OneOf(STATES, help_text="With no replica, with too few, or while kubevitals was not looking.")
     kind = AnyOf(help_text="A workload's kind, such as `Deployment`, or `Node`.")
     namespace = _Tenant(help_text="A workload's namespace, or one that had pods on the node.")
+    team = OfTeam()
     name = AnyOf(help_text="The workload's or node's name.")
     pool = AnyOf(help_text="A node's pool.")
     since = _Limit("Count from")

@@ -10,11 +10,13 @@ from django.db.models import F, OrderBy, Q, QuerySet
 from django.utils.datastructures import MultiValueDict
 
 from health.text.words import one_line
+from store.config.file import current_config
 from store.queries.dialects import nullable_columns, sorted_after_filtering
 from store.queries.parameters import TIME_FORMS, ParameterError, Parameters, parse_time
 from store.queries.selectors import parse_selector, selected_by
+from store.queries.teams import held_by
 from store.queries.trouble_ranks import CALM
-from store.queries.typos import KINDS_BY_NAME
+from store.queries.typos import KINDS_BY_NAME, as_team
 from store.scope.grants import Scope
 from store.scope.rows import limited_reader_of
 
@@ -106,6 +108,18 @@ class AnyOf(ParsedFilter):
         if text.count(",") >= MOST_VALUES:
             raise ValueError(f"it takes at most {MOST_VALUES} values")
         return [self.chosen(value.strip()) for value in text.split(",") if value.strip()]
+
+
+class OfTeam(AnyOf):
+    def __init__(self, help_text: str = "The team whose label its Namespace carries now.") -> None:
+        super().__init__(check=as_team, help_text=help_text)
+
+    def filter(self, rows: Rows, teams: list[str] | None) -> Rows:
+        return rows.filter(self.matching(teams, limited_reader_of(rows) or Scope())) if teams else rows
+
+    def matching(self, teams: list[str], reader: Scope) -> Q:
+        # A match in another team's row would give away what that team is called.
+        return Scope(None, frozenset(), held_by(teams, current_config())).covering() & reader.covering()
 
 
 class OneOf(ParsedFilter):

@@ -14,6 +14,7 @@ from store.queries import typos
 from store.queries.filter_types import (
     AnyOf,
     AtLeast,
+    OfTeam,
     OneOf,
     Ordering,
     ParsedFilter,
@@ -26,6 +27,8 @@ from store.queries.filter_types import (
     Whether,
 )
 from store.queries.replicas import PLACED
+from store.scope.findings import of_teams
+from store.scope.grants import Scope
 from store.scope.rows import limited_reader_of
 
 POD_PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
@@ -79,6 +82,7 @@ class PlacedFilter(StrictFilterSet):
     """Filters for the lists whose rows can be about a pod."""
 
     namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
+    team = OfTeam()
     name = AnyOf(help_text="The object's name.")
     node = AnyOf(check=typos.as_node, help_text="The node's name.")
     workload_kind = AnyOf(check=typos.as_kind, help_text="The kind of the top owner, such as `Deployment`.")
@@ -117,6 +121,7 @@ class WorkloadFilter(StrictFilterSet):
     selector = Selector()
     kind = AnyOf(choices=WORKLOAD_KINDS, help_text="The workload's kind.")
     namespace = AnyOf(check=typos.as_namespace, help_text="The namespace.")
+    team = OfTeam()
     name = AnyOf(help_text="The workload's name.")
     degraded = Whether(Q(available__lt=F("desired")), help_text="Whether fewer pods are available than it wants.")
     troubled = Troubled("one of its pods has, or it is degraded or a failed Job")
@@ -131,13 +136,20 @@ class _Naming(ParsedFilter):
         return Ref(kind, *key.rpartition("/")[::2])
 
     def filter(self, rows: Rows, ref: Ref | None) -> Rows:
-        reader = limited_reader_of(rows)
-        if ref and reader and not may_name(namespace_of(ref), reader.has_namespace):
-            return rows.none()
-        return rows.filter(marks__contains=mark_naming(ref)) if ref else rows
+        if not ref:
+            return rows
+        if reader := limited_reader_of(rows):
+            rows = rows.filter(reader.where(lambda there: may_name(namespace_of(ref), there.has_namespace)))
+        return rows.filter(marks__contains=mark_naming(ref))
+
+
+class _FindingsOfTeam(OfTeam):
+    def matching(self, teams: list[str], reader: Scope) -> Q:
+        return of_teams(teams, reader)
 
 
 class FindingFilter(PlacedFilter):
+    team = _FindingsOfTeam("The finding's team.")
     state = OneOf({"open": OPEN, "resolved": ~OPEN, "all": Q()}, default="open", help_text="The default is `open`.")
     search = Search(texts=["name", "namespace", "node", "rule", "cause", "title", "summary"], scoped="summary")
     selector = Selector()

@@ -7,6 +7,7 @@ from health.objects.kinds import SPECS
 from health.text.words import one_line
 from store.config.file import current_config
 from store.models import FindingVersion
+from store.scope.names import TEAM_NAME
 
 KINDS_BY_NAME = {name: kind for kind, spec in SPECS.items() for name in (kind.lower(), spec.resource)} | {
     "po": "Pod",
@@ -30,6 +31,10 @@ def as_kind(value: str) -> str:
 
 def as_namespace(value: str) -> str:
     return "" if re.fullmatch("[a-z0-9-]{1,63}", value) else f"{_quoted(value)} can't be the name of a namespace"
+
+
+def as_team(value: str) -> str:
+    return "" if TEAM_NAME.fullmatch(value) else f"{_quoted(value)} can't be the name of a team"
 
 
 def as_node(value: str) -> str:

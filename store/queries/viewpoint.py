@@ -67,16 +67,22 @@ class Viewpoint:
     def clusters(self) -> dict[int, Cluster]:
         """By id, in the order of their names. Includes those that are no longer configured."""
         clusters = Cluster.objects.filter(demo=settings.DEMO).order_by("name")
-        if self.viewer.clusters is not None:
-            clusters = clusters.filter(name__in=self.viewer.clusters)
+        if self.viewer.scope.clusters is not None:
+            clusters = clusters.filter(name__in=self.viewer.scope.clusters)
         return {c.pk: c for c in clusters if not self.cluster_names or c.name in self.cluster_names}
 
     @property
     def of_all_namespaces(self) -> "Viewpoint":
         """For working out an answer. What is shown of it must be narrowed again."""
-        return (
-            replace(self, viewer=replace(self.viewer, namespaces=None)) if self.viewer.namespaces is not None else self
-        )
+        viewer = self.viewer
+        if viewer.namespaces is None:
+            return self
+        return replace(self, viewer=Viewer(viewer.name, viewer.role, viewer.scope.clusters))
+
+    def has_namespace(self, namespace: str) -> bool:
+        """In each of its clusters, so narrow to one first."""
+        scope = self.viewer.scope
+        return bool(self.clusters) and all(scope.in_cluster(pk).has_namespace(namespace) for pk in self.clusters)
 
     def narrowed_to(self, *cluster_names: str) -> "Viewpoint":
         return replace(self, cluster_names=cluster_names)

@@ -92,7 +92,7 @@ def predict_node_loss(viewpoint: Viewpoint, nodes: Sequence[str] = (), zone: str
 
 
 def _own(viewpoint: Viewpoint) -> Callable[[str], bool] | None:
-    return None if viewpoint.viewer.namespaces is None else viewpoint.viewer.scope.has_namespace
+    return None if viewpoint.viewer.namespaces is None else viewpoint.has_namespace
 
 
 class _ClusterPart:

@@ -1,6 +1,6 @@
 """Which findings a reader who is limited to some namespaces sees, and in what words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -17,6 +17,15 @@ from store.scope.grants import Scope
 # Those of the facts that pages show or choose by. The first are anyone's, the others only the object's own team's.
 _OPEN_FACTS = ("has_impact", "has_chain", "up_since")
 _OWN_FACTS = (*_OPEN_FACTS, "log", "uid")
+
+
+def their_own(scope: Scope) -> Q:
+    """The findings of their namespaces, and of the cluster-wide objects that they stand behind."""
+    return scope.covering() | scope.covering("backed_by")
+
+
+def of_teams(teams: Collection[str], reader: Scope) -> Q:
+    return Q(team__in=teams) & their_own(reader)
 
 
 def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
@@ -47,7 +56,7 @@ def _with_own_losses(texts: Texts, unnamed: Iterable[Sequence[Any]], scope: Scop
 
 def word_for(findings: Sequence[FindingVersion], scope: Scope) -> None:
     for finding in findings:
-        _reword(finding, scope)
+        _reword(finding, scope.in_cluster(vars(finding).get("cluster_id", 0)))
 
 
 def _reword(finding: FindingVersion, scope: Scope) -> None:

@@ -1,50 +1,86 @@
 """The clusters and namespaces that someone may see."""
 
-import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from django.db.models import Q
+from django.db.models.lookups import Exact
 
-from health.errors import InputError
-from health.text.words import one_line
-
-_PATTERN = re.compile(r"[a-z0-9*-]{1,63}")
-_MOST_PATTERNS = 200
+from store.queries.dialects import cluster_for_lookups, is_one_of
+from store.queries.teams import Holding
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scope:
     # None for all.
     clusters: frozenset[str] | None = None
-    # Names, or globs with `*`. None for all, with all that is said about the cluster as a whole.
+    # In each of those clusters: names, or globs with `*`. None for all, with all that is said about the whole cluster.
     namespaces: frozenset[str] | None = None
+    # And these, which a team holds. The same name may be another team's in another cluster.
+    places: frozenset[Holding] = frozenset()
 
     @property
     def is_everything(self) -> bool:
         return self.clusters is None and self.namespaces is None
 
-    def has_namespace(self, namespace: str) -> bool:
-        """`namespace` may itself be a glob. It counts only if one of ours covers it."""
-        if self.namespaces is None:
-            return True
-        return bool(namespace) and any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
+    def in_cluster(self, cluster: int | str) -> "Scope":
+        """With its places in that cluster among its `namespaces`. Takes an id or a name."""
+        return self._by_cluster.get(cluster, self)
 
-    def covering(self, column: str = "namespace") -> Q:
-        """`has_namespace` as a condition on a column."""
+    @cached_property
+    def _by_cluster(self) -> dict[int | str, "Scope"]:
+        scopes: dict[int | str, Scope] = {}
+        for (pk, name), held in self._held.items():
+            scopes[pk] = scopes[name] = Scope(
+                self.clusters, None if self.namespaces is None else self.namespaces | held
+            )
+        return scopes
+
+    @cached_property
+    def _held(self) -> dict[tuple[int, str], set[str]]:
+        held = defaultdict(set)
+        for place in sorted(self.places):
+            held[place.cluster_id, place.cluster].add(place.namespace)
+        return held
+
+    @cached_property
+    def _globs(self) -> list[str]:
+        return sorted(each for each in self.namespaces or () if "*" in each)
+
+    def has_place(self, cluster: str, namespace: str) -> bool:
+        return (self.clusters is None or cluster in self.clusters) and self.in_cluster(cluster).has_namespace(namespace)
+
+    def where(self, is_allowed: Callable[["Scope"], bool]) -> Q:
+        """The clusters in which something holds of what it has there, as a condition on `cluster`."""
+        if is_allowed(self):
+            return Q(pk__isnull=False)
+        return Q(cluster__in=[pk for pk, _ in self._held if is_allowed(self.in_cluster(pk))])
+
+    def has_namespace(self, namespace: str) -> bool:
+        """In every cluster; for one, ask `in_cluster`. A glob counts only if one of ours covers it."""
+        if self.namespaces is None or namespace in self.namespaces:
+            return True
+        return bool(namespace) and any(fnmatchcase(namespace, pattern) for pattern in self._globs)
+
+    def covering(self, column: str = "namespace", *, by_cluster_name: bool = False) -> Q:
+        """Its namespaces as a condition on a column, and on `cluster`, which is a key unless `by_cluster_name`."""
         if self.namespaces is None:
             return Q()
-        globs = sorted(each for each in self.namespaces if "*" in each)
-        condition = Q((f"{column}__in", sorted(self.namespaces.difference(globs))))
-        for glob in globs:
+        condition = Q((f"{column}__in", sorted(self.namespaces.difference(self._globs))))
+        for glob in self._globs:
             start, _, rest = glob.partition("*")
             by_pattern = Q((f"{column}__regex", f"^{glob.replace('*', '.*')}$"))
             condition |= by_pattern if rest else Q((f"{column}__startswith", start))
+        for (pk, name), held in self._held.items():
+            is_there = Q(cluster=name) if by_cluster_name else Q(Exact(cluster_for_lookups(), pk))
+            condition |= is_there & is_one_of(column, held)
         return condition & ~Q((column, ""))
 
     def within(self, limit: "Scope") -> "Scope":
-        """Two globs that only overlap give nothing, which errs on the side of too little."""
+        """Two globs that only overlap give nothing, which errs on the side of too little. Places are left out."""
         clusters = self.clusters if limit.clusters is None else limit.clusters
         if self.clusters is not None and limit.clusters is not None:
             clusters = self.clusters & limit.clusters
@@ -53,14 +89,3 @@ class Scope:
         kept = frozenset(filter(limit.has_namespace, self.namespaces))
         narrower = (each for each in limit.namespaces if self.has_namespace(each))
         return Scope(clusters, kept | {each for each in narrower if not Scope(None, kept).has_namespace(each)})
-
-
-def checked_namespaces(patterns: Collection[str] | None) -> frozenset[str] | None:
-    if patterns is None:
-        return None
-    if len(patterns) > _MOST_PATTERNS:
-        raise InputError(f"at most {_MOST_PATTERNS} namespaces can be listed; use a glob such as shop-*")
-    for pattern in patterns:
-        if not _PATTERN.fullmatch(pattern):
-            raise InputError(f"{one_line(pattern, 70)!r} is not a namespace's name, or a glob such as shop-*")
-    return frozenset(patterns)

@@ -9,8 +9,8 @@ from store.models import AuditRecord
 PASSWORD = "plum-anchor-velvet"
 
 
-def person(name, role="viewer", clusters=None, password=None, namespaces=None):
-    return create_user(viewer_with(name, role, clusters, namespaces), COMMAND_LINE, password)
+def person(name, role="viewer", clusters=None, password=None, namespaces=None, teams=None):
+    return create_user(viewer_with(name, role, clusters, namespaces, teams), COMMAND_LINE, password)
 
 
 def browser_of(user, **options):

@@ -8,6 +8,7 @@ from django.utils import timezone
 from store.accounts.tokens import viewer_of_token
 from store.models import Token
 from tests.accounts.people import PASSWORD, audited, is_let_in, person
+from tests.accounts.test_team_grants import store_teams
 from tests.support.command_line import kubevitals
 
 pytestmark = pytest.mark.django_db
@@ -103,3 +104,22 @@ def test_bad_input_is_named_and_changes_nothing(command, reason):
     assert (run.code, run.output) == (2, "")
     assert reason in run.errors
     assert (User.objects.get().profile.role, Token.objects.count()) == ("admin", 0)
+
+
+def test_teams_are_granted_and_a_mistyped_one_is_noted():
+    store_teams("prod", web="shop")
+    person("ada", namespaces=["web"])
+
+    token = kubevitals("token", "create", "ci", "--team=shop", "--team=Shop", "--namespace=wbe")
+    changes = [
+        kubevitals("user", "set", "ada", option) for option in ("--team=shop", "--role=operator", "--all-namespaces")
+    ]
+
+    assert viewer_of_token(token.output.strip()).rights == "viewer on all clusters, in team Shop, team shop, wbe"
+    assert "no team is named 'Shop' yet; did you mean 'shop'?" in token.errors
+    assert "no namespace is named 'wbe' yet; did you mean 'web'?" in token.errors
+    assert [(each.output, each.errors) for each in changes] == [
+        ("ada is viewer on all clusters, in team shop.\n", ""),
+        ("ada is operator on all clusters, in team shop.\n", ""),
+        ("ada is operator on all clusters.\n", ""),
+    ]

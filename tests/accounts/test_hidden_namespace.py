@@ -10,11 +10,13 @@ from django.utils import timezone
 from alerts.models import Acknowledgement, IncidentRecord, Message, Silence
 from dashboard.accounts.oidc import rights_of
 from health.errors import InputError
+from store.accounts.groups import GroupGrant
 from store.accounts.tokens import create_token
 from store.accounts.viewer import viewer_with
 from store.models import FindingVersion, Role, Token
 from store.queries.viewpoint import Viewpoint
-from store.scope.grants import Scope, checked_namespaces
+from store.scope.grants import Scope
+from store.scope.names import checked_namespaces
 from store.scope.rows import restricted
 from tests.accounts.people import bearer_of, browser_of, person
 from tests.accounts.routes import addresses_in, store_everything
@@ -159,8 +161,8 @@ def test_a_pattern_that_is_no_name_is_refused(pattern):
 
 
 def test_the_namespaces_of_several_groups_add_up(settings):
-    groups = dict.fromkeys(("shop", "cart", "all"), ("viewer", None))
-    settings.OIDC = {"groups": groups, "namespaces": {"shop": ["shop-*"], "cart": ["cart"]}}
+    limits = {"shop": ["shop-*"], "cart": ["cart"], "all": None}
+    settings.OIDC = {"groups": {name: GroupGrant("viewer", namespaces=limit) for name, limit in limits.items()}}
 
     assert rights_of("ada", ["shop", "cart"]).namespaces == {"shop-*", "cart"}
     assert rights_of("ada", ["shop", "all"]).namespaces is None

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -7,11 +8,13 @@ from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
+from health.errors import InputError
 from kubevitals.conf.oidc import oidc_settings
 from store.accounts.tokens import create_token, viewer_of_token
 from store.accounts.viewer import viewer_of_user
 from store.models import Role
 from tests.accounts.people import PASSWORD, audited, browser_of, is_let_in, person
+from tests.accounts.test_team_grants import listed, store_teams
 from tests.support.oidc import Provider, new_key
 
 pytestmark = pytest.mark.django_db
@@ -59,6 +62,65 @@ def signed_in_as(response):
 )
 def test_groups_give_the_role_and_clusters(provider, groups, rights):
     assert signed_in_as(sign_in(provider, groups=groups)).rights == rights
+
+
+TEAM_GROUPS = {
+    "team-{team}": {"role": "operator", "team": "{team}"},
+    "team-{team}-readers": {"role": "viewer", "team": "{team}"},
+    "team-interns": {"role": "viewer", "team": ["shop", "pay"]},
+    "dba": {"role": "operator", "namespaces": ["db-*"]},
+    "sre": "operator",
+}
+
+
+def use_groups(settings, monkeypatch, groups):
+    monkeypatch.setenv("KUBEVITALS_OIDC_GROUPS", json.dumps(groups))
+    settings.OIDC = oidc_settings()
+
+
+@pytest.mark.parametrize(
+    ("groups", "rights"),
+    [
+        pytest.param(["team-shop"], "operator on all clusters, in team shop", id="the-group-names-the-team"),
+        pytest.param(["team-b", "team-a", "dba"], "operator on all clusters, in team a, team b, db-*", id="adding-up"),
+        pytest.param(["team-shop-readers"], "viewer on all clusters, in team shop", id="the-longer-pattern-wins"),
+        pytest.param(["team-interns"], "viewer on all clusters, in team pay, team shop", id="a-name-beats-a-pattern"),
+        pytest.param(["team-shop", "sre"], "operator on all clusters", id="a-group-without-a-limit"),
+    ],
+)
+def test_groups_give_teams(provider, settings, monkeypatch, groups, rights):
+    use_groups(settings, monkeypatch, TEAM_GROUPS)
+
+    assert signed_in_as(sign_in(provider, groups=groups)).rights == rights
+
+
+@pytest.mark.parametrize("group", ["team-", "team-*", "team-{team}", "team-a,b", "my-team-shop", "team-" + "a" * 64])
+def test_a_group_that_names_no_possible_team_gives_no_entry(provider, settings, monkeypatch, group):
+    use_groups(settings, monkeypatch, TEAM_GROUPS)
+
+    assert sign_in(provider, groups=[group]).status_code == 403
+
+
+def test_a_new_team_needs_only_its_label_and_its_group(provider, settings, monkeypatch):
+    use_groups(settings, monkeypatch, TEAM_GROUPS)
+    store_teams("prod", web="shop", ledger="pay")
+
+    assert listed(sign_in(provider, groups=["team-pay"]).client) == ["prod-ledger"]
+    assert listed(sign_in(provider, groups=["team-shop"]).client) == ["prod-web"]
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        {"team-{team}": "operator"},
+        {"shop": {"role": "viewer", "team": "{team}"}},
+        {"{team}-{team}": {"role": "viewer", "team": "{team}"}},
+        *({"shop": {"role": "viewer", "team": team}} for team in ("", [], "sh*")),
+    ],
+)
+def test_a_group_whose_team_is_unclear_is_refused(provider, settings, monkeypatch, groups):
+    with pytest.raises(InputError, match="KUBEVITALS_OIDC_GROUPS"):
+        use_groups(settings, monkeypatch, groups)
 
 
 @pytest.mark.parametrize("groups", [[], ["SRE", "sre-interns"], "sre staff", {"sre": True}, None])
