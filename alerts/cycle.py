@@ -11,10 +11,11 @@ from django.forms import model_to_dict
 from django.utils import timezone
 
 from alerts.channels.catalogue import CHANNELS
+from alerts.channels.owed import undelivered_alarms
 from alerts.channels.sender import send_due
 from alerts.deciding.decision import decide
 from alerts.deciding.ending import last_words
-from alerts.deciding.matching import all_recipients, all_routes
+from alerts.deciding.matching import Recipients, all_routes
 from alerts.deciding.timing import Terms
 from alerts.left_open import has_mended_incidents, resolve_mended_incidents
 from alerts.liveness.cycle_failures import Failures, recoverable, stored_failures
@@ -28,8 +29,9 @@ from alerts.models import Bookmark
 from alerts.models.silences import silences_in_force
 from alerts.state.due_clusters import Look, clusters_to_decide
 from alerts.state.load_and_save import StoredBoard, abandon, namespace_labels_of
-from store.config import AlertSettings, Config, channel_of
+from store.config import AlertSettings, Config
 from store.config.file import current_config
+from store.config.routes import channel_of
 from store.models import Cluster
 from store.polls.blindness import review_blindness
 
@@ -59,7 +61,7 @@ def decide_and_send(config: Config, clock: Clock) -> None:
 def follow_without_sending(cluster: Cluster, now: datetime) -> None:
     """For the demo, whose incidents have pages like any others."""
     look = Look(cluster.pk, cluster.name, False, cluster.polled_at, None, "", None)
-    stored = StoredBoard(look)
+    stored = StoredBoard(look, now)
     decide([stored.board], Terms(now, AlertSettings(), (), (), Config().poll_interval))
     stored.save(now)
 
@@ -67,10 +69,10 @@ def follow_without_sending(cluster: Cluster, now: datetime) -> None:
 def _terms(config: Config, now: datetime) -> Terms:
     silences = [silence.matchers for silence in silences_in_force(now)]
     routes = all_routes(config.alerts, settings.ALERT_TO)
-    channels = {recipient: CHANNELS[channel_of(recipient)] for recipient in all_recipients(routes)}
-    keeping_state = {recipient for recipient, channel in channels.items() if channel.keeps_state}
-    acknowledging = {recipient for recipient, channel in channels.items() if channel.takes_acknowledgements}
-    return Terms(now, config.alerts, routes, silences, config.poll_interval, keeping_state, acknowledging)
+    keeping_state = Recipients(routes, lambda each: CHANNELS[channel_of(each)].keeps_state)
+    acknowledging = Recipients(routes, lambda each: CHANNELS[channel_of(each)].takes_acknowledgements)
+    undelivered = undelivered_alarms() if any(route.knows_of_teams for route in routes) else {}
+    return Terms(now, config.alerts, routes, silences, config.poll_interval, keeping_state, acknowledging, undelivered)
 
 
 def _review_blindness(config: Config, now: datetime, failures: Failures) -> None:
@@ -136,15 +138,16 @@ def _works_alone(look: Look, terms: Terms, failures: Failures) -> bool:
 
 def _decide_and_save(looks: Sequence[Look], terms: Terms, *, is_trial: bool = False) -> None:
     """Stores all of it or, after an error or in a trial, nothing."""
-    stored = [StoredBoard(look) for look in looks if not look.is_removed]
+    stored = [StoredBoard(look, terms.now) for look in looks if not look.is_removed]
     for each in stored if any(route.reads_namespace_labels for route in terms.routes) else ():
         each.board.namespace_labels = namespace_labels_of(each.look.cluster_id)
     entries = decide([each.board for each in stored], terms)
-    entries += [entry for look in looks if look.is_removed for entry in last_words(StoredBoard(look).board, terms)]
+    for look in looks:
+        entries += last_words(StoredBoard(look, terms.now).board, terms) if look.is_removed else ()
     with transaction.atomic():
         if _was_decided_meanwhile(looks):
             return
-        post(entries, terms.settings.hourly_cap, terms.now, all_recipients(r for r in terms.routes if r.logs))
+        post(entries, terms.settings.hourly_cap, terms.now, Recipients(r for r in terms.routes if r.logs))
         for each in stored:
             each.save(terms.now)
         for look in looks:

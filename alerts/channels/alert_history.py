@@ -34,7 +34,7 @@ def is_free(recipient: str, key: str) -> bool:
 
 
 def is_routed(recipient: str) -> bool:
-    return any(recipient in route.recipients for route in current_config().alerts.routes)
+    return any(route.reaches(recipient) for route in current_config().alerts.routes)
 
 
 def alarms_of_other_routes(message: Message) -> list[str]:

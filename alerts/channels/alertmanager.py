@@ -16,7 +16,7 @@ from alerts.channels.web import ask, call
 from alerts.messages.letter import Letter
 from alerts.models import Message
 from health.findings import Severity
-from store.config import Route
+from store.config.routes import Route
 from store.config.secrets import secret_url
 
 _REFRESH_EVERY = timedelta(minutes=1)
@@ -64,7 +64,7 @@ def _alert(letter: Letter, message: Message) -> _Alert:
     for section, incident in zip(letter.sections, letter.incidents, strict=False):
         labels |= {"alertname": "kubevitals", "incident": incident["id"], "alert_key": message.alert_key}
         if isinstance(finding := incident["finding"], dict):
-            labels |= {name: finding[name] for name in ("cause", "kind", "namespace", "name", "node")}
+            labels |= {name: finding[name] for name in ("cause", "kind", "namespace", "name", "node", "team")}
             labels["alertname"] = finding["rule"]
         paragraphs = (
             "\n".join([f"{heading}:", *inert_lines(lines)]) for heading, lines in paragraphs_of(section).items()

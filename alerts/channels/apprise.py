@@ -12,7 +12,7 @@ from alerts.channels.targets import inert, inert_lines, paragraphs_of, settings_
 from alerts.channels.web import ANSWER_SECONDS, failure_from, unlogged
 from alerts.messages.letter import Letter
 from alerts.models import Message
-from store.config import Route
+from store.config.routes import Route
 from store.config.secrets import secret
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
-"""Every channel, by name. The fields of `store.config.Route` say which there are; each has its file in this folder."""
+"""Every channel, by name. The fields of a `Route` say which there are; each has its file in this folder."""
 
 from importlib import import_module
 
 from alerts.channels.channel import Channel
-from store.config import CHANNEL_NAMES
+from store.config.routes import CHANNEL_NAMES
 
 CHANNELS: dict[str, Channel] = {name: import_module(f"alerts.channels.{name}").CHANNEL for name in CHANNEL_NAMES}

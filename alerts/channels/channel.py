@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from alerts.messages.letter import Letter
 from alerts.models import Message
-from store.config import Route
+from store.config.routes import Route
 
 
 @dataclass(frozen=True, slots=True)

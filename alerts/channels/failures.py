@@ -8,6 +8,8 @@ class Fault(Enum):
     # No mail can go until the server or its settings are mended.
     SERVER = auto()
     RECIPIENT = auto()
+    # As `RECIPIENT`, because there is no such channel, URL or key.
+    MISSING = auto()
     # Trying this message again would get the same answer, until someone mends something.
     PERMANENT = auto()
     # This message was refused for now. Others to the same recipient may well pass.

@@ -13,7 +13,7 @@ from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.mail_faults import mail_fault, refusal_in, without_password
 from alerts.messages.letter import Letter, link
 from alerts.models import Message
-from store.config import Route
+from store.config.routes import Route
 
 # Codes that are about our login or the session, whichever command they answer.
 SESSION_CODES = (421, 530, 535, 538)

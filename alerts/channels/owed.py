@@ -3,7 +3,7 @@
 An answer can't tell a bad message from a wrong key or a mailbox that doesn't exist yet. Only another try can.
 """
 
-from collections.abc import Collection
+from collections.abc import Container
 from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
@@ -35,8 +35,17 @@ def may_have_arrived(message: Message, fault: Fault, now: datetime) -> bool:
     return fault is Fault.UNANSWERED
 
 
-def queue_those_still_owed(recipients: Collection[str], settings: AlertSettings, now: datetime) -> None:
-    failed = Message.objects.filter(state=Message.State.FAILED, is_final=False, recipient__in=recipients)
+def undelivered_alarms() -> dict[str, str]:
+    """By the Message-ID of each thread whose latest alarm has failed and still matters, the error."""
+    failed = Message.objects.filter(state=Message.State.FAILED, is_final=False, kind=Message.Kind.ALARM)
+    rows = failed.values_list("message_id", "references", "error")
+    return {first: error for message_id, references, error in rows for first in (message_id, *references)}
+
+
+def queue_those_still_owed(recipients: Container[str], settings: AlertSettings, now: datetime) -> None:
+    failed = Message.objects.filter(state=Message.State.FAILED, is_final=False)
+    routed = [each for each in failed.values_list("recipient", flat=True).distinct() if each in recipients]
+    failed = failed.filter(recipient__in=routed)
     due = failed.exclude(still_waiting("due_at", now, settings.longest_retry)).defer("text", "html").order_by("-pk")
     if not due.exists():
         return

@@ -12,7 +12,7 @@ from alerts.channels.web import call
 from alerts.messages.letter import Letter, link
 from alerts.models import Message
 from health.findings import Severity
-from store.config import PagerDuty, Route
+from store.config.routes import PagerDuty, Route
 from store.config.secrets import secret, secret_url
 from store.models import Gap
 

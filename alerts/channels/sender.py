@@ -15,11 +15,12 @@ from alerts.channels.failures import DeliveryError, Fault
 from alerts.channels.owed import UNANSWERED_IN_A_ROW, may_have_arrived, queue_those_still_owed
 from alerts.channels.refreshing import queue_refreshes
 from alerts.channels.turns import next_to_send
-from alerts.deciding.matching import all_recipients, all_routes
+from alerts.deciding.matching import Recipients, all_routes
 from alerts.models import Message
 from health.errors import InputError
 from health.findings import Severity
 from store.config import AlertSettings
+from store.config.routes import Route
 from store.our_clock import still_waiting
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
     pending = Message.objects.filter(state=Message.State.PENDING)
     if not (pending | Message.objects.filter(state=Message.State.FAILED, is_final=False)).exists():
         return
-    queue_those_still_owed(all_recipients(all_routes(settings, django_settings.ALERT_TO)), settings, clock())
+    queue_those_still_owed(Recipients(all_routes(settings, django_settings.ALERT_TO)), settings, clock())
     release_those_of_the_dead(pending, clock())
     # Each channel has its own turn, so that a hanging webhook doesn't keep mail waiting.
     for name in CHANNELS:
@@ -73,12 +74,22 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
 
 
 def _deliver(message: Message, settings: AlertSettings) -> str | None:
-    route = next((route for route in settings.routes if message.recipient in route.recipients), None)
+    route = next((route for route in settings.routes if route.reaches(message.recipient)), None)
+    try:
+        return _send_by(route, message)
+    except DeliveryError as error:
+        if error.fault is Fault.MISSING:
+            # Others are told in place of a team whose alarm has failed. It is tried again for as long as it matters.
+            error.fault = Fault.PERMANENT if route and route.is_for_teams(message.recipient) else Fault.RECIPIENT
+        raise
+
+
+def _send_by(route: Route | None, message: Message) -> str | None:
     try:
         return CHANNELS[message.channel].send(message, route)
     except InputError as error:
         # A secret that is missing or wrong now may be mended.
-        raise DeliveryError(str(error), Fault.RECIPIENT) from None
+        raise DeliveryError(str(error), Fault.MISSING) from None
 
 
 @transaction.atomic

@@ -16,7 +16,7 @@ from alerts.channels.targets import inert, paragraphs_of, settings_for
 from alerts.channels.web import ask
 from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import Message
-from store.config import Route, Slack
+from store.config.routes import Route, Slack
 from store.config.secrets import secret, secret_url
 
 _MOST_BLOCKS = 50
@@ -25,6 +25,8 @@ _LONGEST_TEXT = 3000
 _LONGEST_MESSAGE = 11_000
 _LONGEST_ANSWER = 256 * 1024
 _ABOUT_THE_MESSAGE = ("invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text")
+_ABOUT_THE_CHANNEL = ("channel_not_found", "not_in_channel", "is_archived")
+_FAULTS = dict.fromkeys(_ABOUT_THE_MESSAGE, Fault.PERMANENT) | dict.fromkeys(_ABOUT_THE_CHANNEL, Fault.MISSING)
 _SIGNS = {
     "critical": "\N{LARGE RED CIRCLE}",
     "warning": "\N{LARGE ORANGE CIRCLE}",
@@ -123,7 +125,7 @@ def _send(message: Message, route: Route | None) -> str | None:
     except msgspec.DecodeError:
         raise DeliveryError("The answer is not Slack's", Fault.RECIPIENT) from None
     if not answer.ok:
-        fault = Fault.PERMANENT if answer.error in _ABOUT_THE_MESSAGE else Fault.RECIPIENT
+        fault = _FAULTS.get(answer.error, Fault.RECIPIENT)
         raise DeliveryError(f"Slack refused it: {reason_in(answer.error, [token])}", fault)
     return thread.receipt if thread else answer.ts
 

@@ -6,7 +6,7 @@ from typing import Any
 from alerts.channels.failures import DeliveryError, Fault
 from alerts.messages.letter import Section
 from alerts.models import Message
-from store.config import Route
+from store.config.routes import Route
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # The bracket of "[CRITICAL] " makes no link, and one zero-width space would halve the room in an SMS.
@@ -16,7 +16,7 @@ _START_OF_MARKUP = re.compile(r"[@<]|\](?! )|www|:(?=//)")
 def settings_for(message: Message, route: Route | None) -> Any:
     if route is None:
         raise DeliveryError("Its route no longer has this channel", Fault.PERMANENT)
-    return route.targets[message.recipient]
+    return route.target_of(message.recipient)
 
 
 def inert(text: str) -> str:

@@ -24,8 +24,8 @@ CONNECT_SECONDS = 5
 # A service has the whole message by then, so giving up early makes copies.
 ANSWER_SECONDS = 30
 _LONGEST_REFUSAL = 2048
-# These reject the request itself, so other messages need not wait. Any other status is about the URL or the service.
-PERMANENT_STATUSES = (400, 413, 415, 422)
+# The first reject the request itself, so other messages need not wait. Any other is about the URL or the service.
+_FAULTS = dict.fromkeys((400, 413, 415, 422), Fault.PERMANENT) | dict.fromkeys((404, 410), Fault.MISSING)
 
 # While it is set, it gets the records that would have been logged.
 _withheld: ContextVar[list[logging.LogRecord] | None] = ContextVar("withheld", default=None)
@@ -100,7 +100,7 @@ def failure_from(error: BaseException) -> DeliveryError:
 
 
 def _refusal(answer: Answer, secrets: Sequence[str]) -> DeliveryError:
-    fault = Fault.PERMANENT if answer.status in PERMANENT_STATUSES else Fault.RECIPIENT
+    fault = _FAULTS.get(answer.status, Fault.RECIPIENT)
     retry_after = answer.headers.get("Retry-After", "")
     wait = timedelta(seconds=int(retry_after) if retry_after.isdecimal() and len(retry_after) < 7 else 0)
     reason = reason_in(answer.body.decode(errors="replace"), secrets)

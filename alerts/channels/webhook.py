@@ -11,7 +11,7 @@ from alerts.channels.web import call
 from alerts.messages.letter import Letter, Line
 from alerts.models import Message
 from health.text.words import one_line
-from store.config import Route
+from store.config.routes import Route
 from store.config.secrets import secret_url
 
 

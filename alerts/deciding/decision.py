@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from alerts.deciding.ending import end_incidents
 from alerts.deciding.grouping import regroup
+from alerts.deciding.releasing import release_recipients
 from alerts.deciding.state import Board, Entry
 from alerts.deciding.telling import tell
 from alerts.deciding.timing import Terms, rewind_timers
@@ -15,4 +16,5 @@ def decide(boards: Sequence[Board], terms: Terms) -> list[Entry]:
         board.wake_at = board.wake_at_poll = None
         rewind_timers(board, terms.now)
         regroup(board, terms.settings, terms.now)
-    return tell(boards, terms) + end_incidents(boards, terms)
+    # A page is closed before the next is opened, in case two teams share a pager.
+    return release_recipients(boards, terms) + tell(boards, terms) + end_incidents(boards, terms)

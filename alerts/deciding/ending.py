@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from alerts.deciding.extent import beginning_of, end_of, ended, is_lasting, outages_of
-from alerts.deciding.matching import all_recipients
+from alerts.deciding.matching import Recipients
+from alerts.deciding.recurrence import held_open_for
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.engine.endings import CONFIRM_WITHIN, Ending
@@ -13,6 +14,11 @@ from health.engine.endings import CONFIRM_WITHIN, Ending
 Quiet = tuple[Board, Incident, Onset]
 # Nothing recovered, and nobody chose to end it.
 _UNMENDED = (Ending.EXPIRED, Ending.UNCONFIRMED, Ending.UNKNOWN, Ending.CLUSTER_REPLACED)
+# Someone has put an end to it, so it will not come back by itself.
+CHOSEN_ENDINGS = (
+    *(Ending.TURNED_OFF, Ending.IGNORED, Ending.RECONFIGURED, Ending.OUT_OF_SCOPE),
+    *(Ending.DELETED, Ending.SCALED_TO_ZERO, Ending.SUSPENDED),
+)
 
 
 def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
@@ -25,12 +31,13 @@ def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
             if incident.quiet_since is None or incident.ended_at:
                 continue
             onset, ends = Onset(incident.rule, incident.quiet_since), last_alarms[board.cluster][incident.id]
+            ending = ending_of(board, incident.finding_id, ends)
             if _awaits_its_workloads(board, incident, incident.quiet_since, ends, terms):
                 continue
             if not any(notice.lasting for notice in incident.notices.values()):
                 _end_without_a_word(board, incident, incident.quiet_since, ends, terms)
                 entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
-            elif not _has_stayed_quiet(board, incident.quiet_since, terms):
+            elif not has_stayed_quiet(board, incident.quiet_since + quiet_needed(incident, ending, terms), terms):
                 recovering.append(onset)
             elif not _awaits_confirmation(board, incident, incident.quiet_since, ends, terms):
                 recovered.append((board, incident, onset))
@@ -55,7 +62,7 @@ def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
     return ends
 
 
-def _ending(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
+def ending_of(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
     """It has recovered only if its leading alarm was seen well, and none of its last alarms ended unseen."""
     # A symptom that drops to info is still in sight.
     unseen = (end.ending for end in last if end.ending.is_unseen and end.ending is not Ending.LOWERED)
@@ -79,7 +86,7 @@ def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> 
 
 
 def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: datetime) -> None:
-    incident.closed_at, incident.ending = now, _ending(board, incident.finding_id, last).value
+    incident.closed_at, incident.ending = now, ending_of(board, incident.finding_id, last).value
     outages = outages_of(incident, board)
     incident.began_at = beginning_of(incident.opened_at, incident.began_at, *(each.first for each in outages))
     # If it has waited in vain for its workloads, the time until now stays its own.
@@ -92,8 +99,9 @@ def _end_without_a_word(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> None:
     # If evictions were mailed, the incident stays open for longer, so that further ones join it and send no new mail.
-    end = quiet_since + (terms.settings.follow_up_after if incident.notices else terms.settings.resolve_after)
-    if incident.standing is Standing.WAITING:
+    needed = quiet_needed(incident, ending_of(board, incident.finding_id, last), terms)
+    end = quiet_since + (max(needed, terms.settings.follow_up_after) if incident.notices else needed)
+    if incident.standing in (Standing.WAITING, Standing.OUT_OF_HOURS):
         incident.standing = Standing.CLEARED
     if end <= terms.now:
         _close(board, incident, last, terms.now)
@@ -101,12 +109,14 @@ def _end_without_a_word(
         board.wake(end)
 
 
-def _has_stayed_quiet(board: Board, quiet_since: datetime, terms: Terms) -> bool:
-    """Whether the alarms have been clear for `resolve_after`.
+def quiet_needed(incident: Incident, ending: Ending, terms: Terms) -> timedelta:
+    """How long its alarms must stay clear."""
+    held_for = timedelta() if ending in CHOSEN_ENDINGS else held_open_for(incident.longest_gap)
+    return max(terms.settings.resolve_after, held_for)
 
-    A poll near the end of that time must confirm it. Otherwise a cluster that can't be read would look recovered.
-    """
-    end = quiet_since + terms.settings.resolve_after
+
+def has_stayed_quiet(board: Board, end: datetime, terms: Terms) -> bool:
+    """Whether `end` has come, and a poll near it confirms that. Or an unreadable cluster would look recovered."""
     if terms.now < end:
         board.wake(end)
         return False
@@ -121,7 +131,7 @@ def _awaits_its_workloads(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> bool:
     """Its alarms have recovered, but something that it took down is not back yet, as a rebooted node's pods aren't."""
-    has_recovered = _ending(board, incident.finding_id, last) is Ending.RECOVERED
+    has_recovered = ending_of(board, incident.finding_id, last) is Ending.RECOVERED
     if not (has_recovered and is_lasting(outages_of(incident, board))) or terms.now >= quiet_since + CONFIRM_WITHIN:
         return False
     # The ledger adds no version of a finding, so nothing else would bring a new decision.
@@ -133,7 +143,7 @@ def _awaits_confirmation(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> bool:
     """Its lead is no longer reported, and polls still look whether it works, as when a new pod is starting."""
-    endings = (_ending(board, notice.finding_id, last) for notice in incident.notices.values())
+    endings = (ending_of(board, notice.finding_id, last) for notice in incident.notices.values())
     if Ending.UNCONFIRMED not in endings or board.has_poll_from(quiet_since + CONFIRM_WITHIN):
         return False
     # A confirmation adds no version of a finding, so nothing else would bring a new decision.
@@ -154,13 +164,13 @@ def _waits_for_siblings(recovered: list[Quiet], recovering: list[Onset], terms: 
 
 
 def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd], terms: Terms) -> Iterator[Entry]:
-    recipients = all_recipients(terms.routes)
+    recipients = Recipients(terms.routes)
     for recipient, notice in incident.notices.items():
         if recipient not in recipients:
             # If its route comes back, it must not find us still repeating the alarm.
             yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
             continue
-        lead, ending = board.members.get(notice.finding_id), _ending(board, notice.finding_id, last)
+        lead, ending = board.members.get(notice.finding_id), ending_of(board, notice.finding_id, last)
         has_vanished = lead is not None and lead.is_event
         # A pager's only word for an end is "resolved", which is not true of these, nor of a past event.
         is_unmended = not notice.lasting or has_vanished or ending in _UNMENDED

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from alerts.deciding.extent import beginning_of, follow_groups, hand_over, is_lasting, outages_of, stints_held
+from alerts.deciding.recurrence import held_open_for, note_return, recall
 from alerts.deciding.state import Alarm, Board, Incident, Member, Notice, Standing, worst
 from health.engine.grouping import subject_of
 from health.findings import Severity
@@ -91,9 +92,10 @@ class _IncidentIndex:
                 return kept
             new_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
             opened_at = self.board.members[alarm.id].waiting_since
-            self.board.incidents[new_id] = Incident(
+            incident = self.board.incidents[new_id] = Incident(
                 new_id, key, opened_at, alarm.id, alarm.rule, alarm.title, alarm.severity, group=group
             )
+            recall(incident, self.board.earlier.get(group, ()))
             self.by_group[group] = new_id
         return self.by_group[group]
 
@@ -114,7 +116,8 @@ def _forget_the_recovered(board: Board, settings: AlertSettings, now: datetime) 
             del board.members[member.finding_id]
     for incident in board.incidents.values():
         since = incident.rootless_since
-        if incident.quiet_since is None and since and now - since > settings.resolve_after:
+        root_away_for = max(settings.resolve_after, held_open_for(incident.longest_gap))
+        if incident.quiet_since is None and since and now - since > root_away_for:
             # While what it took down is not back, a root that fails again is the same trouble.
             earlier = (each for each in outages_of(incident, board) if each.lost_at - board.clock_offset < since)
             incident.key = incident.key if is_lasting(earlier) else ""
@@ -202,6 +205,8 @@ def _drop_empty_incidents(board: Board, left_for: dict[str, str], now: datetime)
 def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime) -> None:
     awaits_recovery = any(notice.lasting for notice in incident.notices.values())
     holding = [alarm for alarm in live if not (awaits_recovery and alarm.is_past_event)]
+    if holding:
+        note_return(incident, now)
     incident.quiet_since = None if holding else incident.quiet_since or now
     if not holding:
         cause = board.ends.get(incident.finding_id) or board.alarms.get(incident.finding_id)

@@ -1,6 +1,6 @@
 """Which findings a route or a silence is about."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TypeVar
@@ -8,8 +8,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from health.findings import Finding, Severity
-from store.config import AlertSettings, Match, Route
-from store.config.route_checks import as_tuple
+from store.config import AlertSettings
+from store.config.route_checks import TEAM, fits
+from store.config.routes import Match, Route
+from store.config.team_templates import team_in
 
 _F = TypeVar("_F", bound=Finding)
 
@@ -33,10 +35,10 @@ class Matchers:
             self.cluster in ("", cluster)
             and self.group in ("", finding.group)
             and self.severity in ("", finding.severity)
-            and _fits(finding.namespace, self.namespace)
-            and _fits(finding.node, self.node)
-            and _fits(finding.rule, self.rule)
-            and (_fits(finding.name, self.name) or _fits(finding.workload_name, self.name))
+            and fits(finding.namespace, self.namespace)
+            and fits(finding.node, self.node)
+            and fits(finding.rule, self.rule)
+            and (fits(finding.name, self.name) or fits(finding.workload_name, self.name))
             and _has_labels(finding.labels, self.labels)
         )
 
@@ -49,7 +51,7 @@ def is_silenced(silences: Iterable[Matchers], cluster: str, finding: Finding, ro
     return any(
         silence.cover(cluster, finding)
         # Whoever may silence only their own namespace must not silence what its fault does to others.
-        or (_fits(finding.namespace, silence.namespace) and any(silence.cover_symptoms_of(cluster, r) for r in roots))
+        or (fits(finding.namespace, silence.namespace) and any(silence.cover_symptoms_of(cluster, r) for r in roots))
         for silence in silences
     )
 
@@ -59,8 +61,24 @@ def all_routes(settings: AlertSettings, alert_to: Sequence[str]) -> list[Route]:
     return [*everything, *settings.routes]
 
 
-def all_recipients(routes: Iterable[Route]) -> list[str]:
-    return list(dict.fromkeys(recipient for route in routes for recipient in route.recipients))
+class Recipients:
+    """All that some routes reach, whatever teams there are."""
+
+    def __init__(self, routes: Iterable[Route], where: Callable[[str], bool] = bool) -> None:
+        named = dict.fromkeys(each for route in routes for each in route.recipients if where(each))
+        self.fixed = [each for each in named if TEAM not in each]
+        self._templates = [each for each in named if TEAM in each]
+
+    def __contains__(self, recipient: object) -> bool:
+        return recipient in self.fixed or any(team_in(str(recipient), each) for each in self._templates)
+
+    def __bool__(self) -> bool:
+        return bool(self.fixed or self._templates)
+
+
+def team_of(finding: Finding) -> str:
+    """A cluster-wide object is nobody's own, though `as_their_teams` adds a copy that is."""
+    return finding.team if finding.namespace else ""
 
 
 def as_their_teams(findings: Iterable[_F]) -> list[_F]:
@@ -71,6 +89,12 @@ def as_their_teams(findings: Iterable[_F]) -> list[_F]:
 def takes(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
     about = (cluster, finding, namespace_labels)
     return matches(route.match, *about) and not is_excluded(route, *about)
+
+
+def concerns(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
+    """As `takes`, whatever severity its `match` asks for."""
+    about = (cluster, finding, namespace_labels)
+    return is_about(route.match, *about) and not is_excluded(route, *about)
 
 
 def is_excluded(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
@@ -88,16 +112,13 @@ def matches(match: Match, cluster: str, finding: Finding, namespace_labels: Mapp
 def is_about(match: Match, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
     """Whatever its severity."""
     return (
-        _fits(cluster, match.cluster)
-        and _fits(finding.namespace, match.namespace)
-        and _fits(finding.rule, match.rule)
+        fits(cluster, match.cluster)
+        and fits(finding.namespace, match.namespace)
+        and fits(finding.rule, match.rule)
+        and fits(team_of(finding), match.team)
         and _has_labels(finding.labels, match.labels)
         and _has_labels(namespace_labels, match.namespace_labels)
     )
-
-
-def _fits(value: str, patterns: str | tuple[str, ...]) -> bool:
-    return not patterns or (bool(value) and any(fnmatchcase(value, pattern) for pattern in as_tuple(patterns)))
 
 
 def _has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:

@@ -1,6 +1,6 @@
 """What a decision reads and changes. Times are on our own clock, except a finding's `since`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -49,6 +49,8 @@ class Alarm(Finding, frozen=True, kw_only=True):
     # The stored version, which has the rest.
     version: int
     began_at: datetime
+    # A past event is kept until it has been told, even if what it hit is well again.
+    has_recovered: bool = False
 
 
 class Member(Struct):
@@ -93,6 +95,10 @@ class Notice(Struct):
     was_foreseen: bool = False
     # If all their routes choose by namespace, those that they were told of. Their messages name no other.
     namespaces: list[str] | None = None
+    # The team that each namespace had when they were told of it.
+    teams: dict[str, str] = {}
+    # Since when none of the incident's alarms has been theirs, while others keep it open.
+    quiet_since: datetime | None = None
 
 
 class Stint(Struct, frozen=True, omit_defaults=True):
@@ -149,6 +155,14 @@ class Incident(Struct):
     critical_at: datetime | None = None
 
 
+class EarlierIncident(NamedTuple):
+    id: str
+    # When it opened, and when it came back.
+    times: list[datetime]
+    ended_at: datetime
+    longest_gap: timedelta
+
+
 class AlarmEnd(NamedTuple):
     ending: Ending
     # None if its finding is still open.
@@ -192,6 +206,8 @@ class Board:
     # By group, for the incidents whose lead is no alarm any more: their downtime, and who explains it now instead.
     outages: dict[str, list[Outages]] = field(default_factory=dict)
     took_over_from: dict[str, str] = field(default_factory=dict)
+    # By group, for those that may open an incident now: the incidents of the last week, newest first.
+    earlier: dict[str, list[EarlierIncident]] = field(default_factory=dict)
     # The latest poll that changed a finding, and the time before which all downtime is earlier incidents'.
     findings_changed_at: datetime | None = None
     stints_from: datetime = _LONG_AGO
@@ -243,6 +259,8 @@ class Entry:
     ending: Ending = Ending.RECOVERED
     # Its leading alarm, if that is a trouble of which the recipient has not heard. A pager opens an alert for it.
     new_trouble: Alarm | None = None
+    # By team, why it could not be told, so that this recipient is told in its place.
+    unreached: Mapping[str, str] = field(default_factory=dict)
 
 
 def worst(alarms: list[Alarm]) -> Severity:

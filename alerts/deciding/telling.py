@@ -2,32 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from alerts.deciding.matching import as_their_teams, is_silenced, takes
+from alerts.deciding.interests import Interest, audible_among, interests_in
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.findings import Severity
 from health.rules.nodes.running_out import RUNNING_OUT
-from store.config import Route
-
-
-@dataclass(frozen=True, slots=True)
-class _Interest:
-    """The part of an incident that one recipient's routes match."""
-
-    board: Board
-    incident: Incident
-    recipient: str
-    alarms: list[Alarm]
-    routes: list[str]
-    namespaces: list[str] | None
 
 
 @dataclass(frozen=True, slots=True)
 class _News:
-    interest: _Interest
+    interest: Interest
     reason: Reason
     due_at: datetime
     onset: Onset
@@ -37,9 +24,13 @@ def tell(boards: Sequence[Board], terms: Terms) -> list[Entry]:
     news: defaultdict[str, list[_News]] = defaultdict(list)
     for board in boards:
         for incident_id, live in board.alarms_by_incident().items():
-            for interest in _interests(board, board.incidents[incident_id], live, terms):
+            incident, audible = board.incidents[incident_id], audible_among(live, board, terms)
+            interests = interests_in(incident, audible, board, terms)
+            if live and incident.standing is not Standing.TOLD:
+                incident.standing = _standing(incident, interests, audible, terms)
+            for interest in interests:
                 _follow_the_root(interest)
-                if item := _news_for(interest, terms):
+                if item := _within_hours(_news_for(interest, terms), terms.now):
                     news[interest.recipient].append(item)
     entries, untold = [], set()
     for items in news.values():
@@ -65,34 +56,32 @@ def _acknowledgements(board: Board, terms: Terms) -> Iterator[Entry]:
                 yield Entry(recipient, Reason.ACKNOWLEDGED, board.cluster, incident, notice, notice.version)
 
 
-def _interests(board: Board, incident: Incident, live: list[Alarm], terms: Terms) -> Iterator[_Interest]:
-    """The alarms of an incident that each recipient's routes match.
-
-    They are grouped by recipient and not by route, so that someone on two routes gets one mail.
-    """
-    alarms: defaultdict[str, dict[str, Alarm]] = defaultdict(dict)
-    routes: defaultdict[str, list[Route]] = defaultdict(list)
-    audible = [*live, *as_their_teams(live)]
-    if terms.silences:
-        audible = [a for a in audible if not is_silenced(terms.silences, board.cluster, a, board.roots_of(a))]
-    for route in terms.routes:
-        taken = (a for a in audible if takes(route, board.cluster, a, board.namespace_labels.get(a.namespace, {})))
-        if matched := {alarm.id: board.alarms[alarm.id] for alarm in taken}:
-            for recipient in route.recipients:
-                alarms[recipient] |= matched
-                routes[recipient].append(route)
+def _standing(incident: Incident, interests: list[Interest], audible: list[Alarm], terms: Terms) -> Standing:
     if incident.notices:
-        incident.standing = Standing.TOLD
-    elif live:
-        incident.standing = Standing.WAITING if alarms else Standing.NO_ROUTE if audible else Standing.SILENCED
-    for recipient, matched in alarms.items():
-        is_a_teams = all(route.match.namespace or route.match.namespace_labels for route in routes[recipient])
-        namespaces = sorted({alarm.namespace or alarm.backed_by for alarm in matched.values()}) if is_a_teams else None
-        names = [route.name for route in routes[recipient]]
-        yield _Interest(board, incident, recipient, list(matched.values()), names, namespaces)
+        return Standing.TOLD
+    if not interests:
+        return Standing.NO_ROUTE if audible else Standing.SILENCED
+    is_held = all(_held_until(each, terms.now) for each in interests)
+    return Standing.OUT_OF_HOURS if is_held else Standing.WAITING
 
 
-def _follow_the_root(interest: _Interest) -> None:
+def _held_until(interest: Interest, now: datetime) -> datetime | None:
+    """None if it may be told now."""
+    if not any(route.hours for route in interest.routes) or worst(interest.alarms) is Severity.CRITICAL:
+        return None
+    opening = interest.takes_warnings_at(now)
+    return opening if opening > now else None
+
+
+def _within_hours(item: _News | None, now: datetime) -> _News | None:
+    if item is None or (until := _held_until(item.interest, now)) is None:
+        return item
+    # By then, a past event from which all has recovered is no news.
+    is_over = all(alarm.has_recovered for alarm in item.interest.alarms)
+    return None if is_over else replace(item, due_at=max(item.due_at, until))
+
+
+def _follow_the_root(interest: Interest) -> None:
     """If the mailed alarm turns out to be a symptom, point its notice at the root, so that "Resolved" names that."""
     notice = interest.incident.notices.get(interest.recipient)
     if notice and (told := interest.board.alarms.get(notice.finding_id)):
@@ -101,20 +90,20 @@ def _follow_the_root(interest: _Interest) -> None:
                 notice.finding_id, notice.version = root.id, root.version
 
 
-def _news_for(interest: _Interest, terms: Terms) -> _News | None:
+def _news_for(interest: Interest, terms: Terms) -> _News | None:
     board, settings = interest.board, terms.settings
     notice = interest.incident.notices.get(interest.recipient)
     if notice and notice.down is None:
         notice.down = _down_in(interest)
     if notice and notice.is_inherited and (root := _root_worth_telling(interest, notice)):
-        return _News(interest, Reason.OPENED, _end_of_wait(board, root, terms), Onset(root.rule, root.since))
+        return _News(interest, Reason.OPENED, _end_of_wait(interest, root, terms), Onset(root.rule, root.since))
     unheard = [alarm for alarm in interest.alarms if notice is None or _is_worse(alarm, notice)]
     if unheard:
         first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
-        due_at, onset = _end_of_wait(board, first, terms), Onset(first.rule, first.since)
+        due_at, onset = _end_of_wait(interest, first, terms), Onset(first.rule, first.since)
         if notice is None:
             return _News(interest, Reason.OPENED, due_at, onset)
-        if set(interest.routes) <= set(notice.routes):
+        if set(interest.route_names) <= set(notice.routes):
             due_at = max(due_at, notice.at + settings.follow_up_after)
         return _News(interest, Reason.WORSE, due_at, onset)
     is_critical = any(alarm.severity is Severity.CRITICAL and not alarm.is_past_event for alarm in interest.alarms)
@@ -124,7 +113,7 @@ def _news_for(interest: _Interest, terms: Terms) -> _News | None:
     return None
 
 
-def _root_worth_telling(interest: _Interest, notice: Notice) -> Alarm | None:
+def _root_worth_telling(interest: Interest, notice: Notice) -> Alarm | None:
     """The incident's leading alarm, if it is a critical one on a node or zone, or has spread to more workloads.
 
     Such a root has its own remedy, so it gets its own mail even if one of its symptoms was mailed first.
@@ -136,11 +125,11 @@ def _root_worth_telling(interest: _Interest, notice: Notice) -> Alarm | None:
     return lead if is_grave or _workload_count(interest) > notice.workload_count else None
 
 
-def _workload_count(interest: _Interest) -> int:
+def _workload_count(interest: Interest) -> int:
     return max(len({alarm.workload for alarm in interest.alarms if alarm.workload}), 1)
 
 
-def _down_in(interest: _Interest) -> list[str]:
+def _down_in(interest: Interest) -> list[str]:
     """The workloads that a message would now give as down."""
     outages = {str(alarm.ref) for alarm in interest.alarms if alarm.is_outage}
     down = outages.union(*(map(str, alarm.facts.down) for alarm in interest.alarms))
@@ -154,13 +143,18 @@ def _is_worse(alarm: Alarm, notice: Notice) -> bool:
     return is_graver or is_new_outage or has_come_true or not (notice.lasting or alarm.is_past_event)
 
 
-def _end_of_wait(board: Board, alarm: Alarm, terms: Terms) -> datetime:
+def _end_of_wait(interest: Interest, alarm: Alarm, terms: Terms) -> datetime:
     """When the alarm has lasted long enough to be mailed.
 
     If a poll is about to finish, wait for that too. It may clear the alarm, or make it critical, which saves a
     follow-up mail.
     """
-    end = board.members[alarm.id].waiting_since + terms.settings.wait
+    board = interest.board
+    began_at = board.members[alarm.id].waiting_since
+    # It may clear within each wait, and yet be down half the night.
+    if interest.incident.longest_gap and alarm.severity is Severity.CRITICAL:
+        return began_at
+    end = began_at + terms.settings.wait
     if terms.now < end or not terms.settings.wait or board.has_poll_from(end - terms.poll_slack):
         return end
     return end + terms.poll_slack
@@ -196,7 +190,7 @@ def _record(item: _News, now: datetime) -> Entry:
     notice = incident.notices[interest.recipient] = Notice(
         at=now,
         severity=worst(alarms),
-        routes=interest.routes,
+        routes=interest.route_names,
         lasting=lasting is not None or (earlier is not None and earlier.lasting),
         finding_id=(lasting or lead).id,
         version=(lasting or lead).version,
@@ -204,6 +198,7 @@ def _record(item: _News, now: datetime) -> Entry:
         workload_count=_workload_count(interest),
         down=_down_in(interest),
         namespaces=interest.namespaces,
+        teams=interest.teams,
         was_foreseen=all(alarm.rule == RUNNING_OUT.id for alarm in interest.alarms),
     )
     incident.standing = Standing.TOLD
@@ -212,9 +207,8 @@ def _record(item: _News, now: datetime) -> Entry:
     roots = board.roots_of(lead)
     is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
     new = lead if is_new else None
-    return Entry(
-        interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, roots, new_trouble=new
-    )
+    told = (interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, roots)
+    return Entry(*told, new_trouble=new, unreached=interest.unreached)
 
 
 def _spend_events(board: Board, untold: set[str], terms: Terms) -> None:

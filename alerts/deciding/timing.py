@@ -1,14 +1,15 @@
 """What all parts of a decision share: the settings, the time, and the rule for sending things together."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Board
-from store.config import AlertSettings, Route
+from store.config import AlertSettings
+from store.config.routes import Route
 from store.our_clock import timer_start
 
 
@@ -23,6 +24,8 @@ class Terms:
     # acknowledgement.
     keeping_state: Container[str] = ()
     acknowledging: Container[str] = ()
+    # Why an alarm could not be delivered, by the Message-ID of each thread that it is in.
+    undelivered: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def poll_slack(self) -> timedelta:
@@ -59,3 +62,4 @@ def rewind_timers(board: Board, now: datetime) -> None:
         incident.rootless_since = incident.rootless_since and timer_start(incident.rootless_since, now)
         for notice in incident.notices.values():
             notice.at = timer_start(notice.at, now)
+            notice.quiet_since = notice.quiet_since and timer_start(notice.quiet_since, now)

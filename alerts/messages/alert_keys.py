@@ -15,7 +15,7 @@ from alerts.channels.alert_history import is_free, is_routed
 from alerts.deciding.state import Alarm, Entry, Notice
 from alerts.messages.onset import onset_of
 from alerts.models import IncidentEvent, Message
-from store.config import channel_of
+from store.config.routes import channel_of
 from store.models import Cluster
 
 

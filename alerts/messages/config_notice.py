@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from alerts.deciding.matching import all_recipients
+from alerts.deciding.matching import Recipients
 from alerts.deciding.timing import Terms
 from alerts.messages.letter import Letter, Line, link
 from alerts.messages.rendering import header_text, render
 from alerts.models import Message
 from health.text.words import one_line
-from store.config import Route
 from store.config.file import current_refusals
+from store.config.routes import Route
 from store.our_clock import age_of
 
 # Someone who is still editing the file needs no message.
@@ -49,11 +49,10 @@ def _untold(letter: Letter, terms: Terms) -> list[str]:
     """A pager is left out: its alert would wake someone, and nothing would resolve it."""
     lately = Message.objects.filter(kind=Message.Kind.NOTICE, created_at__gt=terms.now - _REPEAT_EVERY)
     told = set(lately.filter(subject=header_text(letter.subject)).values_list("recipient", flat=True))
-    admins = all_recipients(filter(_is_for_admins, terms.routes))
+    admins = Recipients(filter(_is_for_admins, terms.routes)).fixed
     return [recipient for recipient in admins if recipient not in told and recipient not in terms.keeping_state]
 
 
 def _is_for_admins(route: Route) -> bool:
     """This also takes a route that matches nothing because of the mistake, whose recipients must know that."""
-    match = route.match
-    return not (match.namespace or match.labels or match.namespace_labels)
+    return not (route.match.is_by_namespace or route.match.labels)

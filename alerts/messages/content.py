@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from alerts.deciding.state import Alarm, Entry, Incident, Reason
-from alerts.history.story import Story
+from alerts.deciding.state import Alarm, Entry, Reason
+from alerts.messages.course import account_of_the_end, history_of
 from alerts.messages.letter import Letter, Line, Section, link
-from alerts.models import IncidentRecord, Message
+from alerts.models import Message
 from health.engine.chain import link_subject
-from health.engine.endings import ENDINGS, Ending
+from health.engine.endings import ENDINGS
 from health.findings import Finding, Severity
 from health.text.saying import say
-from health.text.words import count_of, format_length, format_time, one_line, some_of
+from health.text.words import count_of, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
 from store.config.links import links_for
 from store.models import FindingVersion
 from store.queries.changes import changes_before
-from store.queries.downtime import Loss
 from store.queries.parameters import as_parameter
 from store.queries.viewpoint import Viewpoint
 from store.scope.rows import restricted
@@ -38,10 +37,10 @@ KINDS = {
 }
 _CAUSE_FIRST = say("The cause is in another namespace. These steps only matter if the trouble outlasts it.")
 _HIDDEN_ROOT = Line("", "a fault in another namespace")
-_NO_RECOVERY = "No recovery was seen. The alarm"
 _MOST_CHANGES = 5
 _MOST_SEARCHED_FOR_LOGS = 200
 REMARKS = {Reason.WORSE: "Worse: ", Reason.REPEAT: "Still open: ", Reason.ACKNOWLEDGED: "Acknowledged: "}
+_KINDS_OF_NEWS = {Reason.OPENED: "new", Reason.WORSE: "worse", Reason.REPEAT: "still open"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,11 +109,11 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     clusters = frozenset(entry.cluster for entry in entries)
     return Letter(
         kind=kind_of(shown[0]),
-        subject=_subject(described[0], len(entries), clusters),
+        subject=_subject(described, entries, clusters),
         clusters=clusters,
         sections=[_section(told, viewer, now) for told in described[: len(in_full)]],
         places=_places_of(entries) if viewer.namespaces else frozenset(),
-        lines=[_headline(told, told.title) for told in described[len(in_full) :]],
+        lines=[_headline(told, told.title + _again(told.entry)) for told in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
         incidents=[_as_data(told) for told in described],
         severity=described[0].severity,
@@ -146,16 +145,24 @@ def _by_length(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     return in_full, in_brief
 
 
-def _subject(told: _Told, count: int, clusters: frozenset[str]) -> str:
+def _subject(described: list[_Told], entries: Sequence[Entry], clusters: frozenset[str]) -> str:
+    told, count = described[0], len(entries)
     entry, finding = told.entry, told.finding
     opening = f"{told.tag.capitalize()}:" if told.has_ended else f"[{told.tag.upper()}]"
     place = some_of([one_line(cluster, 60) for cluster in clusters], 2)
-    what = one_line(told.title, 140)
+    what = one_line(told.title, 140) + _again(entry)
     # Who is told of a symptom must see at once that the cause lies elsewhere.
     if roots := [root for root in told.roots if finding and _is_another_thing(root, finding)]:
         what += f", caused by {one_line(roots[0].title, 100)}"
     down = [ref.partition("/")[2] for ref in entry.notice.down or () if not (finding and ref == str(finding.ref))]
-    if count > 1:
+    reasons = Counter(each.reason for each in entries)
+    remark = REMARKS.get(entry.reason, "")
+    if len(reasons) > 1:
+        # One remark for all would pass a new incident off as one that is known.
+        kinds = ", ".join(f"{reasons[each]:,} {word}" for each, word in _KINDS_OF_NEWS.items() if reasons[each])
+        remark = ""
+        what = f"{count_of(count, 'incident')} ({kinds}), first: {what}"
+    elif count > 1:
         what = f"{count_of(count, 'incident')}, first: {what}"
     if entry.reason is Reason.CLOSED:
         what += f" ({entry.ending.replace('-', ' ')})"
@@ -163,7 +170,13 @@ def _subject(told: _Told, count: int, clusters: frozenset[str]) -> str:
         what += f"; down: {some_of(down, 2)}"
     elif entry.others and count == 1:
         what += f" +{len(entry.others):,} related"
-    return f"{opening} {place}: {REMARKS.get(entry.reason, '')}{what}"
+    new = next((each for each in described if each.entry.reason is Reason.OPENED), told)
+    what += f"; new: {one_line(new.title, 100)}" if new is not told else ""
+    return f"{opening} {place}: {remark}{what}"
+
+
+def _again(entry: Entry) -> str:
+    return ", again" if entry.reason is Reason.OPENED and entry.incident.earlier else ""
 
 
 def _is_another_thing(root: Finding, symptom: Finding) -> bool:
@@ -182,14 +195,9 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     cluster_url, incident_url = link("clusters", entry.cluster), link("incidents", entry.incident.id)
     viewpoint = Viewpoint(viewer, None, [entry.cluster])
     if told.has_ended:
-        story = Story(_as_ended(entry.incident, viewpoint, now), viewpoint)
-        start, end = story.span.start, story.span.end
-        length = format_length(story.span.length.total_seconds())
-        lasted = f"lasted {length}, from {format_time(start)} until {format_time(end)}."
-        facts = f"It has recovered. It {lasted}" if entry.reason is Reason.RESOLVED else f"{_NO_RECOVERY} {lasted}"
-        facts += "".join(f" {line.plain}" for line in story.caveats)
+        facts, losses = account_of_the_end(entry, viewpoint, now)
         facts += f" Last reported: {finding.summary}." if finding else ""
-        return Section(headline, facts, cluster_url, impact=_losses_to_tell(story.losses), incident_url=incident_url)
+        return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
     if finding is None:
         return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
     counts = Counter(alarm.rule for alarm in entry.others)
@@ -199,8 +207,8 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     roots = [_line(root, root.summary) for root in told.roots]
     return Section(
         headline=headline,
-        facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{_never_mended(entry)}",
-        impact=[line for line in (finding.impact, finding.chain) if line],
+        facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{history_of(entry)}",
+        impact=[*_unreached(entry), *(line for line in (finding.impact, finding.chain) if line)],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
         incident_url=incident_url,
@@ -227,31 +235,30 @@ def _related(entry: Entry) -> list[list[Alarm]]:
     return sorted(by_title.values(), key=lambda alike: examples[alike[0].rule] is not alike)[:MOST_RELATED]
 
 
-def _as_ended(incident: Incident, viewpoint: Viewpoint, now: datetime) -> IncidentRecord:
-    """Its end is stored along with the message."""
-    (cluster_id,) = viewpoint.clusters
-    record = IncidentRecord.of(incident, cluster_id)
-    record.ended_at, record.closed_at = incident.ended_at or now, incident.closed_at or now
-    return record
-
-
-def _losses_to_tell(own: list[Loss]) -> list[str]:
-    more = [f"And {count_of(len(own) - MOST_RELATED, 'more workload')}."] if len(own) > MOST_RELATED else []
-    return [*(loss.sentence for loss in own[:MOST_RELATED]), *more]
-
-
-def _never_mended(entry: Entry) -> str:
-    """For an incident that is back because what hid it was undone."""
-    earlier = IncidentRecord.objects.filter(group=entry.incident.group).exclude(pk=entry.incident.id)
-    last = earlier.order_by("opened_at").values_list("ending", "ended_at").last()
-    if last and last[1] and Ending(last[0]).is_unseen:
-        return f". It was reported before, and closed without a recovery at {format_time(last[1])} ({last[0]})"
-    return ""
+def _unreached(entry: Entry) -> list[str]:
+    teams = sorted(entry.unreached)
+    if not teams:
+        return []
+    whom = f"the team {teams[0]}" if len(teams) == 1 else f"the teams {some_of(teams)}"
+    return [one_line(f"This comes to you because a message to {whom} failed. {entry.unreached[teams[0]]}", 600)]
 
 
 def _as_data(told: _Told) -> dict[str, object]:
     entry, finding = told.entry, told.finding
-    names = ("rule", "cause", "kind", "namespace", "name", "node", "since", "title", "summary", "evidence", "remedy")
+    names = (
+        "rule",
+        "cause",
+        "kind",
+        "namespace",
+        "name",
+        "node",
+        "team",
+        "since",
+        "title",
+        "summary",
+        "evidence",
+        "remedy",
+    )
     return {
         "id": entry.incident.id,
         "reason": entry.reason,
@@ -261,6 +268,7 @@ def _as_data(told: _Told) -> dict[str, object]:
         "url": told.url,
         "finding": finding
         and {name: getattr(finding, name) or None for name in ("id", "group", "detail", "certainty", *names)},
+        "earlier": entry.incident.earlier,
         "related": len(entry.others),
         "ending": entry.ending or None,
         "impact": (finding and finding.impact) or None,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from datetime import datetime, time, timedelta
 from urllib.parse import urlencode
 
-from alerts.deciding.matching import is_about, is_excluded, is_silenced
+from alerts.deciding.matching import concerns, is_silenced, team_of
 from alerts.deciding.state import Alarm
 from alerts.deciding.timing import Terms
 from alerts.liveness.cycle_failures import Failures
@@ -16,6 +16,7 @@ from alerts.state.load_and_save import namespace_labels_of, read_alarms
 from health.findings import Severity
 from health.text.words import count_of, one_line, some_of
 from store.config.route_checks import as_tuple
+from store.config.team_templates import for_teams
 from store.models import FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
@@ -52,8 +53,9 @@ def post_digests(terms: Terms, failures: Failures) -> None:
                 continue
             topic = (cluster, finding.rule, finding.cause)
             about = (cluster, finding, labels.get(finding.namespace, {}))
-            wanting = (route for route in routes if is_about(route.match, *about) and not is_excluded(route, *about))
-            for address in {to for route in wanting for to in as_tuple(route.to)}:
+            wanting = (route for route in routes if concerns(route, *about))
+            templates = (to for route in wanting for to in as_tuple(route.to))
+            for address in {each for to in templates for each in for_teams(to, [team_of(finding)])}:
                 counts[address][topic] += 1
                 examples.setdefault((address, topic), finding)
     for address, topics in counts.items():

@@ -19,7 +19,7 @@ from alerts.models import IncidentEvent, Message
 from health.findings import Severity
 from health.text.words import count_of, format_time
 from store.bulk import batches
-from store.config import channel_of
+from store.config.routes import channel_of
 from store.our_clock import still_waiting
 
 HOUR = timedelta(hours=1)

@@ -11,7 +11,7 @@ from alerts.channels.catalogue import CHANNELS
 from alerts.messages.letter import Letter
 from alerts.models import Message
 from health.text.words import one_line
-from store.config import channel_of
+from store.config.routes import channel_of
 
 MOST_REFERENCES = 10
 

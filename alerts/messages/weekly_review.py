@@ -13,8 +13,8 @@ from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
 from health.text.words import one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
-from store.config import Route
 from store.config.route_checks import as_tuple
+from store.config.routes import Route
 from store.models import Role
 from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint

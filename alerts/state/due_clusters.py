@@ -60,7 +60,7 @@ def _look(terms: Terms) -> list[Look]:
     acknowledgements = Acknowledgement.objects.filter(incident__ended_at=None).order_by("pk")
     for cluster_id, incident_id, severity in acknowledgements.values_list("incident__cluster", "pk", "severity"):
         acknowledged[cluster_id].append((incident_id, severity))
-    settings = _digest(terms.settings, terms.routes, terms.poll_interval)
+    settings = _digest(terms.settings, terms.routes, terms.poll_interval, sorted(terms.undelivered))
     looks = []
     for pk, name, removed_at, polled_at, changed_at, offset in clusters:
         silences = [silence for silence in terms.silences if silence.cluster in ("", name)]

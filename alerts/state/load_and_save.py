@@ -6,11 +6,12 @@ from functools import cache
 
 import msgspec
 from django.db.models import Max, QuerySet
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
 from alerts.models import Acknowledgement, Bookmark, FormerMember, IncidentRecord, MemberRecord, Message
 from alerts.state.due_clusters import Look
+from alerts.state.earlier_incidents import earlier_incidents
 from alerts.state.outages import groups_that_took_over, outages_during
 from health.engine.endings import Ending
 from health.engine.troubles import Trouble
@@ -44,7 +45,7 @@ _ABOUT_DOWNTIME = {REPORTERS[trouble].id for trouble in (Trouble.DOES_NOT_SERVE,
 
 
 class StoredBoard:
-    def __init__(self, look: Look) -> None:
+    def __init__(self, look: Look, now: datetime) -> None:
         self.look = look
         self._members = MemberRecord.objects.filter(cluster=look.cluster_id)
         self._incidents = IncidentRecord.objects.filter(cluster=look.cluster_id, ended_at=None)
@@ -69,6 +70,8 @@ class StoredBoard:
             earlier = IncidentRecord.objects.filter(cluster=look.cluster_id, standing=Standing.CLUSTER_REMOVED)
             self.board.stints_from = earlier.aggregate(at=Max("closed_at"))["at"] or self.board.stints_from
         self.board.ends = self._ends()
+        groups = {alarm.group for alarm in self.board.alarms.values() if alarm.severity.is_alarm}
+        self.board.earlier = earlier_incidents(groups - {each.group for each in incidents if each.key}, now)
         ending = (
             each for each in incidents if each.quiet_since or each.rootless_since or each.finding_id in self.board.ends
         )
@@ -141,7 +144,10 @@ class StoredBoard:
             if m.event_version and not m.gone_at and m.finding_id not in alarms
         ]
         for batch in batches(untold):
-            alarms |= {alarm.id: alarm for alarm in read_alarms(FindingVersion.objects.filter(pk__in=batch))}
+            ended = {alarm.id: alarm for alarm in read_alarms(FindingVersion.objects.filter(pk__in=batch))}
+            last = FindingVersion.objects.filter(CURRENT, cluster=self.look.cluster_id, finding_id__in=ended)
+            well = set(last.filter(ending=Ending.RECOVERED).values_list("finding_id", flat=True))
+            alarms |= {pk: replace(alarm, has_recovered=pk in well) for pk, alarm in ended.items()}
         asked: set[str | None] = {None, ""}
         while roots := {alarm.caused_by for alarm in alarms.values()} - alarms.keys() - asked:
             asked |= roots

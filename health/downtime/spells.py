@@ -9,6 +9,8 @@ from health.objects.meta import Ref
 
 # A spell that has ended is kept in mind for this long, and a loss that is reported late can still change it.
 REMEMBERED_FOR = timedelta(minutes=5)
+# A trouble keeps coming back if it begins this many times within this long.
+RECURS_AT, RECURS_WITHIN = 3, timedelta(hours=2)
 
 
 class Turn(NamedTuple):

@@ -28,6 +28,8 @@ class Ending(StrEnum):
     UNCONFIRMED = "unconfirmed"
     # Only an incident ends so: its leading finding is no longer stored.
     UNKNOWN = "unknown"
+    # Only one recipient's part of an incident ends so.
+    REASSIGNED = "reassigned"
 
     @property
     def is_unseen(self) -> bool:
@@ -54,4 +56,5 @@ ENDINGS = _OUT_OF_SIGHT | {
     Ending.SUPERSEDED: "It is still not well, and another alarm has taken over",
     Ending.UNCONFIRMED: "It is no longer reported, but has not been seen to work",
     Ending.UNKNOWN: "How it ended is no longer on record",
+    Ending.REASSIGNED: "Its Namespace has changed team, so it is now for others to handle",
 }

@@ -10,8 +10,9 @@ from health.engine.ignoring import is_ignored
 from health.engine.linking import Clues
 from health.engine.rule import UNDECIDED, Rule, Verdict
 from health.engine.symptom_throttle import SymptomThrottle
+from health.engine.tiers import WorkloadTier, declared_tier
 from health.engine.troubles import RootOfMost
-from health.findings import Finding, finding_id, title_for
+from health.findings import Finding, Severity, finding_id, title_for
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS, RULES
 from health.text.storing import Texts
@@ -113,6 +114,9 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
     if why := verdict.owing_to:
         certainty = why.certainty or certainty
         title += f" ({RULES[why.rule].title_of(why.cause, why.detail)})"
+    severity = context.policy.severity(rule.id, verdict.cause, subject.namespace, verdict.severity)
+    if severity is Severity.CRITICAL and declared_tier(workload or subject, snapshot) == WorkloadTier.LOW:
+        severity = Severity.WARNING
     texts = Texts(verdict.summary, verdict.evidence, verdict.remedy).stored()
     return Finding(
         id=finding_id(snapshot.cluster, rule.id, subject),
@@ -122,7 +126,7 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         detail=verdict.detail,
         is_past_event=is_past_event,
         is_outage=cause.is_outage,
-        severity=context.policy.severity(rule.id, verdict.cause, subject.namespace, verdict.severity),
+        severity=severity,
         certainty=verdict.certainty or certainty,
         kind=subject.kind,
         namespace=subject.namespace,

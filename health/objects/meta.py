@@ -64,6 +64,7 @@ ref_from_tuple: Callable[[tuple[str, str, str]], Ref] = partial(tuple.__new__, R
 
 class Annotations(Fields, frozen=True):
     ignored_rules: str = field(default="", name="kubevitals/ignore")
+    tier: str = field(default="", name="kubevitals/tier")
     mirror: str = field(default="", name="kubernetes.io/config.mirror")
     deletion_cost: str = field(default="", name="controller.kubernetes.io/pod-deletion-cost")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")

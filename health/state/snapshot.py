@@ -73,6 +73,8 @@ class Snapshot:
         self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
         # By workload or node, its spells of downtime that have ended lately, and then the one that lasts.
         self.spells: dict[Ref, list[Spell]] = {}
+        # By workload that has no replica: when it had none before, through a fault, in the last day. Oldest first.
+        self.earlier_outages: dict[Ref, list[tuple[datetime, datetime]]] = {}
         # By workload, for those that the latest data changed: when their pods began or ceased to serve.
         self.turns: dict[Ref, list[Turn]] = {}
         self.ledger = Ledger()

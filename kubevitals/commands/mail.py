@@ -11,6 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     test = actions.add_parser("test", help="send a test message, and exit with 1 if any is not accepted")
     test.add_argument("addresses", nargs="*", metavar="ADDRESS", help="default: every route's addresses and webhook")
+    test.add_argument("--team", default="", help="only to this team's own destinations")
 
 
 def run(arguments: Namespace) -> int:
@@ -23,7 +24,7 @@ def run(arguments: Namespace) -> int:
     from alerts.messages.test_message import outcome_of, send_test
     from alerts.models import Message
 
-    messages = send_test("the command line", arguments.addresses)
+    messages = send_test("the command line", arguments.addresses, arguments.team)
     for message in messages:
         print(outcome_of(message))
     return int(any(message.state != Message.State.SENT for message in messages))

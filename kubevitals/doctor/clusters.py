@@ -1,6 +1,7 @@
 """Check a cluster's reach and permissions, by asking for a little of everything that a poll asks for."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -23,8 +24,10 @@ from health.state.snapshot import Snapshot
 from health.text.words import some_of
 from health.usage.readings import METRICS_API
 from kubevitals.doctor.results import Check, Result, failed, ok, side_by_side, warning
+from kubevitals.doctor.teams import check_teams
 from kubevitals.doctor.users_checks import try_check
 from store.config import Config
+from store.config.routes import Route
 from store.polls.observation import LastPoll
 from workers.client.connection import POOL_SIZE, Connection
 from workers.client.errors import ClusterError
@@ -65,7 +68,7 @@ def cluster_checks(config: Config) -> dict[str, Check]:
         targets = watched_targets(config, in_use, lambda name: stored[name].has_open_incident)
         return {
             f"cluster {each.name}": partial(
-                check_cluster, each, stored.get(each.name, Stored()), config.policy_for(each.name)
+                check_cluster, each, stored.get(each.name, Stored()), config.policy_for(each.name), config.alerts.routes
             )
             for each in targets
         }
@@ -100,7 +103,9 @@ def _stored_clusters() -> dict[str, Stored]:
     }
 
 
-def check_cluster(target: Target, stored: Stored, policy: Policy = DEFAULTS) -> list[Result]:
+def check_cluster(
+    target: Target, stored: Stored, policy: Policy = DEFAULTS, routes: Sequence[Route] = ()
+) -> list[Result]:
     try:
         with closing(Connection(target.endpoint())) as connection:
             version = decode_answer(connection.get("/version", patience=PATIENCE_SECONDS).body, ServerVersion)
@@ -109,6 +114,7 @@ def check_cluster(target: Target, stored: Stored, policy: Policy = DEFAULTS) -> 
             return [
                 ok(f"Kubernetes {version.git_version} answers{through}."),
                 *_permissions(connection, target, policy),
+                *check_teams(connection, target, routes, policy.team_label),
             ]
     except InputError as error:
         return [failed(str(error), NAME_ONE)]

@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.db import Error, connection
+from django.db.models import Max
 from django.utils import timezone
 
 from alerts.liveness.last_cycle import last_cycle, stalled_since
@@ -22,6 +23,7 @@ from store.upkeep.writing import folder_fault, write_fault
 
 # Longer than any backoff, so that a failing cluster is not mistaken for a stopped worker.
 POLL_SLACK = timedelta(seconds=60)
+_MOST_FAILURES = 20
 START_THEM = "Start `kubevitals run`, or `kubevitals beat` and `kubevitals worker{}`. If they run, read their logs."
 
 
@@ -88,7 +90,8 @@ def check_alerts(config: Config) -> list[Result]:
     if oldest := waiting.order_by("pk").first():
         text = f"{count_of(waiting.count(), 'message')} could not be delivered yet: {oldest.error}"
         results.append(warning(text, "Mend the mail server or the webhook. Delivery is then tried again."))
-    if lost := Message.objects.filter(is_given_up(now)).order_by("pk").last():
+    latest = Message.objects.filter(is_given_up(now)).values("recipient").annotate(last=Max("pk")).values("last")
+    for lost in Message.objects.filter(pk__in=latest).defer("text", "html").order_by("recipient")[:_MOST_FAILURES]:
         text = f"A message to {lost.recipient} has failed: {lost.error}"
         results.append(warning(text, "Mend the cause. Open incidents are then sent again; see Messages for the rest."))
     return results

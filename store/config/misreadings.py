@@ -12,8 +12,9 @@ from health.policy import RuleSettings
 from health.rules.catalogue import RULES
 from health.text.words import format_duration
 from health.util.durations import has_no_unit, needs_a_unit, parse_setting
-from store.config import NO_MATCH, SHORTEST_RETENTION, Match, Retention
+from store.config import SHORTEST_RETENTION, Retention
 from store.config.route_checks import as_tuple
+from store.config.routes import NO_MATCH, Match
 from store.config.shape import Place, SettingError
 
 _LABELS = {"labels", "namespace_labels"}
@@ -51,8 +52,10 @@ class Misreadings(list[Misreading]):
         """A key with no value would match everything, and is most often a template's variable that was not set."""
         blank = [key for key, value in given.items() if all(map(_is_blank, as_tuple(value)))]
         kept = {key: value for key, value in given.items() if key not in blank}
-        is_for_anyone = {"namespace", *_LABELS}.isdisjoint(kept)
-        is_too_wide = bool({"cluster", "namespace"} & set(blank)) or (bool(_LABELS & set(blank)) and is_for_anyone)
+        is_for_anyone = {"namespace", "team", *_LABELS}.isdisjoint(kept)
+        is_too_wide = bool({"cluster", "namespace", "team"} & set(blank)) or (
+            bool(_LABELS & set(blank)) and is_for_anyone
+        )
         holder = "`exclude`" if "exclude" in place else "route"
         meanwhile = f"This {holder} matches nothing." if is_too_wide else "The key is ignored."
         self.extend(Misreading((*place, key), "it is empty; give a value, or remove it", meanwhile) for key in blank)

@@ -10,8 +10,9 @@ from health.objects.meta import Quantity
 from health.policy import Check, Formula, NamespaceSettings, RuleSettings, Scope
 from health.rules.catalogue import RULES
 from health.util.quantity import QuantityError, parse_quantity
-from store.config import LinkTemplate, Match
+from store.config import LinkTemplate
 from store.config.route_checks import as_tuple, check_rule_pattern
+from store.config.routes import Match
 from store.config.shape import Place, SettingError, not_among
 
 

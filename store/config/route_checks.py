@@ -11,7 +11,8 @@ _T = TypeVar("_T")
 _ADDRESS = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
 
 
-SECRET_REFERENCE = re.compile(r"\$\{(?:file:(?P<file>[^}]+)|(?P<variable>[A-Za-z_]\w*))\}", re.ASCII)
+TEAM = "{team}"
+SECRET_REFERENCE = re.compile(r"\$\{(?:file:(?P<file>(?:\{team\}|[^}])+)|(?P<variable>[A-Za-z_]\w*))\}", re.ASCII)
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 _PLACEHOLDERS = ("cluster", "kind", "namespace", "name", "pod", "node", "workload", "rule", "cause")
 _PLACEHOLDERS_OF_TIME = ("from", "to", "from_ms", "to_ms")
@@ -28,6 +29,11 @@ def check_link_template(url: str) -> None:
 
 def as_tuple(value: _T | tuple[_T, ...]) -> tuple[_T, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def fits(value: str, patterns: str | tuple[str, ...]) -> bool:
+    """With no pattern, anything does. With one, an empty value never does."""
+    return not patterns or (bool(value) and any(fnmatchcase(value, pattern) for pattern in as_tuple(patterns)))
 
 
 def check_address(address: str) -> None:

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from health.errors import InputError
-from store.config.route_checks import SECRET_REFERENCE, check_secret_url
+from store.config.route_checks import SECRET_REFERENCE, TEAM, check_secret_url
+from store.config.team_templates import texts_of
 
 
 def secret(setting: str) -> str:
@@ -21,6 +23,16 @@ def secret_url(setting: str) -> str:
         names = " and ".join(found[0] for found in SECRET_REFERENCE.finditer(setting))
         raise InputError(f"{names} does not give a URL like https://example.com/path") from None
     return url
+
+
+def unreadable_secrets(target: object) -> Iterator[str]:
+    """What is wrong with each in a channel's settings. One that depends on the team is passed over."""
+    for reference in SECRET_REFERENCE.finditer(" ".join(texts_of(target))):
+        try:
+            if TEAM not in reference[0]:
+                _value_of(reference)
+        except InputError as error:
+            yield str(error)
 
 
 def _value_of(reference: re.Match[str]) -> str:

@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from health.errors import InputError
 from health.text.words import one_line, some_of
-from store.config import NO_MATCH, Config, Match, Route
-from store.config.route_checks import SECRET_REFERENCE, as_tuple
-from store.config.secrets import secret
+from store.config import Config
+from store.config.route_checks import as_tuple
+from store.config.routes import NO_MATCH, Match, Route
+from store.config.secrets import unreadable_secrets
 
 _NAMESPACE_GLOB = re.compile(r"(?:[a-z0-9*?-]|\[[^\]]+\])+")
 _LABEL_GLOB = re.compile(r"(?:[\w./*?-]|\[[^\]]+\])*", re.ASCII)
@@ -55,6 +55,8 @@ def _of_match(where: str, match: Match, clusters: Collection[str]) -> Iterator[C
             mend = _meant("cluster", pattern, in_a_route=True) if set(pattern) & set(",!") else ""
             mend = mend or (f"Did you mean `{nearest[0]}`?" if nearest else f"The clusters are {some_of(clusters)}.")
             yield ConfigWarning(f"In {where}, no cluster matches `{one_line(pattern, 100)}`.", mend)
+    for pattern in as_tuple(match.team):
+        yield from _of_label(where, pattern)
     for key, value in (*match.labels.items(), *match.namespace_labels.items()):
         yield from (warning for part in (key, value) for warning in _of_label(where, part))
 
@@ -89,10 +91,7 @@ def _meant(key: str, pattern: str, *, in_a_route: bool) -> str:
 
 def _of_secrets(route: Route) -> Iterator[ConfigWarning]:
     for recipient, settings in route.targets.items():
-        for reference in SECRET_REFERENCE.finditer(repr(settings)):
-            try:
-                secret(reference[0])
-            except InputError as error:
-                yield ConfigWarning(
-                    f"Nothing can be sent to {recipient}: {error}.", "Give it to the web server and the workers."
-                )
+        for problem in unreadable_secrets(settings):
+            yield ConfigWarning(
+                f"Nothing can be sent to {recipient}: {problem}.", "Give it to the web server and the workers."
+            )

@@ -25,6 +25,7 @@ from store.models import Cluster, ClusterMemory, EvictionRecord, FindingVersion,
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
 from store.polls.downtime import recent_spells
+from store.polls.earlier_outages import earlier_outages
 from store.polls.leases import latest_heartbeats
 from store.polls.memory import PollMemory
 from store.polls.rows import OBJECT_TABLES, NodeExtras
@@ -96,6 +97,7 @@ def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress =
         _load_unconfirmed(mirror, cluster, cluster.polled_at)
         _load_recent_past(mirror, cluster)
         snapshot.spells = recent_spells(cluster)
+        snapshot.earlier_outages = earlier_outages(cluster, snapshot, cluster.polled_at, {})
         mirror.generation = cluster.polled_at
     return mirror
 

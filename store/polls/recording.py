@@ -16,6 +16,7 @@ from store.models import Cluster, ClusterMemory, Gap, UsageStep
 from store.polls import writing
 from store.polls.claims import Claim
 from store.polls.downtime import DowntimeWriter
+from store.polls.earlier_outages import earlier_outages
 from store.polls.evaluation import LONGEST_PAUSE, Evaluation, evaluate
 from store.polls.leases import pack_heartbeats
 from store.polls.mirror import Mirror
@@ -69,6 +70,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     _write_gap(cluster, evaluation)
 
     mirror.advance(at, seen.server_time, diagnosis, extras, stored_memory, spells)
+    mirror.snapshot.earlier_outages = earlier_outages(cluster, mirror.snapshot, at, mirror.snapshot.earlier_outages)
     record_sample(cluster, mirror, seen.server_time, at)
     # Last, since storing a large cluster takes long enough to look like no progress.
     seconds = time.monotonic() - started

@@ -7,8 +7,8 @@ from alerts.deciding.matching import Matchers, matches
 from health.errors import InputError
 from health.findings import Finding, Severity
 from kubevitals.conf.mail import mail_settings
-from store.config import Match
 from store.config.file import load_config
+from store.config.routes import Match
 from tests.support.builders import NOW
 
 FINDING = Finding(

@@ -43,6 +43,15 @@ class Services:
         self._server.shutdown()
         self._server.server_close()
 
+    def paged(self, team):
+        """What that team's PagerDuty service was sent, less the spare keys that are resolved after a gap in polls."""
+        events = [event for event in self.taken if event.get("routing_key") == KEY + team]
+        triggered = {event["dedup_key"] for event in events if event["event_action"] == "trigger"}
+        return [event["event_action"] for event in events if event["dedup_key"] in triggered]
+
+    def posts_in(self, channel):
+        return [post["text"] for post in self.taken if post.get("channel") == channel]
+
     @property
     def actions(self):
         return [event["event_action"] for event in self.taken]
@@ -60,7 +69,9 @@ class Services:
 
     def _pagerduty(self, body, size, headers):
         payload, key, action = body.get("payload", {}), body["dedup_key"], body["event_action"]
-        if body["routing_key"] != KEY:
+        # Each team's service has a key of its own, which ends in its name.
+        key = body["routing_key"].removeprefix(KEY) + key
+        if not body["routing_key"].startswith(KEY):
             return 400, {"status": "invalid event", "errors": [f"Invalid routing key {body['routing_key']}"]}
         is_whole = action != "trigger" or (
             0 < len(payload["summary"]) <= 1024
@@ -82,6 +93,8 @@ class Services:
 def _slack(body, size, headers):
     if headers.get("Authorization", f"Bearer {KEY}") != f"Bearer {KEY}":
         return 200, {"ok": False, "error": "invalid_auth"}
+    if "ghost" in body.get("channel", ""):
+        return 200, {"ok": False, "error": "channel_not_found"}
     if len(body["blocks"]) > 50 or any(not 0 < len(text) <= 3000 for text in values_of("text", body["blocks"])):
         return 200, {"ok": False, "error": "invalid_blocks"}
     return 200, {"ok": True, "ts": f"1700000000.{size}"}

@@ -10,7 +10,8 @@ from alerts.deciding.matching import Matchers
 from alerts.deciding.state import Alarm, Board, Reason
 from alerts.deciding.timing import Terms
 from health.findings import Severity
-from store.config import AlertSettings, Match, Route
+from store.config import AlertSettings
+from store.config.routes import Match, Route
 from tests.support.builders import NOW
 
 ROUTES = [Route("all", to="all@example.com"), Route("pager", Match(severity="critical"), to="pager@example.com")]

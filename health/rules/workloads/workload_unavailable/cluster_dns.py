@@ -1,7 +1,5 @@
 """The outage of the cluster's DNS, which is one even if it is scaled to 0."""
 
-from datetime import timedelta
-
 from health.dependencies.blamers import blamers_of
 from health.dependencies.cluster_dns import dns_servers, is_cluster_dns
 from health.engine.commands import kubectl
@@ -22,7 +20,11 @@ def is_the_only_dns(workload: Workload, context: Context) -> bool:
     return is_cluster_dns(workload) and not any(each.available for each in others)
 
 
-def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Context) -> Verdict | None:
+def has_a_stand_in(workload: Workload, context: Context) -> bool:
+    return is_cluster_dns(workload) and not is_the_only_dns(workload, context)
+
+
+def scaled_to_zero(workload: Workload, context: Context) -> Verdict | None:
     """None unless it is the cluster's only DNS. Any other workload may be scaled to 0 on purpose."""
     if workload.kind != "Deployment" or not is_the_only_dns(workload, context):
         return None
@@ -32,11 +34,10 @@ def scaled_to_zero(workload: Workload, warning_after: timedelta, context: Contex
         return None
     scaled = last_event(workload, context, "ScalingReplicaSet")
     since = context.snapshot.last_seen(scaled) if scaled else None
-    is_early = since and context.now - since <= warning_after and not (clients and clients.is_alarm)
     return Verdict(
         cause="no-replicas",
         detail="cluster-dns",
-        severity=Severity.INFO if is_early else Severity.CRITICAL,
+        severity=Severity.CRITICAL,
         since=since,
         summary=say("{dns:kind}, the cluster's DNS, has no replica: it is scaled to 0", dns=workload),
         evidence=[LOSS, say("It was scaled down at {at}.", at=since) if since else NOTHING],

@@ -1,7 +1,7 @@
 """`workload-unavailable`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from math import ceil
 from typing import Annotated, ClassVar
@@ -21,6 +21,7 @@ from health.pods.probe_failures import budget_of
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
+from health.rules.workloads.workload_unavailable.urgency import importance_of, recurrence_of
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say, with_aside
 from health.text.words import count_of
@@ -140,7 +141,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         return UNDECIDED
     limits = context.thresholds(WorkloadUnavailableThresholds, workload.namespace)
     if not workload.desired:
-        return cluster_dns.scaled_to_zero(workload, limits.warning_after, context)
+        return cluster_dns.scaled_to_zero(workload, context)
     earlier = context.earlier.get(limits.rule, workload.ref)
     if not earlier and workload.available > workload.desired * max(1 - limits.degraded_share, 0):
         return None
@@ -157,8 +158,10 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if not (earlier or is_missed) and _is_starting(outage, limits, context):
         return None
     since = _since(outage, earlier, limits, context)
-    severity = _severity(outage, context.now - (since or context.now), limits)
-    severity = Severity.WARNING if is_missed and not severity.is_alarm else severity
+    importance = importance_of(workload, outage.pods, context)
+    severity, recurrence = _severity_with_its_past(outage, since or context.now, is_missed, limits, context)
+    if importance.is_critical and not outage.serving and not cluster_dns.has_a_stand_in(workload, context):
+        severity = Severity.CRITICAL
     # It is too early to report. But an info finding is needed to remember when it began if the cluster doesn't say, or
     # if crashing pods keep resetting that time.
     if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_findings(outage)):
@@ -167,10 +170,13 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if earlier and earlier.cause == "degraded" and not outage.serving:
         severity = max(severity, earlier.severity, key=lambda each: each.rank)
     excuse = _lasting_excuse(outage, since, earlier, limits, context)
-    harmless = NOTHING if is_missed else _why_harmless(outage, since, earlier, limits, context)
+    is_never_harmless = is_missed or not (importance.may_be_moved or outage.serving)
+    harmless = NOTHING if is_never_harmless else _why_harmless(outage, since, earlier, limits, context)
     if harmless or (excuse and severity is Severity.CRITICAL):
         severity = Severity.INFO if harmless else Severity.WARNING
-    return _verdict(outage, severity, since, excuse, harmless, context)
+    verdict = _verdict(outage, severity, since, excuse, harmless, context)
+    weighing = NOTHING if outage.serving or harmless or excuse else importance.why
+    return replace(verdict, evidence=[*verdict.evidence, recurrence, weighing])
 
 
 def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, context: Context) -> _Outage:
@@ -229,6 +235,20 @@ def _since(
         return timing.down_since(outage.workload, outage.pods, context)
     down = [pod for pod in outage.down if not pod.is_terminating]
     return timing.short_since(outage.workload, down, outage.missing, outage.replicas_in(limits.degraded_share), context)
+
+
+def _severity_with_its_past(
+    outage: _Outage, since: datetime, is_missed: bool, limits: WorkloadUnavailableThresholds, context: Context
+) -> tuple[Severity, Text]:
+    """With a line of evidence, if earlier outages count."""
+    lasted, why = context.now - since, NOTHING
+    # A restart with nothing wrong, as when the fix is rolled out, is no further outage.
+    is_a_fault = is_missed or lasted > limits.warning_after or any(each.severity.is_alarm for each in outage.findings)
+    if is_a_fault and not outage.serving:
+        before, why = recurrence_of(outage.workload, since, limits.recovered, context)
+        lasted += before
+    severity = _severity(outage, lasted, limits)
+    return Severity.WARNING if is_missed and not severity.is_alarm else severity, why
 
 
 def _severity(outage: _Outage, lasted: timedelta, limits: WorkloadUnavailableThresholds) -> Severity:
@@ -404,8 +424,8 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
     "negative priority. A DaemonSet's pods on silent or new nodes are not counted. It alarms at once if pods that "
     "call it fail, except in the first five minutes of an install. The cluster's DNS is reported even if it "
-    "is scaled to 0.",
-    severity="warning; critical once it lasts",
+    "is scaled to 0. From its third outage in two hours, their lengths are added up.",
+    severity="warning; critical once it lasts, or at once if its tier is critical",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,
     facts=OutageFacts,

@@ -26,7 +26,7 @@ SITUATIONS = {
     "another DNS serves": ([dns(), dns(2, name="kube-dns"), crashing("cart", "w1")], APART),
     "it serves": ([dns(2), crashing("cart", "w1")], APART[:1]),
     "scaled to zero": ([*scaled_down(600), crashing("cart", "w1")], [DNS]),
-    "scaled to zero just now": (scaled_down(30), []),
+    "scaled to zero just now": (scaled_down(30), [DNS]),
     "scaled to zero at an unknown time": ([dns(replicas=0), crashing("cart", "w1")], APART),
     "the same, and a lookup fails": ([dns(replicas=0), crashing("cart", "w1", said=NO_SUCH_HOST)], [DNS]),
     "the same, and a setting can't be resolved": (

@@ -1,0 +1,67 @@
+"""What a message says of an incident's course: that it has happened before and, at its end, what it cost."""
+
+from datetime import datetime
+
+from alerts.deciding.recurrence import held_open_for
+from alerts.deciding.state import Entry, Reason
+from alerts.history.story import Story
+from alerts.models import IncidentRecord
+from health.engine.endings import Ending
+from health.text.words import count_of, format_duration, format_length, format_time
+from store.queries.viewpoint import Viewpoint
+
+_MOST_LOSSES = 8
+
+
+def history_of(entry: Entry) -> str:
+    """Sentences to put after the facts of an alarm, each with the full stop before it."""
+    incident, sentences = entry.incident, []
+    last = IncidentRecord.objects.filter(group=incident.group).exclude(pk=incident.id).order_by("opened_at")
+    ending, ended_at = last.values_list("ending", "ended_at").last() or ("", None)
+    if ended_at and Ending(ending).is_unseen:
+        sentences.append(f"It was reported before, and closed without a recovery at {format_time(ended_at)} ({ending})")
+    elif incident.earlier:
+        times = count_of(len(incident.earlier), "earlier incident")
+        until = f", the last until {format_time(ended_at)}" if ended_at else ""
+        sentences.append(f"It has happened again, after {times} in the past week{until}")
+    if incident.returns:
+        sentences.append(_returns(entry))
+    if incident.longest_gap:
+        quiet = format_duration(held_open_for(incident.longest_gap))
+        sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")
+    return "".join(f". {each}" for each in sentences)
+
+
+def account_of_the_end(entry: Entry, viewpoint: Viewpoint, now: datetime) -> tuple[str, list[str]]:
+    """How it ended, and a line for each workload or node that was down or short."""
+    (cluster_id,) = viewpoint.clusters
+    # Its end is stored along with the message.
+    record = IncidentRecord.of(entry.incident, cluster_id)
+    if entry.recipient not in entry.incident.notices:
+        return _end_of_their_part(entry, Story(record, viewpoint))
+    record.ended_at, record.closed_at = record.ended_at or now, record.closed_at or now
+    story = Story(record, viewpoint)
+    start, end, length = story.span.start, story.span.end, format_length(story.span.length.total_seconds())
+    opening = "It has recovered. It" if entry.reason is Reason.RESOLVED else "No recovery was seen. The alarm"
+    facts = [f"{opening} lasted {length}, from {format_time(start)} until {format_time(end)}."]
+    facts += [f"{_returns(entry)}."] if entry.incident.returns else []
+    facts += [line.plain for line in story.caveats]
+    return " ".join(facts), _first_of([loss.sentence for loss in story.losses])
+
+
+def _end_of_their_part(entry: Entry, story: Story) -> tuple[str, list[str]]:
+    since = entry.notice.quiet_since
+    if entry.reason is Reason.RESOLVED and since:
+        facts = f"Your part has recovered, with no alarm since {format_time(since)}."
+    else:
+        facts = "No recovery was seen."
+    return f"{facts} The incident is still open for others.", _first_of([loss.sentence for loss in story.losses])
+
+
+def _returns(entry: Entry) -> str:
+    return f"It came back {count_of(len(entry.incident.returns), 'time')} while this incident was open"
+
+
+def _first_of(lines: list[str]) -> list[str]:
+    more = [f"And {count_of(len(lines) - _MOST_LOSSES, 'more workload')}."] if len(lines) > _MOST_LOSSES else []
+    return [*lines[:_MOST_LOSSES], *more]

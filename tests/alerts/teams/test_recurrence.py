@@ -1,0 +1,135 @@
+"""A trouble that keeps coming back is one incident, and its downtime adds up."""
+
+import pytest
+
+from alerts.models import IncidentRecord
+from tests.support.alerting import text_of
+from tests.support.outages import Served
+from tests.support.teams import mail_to, namespace, subjects_to
+
+
+@pytest.fixture
+def cart(world, service):
+    served = Served(world, "cart", "worker-1")
+    world.run(10)
+    return served
+
+
+def flap(world, served, down, up):
+    served.unready(world.seconds)
+    world.run(down)
+    served.ready(world.seconds)
+    world.run(min(up, 100))
+    if up > 100:
+        world.skip(up - 100)
+
+
+def kinds(smtp):
+    return [subject.split()[0] for subject in subjects_to(smtp, "shop")]
+
+
+def test_the_second_says_again_and_lists_the_first(world, cart, smtp):
+    flap(world, cart, 120, 6 * 24 * 3600)
+    flap(world, cart, 120, 200)
+
+    first, second = IncidentRecord.objects.order_by("opened_at")
+    assert (first.earlier, second.earlier) == ([], [first.pk])
+    assert ["again" in subject for subject in subjects_to(smtp, "shop")] == [False, False, True, False]
+    assert "It has happened again, after 1 earlier incident" in text_of(mail_to(smtp, "shop")[2])
+
+
+def test_one_of_more_than_a_week_ago_is_forgotten(world, cart, smtp):
+    flap(world, cart, 120, 7 * 24 * 3600 + 100)
+    flap(world, cart, 120, 200)
+
+    assert [each.earlier for each in IncidentRecord.objects.all()] == [[], []]
+
+
+def test_a_service_that_flaps_for_long_pages_once_and_fills_no_channel(world, cart, service, smtp):
+    for _ in range(8):
+        flap(world, cart, 120, 200)
+
+    assert service.paged("shop") == ["trigger"]
+    assert kinds(smtp) == ["[WARNING]", "Resolved:", "[WARNING]", "Resolved:", "[CRITICAL]"]
+    world.skip(400)
+    assert service.paged("shop") == ["trigger", "resolve"]
+    assert len(service.posts_in("#shop-alerts")) == 6
+    *_, held = IncidentRecord.objects.order_by("opened_at")
+    assert (IncidentRecord.objects.count(), len(held.earlier), len(held.returns)) == (3, 2, 5)
+    assert "came back 5 times" in text_of(smtp.messages[-1])
+
+
+def test_it_ends_after_twice_its_longest_gap(world, cart, smtp):
+    """An alarm opens 70 s into each outage, so the longest gap is 1,070 s."""
+    for up in (1000, 200, 2100):
+        flap(world, cart, 120, up)
+    assert kinds(smtp)[-1] != "Resolved:"
+
+    world.run(60)
+
+    assert kinds(smtp)[-1] == "Resolved:"
+    last = IncidentRecord.objects.latest("opened_at")
+    assert (last.ended_at - last.began_at).total_seconds() == 120
+
+
+def test_three_in_more_than_two_hours_are_three_warnings(world, cart, smtp):
+    for up in (3600, 3600, 200):
+        flap(world, cart, 150, up)
+
+    assert kinds(smtp) == ["[WARNING]", "Resolved:"] * 3
+
+
+def test_a_restart_of_kubevitals_forgets_no_outage(world, cart, service):
+    for _ in range(2):
+        flap(world, cart, 140, 400)
+    cart.unready(world.seconds)
+    world.run(30)
+
+    world.restart()
+    world.run(60)
+
+    assert service.paged("shop") == ["trigger"]
+
+
+def test_a_quick_restart_after_two_outages_pages_nobody(world, cart, service, smtp):
+    for _ in range(2):
+        flap(world, cart, 200, 400)
+
+    cart.starting(world.seconds)
+    world.run(40)
+    cart.ready(world.seconds)
+    world.run(40)
+
+    assert (service.paged("shop"), len(smtp.messages)) == ([], 4)
+
+
+def test_deleting_it_ends_the_wait(world, cart, smtp):
+    for _ in range(2):
+        flap(world, cart, 100, 1000)
+    cart.unready(world.seconds)
+    world.run(120)
+
+    world.remove("cart", "cart-0")
+    world.run(100)
+
+    assert kinds(smtp)[-1] == "Closed:"
+
+
+def test_a_low_tier_is_never_paged(world, cart, service):
+    world.put(namespace("shop", "shop", "low"))
+    for _ in range(4):
+        flap(world, cart, 150, 200)
+
+    assert (service.paged("shop"), IncidentRecord.objects.count()) == ([], 3)
+
+
+def test_a_critical_tier_that_is_back_within_each_wait_is_paged_the_third_time(world, cart, service):
+    world.put(namespace("shop", "shop", "critical"))
+    for _ in range(2):
+        flap(world, cart, 20, 200)
+    assert service.paged("shop") == []
+
+    for _ in range(3):
+        flap(world, cart, 20, 200)
+
+    assert service.paged("shop") == ["trigger"]

@@ -1,0 +1,225 @@
+"""One route serves every team, by the label on its Namespace."""
+
+import json
+
+import pytest
+
+from alerts.messages.test_message import send_test
+from alerts.models import IncidentRecord, Message
+from tests.support.alerting import failing_pod, text_of
+from tests.support.builders import merged
+from tests.support.outages import Served
+from tests.support.services import KEY
+from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to, team_routes
+
+pytestmark = pytest.mark.usefixtures("service")
+
+
+def take_down(world, name="cart", where="shop"):
+    """Until it is critical."""
+    served = Served(world, name, "worker-1", namespace=where)
+    world.run(10)
+    served.crash(world.seconds)
+    world.run(100)
+    world.skip(320)
+    world.run(10)
+    return served
+
+
+def bring_back(world, served):
+    served.ready(world.seconds)
+    world.run(20)
+    world.skip(700)
+    world.skip(100)
+
+
+def recipients():
+    return set(Message.objects.values_list("recipient", flat=True))
+
+
+@pytest.mark.parametrize(
+    ("where", "told"),
+    [
+        ("shop", {"shop@example.com", "slack:teams/shop"}),
+        ("billing", {"pay@example.com", "slack:teams/pay"}),
+        ("tools", {"platform@example.com"}),
+    ],
+)
+def test_a_warning_goes_to_the_team_of_its_namespace_alone(world, where, told):
+    world.put(failing_pod("web-1", namespace=where))
+    world.run(50)
+
+    assert recipients() == told
+
+
+def test_a_team_is_paged_with_its_own_key_and_hears_of_the_end(world, service, smtp):
+    bring_back(world, take_down(world))
+
+    assert (service.paged("shop"), service.paged("pay"), service.paged("platform")) == (["trigger", "resolve"], [], [])
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]", "Resolved:"]
+    assert len(service.posts_in("#shop-alerts")) == 3
+    assert IncidentRecord.objects.get().team == "shop"
+
+
+def test_a_new_team_needs_no_change(world, smtp, service):
+    world.run(20)
+    world.put(namespace("maps", "geo"), failing_pod("tiles-1", namespace="maps"))
+    world.run(50)
+
+    assert len(mail_to(smtp, "geo")) == len(service.posts_in("#geo-alerts")) == len(smtp.messages) == 1
+
+
+def test_only_the_label_of_the_namespace_counts(world):
+    world.put(failing_pod("web-1", namespace="tools", metadata={"labels": {"team": "shop"}}))
+    world.run(50)
+
+    assert recipients() == {"platform@example.com"}
+
+
+def test_another_label_can_name_the_team(world, service):
+    world.configure_all({"team_label": "owner", "alerts": {"routes": team_routes(service, service.keys)}})
+    world.put(merged(namespace("shop", "shop"), {"metadata": {"labels": {"owner": "web"}}}), failing_pod("web-1"))
+    world.run(50)
+
+    assert recipients() == {"web@example.com", "slack:teams/web"}
+
+
+def test_a_team_reads_nothing_of_another_in_a_shared_incident(world, smtp, service):
+    lose_a_node(world)
+
+    assert service.paged("platform") == ["trigger"]
+    for team, own, other in (("shop", "cart", "ledger"), ("pay", "ledger", "cart")):
+        [mail] = mail_to(smtp, team)
+        assert own in text_of(mail)
+        assert other not in mail.as_string()
+
+
+@pytest.mark.parametrize(("label", "heir"), [("pay", "pay"), (None, "platform")])
+def test_a_namespace_that_changes_team_pages_the_new_one_and_closes_the_old_page(world, service, smtp, label, heir):
+    cart = take_down(world)
+
+    world.put(namespace("shop", label))
+    world.run(20)
+
+    assert (service.paged("shop"), service.paged(heir)) == (["trigger", "resolve"], ["trigger"])
+    assert "changed team" in text_of(mail_to(smtp, "shop")[-1])
+    assert "recovered" not in text_of(mail_to(smtp, "shop")[-1])
+    bring_back(world, cart)
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]", "Closed:"]
+    assert [subject.split()[0] for subject in subjects_to(smtp, heir)] == ["[CRITICAL]", "Resolved:"]
+    assert (service.alerts, IncidentRecord.objects.get().team) == ({}, label or "")
+
+
+def test_a_namespace_that_gets_a_team_closes_the_page_of_the_platform(world, service):
+    take_down(world, where="tools")
+
+    world.put(namespace("tools", "pay"))
+    world.run(20)
+
+    assert (service.paged("platform"), service.paged("pay")) == (["trigger", "resolve"], ["trigger"])
+
+
+def test_two_teams_on_one_pager_keep_their_alert_through_a_change(world, service):
+    (service.keys / "pay").write_text(f"{KEY}shop")
+    take_down(world)
+
+    world.put(namespace("shop", "pay"))
+    world.run(20)
+
+    assert list(service.alerts.values()) == ["triggered"]
+
+
+def test_an_edit_of_a_route_closes_no_page(world, service):
+    take_down(world)
+    routes = team_routes(service, service.keys)
+    routes[1]["match"]["rule"] = "node-down"
+
+    world.configure(routes=routes)
+    world.skip(900)
+
+    assert service.paged("shop") == ["trigger"]
+
+
+def test_a_team_with_no_key_has_the_platform_paged_until_it_gets_one(world, service, smtp):
+    (service.keys / "shop").unlink()
+
+    cart = take_down(world)
+    world.run(10)
+
+    assert service.paged("platform") == ["trigger"]
+    said = " ".join(text_of(mail_to(smtp, "platform")[0]).split())
+    assert f"a message to the team shop failed. pagerduty:team-pagers/shop: the file {service.keys}/shop" in said
+    (service.keys / "shop").write_text(f"{KEY}shop")
+    world.run(130)
+    assert service.paged("shop") == ["trigger"]
+    bring_back(world, cart)
+    assert service.alerts == {}
+
+
+def test_a_key_that_comes_after_the_end_pages_nobody(world, service):
+    (service.keys / "shop").unlink()
+    bring_back(world, take_down(world))
+
+    (service.keys / "shop").write_text(f"{KEY}shop")
+    world.run(130)
+
+    assert "trigger" not in service.paged("shop")
+
+
+@pytest.mark.parametrize(
+    ("team", "answer", "told"),
+    [("shop", "550 no such user", 1), ("shop", "451 try later", 0), ("ghost", None, 1)],
+    ids=["no mailbox", "a busy mailbox", "no channel"],
+)
+def test_the_platform_is_told_if_a_destination_does_not_exist(world, smtp, team, answer, told):
+    smtp.on_recipient = lambda address: answer if address.startswith("shop") else None
+    world.put(namespace("shop", team), failing_pod("web-1"))
+    world.run(70)
+
+    assert len(mail_to(smtp, "platform")) == told
+
+
+def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
+    world.put(namespace("shop", "shop", "critical"))
+    cart, _ = lose_a_node(world)
+
+    cart.nodes = ["worker-2"]
+    cart.ready(world.seconds)
+    world.run(90)
+
+    assert (service.paged("shop"), service.paged("platform")) == (["trigger", "resolve"], ["trigger"])
+    assert "Your part has recovered" in text_of(mail_to(smtp, "shop")[-1])
+    assert [subject.split()[0] for subject in subjects_to(smtp, "pay")] == ["[WARNING]"]
+    assert IncidentRecord.objects.get().ended_at is None
+
+
+def test_each_team_has_an_alert_of_its_own_in_one_alertmanager(world, service):
+    world.configure(routes=[{"name": "all", "match": {"team": "*"}, "alertmanager": service.channels["alertmanager"]}])
+    lose_a_node(world)
+
+    alerts = [json.loads(message.text)["firing"][0]["labels"] for message in Message.objects.all()]
+    assert sorted((labels["team"], labels["name"]) for labels in alerts) == [("pay", "ledger"), ("shop", "cart")]
+
+
+def test_a_test_message_goes_to_every_team_or_to_one(world):
+    world.run(10)
+
+    everyone, one = send_test("a test"), send_test("a test", team="pay")
+
+    assert {message.recipient for message in one} == {"pay@example.com", "slack:teams/pay", "pagerduty:team-pagers/pay"}
+    assert [message.state for message in everyone] == ["sent"] * 8
+
+
+def test_each_team_gets_its_own_digest(world, smtp):
+    routes = [{"name": "teams", "to": "{team}@example.com", "digest": True}]
+    world.put(failing_pod("web-1"), failing_pod("tool-1", namespace="tools"))
+    world.configure_all(
+        {
+            "rules": {"pod-pending": {"severity": "info"}, "container-failing": {"severity": "info"}},
+            "alerts": {"routes": routes, "digest_hour": 0},
+        }
+    )
+    world.run(10)
+
+    [mail] = smtp.messages
+    assert (mail["To"], "web-1" in text_of(mail), "tool-1" in text_of(mail)) == ("shop@example.com", True, False)
