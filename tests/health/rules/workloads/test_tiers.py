@@ -2,6 +2,7 @@
 
 import pytest
 
+from health.findings import Severity
 from tests.support.builders import ago, condition, findings_in, manifest, merged, node, owned_by, snapshot_of
 from tests.support.cluster_part_builders import workload
 from tests.support.node_builders import policy_with
@@ -18,7 +19,7 @@ def tiered(item, tier, where="annotations"):
 
 def down(seconds, priority_class="", **fields):
     spec = {"template": {"spec": {"priorityClassName": priority_class}}}
-    return merged(deployment(spec=spec, status={"conditions": [condition("Available", "False", seconds)]}), fields)
+    return merged(deployment(spec=spec, status={"conditions": [condition("Available", "False", seconds)]})[0], fields)
 
 
 def finding_among(*items, policy=None):
@@ -72,7 +73,7 @@ def test_a_tier_that_does_not_exist_is_pointed_out():
 
 
 def test_low_holds_against_a_rules_configured_severity():
-    policy = policy_with(RULE, severity="critical")
+    policy = policy_with(RULE, severity=Severity.CRITICAL)
 
     assert finding_among(tiered(down(90), "low"), policy=policy).severity == "warning"
 
