@@ -52,3 +52,21 @@ def test_the_variables_listed_are_those_that_the_code_reads():
 
     read = set(re.findall(r'"(KUBEVITALS_\w*[A-Z])"', source)) - INTERNAL
     assert set(re.findall(r"^\| `(KUBEVITALS_\w+)`", MANUAL, re.MULTILINE)) == read
+
+
+def can_alarm(rule):
+    return any((cause.severity or rule.severity) != "info" for cause in rule.causes.values())
+
+
+def test_the_table_of_prometheus_alerts_names_only_rules_that_exist_and_can_alarm():
+    table = (ROOT / "docs/from-prometheus.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (\w+) \|(.*?)\|", table, re.MULTILINE)
+    rules = Config().all_rules
+
+    assert len(rows) == len({alert for alert, *_ in rows}) == table.count("\n| `") > 50
+    for alert, verdict, links in rows:
+        named = re.findall(r"\[([\w-]+)\]\(rules\.md#\1\)", links)
+        assert (len(named), set(named) - rules.keys()) == (links.count("["), set()), alert
+        assert verdict in (("Replaced", "Partly") if named else ("Keep",)), alert
+        if verdict == "Replaced":
+            assert [each for each in named if not can_alarm(rules[each])] == [], alert
