@@ -37,6 +37,7 @@ NAME_PATTERN = re.compile(r"[\w.:/*-]*", re.ASCII)
 _LATE_START = timedelta(minutes=5)
 # Only those who see everything can read the audit log.
 _AUDITOR = COMMAND_LINE
+_LONGEST_HOURS = 300
 _GROUP = re.compile(r"([0-9a-f]{20})?")
 
 
@@ -92,6 +93,8 @@ def silence_times(
 
 
 def _checked_hours(given: Mapping[str, object], now: datetime) -> dict[str, object]:
+    if len(str(given)) > _LONGEST_HOURS:
+        raise ParameterError("hours", "it is too long; name each day once")
     try:
         hours: dict[str, object] = msgspec.to_builtins(msgspec.convert(given, Hours))
     except msgspec.ValidationError as error:

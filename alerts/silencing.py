@@ -14,6 +14,7 @@ from alerts.models.silences import silences_in_force
 from alerts.queries import visible_incidents, visible_silences
 from alerts.state.load_and_save import read_alarms
 from health.engine.grouping import roots_of
+from health.text.scoping import SYSTEM_NAMESPACES
 from store.accounts.viewer import Viewer
 from store.bulk import batches
 from store.models import FindingVersion
@@ -125,11 +126,11 @@ def _while_it_lasted(incident: IncidentRecord) -> Q:
 
 
 def _readers_alarms(by_id: Mapping[str, Alarm], scope: Scope) -> list[_Rooted]:
-    """A team that has no alarm of its own in an incident, as when it only lost replicas, gets the root's."""
+    """A team that has no alarm of its own in an incident, as when it only lost replicas, gets a shared root's."""
     alarms = [each for each in by_id.values() if each.severity.is_alarm]
     if scope.namespaces is not None:
         own = [each for each in (*alarms, *as_their_teams(alarms)) if scope.has_namespace(each.namespace)]
-        alarms = own or [each for each in alarms if not each.caused_by]
+        alarms = own or [each for each in alarms if not each.caused_by and each.namespace in {"", *SYSTEM_NAMESPACES}]
     return [(each, roots_of(each, by_id)) for each in alarms]
 
 

@@ -46,12 +46,16 @@ class Silence(models.Model):
 
     @cached_property
     def repeats(self) -> Hours | None:
-        return msgspec.convert(self.hours, Hours) if self.hours else None
+        try:
+            return msgspec.convert(self.hours, Hours) if self.hours else None
+        except msgspec.ValidationError:
+            # This machine may lack the time zone. That must not stop alerting, so the silence has no windows here.
+            return None
 
     def windows(self, after: datetime) -> Iterator[TimeRange]:
         """The unbroken times in which it is or was in force, from the one that ends after `after`."""
         after = max(after, self.starts_at)
-        if after >= self.ends_at:
+        if after >= self.ends_at or (self.hours and not self.repeats):
             return
         spans = self.repeats.spans(after) if self.repeats else iter([(self.starts_at, self.ends_at)])
         start, end = next(spans)

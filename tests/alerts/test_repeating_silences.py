@@ -120,6 +120,15 @@ def test_ending_it_between_windows_ends_the_later_ones(world, smtp, maintenance)
     assert len(smtp.subjects) == 1
 
 
+def test_a_zone_that_this_machine_lacks_silences_nothing_and_stops_nothing(world, smtp, maintenance):
+    Silence.objects.update(hours=maintenance.hours | {"zone": "Asia/Nowhere"})
+    world.skip(700)
+    world.put(failing_pod("web-1"))
+    world.run(40)
+
+    assert len(smtp.subjects) == 1
+
+
 def test_it_has_ended_once_no_window_is_left(maintenance):
     assert maintenance.state_at(NOW + timedelta(days=8)) == "ended"
 
@@ -148,7 +157,7 @@ def test_the_api_and_the_list_give_the_next_window(vera):
     assert (made["hours"], made["state"]) == (hours, "scheduled")
     assert made["window"] == {"starts_at": f"{day}T02:00:00Z", "ends_at": f"{day}T04:00:00Z"}
     listed = text_of(browser_of(vera), "/silences/", "list")
-    assert f"Scheduled next {day} 02:00:00 UTC" in listed
+    assert ("Scheduled" in listed, f"Next window: {day} 02:00:00 UTC" in listed) == (True, True)
     assert all("11:00 to 13:00 (Asia/Tokyo)" in text for text in (listed, audited("silence.create")[0][2]))
 
 
@@ -162,6 +171,7 @@ def test_the_api_and_the_list_give_the_next_window(vera):
         ({"hours": {"days": "sat", "from": "02:00", "to": "02:00"}}, "are the same"),
         ({"hours": {"days": "sat", "zone": "Berlin"}}, "'Berlin' is not a time zone"),
         ({"hours": {"days": "sat", "timezone": "Europe/Berlin"}}, "timezone"),
+        ({"hours": {"days": ["sat"] * 1000}}, "too long"),
         ({"hours": {}}, "the whole week"),
         ({"hours": BERLIN}, "the whole week"),
         ({"hours": "sat"}, "dictionary"),

@@ -79,7 +79,7 @@ def test_its_own_silence_comes_with_the_reason_and_is_listed_once(world, sam):
     world.put(failing_pod("web-1"))
     world.run(40)
 
-    assert f": {REASON}" in text_of(browser_of(sam), "/alerts/")
+    assert f": “{REASON}”" in text_of(browser_of(sam), "/alerts/")
     assert "Silenced by others" not in text_of(browser_of(sam), "/silences/")
 
 
