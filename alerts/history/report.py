@@ -1,16 +1,13 @@
 """An incident as Markdown, for a post-mortem."""
 
-import re
 from collections.abc import Iterable, Iterator
 
+from alerts.history.markdown import escaped
 from alerts.history.story import Story
 from alerts.history.timeline import folded, timeline_of
 from alerts.messages.letter import link
 from health.downtime.wording import in_brief
-from health.text.words import format_length, format_time, one_line
-
-# Marks that could start markup, a mention, or a link that a renderer makes by itself.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!$]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
+from health.text.words import format_length, format_time
 
 
 def report_of(story: Story) -> str:
@@ -20,8 +17,8 @@ def report_of(story: Story) -> str:
 def _lines(story: Story) -> Iterator[str]:
     incident, root, span = story.incident, story.root, story.span
     ending = incident.why_it_ended or "It recovered"
-    yield f"# {_text(story.title)}\n"
-    yield f"- Cluster: {_text(story.cluster.name)}"
+    yield f"# {escaped(story.title)}\n"
+    yield f"- Cluster: {escaped(story.cluster.name)}"
     yield f"- Severity: {incident.gravest}"
     yield f"- Began: {format_time(span.start)}"
     yield f"- First alarm: {format_time(incident.opened_at)}"
@@ -30,7 +27,7 @@ def _lines(story: Story) -> Iterator[str]:
     else:
         yield f"- Still open at {format_time(span.end)}"
     yield f"- Page: <{link('incidents', incident.pk)}>"
-    yield from (f"- {_text(line.plain)}" for line in story.caveats)
+    yield from (f"- {escaped(line.plain)}" for line in story.caveats)
     losses = [loss.sentence for loss in story.losses]
     losses += [f"Still lacking replicas, {in_brief(list(story.lacks.values())).plain}."] if story.lacks else []
     no_loss = (
@@ -47,23 +44,19 @@ def _lines(story: Story) -> Iterator[str]:
         "Changed just before", changes, "No change to the objects at fault is recorded in the half hour before."
     )
     if story.log:
-        yield f"\n## The end of the log of {_text(story.log.name)}\n"
+        yield f"\n## The end of the log of {escaped(story.log.name)}\n"
         yield from (f"    {line}" for line in story.log.log_lines)
     if (advising := root if story.is_over else story.lead) and advising.remedy:
         yield "\n## What was advised" if story.is_over else "\n## What to do"
         yield from (
-            f"\n    {step.plain}" if step.is_command else f"\n{_text(step.plain)}" for step in advising.texts.remedy
+            f"\n    {step.plain}" if step.is_command else f"\n{escaped(step.plain)}" for step in advising.texts.remedy
         )
     yield "\n## Timeline\n\n| time | kind | what happened |\n|---|---|---|"
     yield from (
-        f"| {format_time(each.at)} | {each.track} | {_text(each.text)} |" for each in folded(timeline_of(story))
+        f"| {format_time(each.at)} | {each.track} | {escaped(each.text)} |" for each in folded(timeline_of(story))
     )
 
 
 def _section(title: str, items: Iterable[str], when_empty: str = "") -> Iterator[str]:
     yield f"\n## {title}\n"
-    yield from [f"- {_text(item)}" for item in items] or [when_empty]
-
-
-def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text, 4000))
+    yield from [f"- {escaped(item)}" for item in items] or [when_empty]

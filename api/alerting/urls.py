@@ -1,9 +1,11 @@
 from django.urls import path
 
-from api.alerting import incidents, mail, review, silences
+from api.alerting import handover, incidents, mail, review, silences
 
 urlpatterns = [
     path("review/", review.ReviewDetail.as_view(), name="api-review"),
+    path("handover/", handover.HandoverDetail.as_view(), name="api-handover"),
+    path("handover/report/", handover.HandoverReport.as_view(), name="api-handover-report"),
     path("incidents/", incidents.IncidentList.as_view(), name="api-incidents"),
     path("incidents/<str:id>/", incidents.IncidentDetail.as_view(), name="api-incident"),
     path("incidents/<str:id>/acknowledgement/", incidents.Acknowledge.as_view(), name="api-acknowledgement"),

@@ -1,6 +1,6 @@
 """The list of incidents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 from alerts.filters import IncidentFilter
 from alerts.history.review.figures import in_words
 from alerts.history.waits import waits_of
+from alerts.ordering import badge_of, ids_worst_first
 from alerts.queries import first_mail_states, lacks_of_incidents, visible_incidents, visible_messages
 from dashboard.alerting.mail import mail_setup
 from dashboard.listing import form_for
@@ -16,11 +17,8 @@ from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows, page_of
 from dashboard.totals import Total
 from health.downtime.wording import Lack, in_brief
-from health.engine.grouping import incident_order
-from health.findings import Severity
 from store.models import Role
 from store.queries.parameters import EARLIEST, TimeRange, time_from, value_of
-from store.scope.rows import limited_reader_of
 
 LATEST_MESSAGES = 10
 
@@ -42,7 +40,9 @@ def incidents(visit: Visit) -> Content:
     mail_states = first_mail_states(found, viewer)
     return mail_setup(viewer) | {
         "page": found,
-        "incidents": [(each, _badge_of(each, visit), in_brief(lacks[each.pk]), mail_states[each.pk]) for each in found],
+        "incidents": [
+            (each, badge_of(each, viewpoint), in_brief(lacks[each.pk]), mail_states[each.pk]) for each in found
+        ],
         "form": form_for(visit, IncidentFilter, "severity", "rule", "team", "namespace"),
         "more_totals": _waits(visit, rows) if has_period else [],
         "states": IncidentFilter.base_filters["state"].choices,
@@ -52,22 +52,9 @@ def incidents(visit: Visit) -> Content:
     }
 
 
-def _badge_of(incident: Any, visit: Visit) -> str:
-    """It goes by the alarms that the reader may see, as Fleet and their messages do."""
-    return str((None if visit.viewpoint.at else incident.visible_severity) or incident.shown_severity)
-
-
 def _worst_first(visit: Visit, rows: QuerySet[Any], lacks: Mapping[str, list[Lack]]) -> Page[Any]:
-    """In Fleet's order. Only the incidents of one page are loaded, unless they must be worded for the reader."""
-    keys: Iterable[tuple[Any, ...]] = rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")
-    if limited_reader_of(rows):
-        keys = ((each.pk, _badge_of(each, visit), each.alarm_count, each.opened_at) for each in rows.defer("notices"))
-    places = {
-        pk: incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk)
-        for pk, severity, size, opened_at in keys
-    }
-    found: Page[Any] = page_of(sorted(places, key=places.__getitem__), visit.parameters)
-    return replace(found, rows=sorted(rows.filter(pk__in=found.rows), key=lambda row: places[row.pk]))
+    found: Page[Any] = page_of(ids_worst_first(rows, visit.viewpoint, lacks), visit.parameters)
+    return replace(found, rows=sorted(rows.filter(pk__in=found.rows), key=lambda row: found.rows.index(row.pk)))
 
 
 def _waits(visit: Visit, rows: QuerySet[Any]) -> list[Total]:

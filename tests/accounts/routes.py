@@ -35,7 +35,7 @@ PAGES = {
     "sign-in": Access(ANYONE, ANYONE),
     **each(Access(VIEWER), "fleet search cluster findings finding nodes node pods pod workloads workload leases"),
     **each(Access(VIEWER), "incident changes terminations evictions probes reservations shutdowns versions"),
-    **each(Access(VIEWER), "alerts mail-log message silences restarts downtime review"),
+    **each(Access(VIEWER), "alerts mail-log message silences restarts downtime review handover"),
     **each(Access(VIEWER, VIEWER), "password tokens"),
     **each(Access(None, VIEWER), "sign-out token-revoke"),
     **each(Access(None, OPERATOR), "acknowledge close-alerts incident-notes test-mail retry-mail end-silence"),
@@ -59,6 +59,7 @@ API = {
     ),
     **each(Access(VIEWER, OPERATOR), "api-silences api-silence"),
     **each(Access(None, OPERATOR), "api-acknowledgement api-incident-notes api-silence-preview api-mail-retry"),
+    **each(Access(VIEWER), "api-handover api-handover-report"),
     "api-close-alerts": Access(None, OPERATOR),
     "api-unknown": Access(None),
 }

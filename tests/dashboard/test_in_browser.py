@@ -97,7 +97,7 @@ def test_every_page_draws_its_charts_fits_a_phone_and_is_accessible(first_poll, 
     run_cycle()
     urls = [url for url in every_page() if not re.search("colour=[lc]|what_if=(node|$)", url)]
     # Light and dark take turns. They share their colours across pages, so each pair is met in both.
-    for number, url in enumerate([*urls, "/alerts/", "/silences/new/?cluster=prod", "/tokens/"]):
+    for number, url in enumerate([*urls, "/alerts/", "/handover/", "/silences/new/?cluster=prod", "/tokens/"]):
         tab.page.emulate_media(color_scheme=("light", "dark")[number % 2])
         tab.page.goto(url)
         charts += tab.wait_for_charts()

@@ -16,7 +16,8 @@ from health.findings import Severity
 from store.queries.parameters import TimeRange
 
 # One that was folded is part of its root's incident.
-_COUNTED = {"state": "all", "standing": ",".join(each.value for each in Standing if each is not Standing.FOLDED)}
+UNFOLDED = ",".join(each.value for each in Standing if each is not Standing.FOLDED)
+_COUNTED = {"state": "all", "standing": UNFOLDED}
 
 
 def incident_sections(review: Review) -> list[Section]:

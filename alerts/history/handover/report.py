@@ -1,0 +1,106 @@
+"""A handover as Markdown, for a chat or a ticket. It has no tables, which chats don't show."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from alerts.deciding.state import Standing
+from alerts.history.handover.shift import Ended, Handover, Part, Recurring, SilenceAhead, StillOpen
+from alerts.history.markdown import escaped
+from alerts.messages.letter import link
+from alerts.models import IncidentEvent, IncidentRecord
+from alerts.models.incidents import STANDINGS
+from health.text.words import count_of, format_length, one_line, some_of
+
+T = TypeVar("T")
+
+_LONGEST_TEXT = 300
+
+
+def report_of_handover(handover: Handover) -> str:
+    return "\n".join(_lines(handover)) + "\n"
+
+
+def _lines(handover: Handover) -> Iterator[str]:
+    span, clusters = handover.span, [cluster.name for cluster in handover.viewpoint.clusters.values()]
+    teams = f" Teams: {escaped(some_of(handover.teams))}." if handover.teams else ""
+    yield f"# Handover, {_time(span.start)} to {_time(span.end)} UTC\n"
+    page = f"{link('handover')}?{handover.query}"
+    yield f"Clusters: {escaped(some_of(clusters)) or 'none'}.{teams} [As it is now]({page})"
+    if handover.unseen_clusters:
+        yield f"\n**Not seen now, so there may be more: {escaped(some_of(handover.unseen_clusters))}.**"
+    yield from _section("Open", handover.open, _open, f"{link('alerts')}?{handover.open_query}")
+    yield from _section("Ended", handover.ended, _ended, f"{link('alerts')}?{handover.ended_query}")
+    yield from _section("Notes", handover.notes, _note)
+    yield from _section("Silences", handover.silences, lambda each: _silence(each, span.end), link("silences"))
+    yield from _section("Keeps coming back", handover.recurring, lambda each: _recurring(each, handover))
+
+
+def _section(title: str, part: Part[T], sentences: Callable[[T], Iterable[str]], url: str = "") -> Iterator[str]:
+    yield f"\n## {title} ({part.count:,})\n" if part.count else f"\n## {title}\n\nNone."
+    yield from (f"- {' '.join(sentences(row))}" for row in part.rows)
+    if part.left_out:
+        more = f"{part.left_out:,} more"
+        yield f"- And [{more}]({url.removesuffix('?')})." if url else f"- And {more}."
+
+
+def _open(row: StillOpen) -> Iterator[str]:
+    incident = row.incident
+    state = "Quiet for now" if incident.quiet_since else row.severity.capitalize()
+    yield f"**{state}** {_named(incident)}, since {_time(incident.opened_at)}."
+    yield from [f"Replicas: {escaped(row.lacking.plain)}."] if row.lacking else []
+    yield _taken(incident) or "**Nobody has it.**"
+    if incident.standing == Standing.NO_ROUTE:
+        yield f"{STANDINGS[Standing.NO_ROUTE]}."
+    for each in row.silencings:
+        how = "Partly silenced" if each.is_partial else "Silenced"
+        yield f"{how} by {escaped(each.author)} until {_time(each.until)}."
+
+
+def _ended(row: Ended) -> Iterator[str]:
+    incident = row.incident
+    how = f"Closed with no recovery. {incident.why_it_ended}" if incident.why_it_ended else "It recovered"
+    ended = f"ended {_time(incident.ended_at)}" if incident.ended_at else "ended"
+    yield f"{_named(incident)}, {incident.gravest}, {ended} after {format_length(row.seconds)}. {how}."
+    yield from (escaped(loss.sentence) for loss in row.losses.rows)
+    yield from [f"It hit {count_of(row.losses.left_out, 'more workload')}."] if row.losses.left_out else []
+    yield from filter(None, [_taken(incident)])
+    yield from ["**Still open in the pager.**"] if incident.is_left_open else []
+
+
+def _note(note: IncidentEvent) -> Iterator[str]:
+    yield f"{_time(note.at)}, {escaped(note.author)} on {_named(note.incident)}: {_said(note.text)}"
+
+
+def _silence(row: SilenceAhead, now: datetime) -> Iterator[str]:
+    silence, window = row.silence, row.window
+    yield f"Ends {_time(window.end)}:" if window.start <= now else f"From {_time(window.start)} to {_time(window.end)}:"
+    matchers = _said(silence.matchers_in_words(but="group" if row.incident else ""))
+    yield ", ".join(filter(None, [_named(row.incident) if row.incident else "", matchers])) + "."
+    yield from [f"It repeats on {_said(str(silence.repeats))}."] if silence.repeats else []
+    yield f"By {escaped(silence.author)}: {_said(silence.reason)}"
+
+
+def _recurring(row: Recurring, handover: Handover) -> Iterator[str]:
+    yield f"{_named(row.incident)}: {row.times:,} times since {_time(handover.counted_since)},"
+    yield f"{row.times_in_shift:,} of them in this shift."
+    yield from [] if row.incident.ended_at else ["It is open."]
+
+
+def _named(incident: IncidentRecord) -> str:
+    team = f" (team {escaped(incident.team)})" if incident.team else ""
+    return f"[{escaped(incident.title)}]({link('incidents', incident.pk)}) in {escaped(incident.cluster.name)}{team}"
+
+
+def _taken(incident: IncidentRecord) -> str:
+    if given := incident.acknowledged:
+        return f"Acknowledged by {escaped(given.author)}" + (f": “{_said(given.comment)}”." if given.comment else ".")
+    return ""
+
+
+def _said(text: str) -> str:
+    return escaped(one_line(text, _LONGEST_TEXT))
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%a %d %b %H:%M}"
