@@ -3,11 +3,12 @@
 from datetime import datetime, timedelta
 
 import msgspec
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Concat
 
-from alerts.acknowledgements import audited_as, check_own
+from alerts.acknowledgements import audited_as
 from alerts.deciding.state import Entry, Incident, Reason
 from alerts.deciding.timing import Terms
 from alerts.messages.outbox import post
@@ -26,7 +27,8 @@ _WATCHED_FOR = timedelta(days=1)
 @transaction.atomic
 def close_alerts(record: IncidentRecord, viewer: Viewer, now: datetime) -> None:
     """On someone's word."""
-    check_own(record)
+    if record.is_shared:
+        raise PermissionDenied("This incident reaches beyond your namespaces. Resolve your own alert in your pager.")
     closed = _end_alerts(record, Ending(record.ending) or Ending.EXPIRED, now)
     if not closed:
         raise ParameterError("incident", "it has left no alert open")

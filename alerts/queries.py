@@ -6,14 +6,15 @@ from datetime import datetime, timedelta
 
 import msgspec
 from django.conf import settings
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from alerts.channels.alert_history import SUPERSEDED
 from alerts.channels.catalogue import CHANNELS
 from alerts.coverage import silenced_groups
 from alerts.deciding.state import Standing, Stint
 from alerts.liveness.last_cycle import stalled_since
-from alerts.models import Acknowledgement, IncidentRecord, MemberRecord, Message, Silence
+from alerts.models import IncidentRecord, MemberRecord, Message, PartAcknowledgement, Silence
+from alerts.models.handling import AnyAcknowledgement
 from alerts.models.silences import silences_in_force
 from alerts.scope import incidents_of
 from health.downtime.wording import Lack
@@ -52,15 +53,16 @@ class AlertingTrouble:
 class Handling:
     """What people have done about an open incident."""
 
-    acknowledgement: Acknowledgement | None
+    acknowledgement: AnyAcknowledgement | None
     is_silenced: bool
 
 
 def visible_incidents(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     incidents = incidents_of(viewpoint).select_related("cluster", "acknowledgement")
+    incidents = incidents.prefetch_related("part_acknowledgements")
     if viewpoint.at:
         incidents = incidents.filter(opened_at__lte=viewpoint.at)
-    return incidents.defer("notices").order_by("-opened_at", "id")
+    return incidents.defer("notices", "former_notices").order_by("-opened_at", "id")
 
 
 def visible_messages(viewer: Viewer) -> QuerySet[Message]:
@@ -130,15 +132,6 @@ def _having_had(groups: Iterable[str]) -> Q:
     return Q(*(("stints__icontains", group) for group in groups), _connector=Q.OR)
 
 
-def acknowledgements_of(findings: Collection[FindingVersion]) -> dict[str, Acknowledgement]:
-    """By the id of each finding whose incident someone has taken on."""
-    members = MemberRecord.objects.filter(
-        cluster__in={finding.cluster_id for finding in findings},
-        finding_id__in=[finding.finding_id for finding in findings],
-    ).select_related("incident__acknowledgement")
-    return {each.finding_id: given for each in members if each.incident and (given := each.incident.acknowledged)}
-
-
 def visible_ids(viewpoint: Viewpoint, finding_ids: list[str]) -> list[str]:
     if viewpoint.viewer.namespaces is None:
         return finding_ids
@@ -170,26 +163,25 @@ def handling_by_group(viewpoint: Viewpoint) -> dict[str, Handling]:
     return {group: Handling(acknowledged.get(group), group in silenced) for group in silenced | acknowledged.keys()}
 
 
-def _acknowledged_groups(viewpoint: Viewpoint) -> dict[str, Acknowledgement]:
-    taken = visible_incidents(viewpoint).filter(ended_at=None, acknowledgement__isnull=False)
+def _acknowledged_groups(viewpoint: Viewpoint) -> dict[str, AnyAcknowledgement]:
+    has_any = Q(acknowledgement__isnull=False) | Q(pk__in=PartAcknowledgement.objects.values("incident"))
+    taken = visible_incidents(viewpoint).filter(has_any, ended_at=None)
     given = {incident: each for incident in taken if (each := incident.acknowledged)}
     if not given:
         return {}
     # An incident outlasts its root while symptoms remain, and those are then in groups of their own.
-    members = MemberRecord.objects.filter(incident__in=list(given), gone_at=None).values("finding_id")
-    tops = list(
-        viewpoint.open_findings().filter(caused_by="", finding_id__in=members).only("finding_id", "cluster", "group")
-    )
-    by_finding = acknowledgements_of(tops)
-    left_behind = {top.group: by_finding[top.finding_id] for top in tops if top.finding_id in by_finding}
+    members = MemberRecord.objects.filter(incident__in=list(given), gone_at=None)
+    tops = viewpoint.open_findings().filter(caused_by="", finding_id__in=members.values("finding_id"))
+    its_incident = Subquery(members.filter(finding_id=OuterRef("finding_id")).values("incident")[:1])
+    by_id = {incident.pk: each for incident, each in given.items()}
+    left_behind = {group: by_id[pk] for group, pk in tops.values_list("group", its_incident) if pk in by_id}
     return left_behind | {incident.group: each for incident, each in given.items() if incident.key}
 
 
 def first_mail_states(incidents: Iterable[IncidentRecord], viewer: Viewer) -> dict[str, list[str]]:
     """By incident, what became of the first message to each of its recipients. A team is told only of its own."""
     firsts = {
-        incident.pk: [notice["thread"][0] for notice in incident.notices.values() if notice["thread"]]
-        for incident in incidents
+        incident.pk: [notice.thread[0] for notice in incident.told.values() if notice.thread] for incident in incidents
     }
     messages = Message.objects.all() if viewer.namespaces is None else visible_messages(viewer)
     messages = messages.filter(message_id__in={first for each in firsts.values() for first in each})

@@ -52,6 +52,7 @@ def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
         is_their_team=Exists(its_findings.filter(their_own(scope), team=OuterRef("team"))),
         alarms=_over_visible_alarms("COUNT(DISTINCT %(expressions)s)", "finding_id", scope),
         rank=_over_visible_alarms("MAX(%(expressions)s)", "severity_rank", scope),
+        own_rank=_over_visible_alarms("MAX(%(expressions)s)", "severity_rank", scope, their_own(scope)),
     )
     by_id: dict[str, Any] = {view["pk"]: view for view in views}
     leads = FindingVersion.objects.filter(pk__in=[view["lead"] for view in by_id.values()])
@@ -65,10 +66,13 @@ def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
         incident.finding_id, incident.rule, incident.title = names.get(view.get("lead", 0), _UNNAMED)
         incident.team = incident.team if view.get("is_their_team") else ""
         incident.earlier = [pk for pk in incident.earlier if pk in known]
+        incident.has_namespace = scope.in_cluster(incident.cluster_id).has_namespace
         if incident.is_shared:
+            incident.own_severity = SEVERITIES[view.get("own_rank") or Severity.WARNING.rank]
             incident.alarm_count = min(incident.alarm_count, view.get("alarms", 0))
             incident.visible_severity = SEVERITIES.get(min(Severity(incident.severity).rank, view.get("rank") or 0))
-            if given := getattr(incident, "acknowledgement", None):
+            given = getattr(incident, "acknowledgement", None)
+            if given and not given.namespaces:
                 given.comment, given.replaced = "", None
 
 
@@ -88,13 +92,13 @@ def _naming_one(findings: QuerySet[FindingVersion], scope: Scope) -> Coalesce:
     return Coalesce(*(Subquery(foremost.filter(choice)[:1]) for choice in choices))
 
 
-def _over_visible_alarms(aggregate: str, column: str, scope: Scope) -> Case:
+def _over_visible_alarms(aggregate: str, column: str, scope: Scope, *narrowed: Q) -> Case:
     """Over those that are open or, once it has ended, all that it had."""
 
     def over(table: type[MemberRecord | FormerMember], wanted: Q) -> Subquery:
         members = table.objects.filter(incident=OuterRef(OuterRef("pk"))).values("finding_id")
         alarms = findings_while_open().filter(wanted, finding_id__in=members, severity_rank__gt=Severity.INFO.rank)
         total = Func(F(column), template=aggregate, output_field=IntegerField())
-        return Subquery(restricted(alarms, scope).values(total=total))
+        return Subquery(restricted(alarms.filter(*narrowed), scope).values(total=total))
 
     return Case(When(ended_at=None, then=over(MemberRecord, CURRENT)), default=over(FormerMember, Q()))

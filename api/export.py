@@ -25,7 +25,7 @@ def csv_response(rows: QuerySet[Any] | Sequence[Any], serializer: Serializer[Any
     # Refused at once: a file that was cut short would pass for the whole list.
     if isinstance(rows, QuerySet) and rows.order_by()[MOST_ROWS:].exists():
         raise ParameterError("format", f"an export holds at most {MOST_ROWS:,} rows; narrow the list with filters")
-    records = map(serializer.to_representation, rows.iterator() if isinstance(rows, QuerySet) else rows)
+    records = map(serializer.to_representation, rows.iterator(2000) if isinstance(rows, QuerySet) else rows)
     return StreamingHttpResponse(
         _chunks(list(_columns(serializer)), records),
         content_type="text/csv; charset=utf-8",

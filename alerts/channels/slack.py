@@ -115,8 +115,9 @@ def _send(message: Message, route: Route | None) -> str | None:
     body = msgspec.json.decode(message.text) | {"channel": settings.channel}
     thread = Message.objects.filter(message_id__in=message.references).exclude(receipt="").order_by("pk").first()
     if thread:
-        # A reply shows only in its thread, where nobody would see that it has turned critical.
-        body |= {"thread_ts": thread.receipt, "reply_broadcast": message.severity == "critical" != thread.severity}
+        # A reply shows only in its thread, where nobody would see a note, or that it has turned critical.
+        is_news = message.kind == Message.Kind.NOTE or message.severity == "critical" != thread.severity
+        body |= {"thread_ts": thread.receipt, "reply_broadcast": is_news}
     token = secret(settings.token)
     headers = {"Authorization": f"Bearer {token}"}
     said = ask(secret_url(settings.url), msgspec.json.encode(body).decode(), headers, _LONGEST_ANSWER).body

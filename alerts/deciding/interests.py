@@ -55,7 +55,7 @@ class Interest:
 
 
 def teams_in(alarms: Iterable[Alarm]) -> dict[str, str]:
-    return {namespace: alarm.team for alarm in alarms if (namespace := alarm.namespace or alarm.backed_by)}
+    return {alarm.namespace or alarm.backed_by: alarm.team for alarm in alarms}
 
 
 def audible_among(live: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:

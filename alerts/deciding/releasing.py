@@ -34,7 +34,10 @@ def _released_from(
         ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, notice, board, terms)
         if ending is not None:
             del incident.notices[recipient]
-            incident.former_notices = incident.former_notices | {recipient: notice}
+            incident.former_notices = incident.former_notices | ({} if moved else {recipient: notice})
+            # If their part fails again, that is news.
+            taken = board.acknowledged.get(incident.id, [])
+            board.acknowledged[incident.id] = [each for each in taken if not (each.namespaces and each.covers(notice))]
             reason = Reason.CLOSED if ending else Reason.RESOLVED
             yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
 

@@ -95,10 +95,27 @@ class Notice(Struct):
     was_foreseen: bool = False
     # If all their routes choose by namespace, those that they were told of. Their messages name no other.
     namespaces: list[str] | None = None
-    # The team that each namespace had when they were told of it.
+    # When they were first told at this severity. None in a notice from a release that didn't keep this.
+    severity_at: datetime | None = None
+    # The team that each namespace had when they were told of it. The empty name stands for the cluster's own objects.
     teams: dict[str, str] = {}
     # Since when none of the incident's alarms has been theirs, while others keep it open.
     quiet_since: datetime | None = None
+
+
+class Acknowledged(NamedTuple):
+    severity: Severity
+    at: datetime
+    # None for the whole incident.
+    namespaces: list[str] | None
+
+    def covers(self, notice: Notice) -> bool:
+        if self.severity.rank < notice.severity.rank:
+            return False
+        if self.namespaces is not None:
+            return set(notice.namespaces or notice.teams or [""]) <= set(self.namespaces)
+        # Whoever took on a dead node has not taken on the outage that a team was paged for afterwards.
+        return notice.namespaces is None or (notice.severity_at or self.at) <= self.at
 
 
 class Stint(Struct, frozen=True, omit_defaults=True):
@@ -149,7 +166,7 @@ class Incident(Struct):
     # Zero unless it keeps coming back. Then the longest that it has stayed away, and when it came back while open.
     longest_gap: timedelta = timedelta()
     returns: list[datetime] = []
-    # By recipient, for those who have been told that their part is over, or is no longer theirs.
+    # By recipient, for those who have been told that their part is over.
     former_notices: dict[str, Notice] = {}
     # When it first was critical. `severity` can be lowered again.
     critical_at: datetime | None = None
@@ -196,8 +213,8 @@ class Board:
     alarms: dict[str, Alarm]
     members: dict[str, Member] = field(default_factory=dict)
     incidents: dict[str, Incident] = field(default_factory=dict)
-    # The severity at which each incident was acknowledged.
-    acknowledged: dict[str, Severity] = field(default_factory=dict)
+    # By incident.
+    acknowledged: dict[str, list[Acknowledged]] = field(default_factory=dict)
     # When to decide again even if no finding changes: at a time, or once a poll from that time is stored.
     wake_at: datetime | None = None
     wake_at_poll: datetime | None = None
@@ -221,6 +238,9 @@ class Board:
 
     def has_poll_from(self, moment: datetime) -> bool:
         return self.polled_at is not None and self.polled_at >= moment
+
+    def is_acknowledged(self, incident: Incident, notice: Notice) -> bool:
+        return any(each.covers(notice) for each in self.acknowledged.get(incident.id, ()))
 
     def roots_of(self, alarm: Alarm) -> list[Alarm]:
         """Nearest first."""

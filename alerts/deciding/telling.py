@@ -44,14 +44,11 @@ def tell(boards: Sequence[Board], terms: Terms) -> list[Entry]:
 
 
 def _acknowledgements(board: Board, terms: Terms) -> Iterator[Entry]:
-    for incident_id, severity in board.acknowledged.items():
+    for incident_id in board.acknowledged:
         incident = board.incidents[incident_id]
         for recipient, notice in incident.notices.items():
-            if (
-                recipient in terms.acknowledging
-                and not notice.is_acknowledged
-                and severity.rank >= notice.severity.rank
-            ):
+            is_due = recipient in terms.acknowledging and not notice.is_acknowledged
+            if is_due and board.is_acknowledged(incident, notice):
                 notice.is_acknowledged = True
                 yield Entry(recipient, Reason.ACKNOWLEDGED, board.cluster, incident, notice, notice.version)
 
@@ -107,8 +104,7 @@ def _news_for(interest: Interest, terms: Terms) -> _News | None:
             due_at = max(due_at, notice.at + settings.follow_up_after)
         return _News(interest, Reason.WORSE, due_at, onset)
     is_critical = any(alarm.severity is Severity.CRITICAL and not alarm.is_past_event for alarm in interest.alarms)
-    is_acknowledged = board.acknowledged.get(interest.incident.id) is Severity.CRITICAL
-    if notice and is_critical and settings.repeat_every and not is_acknowledged:
+    if notice and is_critical and settings.repeat_every and not board.is_acknowledged(interest.incident, notice):
         return _News(interest, Reason.REPEAT, notice.at + settings.repeat_every, Onset("", notice.at))
     return None
 
@@ -199,6 +195,7 @@ def _record(item: _News, now: datetime) -> Entry:
         down=_down_in(interest),
         namespaces=interest.namespaces,
         teams=interest.teams,
+        severity_at=earlier.severity_at if earlier and earlier.severity is worst(alarms) else now,
         was_foreseen=all(alarm.rule == RUNNING_OUT.id for alarm in interest.alarms),
     )
     incident.standing = Standing.TOLD

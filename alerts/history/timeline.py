@@ -8,7 +8,9 @@ from django.db.models import Q
 
 from alerts.history.story import Story
 from alerts.models import IncidentEvent, Message
+from alerts.notes import may_read
 from alerts.queries import visible_messages
+from health.text.words import some_of
 from store.models import FindingVersion
 from store.queries.changes import JUST_BEFORE, changes_on
 
@@ -105,7 +107,7 @@ def _evictions(story: Story) -> Iterator[Happening]:
 def _messages(story: Story) -> Iterator[Happening]:
     incident = story.incident
     # An incident from release 0.1 has no events, but knows the first message to each recipient.
-    firsts = [first for notice in incident.notices.values() for first in notice["thread"]]
+    firsts = [first for notice in incident.told.values() for first in notice.thread]
     told = incident.events.filter(kind=IncidentEvent.Kind.MESSAGE).values("text")
     messages = visible_messages(story.viewpoint.viewer).filter(Q(message_id__in=told) | Q(message_id__in=firsts))
     if story.viewpoint.at:
@@ -123,10 +125,18 @@ def _people(story: Story) -> Iterator[Happening]:
     given = getattr(incident, "acknowledgement", None)
     if given and not any(event.kind == IncidentEvent.Kind.ACKNOWLEDGED for event in events):
         events.append(IncidentEvent(at=given.at, kind="acknowledged", author=given.author, text=given.comment))
-    verbs = {"note": "noted", "acknowledged": "acknowledged it", "withdrawn": "withdrew the acknowledgement"}
     for event in events:
-        if at is None or event.at <= at:
-            text = f"{event.author} {verbs[event.kind]}" + (
-                f": {event.text}" if event.text and not incident.is_shared else ""
-            )
-            yield Happening(event.at, "note" if event.kind == "note" else "acknowledgement", "neutral", text)
+        is_readable, is_note = may_read(event, incident), event.kind == IncidentEvent.Kind.NOTE
+        # Every team may know who has taken on the whole of it.
+        if (at is None or event.at <= at) and (is_readable or not (is_note or event.namespaces)):
+            text = f"{event.author} {_deed(event)}" + (f": {event.text}" if event.text and is_readable else "")
+            yield Happening(event.at, "note" if is_note else "acknowledgement", "neutral", text)
+
+
+def _deed(event: IncidentEvent) -> str:
+    if event.kind == IncidentEvent.Kind.NOTE:
+        return "noted, for everyone" if event.notify else "noted"
+    part = f" for {some_of(event.namespaces)}" if event.namespaces else ""
+    return (
+        "acknowledged it" if event.kind == IncidentEvent.Kind.ACKNOWLEDGED else "withdrew the acknowledgement"
+    ) + part

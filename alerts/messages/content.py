@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Self
 
 from alerts.deciding.state import Alarm, Entry, Reason
-from alerts.messages.course import account_of_the_end, history_of
+from alerts.messages.course import account_of_the_end, history_of, notes_on
 from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import Message
 from health.engine.chain import link_subject
@@ -208,7 +208,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     return Section(
         headline=headline,
         facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{history_of(entry)}",
-        impact=[*_unreached(entry), *(line for line in (finding.impact, finding.chain) if line)],
+        impact=[*_unreached(entry), *notes_on(entry), *(line for line in (finding.impact, finding.chain) if line)],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
         links=links_for(current_config(), entry.cluster, finding, now),
         incident_url=incident_url,

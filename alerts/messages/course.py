@@ -1,16 +1,17 @@
-"""What a message says of an incident's course: that it has happened before and, at its end, what it cost."""
+"""What a message says of an incident's course: that it has happened before, what people noted, and what it cost."""
 
 from datetime import datetime
 
 from alerts.deciding.recurrence import held_open_for
 from alerts.deciding.state import Entry, Reason
 from alerts.history.story import Story
-from alerts.models import IncidentRecord
+from alerts.models import IncidentEvent, IncidentRecord
 from health.engine.endings import Ending
-from health.text.words import count_of, format_duration, format_length, format_time
+from health.text.words import count_of, format_duration, format_length, format_time, one_line
 from store.queries.viewpoint import Viewpoint
 
 _MOST_LOSSES = 8
+_MOST_NOTES = 3
 
 
 def history_of(entry: Entry) -> str:
@@ -30,6 +31,12 @@ def history_of(entry: Entry) -> str:
         quiet = format_duration(held_open_for(incident.longest_gap))
         sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")
     return "".join(f". {each}" for each in sentences)
+
+
+def notes_on(entry: Entry) -> list[str]:
+    """The latest that are for everyone, as they may have been written before this recipient was told."""
+    notes = IncidentEvent.objects.filter(incident=entry.incident.id, notify=True).order_by("-at", "-pk")[:_MOST_NOTES]
+    return [f"Note from {each.author}, {format_time(each.at)}: {one_line(each.text, 600)}" for each in notes][::-1]
 
 
 def account_of_the_end(entry: Entry, viewpoint: Viewpoint, now: datetime) -> tuple[str, list[str]]:

@@ -1,5 +1,6 @@
 """The weekly mail of the Review page, for the routes that ask for it."""
 
+from collections import defaultdict
 from datetime import datetime, time
 from fnmatch import fnmatchcase
 from glob import has_magic
@@ -13,10 +14,13 @@ from alerts.messages.rendering import render
 from alerts.models import Message, Pulse
 from health.text.words import one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
-from store.config.route_checks import as_tuple
+from store.config.file import current_config
+from store.config.route_checks import TEAM, as_tuple
 from store.config.routes import Route
+from store.config.team_templates import for_teams
 from store.models import Role
 from store.queries.parameters import TimeRange
+from store.queries.teams import known_teams
 from store.queries.viewpoint import Viewpoint
 
 _MOST_OF_A_SECTION = 4
@@ -30,22 +34,39 @@ def is_review_due(terms: Terms) -> bool:
 
 def post_reviews(terms: Terms) -> None:
     end = datetime.combine(terms.now.date(), time(), terms.now.tzinfo)
-    for route in terms.routes:
-        if route.review and (letter := _letter(route, TimeRange(end - WEEK, end))):
-            for address in as_tuple(route.to):
-                render(letter, address, terms.now).save()
+    for route in filter(lambda each: each.review, terms.routes):
+        for teams, addresses in _readers_of(route).items():
+            letter = _letter(route, teams, TimeRange(end - WEEK, end))
+            if letter:
+                Message.objects.bulk_create(render(letter, address, terms.now) for address in addresses)
     today = {"review_on": terms.now.date()}
     Pulse.objects.update_or_create(pk=1, defaults=today, create_defaults=today | {"cycled_at": terms.now})
 
 
-def _letter(route: Route, span: TimeRange) -> Letter | None:
+def _readers_of(route: Route) -> dict[frozenset[str] | None, list[str]]:
+    """Its addresses, by the teams that each one's review is about. None if it doesn't go by team."""
+    teams = route.teams_among(known_teams(current_config())) if route.knows_of_teams else []
+    readers: defaultdict[frozenset[str] | None, list[str]] = defaultdict(list)
+    for to in as_tuple(route.to):
+        if TEAM in to:
+            for team in teams:
+                readers[frozenset([team])] += for_teams(to, [team])
+        elif teams or not route.match.team:
+            readers[frozenset(teams) if route.match.team else None].append(to)
+    return readers
+
+
+def _letter(route: Route, teams: frozenset[str] | None, span: TimeRange) -> Letter | None:
     names = [cluster.name for cluster in Viewpoint(COMMAND_LINE).clusters.values()]
     patterns = as_tuple(route.match.cluster) or ("*",)
     clusters = frozenset(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
     reader = Viewer(route.name, Role.VIEWER, clusters, frozenset(as_tuple(route.match.namespace)) or None)
+    if teams:
+        reader = reader.within(Viewer(route.name, Role.VIEWER, None, frozenset(), teams))
+        clusters &= reader.scope.clusters or frozenset()
     # The links carry the route's limits, as whoever follows them may see more. A list's filter takes no patterns.
     viewpoint = Viewpoint(reader, cluster_names=sorted(clusters) if len(clusters) < len(names) else ())
-    namespaces = sorted(reader.namespaces or ())
+    namespaces = sorted({*(reader.namespaces or ()), *(each.namespace for each in reader.scope.places)})
     review = Review(viewpoint, span, [] if any(map(has_magic, namespaces)) else namespaces)
     lines = []
     for section in (each.cut(_MOST_OF_A_SECTION) for each in sections_of(review)):

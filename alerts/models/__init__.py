@@ -1,5 +1,6 @@
 from alerts.models.cycles import Bookmark, CycleFailure, Pulse
-from alerts.models.incidents import Acknowledgement, FormerMember, IncidentEvent, IncidentRecord, MemberRecord
+from alerts.models.handling import Acknowledgement, IncidentEvent, PartAcknowledgement
+from alerts.models.incidents import FormerMember, IncidentRecord, MemberRecord
 from alerts.models.messages import Message
 from alerts.models.silences import Silence
 
@@ -12,6 +13,7 @@ __all__ = [
     "IncidentRecord",
     "MemberRecord",
     "Message",
+    "PartAcknowledgement",
     "Pulse",
     "Silence",
 ]

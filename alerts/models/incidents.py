@@ -1,22 +1,26 @@
-"""Incidents, and what people did about them. `alerts.deciding.state` explains the columns that it mirrors."""
+"""Incidents and their alarms. `alerts.deciding.state` explains the columns that it mirrors."""
 
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
-from alerts.deciding.state import Incident, Standing, Stint
+from alerts.deciding.state import Incident, Notice, Standing, Stint
 from alerts.models.stints import IsOfItsGroups, WasBlamedInAStint
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
 from store.models import Cluster, DowntimeSpell, FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+
+if TYPE_CHECKING:
+    from alerts.models.handling import AnyAcknowledgement
 
 STANDINGS = {
     Standing.WAITING: "Waiting, in case it clears",
@@ -34,6 +38,8 @@ _NESTED = ("notices", "former_notices", "stints", "returns")
 class IncidentRecord(models.Model):
     # Whether it reaches beyond the namespaces of the viewer that it was loaded for.
     is_shared = False
+    # Whether that viewer has a namespace. None if they have all.
+    has_namespace: Callable[[str], bool] | None = None
 
     id = models.TextField(primary_key=True)
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
@@ -122,11 +128,41 @@ class IncidentRecord(models.Model):
     def is_left_open(self) -> bool:
         return bool(self.left_open)
 
+    @cached_property
+    def own_severity(self) -> str:
+        """That of the viewer's own part."""
+        return self.severity
+
+    def is_own(self, namespaces: Collection[str] | None) -> bool:
+        """Whether the viewer has all of these. None stands for the whole cluster."""
+        return self.has_namespace is None or (bool(namespaces) and all(map(self.has_namespace, namespaces or ())))
+
+    @cached_property
+    def acknowledgements(self) -> "list[AnyAcknowledgement]":
+        """That of the whole, then those of the viewer's parts. Left out is what has turned critical since."""
+        whole: AnyAcknowledgement | None = getattr(self, "acknowledgement", None)
+        given = [whole] if whole and whole.severity in (self.severity, Severity.CRITICAL) else []
+        parts = self.part_acknowledgements.all()
+        given += (each for each in parts if not self.has_namespace or each.severity in (self.own_severity, "critical"))
+        # That of the whole is another team's if it dates from when the incident was theirs alone.
+        return [each for each in given if not (self.is_shared and each.namespaces) or self.is_own(each.namespaces)]
+
     @property
-    def acknowledged(self) -> "Acknowledgement | None":
-        """Unless it has turned critical since."""
-        given: Acknowledgement | None = getattr(self, "acknowledgement", None)
-        return given if given and given.severity in (self.severity, Severity.CRITICAL) else None
+    def own_acknowledgement(self) -> "AnyAcknowledgement | None":
+        """The one that the viewer may withdraw or take over."""
+        if self.is_shared:
+            return next((each for each in self.acknowledgements if self.is_own(each.namespaces)), None)
+        return next((each for each in self.acknowledgements if each is getattr(self, "acknowledgement", None)), None)
+
+    @property
+    def acknowledged(self) -> "AnyAcknowledgement | None":
+        """The one that says that someone is on it for the viewer."""
+        return self.own_acknowledgement or next((each for each in self.acknowledgements if not each.namespaces), None)
+
+    @property
+    def told(self) -> dict[str, Notice]:
+        """By recipient, what each was last told while it was open, even if their part has ended since."""
+        return msgspec.convert(self.former_notices | self.notices, dict[str, Notice])
 
 
 def open_threads(ended_since: datetime) -> defaultdict[str, set[str]]:
@@ -168,38 +204,3 @@ class FormerMember(models.Model):
 
     def __str__(self) -> str:
         return self.finding_id
-
-
-class Acknowledgement(models.Model):
-    """Someone is on it, so it is not repeated. One given to a warning does not cover it turning critical."""
-
-    incident = models.OneToOneField(IncidentRecord, models.CASCADE, primary_key=True, related_name="acknowledgement")
-    severity = models.TextField()
-    author = models.TextField()
-    at = models.DateTimeField()
-    comment = models.TextField()
-    # The `author`, `at` and `comment` of someone else's that this one took over from.
-    replaced = models.JSONField(null=True)
-
-    def __str__(self) -> str:
-        return f"acknowledged by {self.author}"
-
-
-class IncidentEvent(models.Model):
-    """What people did about an incident, and the messages that told of it."""
-
-    class Kind(models.TextChoices):
-        NOTE = "note"
-        ACKNOWLEDGED = "acknowledged"
-        WITHDRAWN = "withdrawn"
-        MESSAGE = "message"
-
-    incident = models.ForeignKey(IncidentRecord, models.CASCADE, related_name="events")
-    at = models.DateTimeField()
-    kind = models.TextField(choices=Kind)
-    author = models.TextField(default="")
-    # For a message, its Message-ID.
-    text = models.TextField(default="")
-
-    def __str__(self) -> str:
-        return f"{self.kind} at {self.at}"

@@ -20,6 +20,7 @@ class Message(models.Model):
         VANISHED = "vanished"
         CLOSED = "closed"
         ACKNOWLEDGED = "acknowledged"
+        NOTE = "note"
         SUMMARY = "summary"
         DIGEST = "digest"
         TEST = "test"

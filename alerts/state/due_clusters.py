@@ -1,15 +1,16 @@
 """Find the clusters that need a decision, in a few indexed reads however many findings are open."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from alerts.deciding.state import Acknowledged
 from alerts.deciding.timing import Terms
-from alerts.models import Acknowledgement, Bookmark
+from alerts.models import Bookmark
+from alerts.state.acknowledged import acknowledged_by_cluster
 from health.findings import finding_id
 from health.objects.meta import Ref
 from health.rules.cluster.cluster_blind import CLUSTER_BLIND
@@ -31,6 +32,8 @@ class Look:
     basis: str
     bookmark: Bookmark | None
     clock_offset_seconds: float = 0
+    # By incident.
+    acknowledged: Mapping[str, list[Acknowledged]] = field(default_factory=dict)
 
 
 def clusters_to_decide(terms: Terms) -> list[Look]:
@@ -56,16 +59,14 @@ def _look(terms: Terms) -> list[Look]:
     )
     blind = dict(_blind_versions(row[1] for row in clusters).values_list("cluster", "pk"))
     bookmarks = Bookmark.objects.in_bulk()
-    acknowledged: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
-    acknowledgements = Acknowledgement.objects.filter(incident__ended_at=None).order_by("pk")
-    for cluster_id, incident_id, severity in acknowledgements.values_list("incident__cluster", "pk", "severity"):
-        acknowledged[cluster_id].append((incident_id, severity))
+    acknowledged = acknowledged_by_cluster()
     settings = _digest(terms.settings, terms.routes, terms.poll_interval, sorted(terms.undelivered))
     looks = []
     for pk, name, removed_at, polled_at, changed_at, offset in clusters:
         silences = [silence for silence in terms.silences if silence.cluster in ("", name)]
         basis = _digest(settings, silences, acknowledged[pk], blind.get(pk))
-        looks.append(Look(pk, name, removed_at is not None, polled_at, changed_at, basis, bookmarks.get(pk), offset))
+        seen = (polled_at, changed_at, basis, bookmarks.get(pk), offset, acknowledged[pk])
+        looks.append(Look(pk, name, removed_at is not None, *seen))
     return looks
 
 

@@ -9,7 +9,7 @@ from django.db.models import Max, QuerySet
 from msgspec.structs import asdict, astuple, replace
 
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
-from alerts.models import Acknowledgement, Bookmark, FormerMember, IncidentRecord, MemberRecord, Message
+from alerts.models import Bookmark, FormerMember, IncidentRecord, MemberRecord, Message, PartAcknowledgement
 from alerts.state.due_clusters import Look
 from alerts.state.earlier_incidents import earlier_incidents
 from alerts.state.outages import groups_that_took_over, outages_during
@@ -53,7 +53,6 @@ class StoredBoard:
         members = {finding_id: Member(*row) for finding_id, row in self._members_before.items()}
         incidents = msgspec.convert(list(self._incidents.values(*Incident.__struct_fields__)), list[Incident])
         self._incidents_before = {incident.id: msgspec.json.encode(incident) for incident in incidents}
-        acknowledged = Acknowledgement.objects.filter(incident__in=self._incidents).values_list("pk", "severity")
         self.board = Board(
             cluster=look.name,
             polled_at=look.polled_at,
@@ -62,7 +61,7 @@ class StoredBoard:
             incidents={incident.id: incident for incident in incidents},
             findings_changed_at=look.findings_changed_at,
             clock_offset=steady_offset(look.clock_offset_seconds),
-            acknowledged={pk: Severity(severity) for pk, severity in acknowledged},
+            acknowledged={pk: each for pk, each in look.acknowledged.items() if pk in self._incidents_before},
         )
 
         if look.bookmark is None:
@@ -113,6 +112,9 @@ class StoredBoard:
         IncidentRecord.objects.bulk_create(
             records, 500, update_conflicts=True, unique_fields=["id"], update_fields=columns
         )
+        for pk, kept in board.acknowledged.items():
+            if spent := [each.at for each in self.look.acknowledged.get(pk, ()) if each not in kept]:
+                PartAcknowledgement.objects.filter(incident=pk, at__in=spent).delete()
         _keep_as_former(self._leavers(outdated))
         insert_rows(MemberRecord, map(asdict, changed), cluster_id=cluster_id)
         Bookmark(

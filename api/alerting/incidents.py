@@ -13,7 +13,7 @@ from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from alerts.acknowledgements import LONGEST_COMMENT, LONGEST_NOTE, acknowledge, add_note, withdraw_acknowledgement
+from alerts.acknowledgements import LONGEST_COMMENT, acknowledge, withdraw_acknowledgement
 from alerts.deciding.state import Standing
 from alerts.filters import IncidentFilter
 from alerts.history.report import report_of
@@ -21,6 +21,7 @@ from alerts.history.story import story_of
 from alerts.history.timeline import TRACKS, timeline_of
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
+from alerts.notes import LONGEST_NOTE, add_note
 from alerts.queries import lacks_of_incidents, member_ids, visible_ids, visible_incidents
 from alerts.silencing import silencings_of_incidents
 from api.alerting.bodies import StrictBody
@@ -48,6 +49,12 @@ class AcknowledgementSerializer(StrictBody):
     at = serializers.DateTimeField(read_only=True)
     comment = serializers.CharField(max_length=LONGEST_COMMENT, allow_blank=True, default="")
     replaced = ReplacedSerializer(read_only=True, allow_null=True, help_text="Someone else's that this took over from.")
+    namespaces = serializers.ListField(
+        child=serializers.CharField(),
+        read_only=True,
+        allow_null=True,
+        help_text="The part that it is for. Null for all.",
+    )
 
 
 class IncidentSerializer(Answer):
@@ -67,6 +74,10 @@ class IncidentSerializer(Answer):
         help_text="Why it ended, if that was no recovery: " + ", ".join(f"`{each}`" for each in ENDINGS)
     )
     acknowledgement = AcknowledgementSerializer(source="acknowledged", allow_null=True)
+    acknowledgements = AcknowledgementSerializer(many=True, help_text="That of the whole, and those of teams' parts.")
+    returns = serializers.ListField(
+        child=serializers.CharField(), help_text="When it came back, if it is held open because it keeps doing so."
+    )
     is_left_open = serializers.BooleanField(help_text="It has ended, but its alert in a pager was not closed.")
     team = TextOrNull(help_text="That of its leading alarm, if you may see that alarm's namespace.")
     earlier = Texts(help_text="The ids of its group's incidents in the week before it, newest first.")
@@ -115,6 +126,9 @@ class NoteSerializer(StrictBody):
     author = serializers.CharField(read_only=True)
     at = serializers.DateTimeField(read_only=True)
     text = serializers.CharField(max_length=LONGEST_NOTE)
+    notify = serializers.BooleanField(
+        default=False, help_text="Send it to everyone who was told of the incident, and let all who see that read it."
+    )
 
 
 class IncidentDetailSerializer(IncidentSerializer):
@@ -183,7 +197,7 @@ class AddNote(ApiView):
         incident = get_object_or_404(visible_incidents(self.viewpoint), pk=path["id"])
         body = self.get_serializer(data=request.data)
         body.is_valid(raise_exception=True)
-        note = add_note(incident, self.viewer, timezone.now(), body.validated_data["text"])
+        note, _ = add_note(incident, self.viewer, timezone.now(), **body.validated_data)
         return Response(self.get_serializer(note).data, status.HTTP_201_CREATED)
 
 
@@ -199,7 +213,10 @@ class Acknowledge(ApiView):
     serializer_class = AcknowledgementSerializer
 
     def post(self, request: Request, **path: Any) -> Response:
-        """Say that someone is on it. It is then not repeated, though it is still mailed if it gets worse or ends."""
+        """Say that someone is on it or, if it reaches beyond your namespaces, on your part of it.
+
+        It is then not repeated, though it is still mailed if it gets worse or ends.
+        """
         incident, body = self._incident(), self.get_serializer(data=request.data)
         body.is_valid(raise_exception=True)
         given = acknowledge(incident, self.viewer, timezone.now(), body.validated_data["comment"])

@@ -13,15 +13,15 @@ from alerts.acknowledgements import (
     LONGEST_COMMENT,
     AlreadyAcknowledgedError,
     acknowledge,
-    add_note,
     withdraw_acknowledgement,
 )
 from alerts.left_open import close_alerts
 from alerts.models import IncidentRecord
+from alerts.notes import add_note
 from alerts.queries import visible_incidents
 from dashboard.alerting.viewers import for_role
 from dashboard.templatetags.ui import when
-from health.text.words import one_line
+from health.text.words import count_of, one_line, some_of
 from store.accounts.viewer import Viewer
 from store.models import Role
 from store.queries.parameters import ParameterError
@@ -65,9 +65,13 @@ def _back(request: HttpRequest) -> HttpResponse:
 def write_note(request: HttpRequest, viewer: Viewer, id: str) -> HttpResponse:
     incident, text = get_object_or_404(visible_incidents(Viewpoint(viewer)), pk=id), request.POST.get("text", "")
     try:
-        add_note(incident, viewer, timezone.now(), text)
+        note, sent = add_note(incident, viewer, timezone.now(), text, notify="notify" in request.POST)
     except ParameterError as error:
         messages.error(request, f"Not saved: {error.problem}. You wrote: {one_line(text, 5000)}")
+    else:
+        if note.notify:
+            went = f"is on its way in {count_of(sent, 'message')}" if sent else "has nobody to go to yet"
+            messages.success(request, f"The note {went}. Later alarms about this incident will quote it.")
     return redirect(f"{reverse('incident', args=[id])}#timeline")
 
 
@@ -82,4 +86,5 @@ def _change_acknowledgement(request: HttpRequest, incident: IncidentRecord, view
         comment, seen = request.POST.get("comment", ""), request.POST.get("seen", "")
         given = acknowledge(incident, viewer, timezone.now(), comment, seen=seen)
         done = f"You have taken over from {given.replaced['author']}" if given.replaced else "Acknowledged"
+        done += f" for {some_of(given.namespaces)}" if incident.is_shared and given.namespaces else ""
         messages.success(request, f"{done}. It is mailed again only if it gets worse, and when it resolves.")

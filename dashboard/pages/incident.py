@@ -7,9 +7,10 @@ from datetime import timedelta
 from django.conf import settings
 from django.http import Http404
 
-from alerts.acknowledgements import LONGEST_NOTE
+from alerts.deciding.recurrence import held_open_for
 from alerts.history.story import Story
 from alerts.history.timeline import TRACKS, Happening, folded, timeline_of
+from alerts.notes import LONGEST_NOTE
 from alerts.queries import first_mail_states, folded_into, visible_incidents
 from dashboard.chain_diagram import diagram_of
 from dashboard.charts.chart import COLOURS, Chart, Trace, label_axis, milliseconds, plain
@@ -60,6 +61,7 @@ def incident(visit: Visit, id: str) -> Content:
         "mail_states": first_mail_states([record], visit.viewpoint.viewer)[record.pk],
         "is_now": is_now,
         "may_operate": is_now and visit.viewpoint.viewer.has_role(Role.OPERATOR),
+        "held_for": held_open_for(record.longest_gap).total_seconds(),
         "longest_note": LONGEST_NOTE,
     }
 

@@ -127,7 +127,7 @@ def test_only_ones_own_can_be_silenced_or_acknowledged(fleet):
 
     refused = [silence(namespace="secret-space"), silence(namespace="s*"), silence(node="worker-1")]
     assert (refused, silence(namespace="shop")) == ([400] * 3, 201)
-    assert acknowledge(rule="node-down") == 403
+    assert acknowledge(rule="node-down") == 200
     assert not Acknowledgement.objects.exists()
     assert acknowledge(rule="container-failing", title__contains="shop/cache") in (200, 201)
     assert client.delete(reverse("api-silence", args=[Silence.objects.get(reason="shown").pk])).status_code in (

@@ -107,7 +107,7 @@ def test_the_api_says_whose_acknowledgement_it_replaced_and_whose_token_did_it(v
     first = post(vera, path, {"comment": "rolling back"}).json()
     second = post(person("bob", "operator"), path, {}).json()
 
-    assert first.pop("replaced") is None
+    assert (first.pop("replaced"), first.pop("namespaces")) == (None, None)
     assert (second["author"], second["replaced"]) == ("token ci of bob", first)
     assert [(actor, detail) for actor, _, detail in audited("incident.acknowledge")] == [
         ("token ci of vera", "rolling back"),

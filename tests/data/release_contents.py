@@ -7,9 +7,10 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from alerts.acknowledgements import acknowledge, add_note
+from alerts.acknowledgements import acknowledge
 from alerts.deciding.matching import Matchers
 from alerts.models import IncidentRecord
+from alerts.notes import add_note
 from alerts.silences import draft_silence, start_silence
 from health.policy import Policy
 from health.state.absorb import Change, KindUpdate

@@ -210,6 +210,16 @@ def test_a_test_message_goes_to_every_team_or_to_one(world):
     assert [message.state for message in everyone] == ["sent"] * 8
 
 
+def test_each_team_gets_its_own_weekly_review(world, smtp):
+    lose_a_node(world)
+    world.configure(routes=[{"name": "teams", "to": "{team}@example.com", "review": True}], digest_hour=0)
+    world.skip((7 - world.clock().weekday()) * 24 * 3600)
+
+    for team, own, other in (("shop", "cart", "ledger"), ("pay", "ledger", "cart")):
+        [review] = [mail for mail in mail_to(smtp, team) if mail["Subject"].startswith("Review")]
+        assert (own in text_of(review), other in review.as_string()) == (True, False)
+
+
 def test_each_team_gets_its_own_digest(world, smtp):
     routes = [{"name": "teams", "to": "{team}@example.com", "digest": True}]
     world.put(failing_pod("web-1"), failing_pod("tool-1", namespace="tools"))
