@@ -33,17 +33,22 @@ nodes:
 alerts:
   wait: 30s
   repeat_every: 4h
+  heartbeat_url: "${HEARTBEAT_URL}"
   routes:
+    # A Namespace's label `team` says whose it is.
+    - name: teams
+      match: {team: "*"}
+      to: "{team}@example.com"
+      digest: true
+      review: true
+    - name: platform
+      exclude: {team: "*"}
+      to: platform@example.com
+      hours: {days: mon-fri, from: "08:00", to: "18:00", zone: Europe/Berlin}
     - name: on-call
       match: {cluster: prod, severity: critical}
       exclude: {namespace_labels: {env: dev}}
-      to: oncall@example.com
       pagerduty: {routing_key: "${PAGERDUTY_KEY}"}
-    - name: shop
-      match: {namespace: "shop-*"}
-      to: [shop@example.com]
-      digest: true
-      review: true
 
 retention:
   objects: 7d

@@ -1,7 +1,5 @@
 """Send a note to those who were told of its incident."""
 
-from dataclasses import replace
-
 from django.conf import settings
 
 from alerts.channels.catalogue import CHANNELS
@@ -30,24 +28,21 @@ def post_note(note: IncidentEvent) -> int:
     told, cluster = note_recipients(incident), incident.cluster.name
     versions = FindingVersion.objects.filter(pk__in=[notice.version for notice in told.values()])
     titles, url = dict(versions.values_list("pk", "title")), link("incidents", incident.pk)
-    data = {"id": incident.pk, "reason": "note", "cluster": cluster, "url": url}
-    letter = Letter(
-        kind=Message.Kind.NOTE,
-        subject="",
-        clusters=frozenset([cluster]),
-        introduction=f"{note.author} wrote: {note.text}",
-        incidents=[data | {"note": {"author": note.author, "at": note.at, "text": note.text}}],
-    )
+    data = {"id": incident.pk, "reason": "note", "cluster": cluster, "opened_at": incident.opened_at, "url": url}
+    data |= {"finding": None, "related": 0, "note": {"author": note.author, "at": note.at, "text": note.text}}
     for recipient, notice in told.items():
         # Each knows the incident by what they were told of.
         title = f"{cluster}: {titles.get(notice.version, 'an incident')}"
-        theirs = replace(
-            letter,
+        letter = Letter(
+            kind=Message.Kind.NOTE,
             subject=f"Note on {one_line(title, 140)}: {one_line(note.text, 100)}",
+            clusters=frozenset([cluster]),
+            introduction=f"{note.author} wrote: {note.text}",
+            incidents=[data | {"severity": notice.severity}],
             lines=[Line("incident", title, url)],
             places=frozenset((cluster, namespace) for namespace in notice.namespaces or ()),
         )
-        message = render(theirs, recipient, note.at, notice.thread)
+        message = render(letter, recipient, note.at, notice.thread)
         message.save()
         incident.events.create(at=note.at, kind=IncidentEvent.Kind.MESSAGE, text=message.message_id)
     return len(told)
