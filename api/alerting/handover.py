@@ -8,8 +8,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from alerts.history.handover.contents import MOST_LOSSES, MOST_ROWS, handover_of
 from alerts.history.handover.report import report_of_handover
-from alerts.history.handover.shift import MOST_LOSSES, MOST_ROWS, handover_from
+from alerts.history.handover.shift import shift_from
 from api.alerting.incidents import IncidentSerializer, LossSerializer
 from api.alerting.silences import HoursField, NamedIncidentSerializer, SilencingSerializer, WindowSerializer
 from api.base import ApiView
@@ -67,8 +68,8 @@ def _part(row: type[Answer], help_text: str) -> Any:
 
 
 class HandoverSerializer(Answer):
-    since = serializers.DateTimeField(source="span.start")
-    until = serializers.DateTimeField(source="span.end")
+    since = serializers.DateTimeField(source="shift.span.start")
+    until = serializers.DateTimeField(source="shift.span.end")
     unseen_clusters = Texts(help_text="Those that can't be read now, so there may be more than is listed.")
     open = _part(StillOpenSerializer, "Worst first, whenever they began.")
     ended = _part(EndedSerializer, "First those left open in a pager, then the critical ones, then the longest.")
@@ -84,7 +85,7 @@ class HandoverDetail(ApiView):
     parameters = _PARAMETERS
 
     def get(self, request: Request) -> Response:
-        return Response(self.get_serializer(handover_from(self.viewpoint, request.query_params)).data)
+        return Response(self.get_serializer(handover_of(shift_from(self.viewpoint, request.query_params))).data)
 
 
 class HandoverReport(ApiView):
@@ -94,6 +95,6 @@ class HandoverReport(ApiView):
 
     @extend_schema(responses={(200, "text/markdown"): str})
     def get(self, request: Request) -> HttpResponse:
-        report = report_of_handover(handover_from(self.viewpoint, request.query_params))
+        report = report_of_handover(handover_of(shift_from(self.viewpoint, request.query_params)))
         headers = {"Content-Disposition": 'attachment; filename="handover.md"'}
         return HttpResponse(report, "text/markdown; charset=utf-8", headers=headers)

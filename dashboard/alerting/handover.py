@@ -2,8 +2,9 @@
 
 from django.conf import settings
 
+from alerts.history.handover.contents import handover_of
 from alerts.history.handover.report import report_of_handover
-from alerts.history.handover.shift import handover_from
+from alerts.history.handover.shift import shift_from
 from dashboard.page_context import Content, Visit, page
 from store.models import Role
 
@@ -12,11 +13,13 @@ _RANGES = ("8h", "12h", "24h", "3d", "7d")
 
 @page("handover.html")
 def handover(visit: Visit) -> Content:
-    found = handover_from(visit.viewpoint, visit.parameters)
+    shift = shift_from(visit.viewpoint, visit.parameters)
+    found = handover_of(shift)
     return {
+        "shift": shift,
         "handover": found,
         "markdown": report_of_handover(found),
         "ranges": _RANGES,
-        "began": found.span.start.isoformat() if visit.parameters.get("since") else "",
+        "began": shift.span.start.isoformat() if visit.parameters.get("since") else "",
         "may_operate": visit.viewpoint.viewer.has_role(Role.OPERATOR) and not settings.DEMO,
     }

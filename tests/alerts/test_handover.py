@@ -1,5 +1,6 @@
 """What one shift tells the next: as a page, as Markdown and as JSON."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -8,9 +9,10 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from markdown_it import MarkdownIt
 
-from alerts.acknowledgements import acknowledge, add_note
+from alerts.acknowledgements import acknowledge
 from alerts.deciding.matching import Matchers
 from alerts.models import IncidentRecord
+from alerts.notes import add_note
 from alerts.silences import draft_silence, start_silence
 from store.accounts.viewer import viewer_with
 from tests.accounts.people import browser_of, person
@@ -122,20 +124,27 @@ def test_a_team_gets_only_its_own(night, ada, url, how):
     assert [word for word in ("payroll", "ledger", "Salaries", "money") if word in text] == []
 
 
-def test_a_team_reads_no_note_that_the_incidents_page_keeps_from_it(world):
-    Served(world, "cart", "worker-1", "worker-2")
+def test_of_a_shared_incident_a_team_reads_what_its_page_shows_that_team(world, ada):
     world.kill("worker-1")
     world.run(90)
-    world.put(world.stuck_pod("web-1"))
+    world.put(world.stuck_pod("web-1"), world.stuck_pod("pay-1", metadata={"namespace": "payroll"}))
     world.run(20)
-    acknowledge(incident_about("worker-1"), VERA, world.clock(), "payroll goes first")
-    add_note(incident_about("worker-1"), VERA, world.clock(), "payroll has moved")
-    sam = browser_of(person("sam", namespaces=["shop"]))
+    pk = incident_about("worker-1").pk
+    sam, pat = (
+        browser_of(person(name, "operator", teams=[team])) for name, team in (("sam", "store"), ("pat", "money"))
+    )
+    pat.post(f"/alerts/{pk}/acknowledge/", {"comment": "Ledger first"})
+    for author, form in ((pat, {"text": "Salaries"}), (sam, {"text": "Carts"}), (ada, {"text": "Private"})):
+        author.post(f"/incidents/{pk}/notes/", form)
+    ada.post(f"/incidents/{pk}/notes/", {"text": "Do not roll back", "notify": "on"})
+    written = ("Ledger first", "Salaries", "Carts", "Private", "Do not roll back")
 
-    for url in FORMS:
-        text = html_of(sam, url)
-        assert ("vera" in text, "payroll" in text) == (True, False), url
-    assert sam.get(JSON).json()["notes"] == {"count": 0, "results": []}
+    for url in (*FORMS, f"/incidents/{pk}/"):
+        assert [each for each in written if each in html_of(sam, url)] == ["Carts", "Do not roll back"], url
+        assert [each for each in written if each not in html_of(ada, url)] == [], url
+    assert sam.get(JSON).json()["notes"]["count"] == 2
+    unclaimed = [re.findall(r"Nobody has[\w ]*", html_of(each, MARKDOWN)) for each in (ada, sam, pat)]
+    assert unclaimed == [["Nobody has the whole of it"], ["Nobody has it"], []]
 
 
 def test_what_keeps_coming_back_is_counted_across_shifts_and_while_it_is_held_open(world, ada):

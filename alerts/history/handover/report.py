@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from alerts.deciding.state import Standing
-from alerts.history.handover.shift import Ended, Handover, Part, Recurring, SilenceAhead, StillOpen
+from alerts.history.handover.contents import Ended, Handover, Part, Recurring, SilenceAhead, StillOpen
 from alerts.history.markdown import escaped
 from alerts.messages.letter import link
 from alerts.models import IncidentEvent, IncidentRecord
@@ -15,6 +15,7 @@ from health.text.words import count_of, format_length, one_line, some_of
 T = TypeVar("T")
 
 _LONGEST_TEXT = 300
+_MOST_ACKNOWLEDGEMENTS = 3
 
 
 def report_of_handover(handover: Handover) -> str:
@@ -22,15 +23,16 @@ def report_of_handover(handover: Handover) -> str:
 
 
 def _lines(handover: Handover) -> Iterator[str]:
-    span, clusters = handover.span, [cluster.name for cluster in handover.viewpoint.clusters.values()]
-    teams = f" Teams: {escaped(some_of(handover.teams))}." if handover.teams else ""
+    shift, span = handover.shift, handover.shift.span
+    clusters = [cluster.name for cluster in shift.viewpoint.clusters.values()]
+    teams = f" Teams: {escaped(some_of(shift.teams))}." if shift.teams else ""
     yield f"# Handover, {_time(span.start)} to {_time(span.end)} UTC\n"
-    page = f"{link('handover')}?{handover.query}"
+    page = f"{link('handover')}?{shift.query}"
     yield f"Clusters: {escaped(some_of(clusters)) or 'none'}.{teams} [As it is now]({page})"
     if handover.unseen_clusters:
         yield f"\n**Not seen now, so there may be more: {escaped(some_of(handover.unseen_clusters))}.**"
-    yield from _section("Open", handover.open, _open, f"{link('alerts')}?{handover.open_query}")
-    yield from _section("Ended", handover.ended, _ended, f"{link('alerts')}?{handover.ended_query}")
+    yield from _section("Open", handover.open, _open, f"{link('alerts')}?{shift.open_query}")
+    yield from _section("Ended", handover.ended, _ended, f"{link('alerts')}?{shift.ended_query}")
     yield from _section("Notes", handover.notes, _note)
     yield from _section("Silences", handover.silences, lambda each: _silence(each, span.end), link("silences"))
     yield from _section("Keeps coming back", handover.recurring, lambda each: _recurring(each, handover))
@@ -49,7 +51,8 @@ def _open(row: StillOpen) -> Iterator[str]:
     state = "Quiet for now" if incident.quiet_since else row.severity.capitalize()
     yield f"**{state}** {_named(incident)}, since {_time(incident.opened_at)}."
     yield from [f"Replicas: {escaped(row.lacking.plain)}."] if row.lacking else []
-    yield _taken(incident) or "**Nobody has it.**"
+    yield from _taken(incident)
+    yield from [f"**{row.unclaimed}**"] if row.unclaimed else []
     if incident.standing == Standing.NO_ROUTE:
         yield f"{STANDINGS[Standing.NO_ROUTE]}."
     for each in row.silencings:
@@ -64,7 +67,7 @@ def _ended(row: Ended) -> Iterator[str]:
     yield f"{_named(incident)}, {incident.gravest}, {ended} after {format_length(row.seconds)}. {how}."
     yield from (escaped(loss.sentence) for loss in row.losses.rows)
     yield from [f"It hit {count_of(row.losses.left_out, 'more workload')}."] if row.losses.left_out else []
-    yield from filter(None, [_taken(incident)])
+    yield from _taken(incident)
     yield from ["**Still open in the pager.**"] if incident.is_left_open else []
 
 
@@ -92,10 +95,14 @@ def _named(incident: IncidentRecord) -> str:
     return f"[{escaped(incident.title)}]({link('incidents', incident.pk)}) in {escaped(incident.cluster.name)}{team}"
 
 
-def _taken(incident: IncidentRecord) -> str:
-    if given := incident.acknowledged:
-        return f"Acknowledged by {escaped(given.author)}" + (f": “{_said(given.comment)}”." if given.comment else ".")
-    return ""
+def _taken(incident: IncidentRecord) -> Iterator[str]:
+    for given in incident.acknowledgements[:_MOST_ACKNOWLEDGEMENTS]:
+        part = f" for {escaped(some_of(given.namespaces, 3))}" if given.namespaces else ""
+        yield f"Acknowledged by {escaped(given.author)}{part}" + (
+            f": “{_said(given.comment)}”." if given.comment else "."
+        )
+    if more := incident.acknowledgements[_MOST_ACKNOWLEDGEMENTS:]:
+        yield f"It has {count_of(len(more), 'more acknowledgement')}."
 
 
 def _said(text: str) -> str:
