@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, has_stayed_quiet, quiet_needed
-from alerts.deciding.interests import concerned_with, teams_in
+from alerts.deciding.interests import concerned_with, interests_in, teams_in
 from alerts.deciding.matching import Recipients
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason
 from alerts.deciding.timing import Terms
@@ -24,9 +24,13 @@ def release_recipients(boards: Sequence[Board], terms: Terms) -> list[Entry]:
 def _released_from(
     incident: Incident, live: list[Alarm], routed: Recipients, board: Board, terms: Terms
 ) -> Iterator[Entry]:
-    concerned, teams = concerned_with(live, board, terms), teams_in(live)
+    teams, concerned = teams_in(live), None
     for recipient, notice in list(incident.notices.items()):
         moved = {namespace for namespace, team in notice.teams.items() if teams.get(namespace, team) != team}
+        if not moved and notice.finding_id not in board.ends:
+            notice.quiet_since = None
+            continue
+        concerned = _concerned(incident, live, board, terms) if concerned is None else concerned
         if recipient in concerned or recipient not in routed:
             notice.quiet_since = None
             _forget(moved, notice, recipient, live, board, terms)
@@ -40,6 +44,12 @@ def _released_from(
             board.acknowledged[incident.id] = [each for each in taken if not (each.namespaces and each.covers(notice))]
             reason = Reason.CLOSED if ending else Reason.RESOLVED
             yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
+
+
+def _concerned(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> set[str]:
+    """With those who stand in for a team that can't be reached."""
+    interests = interests_in(incident, live, board, terms) if terms.undelivered else ()
+    return concerned_with(live, board, terms) | {each.recipient for each in interests}
 
 
 def _forget(moved: set[str], notice: Notice, recipient: str, live: list[Alarm], board: Board, terms: Terms) -> None:
