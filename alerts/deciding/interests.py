@@ -79,14 +79,33 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
         if why := _why_unreached(found[lost], terms):
             ids = {alarm.id for alarm in found[lost].alarms}
             theirs = [alarm for alarm in audible if alarm.id in ids and team_of(alarm)]
-            for stand_in in offer([replace(alarm, team="") for alarm in theirs]):
+            for stand_in in offer(_as_if_nobodys(theirs)):
                 stand_in.unreached |= {alarm.team: why for alarm in theirs if stand_in.recipient != lost}
+    unrouted = _of_unrouted_teams(audible, board, terms)
+    for stand_in in offer(_as_if_nobodys(unrouted)):
+        stand_in.unreached |= {alarm.team: "No route takes its alarms." for alarm in unrouted}
     return list(found.values())
 
 
 def concerned_with(live: list[Alarm], board: Board, terms: Terms) -> set[str]:
     """The recipients whose routes are about one of these, even if it is silenced or not grave enough for them."""
-    return {recipient for _, recipient, _, _ in _deliveries([*live, *as_their_teams(live)], concerns, board, terms)}
+    alarms = [*live, *as_their_teams(live)]
+    alarms += _as_if_nobodys(_of_unrouted_teams(alarms, board, terms))
+    return {recipient for _, recipient, _, _ in _deliveries(alarms, concerns, board, terms)}
+
+
+def _as_if_nobodys(alarms: list[Alarm]) -> list[Alarm]:
+    return [replace(alarm, team="") for alarm in alarms]
+
+
+def _of_unrouted_teams(alarms: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:
+    """Those that would reach nobody, as after a mistyped label."""
+    if not any(each.team for route in terms.routes for each in route.exclusions):
+        return []
+    teams = {team for team in set(map(team_of, alarms)) if team and not any(r.provides_for(team) for r in terms.routes)}
+    theirs = [alarm for alarm in alarms if team_of(alarm) in teams]
+    taken = {alarm.id for _, _, matched, _ in _deliveries(theirs, concerns, board, terms) for alarm in matched}
+    return [alarm for alarm in theirs if alarm.id not in taken]
 
 
 def _deliveries(

@@ -240,7 +240,7 @@ def _unreached(entry: Entry) -> list[str]:
     if not teams:
         return []
     whom = f"the team {teams[0]}" if len(teams) == 1 else f"the teams {some_of(teams)}"
-    return [one_line(f"This comes to you because a message to {whom} failed. {entry.unreached[teams[0]]}", 600)]
+    return [one_line(f"This comes to you because {whom} could not be told. {entry.unreached[teams[0]]}", 600)]
 
 
 def _as_data(told: _Told) -> dict[str, object]:

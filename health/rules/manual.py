@@ -46,7 +46,8 @@ INTRODUCTION = """\
 
 A finding says what is wrong with one object, why, and what is safe to do. The [glossary](glossary.md) has more terms.
 
-- **Severity.** Critical and warning findings are *alarms*, and are mailed. Info findings are *advice*.
+- **Severity.** Critical and warning findings are *alarms*, and are mailed. Info findings are *advice*. A
+  workload's [tier](teams.md#tiers) can raise or lower what the tables give.
 - **Identity.** There is one finding for each cluster, rule and object. Its cause and severity change in place, so a
   dying node is one finding with a timeline. The cause is the first in the rule's table that fits.
 - **Roots.** If one finding explains another, it is the *root*. The other is a *symptom*, and names it in `caused_by`.

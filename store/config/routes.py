@@ -143,6 +143,11 @@ class Route(Section, frozen=True):
             team for team in teams if fits(team, self.match.team) and not any(fits(team, each) for each in left_out)
         ]
 
+    def provides_for(self, team: str) -> bool:
+        """Whether it chooses that team, or leaves it out on purpose: not merely as one of all teams."""
+        left_out = (name for each in self.exclusions for name in as_tuple(each.team) if name != "*")
+        return any(fits(team, name) for name in (*as_tuple(self.match.team), *left_out))
+
     @property
     def exclusions(self) -> list[Match]:
         return [match for match in as_tuple(self.exclude) if match not in (Match(), NO_MATCH)]

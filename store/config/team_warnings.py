@@ -21,7 +21,8 @@ def team_warnings(routes: Sequence[Route], cluster: str, teams: Collection[str],
         problem = f"Routes go by team, but no Namespace of {cluster} has the label `{label}`."
         return [ConfigWarning(problem, f"Run `kubectl label namespace NAME {label}=TEAM`, or set `team_label`.")]
     warnings = [warning for route in routes for warning in _of_secrets(route, route.teams_among(sorted(teams)))]
-    if unrouted := set(teams).difference(*(route.teams_among(teams) for route in routes)):
+    unrouted = set(teams).difference(*(route.teams_among(teams) for route in routes))
+    if unrouted := {team for team in unrouted if not any(route.provides_for(team) for route in routes)}:
         problem = f"No route takes the alarms of {_named(unrouted)}."
         warnings.append(ConfigWarning(problem, 'Add a route for it, or one with `match: {team: "*"}`.'))
     return warnings

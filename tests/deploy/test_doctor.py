@@ -2,6 +2,7 @@ import re
 import socket
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 import trustme
@@ -166,6 +167,22 @@ def test_a_pager_wants_a_heartbeat(install, channel, heartbeat, is_warned):
     report = doctor(install(config), "configuration")
 
     assert (report.code, "heartbeat_url" in report["configuration"]) == (0, is_warned)
+
+
+def test_a_team_with_no_key_is_named_until_it_has_one(install, lab, tmp_path, request):
+    for team in ("shop", "pay"):
+        lab.add_namespace(f"of-{team}")
+        label = partial(lab.api.patch, f"/api/v1/namespaces/of-{team}")
+        label({"metadata": {"labels": {"team": team}}})
+        request.addfinalizer(partial(label, {"metadata": {"labels": None}}))
+    (tmp_path / "shop").write_text(PASSWORD)
+    route = {"name": "pagers", "pagerduty": {"routing_key": f"${{file:{tmp_path}/{{team}}}}"}}
+    clusters = [{"name": "prod", "kubeconfig": str(lab.api.kubeconfig)}]
+    instance = install({"clusters": clusters, "alerts": {"routes": [route]}})
+
+    assert "pagerduty:pagers has no destination for the team pay:" in doctor(instance, "clusters")["cluster prod"]
+    (tmp_path / "pay").write_text(PASSWORD)
+    assert "name 2 teams, and each has a route" in doctor(instance, "clusters")["cluster prod"]
 
 
 def test_each_clusters_fault_is_named(install, lab, request):

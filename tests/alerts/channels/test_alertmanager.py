@@ -30,6 +30,7 @@ from tests.support.pagers import (
 )
 from tests.support.processes import Process, eventually, free_port, is_listening, program
 from tests.support.services import KEY, break_node, mend_node
+from tests.support.teams import lose_a_node, namespace
 
 pytestmark = pytest.mark.one_database
 real_now = partial(datetime.now, NOW.tzinfo)
@@ -307,3 +308,19 @@ def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager, is
 
     assert alertmanager.firing() == []
     alertmanager.hears(("warning", "firing"), ("warning", "resolved"))
+
+
+def test_each_team_has_an_alert_of_its_own_which_follows_the_label(world, alertmanager):
+    def firing():
+        return sorted((each["labels"]["team"], each["labels"]["name"]) for each in alertmanager.firing())
+
+    world.configure(routes=[{"name": "all", "match": {"team": "*"}, "alertmanager": alertmanager.url}])
+    world.add_nodes(3)
+    world.put(namespace("shop", "shop"), namespace("billing", "pay"))
+
+    lose_a_node(world)
+    assert firing() == [("pay", "ledger"), ("shop", "cart")]
+
+    world.put(namespace("shop", "web"))
+    world.run(70)
+    assert firing() == [("pay", "ledger"), ("web", "cart")]

@@ -1,7 +1,5 @@
 """One route serves every team, by the label on its Namespace."""
 
-import json
-
 import pytest
 
 from alerts.messages.test_message import send_test
@@ -148,7 +146,7 @@ def test_a_team_with_no_key_has_the_platform_paged_until_it_gets_one(world, serv
 
     assert service.paged("platform") == ["trigger"]
     said = " ".join(text_of(mail_to(smtp, "platform")[0]).split())
-    assert f"a message to the team shop failed. pagerduty:team-pagers/shop: the file {service.keys}/shop" in said
+    assert f"the team shop could not be told. pagerduty:team-pagers/shop: the file {service.keys}/shop" in said
     (service.keys / "shop").write_text(f"{KEY}shop")
     world.run(130)
     assert service.paged("shop") == ["trigger"]
@@ -179,6 +177,42 @@ def test_the_platform_is_told_if_a_destination_does_not_exist(world, smtp, team,
     assert len(mail_to(smtp, "platform")) == told
 
 
+_PLATFORM = {"name": "platform", "exclude": {"team": "*"}, "to": "platform@example.com"}
+
+
+@pytest.mark.parametrize(
+    ("other", "told"),
+    [
+        ({"match": {"team": "pay"}}, {"platform@example.com"}),
+        ({"match": {"namespace": "shop"}}, {"other@example.com"}),
+        ({"match": {"team": "shop", "severity": "critical"}}, set()),
+        ({"match": {"team": "*"}, "exclude": {"team": "shop"}}, set()),
+    ],
+    ids=["no route", "a route by namespace", "a route for worse", "left out on purpose"],
+)
+def test_the_platform_is_told_if_no_route_provides_for_a_team(world, other, told):
+    world.configure(routes=[_PLATFORM, {"name": "other", "to": "other@example.com", **other}])
+    world.put(failing_pod("web-1"))
+    world.run(70)
+
+    assert recipients() == told
+
+
+def test_a_mistyped_team_pages_the_platform_until_it_is_corrected(world, service, smtp):
+    routes = team_routes(service, service.keys, "shop")
+    world.configure(routes=[merged(r, {"match": {"team": "shop"}}) if "team" in r["name"] else r for r in routes])
+    world.put(namespace("shop", "shpo"))
+
+    take_down(world)
+
+    assert service.paged("platform") == ["trigger"]
+    said = " ".join(text_of(mail_to(smtp, "platform")[0]).split())
+    assert "the team shpo could not be told. No route takes its alarms." in said
+    world.put(namespace("shop", "shop"))
+    world.run(70)
+    assert (service.paged("platform"), service.paged("shop")) == (["trigger", "resolve"], ["trigger"])
+
+
 def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
     world.put(namespace("shop", "shop", "critical"))
     cart, _ = lose_a_node(world)
@@ -191,14 +225,6 @@ def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
     assert "Your part has recovered" in text_of(mail_to(smtp, "shop")[-1])
     assert [subject.split()[0] for subject in subjects_to(smtp, "pay")] == ["[WARNING]"]
     assert IncidentRecord.objects.get().ended_at is None
-
-
-def test_each_team_has_an_alert_of_its_own_in_one_alertmanager(world, service):
-    world.configure(routes=[{"name": "all", "match": {"team": "*"}, "alertmanager": service.channels["alertmanager"]}])
-    lose_a_node(world)
-
-    alerts = [json.loads(message.text)["firing"][0]["labels"] for message in Message.objects.all()]
-    assert sorted((labels["team"], labels["name"]) for labels in alerts) == [("pay", "ledger"), ("shop", "cart")]
 
 
 def test_a_test_message_goes_to_every_team_or_to_one(world):

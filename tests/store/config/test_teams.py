@@ -105,7 +105,7 @@ def test_a_missing_key_and_a_team_with_no_route_are_warned_of(load, tmp_path):
     missing, unrouted = team_warnings(routes, "prod", {"shop", "pay", "pay-lab", "geo"}, "team")
 
     assert missing.problem.startswith(f"pagerduty:r0 has no destination for the team pay: the file {tmp_path}/pay ")
-    assert unrouted.problem == "No route takes the alarms of the teams geo, pay-lab."
+    assert unrouted.problem == "No route takes the alarms of the team geo."
     assert team_warnings(routes, "prod", {"shop"}, "team") == []
     assert "no Namespace of prod has the label `owner`" in team_warnings(routes, "prod", set(), "owner")[0].problem
 
