@@ -1,13 +1,14 @@
 """Which incidents a reader who is limited to some namespaces sees, and in what words."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-from django.db.models import Case, DateTimeField, Exists, F, Func, IntegerField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import DateTimeField, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import IsNull
 
-from alerts.models import FormerMember, IncidentRecord, MemberRecord
+from alerts.models import IncidentRecord
 from alerts.models.stints import IsOfItsGroups
 from health.findings import Severity
 from store.models import FindingVersion
@@ -40,65 +41,83 @@ def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet
     return findings.alias(is_later=follows_their_own).order_by("is_later", "-severity_rank", "-valid_from")
 
 
-def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
-    """Each is named after the foremost finding that they may see, and counts only the alarms that they may see."""
-    its_findings = findings_while_open().filter(
-        Q(IsOfItsGroups()) | Q(group=OuterRef("group")) | Q(finding_id=OuterRef("finding_id"))
-    )
-    views = IncidentRecord.objects.filter(pk__in=[incident.pk for incident in incidents]).values(
-        "pk",
-        lead=_naming_one(its_findings, scope),
-        is_shared=Exists(its_findings.exclude(scope.covering())) | ~Exists(its_findings),
-        is_their_team=Exists(its_findings.filter(their_own(scope), team=OuterRef("team"))),
-        alarms=_over_visible_alarms("COUNT(DISTINCT %(expressions)s)", "finding_id", scope),
-        rank=_over_visible_alarms("MAX(%(expressions)s)", "severity_rank", scope),
-        own_rank=_over_visible_alarms("MAX(%(expressions)s)", "severity_rank", scope, their_own(scope)),
-    )
-    by_id: dict[str, Any] = {view["pk"]: view for view in views}
-    leads = FindingVersion.objects.filter(pk__in=[view["lead"] for view in by_id.values()])
-    names = {row[0]: row[1:] for row in leads.values_list("pk", "finding_id", "rule", "title")}
-    earlier = IncidentRecord.objects.filter(pk__in={pk for incident in incidents for pk in incident.earlier})
-    known = set(earlier.filter(_concerning(scope)).values_list("pk", flat=True))
-    for incident in incidents:
-        # It may have been deleted since it was read.
-        view = by_id.get(incident.pk, {})
-        incident.key, incident.is_shared = "", view.get("is_shared", True)
-        incident.finding_id, incident.rule, incident.title = names.get(view.get("lead", 0), _UNNAMED)
-        incident.team = incident.team if view.get("is_their_team") else ""
-        incident.earlier = [pk for pk in incident.earlier if pk in known]
-        incident.has_namespace = scope.in_cluster(incident.cluster_id).has_namespace
-        if incident.is_shared:
-            incident.own_severity = SEVERITIES[view.get("own_rank") or Severity.WARNING.rank]
-            incident.alarm_count = min(incident.alarm_count, view.get("alarms", 0))
-            incident.visible_severity = SEVERITIES.get(min(Severity(incident.severity).rank, view.get("rank") or 0))
-            given = getattr(incident, "acknowledgement", None)
-            if given and not given.namespaces:
-                given.comment, given.replaced = "", None
-
-
 def findings_while_open() -> QuerySet[FindingVersion]:
     """Of any group, in the time of an outer query's incident."""
     end = Coalesce(OuterRef("closed_at"), "valid_from", output_field=DateTimeField())
     return FindingVersion.objects.filter(OPEN, CURRENT | Q(valid_to__gt=OuterRef("opened_at")), valid_from__lte=end)
 
 
-def _naming_one(findings: QuerySet[FindingVersion], scope: Scope) -> Coalesce:
-    """SQLite can't order a subquery by the outer row, so each choice has its own."""
-    foremost = foremost_first(restricted(findings, scope), scope).values("pk")
-    is_lead = Q(finding_id=OuterRef("finding_id"))
-    # While it is open, it is named after what is wrong now.
-    is_wrong_now = CURRENT & Q(IsNull(OuterRef("closed_at"), rhs=True))
-    choices = (is_wrong_now & is_lead, is_wrong_now, is_lead, Q())
-    return Coalesce(*(Subquery(foremost.filter(choice)[:1]) for choice in choices))
+def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
+    earlier = {pk for incident in incidents for pk in incident.earlier}
+    known = _ids_among(earlier, _concerning(scope)) if earlier else set()
+    its_lead = Q(finding_id=OuterRef("finding_id"))
+    its_findings = findings_while_open().filter(Q(IsOfItsGroups()) | Q(group=OuterRef("group")) | its_lead)
+    is_wholly_theirs = Exists(findings_while_open().filter(its_lead)) & ~Exists(its_findings.exclude(scope.covering()))
+    own = _ids_among([incident.pk for incident in incidents], is_wholly_theirs)
+    for incident in incidents:
+        incident.key, incident.is_shared = "", incident.pk not in own
+        incident.earlier = [pk for pk in incident.earlier if pk in known]
+        incident.has_namespace = scope.in_cluster(incident.cluster_id).has_namespace
+    if shared := [incident for incident in incidents if incident.is_shared]:
+        for incident, seen in zip(shared, _visible_findings_of(shared, scope), strict=True):
+            _narrow(incident, seen, scope.in_cluster(incident.cluster_id))
 
 
-def _over_visible_alarms(aggregate: str, column: str, scope: Scope, *narrowed: Q) -> Case:
-    """Over those that are open or, once it has ended, all that it had."""
+def _ids_among(ids: Collection[str], wanted: Q) -> set[str]:
+    return set(IncidentRecord.objects.filter(wanted, pk__in=ids).values_list("pk", flat=True))
 
-    def over(table: type[MemberRecord | FormerMember], wanted: Q) -> Subquery:
-        members = table.objects.filter(incident=OuterRef(OuterRef("pk"))).values("finding_id")
-        alarms = findings_while_open().filter(wanted, finding_id__in=members, severity_rank__gt=Severity.INFO.rank)
-        total = Func(F(column), template=aggregate, output_field=IntegerField())
-        return Subquery(restricted(alarms.filter(*narrowed), scope).values(total=total))
 
-    return Case(When(ended_at=None, then=over(MemberRecord, CURRENT)), default=over(FormerMember, Q()))
+class _Seen(NamedTuple):
+    """A version of a finding that the reader may see."""
+
+    finding_id: str
+    rule: str
+    title: str
+    group: str
+    namespace: str
+    backed_by: str
+    team: str
+    severity_rank: int
+    valid_from: datetime
+    valid_to: datetime | None
+
+    def was_open_in(self, incident: IncidentRecord) -> bool:
+        has_begun = incident.closed_at is None or self.valid_from <= incident.closed_at
+        return has_begun and (self.valid_to is None or self.valid_to > incident.opened_at)
+
+
+def _visible_findings_of(incidents: Sequence[IncidentRecord], scope: Scope) -> Iterator[list[_Seen]]:
+    """For each in turn, foremost first. One query serves them all, as they often share their groups."""
+    groups = [{incident.group, *(stint["group"] for stint in incident.stints)} for incident in incidents]
+    theirs = Q(group__in=set().union(*groups)) | Q(finding_id__in={incident.finding_id for incident in incidents})
+    is_late_enough = CURRENT | Q(valid_to__gt=min(incident.opened_at for incident in incidents))
+    findings = restricted(FindingVersion.objects.filter(theirs, OPEN, is_late_enough), scope)
+    rows = list(map(_Seen._make, foremost_first(findings, scope).values_list(*_Seen._fields)))
+    places = defaultdict(list)
+    for place, row in enumerate(rows):
+        places[row.group].append(place)
+        places[row.finding_id].append(place)
+    for incident, its_groups in zip(incidents, groups, strict=True):
+        found = sorted({place for key in (*its_groups, incident.finding_id) for place in places[key]})
+        yield [rows[place] for place in found if rows[place].was_open_in(incident)]
+
+
+def _narrow(incident: IncidentRecord, seen: Sequence[_Seen], scope: Scope) -> None:
+    """It is named after the foremost finding that they may see, and counts only the alarms that they may see."""
+    # While it is open, it is about what is wrong now.
+    present = [each for each in seen if incident.closed_at or each.valid_to is None]
+    lead = min(present or seen, key=lambda each: each.finding_id != incident.finding_id, default=None)
+    incident.finding_id, incident.rule, incident.title = (lead.finding_id, lead.rule, lead.title) if lead else _UNNAMED
+    if not any(each.team == incident.team and scope.has_namespace(each.namespace or each.backed_by) for each in seen):
+        incident.team = ""
+    # A group's latest stint says whether its alarms have gone on to another incident.
+    handed_on = {stint["group"]: stint.get("until") and not incident.closed_at for stint in incident.stints}
+    alarms = [each for each in present if each.severity_rank > Severity.INFO.rank and not handed_on.get(each.group)]
+    incident.alarm_count = min(incident.alarm_count, len({each.finding_id for each in alarms}))
+    worst = max((each.severity_rank for each in alarms), default=0)
+    incident.visible_severity = SEVERITIES.get(min(Severity(incident.severity).rank, worst))
+    own = (each.severity_rank for each in alarms if scope.has_namespace(each.namespace or each.backed_by))
+    incident.own_severity = SEVERITIES[max(own, default=Severity.WARNING.rank)]
+    given = getattr(incident, "acknowledgement", None)
+    if given and not given.namespaces:
+        given.comment, given.replaced = "", None

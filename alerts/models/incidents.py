@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Incident, Notice, Standing, Stint
-from alerts.models.stints import IsOfItsGroups, WasBlamedInAStint
+from alerts.models.stints import InSomeStint, WasBlamedInTheStint
 from health.engine.endings import ENDINGS, Ending
 from health.findings import Severity
 from store.models import Cluster, DowntimeSpell, FindingVersion
@@ -97,7 +97,7 @@ class IncidentRecord(models.Model):
     @classmethod
     def having_a_loss(cls, wanted: Q) -> Q:
         """It cost one of the wanted workloads a replica."""
-        return Q(Exists(DowntimeSpell.objects.filter(IsOfItsGroups(), wanted, WasBlamedInAStint())))
+        return Q(InSomeStint(Exists(DowntimeSpell.objects.filter(WasBlamedInTheStint(), wanted))))
 
     @cached_property
     def visible_severity(self) -> str | None:

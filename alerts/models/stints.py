@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, F, Func, OuterRef
+from django.db.models import BooleanField, Exists, F, Func, OuterRef
 
 
 class _Dialect(NamedTuple):
@@ -37,18 +37,33 @@ class IsOfItsGroups(Func):
         return dialect.is_among.format(group, groups), ()
 
 
-class WasBlamedInAStint(Func):
-    """For a `DowntimeSpell`, as `IncidentRecord.its_downtime`."""
+class InSomeStint(Func):
+    """A subquery that tests `WasBlamedInTheStint` finds a row for one of the incident's stints."""
+
+    output_field = BooleanField()
+
+    def __init__(self, found: Exists) -> None:
+        super().__init__(F("stints"), found)
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> tuple[str, tuple[Any, ...]]:
+        (stints, _none), (found, parameters) = map(compiler.compile, self.get_source_expressions())
+        each_stint = _DIALECTS[connection.vendor].each_stint.format(stints)
+        # Without IS TRUE, PostgreSQL may make a join of it, and read every spell for each incident.
+        return f"EXISTS (SELECT 1 FROM {each_stint} AS stint WHERE {found} IS TRUE)", tuple(parameters)
+
+
+class WasBlamedInTheStint(Func):
+    """For a `DowntimeSpell` within `InSomeStint`, as `IncidentRecord.its_downtime`."""
 
     output_field = BooleanField()
 
     def __init__(self) -> None:
-        super().__init__(F("group"), F("blamed_at"), OuterRef("stints"), OuterRef("closed_at"))
+        super().__init__(F("group"), F("blamed_at"), OuterRef("closed_at"))
 
     def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> tuple[str, tuple[()]]:
-        group, blamed_at, stints, closed_at = (compiler.compile(each)[0] for each in self.get_source_expressions())
-        dialect = _DIALECTS[connection.vendor]
+        group, blamed_at, closed_at = (compiler.compile(each)[0] for each in self.get_source_expressions())
         its_group, since, until = (_field(connection.vendor, name) for name in ("group", "since", "until"))
-        at, since, until, closed_at = map(dialect.time.format, (blamed_at, since, until, closed_at))
-        holds = f"{its_group} = {group} AND {since} <= {at} AND COALESCE({at} < {until}, {at} < {closed_at}, TRUE)"
-        return f"EXISTS (SELECT 1 FROM {dialect.each_stint.format(stints)} AS stint WHERE {holds})", ()
+        at, since, until, closed_at = map(
+            _DIALECTS[connection.vendor].time.format, (blamed_at, since, until, closed_at)
+        )
+        return f"{group} = {its_group} AND {since} <= {at} AND COALESCE({at} < {until}, {at} < {closed_at}, TRUE)", ()
