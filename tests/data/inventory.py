@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import msgspec
 from django.apps import apps
@@ -50,6 +50,8 @@ def inventory():
 
 def _digest(values):
     def plain(value):
+        if isinstance(value, timedelta):
+            return value.total_seconds()
         return value.isoformat() if isinstance(value, date) else bytes(value).hex()
 
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=plain).encode()).hexdigest()[:16]
