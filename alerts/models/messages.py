@@ -49,7 +49,7 @@ class Message(models.Model):
     created_at = models.DateTimeField(db_index=True)
     state = models.TextField(choices=State, default=State.PENDING)
     due_at = models.DateTimeField()
-    attempts = models.IntegerField(default=0)
+    attempts = models.IntegerField(default=0, db_column="tries")
     attempted_at = models.DateTimeField(null=True)
     error = models.TextField(default="")
     # The process that is trying it. While there is one, `due_at` is when its claim runs out.

@@ -14,7 +14,7 @@ from health.errors import InputError
 from kubevitals.conf.environment import unwritable
 from kubevitals.runtime.installation import note_if_unused, use_recorded_address
 from store.config.file import current_config
-from store.upkeep.schema import needs_migration
+from store.upkeep.schema import migrate_postgresql, needs_migration
 
 SUPERVISED_VARIABLE = "KUBEVITALS_SUPERVISED"
 
@@ -34,8 +34,10 @@ def start_django(*, migrate: bool = False, joining: bool = False) -> None:
         use_recorded_address()
     django.setup()
     try:
-        if migrate or connection.vendor == "sqlite":
-            _migrate()
+        if connection.vendor == "sqlite":
+            _migrate_sqlite()
+        elif migrate:
+            migrate_postgresql()
         elif needs_migration():
             raise InputError("the database is not migrated; run 'kubevitals migrate'")
         if joining:
@@ -47,7 +49,7 @@ def start_django(*, migrate: bool = False, joining: bool = False) -> None:
         connection.close()
 
 
-def _migrate() -> None:
+def _migrate_sqlite() -> None:
     try:
         lock = (settings.DATA_DIR / "migrate.lock").open("w")
     except OSError as error:

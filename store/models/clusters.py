@@ -34,7 +34,7 @@ class Cluster(models.Model):
     error_cause = models.TextField(default="")
     error = models.TextField(default="")
     retry_at = models.DateTimeField(null=True)
-    claim = models.TextField(default="")
+    claim = models.TextField(default="", db_column="claim_token")
     claimed_until = models.DateTimeField(null=True)
     # The number of the `WorkerSlot` that its polls go to, so that only one worker keeps it in memory.
     worker = models.IntegerField(null=True)
@@ -77,7 +77,7 @@ class WorkerSlot(models.Model):
 
     number = models.IntegerField(primary_key=True)
     # When its worker was last seen to run a task, on the database's clock.
-    seen_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(null=True, db_column="last_seen_at")
     # When it started, or came back after being away.
     joined_at = models.DateTimeField(null=True)
     # The names in its worker's configuration. Null until it has said so.

@@ -144,6 +144,10 @@ def test_the_whole_is_accepted_and_its_pods_pass_restricted_security(control_pla
     for name, template in templates.items():
         control_plane.create(pods, {"metadata": {"name": name}, "spec": template["spec"]})
         assert template["spec"].get("automountServiceAccountToken", True) == (name == "worker")
+        if name != "redis":
+            (migrate,), (main,) = template["spec"]["initContainers"], template["spec"]["containers"]
+            assert migrate["args"] == ["migrate"]
+            assert all(migrate[key] == main[key] for key in ("image", "env", "envFrom", "volumeMounts"))
         for container in template["spec"]["containers"]:
             assert container["readinessProbe"]
             assert container["resources"]["limits"]["memory"]

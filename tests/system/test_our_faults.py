@@ -101,7 +101,7 @@ def test_a_cluster_stays_with_one_worker_and_moves_on_when_that_is_killed(instal
     instance.start("web", "--port", instance.port)
     workers = [instance.start("worker"), instance.start("worker")]
     with psycopg.connect(database, autocommit=True) as connection:
-        eventually(lambda: connection.execute("SELECT count(seen_at) FROM store_workerslot").fetchone() == (2,))
+        eventually(lambda: connection.execute("SELECT count(last_seen_at) FROM store_workerslot").fetchone() == (2,))
     instance.start("beat")
     eventually(lambda: is_listening(instance.port))
     scene.assert_whole()
