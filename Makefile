@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 WORKERS ?= auto
 PYTEST := $(BIN)/python -m pytest --numprocesses=$(WORKERS)
 
-.PHONY: run test test-quick lint bench image requirements
+.PHONY: run test test-quick lint bench image requirements schema
 
 run: .venv/.installed
 	@exec $(BIN)/kubevitals run $(ARGS)
@@ -25,6 +25,10 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# After a change to the settings, or to a rule's name, causes or thresholds.
+schema: .venv/.installed
+	$(BIN)/python -m store.config.json_schema kubevitals.schema.json deploy/helm/kubevitals/values.schema.json
 
 # Not part of CI. Needs root, buildah and mmdebstrap.
 image:

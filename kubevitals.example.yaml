@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=kubevitals.schema.json
 # Copy this to kubevitals.yaml and keep what you need: every key is optional. See docs/configuration.md.
 
 clusters:

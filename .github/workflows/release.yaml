@@ -1,4 +1,4 @@
-# Publishes the image, the chart and the wheel for a tag such as v0.2.0.
+# Publishes the image, the chart, the wheel and the schema of kubevitals.yaml for a tag such as v0.2.0.
 # Needs the variable REGISTRY (a host, and a path in lower case) and the secrets REGISTRY_USER and REGISTRY_PASSWORD.
 name: Release
 on:
@@ -36,4 +36,4 @@ jobs:
           docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<< "$REGISTRY_PASSWORD"
           docker push "$REGISTRY/kubevitals:$VERSION"
           helm push "dist/kubevitals-$VERSION.tgz" "oci://$REGISTRY/charts"
-          gh release create "$GITHUB_REF_NAME" dist/* --generate-notes
+          gh release create "$GITHUB_REF_NAME" dist/* kubevitals.schema.json --generate-notes
