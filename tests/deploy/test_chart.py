@@ -11,30 +11,12 @@ import yaml
 from kubevitals.conf.oidc import oidc_settings
 from store.config.text import read_config
 from store.config.warnings import config_warnings
+from tests.support.chart import CHART, helm, pods_in, rendered
 from tests.support.polling import Watcher
 from tests.support.processes import ROOT, program
 
 pytestmark = pytest.mark.one_database
-CHART = ROOT / "deploy/helm/kubevitals"
 GUIDE_VALUES = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/teams.md").read_text(), re.DOTALL)[1]
-
-
-def helm(*arguments, values=""):
-    return subprocess.run([program("helm"), *map(str, arguments)], input=values, capture_output=True, text=True)
-
-
-def rendered(*options, values=""):
-    done = helm("template", "kubevitals", CHART, "--values=-", "--set=existingSecret=ours", *options, values=values)
-    assert done.returncode == 0, done.stderr
-    return [each for each in yaml.safe_load_all(done.stdout) if each]
-
-
-def pods_in(objects):
-    return {
-        each["metadata"]["name"]: each["spec"]["template"]["spec"]
-        for each in objects
-        if "template" in each.get("spec", ())
-    }
 
 
 def test_the_chart_and_the_workflow_pass_their_linters_and_all_versions_agree():
@@ -49,7 +31,14 @@ def test_the_chart_and_the_workflow_pass_their_linters_and_all_versions_agree():
 
 @pytest.mark.parametrize(
     ("values", "said"),
-    [("ingres: {}", "ingres"), ("mode: one", "mode"), ("oidc: {issuer: 'https://id.example.com'}", "oidc.clientId")],
+    [
+        ("ingres: {}", "ingres"),
+        ("mode: one", "mode"),
+        ("oidc: {issuer: 'https://id.example.com'}", "oidc.clientId"),
+        ("oidc: {groups: {shop: {role: operator, taem: shop}}}", "taem"),
+        ("serviceMonitor: {enabled: true}", "kubevitals token create"),
+        ("backup: {keep: 0}", "keep"),
+    ],
 )
 def test_a_wrong_value_is_named(values, said):
     done = helm("template", CHART, "--values=-", "--set=existingSecret=ours", values=values)
@@ -88,7 +77,7 @@ def test_every_container_of_kubevitals_has_the_users_mounts():
     containers = [each for pod in pods.values() for each in (*pod.get("initContainers", ()), *pod["containers"])]
 
     having_it = [each["args"][0] for each in containers if mount in each.get("volumeMounts", ())]
-    assert sorted(having_it) == ["beat", "migrate", "web", "worker", "worker"]
+    assert sorted(having_it) == ["beat", *["migrate"] * 4, "web", "worker", "worker"]
 
 
 def test_openshift_picks_every_user_id():
@@ -106,20 +95,24 @@ def test_with_your_own_servers_and_secret_the_chart_holds_no_state():
 def test_the_values_of_the_team_guide_give_settings_that_kubevitals_takes(tmp_path, monkeypatch):
     objects = rendered(values=GUIDE_VALUES)
     (config,) = (each["data"]["kubevitals.yaml"] for each in objects if each["kind"] == "ConfigMap")
-    (tmp_path / "kubevitals.yaml").write_text(config)
-    for variable in pods_in(objects)["kubevitals-web"]["containers"][0]["env"]:
+    (web,) = pods_in(objects)["kubevitals-web"]["containers"]
+    (keys,) = (each["mountPath"] for each in web["volumeMounts"] if each["name"] == "pagerduty")
+    (tmp_path / "kubevitals.yaml").write_text(config.replace(keys, str(tmp_path)))
+    (tmp_path / "platform").write_text("from a Secret")
+    for variable in web["env"]:
         monkeypatch.setenv(variable["name"], variable.get("value", "from a Secret"))
-    for name in ("SLACK_TOKEN", "PAGERDUTY_KEY"):
-        monkeypatch.setenv(name, "from a Secret")
+    monkeypatch.setenv("SLACK_TOKEN", "from a Secret")
+    monkeypatch.setenv("HEARTBEAT_URL", "https://monitor.example.com/ping")
 
     settings = read_config(tmp_path / "kubevitals.yaml").config
     assert [route.recipients for route in settings.alerts.routes] == [
-        ["slack:shop"],
-        ["pagerduty:shop-pager"],
+        ["slack:teams/{team}"],
+        ["pagerduty:team-pagers/{team}"],
         ["slack:platform"],
+        ["pagerduty:platform-pager"],
     ]
     assert config_warnings(settings, []) == []
-    assert oidc_settings()["namespaces"] == {"shop-team": ["shop-*"]}
+    assert oidc_settings()["groups"]["team-{team}"].teams("shop") == ["shop"]
 
 
 def test_an_installation_polls_keeps_its_secrets_on_upgrade_and_passes_restricted_security(db, own_control_plane):
@@ -146,8 +139,8 @@ def test_an_installation_polls_keeps_its_secrets_on_upgrade_and_passes_restricte
     assert [name for name, pod in split.items() if pod.get("automountServiceAccountToken", True)] == [
         "kubevitals-worker"
     ]
-    assert split["kubevitals-beat"]["initContainers"][0]["args"] == ["migrate"]
     assert secrets == later_secrets
+    assert list(install("mode: single")[0]) == ["kubevitals-web"]
     assert len(base64.b64decode(secrets["SECRET_KEY"])) == 64
     token = api.create(f"{namespace}/serviceaccounts/kubevitals/token", {"spec": {}})["status"]["token"]
     watcher = Watcher(api.write_kubeconfig("account.conf", user={"token": token}))

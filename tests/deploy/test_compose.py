@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tomllib
 
-import psycopg
 import pytest
 import yaml
 
@@ -69,17 +68,6 @@ def test_the_image_is_given_all_that_the_wheel_needs():
     assert let_in >= {*wheel["packages"], *wheel["force-include"]}
 
 
-def create_database(postgres, environment):
-    """As the postgres image does, and with the password required."""
-    user, name = environment["POSTGRES_USER"], environment["POSTGRES_DB"]
-    rules = postgres.folder / "data/pg_hba.conf"
-    rules.write_text(f"host {name} all 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
-    with psycopg.connect(postgres.url(), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-        connection.execute(f"ALTER ROLE {user} PASSWORD '{environment['POSTGRES_PASSWORD']}'")
-        connection.execute("SELECT pg_reload_conf()")
-
-
 class Container(Instance):
     """One service's command and environment. Only its addresses and paths are changed."""
 
@@ -111,7 +99,8 @@ def test_the_services_own_commands_find_and_mail_a_dead_node(tmp_path, postgres,
     services = services_in(tmp_path, KUBECONFIG_FILE=lab.api.kubeconfig)
     (tmp_path / "config").mkdir()
     (tmp_path / "config/kubevitals.yaml").write_text(yaml.safe_dump(QUICK))
-    create_database(postgres, services["postgres"]["environment"])
+    database = services["postgres"]["environment"]
+    postgres.set_up_as_the_image_does(database["POSTGRES_DB"], database["POSTGRES_PASSWORD"])
     redis_port, web_port = free_port(), free_port()
     name, *options = services["redis"]["command"]
     redis = Process(

@@ -39,6 +39,15 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def set_up_as_the_image_does(self, name, password):
+        """A database whose user needs that password."""
+        rules = self.folder / "data/pg_hba.conf"
+        rules.write_text(f"host {name} all 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"ALTER ROLE kubevitals PASSWORD '{password}'")
+            connection.execute("SELECT pg_reload_conf()")
+
     def shut_down(self):
         self.process.popen.send_signal(signal.SIGINT)
         self.process.popen.wait()

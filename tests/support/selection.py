@@ -10,6 +10,7 @@ from tests.support import processes
 # The fixtures that start other programs, and roughly the seconds that each adds to a test.
 _SERVER_FIXTURES = {
     "own_control_plane": 20,
+    "release": 20,
     "install": 10,
     "live_server": 5,
     "postgres": 5,

@@ -8,6 +8,9 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+# Stops kubevitals and its backups, but not the bundled servers. For a restore.
+stopped: false
+
 # The content of kubevitals.yaml. Write a secret in it as ${NAME}, and put NAME into one of `envFromSecrets`.
 config:
   clusters:
@@ -21,7 +24,10 @@ alertTo: []
 env: {}
 # Each key of these Secrets becomes an environment variable, such as EMAIL_URL.
 envFromSecrets: []
-# For every process, such as for a secret that `config` names as ${file:PATH}.
+# For every process, such as for a secret that `config` names as ${file:PATH}. A Secret becomes a folder, with a file
+# for each of its keys:
+#   volumes: [{name: pagerduty, secret: {secretName: pagerduty}}]
+#   volumeMounts: [{name: pagerduty, mountPath: /run/secrets/pagerduty, readOnly: true}]
 volumes: []
 volumeMounts: []
 
@@ -30,15 +36,31 @@ volumeMounts: []
 existingSecret: ""
 
 postgresql:
-  # A Secret with the URL of your own server. Without it, one is bundled, with no backups or replicas.
+  # A Secret with the URL of your own server. Without it, one is bundled, with no replicas.
   existingSecret: ""
   key: DATABASE_URL
   image: postgres:17-alpine
+  resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
 redis:
   # As for `postgresql`.
   existingSecret: ""
   key: REDIS_URL
   image: redis:7-alpine
+  resources: {requests: {cpu: 20m, memory: 32Mi}, limits: {memory: 256Mi}}
+
+# Of the bundled PostgreSQL.
+backup:
+  enabled: true
+  # In the time zone of the cluster's control plane, which is most often UTC.
+  schedule: "17 2 * * *"
+  # How many backups to keep.
+  keep: 7
+  # Their volume, which outlives the release. Default class: that of `persistence`.
+  size: 10Gi
+  storageClass: ""
+  # A PersistentVolumeClaim of your own in its place, such as one on storage outside the cluster.
+  existingClaim: ""
+  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 512Mi}}
 
 # The volume of the bundled PostgreSQL, or of the single pod. It outlives the release.
 persistence:
@@ -53,13 +75,32 @@ ingress:
   # The Secret with the certificate. If TLS ends before the Ingress, set `baseUrl` instead.
   tlsSecret: ""
 
+networkPolicy:
+  # Others can then reach only the web server.
+  enabled: true
+  # Who may reach the web server, as a NetworkPolicy's `from`. Name the ingress controller and Prometheus. Default: anyone.
+  webFrom: []
+  # Where the pods may connect besides DNS and the bundled servers, as a NetworkPolicy's `egress`. Name the API servers,
+  # the mail server, each pager and chat, `heartbeat_url`, the OIDC provider and your own servers. Default: anywhere.
+  egress: []
+
+# For the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  # A Secret with a token from `kubevitals token create`.
+  existingSecret: ""
+  key: token
+  interval: 30s
+  # Those by which your Prometheus picks its ServiceMonitors.
+  labels: {}
+
 oidc:
   issuer: ""
   clientId: ""
   # A Secret with the client's secret. None for a public client.
   existingSecret: ""
   key: client-secret
-  # Such as {sre: admin, shop: {role: operator, namespaces: ["shop-*"]}}.
+  # Such as {sre: admin, shop: {role: operator, team: shop}, qa: {role: viewer, namespaces: ["test-*"]}}.
   groups: {}
 
 rbac:
@@ -91,14 +132,29 @@ worker:
   volumes: []
   volumeMounts: []
 mailer:
+  replicas: 1
   resources: {requests: {cpu: 50m, memory: 256Mi}, limits: {memory: 1Gi}}
 beat:
+  replicas: 1
   resources: {requests: {cpu: 20m, memory: 128Mi}, limits: {memory: 512Mi}}
 single:
   resources: {requests: {cpu: 250m, memory: 1Gi}, limits: {memory: 4Gi}}
 
 # Whether the platform picks the user ids. Default: yes, if the cluster has OpenShift's API.
 openshift: null
+priorityClassName: ""
+
+# For every pod. `web`, `worker`, `mailer`, `beat`, `single`, `postgresql`, `redis` and `backup` each take these five too.
+# Their labels and annotations are added to these, and their other values replace these.
+podLabels: {}
+podAnnotations: {}
 nodeSelector: {}
 tolerations: []
-priorityClassName: ""
+affinity: {}
+# For `web`, `worker`, `mailer` and `beat`, which each take it too. One with no `labelSelector` gets that of its pods.
+# Default: over nodes and zones, as far as there is room.
+topologySpreadConstraints: []
+
+disruptionBudgets:
+  # A drain then takes the pods of a process one at a time. A process with one replica gets no budget.
+  enabled: true

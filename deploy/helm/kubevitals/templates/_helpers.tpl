@@ -2,6 +2,17 @@
 {{ ternary .Release.Name (printf "%s-kubevitals" .Release.Name) (contains "kubevitals" .Release.Name) | trunc 50 | trimSuffix "-" }}
 {{- end }}
 
+{{/* `helm upgrade --reuse-values` hides the defaults of values that are newer than the release. This fills them in. */}}
+{{- define "kubevitals.fillValues" -}}
+{{- range $name, $defaults := .Files.Get "later-defaults.yaml" | fromYaml }}
+  {{- $section := get $.Values $name | default dict }}
+  {{- range $key, $default := $defaults }}
+    {{- if not (hasKey $section $key) }}{{ $_ := set $section $key $default }}{{ end }}
+  {{- end }}
+  {{- $_ := set $.Values $name $section }}
+{{- end }}
+{{- end }}
+
 {{- define "kubevitals.secret" -}}
 {{ .Values.existingSecret | default (include "kubevitals.name" .) }}
 {{- end }}
@@ -17,16 +28,40 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
-{{/* Takes the root and the user id for a platform that picks none. */}}
+{{/* Takes maps. Gives them as one, in which later keys win and every value is text. */}}
+{{- define "kubevitals.texts" -}}
+{{- $all := dict }}
+{{- range . }}
+  {{- range $key, $value := . }}{{ $_ := set $all $key (kindIs "string" $value | ternary $value (toJson $value)) }}{{ end }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}
+
+{{/* Takes the root, a component and its values. The labels that selectors go by can't be replaced. */}}
+{{- define "kubevitals.podMetadata" -}}
+{{- $values := (first .).Values }}
+{{- $own := last . }}
+{{- $selected := include "kubevitals.labels" (initial .) | fromYaml -}}
+labels: {{ include "kubevitals.texts" (list $values.podLabels $own.podLabels $selected) }}
+{{- if or $values.podAnnotations $own.podAnnotations }}
+annotations: {{ include "kubevitals.texts" (list $values.podAnnotations $own.podAnnotations) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root, a component's values, and the user id for a platform that picks none. */}}
 {{- define "kubevitals.pod" -}}
 {{- $root := first . }}
 {{- $values := $root.Values }}
+{{- $own := index . 1 }}
 {{- $openshift := $root.Capabilities.APIVersions.Has "security.openshift.io/v1" }}
 {{- if kindIs "bool" $values.openshift }}{{ $openshift = $values.openshift }}{{ end -}}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson $values.image.pullSecrets }}
-nodeSelector: {{ toJson $values.nodeSelector }}
-tolerations: {{ toJson $values.tolerations }}
+nodeSelector: {{ dig "nodeSelector" $values.nodeSelector $own | toJson }}
+tolerations: {{ dig "tolerations" $values.tolerations $own | toJson }}
+{{- with dig "affinity" $values.affinity $own }}
+affinity: {{ toJson . }}
+{{- end }}
 priorityClassName: {{ quote $values.priorityClassName }}
 securityContext:
   runAsNonRoot: true
@@ -107,8 +142,24 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ include "kubevitals.name" (first .) }}-{{ index . 1 }}
+  labels: {{- include "kubevitals.labels" (initial .) | nindent 4 }}
 spec:
   selector: {{- include "kubevitals.labels" (initial .) | nindent 4 }}
   ports:
     - {name: main, port: {{ last . }}}
+{{- end }}
+
+{{/* Takes the root, the end of its name, a size and a class. */}}
+{{- define "kubevitals.claim" -}}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ include "kubevitals.name" (first .) }}-{{ index . 1 }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: {{ index . 2 }}}}
+  {{- with last . }}
+  storageClassName: {{ quote . }}
+  {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "kubevitals.fillValues" . }}
 {{- if and (eq .Values.mode "split") (not .Values.postgresql.existingSecret) }}
 {{- $name := include "kubevitals.name" . }}
 {{- $labels := include "kubevitals.labels" (list . "postgresql") }}
@@ -10,10 +11,9 @@ spec:
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
+    metadata: {{- include "kubevitals.podMetadata" (list . "postgresql" .Values.postgresql) | nindent 6 }}
     spec:
-      {{- include "kubevitals.pod" (list . 70) | nindent 6 }}
+      {{- include "kubevitals.pod" (list . .Values.postgresql 70) | nindent 6 }}
       automountServiceAccountToken: false
       containers:
         - name: postgresql
@@ -23,7 +23,7 @@ spec:
             # A folder of its own, since it must own the folder and a volume's root belongs to root.
             - {name: PGDATA, value: /data/postgresql}
             {{- include "kubevitals.fromSecret" (list "POSTGRES_PASSWORD" (include "kubevitals.secret" .) "POSTGRES_PASSWORD") | nindent 12 }}
-          resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
+          resources: {{ toJson .Values.postgresql.resources }}
           readinessProbe: {exec: {command: [pg_isready, --host, 127.0.0.1, --username, kubevitals]}, timeoutSeconds: 5}
           {{- include "kubevitals.restricted" . | nindent 10 }}
           volumeMounts:

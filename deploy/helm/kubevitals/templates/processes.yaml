@@ -1,3 +1,4 @@
+{{- include "kubevitals.fillValues" . }}
 {{- $name := include "kubevitals.name" . }}
 {{- $isSingle := eq .Values.mode "single" }}
 {{- $processes := dict
@@ -7,9 +8,12 @@
   "beat" (list "beat") }}
 {{- if $isSingle }}{{ $processes = dict "web" (list "run" "--host" "0.0.0.0") }}{{ end }}
 {{- $checks := dict "worker" "polls" "mailer" "alerts" "beat" "broker" }}
+{{- $spread := list (dict "topologyKey" "kubernetes.io/hostname") (dict "topologyKey" "topology.kubernetes.io/zone") }}
 {{- range $component, $arguments := $processes }}
 {{- $own := get $.Values ($isSingle | ternary "single" $component) }}
 {{- $polls := or $isSingle (eq $component "worker") }}
+{{- if $isSingle }}{{ $own = merge (deepCopy $own) (pick $.Values.worker "podLabels") }}{{ end }}
+{{- $replicas := dig "replicas" 1 $own | int }}
 {{- $labels := include "kubevitals.labels" (list $ $component) }}
 ---
 apiVersion: apps/v1
@@ -17,30 +21,34 @@ kind: Deployment
 metadata:
   name: {{ $name }}-{{ $component }}
 spec:
-  replicas: {{ dig "replicas" 1 $own }}
-  # No old process may go on beside a database that has been migrated.
+  replicas: {{ if $.Values.stopped }}0{{ else }}{{ $replicas }}{{ end }}
+  {{- if $isSingle }}
+  # Only one pod can have the volume.
   strategy: {type: Recreate}
+  {{- else }}
+  # An old pod goes only once a new one works. All new ones start at once, so that two releases overlap only briefly.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}}
+  # A worker's probe also passes on the work of the others, so one that exits as it starts must not count.
+  minReadySeconds: 15
+  {{- end }}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
-        {{- if and $polls $.Values.worker.podLabels }}{{ toYaml $.Values.worker.podLabels | nindent 8 }}{{ end }}
+    metadata: {{- include "kubevitals.podMetadata" (list $ $component $own) | nindent 6 }}
     spec:
-      {{- include "kubevitals.pod" (list $ 10001) | nindent 6 }}
+      {{- include "kubevitals.pod" (list $ $own 10001) | nindent 6 }}
       {{- if $polls }}
       serviceAccountName: {{ $name }}
       {{- else }}
       automountServiceAccountToken: false
       {{- end }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- $labels | nindent 14 }}
-      {{- if eq $component "beat" }}
-      # There is only ever one beat, so it migrates the database. The other pods exit until that is done.
+        {{- range $own.topologySpreadConstraints | default $.Values.topologySpreadConstraints | default $spread }}
+        {{- $usual := dict "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" (dict "matchLabels" (fromYaml $labels)) }}
+        - {{ merge (deepCopy .) (hasKey . "labelSelector" | ternary (omit $usual "labelSelector") $usual) | toJson }}
+        {{- end }}
+      {{- if not $isSingle }}
+      # The first pod migrates the database, and the others wait for it.
       initContainers:
         - name: migrate
           image: {{ include "kubevitals.image" $ }}
@@ -50,6 +58,8 @@ spec:
           {{- include "kubevitals.environment" $ | nindent 10 }}
           {{- include "kubevitals.restricted" $ | nindent 10 }}
           volumeMounts:
+            # So that settings which the new release can't read stop it before it migrates.
+            - {name: config, mountPath: /etc/kubevitals, readOnly: true}
             - {name: tmp, mountPath: /tmp}
             {{- with $.Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       {{- end }}
@@ -89,6 +99,22 @@ spec:
         - {name: data, persistentVolumeClaim: {claimName: {{ $name }}-data}}
         {{- end }}
         {{- if and $polls $.Values.worker.volumes }}{{ toYaml $.Values.worker.volumes | nindent 8 }}{{ end }}
+{{- /* A budget for one replica would either block every drain or do nothing. */}}
+{{- if and $.Values.disruptionBudgets.enabled (gt $replicas 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}-{{ $component }}
+spec:
+  maxUnavailable: 1
+  {{- if semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version }}
+  # While the database is away no pod is ready, which must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+{{- end }}
 {{- end }}
 ---
 {{ include "kubevitals.service" (list . "web" 8000) }}

@@ -1,3 +1,4 @@
+{{- include "kubevitals.fillValues" . }}
 {{- if and (eq .Values.mode "split") (not .Values.redis.existingSecret) }}
 {{- $labels := include "kubevitals.labels" (list . "redis") }}
 # It holds only nudges to the workers, so it saves nothing.
@@ -10,10 +11,9 @@ spec:
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
+    metadata: {{- include "kubevitals.podMetadata" (list . "redis" .Values.redis) | nindent 6 }}
     spec:
-      {{- include "kubevitals.pod" (list . 10001) | nindent 6 }}
+      {{- include "kubevitals.pod" (list . .Values.redis 10001) | nindent 6 }}
       automountServiceAccountToken: false
       containers:
         - name: redis
@@ -21,7 +21,7 @@ spec:
           command: [redis-server, --save, "", --requirepass, $(REDIS_PASSWORD)]
           env:
             {{- include "kubevitals.fromSecret" (list "REDIS_PASSWORD" (include "kubevitals.secret" .) "REDIS_PASSWORD") | nindent 12 }}
-          resources: {requests: {cpu: 20m, memory: 32Mi}, limits: {memory: 256Mi}}
+          resources: {{ toJson .Values.redis.resources }}
           readinessProbe: {tcpSocket: {port: 6379}}
           livenessProbe: {tcpSocket: {port: 6379}}
           {{- include "kubevitals.restricted" . | nindent 10 }}
