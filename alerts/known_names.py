@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from alerts.deciding.matching import Matchers
+from alerts.queries import incidents_by_group
 from store.models import PodVersion
 from store.queries.viewpoint import Viewpoint
 
@@ -34,9 +35,14 @@ def unknown_names(viewpoint: Viewpoint, matchers: Matchers) -> list[str]:
         nearest = get_close_matches(pattern.lower(), _some(sources[0], _MOST_COMPARED), n=1)
         hint = f" Did you mean “{nearest[0]}”?" if nearest else ""
         doubts.append(f"No {_NOUNS[field]}{place} is named “{pattern}”.{hint}")
-    if matchers.group and not viewpoint.open_findings().filter(group=matchers.group).exists():
+    if matchers.group and not _is_open(viewpoint, matchers.group):
         doubts.append("That incident is not open.")
     return doubts
+
+
+def _is_open(viewpoint: Viewpoint, group: str) -> bool:
+    """An incident that keeps coming back has no finding between its returns."""
+    return viewpoint.open_findings().filter(group=group).exists() or group in incidents_by_group(viewpoint)
 
 
 def _sources(viewpoint: Viewpoint, matchers: Matchers) -> dict[str, list[_Names]]:

@@ -1,4 +1,4 @@
-"""The order of open incidents, which is Fleet's."""
+"""The order of open incidents, which is Fleet's: those with no alarm left come last."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,13 +19,15 @@ def badge_of(incident: Any, viewpoint: Viewpoint) -> str:
 
 def ids_worst_first(rows: QuerySet[Any], viewpoint: Viewpoint, lacks: Mapping[str, list[Lack]]) -> list[str]:
     """The rows have a `shown_severity`. They are loaded only if they must be worded for the reader."""
-    keys: Iterable[tuple[Any, ...]] = rows.values_list("pk", "shown_severity", "alarm_count", "opened_at")
+    columns = ("pk", "shown_severity", "alarm_count", "opened_at", "quiet_since")
+    keys: Iterable[tuple[Any, ...]] = rows.values_list(*columns)
     if limited_reader_of(rows):
         keys = (
-            (each.pk, badge_of(each, viewpoint), each.alarm_count, each.opened_at) for each in rows.defer("notices")
+            (each.pk, badge_of(each, viewpoint), each.alarm_count, each.opened_at, each.quiet_since)
+            for each in rows.defer("notices")
         )
     places = {
-        pk: incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk)
-        for pk, severity, size, opened_at in keys
+        pk: (bool(quiet and not viewpoint.at), incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk))
+        for pk, severity, size, opened_at, quiet in keys
     }
     return sorted(places, key=places.__getitem__)

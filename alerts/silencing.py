@@ -90,9 +90,10 @@ def _has_alarms(incident: IncidentRecord) -> bool:
 
 
 def _time_to_explain(incident: IncidentRecord, now: datetime) -> TimeRange | None:
-    if _has_alarms(incident):
-        return TimeRange(now, now)
-    return TimeRange(incident.opened_at, incident.closed_at or now) if incident.standing == Standing.SILENCED else None
+    if incident.standing == Standing.SILENCED and not _has_alarms(incident):
+        return TimeRange(incident.opened_at, incident.closed_at or now)
+    is_expected_back = incident.longest_gap and not incident.ended_at
+    return TimeRange(now, now) if _has_alarms(incident) or is_expected_back else None
 
 
 def _in_force_during(span: TimeRange, silences: Iterable[Silence]) -> Iterator[tuple[Silence, datetime]]:

@@ -125,6 +125,13 @@ class IncidentRecord(models.Model):
         return ENDINGS.get(Ending.UNWATCHED if self.standing == Standing.CLUSTER_REMOVED else Ending(self.ending), "")
 
     @property
+    def lull(self) -> str:
+        """What to call it while it is open with no alarm. Otherwise empty."""
+        if self.ended_at or not self.quiet_since:
+            return ""
+        return "Quiet for now" if self.longest_gap else "Recovering"
+
+    @property
     def is_left_open(self) -> bool:
         return bool(self.left_open)
 

@@ -1,5 +1,7 @@
 """The mail log, one message, and the buttons to test and to send again."""
 
+from collections.abc import Sequence
+
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -22,9 +24,13 @@ from dashboard.paging import page_of
 from health.errors import InputError
 from health.text.words import count_of
 from store.accounts.viewer import Viewer, audit
+from store.config import Config
 from store.config.file import current_config
-from store.config.warnings import config_warnings
+from store.config.routes import Route
+from store.config.team_warnings import team_warnings
+from store.config.warnings import ConfigWarning, config_warnings
 from store.models import Role
+from store.queries.teams import teams_by_cluster
 from store.queries.viewpoint import Viewpoint
 
 TABS = {"": "All", "sent": "Sent", "pending": "Pending", "failed": "Failed", "held,summarized": "Over the cap"}
@@ -40,8 +46,17 @@ def mail_setup(viewer: Viewer) -> dict[str, object]:
         "has_no_routes": not routes,
         "mail_folder": mail_folder() if any(route.to for route in routes) else None,
         "may_test": routes and _may_test(viewer),
-        "config_warnings": config_warnings(config, clusters) if viewer.scope.is_everything else [],
+        "config_warnings": _warnings(config, routes, clusters) if viewer.scope.is_everything else [],
     }
+
+
+def _warnings(config: Config, routes: Sequence[Route], clusters: Sequence[str]) -> list[ConfigWarning]:
+    warnings = config_warnings(config, clusters)
+    if any(route.knows_of_teams for route in routes):
+        for cluster, teams in teams_by_cluster(config).items():
+            warnings += team_warnings(routes, cluster, teams, config.policy_for(cluster).team_label)
+    # Clusters often have the same teams.
+    return list(dict.fromkeys(warnings))
 
 
 @require_safe

@@ -62,6 +62,11 @@ def incident(visit: Visit, id: str) -> Content:
         "is_now": is_now,
         "may_operate": is_now and visit.viewpoint.viewer.has_role(Role.OPERATOR),
         "held_for": held_open_for(record.longest_gap).total_seconds(),
+        # Between two returns it has no alarm, and that is a good time to silence it.
+        "to_silence": story.lead or (root if record.lull and record.longest_gap else None),
+        "sent_note": record.events.filter(notify=True).order_by("at", "pk").last()
+        if is_now and not story.is_over
+        else None,
         "longest_note": LONGEST_NOTE,
     }
 

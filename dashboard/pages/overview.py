@@ -67,20 +67,21 @@ def _incidents(visit: Visit, size: int) -> Content:
     may_silence = visit.viewpoint.viewer.has_role(Role.OPERATOR) and not (visit.viewpoint.at or settings.DEMO)
     return {
         "page": Page(rows, number, has_next=len(found) > size),
-        "without_an_alarm": _without_an_alarm(visit, lacks, size) if number == 1 else [],
+        "without_an_alarm": _without_an_alarm(visit, lacks, size) if number == 1 and records else [],
         "may_silence": may_silence,
         "records": records,
     }
 
 
 def _without_an_alarm(visit: Visit, lacks: Mapping[str, list[Lack]], most: int) -> list[tuple[IncidentRecord, Text]]:
-    """The incidents that have a workload down or short, but no alarm left or none that the reader may see."""
-    if visit.viewpoint.at or not lacks:
+    """Those with no alarm that the reader may see, which have a workload down or short, or keep coming back."""
+    if visit.viewpoint.at:
         return []
     alarms = visit.viewpoint.open_findings().filter(IsOfItsGroups(), severity_rank__gt=Severity.INFO.rank)
     is_hidden = Q() if visit.viewpoint.viewer.namespaces is None else ~Exists(alarms)
     quiet = visible_incidents(visit.viewpoint).filter(Q(quiet_since__isnull=False) | is_hidden, ended_at=None)
-    waiting = [pk for pk in quiet.values_list("pk", flat=True) if pk in lacks][:most]
+    rows = quiet.values_list("pk", "quiet_since", "longest_gap")
+    waiting = [pk for pk, quiet_since, longest_gap in rows if pk in lacks or (quiet_since and longest_gap)][:most]
     return [(incident, losses_line(lacks[incident.pk])) for incident in quiet.filter(pk__in=waiting)]
 
 

@@ -39,5 +39,13 @@ def held_by(teams: Collection[str], config: Config) -> frozenset[Holding]:
     return frozenset(each for each in holdings(config, Q(*likely, _connector=Q.OR)) if each.team in teams)
 
 
+def teams_by_cluster(config: Config) -> dict[str, set[str]]:
+    """A cluster whose Namespaces have not been read is left out."""
+    teams: dict[str, set[str]] = {}
+    for each in holdings(config):
+        teams.setdefault(each.cluster, set()).add(each.team)
+    return {cluster: found - {""} for cluster, found in teams.items()}
+
+
 def known_teams(config: Config) -> list[str]:
     return sorted({holding.team for holding in holdings(config)} - {""})

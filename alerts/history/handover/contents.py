@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
+from alerts.deciding.state import Standing
 from alerts.history.handover.shift import Shift
 from alerts.history.review.incidents import UNFOLDED
 from alerts.history.story import Story
@@ -52,6 +53,12 @@ class StillOpen(NamedTuple):
     @property
     def severity(self) -> str:
         return self.incident.visible_severity or self.incident.severity
+
+    @property
+    def untold(self) -> str:
+        """Why the routes have told nobody. Silences are given apart."""
+        is_untold = self.incident.standing in (Standing.NO_ROUTE, Standing.OUT_OF_HOURS)
+        return self.incident.get_standing_display() if is_untold else ""
 
     @property
     def unclaimed(self) -> str:

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from alerts.deciding.state import Standing
 from alerts.history.handover.contents import Ended, Handover, Part, Recurring, SilenceAhead, StillOpen
 from alerts.history.markdown import escaped
 from alerts.messages.letter import link
 from alerts.models import IncidentEvent, IncidentRecord
-from alerts.models.incidents import STANDINGS
 from health.text.words import count_of, format_length, one_line, some_of
 
 T = TypeVar("T")
@@ -35,6 +33,8 @@ def _lines(handover: Handover) -> Iterator[str]:
     yield from _section("Ended", handover.ended, _ended, f"{link('alerts')}?{shift.ended_query}")
     yield from _section("Notes", handover.notes, _note)
     yield from _section("Silences", handover.silences, lambda each: _silence(each, span.end), link("silences"))
+    if not shift.viewpoint.viewer.scope.is_everything:
+        yield "\nA silence that others set is given only with the open incident that it covers."
     yield from _section("Keeps coming back", handover.recurring, lambda each: _recurring(each, handover))
 
 
@@ -48,13 +48,12 @@ def _section(title: str, part: Part[T], sentences: Callable[[T], Iterable[str]],
 
 def _open(row: StillOpen) -> Iterator[str]:
     incident = row.incident
-    state = "Quiet for now" if incident.quiet_since else row.severity.capitalize()
+    state = incident.lull or row.severity.capitalize()
     yield f"**{state}** {_named(incident)}, since {_time(incident.opened_at)}."
     yield from [f"Replicas: {escaped(row.lacking.plain)}."] if row.lacking else []
     yield from _taken(incident)
     yield from [f"**{row.unclaimed}**"] if row.unclaimed else []
-    if incident.standing == Standing.NO_ROUTE:
-        yield f"{STANDINGS[Standing.NO_ROUTE]}."
+    yield from [f"{row.untold}."] if row.untold else []
     for each in row.silencings:
         how = "Partly silenced" if each.is_partial else "Silenced"
         yield f"{how} by {escaped(each.author)} until {_time(each.until)}."
