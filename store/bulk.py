@@ -51,7 +51,8 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
         return values
 
     quote = connection.ops.quote_name
-    target = f"{quote(model._meta.db_table)} ({', '.join(quote(name) for name in (*first, *common))})"
+    columns = ", ".join(quote(fields[name].db_column or name) for name in (*first, *common))
+    target = f"{quote(model._meta.db_table)} ({columns})"
     with connection.cursor() as cursor, connection.wrap_database_errors:
         # In batches on PostgreSQL too: its client buffers without limit whatever the server is slow to take.
         for head in chain([first], remaining):
