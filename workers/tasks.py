@@ -15,7 +15,6 @@ from django.utils import timezone
 
 from alerts import retention as alert_retention
 from alerts.cycle import run_cycle
-from alerts.liveness.newest_settings import OwnSettings
 from health.text.words import some_of
 from store.config import Config
 from store.config.file import current_config
@@ -33,7 +32,6 @@ logger = logging.getLogger(__name__)
 
 _pollers: defaultdict[str, Poller] = defaultdict(Poller)
 _pollers_lock = threading.Lock()
-_own_settings = OwnSettings()
 # This worker's, if it has one; see `workers.duty`.
 own_slot: int | None = None
 
@@ -108,8 +106,7 @@ def _look_again(poller: Poller, cluster_id: int, target: Target, config: Config)
 
 @shared_task(base=RepeatedTask)
 def send_alerts() -> None:
-    if _own_settings.are_in_force(current_config().alerts, timezone.now()):
-        run_cycle()
+    run_cycle()
 
 
 @shared_task(base=RepeatedTask)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings as django_settings
 from django.db import transaction
@@ -21,7 +21,7 @@ from health.errors import InputError
 from health.findings import Severity
 from store.config import AlertSettings
 from store.config.routes import Route
-from store.our_clock import still_waiting
+from store.our_clock import CLOCK_LEEWAY, age_of, still_waiting
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 TURN_SECONDS = 4
 # However old a message looks after our clock has jumped, it gets this many tries.
 FEWEST_ATTEMPTS = 10
+# Each kubelet takes its own time, up to about this, to give its pods an edited ConfigMap.
+EDITS_SPREAD_WITHIN = timedelta(minutes=2)
 
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
@@ -53,7 +55,8 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
         return False
     # One query, so that no other sender's claim comes between reading a message and finding it due.
     pending = list(lane.defer("text", "html").annotate(is_waiting=waiting).order_by("pk"))
-    message = next_to_send(pending, {each.pk for each in pending if not each.is_waiting}, now)
+    due = {each.pk for each in pending if not (each.is_waiting or _may_be_of_a_newer_route(each, settings, now))}
+    message = next_to_send(pending, due, now)
     if message is None:
         return False
     if not claim(message, now):
@@ -73,8 +76,18 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
     return True
 
 
+def _may_be_of_a_newer_route(message: Message, settings: AlertSettings, now: datetime) -> bool:
+    """Another process may have read an edit that has not reached this one, which would fail the message."""
+    is_new = not message.attempts and age_of(message.created_at, now, CLOCK_LEEWAY) < EDITS_SPREAD_WITHIN
+    return is_new and message.channel != "mail" and _route_of(message, settings) is None
+
+
+def _route_of(message: Message, settings: AlertSettings) -> Route | None:
+    return next((route for route in settings.routes if route.reaches(message.recipient)), None)
+
+
 def _deliver(message: Message, settings: AlertSettings) -> str | None:
-    route = next((route for route in settings.routes if route.reaches(message.recipient)), None)
+    route = _route_of(message, settings)
     try:
         return _send_by(route, message)
     except DeliveryError as error:

@@ -12,9 +12,6 @@ class Pulse(models.Model):
     cycled_at = models.DateTimeField()
     digest_on = models.DateField(null=True)
     review_on = models.DateField(null=True)
-    # Of the alert settings in force; see `alerts.liveness.newest_settings`.
-    settings_digest = models.TextField(default="", db_default="")
-    settings_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"last cycle at {self.cycled_at}"

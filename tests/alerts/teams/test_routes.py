@@ -1,5 +1,8 @@
 """One route serves every team, by the label on its Namespace."""
 
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import pytest
 
 from alerts.messages.test_message import send_test
@@ -136,6 +139,40 @@ def test_an_edit_of_a_route_closes_no_page(world, service):
     world.skip(900)
 
     assert service.paged("shop") == ["trigger"]
+
+
+@pytest.mark.parametrize("the_new_one_sends", [True, False])
+def test_two_workers_whose_routes_differ_page_once_as_in_a_rolling_upgrade(the_new_one_sends, world, service, smtp):
+    new = team_routes(service, service.keys)
+    old = [route for route in new if route["name"] != "team-pagers"]
+    world.configure(routes=old)
+    cart = take_down(world)
+
+    for _ in range(8):
+        world.configure(routes=new)
+        with nullcontext() if the_new_one_sends else patch("alerts.cycle.send_due"):
+            world.run(5)
+        world.configure(routes=old)
+        world.run(5)
+    world.configure(routes=new)
+    world.run(130)
+
+    assert service.paged("shop") == ["trigger"]
+    bring_back(world, cart)
+    assert (service.paged("shop"), service.paged("platform")) == (["trigger", "resolve"], [])
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]", "Resolved:"]
+
+
+def test_a_page_whose_route_is_gone_for_good_fails(world, service):
+    routes = team_routes(service, service.keys)
+    with patch("alerts.cycle.send_due"):
+        take_down(world)
+
+    world.configure(routes=[route for route in routes if route["name"] != "team-pagers"])
+    world.run(130)
+
+    assert Message.objects.get(recipient="pagerduty:team-pagers/shop").state == Message.State.FAILED
+    assert service.paged("shop") == []
 
 
 def test_a_team_with_no_key_has_the_platform_paged_until_it_gets_one(world, service, smtp):
