@@ -29,7 +29,7 @@ def shown_token(client):
 def test_a_form_that_is_sent_again_is_not_done_again(db, settings, name):
     store_everything(settings)
     address, client = addresses_in("prod")[name].partition("?")[0], browser_of(person("ada", "admin"))
-    sent = FIELDS | shown_token(client) | ({"name": "", "start": ""} if name == "new-silence" else {})
+    sent = FIELDS | shown_token(client) | ({"name": "", "days": [], "start": ""} if name == "new-silence" else {})
     Message.objects.update(state="failed", attempted_at=timezone.now())
     IncidentRecord.objects.update(left_open=["oncall@example.com"] if name == "close-alerts" else [])
     before = AuditRecord.objects.count()

@@ -21,7 +21,7 @@ from tests.support.stored import store_poll
 # Where to fail, and how to tell the cluster from that function's arguments.
 STAGES = {
     "blindness": (blindness, "_judged", lambda cluster, *rest: cluster.name),
-    "loading": (StoredBoard, "__init__", lambda self, look: look.name),
+    "loading": (StoredBoard, "__init__", lambda self, look, now: look.name),
     "deciding": (decision, "regroup", lambda board, *rest: board.cluster),
     "rendering": (content, "_headline", lambda told, what: told.entry.cluster),
     "saving": (StoredBoard, "save", lambda self, now: self.look.name),

@@ -385,7 +385,8 @@ def test_an_idle_cycle_writes_nothing_and_reads_no_finding(world):
     with CaptureQueriesContext(connection) as queries:
         world.cycle()
 
-    statements = [query["sql"] for query in queries if "SAVEPOINT" not in query["sql"]]
+    # On PostgreSQL, a union begins with a bracket.
+    statements = [query["sql"].lstrip("(") for query in queries if "SAVEPOINT" not in query["sql"]]
     assert len(statements) <= 12
     assert all(statement.startswith("SELECT") and "memberrecord" not in statement for statement in statements)
 

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs
 import pytest
 from django.urls import reverse
 
+from alerts.history.review.incidents import UNFOLDED
 from tests.dashboard.figures import Elements, totals_on
 from tests.dashboard.reading import LISTS, html_of
 from tests.support.builders import lease, node, pod
@@ -33,7 +34,7 @@ def test_on_every_list_a_filter_can_be_removed_and_leaves_the_rest(reader, name)
     ("url", "text"),
     [
         ("/alerts/?cause=crash-loop", "Cause crash-loop"),
-        ("/alerts/?standing=waiting,told,silenced,no-route,cleared,cluster-removed", "Standing not folded"),
+        (f"/alerts/?standing={UNFOLDED}", "Standing not folded"),
         ("/alerts/?since=2030-01-01T09:00%2B01:00", "Since 2030-01-01 08:00:00 UTC"),
         ("/alerts/?since=-15m", "Since -15m"),
         ("/mail/?recipient=<b>@example.com", "Recipient <b>@example.com"),
