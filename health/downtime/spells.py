@@ -11,6 +11,21 @@ from health.objects.meta import Ref
 REMEMBERED_FOR = timedelta(minutes=5)
 # A trouble keeps coming back if it begins this many times within this long.
 RECURS_AT, RECURS_WITHIN = 3, timedelta(hours=2)
+_LONGEST_GAP_IN_OUTAGES = 10
+
+
+def is_dense(outage: timedelta, gap: timedelta) -> bool:
+    """Outages that are too short for an alarm still matter if they take about a tenth of the time."""
+    return gap <= _LONGEST_GAP_IN_OUTAGES * outage
+
+
+class EarlierOutage(NamedTuple):
+    """A workload had no replica."""
+
+    start: datetime
+    end: datetime
+    # An alarm explained it. If not, it was planned, or too short for one.
+    is_blamed: bool
 
 
 class Turn(NamedTuple):

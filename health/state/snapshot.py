@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
-from health.downtime.spells import Spell, Turn
+from health.downtime.spells import EarlierOutage, Spell, Turn
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
 from health.objects.custom_kinds import as_owner
@@ -74,7 +74,7 @@ class Snapshot:
         # By workload or node, its spells of downtime that have ended lately, and then the one that lasts.
         self.spells: dict[Ref, list[Spell]] = {}
         # By workload that has no replica: when it had none before, through a fault, in the last day. Oldest first.
-        self.earlier_outages: dict[Ref, list[tuple[datetime, datetime]]] = {}
+        self.earlier_outages: dict[Ref, list[EarlierOutage]] = {}
         # By workload, for those that the latest data changed: when their pods began or ceased to serve.
         self.turns: dict[Ref, list[Turn]] = {}
         self.ledger = Ledger()

@@ -12,3 +12,5 @@ class OutageFacts(Facts, frozen=True):
     # Why it is not critical, and why it is no alarm at all.
     excuse: str = ""
     harmless: Text = NOTHING
+    # It was reported for outages that are each too short for an alarm. `since` is then the start of the last.
+    is_flapping: bool = False

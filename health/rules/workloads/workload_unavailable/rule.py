@@ -21,7 +21,7 @@ from health.pods.probe_failures import budget_of
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
-from health.rules.workloads.workload_unavailable.urgency import importance_of, recurrence_of
+from health.rules.workloads.workload_unavailable.urgency import has_relapsed, importance_of, recurrence_of
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say, with_aside
 from health.text.words import count_of
@@ -146,7 +146,9 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if not earlier and workload.available > workload.desired * max(1 - limits.degraded_share, 0):
         return None
     outage = _outage_of(workload, limits, context)
-    if earlier and (shaky := sum(_may_fail_again(pod, limits, context) for pod in outage.pods if pod.is_ready)):
+    was_flapping = facts_of(earlier, OutageFacts).is_flapping
+    ready = (pod for pod in outage.pods if pod.is_ready)
+    if earlier and (shaky := sum(_may_fail_again(pod, was_flapping, limits, context) for pod in ready)):
         # Pods that are up between two crashes neither end the finding nor change its cause.
         steady = outage.serving - shaky
         if steady <= 0 or outage.wanted - steady >= outage.replicas_in(limits.degraded_share):
@@ -159,7 +161,8 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         return None
     since = _since(outage, earlier, limits, context)
     importance = importance_of(workload, outage.pods, context)
-    severity, recurrence = _severity_with_its_past(outage, since or context.now, is_missed, limits, context)
+    flaps = not outage.serving and (was_flapping or _begins_to_flap(outage, since or context.now, limits, context))
+    severity, recurrence = _severity_with_its_past(outage, since or context.now, is_missed, flaps, limits, context)
     if importance.is_critical and not outage.serving and not cluster_dns.has_a_stand_in(workload, context):
         severity = Severity.CRITICAL
     # It is too early to report. But an info finding is needed to remember when it began if the cluster doesn't say, or
@@ -167,7 +170,7 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
     if severity is Severity.INFO and since and not earlier and not (outage.serving and _own_findings(outage)):
         return None
     since = since or context.now
-    if earlier and earlier.cause == "degraded" and not outage.serving:
+    if earlier and (earlier.cause == "degraded" or was_flapping) and not outage.serving:
         severity = max(severity, earlier.severity, key=lambda each: each.rank)
     excuse = _lasting_excuse(outage, since, earlier, limits, context)
     is_never_harmless = is_missed or not (importance.may_be_moved or outage.serving)
@@ -176,7 +179,8 @@ def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:
         severity = Severity.INFO if harmless else Severity.WARNING
     verdict = _verdict(outage, severity, since, excuse, harmless, context)
     weighing = NOTHING if outage.serving or harmless or excuse else importance.why
-    return replace(verdict, evidence=[*verdict.evidence, recurrence, weighing])
+    facts = OutageFacts(since=since, excuse=excuse, harmless=harmless, is_flapping=flaps)
+    return replace(verdict, evidence=[*verdict.evidence, recurrence, weighing], facts=facts)
 
 
 def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, context: Context) -> _Outage:
@@ -205,11 +209,11 @@ def _has_no_node_to_serve(pod: Pod, limits: WorkloadUnavailableThresholds, conte
     return on_silent_node(pod, context) or (is_new and not pod.is_ready and not findings_on([pod], context))
 
 
-def _may_fail_again(pod: Pod, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+def _may_fail_again(pod: Pod, flaps: bool, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
     """A crash-looping pod is Ready for a moment after each restart."""
     ready_at = readiness_changed_at(pod, context)
     is_fresh = ready_at is not None and context.now - ready_at < limits.recovered
-    return is_fresh and any(context.found.get(trouble, pod.ref) for trouble in OWN_TROUBLES)
+    return is_fresh and (flaps or any(context.found.get(trouble, pod.ref) for trouble in OWN_TROUBLES))
 
 
 def _own_findings(outage: _Outage) -> list[Finding]:
@@ -228,7 +232,7 @@ def _since(
 ) -> datetime | None:
     if earlier and outage.serving:
         return earlier.since
-    if earlier and earlier.cause == outage.cause:
+    if earlier and earlier.cause == outage.cause and not earlier.facts_as(OutageFacts).is_flapping:
         # The finding itself may date from when it was only degraded.
         return earlier.facts_as(OutageFacts).since or earlier.since
     if not outage.serving:
@@ -237,15 +241,32 @@ def _since(
     return timing.short_since(outage.workload, down, outage.missing, outage.replicas_in(limits.degraded_share), context)
 
 
+def _is_a_fault(outage: _Outage, since: datetime, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    """A restart with nothing wrong, as when the fix is rolled out, is no further outage."""
+    return context.now - since > limits.warning_after or any(each.severity.is_alarm for each in outage.findings)
+
+
+def _begins_to_flap(outage: _Outage, since: datetime, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
+    workload, pods = outage.workload, outage.pods
+    return (
+        not _is_a_fault(outage, since, limits, context)
+        and has_relapsed(workload, pods, since, limits.warning_after, context)
+        and bool(recurrence_of(workload, pods, since, limits.recovered, context).before)
+    )
+
+
 def _severity_with_its_past(
-    outage: _Outage, since: datetime, is_missed: bool, limits: WorkloadUnavailableThresholds, context: Context
+    outage: _Outage,
+    since: datetime,
+    is_missed: bool,
+    flaps: bool,
+    limits: WorkloadUnavailableThresholds,
+    context: Context,
 ) -> tuple[Severity, Text]:
     """With a line of evidence, if earlier outages count."""
     lasted, why = context.now - since, NOTHING
-    # A restart with nothing wrong, as when the fix is rolled out, is no further outage.
-    is_a_fault = is_missed or lasted > limits.warning_after or any(each.severity.is_alarm for each in outage.findings)
-    if is_a_fault and not outage.serving:
-        before, why = recurrence_of(outage.workload, since, limits.recovered, context)
+    if not outage.serving and (is_missed or flaps or _is_a_fault(outage, since, limits, context)):
+        before, why = recurrence_of(outage.workload, outage.pods, since, limits.recovered, context)
         lasted += before
     severity = _severity(outage, lasted, limits)
     return Severity.WARNING if is_missed and not severity.is_alarm else severity, why
@@ -375,7 +396,6 @@ def _verdict(
         ],
         owing_to=findings[0] if findings and not (is_dns or node_alarms or lacks_pods) else None,
         workload=workload.ref,
-        facts=OutageFacts(since=since, excuse=excuse, harmless=harmless),
     )
 
 
@@ -424,7 +444,8 @@ WORKLOAD_UNAVAILABLE = Rule[Workload](
     "when first seen. It is info just after a planned move such as a drain, and while its pods wait for room at a "
     "negative priority. A DaemonSet's pods on silent or new nodes are not counted. It alarms at once if pods that "
     "call it fail, except in the first five minutes of an install. The cluster's DNS is reported even if it "
-    "is scaled to 0. From its third outage in two hours, their lengths are added up.",
+    "is scaled to 0. From its third outage in two hours, their lengths are added up. So are outages too "
+    "short for an alarm, if the same pod keeps failing and is back for at most ten times as long as it was down.",
     severity="warning; critical once it lasts, or at once if its tier is critical",
     causes=CAUSES,
     thresholds=WorkloadUnavailableThresholds,

@@ -1,11 +1,11 @@
 """What makes a workload with no replica graver than its present outage alone: its tier, and the outages before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from health.dependencies.cluster_dns import is_cluster_dns
-from health.downtime.spells import RECURS_AT, RECURS_WITHIN
+from health.downtime.spells import RECURS_AT, RECURS_WITHIN, is_dense
 from health.engine.context import Context
 from health.engine.tiers import TIER_KEY, WorkloadTier, declared_tier
 from health.objects.pod import Pod
@@ -13,6 +13,7 @@ from health.objects.workloads import Workload
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
 from health.text.words import format_length
+from health.workloads.outage_timing import FIRST_SYNC, lost_readiness_at
 
 _SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
 
@@ -52,20 +53,17 @@ def importance_of(workload: Workload, pods: Sequence[Pod], context: Context) -> 
     return Importance(why=mistake if tier else NOTHING)
 
 
-def recurrence_of(workload: Workload, since: datetime, steady: timedelta, context: Context) -> Recurrence:
-    """Outages that are less than `steady` apart are one. A run of them ends with a gap of two hours."""
-    starts, lengths, next_start = [since], [timedelta()], since
-    for start, end in reversed(context.snapshot.earlier_outages.get(workload.ref, ())):
-        if start >= next_start:
-            continue
-        gap = next_start - end
-        if gap > RECURS_WITHIN:
-            break
-        if gap >= steady:
+def recurrence_of(
+    workload: Workload, pods: Sequence[Pod], since: datetime, steady: timedelta, context: Context
+) -> Recurrence:
+    """Outages that are less than `steady` apart are one."""
+    starts, lengths = [since], [timedelta()]
+    for start, end in _run_before(workload, pods, since, context):
+        if starts[-1] - end >= steady:
             starts.append(start)
             lengths.append(timedelta())
-        lengths[-1] += min(end, next_start) - start
-        starts[-1] = next_start = start
+        lengths[-1] += end - start
+        starts[-1] = start
     if not any(late - early <= RECURS_WITHIN for late, early in zip(starts, starts[RECURS_AT - 1 :], strict=False)):
         starts, lengths = starts[:1], lengths[:1]
     before = sum(lengths, timedelta())
@@ -75,3 +73,29 @@ def recurrence_of(workload: Workload, since: datetime, steady: timedelta, contex
         length=format_length(before.total_seconds()),
     )
     return Recurrence(before, why if before >= steady else NOTHING)
+
+
+def has_relapsed(workload: Workload, pods: Sequence[Pod], since: datetime, short: timedelta, context: Context) -> bool:
+    """A pod that served has stopped by itself, soon after an outage that was no longer than `short`."""
+    last = next(_run_before(workload, pods, since, context), None)
+    if last is None or not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating):
+        return False
+    start, end = last
+    return end - start <= short and is_dense(end - start, gap=since - end)
+
+
+def _run_before(
+    workload: Workload, pods: Sequence[Pod], since: datetime, context: Context
+) -> Iterator[tuple[datetime, datetime]]:
+    """The start and end of each earlier outage that counts, newest first. A gap of two hours ends the run."""
+    births = (pod.metadata.creation_timestamp for pod in pods if not pod.is_terminating)
+    # A rollout, a drain and a scaling replace the pods, so an outage that a pod has lived through was none of those.
+    same_pod_since = min(filter(None, births), default=since) + FIRST_SYNC
+    next_start = since
+    for start, end, is_blamed in reversed(context.snapshot.earlier_outages.get(workload.ref, ())):
+        gap = next_start - end
+        if gap > RECURS_WITHIN:
+            return
+        if start < next_start and (is_blamed or (start > same_pod_since and is_dense(end - start, gap))):
+            yield start, min(end, next_start)
+            next_start = start
