@@ -20,6 +20,6 @@ spec:
             limits: {memory: 1Gi}
           readinessProbe:
             exec:
-              command: [kubevitals, doctor, alerts]
+              command: [kubevitals, doctor, broker, alerts]
             periodSeconds: 60
             timeoutSeconds: 50

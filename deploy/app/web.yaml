@@ -18,6 +18,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app.kubernetes.io/component: web}
+          matchLabelKeys: [pod-template-hash]
       containers:
         - name: kubevitals
           args: [web, --host, 0.0.0.0]
@@ -38,6 +39,8 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
+          # Requests keep coming until each proxy has learnt that the pod is going.
+          lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}
 ---
 apiVersion: v1
 kind: Service

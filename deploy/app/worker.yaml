@@ -18,6 +18,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app.kubernetes.io/component: worker}
+          matchLabelKeys: [pod-template-hash]
       containers:
         - name: kubevitals
           args: [worker, --queue, polls]
@@ -27,6 +28,6 @@ spec:
             limits: {memory: 4Gi}
           readinessProbe:
             exec:
-              command: [kubevitals, doctor, polls]
+              command: [kubevitals, doctor, broker, polls]
             periodSeconds: 60
             timeoutSeconds: 50

@@ -41,9 +41,9 @@ def test_only_a_process_with_a_pod_to_spare_has_a_budget(values, having_one):
     assert sorted(guarded) == having_one
 
 
-def test_a_budget_has_no_field_that_an_older_kubernetes_lacks():
-    assert "AlwaysAllow" in str(rendered("--kube-version=1.27.0"))
-    assert "AlwaysAllow" not in str(rendered("--kube-version=1.26.9"))
+def test_there_is_no_budget_where_pods_that_are_not_ready_would_block_a_drain():
+    assert of_kind("PodDisruptionBudget", rendered("--kube-version=1.27.0-eks.1"))
+    assert not of_kind("PodDisruptionBudget", rendered("--kube-version=1.26.9"))
 
 
 def test_labels_and_annotations_reach_every_pod_as_text_and_leave_selectors_whole():
@@ -77,9 +77,51 @@ def test_a_components_own_placement_replaces_the_common_one():
     assert (web["affinity"], web["nodeSelector"]) == (affinity, {"pool": "tools"})
     assert (database.get("affinity"), database["nodeSelector"]) == (None, {"disk": "ssd"})
     assert database["containers"][0]["resources"]["limits"] == {"memory": "8Gi"}
-    own_pods = of_kind("Deployment", objects)["kubevitals-web"]["selector"]
-    assert web["topologySpreadConstraints"] == [zones | {"maxSkew": 1, "labelSelector": own_pods}]
+    selector = of_kind("Deployment", objects)["kubevitals-web"]["selector"]
+    own_pods = {"labelSelector": selector, "matchLabelKeys": ["pod-template-hash"]}
+    assert web["topologySpreadConstraints"] == [zones | own_pods | {"maxSkew": 1}]
     assert [each["whenUnsatisfiable"] for each in worker["topologySpreadConstraints"]] == ["ScheduleAnyway"] * 2
+
+
+EVERY_OPTION = """
+image: {repository: registry.example.com/kubevitals, tag: "1.0", pullPolicy: Always, pullSecrets: [{name: pull}]}
+baseUrl: https://example.com/vitals
+env: {TZ: UTC}
+ingress: {host: example.com, className: nginx, annotations: {a: b}, tlsSecret: tls}
+persistence: {size: 1Gi, storageClass: fast}
+backup: {schedule: "@hourly", keep: 48, size: 2Gi, storageClass: slow, podLabels: {a: 1}}
+networkPolicy: {webFrom: [{namespaceSelector: {}}], egress: [{ports: [{port: 443}]}]}
+rbac: {logs: true, kubeletStats: true, configMaps: true, customResources: [certificates.cert-manager.io]}
+serviceAccount: {annotations: {a: b}}
+podLabels: {cost: 7}
+podAnnotations: {inject: false}
+nodeSelector: {pool: tools}
+tolerations: [{key: tools, operator: Exists}]
+affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone}]}}
+topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2}, {topologyKey: rack, labelSelector: {}}]
+priorityClassName: system-cluster-critical
+mailer: {replicas: 2}
+"""
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        EVERY_OPTION,
+        EVERY_OPTION + "mode: single",
+        "{openshift: true, stopped: true, backup: {existingClaim: ours}}",
+        "{existingSecret: a, postgresql: {existingSecret: b}, redis: {existingSecret: c}, rbac: {create: false}}",
+        "{backup: {enabled: false}, networkPolicy: {enabled: false}, disruptionBudgets: {enabled: false}}",
+    ],
+    ids=["every option", "every option, single", "openshift", "own servers", "all off"],
+)
+def test_an_api_server_takes_each_object_and_each_pod_under_restricted_security(values, release):
+    release.install(yaml.safe_load(values))
+
+    for owners in (("apps/v1", "deployments"), ("batch/v1", "cronjobs"), ("batch/v1", "jobs")):
+        for name, pod in templates_in(release.listed(*owners).values()).items():
+            pod["metadata"]["name"] = name
+            release.api.create(f"{release.core}/pods?dryRun=All", pod)
 
 
 class Network:
@@ -169,8 +211,6 @@ def test_the_released_chart_upgrades_by_rolling_with_no_restart_of_its_servers_a
     assert strategies() == {"RollingUpdate"}
     assert [after[name]["spec"] for name in SERVERS] == [before[name]["spec"] for name in SERVERS]
     assert after["kubevitals-worker"]["spec"]["template"]["metadata"]["labels"]["azure.workload.identity/use"] == "true"
-    for name, template in templates_in(release.listed("batch/v1", "cronjobs").values()).items():
-        release.api.create(f"{release.core}/pods?dryRun=All", {"metadata": {"name": name}, "spec": template["spec"]})
     # A Job can't be edited.
     release.install({"backup": {"keep": 3}}, "--reuse-values")
     assert len(release.listed("batch/v1", "jobs")) == 1

@@ -1,5 +1,7 @@
 """What the chart renders, run as plain processes, with the commands of docs/deployment.md."""
 
+from functools import partial
+
 import psycopg
 import pytest
 
@@ -23,6 +25,10 @@ KUBECONFIG_MOUNT = {
 def said(done):
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def passes(container, command):
+    return container.execute(*command).returncode == 0
 
 
 @pytest.fixture
@@ -83,6 +89,7 @@ def test_the_pods_pass_their_probes_page_are_scraped_and_come_back_from_a_backup
     backup = said(terminal.follow("--from=cronjob/kubevitals-backup")).split()[-1]
     assert running["web"].execute("kubevitals", "token", "revoke", "prometheus").returncode == 0
     assert "kubevitals_nodes" not in scraped(running["web"])
+    assert passes(running["web"], running["web"].spec["lifecycle"]["preStop"]["exec"]["command"])
     for container in running.values():
         container.process.popen.terminate()
     assert [container.wait() for container in running.values()] == [0, 0, 0, 0]
@@ -119,6 +126,13 @@ def test_old_and_new_pods_side_by_side_tell_each_recipient_once(release, lab, ma
     lab.add_node("healthy")
     old = start_pods(*map(release.pod, WORKING))
     break_a_pod("before", told=[FIRST])
+
+    for component in WORKING:
+        probed = release.pod(component).main
+        probe = probed.spec["readinessProbe"]["exec"]["command"]
+        eventually(partial(passes, probed, probe), what="the old pods' work to show")
+        probed.environment["REDIS_URL"] = probed.environment["REDIS_URL"].replace("@", "-wrong@")
+        assert not passes(probed, probe)
 
     release.install(values | {"alertTo": [FIRST, ADDED]})
     start_pods(*map(release.pod, WORKING))
@@ -167,7 +181,12 @@ def test_a_backup_or_a_restore_that_fails_loses_nothing(release, tmp_path):
         return terminal.follow("--from=cronjob/kubevitals-restore", lines=slice(2, -1), BACKUP=name)
 
     sql("CREATE TABLE notes AS SELECT md5(n::text) FROM generate_series(1, 20000) n")
-    job, volume = release.machine.pod("jobs", first).main, release.machine.folder / "kubevitals-backups"
+    volume = release.machine.folder / "kubevitals-backups"
+    assert release.machine.pod("jobs", first).main.start().wait() == 0
+    assert files() == []
+    said(terminal.follow("--from=cronjob/kubevitals-backup", lines=slice(2)))
+    (backing_up,) = release.listed("batch/v1", "jobs").keys() - {first}
+    job = release.machine.pod("jobs", backing_up).main
     earlier = ["kubevitals-20200101-000000.dump", "kubevitals-20200102-000000.dump"]
     for name in (*earlier, "unfinished-killed"):
         (volume / name).touch()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from textwrap import indent
 
 import pytest
 import yaml
@@ -38,6 +39,13 @@ CHECKS = """
 checks: [{id: own, kind: pods, when: "true", for: 5m}]
 rules: {own: {enabled: false}}
 """
+IN_THE_MANUAL = {
+    f"{page.stem}-{number}": text
+    for page in sorted(ROOT.glob("docs/*.md"))
+    for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL), 1)
+    # These are for Prometheus and Alertmanager.
+    if not text.startswith(("scrape_configs:", "inhibit_rules:"))
+}
 ODD_VALUES = [None, True, 0, 1, 600, 1.5, 2.0, "", "08", "600", "1.5", "TRUE", "1h 30m", "1.5 d", "shop", [], [7], {}]
 
 
@@ -86,6 +94,17 @@ def test_whatever_kubevitals_reads_is_valid(text, tmp_path):
     assert [each for each in refused if is_read(each, tmp_path)] == []
 
 
+@pytest.mark.parametrize("name", IN_THE_MANUAL)
+def test_helm_takes_each_example_in_the_manual(name):
+    text = IN_THE_MANUAL[name]
+    keys = yaml.safe_load(text).keys()
+    if keys == {"hours"}:
+        text = "alerts:\n  routes:\n  - name: a\n    to: a@example.com\n" + indent(text, "    ")
+    is_of_the_chart = keys <= yaml.safe_load((CHART / "values.yaml").read_text()).keys()
+
+    assert rendered(values=text if is_of_the_chart else "config:\n" + indent(text, "  "))
+
+
 @pytest.mark.parametrize(
     ("config", "said"),
     [
@@ -123,7 +142,7 @@ def test_helm_refuses_a_typo_that_kubevitals_would(config, said, tmp_path):
 )
 def test_settings_mean_the_same_after_going_through_helm(text, tmp_path):
     text += "" if "\nclusters:" in text else "\nclusters: []"
-    objects = rendered(values="config:\n" + re.sub("(?m)^", "  ", text))
+    objects = rendered(values="config:\n" + indent(text, "  "))
     (config,) = (each["data"]["kubevitals.yaml"] for each in objects if each["kind"] == "ConfigMap")
     (tmp_path / "written").write_text(text)
     (tmp_path / "rendered").write_text(config)

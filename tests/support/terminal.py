@@ -23,7 +23,8 @@ with socket.socket(socket.AF_UNIX) as test:
 _KUBECTL = """
 kubectl() {
   case "$3 $4" in
-    exec*|logs*|"wait job/"*) "$PYTHON" -c "$ASK_THE_TEST" "${@:3}" ;;
+    exec*|logs*) "$PYTHON" -c "$ASK_THE_TEST" "${@:3}" ;;
+    "wait job/"*) "$PYTHON" -c "$ASK_THE_TEST" "${@:3}" && command kubectl "$@" ;;
     *) command kubectl "$@" ;;
   esac
 }
@@ -75,6 +76,14 @@ class Terminal:
             done = container.execute(*arguments[arguments.index("--") + 1 :], stdin=stdin)
             print(done.stderr.decode())
             return done.returncode, done.stdout
-        if name not in self.jobs:
-            self.jobs[name] = self.release.machine.pod("jobs", name).main.start()
-        return self.jobs[name].wait(), self.jobs[name].process.output().encode()
+        if arguments[0] == "wait":
+            self._run_job(name)
+            return 0, b""
+        # Even with --follow, `kubectl logs` does not wait for a container to start.
+        return (0, self.jobs[name].process.output().encode()) if name in self.jobs else (1, b"")
+
+    def _run_job(self, name):
+        job = self.jobs[name] = self.release.machine.pod("jobs", name).main.start()
+        ending = {"type": "FailureTarget" if job.wait() else "SuccessCriteriaMet", "status": "True"}
+        path = f"/apis/batch/v1/namespaces/{self.release.namespace}/jobs/{name}/status"
+        self.release.api.patch(path, {"status": {"conditions": [ending]}})

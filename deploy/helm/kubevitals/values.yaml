@@ -150,11 +150,12 @@ podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
+# New pods start before the old ones stop, so a required anti-affinity needs a spare node.
 affinity: {}
 # For `web`, `worker`, `mailer` and `beat`, which each take it too. One with no `labelSelector` gets that of its pods.
 # Default: over nodes and zones, as far as there is room.
 topologySpreadConstraints: []
 
 disruptionBudgets:
-  # A drain then takes the pods of a process one at a time. A process with one replica gets no budget.
+  # A drain then takes the pods of a process one at a time. There is no budget for one replica, or before Kubernetes 1.27.
   enabled: true

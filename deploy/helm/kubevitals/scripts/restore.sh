@@ -5,6 +5,8 @@ if [ ! -f "${BACKUP:-}" ]; then
   ls kubevitals-*.dump
   exit 1
 fi
+# A network plugin can take a moment to let a new pod in.
+until pg_isready --quiet; do sleep 2; done
 sql() { psql --dbname=postgres --quiet --no-align --tuples-only --set=ON_ERROR_STOP=1 "$@"; }
 # Into a new database, so that a restore that fails changes nothing.
 sql -c "DROP DATABASE IF EXISTS restoring" -c "CREATE DATABASE restoring"

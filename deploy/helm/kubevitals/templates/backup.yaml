@@ -3,7 +3,7 @@
 {{- $root := first . }}
 {{- $name := include "kubevitals.name" $root }}
 {{- $backup := $root.Values.backup -}}
-backoffLimit: {{ eq (last .) "backup" | ternary 3 0 }}
+backoffLimit: {{ eq (last .) "restore" | ternary 0 3 }}
 # One that hangs would hold back all later backups.
 activeDeadlineSeconds: 21600
 template:
@@ -34,7 +34,6 @@ template:
 {{- if and $backup.enabled (eq .Values.mode "split") (not .Values.postgresql.existingSecret) }}
 {{- /* A CronJob's name has at most 52 characters. */}}
 {{- $name := include "kubevitals.name" . | trunc 44 | trimSuffix "-" }}
-{{- $job := include "kubevitals.databaseJob" (list . "backup") }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -44,7 +43,7 @@ spec:
   suspend: {{ .Values.stopped | default false }}
   concurrencyPolicy: Forbid
   jobTemplate:
-    spec: {{- $job | nindent 6 }}
+    spec: {{- include "kubevitals.databaseJob" (list . "backup") | nindent 6 }}
 ---
 # It never runs by itself. A restore is a Job that is made from it.
 apiVersion: batch/v1
@@ -59,13 +58,15 @@ spec:
 {{- if not $backup.existingClaim }}
 ---
 {{ include "kubevitals.claim" (list . "backups" $backup.size ($backup.storageClass | default .Values.persistence.storageClass)) }}
+{{- $job := include "kubevitals.databaseJob" (list . "volume") }}
 ---
-# Most volumes are made only once a pod needs them, and `helm --wait` waits for that.
+# Most volumes are made only once a pod needs them, and `helm --wait` waits for that. This makes no backup, which would
+# hold up the migration, and push an older one out at each change of the pods' values.
 apiVersion: batch/v1
 kind: Job
 metadata:
   # A Job can't be changed, so other settings make another.
-  name: {{ $name }}-backup-{{ sha256sum $job | trunc 8 }}
+  name: {{ $name }}-volume-{{ sha256sum $job | trunc 8 }}
 spec: {{- $job | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@
   "mailer" (list "worker" "--queue" "mail" "--threads" "4")
   "beat" (list "beat") }}
 {{- if $isSingle }}{{ $processes = dict "web" (list "run" "--host" "0.0.0.0") }}{{ end }}
-{{- $checks := dict "worker" "polls" "mailer" "alerts" "beat" "broker" }}
+{{- $checks := dict "worker" (list "polls") "mailer" (list "alerts") "beat" list }}
 {{- $spread := list (dict "topologyKey" "kubernetes.io/hostname") (dict "topologyKey" "topology.kubernetes.io/zone") }}
 {{- range $component, $arguments := $processes }}
 {{- $own := get $.Values ($isSingle | ternary "single" $component) }}
@@ -42,10 +42,12 @@ spec:
       {{- else }}
       automountServiceAccountToken: false
       {{- end }}
+      {{- /* Of one version, or the new pods would be spread around old ones that are about to go. */}}
+      {{- $ownPods := dict "labelSelector" (dict "matchLabels" (fromYaml $labels)) "matchLabelKeys" (list "pod-template-hash") }}
       topologySpreadConstraints:
         {{- range $own.topologySpreadConstraints | default $.Values.topologySpreadConstraints | default $spread }}
-        {{- $usual := dict "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" (dict "matchLabels" (fromYaml $labels)) }}
-        - {{ merge (deepCopy .) (hasKey . "labelSelector" | ternary (omit $usual "labelSelector") $usual) | toJson }}
+        {{- $usual := dict "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
+        - {{ merge (deepCopy .) $usual (hasKey . "labelSelector" | ternary dict $ownPods) | toJson }}
         {{- end }}
       {{- if not $isSingle }}
       # The first pod migrates the database, and the others wait for it.
@@ -77,9 +79,14 @@ spec:
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150}
           livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 20, timeoutSeconds: 10}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
+          {{- if not $isSingle }}
+          # Requests keep coming until each proxy has learnt that the pod is going.
+          lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}
+          {{- end }}
           {{- else }}
           readinessProbe:
-            exec: {command: [kubevitals, doctor, {{ get $checks $component }}]}
+            # Without `broker`, a new pod that can't reach Redis would pass on the work of the old ones, and replace them.
+            exec: {command: {{ concat (list "kubevitals" "doctor" "broker") (get $checks $component) | toJson }}}
             periodSeconds: 60
             timeoutSeconds: 50
           {{- end }}
@@ -99,8 +106,8 @@ spec:
         - {name: data, persistentVolumeClaim: {claimName: {{ $name }}-data}}
         {{- end }}
         {{- if and $polls $.Values.worker.volumes }}{{ toYaml $.Values.worker.volumes | nindent 8 }}{{ end }}
-{{- /* A budget for one replica would either block every drain or do nothing. */}}
-{{- if and $.Values.disruptionBudgets.enabled (gt $replicas 1) }}
+{{- /* A budget for one replica would either block every drain or do nothing. Before 1.27, pods that are not ready would block it. */}}
+{{- if and $.Values.disruptionBudgets.enabled (gt $replicas 1) (semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -108,10 +115,8 @@ metadata:
   name: {{ $name }}-{{ $component }}
 spec:
   maxUnavailable: 1
-  {{- if semverCompare ">=1.27.0-0" $.Capabilities.KubeVersion.Version }}
   # While the database is away no pod is ready, which must not hold up a drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
-  {{- end }}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
 {{- end }}

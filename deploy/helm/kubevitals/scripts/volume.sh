@@ -1,0 +1,3 @@
+set -eu
+probe=$(mktemp /backups/writable-XXXXXX)
+rm "$probe"
