@@ -13,7 +13,7 @@ from health.text.words import one_line
 from store.config.route_checks import as_tuple
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_TIME = re.compile(r"(?:[01]?\d|2[0-3]):[0-5]\d|24:00", re.ASCII)
+TIME_OF_DAY = re.compile(r"(?:[01]?\d|2[0-3]):[0-5]\d|24:00", re.ASCII)
 
 
 class Hours(Section, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class Hours(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         weekdays(self.days)
         for key, value in (("from", self.start), ("to", self.end)):
-            if not _TIME.fullmatch(value):
+            if not TIME_OF_DAY.fullmatch(value):
                 raise ValueError(f"`{key}` is {one_line(value, 40)!r}, which is not a time of day such as 08:00")
         if _since_midnight(self.start) == _since_midnight(self.end):
             raise ValueError("`from` and `to` are the same; leave both out for the whole day")

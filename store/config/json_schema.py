@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Iterable
 from datetime import timedelta
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from health.policy import RuleSettings
 from health.rules.catalogue import RULES
 from health.util.durations import Duration
 from store.config import Config
+from store.config.hours import DAYS, TIME_OF_DAY, Hours
 
 Schema = dict[str, Any]
 # What must hold for a value of each JSON type that is allowed.
@@ -71,6 +73,8 @@ class _Definitions(dict[str, Schema]):
             fields = {each.encode_name: self.of(each.type, optional=not each.required) for each in section.fields}
             required = [each.encode_name for each in section.fields if each.required]
             self[name] = _only(fields) | _given(required=required or None)
+            if section.cls is Hours:
+                self[name]["allOf"] = [_weekly_times()]
         return _reference(name)
 
     def _mapping(self, mapping: inspect.DictType) -> Schema:
@@ -113,6 +117,21 @@ def _forms_of_scalar(wanted: inspect.Type) -> Forms:
     raise NotImplementedError(wanted)
 
 
+def _weekly_times() -> Schema:
+    day = "|".join(_abbreviations_of(each) for each in DAYS)
+    days = {"pattern": rf"^(\s*({day})\s*([-,]|$))+$"}
+    time = {"pattern": f"^(?:{TIME_OF_DAY.pattern})$"}
+    # Not `available_timezones`, which differs from one machine to the next.
+    zones = sorted(files("tzdata").joinpath("zones").read_text().split())
+    return {"properties": {"days": days | {"items": days}, "from": time, "to": time, "zone": {"enum": [*zones, None]}}}
+
+
+def _abbreviations_of(day: str) -> str:
+    """A pattern for three or more of its letters. JSON Schema has no flag to ignore case."""
+    letters = [f"[{letter.upper()}{letter}]" for letter in day]
+    return "".join(letters[:3]) + "".join(f"({letter}" for letter in letters[3:]) + ")?" * len(letters[3:])
+
+
 def _rule_names() -> Schema:
     """A check's id may be any word, so a rule's name can be held against a list only in a file with no checks."""
     no_checks = {"checks": {"maxItems": 0}}
@@ -120,10 +139,14 @@ def _rule_names() -> Schema:
     scope = rules | {"namespaces": {"additionalProperties": {"properties": rules}}}
     match = {"properties": {"rule": {"allOf": [_reference("RulePattern")], "items": _reference("RulePattern")}}}
     route = {"properties": {"match": match, "exclude": match | {"items": match}}}
-    alerts = {"properties": {"routes": {"items": route}}}
+    whole = {
+        "clusters": {"items": {"properties": scope}},
+        "alerts": {"properties": {"routes": {"items": route}}},
+        "links": {"items": match},
+    }
     return {
         "if": {"properties": no_checks | {"clusters": {"items": {"properties": no_checks}}}},
-        "then": {"properties": scope | {"clusters": {"items": {"properties": scope}}, "alerts": alerts}},
+        "then": {"properties": scope | whole},
     }
 
 

@@ -33,7 +33,7 @@ alerts:
       match: {team: "*", severity: [warning], labels: {app: web}, rule: "node-*"}
       exclude: [{cluster: a}]
       slack: {token: t, channel: "#{team}"}
-      hours: {days: [mon], from: "08:00", to: "18:00", zone: UTC}
+      hours: {days: [mon, "Tues - THURSDAY, sat"], from: "08:00", to: "18:00", zone: UTC}
 """
 CHECKS = """
 checks: [{id: own, kind: pods, when: "true", for: 5m}]
@@ -114,6 +114,11 @@ def test_helm_takes_each_example_in_the_manual(name):
         ("alerts: {routes: [{name: a, to: a@example.com, hours: {form: '08:00'}}]}", "form"),
         ("alerts: {routes: [{name: a, to: a@example.com, match: {severity: critcal}}]}", "critical"),
         ("alerts: {routes: [{name: a, to: a@example.com, match: {rule: node-dwn}}]}", "node-down"),
+        ("alerts: {routes: [{name: a, to: a@example.com, hours: {days: mon-fir}}]}", "mon-fir"),
+        ("alerts: {routes: [{name: a, to: a@example.com, hours: {days: [sat, sunn]}}]}", "sunn"),
+        ("alerts: {routes: [{name: a, to: a@example.com, hours: {from: 8am}}]}", "8am"),
+        ("alerts: {routes: [{name: a, to: a@example.com, hours: {zone: Europe/Berln}}]}", "zone"),
+        ("links: [{name: a, url: 'https://example.com', rule: node-dwn}]", "node-down"),
         ("alerts: {routes: [{name: a, pagerduty: {}}]}", "routing_key"),
         ("alerts: {wait: 5 minutes}", "wait"),
         ("rules: {node-dwn: {}}", "node-dwn"),
