@@ -16,6 +16,7 @@ from alerts.channels.web import ask, call
 from alerts.messages.letter import Letter
 from alerts.models import Message
 from health.findings import Severity
+from store.config.file import current_config
 from store.config.routes import Route
 from store.config.secrets import secret_url
 
@@ -25,7 +26,7 @@ _VALID_FOR = timedelta(days=30)
 _SURELY_PAST = timedelta(minutes=1)
 _LONGEST_ANSWER = 1024 * 1024
 _TEST_VALID_FOR = timedelta(minutes=1)
-_PATH = "/api/v2/alerts"
+_ALERTS, _STATUS = "/api/v2/alerts", "/api/v2/status"
 
 _Alert = dict[str, Any]
 
@@ -38,6 +39,19 @@ class _Held(msgspec.Struct, rename="camel"):
 class _Update(msgspec.Struct):
     firing: list[_Alert]
     ended: list[_Alert]
+
+
+class _Status(msgspec.Struct):
+    # The time at which it started.
+    uptime: str
+
+
+class _Receipt(msgspec.Struct):
+    """Of an ending. When that is sent again, the alerts that it ended are no longer listed."""
+
+    ended: list[_Alert] = []
+    # When the Alertmanager that took it had started. Empty if it didn't say.
+    running_since: str = ""
 
 
 def _render(letter: Letter, message: Message) -> Body:
@@ -64,7 +78,8 @@ def _alert(letter: Letter, message: Message) -> _Alert:
     for section, incident in zip(letter.sections, letter.incidents, strict=False):
         labels |= {"alertname": "kubevitals", "incident": incident["id"], "alert_key": message.alert_key}
         if isinstance(finding := incident["finding"], dict):
-            labels |= {name: finding[name] for name in ("cause", "kind", "namespace", "name", "node", "team")}
+            labels |= {name: finding[name] for name in ("cause", "kind", "namespace", "name", "node")}
+            labels["team"] = finding["team"] if _is_for_a_team(message.recipient) else ""
             labels["alertname"] = finding["rule"]
         paragraphs = (
             "\n".join([f"{heading}:", *inert_lines(lines)]) for heading, lines in paragraphs_of(section).items()
@@ -77,25 +92,40 @@ def _alert(letter: Letter, message: Message) -> _Alert:
     return alert | {"startsAt": message.created_at} | ({"generatorURL": url} if url else {})
 
 
+def _is_for_a_team(recipient: str) -> bool:
+    return any(route.reaches(recipient) and route.is_for_teams(recipient) for route in current_config().alerts.routes)
+
+
 def _send(message: Message, route: Route | None) -> str | None:
-    """The receipt of an ending has the alerts that it ended. When it is sent again, they are no longer listed."""
-    url = secret_url(settings_for(message, route)).rstrip("/").removesuffix(_PATH) + _PATH
+    base = secret_url(settings_for(message, route)).rstrip("/").removesuffix(_ALERTS)
     update = msgspec.json.decode(message.text, type=_Update)
     if not (ours := update.firing or update.ended):
         return None
-    listed, now = _look_up(url, ours[0]["labels"])
+    listed, now = _look_up(base + _ALERTS, ours[0]["labels"])
     held = _own(listed, ours, message)
     receipt = None
     if update.firing:
         until = now + (_TEST_VALID_FOR if message.kind == Message.Kind.TEST else _VALID_FOR)
         alerts = [_timed(_as_held(alert, held), now, until) for alert in ours]
     else:
+        before, running_since = msgspec.json.decode(message.receipt or "{}", type=_Receipt), _running_since(base)
+        # Only a restart makes it forget an end. Told twice, it would send "resolved" again when the group next changes.
+        if running_since and running_since == before.running_since and not held:
+            return message.receipt
         # It judges an end by its own clock, and one that is a moment ahead ends nothing.
         end = min(now, message.created_at) - _SURELY_PAST
-        ended = held or msgspec.json.decode(message.receipt or "[]") or [_identity(alert) for alert in ours]
-        alerts, receipt = [_timed(ours[0] | alert, end, end) for alert in ended], msgspec.json.encode(ended).decode()
-    call(url, msgspec.json.encode(alerts).decode(), message.message_id.strip("<>"))
+        ended = held or before.ended or [_identity(alert) for alert in ours]
+        alerts = [_timed(ours[0] | alert, end, end) for alert in ended]
+        receipt = msgspec.json.encode(_Receipt(ended, running_since)).decode()
+    call(base + _ALERTS, msgspec.json.encode(alerts).decode(), message.message_id.strip("<>"))
     return receipt
+
+
+def _running_since(base: str) -> str:
+    try:
+        return msgspec.json.decode(ask(base + _STATUS, None, {}, _LONGEST_ANSWER).body, type=_Status).uptime
+    except (DeliveryError, ValueError):
+        return ""
 
 
 def _look_up(url: str, labels: dict[str, str]) -> tuple[list[_Alert], datetime]:

@@ -12,6 +12,7 @@ from store.config import AlertSettings
 from store.models import Cluster
 
 # A service that forgets an alert also forgets its end if it restarts before it has passed that on.
+# So its channel is offered the end again, and sends it if that may have happened.
 _ENDING_REFRESHED_FOR = timedelta(minutes=5)
 _JUST_POLLED = timedelta(minutes=1)
 

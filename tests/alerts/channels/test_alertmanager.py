@@ -37,8 +37,20 @@ real_now = partial(datetime.now, NOW.tzinfo)
 
 
 class Alertmanager:
-    def __init__(self, url, receiver):
-        self.url, self._receiver = url, receiver
+    def __init__(self, port, process, receiver):
+        self.url, self._port, self._process, self._receiver = f"http://127.0.0.1:{port}", port, process, receiver
+
+    def restart(self):
+        """It keeps its record of what it has sent, and forgets its alerts."""
+        self._process.popen.terminate()
+        self._process.popen.wait()
+        self._process.start()
+        eventually(lambda: is_listening(self._port))
+
+    def resolved(self):
+        """The name in each alert that it has passed on as ended, as often as it did."""
+        alerts = (each for body in self._receiver.taken for each in body["alerts"])
+        return [each["labels"]["name"] for each in alerts if each["status"] == "resolved"]
 
     def firing(self):
         return urllib3.request("GET", f"{self.url}/api/v2/alerts").json()
@@ -54,10 +66,10 @@ class Alertmanager:
 
 
 @pytest.fixture
-def alertmanager(world, service, tmp_path):
+def alertmanager(request, world, service, tmp_path):
     port = free_port()
     config = {
-        "route": {"receiver": "hook", "group_wait": "0s", "group_interval": "100ms"},
+        "route": {"receiver": "hook", "group_wait": "0s", "group_interval": getattr(request, "param", "100ms")},
         "receivers": [{"name": "hook", "webhook_configs": [{"url": f"{service.url}/{KEY}"}]}],
     }
     (tmp_path / "am.yaml").write_text(yaml.safe_dump(config))
@@ -67,7 +79,7 @@ def alertmanager(world, service, tmp_path):
     eventually(lambda: is_listening(port))
     world.clock_error = (real_now() - NOW).total_seconds()
     world.configure(routes=[{"name": "team", "alertmanager": f"http://127.0.0.1:{port}"}])
-    yield Alertmanager(f"http://127.0.0.1:{port}", service)
+    yield Alertmanager(port, process, service)
     process.kill()
 
 
@@ -93,6 +105,33 @@ def test_it_has_the_alert_for_as_long_as_the_incident_is_open(world, alertmanage
     assert alertmanager.firing() == []
     world.skip(300)
     assert not Message.objects.filter(is_refreshed=True).exists()
+
+
+def test_an_end_is_passed_on_once_while_other_alerts_fire_and_end(world, alertmanager):
+    names = ["a-1", "b-1", "c-1"]
+    world.put(*map(failing_pod, names), failing_pod("stays-1"))
+    world.run(40)
+    alertmanager.hears(("warning", "firing"))
+
+    for name in names:
+        world.mend(name)
+        world.run(80)
+        eventually(lambda name=name: name in alertmanager.resolved(), timeout=20)
+
+    assert alertmanager.resolved() == names
+
+
+@pytest.mark.parametrize("alertmanager", ["1h"], indirect=True)
+def test_an_end_that_it_forgot_in_a_restart_is_sent_again(world, alertmanager):
+    warn(world)
+    alertmanager.hears(("warning", "firing"))
+    recover(world)
+    assert (alertmanager.firing(), alertmanager.resolved()) == ([], [])
+
+    alertmanager.restart()
+    world.skip(70)
+
+    alertmanager.hears(("warning", "firing"), ("warning", "resolved"))
 
 
 def test_an_open_alert_outlives_weeks_of_our_own_outage(world, alertmanager):
@@ -166,6 +205,7 @@ def test_a_restore_makes_no_second_alert_and_ends_only_those_that_fired(world, a
     assert (len(before), alertmanager.firing()) == (2, [])
 
     posted = []
+    alertmanager.restart()
     monkeypatch.setattr("alerts.channels.alertmanager.call", lambda url, body, key: posted.extend(json.loads(body)))
     world.skip(130)
     assert sorted(alert["labels"]["incident"] for alert in posted) == [first_id] * 2
@@ -308,6 +348,15 @@ def test_an_alert_of_an_earlier_release_goes_on_and_ends(world, alertmanager, is
 
     assert alertmanager.firing() == []
     alertmanager.hears(("warning", "firing"), ("warning", "resolved"))
+
+
+def test_a_route_that_is_not_by_team_adds_no_label_for_it(world, alertmanager):
+    world.put(namespace("shop", "shop"))
+
+    warn(world)
+
+    (alert,) = alertmanager.firing()
+    assert (IncidentRecord.objects.get().team, alert["labels"].get("team")) == ("shop", None)
 
 
 def test_each_team_has_an_alert_of_its_own_which_follows_the_label(world, alertmanager):
