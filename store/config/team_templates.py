@@ -1,9 +1,10 @@
 """`{team}` in a route's destinations. Whoever can label a Namespace chooses its value, so it must lead nowhere else."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import TypeVar, cast
+from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -13,7 +14,12 @@ from store.config.route_checks import SECRET_REFERENCE, TEAM
 _T = TypeVar("_T")
 # As Kubernetes allows for a label's value. It has no `/` or `@`, and can't be `..`.
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
-_HOST = re.compile(r"(?:^|://|@)((?:[\w.-]|\{team\}|\0)*)(?![^/?#]*@)")
+# What has an `@` after it in the same address is a user or a password.
+_HOST = re.compile(r"(?:^|://|@)((?:[\w.%-]|\{team\}|\0)*)(?![^/?#&;,\s]*@)")
+# Some of Apprise's services take the server to connect to, or a list of them, from a parameter.
+_HOST_PARAMETER = re.compile(r"[?&;][\s+]*(?:host|smtp|relay|xmpp)[\s+]*=([^&;]*)", re.IGNORECASE)
+# A name that begins with `40` would make an `@` of it.
+_IN_AN_ESCAPE = re.compile(r"%[0-9A-Fa-f]?\{team\}")
 _UNDER_A_FIXED_DOMAIN = re.compile(r".*\{team\}[\w-]*(\.[\w-]+){2,}")
 
 
@@ -57,9 +63,23 @@ def check_template(key: str, text: str, *, is_address: bool) -> None:
         folder, placeholder, _ = (reference["file"] or "").partition(TEAM)
         if placeholder and not folder.rpartition("/")[0]:
             raise ValueError(f"`{key}`: name the folder that holds each team's file, as in ${{file:/keys/{TEAM}}}")
-    hosts = _HOST.findall(SECRET_REFERENCE.sub("\0", text)) if is_address else ()
-    if any(TEAM in host and not _UNDER_A_FIXED_DOMAIN.fullmatch(host) for host in hosts):
+    readings = _decodings(SECRET_REFERENCE.sub("\0", text)) if is_address else ()
+    if any(_may_choose_a_host(each, has_host_parameters=key == "apprise") for each in readings):
         raise ValueError(
             f"`{key}`: here a Namespace's label could choose the domain. "
             f"Put {TEAM} before the `@`, after a `/`, or before a whole domain, as in {TEAM}.example.com"
         )
+
+
+def _decodings(text: str) -> Iterator[str]:
+    """As it is written, and after each round of percent-decoding. Apprise decodes some values twice."""
+    yield text
+    while text != (text := unquote(text)):
+        yield text
+
+
+def _may_choose_a_host(text: str, *, has_host_parameters: bool) -> bool:
+    values = _HOST_PARAMETER.findall(text) if has_host_parameters else []
+    addresses = [text, *(each for value in values for each in re.split(r"[,+\s]", value))]
+    hosts = (host for address in addresses for host in _HOST.findall(address) if TEAM in host)
+    return bool(_IN_AN_ESCAPE.search(text)) or not all(map(_UNDER_A_FIXED_DOMAIN.fullmatch, hosts))
