@@ -60,5 +60,6 @@ def _recipients(config: Config, team: str) -> list[str]:
 
 def outcome_of(message: Message) -> str:
     if message.state != Message.State.SENT:
-        return f"{message.recipient}: not sent. {message.error or 'It is still in the outbox'}"
+        why = message.error or "It is still in the outbox"
+        return f"{message.recipient}: not sent. {why[0].upper()}{why[1:]}"
     return f"{message.recipient}: {CHANNELS[message.channel].describe_success()}"

@@ -1,6 +1,7 @@
 """The data of the alerting parts that other pages include."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from urllib.parse import urlencode
 
 from django import template
@@ -9,6 +10,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils import timezone
 
+from alerts.held_warnings import held_until
 from alerts.liveness.cycle_failures import visible_failures
 from alerts.models import CycleFailure, IncidentRecord, Silence
 from alerts.queries import AlertingTrouble, first_mail_states, incident_of, trouble_for
@@ -102,6 +104,11 @@ def silencings_by_incident(
 @register.simple_tag(takes_context=True)
 def silenced_incidents(context: RequestContext, records: Iterable[AuditRecord]) -> dict[str, IncidentRecord]:
     return incidents_of_audit_records(records, viewer_of(context.request))
+
+
+@register.simple_tag
+def hours_begin_at(incident: IncidentRecord) -> datetime | None:
+    return held_until(incident, timezone.now())
 
 
 @register.simple_tag

@@ -122,6 +122,14 @@ def test_a_refused_address(secure_server, told, hook, said, setting):
     told(f"127.0.0.1:{server.port}", said, setting)
 
 
+def test_the_reason_of_a_failed_test_is_a_sentence(world, tmp_path):
+    world.configure(routes=[{"name": "hook", "webhook": f"${{file:{tmp_path}/missing}}"}])
+
+    (message,) = send_test("ana", ["webhook:hook"])
+
+    assert outcome_of(message).startswith("webhook:hook: not sent. The file ")
+
+
 def test_a_folder_that_cannot_be_written_is_not_called_a_server(use_mail_url, settings, tmp_path):
     settings.DATA_DIR = tmp_path
     (tmp_path / "mail").touch()

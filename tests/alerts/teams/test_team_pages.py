@@ -1,5 +1,7 @@
 """What the pages say of recurrence, hours, notes and teams that no route reaches."""
 
+import re
+
 import pytest
 
 from alerts.models import IncidentRecord, Silence
@@ -36,6 +38,20 @@ def test_between_its_returns_every_page_shows_it_as_quiet_to_those_who_may_see_i
     assert [key for key, text in texts.items() if "Quiet for now" not in text or "eeps coming back" not in text] == []
     assert "Nothing needs you" not in texts["ann", "/"]
     assert "cart" not in text_of(people["bob"], "/")
+
+
+def test_a_warning_that_waits_for_hours_says_until_when(world, service, people):
+    def route(name, start, **more):
+        return {"name": name, "to": f"{name}@example.com", "hours": {"from": start, "to": "23:00"}, **more}
+
+    others = route("pay", "14:00", match={"team": "pay"})
+    world.configure(routes=[others, route("late", "20:00"), route("shop", "17:30", match={"team": "shop"})])
+    world.put(failing_pod("banner"))
+    world.run(40)
+
+    for name in ("ann", "root"):
+        text = text_of(people[name], f"/incidents/{IncidentRecord.objects.get().pk}/")
+        assert re.search(r"Waiting for its route's hours, until [^.]*17:30", text)
 
 
 def test_a_quiet_critical_incident_is_listed_after_a_live_warning(world, held, people):
