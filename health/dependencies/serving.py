@@ -88,7 +88,7 @@ def serving_from(pods: Sequence[Pod], idle: Sequence[Workload], context: Context
     pods = sorted(pods, key=lambda pod: pod.name)
     owners = sorted({*filter(None, map(context.snapshot.top_owner, pods)), *(each.ref for each in idle)})
     roots = _roots(pods[:_MOST_PODS], owners)
-    if ready := [pod for pod in pods if pod.is_ready and not pod.is_terminating and not on_silent_node(pod, context)]:
+    if ready := [pod for pod in pods if pod.is_serving and not on_silent_node(pod, context)]:
         changes = (readiness_changed_at(pod, context) for pod in ready)
         return Serving(pods, ready, owners, roots, min(filter(None, changes), default=None))
     served = [pod for pod in pods if pod.is_ready or has_been_ready(pod, context)]

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from health.dependencies.onsets import onset_of
 from health.downtime.spells import Spell
-from health.downtime.turns import serves
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble
 from health.findings import Finding
@@ -80,7 +79,7 @@ class Blame:
                 is_telling = finding.node == spell.node and finding.trouble in _COMES_AND_GOES
             else:
                 # A pod that is stuck on its way out has long been replaced, unless its name is needed.
-                is_telling = pod is not None and not serves(pod) and (pod.is_stateful or not pod.is_terminating)
+                is_telling = pod is not None and not pod.is_serving and (pod.is_stateful or not pod.is_terminating)
             telling += [finding] if is_telling else []
         votes = Counter(finding.group for finding in telling)
         return sorted(telling, key=lambda finding: (finding.group != spell.group, -votes[finding.group], finding.id))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from health.dependencies.onsets import onset_of
 from health.downtime.away_nodes import back_at
 from health.downtime.spells import Spell, Turn
-from health.downtime.turns import serves
 from health.engine.context import Context
 from health.objects.meta import Ref
 from health.objects.pod import Pod
@@ -52,8 +51,8 @@ class Counting:
             idle = [pod for pod in pods if pod.node in self.down]
             pods = [pod for pod in pods if pod.node not in self.down]
             turns = [turn for turn in turns if turn.node not in self.down]
-            desired, available = max(desired - len(idle), 0), available - sum(map(serves, idle))
-        ready = Counter(pod.node for pod in pods if serves(pod))
+            desired, available = max(desired - len(idle), 0), available - sum(pod.is_serving for pod in idle)
+        ready = Counter(pod.node for pod in pods if pod.is_serving)
         serving = sum(count for node, count in ready.items() if node not in self.away)
         if not (pods or turns) or snapshot.previous_poll_at is None:
             # A dump may hold only some of the pods.
@@ -80,7 +79,7 @@ class Counting:
         return [pod for pod in pods if pod.spec.restart_policy == "Always" and not pod.is_finished]
 
     def _serves(self, pod: Pod) -> bool:
-        return serves(pod) and pod.node not in self.away
+        return pod.is_serving and pod.node not in self.away
 
     def _dated(self, turns: list[Turn], pods: list[Pod]) -> list[Turn]:
         """A pod that went with no word of when had gone by the time that the first new one was made."""

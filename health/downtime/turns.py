@@ -12,11 +12,6 @@ from health.pods.terminations import deletion_requested_at
 from health.state.snapshot import Snapshot
 
 
-def serves(pod: Pod) -> bool:
-    """By its own word. A Service sends nothing new to a pod that is terminating, even if that is still Ready."""
-    return pod.is_ready and not pod.is_terminating and not pod.is_finished
-
-
 def note_turns(old: KubeObject | None, new: KubeObject | None, snapshot: Snapshot) -> None:
     """For each change of an object, in order. A workload is noted even with no turn, as it may want more or fewer."""
     obj = new or old
@@ -28,7 +23,7 @@ def note_turns(old: KubeObject | None, new: KubeObject | None, snapshot: Snapsho
 
 
 def _turns(old: Pod | None, new: Pod | None, snapshot: Snapshot) -> Iterator[tuple[datetime | None, int]]:
-    served = old is not None and serves(old)
+    served = old is not None and old.is_serving
     if new is None:
         yield from [(None, -1)] if served else []
         return
@@ -38,10 +33,10 @@ def _turns(old: Pod | None, new: Pod | None, snapshot: Snapshot) -> Iterator[tup
     if changed_at and changed_before and changed_at < changed_before:
         # Its node's clock is behind, or was put back.
         changed_at = None
-    if served and not serves(new):
+    if served and not new.is_serving:
         asked_at = deletion_requested_at(new) or new.metadata.deletion_timestamp
         yield min(filter(None, (exit_at, asked_at, None if new.is_ready else changed_at)), default=None), -1
-    elif serves(new) and not served:
+    elif new.is_serving and not served:
         yield changed_at, 1
     elif exit_at:
         # It was back before its kubelet said that it wasn't Ready, or between two lists.

@@ -3,13 +3,17 @@
 from health.engine.context import Context
 from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.text.parts import Text
+from health.text.parts import PLATFORM_TEAM, Text
 from health.text.saying import command
 
 
 def kubectl(context: Context, *arguments: str, namespace: str = "") -> Text:
     where = ("-n", namespace) if namespace else ()
     return command("kubectl", *_context_option(context), *where, *arguments, namespace=namespace)
+
+
+def change_node(context: Context, *arguments: str) -> Text:
+    return command("kubectl", *_context_option(context), *arguments, namespace=PLATFORM_TEAM)
 
 
 def whatif(context: Context, *arguments: str) -> Text:

@@ -110,7 +110,7 @@ class Wellness:
         return obj.is_terminating if obj else ref.kind in SPECS and self._snapshot.knows(ref.kind)
 
     def _works(self, pod: Pod) -> bool:
-        is_serving = pod.is_ready and not pod.is_terminating and not on_silent_node(pod, self._context)
+        is_serving = pod.is_serving and not on_silent_node(pod, self._context)
         return is_serving or pod.status.phase == "Succeeded"
 
     def _of_pod(self, finding: Finding, pod: Pod | None) -> Ending:

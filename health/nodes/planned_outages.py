@@ -55,7 +55,7 @@ def is_routine_spot_loss(node: Node, since: datetime | None, context: Context) -
 
 
 def _serves(pod: Pod, context: Context) -> bool:
-    return pod.is_ready and not pod.is_terminating and not is_silent(pod.node, context)
+    return pod.is_serving and not is_silent(pod.node, context)
 
 
 def _held_pods(node: Node, since: datetime | None, context: Context) -> list[Pod]:

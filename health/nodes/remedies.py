@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from health.engine.commands import kubectl
+from health.engine.commands import change_node, kubectl
 from health.engine.context import Context
 from health.nodes.reservations import is_virtual
 from health.objects.node import OUT_OF_SERVICE_TAINT, Node
@@ -14,15 +14,15 @@ from health.text.saying import command, quote, say
 def mark_out_of_service(node: str, context: Context, *, known_off: bool) -> list[Text]:
     """An unreachable node may only be cut off, and still be writing to the volumes that the taint releases."""
     step = say(
-        "The cloud reports the machine as off. If it will not be started soon, release its pods and volumes:"
+        "The cloud reports the machine as off. If it will not be started soon, release its pods and volumes with this "
+        "taint, and remove it when the machine is back:"
         if known_off
         else "To release its pods and volumes, first confirm that the machine is off: one that is only cut off may "
-        "still be writing to them. Only then:"
+        "still be writing to them. Only then add this taint, and remove it when the machine is back:"
     )
     return [
         step,
-        kubectl(context, "taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
-        say("Remove that taint again when the machine is back."),
+        change_node(context, "taint", "node", node, f"{OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute", "--overwrite"),
     ]
 
 
@@ -130,7 +130,7 @@ def _unit(node: Node, part: str) -> str:
 
 
 def remove_taint(node: Node, key: str, context: Context) -> Text:
-    return kubectl(context, "taint", "node", node.name, f"{key}-")
+    return change_node(context, "taint", "node", node.name, f"{key}-")
 
 
 def list_pods(node: Node, context: Context) -> Text:

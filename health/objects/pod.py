@@ -182,6 +182,11 @@ class Pod(KubeObject, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def is_serving(self) -> bool:
+        """By its own word. A Service sends nothing new to a pod that is terminating, even if that is still Ready."""
+        return self.is_ready and not self.is_terminating and not self.is_finished
+
+    @property
     def is_mirror(self) -> bool:
         return bool(self.metadata.annotations.mirror)
 

@@ -12,6 +12,8 @@ from health.objects.meta import Ref
 
 # No namespace has this name, so no limited reader is shown a quote from it.
 NO_TEAM = "?"
+# Nor this. It marks a command that changes a node, which is not for a limited reader to run.
+PLATFORM_TEAM = "!"
 
 
 class _Part(Struct, frozen=True, tag=str.lower, array_like=True, gc=False):

@@ -108,9 +108,7 @@ def _owner(ref: Ref, context: Context) -> Owner | None:
     return Owner(
         metadata=replace(metadata, namespace=ref.namespace),
         spec=WorkloadSpec(replicas=wanted, paused=is_paused),
-        status=WorkloadStatus(
-            available_replicas=sum(pod.is_ready and not pod.is_terminating for pod in pods), conditions=conditions
-        ),
+        status=WorkloadStatus(available_replicas=sum(pod.is_serving for pod in pods), conditions=conditions),
         kind=ref.kind,
         full_kind=child.full_controller_kind,
         pods=tuple(pods),

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.commands import kubectl
+from health.engine.commands import change_node, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
@@ -98,7 +98,7 @@ def judge(node: Node, context: Context) -> Verdict | None:
 
 
 def _calling_off(node: Node, context: Context) -> list[Text]:
-    return [say("If no drain is meant, uncordon the node:"), kubectl(context, "uncordon", node.name)]
+    return [say("If no drain is meant, uncordon the node:"), change_node(context, "uncordon", node.name)]
 
 
 def _held_by_annotation(pods: list[Pod], context: Context) -> Texts:

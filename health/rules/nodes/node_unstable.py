@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import change_node, describe
 from health.engine.context import Context
 from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdict
 from health.engine.thresholds import Thresholds
@@ -158,7 +158,7 @@ def _flapping(node: Node, context: Context) -> Verdict | None:
         remedy=[
             CAUSES["flapping"].step,
             describe(node.ref, context),
-            kubectl(context, "cordon", node.name),
+            change_node(context, "cordon", node.name),
         ],
     )
 
@@ -234,7 +234,7 @@ def _should_have_network(node: Node, since: datetime | None, context: Context) -
 
 
 def _remedy(node: Node, problems: set[str], context: Context) -> list[Text]:
-    cordon = kubectl(context, "cordon", node.name)
+    cordon = change_node(context, "cordon", node.name)
     if problems <= _MILD_EVENTS.keys():
         return [*[our_words(_MILD_EVENTS[name]) for name in sorted(problems)], *read_log(node, "kernel")]
     if problems & _RUNTIME_PROBLEMS:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, ClassVar
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import change_node, describe, kubectl
 from health.engine.context import Context
 from health.engine.rule import Cause, Rule, Verdict
 from health.engine.thresholds import Thresholds
@@ -262,7 +262,7 @@ def _node(filling: _Filling, resource: str, found: Forecast, severity: Severity,
         remedy=[
             CAUSES[cause].step,
             say("To keep new pods away meanwhile:"),
-            kubectl(context, "cordon", node),
+            change_node(context, "cordon", node),
         ],
         # Pressure of another kind is another incident.
         becomes=None if context.found.get(Trouble.SHORT_OF_RESOURCES, filling.ref) else Trouble.SHORT_OF_RESOURCES,

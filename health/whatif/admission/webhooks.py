@@ -78,7 +78,7 @@ def fault_of(hook: PodWebhook, snapshot: Snapshot, going: Collection[str]) -> Fa
     if not service.spec.selector:
         return None
     pods = snapshot.service_index.selected(service.namespace, service.spec.selector)
-    nodes = {pod.node for pod in pods if pod.is_ready and not pod.is_terminating}
+    nodes = {pod.node for pod in pods if pod.is_serving}
     if not nodes:
         return Fault("has no Ready pod", is_sure)
     return None if nodes.difference(going) else Fault("has no Ready pod on another node", is_sure=False)

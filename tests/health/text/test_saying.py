@@ -81,6 +81,14 @@ FOR_SHOP = {
     "another team's object": (say("held by {x:pod}", x=PG), "held by a Pod in another namespace"),
     "at the start of a sentence": (say("Full. {x} holds it", x=PG), "Full. A Pod in another namespace holds it"),
     "several": (listed([PG, PG._replace(name="pg-1"), CART]), "2 Pods in other namespaces, shop/cart"),
+    "several, with others between them": (
+        listed([PG, CART, Ref("Pod", "web", "a"), Ref("Job", "web", "b"), Ref("Pod", "web", "c")]),
+        "3 Pods in other namespaces, shop/cart, a Job in another namespace",
+    ),
+    "two lists": (
+        say("of {x}, {y}; then {x}", x=PG, y=CART),
+        "of a Pod in another namespace, shop/cart; then a Pod in another namespace",
+    ),
     "a namespace": (say("in {x:namespace}", x=Ref("Namespace", "", "data")), "in another namespace"),
     "a custom kind's group": (
         say("of {x}", x=Ref("Index.data.example", "data", "a")),

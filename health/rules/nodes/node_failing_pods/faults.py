@@ -180,7 +180,7 @@ class _Inquiry:
         return suspects if failing and len(failing) >= self.limits.any_error else []
 
     def _has_recovered(self, pod: Pod) -> bool:
-        ready_at = readiness_changed_at(pod, self.context) if pod.is_ready and not pod.is_terminating else None
+        ready_at = readiness_changed_at(pod, self.context) if pod.is_serving else None
         return ready_at is not None and self.context.now - ready_at > _BETWEEN_CRASHES
 
     def _does_well_elsewhere(self, pod: Pod) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import change_node, describe, kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, Shown, Trouble, TroubleOf
@@ -224,7 +224,7 @@ def _pods_of(fault: NodeFault, context: Context) -> list[Pod]:
 def _is_over(fault: NodeFault, context: Context) -> bool:
     """Pods that crashed lately stay findings for a while, and so does their root."""
     pods = _pods_of(fault, context)
-    is_up = bool(pods) and all(pod.is_ready and not pod.is_terminating for pod in pods)
+    is_up = bool(pods) and all(pod.is_serving for pod in pods)
     return is_up and not fault.devices and fault.cause != "memory"
 
 
@@ -333,7 +333,7 @@ def _keep_pods_away(fault: NodeFault, spread: _Spread, context: Context) -> list
     if not spread.has_spare:
         return [say("Don't cordon it yet: no healthy worker node is left to take its pods.")]
     step = say("Cordon it, so that new pods go to other nodes. Pods that are on it stay until you delete them.")
-    return [step, kubectl(context, "cordon", fault.node.name)]
+    return [step, change_node(context, "cordon", fault.node.name)]
 
 
 def _steps(fault: NodeFault, context: Context) -> Sequence[Text]:

@@ -192,7 +192,7 @@ def _outage_of(workload: Workload, limits: WorkloadUnavailableThresholds, contex
         idle = {pod.name: pod for pod in pods if _has_no_node_to_serve(pod, limits, context)}
         pods = [pod for pod in pods if pod.name not in idle]
         wanted, available = wanted - len(idle), available - sum(pod.is_ready for pod in idle.values())
-    down = [pod for pod in pods if not pod.is_ready or pod.is_terminating or on_silent_node(pod, context)]
+    down = [pod for pod in pods if not pod.is_serving or on_silent_node(pod, context)]
     # The status trails the pods by minReadySeconds, or for as long as the controller is away.
     serving = max(available, len(pods) - len(down))
     # Once all its pods are replaced, the new ones say why it is down, and those that are leaving don't.

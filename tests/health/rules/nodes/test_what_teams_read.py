@@ -47,6 +47,18 @@ def test_only_its_own_team_reads_what_came_from_a_namespace(rule, items):
     assert "worker-1" in read_by("shop", finding)
 
 
+@pytest.mark.parametrize("case", ["the pods of a dead node", "the pods of a stopped machine"])
+def test_a_team_is_told_that_a_dead_node_is_not_theirs_to_taint(case):
+    rule, items = CASES[case]
+    finding = finding_on(rule, *items, name="worker-1")
+
+    first, *steps = (step.plain for step in scoped_texts(finding.texts, {"hr"}.__contains__, "").remedy)
+
+    assert " taint node worker-1" in finding.remedy
+    assert first.startswith("The node is the platform team's to deal with")
+    assert [step for step in steps if "taint " in step or "release its pods" in step] == []
+
+
 def test_no_team_reads_a_nodes_event():
     hung = event(node(), "TaskHung", "task payroll:42 blocked")
 

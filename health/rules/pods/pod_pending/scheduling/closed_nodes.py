@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from health.engine.commands import describe, kubectl
+from health.engine.commands import change_node, describe
 from health.engine.context import Context
 from health.nodes.lifecycle import REMOVAL_TAINTS
 from health.nodes.remedies import remove_taint
@@ -42,7 +42,7 @@ def barring_taints(pod: Pod, node: Node, *, passing: bool) -> list[Taint]:
 
 def cordoned(nodes: Sequence[Node], context: Context, otherwise: Obstacle | None = None) -> Obstacle:
     """`otherwise` is what keeps the pod off the nodes that are not cordoned."""
-    uncordon = kubectl(context, "uncordon", *sorted(node.name for node in nodes)[:5])
+    uncordon = change_node(context, "uncordon", *sorted(node.name for node in nodes)[:5])
     steps, verb = (say("Find out why it was cordoned. If that work is over:"), uncordon), "are" if nodes[1:] else "is"
     if otherwise:
         why = say("{nodes} would take it but {verb} cordoned", nodes=listed(nodes, 2), verb=verb)
