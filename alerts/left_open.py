@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, TextField,
 from django.db.models.functions import Concat
 
 from alerts.acknowledgements import audited_as
+from alerts.deciding.matching import Recipients
 from alerts.deciding.state import Entry, Incident, Reason
 from alerts.deciding.timing import Terms
 from alerts.messages.outbox import post
@@ -70,6 +71,6 @@ def _end_alerts(record: IncidentRecord, ending: Ending, now: datetime) -> list[s
         for recipient, notice in incident.notices.items()
         if recipient in incident.left_open
     ]
-    post(entries, current_config().alerts.hourly_cap, now, wanting_logs=())
+    post(entries, current_config().alerts.hourly_cap, now, wanting_logs=Recipients(()))
     row.update(left_open=[])
     return incident.left_open

@@ -62,7 +62,7 @@ def visible_incidents(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     incidents = incidents.prefetch_related("part_acknowledgements")
     if viewpoint.at:
         incidents = incidents.filter(opened_at__lte=viewpoint.at)
-    return incidents.defer("notices", "former_notices").order_by("-opened_at", "id")
+    return incidents.defer("notices", "former_notices", "episodes").order_by("-opened_at", "id")
 
 
 def visible_messages(viewer: Viewer) -> QuerySet[Message]:

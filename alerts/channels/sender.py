@@ -83,7 +83,9 @@ def _may_be_of_a_newer_route(message: Message, settings: AlertSettings, now: dat
 
 
 def _route_of(message: Message, settings: AlertSettings) -> Route | None:
-    return next((route for route in settings.routes if route.reaches(message.recipient)), None)
+    reaching = (route for route in settings.routes if route.reaches(message.recipient))
+    # `{team}@example.com` also fits platform@example.com, so a route that spells it out comes first.
+    return min(reaching, key=lambda route: message.recipient not in route.recipients, default=None)
 
 
 def _deliver(message: Message, settings: AlertSettings) -> str | None:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from alerts.deciding.extent import beginning_of, end_of, ended, is_lasting, outages_of
 from alerts.deciding.matching import Recipients
-from alerts.deciding.recurrence import held_open_for
+from alerts.deciding.recurrence import end_episode, held_open_for
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
 from alerts.deciding.timing import Onset, Terms, all_have_company
 from health.engine.endings import CONFIRM_WITHIN, Ending
@@ -37,7 +37,9 @@ def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
             if not any(notice.lasting for notice in incident.notices.values()):
                 _end_without_a_word(board, incident, incident.quiet_since, ends, terms)
                 entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
-            elif not has_stayed_quiet(board, incident.quiet_since + quiet_needed(incident, ending, terms), terms):
+            elif not has_stayed_quiet(
+                board, incident.quiet_since + quiet_needed(incident.longest_gap, ending, terms), terms
+            ):
                 recovering.append(onset)
             elif not _awaits_confirmation(board, incident, incident.quiet_since, ends, terms):
                 recovered.append((board, incident, onset))
@@ -64,9 +66,13 @@ def _last_alarms(board: Board) -> defaultdict[str, list[AlarmEnd]]:
 
 def ending_of(board: Board, lead_id: str, last: Sequence[AlarmEnd]) -> Ending:
     """It has recovered only if its leading alarm was seen well, and none of its last alarms ended unseen."""
-    # A symptom that drops to info is still in sight.
-    unseen = (end.ending for end in last if end.ending.is_unseen and end.ending is not Ending.LOWERED)
+    unseen = (end.ending for end in last if is_out_of_sight(end))
     return _ending_of_lead(board, lead_id, last) or next(unseen, Ending.RECOVERED)
+
+
+def is_out_of_sight(end: AlarmEnd) -> bool:
+    # A symptom that drops to info is still in sight.
+    return end.ending.is_unseen and end.ending is not Ending.LOWERED
 
 
 def _ending_of_lead(board: Board, finding_id: str, last: Sequence[AlarmEnd]) -> Ending:
@@ -93,13 +99,15 @@ def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: date
     has_waited = is_lasting(outages) and not incident.ending
     end = now if has_waited else end_of(incident.quiet_since or now, last, outages)
     incident.ended_at, incident.stints = max(incident.opened_at, min(now, end)), ended(incident.stints, board, now)
+    for recipient, notice in incident.notices.items():
+        end_episode(incident, recipient, notice, notice.quiet_since or incident.ended_at)
 
 
 def _end_without_a_word(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> None:
     # If evictions were mailed, the incident stays open for longer, so that further ones join it and send no new mail.
-    needed = quiet_needed(incident, ending_of(board, incident.finding_id, last), terms)
+    needed = quiet_needed(incident.longest_gap, ending_of(board, incident.finding_id, last), terms)
     end = quiet_since + (max(needed, terms.settings.follow_up_after) if incident.notices else needed)
     if incident.standing in (Standing.WAITING, Standing.OUT_OF_HOURS):
         incident.standing = Standing.CLEARED
@@ -109,9 +117,9 @@ def _end_without_a_word(
         board.wake(end)
 
 
-def quiet_needed(incident: Incident, ending: Ending, terms: Terms) -> timedelta:
+def quiet_needed(longest_gap: timedelta, ending: Ending, terms: Terms) -> timedelta:
     """How long its alarms must stay clear."""
-    held_for = timedelta() if ending in CHOSEN_ENDINGS else held_open_for(incident.longest_gap)
+    held_for = timedelta() if ending in CHOSEN_ENDINGS else held_open_for(longest_gap)
     return max(terms.settings.resolve_after, held_for)
 
 
@@ -166,7 +174,7 @@ def _waits_for_siblings(recovered: list[Quiet], recovering: list[Onset], terms: 
 def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd], terms: Terms) -> Iterator[Entry]:
     recipients = Recipients(terms.routes)
     for recipient, notice in incident.notices.items():
-        if recipient not in recipients:
+        if not recipients.include(recipient, notice):
             # If its route comes back, it must not find us still repeating the alarm.
             yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
             continue

@@ -117,6 +117,8 @@ def _forget_the_recovered(board: Board, settings: AlertSettings, now: datetime) 
     for incident in board.incidents.values():
         since = incident.rootless_since
         root_away_for = max(settings.resolve_after, held_open_for(incident.longest_gap))
+        if incident.notices and not any(notice.lasting for notice in incident.notices.values()):
+            root_away_for = max(root_away_for, settings.follow_up_after)
         if incident.quiet_since is None and since and now - since > root_away_for:
             # While what it took down is not back, a root that fails again is the same trouble.
             earlier = (each for each in outages_of(incident, board) if each.lost_at - board.clock_offset < since)
@@ -189,6 +191,9 @@ def _joined(folded: Notice, kept: Notice) -> Notice:
         workload_count=folded.workload_count + kept.workload_count,
         down=None if folded.down is None or kept.down is None else sorted({*folded.down, *kept.down}),
         thread=list(dict.fromkeys(kept.thread + folded.thread)),
+        namespaces=folded.namespaces and kept.namespaces and sorted({*folded.namespaces, *kept.namespaces}),
+        teams=folded.teams | kept.teams,
+        stands_in_for=sorted({*folded.stands_in_for, *kept.stands_in_for}),
     )
 
 
@@ -214,6 +219,9 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
         return
     is_rooted = any(subject_of(link) == incident.key for alarm in holding for link in (alarm, *board.roots_of(alarm)))
     incident.rootless_since = None if is_rooted else incident.rootless_since or now
+    if incident.notices and all(alarm.is_past_event for alarm in holding):
+        # They are over, though a route's hours may keep them here all night. A later one is news to the others.
+        incident.rootless_since = max(board.members[alarm.id].waiting_since for alarm in holding)
     if worst(live) is Severity.CRITICAL and not incident.critical_at:
         is_new = not incident.alarm_count
         incident.critical_at = incident.opened_at if is_new else now

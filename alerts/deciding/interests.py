@@ -1,7 +1,7 @@
 """Which of an incident's alarms are whose to hear of."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from alerts.deciding.matching import as_their_teams, concerns, is_silenced, takes, team_of
 from alerts.deciding.state import Alarm, Board, Incident
 from alerts.deciding.timing import Terms
-from health.findings import Finding
+from health.findings import Finding, Severity
 from store.config.route_checks import TEAM
 from store.config.routes import Route
 from store.config.team_templates import for_teams
@@ -69,29 +69,38 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
     """By recipient and not by route, so that someone on two routes gets one mail."""
     found: dict[str, Interest] = {}
 
-    def offer(alarms: list[Alarm]) -> Iterator[Interest]:
+    def offer(alarms: list[Alarm], skipping: Container[str] = ()) -> Iterator[Interest]:
         for route, recipient, theirs, is_by_namespace in _deliveries(alarms, takes, board, terms):
-            interest = found.get(recipient) or found.setdefault(recipient, Interest(board, incident, recipient))
-            interest.add(route, theirs, is_by_namespace=is_by_namespace)
-            yield interest
+            if recipient not in skipping:
+                interest = found.get(recipient) or found.setdefault(recipient, Interest(board, incident, recipient))
+                interest.add(route, theirs, is_by_namespace=is_by_namespace)
+                yield interest
 
-    for lost in dict.fromkeys(each.recipient for each in offer(audible)):
-        if why := _why_unreached(found[lost], terms):
-            ids = {alarm.id for alarm in found[lost].alarms}
-            theirs = [alarm for alarm in audible if alarm.id in ids and team_of(alarm)]
-            for stand_in in offer(_as_if_nobodys(theirs)):
-                stand_in.unreached |= {alarm.team: why for alarm in theirs if stand_in.recipient != lost}
+    own = dict.fromkeys(each.recipient for each in offer(audible))
+    lost = {recipient: why for recipient in own if (why := _why_unreached(found[recipient], terms))}
+    working_pagers = [found[each] for each in own if lost and each not in lost and each in terms.keeping_state]
+    paged = {alarm.id for each in working_pagers for alarm in each.alarms}
+    for recipient, why in lost.items():
+        ids = {alarm.id for alarm in found[recipient].alarms}
+        theirs = [alarm for alarm in audible if alarm.id in ids and team_of(alarm)]
+        # A missing Slack channel wakes nobody else if the team's own pager has gone off.
+        is_awake = bool(paged & ids) and all(each.id in paged for each in theirs if each.severity is Severity.CRITICAL)
+        for stand_in in offer(_as_if_nobodys(theirs), terms.keeping_state if is_awake else ()):
+            stand_in.unreached |= {alarm.team: why for alarm in theirs if stand_in.recipient != recipient}
     unrouted = _of_unrouted_teams(audible, board, terms)
     for stand_in in offer(_as_if_nobodys(unrouted)):
         stand_in.unreached |= {alarm.team: "No route takes its alarms." for alarm in unrouted}
     return list(found.values())
 
 
-def concerned_with(live: list[Alarm], board: Board, terms: Terms) -> set[str]:
-    """The recipients whose routes are about one of these, even if it is silenced or not grave enough for them."""
+def concerned_with(live: list[Alarm], board: Board, terms: Terms) -> dict[str, list[Alarm]]:
+    """By recipient, those that their routes are about, even if silenced or not grave enough for them."""
     alarms = [*live, *as_their_teams(live)]
     alarms += _as_if_nobodys(_of_unrouted_teams(alarms, board, terms))
-    return {recipient for _, recipient, _, _ in _deliveries(alarms, concerns, board, terms)}
+    found: defaultdict[str, list[Alarm]] = defaultdict(list)
+    for _, recipient, theirs, _ in _deliveries(alarms, concerns, board, terms):
+        found[recipient] += (board.alarms[each.id] for each in theirs)
+    return found
 
 
 def _as_if_nobodys(alarms: list[Alarm]) -> list[Alarm]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from alerts.deciding.state import Notice
 from health.findings import Finding, Severity
 from store.config import AlertSettings
 from store.config.route_checks import TEAM, fits
@@ -71,6 +72,11 @@ class Recipients:
 
     def __contains__(self, recipient: object) -> bool:
         return recipient in self.fixed or any(team_in(str(recipient), each) for each in self._templates)
+
+    def include(self, recipient: str, notice: Notice) -> bool:
+        """As `in`, but a template stands only for the teams that they were told of, not for its whole domain."""
+        teams = notice.teams.values()
+        return recipient in self.fixed or any(team_in(recipient, each) in teams for each in self._templates)
 
     def __bool__(self) -> bool:
         return bool(self.fixed or self._templates)

@@ -1,11 +1,13 @@
 """End an incident for one recipient while it goes on for others: their part has recovered, or has changed team."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
-from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, has_stayed_quiet, quiet_needed
+from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, has_stayed_quiet, is_out_of_sight, quiet_needed
 from alerts.deciding.interests import concerned_with, interests_in, teams_in
 from alerts.deciding.matching import Recipients
-from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason
+from alerts.deciding.recurrence import end_episode, longest_gap_for
+from alerts.deciding.state import Acknowledged, Alarm, Board, Entry, Incident, Notice, Reason
 from alerts.deciding.timing import Terms
 from health.engine.endings import CONFIRM_WITHIN, Ending
 
@@ -16,7 +18,7 @@ def release_recipients(boards: Sequence[Board], terms: Terms) -> list[Entry]:
         entry
         for board in boards
         for incident_id, live in board.alarms_by_incident().items()
-        if board.incidents[incident_id].notices and not board.incidents[incident_id].quiet_since
+        if board.incidents[incident_id].notices
         for entry in _released_from(board.incidents[incident_id], live, routed, board, terms)
     ]
 
@@ -26,60 +28,102 @@ def _released_from(
 ) -> Iterator[Entry]:
     teams, concerned = teams_in(live), None
     for recipient, notice in list(incident.notices.items()):
+        # They hear of its end with everybody else, unless it is held open for returns that have not been theirs.
+        if incident.quiet_since and not (incident.longest_gap and notice.is_part):
+            continue
         moved = {namespace for namespace, team in notice.teams.items() if teams.get(namespace, team) != team}
         if not moved and notice.finding_id not in board.ends:
-            notice.quiet_since = None
+            _go_on(incident, recipient, notice, terms.now)
             continue
+        if moved:
+            _void_acknowledgements(incident, board, _names_one_of(moved))
         concerned = _concerned(incident, live, board, terms) if concerned is None else concerned
-        if recipient in concerned or recipient not in routed:
-            notice.quiet_since = None
-            _forget(moved, notice, recipient, live, board, terms)
-            continue
-        ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, notice, board, terms)
-        if ending is not None:
-            del incident.notices[recipient]
-            incident.former_notices = incident.former_notices | ({} if moved else {recipient: notice})
-            # If their part fails again, that is news.
-            taken = board.acknowledged.get(incident.id, [])
-            board.acknowledged[incident.id] = [each for each in taken if not (each.namespaces and each.covers(notice))]
-            reason = Reason.CLOSED if ending else Reason.RESOLVED
-            yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
+        if theirs := concerned.get(recipient):
+            _go_on(incident, recipient, notice, terms.now)
+            _forget(moved, notice, theirs, board)
+        elif routed.include(recipient, notice):
+            ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, recipient, board, terms)
+            if ending is not None:
+                yield _release(incident, recipient, ending, board, terms.now)
 
 
-def _concerned(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> set[str]:
+def _go_on(incident: Incident, recipient: str, notice: Notice, now: datetime) -> None:
+    if notice.quiet_since and longest_gap_for(incident, recipient, notice):
+        end_episode(incident, recipient, notice, notice.quiet_since)
+        notice.since = now
+    notice.quiet_since = None
+
+
+def _release(incident: Incident, recipient: str, ending: Ending, board: Board, now: datetime) -> Entry:
+    notice = incident.notices.pop(recipient)
+    if ending is not Ending.REASSIGNED:
+        incident.former_notices[recipient] = notice
+        end_episode(incident, recipient, notice, notice.quiet_since or now)
+    # If their part fails again, that is news.
+    _void_acknowledgements(incident, board, lambda each: each.covers(notice))
+    reason = Reason.CLOSED if ending else Reason.RESOLVED
+    return Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
+
+
+def _names_one_of(namespaces: set[str]) -> Callable[[Acknowledged], bool]:
+    return lambda each: not namespaces.isdisjoint(each.namespaces or ())
+
+
+def _void_acknowledgements(incident: Incident, board: Board, is_void: Callable[[Acknowledged], bool]) -> None:
+    """Only those that a team gave."""
+    if given := board.acknowledged.get(incident.id):
+        board.acknowledged[incident.id] = [each for each in given if not (each.namespaces and is_void(each))]
+
+
+def _concerned(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> dict[str, list[Alarm]]:
     """With those who stand in for a team that can't be reached."""
     interests = interests_in(incident, live, board, terms) if terms.undelivered else ()
-    return concerned_with(live, board, terms) | {each.recipient for each in interests}
+    return {each.recipient: each.alarms for each in interests} | concerned_with(live, board, terms)
 
 
-def _forget(moved: set[str], notice: Notice, recipient: str, live: list[Alarm], board: Board, terms: Terms) -> None:
-    """They still have a part in it, and their later messages must not name a namespace that is no longer theirs."""
-    for namespace in moved:
-        del notice.teams[namespace]
-        its_alarms = [alarm for alarm in live if namespace in (alarm.namespace, alarm.backed_by)]
-        if notice.namespaces and recipient not in concerned_with(its_alarms, board, terms):
-            notice.namespaces = [each for each in notice.namespaces if each != namespace] or notice.namespaces
+def _forget(moved: set[str], notice: Notice, theirs: list[Alarm], board: Board) -> None:
+    """They still have a part in it, and their later messages must not be about a namespace that is no longer theirs."""
+    if not moved:
+        return
+    kept = teams_in(theirs)
+    notice.teams = {namespace: team for namespace, team in notice.teams.items() if namespace not in moved} | kept
+    if notice.namespaces:
+        notice.namespaces = sorted(set(notice.namespaces) - moved | kept.keys())
+    if notice.finding_id not in {alarm.id for alarm in theirs}:
+        lead = board.lead_of(theirs)
+        notice.finding_id, notice.version = lead.id, lead.version
 
 
-def _ending_of_their_part(incident: Incident, notice: Notice, board: Board, terms: Terms) -> Ending | None:
+def _ending_of_their_part(incident: Incident, recipient: str, board: Board, terms: Terms) -> Ending | None:
     """None while it is not sure. Then they hear of its end when the others do."""
-    end = board.ends.get(notice.finding_id)
-    if end is None or not notice.lasting:
+    notice = incident.notices[recipient]
+    lead = board.members.get(notice.finding_id)
+    has_vanished = lead is not None and lead.is_event
+    if notice.finding_id not in board.ends or not notice.lasting or has_vanished:
         return None
-    if end.ending is Ending.SUPERSEDED:
-        # The alarm that took over is forgotten before they are told, so the notice goes by that one from now on.
-        later = (
-            each for each, its in board.ends.items() if its.subject == end.subject and its.ending is not end.ending
-        )
-        notice.finding_id = next(later, notice.finding_id)
-    ending = ending_of(board, notice.finding_id, ())
     since = notice.quiet_since = notice.quiet_since or terms.now
+    # Their other alarms are forgotten before they are told, so the notice goes by the one that decides from now on.
+    notice.finding_id = _deciding_alarm(incident, notice, since, board)
+    ending = ending_of(board, notice.finding_id, ())
     if ending is Ending.UNCONFIRMED and terms.now < since + CONFIRM_WITHIN:
         # A confirmation adds no version of a finding, so nothing else would bring a new decision.
         board.wake(terms.now + terms.poll_interval)
     if ending and ending not in CHOSEN_ENDINGS:
         return None
-    needed = quiet_needed(incident, ending, terms)
+    needed = quiet_needed(longest_gap_for(incident, recipient, notice), ending, terms)
     # Whoever has the cause is told what it cost, so its symptoms get some time to clear as well.
     needed = needed if notice.namespaces is not None else max(needed, CONFIRM_WITHIN)
     return ending if has_stayed_quiet(board, since + needed, terms) else None
+
+
+def _deciding_alarm(incident: Incident, notice: Notice, quiet_since: datetime, board: Board) -> str:
+    """The id of the one whose ending is that of their part, as in `ending_of`."""
+    finding_id, end = notice.finding_id, board.ends[notice.finding_id]
+    if end.ending is Ending.SUPERSEDED:
+        later = (pk for pk, its in board.ends.items() if its.subject == end.subject and its.ending is not end.ending)
+        finding_id = next(later, finding_id)
+    if board.ends[finding_id].ending is not Ending.RECOVERED:
+        return finding_id
+    unseen = (pk for pk, its in board.ends.items() if is_out_of_sight(its) and its.subject[1] in notice.teams)
+    members = (member for pk in unseen if (member := board.members.get(pk)) and member.incident_id == incident.id)
+    return next((each.finding_id for each in members if each.gone_at and each.gone_at >= quiet_since), finding_id)

@@ -101,6 +101,11 @@ class Notice(Struct):
     teams: dict[str, str] = {}
     # Since when none of the incident's alarms has been theirs, while others keep it open.
     quiet_since: datetime | None = None
+    # Whether the cause lies outside their namespaces, and when their alarms began or last came back.
+    is_part: bool = False
+    since: datetime | None = None
+    # The teams that could not be told, and in whose place they were.
+    stands_in_for: list[str] = []
 
 
 class Acknowledged(NamedTuple):
@@ -128,6 +133,13 @@ class Stint(Struct, frozen=True, omit_defaults=True):
 
     def has(self, moment: datetime) -> bool:
         return self.since <= moment and (self.until is None or moment < self.until)
+
+
+class Episode(Struct, frozen=True, array_like=True):
+    """One time that a recipient's part of an incident was in trouble."""
+
+    began_at: datetime
+    ended_at: datetime
 
 
 class Incident(Struct):
@@ -168,6 +180,8 @@ class Incident(Struct):
     returns: list[datetime] = []
     # By recipient, for those who have been told that their part is over.
     former_notices: dict[str, Notice] = {}
+    # By recipient whose part it is, the times before the present one, in this incident and earlier ones. Newest first.
+    episodes: dict[str, list[Episode]] = {}
     # When it first was critical. `severity` can be lowered again.
     critical_at: datetime | None = None
 
@@ -178,6 +192,7 @@ class EarlierIncident(NamedTuple):
     times: list[datetime]
     ended_at: datetime
     longest_gap: timedelta
+    episodes: Mapping[str, list[Episode]]
 
 
 class AlarmEnd(NamedTuple):

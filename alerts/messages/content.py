@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Self
 
 from alerts.deciding.state import Alarm, Entry, Reason
-from alerts.messages.course import account_of_the_end, history_of, notes_on
+from alerts.messages.course import account_of_the_end, has_happened_before, history_of, notes_on
 from alerts.messages.letter import Letter, Line, Section, link
 from alerts.models import Message
 from health.engine.chain import link_subject
 from health.engine.endings import ENDINGS
 from health.findings import Finding, Severity
 from health.text.saying import say
+from health.text.scoping import LEFT_OUT
 from health.text.words import count_of, format_time, one_line, some_of
 from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
@@ -176,7 +177,7 @@ def _subject(described: list[_Told], entries: Sequence[Entry], clusters: frozens
 
 
 def _again(entry: Entry) -> str:
-    return ", again" if entry.reason is Reason.OPENED and entry.incident.earlier else ""
+    return ", again" if entry.reason is Reason.OPENED and has_happened_before(entry) else ""
 
 
 def _is_another_thing(root: Finding, symptom: Finding) -> bool:
@@ -204,7 +205,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
     began = f"{'at' if finding.is_past_event else 'since'} {format_time(finding.since)}"
     related, everything = _related(entry), [finding, *entry.others]
     changes = changes_before(viewpoint, everything, finding.since) if entry.reason is Reason.OPENED else []
-    roots = [_line(root, root.summary) for root in told.roots]
+    roots = [_line(root, root.title if LEFT_OUT in root.summary else root.summary) for root in told.roots]
     return Section(
         headline=headline,
         facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{history_of(entry)}",
@@ -221,7 +222,7 @@ def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
         ],
         remedy=[*([_CAUSE_FIRST] if told.is_caused_elsewhere else []), *finding.texts.remedy[:MOST_STEPS]],
         related_counts=", ".join(f"{count:,} {rule}" for rule, count in counts.most_common()),
-        related=[_line(one, f"{one.title} ({len(rest) + 1:,} pods)" if rest else one.title) for one, *rest in related],
+        related=[_line(alike[0], _label_of(alike, finding)) for alike in related],
         related_left_out=len(entry.others) - sum(map(len, related)),
     )
 
@@ -235,12 +236,19 @@ def _related(entry: Entry) -> list[list[Alarm]]:
     return sorted(by_title.values(), key=lambda alike: examples[alike[0].rule] is not alike)[:MOST_RELATED]
 
 
+def _label_of(alike: list[Alarm], lead: Finding) -> str:
+    title = alike[0].title
+    if (title, alike[0].kind) == (lead.title, lead.kind):
+        return f"{title} ({count_of(len(alike), 'more pod')})"
+    return f"{title} ({len(alike):,} pods)" if len(alike) > 1 else title
+
+
 def _unreached(entry: Entry) -> list[str]:
     teams = sorted(entry.unreached)
     if not teams:
         return []
     whom = f"the team {teams[0]}" if len(teams) == 1 else f"the teams {some_of(teams)}"
-    return [one_line(f"This comes to you because {whom} could not be told. {entry.unreached[teams[0]]}", 600)]
+    return [one_line(f"This comes to you because {whom} may not have been told. {entry.unreached[teams[0]]}", 600)]
 
 
 def _as_data(told: _Told) -> dict[str, object]:

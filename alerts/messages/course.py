@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from alerts.deciding.recurrence import held_open_for
+from alerts.deciding.recurrence import held_open_for, longest_gap_for
 from alerts.deciding.state import Entry, Reason
 from alerts.history.story import Story
 from alerts.models import IncidentEvent, IncidentRecord
@@ -14,8 +14,20 @@ _MOST_LOSSES = 8
 _MOST_NOTES = 3
 
 
+def has_happened_before(entry: Entry) -> bool:
+    return entry.recipient in entry.incident.episodes if entry.notice.is_part else bool(entry.incident.earlier)
+
+
 def history_of(entry: Entry) -> str:
     """Sentences to put after the facts of an alarm, each with the full stop before it."""
+    sentences = _history_of_their_part(entry) if entry.notice.is_part else _history_of_the_whole(entry)
+    if gap := longest_gap_for(entry.incident, entry.recipient, entry.notice):
+        quiet = format_duration(held_open_for(gap))
+        sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")
+    return "".join(f". {each}" for each in sentences)
+
+
+def _history_of_the_whole(entry: Entry) -> list[str]:
     incident, sentences = entry.incident, []
     last = IncidentRecord.objects.filter(group=incident.group).exclude(pk=incident.id).order_by("opened_at")
     ending, ended_at = last.values_list("ending", "ended_at").last() or ("", None)
@@ -25,12 +37,12 @@ def history_of(entry: Entry) -> str:
         times = count_of(len(incident.earlier), "earlier incident")
         until = f", the last until {format_time(ended_at)}" if ended_at else ""
         sentences.append(f"It has happened again, after {times} in the past week{until}")
-    if incident.returns:
-        sentences.append(_returns(entry))
-    if incident.longest_gap:
-        quiet = format_duration(held_open_for(incident.longest_gap))
-        sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")
-    return "".join(f". {each}" for each in sentences)
+    return [*sentences, _returns(entry)] if incident.returns else sentences
+
+
+def _history_of_their_part(entry: Entry) -> list[str]:
+    latest = entry.incident.episodes.get(entry.recipient, [])[:1]
+    return [f"It has happened again. The same cause last hit you until {format_time(each.ended_at)}" for each in latest]
 
 
 def notes_on(entry: Entry) -> list[str]:
@@ -62,7 +74,8 @@ def _end_of_their_part(entry: Entry, story: Story) -> tuple[str, list[str]]:
         facts = f"Your part has recovered, with no alarm since {format_time(since)}."
     else:
         facts = "No recovery was seen."
-    return f"{facts} The incident is still open for others.", _first_of([loss.sentence for loss in story.losses])
+    losses = [loss.sentence_so_far if loss.ref in story.lacks else loss.sentence for loss in story.losses]
+    return f"{facts} The incident is still open for others.", _first_of(losses)
 
 
 def _returns(entry: Entry) -> str:

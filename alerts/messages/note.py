@@ -18,7 +18,7 @@ def note_recipients(incident: IncidentRecord) -> dict[str, Notice]:
     """A pager is left out. It can only open or end an alert, and either would be untrue."""
     routes = all_routes(current_config().alerts, settings.ALERT_TO)
     readers = Recipients(routes, lambda each: not CHANNELS[channel_of(each)].keeps_state)
-    return {recipient: notice for recipient, notice in incident.told.items() if recipient in readers}
+    return {recipient: notice for recipient, notice in incident.told.items() if readers.include(recipient, notice)}
 
 
 def post_note(note: IncidentEvent) -> int:

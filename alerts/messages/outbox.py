@@ -1,7 +1,7 @@
 """Put messages in the outbox, within each recipient's hourly cap. The cap is for alarms, not for their endings."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -9,6 +9,7 @@ from itertools import chain
 from django.db.models import Q, QuerySet
 
 from alerts.channels.catalogue import CHANNELS
+from alerts.deciding.matching import Recipients
 from alerts.deciding.state import Entry, Reason
 from alerts.messages.alert_keys import keys_of, new_key
 from alerts.messages.content import MOST_LINES, incident_letter, kind_of
@@ -25,7 +26,7 @@ from store.our_clock import still_waiting
 HOUR = timedelta(hours=1)
 
 
-def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs: Container[str]) -> None:
+def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs: Recipients) -> None:
     """What is due together for one recipient shares a message, if their channel batches. Notes new threads."""
     unheard = _unheard_alarms({entry.recipient for entry in entries if kind_of(entry) != Message.Kind.ALARM})
     shared: defaultdict[tuple[str, Message.Kind, str, Message | None], list[Entry]] = defaultdict(list)
@@ -40,7 +41,8 @@ def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs:
         shared[entry.recipient, kind_of(entry), apart, _awaited(entry, unheard)].append(entry)
     for (recipient, _, _, awaited), together in shared.items():
         letter = incident_letter(together, now)
-        letter = with_logs(letter) if recipient in wanting_logs else letter
+        if all(wanting_logs.include(recipient, entry.notice) for entry in together):
+            letter = with_logs(letter)
         if _keeps_state(recipient):
             messages = _for_each_alert(letter, together[0], now)
         else:

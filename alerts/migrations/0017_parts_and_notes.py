@@ -1,4 +1,4 @@
-"""Let a team acknowledge its own part of an incident, and let a note be sent on."""
+"""Let a team acknowledge its own part of an incident, keep that part's history, and let a note be sent on."""
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -10,6 +10,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="incidentrecord",
+            name="episodes",
+            field=models.JSONField(db_default={}, default=dict),
+        ),
         migrations.AddField(
             model_name="acknowledgement",
             name="namespaces",

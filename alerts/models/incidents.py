@@ -32,7 +32,7 @@ STANDINGS = {
     Standing.FOLDED: "Folded into its root's incident",
     Standing.CLUSTER_REMOVED: "Ended: its cluster is no longer watched",
 }
-_NESTED = ("notices", "former_notices", "stints", "returns")
+_NESTED = ("notices", "former_notices", "episodes", "stints", "returns")
 
 
 class IncidentRecord(models.Model):
@@ -67,6 +67,7 @@ class IncidentRecord(models.Model):
     longest_gap = models.DurationField(default=timedelta, db_default=timedelta())
     returns = models.JSONField(default=list, db_default=[])
     former_notices = models.JSONField(default=dict, db_default={})
+    episodes = models.JSONField(default=dict, db_default={})
 
     class Meta:
         indexes = [

@@ -9,7 +9,15 @@ from django.db.models import Max, QuerySet
 from msgspec.structs import asdict, astuple, replace
 
 from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
-from alerts.models import Bookmark, FormerMember, IncidentRecord, MemberRecord, Message, PartAcknowledgement
+from alerts.models import (
+    Acknowledgement,
+    Bookmark,
+    FormerMember,
+    IncidentRecord,
+    MemberRecord,
+    Message,
+    PartAcknowledgement,
+)
 from alerts.state.due_clusters import Look
 from alerts.state.earlier_incidents import earlier_incidents
 from alerts.state.outages import groups_that_took_over, outages_during
@@ -70,7 +78,8 @@ class StoredBoard:
             self.board.stints_from = earlier.aggregate(at=Max("closed_at"))["at"] or self.board.stints_from
         self.board.ends = self._ends()
         groups = {alarm.group for alarm in self.board.alarms.values() if alarm.severity.is_alarm}
-        self.board.earlier = earlier_incidents(groups - {each.group for each in incidents if each.key}, now)
+        going_on = {each.group for each in incidents if each.key and not each.rootless_since}
+        self.board.earlier = earlier_incidents(groups - going_on, now)
         ending = (
             each for each in incidents if each.quiet_since or each.rootless_since or each.finding_id in self.board.ends
         )
@@ -114,7 +123,8 @@ class StoredBoard:
         )
         for pk, kept in board.acknowledged.items():
             if spent := [each.at for each in self.look.acknowledged.get(pk, ()) if each not in kept]:
-                PartAcknowledgement.objects.filter(incident=pk, at__in=spent).delete()
+                for table in (Acknowledgement, PartAcknowledgement):
+                    table.objects.filter(incident=pk, at__in=spent, namespaces__isnull=False).delete()
         _keep_as_former(self._leavers(outdated))
         insert_rows(MemberRecord, map(asdict, changed), cluster_id=cluster_id)
         Bookmark(

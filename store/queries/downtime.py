@@ -150,6 +150,10 @@ class Loss:
     def sentence(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name} was {self.how_long}."
 
+    @property
+    def sentence_so_far(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name} has been {self.how_long} so far."
+
 
 def losses_from(spells: Spells) -> list[Loss]:
     """Of workloads. The longest outage comes first."""

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from alerts.models import IncidentRecord
+from alerts.models import IncidentRecord, Silence
 from tests.support.alerting import failing_pod, text_of
 from tests.support.builders import NOW, condition, manifest, owned_by
 from tests.support.outages import Served
@@ -59,11 +59,41 @@ def test_another_route_does_not_wait(world, smtp):
     assert len(mail_to(smtp, "shop")) == 1
 
 
+def failed_job(world):
+    failed = [condition("Failed", since=-world.seconds, reason="BackoffLimitExceeded")]
+    return manifest("Job", "backup", "tools", status={"conditions": failed, "failed": 1})
+
+
+def test_they_keep_no_later_eviction_from_another_route(world, smtp, settings):
+    settings.ALERT_TO = ["all@example.com"]
+    for number in (1, 2):
+        world.put(world.evicted_pod(f"tool-{number}", namespace="tools", metadata=owned_by("StatefulSet", "tool")))
+        world.run(60)
+        world.skip(1200)
+
+    assert [("again" in subject) for subject in subjects_to(smtp, "all")] == [False, True]
+    assert not mail_to(smtp, "platform")
+
+
+@pytest.mark.parametrize(("fails_in_the_silence", "mails"), [(False, 1), (True, 0)])
+def test_a_silence_in_the_night_only_drops_what_happened_in_it(world, smtp, fails_in_the_silence, mails):
+    world.put(*([] if fails_in_the_silence else [failed_job(world)]))
+    world.run(60)
+    world.skip(600)
+    now = world.clock()
+    Silence.objects.create(starts_at=now, ends_at=now + timedelta(minutes=30), namespace="tools")
+    world.put(*([failed_job(world)] if fails_in_the_silence else []))
+    world.run(60)
+
+    until_morning(world)
+
+    assert len(smtp.messages) == mails
+
+
 def test_a_failed_job_is_told_in_the_morning_and_an_eviction_that_has_healed_is_not(world, smtp):
-    failed = {"conditions": [condition("Failed", since=0, reason="BackoffLimitExceeded")], "failed": 1}
     Served(world, "tool", "worker-1", namespace="tools")
     evicted = world.evicted_pod("tool-1", namespace="tools", metadata=owned_by("StatefulSet", "tool"))
-    world.put(manifest("Job", "backup", "tools", status=failed), evicted)
+    world.put(failed_job(world), evicted)
     world.run(60)
     world.skip(2 * HOUR + 100)
     world.run(20)

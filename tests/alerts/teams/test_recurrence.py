@@ -123,13 +123,14 @@ def test_a_low_tier_is_never_paged(world, cart, service):
     assert (service.paged("shop"), IncidentRecord.objects.count()) == ([], 3)
 
 
-def test_a_critical_tier_that_is_back_within_each_wait_is_paged_the_third_time(world, cart, service):
+@pytest.mark.parametrize(("up", "harmless"), [(400, 4), (20, 1)])
+def test_a_critical_tier_that_is_back_within_each_wait_is_paged_if_it_goes_on(world, cart, service, up, harmless):
     world.put(namespace("shop", "shop", "critical"))
-    for _ in range(2):
-        flap(world, cart, 20, 200)
+    for _ in range(harmless):
+        flap(world, cart, 20, up)
     assert service.paged("shop") == []
 
-    for _ in range(3):
-        flap(world, cart, 20, 200)
+    for _ in range(4):
+        flap(world, cart, 20, up)
 
     assert service.paged("shop") == ["trigger"]

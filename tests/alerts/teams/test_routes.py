@@ -1,12 +1,15 @@
 """One route serves every team, by the label on its Namespace."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
 
+from alerts.acknowledgements import acknowledge
 from alerts.messages.test_message import send_test
 from alerts.models import IncidentRecord, Message
+from store.accounts.viewer import COMMAND_LINE
 from tests.support.alerting import failing_pod, text_of
 from tests.support.builders import merged
 from tests.support.outages import Served
@@ -62,6 +65,21 @@ def test_a_team_is_paged_with_its_own_key_and_hears_of_the_end(world, service, s
     assert IncidentRecord.objects.get().team == "shop"
 
 
+def test_a_warning_holds_no_page_back_on_a_route_that_takes_both(world, service):
+    service.use("pagerduty")
+    world.put(namespace("shop", "shop", "critical"))
+    cart = Served(world, "cart", "worker-1", "worker-2")
+    world.run(10)
+    cart.crash(world.seconds)
+    world.run(50)
+    assert service.pages == ["warning"]
+
+    cart.crash(world.seconds, 1)
+    world.run(50)
+
+    assert service.pages == ["warning", "critical"]
+
+
 def test_a_new_team_needs_no_change(world, smtp, service):
     world.run(20)
     world.put(namespace("maps", "geo"), failing_pod("tiles-1", namespace="maps"))
@@ -105,6 +123,7 @@ def test_a_namespace_that_changes_team_pages_the_new_one_and_closes_the_old_page
     assert (service.paged("shop"), service.paged(heir)) == (["trigger", "resolve"], ["trigger"])
     assert "changed team" in text_of(mail_to(smtp, "shop")[-1])
     assert "recovered" not in text_of(mail_to(smtp, "shop")[-1])
+    assert "shop/cart has been down for" in text_of(mail_to(smtp, "shop")[-1])
     bring_back(world, cart)
     assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]", "Closed:"]
     assert [subject.split()[0] for subject in subjects_to(smtp, heir)] == ["[CRITICAL]", "Resolved:"]
@@ -183,12 +202,51 @@ def test_a_team_with_no_key_has_the_platform_paged_until_it_gets_one(world, serv
 
     assert service.paged("platform") == ["trigger"]
     said = " ".join(text_of(mail_to(smtp, "platform")[0]).split())
-    assert f"the team shop could not be told. pagerduty:team-pagers/shop: the file {service.keys}/shop" in said
+    assert f"the team shop may not have been told. pagerduty:team-pagers/shop: the file {service.keys}/shop" in said
     (service.keys / "shop").write_text(f"{KEY}shop")
     world.run(130)
     assert service.paged("shop") == ["trigger"]
     bring_back(world, cart)
     assert service.alerts == {}
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+def test_the_platform_is_paged_for_a_team_with_no_key_even_if_it_knows_the_cause(world, service, smtp, is_acknowledged):
+    (service.keys / "shop").unlink()
+    lose_a_node(world)
+    if is_acknowledged:
+        acknowledge(IncidentRecord.objects.get(), COMMAND_LINE, world.clock())
+
+    world.skip(300)
+    world.run(600)
+
+    assert service.paged("platform").count("trigger") == 2
+    _, second = mail_to(smtp, "platform")
+    assert "shop/cart" in second["Subject"]
+    assert "the team shop may not have been told" in " ".join(text_of(second).split())
+
+
+def test_a_missing_channel_wakes_nobody_else_if_the_team_is_paged(world, service, smtp):
+    (service.keys / "ghost").write_text(f"{KEY}ghost")
+    world.put(namespace("shop", "ghost"))
+
+    take_down(world)
+
+    assert (service.paged("ghost"), service.paged("platform")) == (["trigger"], [])
+    assert mail_to(smtp, "platform")
+
+
+def test_a_template_claims_no_other_address_of_its_domain(world, smtp):
+    teams = {"name": "teams", "to": "{team}@example.com", "logs": True}
+    world.configure(routes=[teams, {"name": "boss", "to": "boss@example.com"}])
+    with patch("alerts.messages.outbox.with_logs", lambda letter: replace(letter, introduction="A log line")):
+        cart = take_down(world)
+    assert ["A log line" in text_of(mail_to(smtp, name)[0]) for name in ("shop", "boss")] == [True, False]
+
+    world.configure(routes=[teams])
+    bring_back(world, cart)
+
+    assert ["Resolved" in subjects_to(smtp, name)[-1] for name in ("shop", "boss")] == [True, False]
 
 
 def test_a_key_that_comes_after_the_end_pages_nobody(world, service):
@@ -244,24 +302,10 @@ def test_a_mistyped_team_pages_the_platform_until_it_is_corrected(world, service
 
     assert service.paged("platform") == ["trigger"]
     said = " ".join(text_of(mail_to(smtp, "platform")[0]).split())
-    assert "the team shpo could not be told. No route takes its alarms." in said
+    assert "the team shpo may not have been told. No route takes its alarms." in said
     world.put(namespace("shop", "shop"))
     world.run(70)
     assert (service.paged("platform"), service.paged("shop")) == (["trigger", "resolve"], ["trigger"])
-
-
-def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
-    world.put(namespace("shop", "shop", "critical"))
-    cart, _ = lose_a_node(world)
-
-    cart.nodes = ["worker-2"]
-    cart.ready(world.seconds)
-    world.run(90)
-
-    assert (service.paged("shop"), service.paged("platform")) == (["trigger", "resolve"], ["trigger"])
-    assert "Your part has recovered" in text_of(mail_to(smtp, "shop")[-1])
-    assert [subject.split()[0] for subject in subjects_to(smtp, "pay")] == ["[WARNING]"]
-    assert IncidentRecord.objects.get().ended_at is None
 
 
 def test_a_test_message_goes_to_every_team_or_to_one(world):

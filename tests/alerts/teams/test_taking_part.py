@@ -5,9 +5,9 @@ from django.urls import reverse
 
 from alerts.models import IncidentRecord
 from tests.accounts.people import browser_of, person
-from tests.support.alerting import html_of, text_of
+from tests.support.alerting import failing_pod, html_of, text_of
 from tests.support.outages import Served
-from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to
+from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to, team_routes
 
 NOTE = "Do not roll back <your> apps @channel"
 
@@ -73,6 +73,37 @@ def test_taking_on_the_node_covers_the_pages_so_far_but_not_a_later_one(world, s
 
     assert service.paged("shop") == service.paged("platform") == ["trigger", "acknowledge"]
     assert service.paged("pay") == ["trigger"]
+
+
+def test_a_teams_acknowledgement_does_not_pass_to_the_next_team(world, service, people):
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    cart.crash(world.seconds)
+    world.run(60)
+    post(people["ann"], "api-acknowledgement")
+    world.run(10)
+
+    world.put(namespace("shop", "pay", "critical"))
+    world.run(60)
+
+    assert service.paged("pay") == ["trigger"]
+    assert read(people["bob"]).json()["acknowledgement"] is None
+
+
+def test_an_acknowledgement_covers_a_follow_up_that_was_still_to_come(world, service, smtp, people):
+    world.put(namespace("shop", "shop"))
+    world.put(failing_pod("web-1"))
+    world.run(60)
+    routes = team_routes(service, service.keys, "shop")
+    world.configure_all({"rules": {"container-failing": {"severity": "critical"}}, "alerts": {"routes": routes}})
+    world.run(30)
+    assert len(mail_to(smtp, "shop")) == 1
+
+    post(people["root"], "api-acknowledgement")
+    world.skip(300)
+    world.skip(4 * 3600 + 60)
+
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]"]
 
 
 def test_a_part_that_fails_again_is_not_acknowledged_already(world, service, people):
@@ -157,7 +188,7 @@ def test_a_subject_does_not_hide_a_new_incident_behind_a_worse_one(world, servic
     new = Served(world, "search", "worker-2")
     world.run(10)
     old.unready(world.seconds)
-    world.run(300)
+    world.run(210)
     new.unready(world.seconds)
 
     world.run(110)

@@ -1,0 +1,137 @@
+"""A team's part of someone else's incident ends, and comes back, by itself."""
+
+import pytest
+
+from alerts.models import IncidentRecord
+from tests.support.alerting import text_of
+from tests.support.builders import merged
+from tests.support.outages import Served, mark
+from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to
+
+
+@pytest.fixture(autouse=True)
+def critical_shop(world, service):
+    world.put(namespace("shop", "shop", "critical"))
+
+
+def move(world, served, node):
+    """Its pod is well anywhere but on worker-1."""
+    served.nodes = [node]
+    (served.unready if node == "worker-1" else served.ready)(world.seconds)
+
+
+def fail_the_node(world, *served):
+    world.kill("worker-1")
+    world.run(50)
+    mark(world, "worker-1", "Unknown", world.seconds)
+    for each in served:
+        each.unready(world.seconds)
+    world.run(80)
+
+
+def revive_the_node(world, *served):
+    world.revive("worker-1")
+    mark(world, "worker-1", "True", world.seconds)
+    for each in served:
+        each.ready(world.seconds)
+    world.run(120)
+    world.skip(500)
+
+
+def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
+    cart, _ = lose_a_node(world)
+
+    move(world, cart, "worker-2")
+    world.run(90)
+
+    assert (service.paged("shop"), service.paged("platform")) == (["trigger", "resolve"], ["trigger"])
+    assert "Your part has recovered" in text_of(mail_to(smtp, "shop")[-1])
+    assert [subject.split()[0] for subject in subjects_to(smtp, "pay")] == ["[WARNING]"]
+    assert IncidentRecord.objects.get().ended_at is None
+
+
+def test_one_that_keeps_coming_back_says_so_and_then_stays_open(world, service, smtp):
+    cart, _ = lose_a_node(world)
+    for _ in range(6):
+        move(world, cart, "worker-2")
+        world.run(150)
+        move(world, cart, "worker-1")
+        world.run(70)
+
+    assert service.paged("shop") == ["trigger", "resolve"] * 2 + ["trigger"]
+    assert ["again" in subject for subject in subjects_to(smtp, "shop")] == [False, False, True, False, True]
+    move(world, cart, "worker-2")
+    world.run(280)
+    assert service.paged("shop")[-1] == "trigger"
+    world.run(60)
+    assert service.paged("shop")[-1] == "resolve"
+
+
+def test_a_node_that_keeps_failing_is_news_to_a_team_that_it_hits_once(world, service, smtp):
+    cart = Served(world, "cart", "worker-2")
+    for _ in range(2):
+        fail_the_node(world)
+        revive_the_node(world)
+    cart.nodes = ["worker-1"]
+    cart.ready(world.seconds)
+    world.run(10)
+
+    fail_the_node(world, cart)
+    revive_the_node(world, cart)
+
+    assert (service.paged("shop"), service.paged("platform")[-1]) == (["trigger", "resolve"], "trigger")
+    assert "again" not in subjects_to(smtp, "shop")[0]
+    assert "keeps coming back" not in text_of(mail_to(smtp, "shop")[0])
+
+
+def test_a_node_that_hits_a_team_each_time_pages_it_no_more_than_the_platform(world, service, smtp):
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    for _ in range(5):
+        fail_the_node(world, cart)
+        revive_the_node(world, cart)
+
+    assert service.paged("shop") == service.paged("platform") == ["trigger", "resolve"] * 2 + ["trigger"]
+    assert "again" in subjects_to(smtp, "shop")[2]
+
+
+def test_it_has_not_recovered_if_one_of_its_workloads_was_only_ignored(world, smtp):
+    cart, search = Served(world, "cart", "worker-1"), Served(world, "search", "worker-1")
+    world.run(10)
+    fail_the_node(world, cart, search)
+
+    move(world, cart, "worker-2")
+    ignored = {"metadata": {"annotations": {"kubevitals/ignore": "*"}}}
+    world.put(*(merged(world.objects[key], ignored) for key in (("StatefulSet", "search"), ("Pod", "search-0"))))
+    world.run(100)
+
+    assert subjects_to(smtp, "shop")[-1].startswith("Closed:")
+    assert "recovered" not in text_of(mail_to(smtp, "shop")[-1])
+
+
+def test_a_team_that_loses_one_of_two_namespaces_hears_the_end_of_the_other(world, service, smtp):
+    world.put(namespace("stock", "shop", "critical"))
+    cart, shelf = Served(world, "cart", "worker-1"), Served(world, "shelf", "worker-1", namespace="stock")
+    world.run(10)
+    fail_the_node(world, cart, shelf)
+    assert "shop/cart" in subjects_to(smtp, "shop")[0].partition("; down")[0]
+
+    world.put(namespace("shop", "pay", "critical"))
+    world.run(30)
+    move(world, shelf, "worker-2")
+    world.run(90)
+
+    assert (service.paged("shop"), service.paged("pay")) == (["trigger", "resolve"], ["trigger"])
+    assert subjects_to(smtp, "shop")[-1].startswith("Resolved: prod: stock/shelf")
+    assert "cart" not in text_of(mail_to(smtp, "shop")[-1])
+
+
+def test_a_dead_node_that_is_deleted_stays_paged_while_a_team_is_down(world, service):
+    lose_a_node(world)
+
+    world.remove("worker-1")
+    world.run(60)
+    world.skip(700)
+    world.skip(700)
+
+    assert "resolve" not in service.paged("platform")
