@@ -131,7 +131,8 @@ def test_a_dead_node_that_is_deleted_stays_paged_while_a_team_is_down(world, ser
 
     world.remove("worker-1")
     world.run(60)
-    world.skip(700)
-    world.skip(700)
+    # Its finding expires after an hour.
+    for _ in range(6):
+        world.skip(900)
 
     assert "resolve" not in service.paged("platform")
