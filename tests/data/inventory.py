@@ -27,6 +27,8 @@ def tables():
 
 def decoded():
     """Decodes all that is stored in a format of our own, and counts it."""
+    from alerts.deciding.state import Incident
+    from alerts.models import IncidentRecord
     from store import models
     from store.polls.leases import latest_heartbeats
     from store.polls.rows import TABLES
@@ -40,6 +42,7 @@ def decoded():
         "histories": [msgspec.json.decode(memory.history, type=History) for memory in memories],
         "heartbeats": list(latest_heartbeats([memory.pk for memory in memories]).values()),
         "readings": [msgspec.json.decode(row.body, type=NodeReadings) for row in models.NodeReading.objects.all()],
+        "incidents": msgspec.convert(list(IncidentRecord.objects.values(*Incident.__struct_fields__)), list[Incident]),
     }
     return {name: len(each) for name, each in values.items()}
 

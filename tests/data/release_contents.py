@@ -11,6 +11,7 @@ from alerts.acknowledgements import acknowledge
 from alerts.deciding.matching import Matchers
 from alerts.models import IncidentRecord
 from alerts.notes import add_note
+from alerts.queries import visible_incidents
 from alerts.silences import draft_silence, start_silence
 from health.policy import Policy
 from health.state.absorb import Change, KindUpdate
@@ -25,9 +26,13 @@ from store.polls.claims import Claim
 from store.polls.observation import Observation
 from store.polls.placement import place_clusters, take_slot
 from store.polls.recording import record_poll
+from store.queries.viewpoint import Viewpoint
+from tests.accounts.people import person
 from tests.support.alerting import World, failing_pod
 from tests.support.builders import NOW, ago, lease, node, pod, typed
+from tests.support.outages import mark
 from tests.support.stored import store_poll
+from tests.support.teams import lose_a_node, namespace
 from workers.demo.replay import replay_demo
 
 PASSWORD = "only-for-the-release-database"
@@ -46,9 +51,14 @@ def fill(config_file):
     start_silence(
         draft_silence(viewer, Matchers(cluster="prod", namespace="batch"), now, duration="2h", reason="Übung ✓")
     )
+    weekly = {"days": "sat", "from": "22:00", "to": "04:00", "zone": "Europe/Berlin"}
+    start_silence(
+        draft_silence(viewer, Matchers(namespace="batch"), now, duration="90d", hours=weekly, reason="Patching")
+    )
     acknowledge(IncidentRecord.objects.filter(ended_at=None).first(), viewer, now, "Looking at it")
     add_note(IncidentRecord.objects.filter(ended_at=None).first(), viewer, now, "Rolled back")
     create_token("limited", admin.username, Role.VIEWER, ["prod"], now + timedelta(days=30), namespaces=["shop-*"])
+    create_token("team", admin.username, Role.OPERATOR, teams=["shop"])
     return {
         "token": create_token("release", admin.username, Role.OPERATOR),
         "user": admin.username,
@@ -69,8 +79,9 @@ def open_findings():
 def _watch_a_cluster(config_file):
     """The demo mails nothing, so incidents and the outbox need a watched cluster."""
     world = World(config_file)
-    world.clock_error = (timezone.now() - NOW).total_seconds() - 600
+    world.clock_error = (timezone.now() - NOW).total_seconds() - 1200
     names = world.add_nodes(4)
+    _share_an_incident_with_a_team(world)
     world.put(failing_pod("web-1"))
     world.run(60)
     world.kill(names[-1])
@@ -78,6 +89,23 @@ def _watch_a_cluster(config_file):
     # A pause in the polls leaves a gap.
     world.skip(120)
     world.run(180)
+
+
+def _share_an_incident_with_a_team(world):
+    world.configure(routes=[{"name": "teams", "to": "{team}@example.com"}])
+    world.put(namespace("shop", "shop", "critical"))
+    served = lose_a_node(world)
+    member = viewer_of_user(person("ann", "operator", teams=["shop"]))
+    theirs = visible_incidents(Viewpoint(member, None, ["prod"])).get()
+    acknowledge(theirs, member, world.clock(), "Moving it")
+    add_note(theirs, member, world.clock(), "Do not roll back", notify=True)
+    world.revive("worker-1")
+    mark(world, "worker-1", "True", world.seconds)
+    for each in served:
+        each.ready(world.seconds)
+    world.run(200)
+    world.remove("cart", "cart-0", "ledger", "ledger-0")
+    world.configure()
 
 
 def _record_usage_and_a_termination():

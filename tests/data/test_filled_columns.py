@@ -47,7 +47,7 @@ def test_stored_rows_get_the_new_columns(release, install):
     assert filled == list(specs.values())
 
 
-@pytest.mark.parametrize("release", MANIFESTS[-1:], indirect=True, ids=["latest"])
+@pytest.mark.parametrize("release", MANIFESTS[1:2], indirect=True, ids=["release-0.2"])
 def test_an_incident_that_was_lowered_is_known_to_have_been_critical(release, install):
     instance = install()
     database = release.unpack(instance.database)
