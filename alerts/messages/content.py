@@ -103,17 +103,21 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     ordered = sorted(entries, key=lambda e: (-e.notice.severity.rank, -len(e.others), e.incident.opened_at, e.version))
     in_full, in_brief = _by_length(ordered)
     shown = in_full + in_brief[:MOST_LINES]
-    viewer = _reader_of(entries)
-    wanted = [*(entry.version for entry in shown), *(root.version for entry in shown for root in entry.roots)]
-    versions = restricted(FindingVersion.objects.all(), viewer.scope).in_bulk(wanted)
-    described = [_Told.of(entry, versions) for entry in shown]
     clusters = frozenset(entry.cluster for entry in entries)
+    # A namespace of one name may be another team's in the next cluster.
+    readers = {name: _reader_of([entry for entry in entries if entry.cluster == name]) for name in clusters}
+    versions: dict[int, FindingVersion] = {}
+    for reader in {reader.namespaces: reader for reader in readers.values()}.values():
+        theirs = [entry for entry in shown if readers[entry.cluster].namespaces == reader.namespaces]
+        wanted = [version for entry in theirs for version in (entry.version, *(root.version for root in entry.roots))]
+        versions |= restricted(FindingVersion.objects.all(), reader.scope).in_bulk(wanted)
+    described = [_Told.of(entry, versions) for entry in shown]
     return Letter(
         kind=kind_of(shown[0]),
         subject=_subject(described, entries, clusters),
         clusters=clusters,
-        sections=[_section(told, viewer, now) for told in described[: len(in_full)]],
-        places=_places_of(entries) if viewer.namespaces else frozenset(),
+        sections=[_section(told, readers[told.entry.cluster], now) for told in described[: len(in_full)]],
+        places=_places_of(entries) if all(reader.namespaces for reader in readers.values()) else frozenset(),
         lines=[_headline(told, told.title + _again(told.entry)) for told in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
         incidents=[_as_data(told) for told in described],

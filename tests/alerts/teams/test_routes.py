@@ -11,9 +11,10 @@ from alerts.messages.test_message import send_test
 from alerts.models import IncidentRecord, Message
 from store.accounts.viewer import COMMAND_LINE
 from tests.support.alerting import failing_pod, text_of
-from tests.support.builders import merged
+from tests.support.builders import lease, merged, node
 from tests.support.outages import Served
 from tests.support.services import KEY
+from tests.support.stored import store_poll
 from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to, team_routes
 
 pytestmark = pytest.mark.usefixtures("service")
@@ -111,6 +112,23 @@ def test_a_team_reads_nothing_of_another_in_a_shared_incident(world, smtp, servi
         [mail] = mail_to(smtp, team)
         assert own in text_of(mail)
         assert other not in mail.as_string()
+
+
+def test_a_namespace_of_the_same_name_may_be_another_teams_in_the_next_cluster(world, smtp):
+    """billing is the team shop's in east, and its trouble there shares a mail with the dead node in prod."""
+    poll = world.poll
+
+    def poll_both():
+        poll()
+        pods = [failing_pod("web-1", namespace="billing")] if world.seconds >= 80 else []
+        items = node("worker-1"), lease("worker-1", 0, now=world.clock()), namespace("billing", "shop"), *pods
+        store_poll(*items, cluster="east", server_time=world.clock(), at=world.clock())
+
+    world.poll = poll_both
+    lose_a_node(world)
+
+    [mail] = mail_to(smtp, "shop")
+    assert ["web-1" in text_of(mail), "cart" in text_of(mail), "ledger" in mail.as_string()] == [True, True, False]
 
 
 @pytest.mark.parametrize(("label", "heir"), [("pay", "pay"), (None, "platform")])
