@@ -12,6 +12,8 @@ from alerts.models import IncidentRecord, Message
 from store.accounts.viewer import COMMAND_LINE
 from tests.support.alerting import failing_pod, text_of
 from tests.support.builders import lease, merged, node
+from tests.support.call_builders import app, crashing, env
+from tests.support.call_builders import service as service_of
 from tests.support.outages import Served
 from tests.support.services import KEY
 from tests.support.stored import store_poll
@@ -115,20 +117,23 @@ def test_a_team_reads_nothing_of_another_in_a_shared_incident(world, smtp, servi
 
 
 def test_a_namespace_of_the_same_name_may_be_another_teams_in_the_next_cluster(world, smtp):
-    """billing is the team shop's in east, and its trouble there shares a mail with the dead node in prod."""
-    poll = world.poll
+    theirs = [namespace("data", "shop"), failing_pod("web-1", namespace="data")]
+    calling = app("shop/cart", crashing(100), container=env(DB="db.data.svc:5432"))
+    world.put(namespace("data", "pay"), *app("data/db", crashing(200)), service_of("data/db"), *calling)
 
-    def poll_both():
-        poll()
-        pods = [failing_pod("web-1", namespace="billing")] if world.seconds >= 80 else []
-        items = node("worker-1"), lease("worker-1", 0, now=world.clock()), namespace("billing", "shop"), *pods
-        store_poll(*items, cluster="east", server_time=world.clock(), at=world.clock())
-
-    world.poll = poll_both
-    lose_a_node(world)
+    for _ in range(5):
+        store_poll(
+            node("worker-1"),
+            lease("worker-1", 0, now=world.clock()),
+            *theirs,
+            cluster="east",
+            server_time=world.clock(),
+            at=world.clock(),
+        )
+        world.run(10)
 
     [mail] = mail_to(smtp, "shop")
-    assert ["web-1" in text_of(mail), "cart" in text_of(mail), "ledger" in mail.as_string()] == [True, True, False]
+    assert [each in text_of(mail) for each in ("data/web-1", "shop/cart", "data/db")] == [True, True, False]
 
 
 @pytest.mark.parametrize(("label", "heir"), [("pay", "pay"), (None, "platform")])
