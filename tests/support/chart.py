@@ -94,3 +94,5 @@ class Release:
         for each in filter(None, (self.machine, self.postgres)):
             each.close()
         helm("uninstall", "kubevitals", f"--kubeconfig={self.api.kubeconfig}", f"--namespace={self.namespace}")
+        # One that was made by hand and failed would be an alarm in the next test.
+        self.api.delete(f"/apis/batch/v1/namespaces/{self.namespace}/jobs", propagationPolicy="Background")
