@@ -4,7 +4,7 @@ import pytest
 
 from alerts.models import IncidentRecord
 from tests.support.alerting import text_of
-from tests.support.builders import ago, condition
+from tests.support.builders import ago, condition, manifest, owned_by
 from tests.support.outages import Served
 from tests.support.pod_builders import pod_with, running, waiting
 from tests.support.teams import mail_to, namespace, subjects_to
@@ -130,6 +130,26 @@ def test_a_slow_rollout_after_quick_ones_is_judged_alone(cart, service, smtp):
     cart.start(120, up=100)
 
     assert (service.paged("shop"), kinds(smtp)) == ([], ["[WARNING]", "Resolved:"])
+
+
+@pytest.mark.parametrize(("is_a_release", "pages"), [(True, []), (False, ["trigger"])])
+def test_slow_restarts_add_up_unless_they_are_for_a_new_revision(world, cart, service, is_a_release, pages):
+    for number in (2, 3, 4):
+        cart.stop()
+        notes = {"deployment.kubernetes.io/revision": str(number)}
+        made = owned_by("Deployment", "cart") | {"annotations": notes, "creationTimestamp": ago(-world.seconds)}
+        world.put(*[manifest("ReplicaSet", f"cart-r{number}", "shop", metadata=made)] * is_a_release)
+        cart.start(110, up=3000)
+
+    assert service.paged("shop") == pages
+
+
+def test_outages_that_no_poll_finds_long_enough_for_an_alarm_add_up(world, cart, smtp):
+    world.run(5)
+    for _ in range(4):
+        cart.flap(65, 135)
+
+    assert kinds(smtp)[0] == "[WARNING]"
 
 
 @pytest.mark.parametrize(("down", "up"), [(10, 1200), (50, 600)])

@@ -21,7 +21,12 @@ from health.pods.probe_failures import budget_of
 from health.pods.status import on_silent_node, readiness_changed_at
 from health.rules.workloads.workload_unavailable import cluster_dns
 from health.rules.workloads.workload_unavailable.facts import OutageFacts
-from health.rules.workloads.workload_unavailable.urgency import has_relapsed, importance_of, recurrence_of
+from health.rules.workloads.workload_unavailable.urgency import (
+    has_relapsed,
+    importance_of,
+    is_being_rolled_out,
+    recurrence_of,
+)
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say, with_aside
 from health.text.words import count_of
@@ -243,7 +248,10 @@ def _since(
 
 def _is_a_fault(outage: _Outage, since: datetime, limits: WorkloadUnavailableThresholds, context: Context) -> bool:
     """A restart with nothing wrong, as when the fix is rolled out, is no further outage."""
-    return context.now - since > limits.warning_after or any(each.severity.is_alarm for each in outage.findings)
+    if any(each.severity.is_alarm for each in outage.findings):
+        return True
+    is_long = context.now - since > limits.warning_after
+    return is_long and not is_being_rolled_out(outage.workload, outage.pods, since, context)
 
 
 def _begins_to_flap(outage: _Outage, since: datetime, limits: WorkloadUnavailableThresholds, context: Context) -> bool:

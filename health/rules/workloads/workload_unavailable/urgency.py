@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from health.dependencies.cluster_dns import is_cluster_dns
-from health.downtime.spells import RECURS_AT, RECURS_WITHIN, is_dense
+from health.downtime.spells import RECURS_AT, RECURS_WITHIN, EarlierOutage, is_dense
 from health.engine.context import Context
 from health.engine.tiers import TIER_KEY, WorkloadTier, declared_tier
 from health.objects.pod import Pod
@@ -14,8 +14,11 @@ from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
 from health.text.words import format_length
 from health.workloads.outage_timing import FIRST_SYNC, lost_readiness_at
+from health.workloads.revisions import revisions_of
 
 _SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
+# With the Recreate strategy, the new revision is made only once they have.
+_OLD_PODS_STOP_WITHIN = timedelta(minutes=2)
 
 
 class Importance(NamedTuple):
@@ -58,7 +61,7 @@ def recurrence_of(
 ) -> Recurrence:
     """Outages that are less than `steady` apart are one."""
     starts, lengths = [since], [timedelta()]
-    for start, end in _run_before(workload, pods, since, context):
+    for start, end, _ in _run_before(workload, pods, since, context):
         if starts[-1] - end >= steady:
             starts.append(start)
             lengths.append(timedelta())
@@ -75,19 +78,24 @@ def recurrence_of(
     return Recurrence(before, why if before >= steady else NOTHING)
 
 
+def is_being_rolled_out(workload: Workload, pods: Sequence[Pod], since: datetime, context: Context) -> bool:
+    """It went down for a new revision, whose pods have yet to serve."""
+    made_at = [each.created_at for each in revisions_of(workload, context.snapshot) if each.number and each.created_at]
+    is_with_a_revision = any(-FIRST_SYNC <= at - since <= _OLD_PODS_STOP_WITHIN for at in made_at)
+    return is_with_a_revision and not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating)
+
+
 def has_relapsed(workload: Workload, pods: Sequence[Pod], since: datetime, short: timedelta, context: Context) -> bool:
-    """A pod that served has stopped by itself, soon after an outage that was no longer than `short`."""
+    """A pod that served has stopped by itself, soon after an outage that raised no alarm or was at most `short`."""
     last = next(_run_before(workload, pods, since, context), None)
     if last is None or not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating):
         return False
-    start, end = last
-    return end - start <= short and is_dense(end - start, gap=since - end)
+    start, end, is_blamed = last
+    return (end - start <= short or not is_blamed) and is_dense(end - start, gap=since - end)
 
 
-def _run_before(
-    workload: Workload, pods: Sequence[Pod], since: datetime, context: Context
-) -> Iterator[tuple[datetime, datetime]]:
-    """The start and end of each earlier outage that counts, newest first. A gap of two hours ends the run."""
+def _run_before(workload: Workload, pods: Sequence[Pod], since: datetime, context: Context) -> Iterator[EarlierOutage]:
+    """Each earlier outage that counts, newest first. A gap of two hours ends the run."""
     births = (pod.metadata.creation_timestamp for pod in pods if not pod.is_terminating)
     # A rollout, a drain and a scaling replace the pods, so an outage that a pod has lived through was none of those.
     same_pod_since = min(filter(None, births), default=since) + FIRST_SYNC
@@ -97,5 +105,5 @@ def _run_before(
         if gap > RECURS_WITHIN:
             return
         if start < next_start and (is_blamed or (start > same_pod_since and is_dense(end - start, gap))):
-            yield start, min(end, next_start)
+            yield EarlierOutage(start, min(end, next_start), is_blamed)
             next_start = start
