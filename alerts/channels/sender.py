@@ -20,6 +20,7 @@ from alerts.models import Message
 from health.errors import InputError
 from health.findings import Severity
 from store.config import AlertSettings
+from store.config.file import edited_at
 from store.config.routes import Route
 from store.our_clock import CLOCK_LEEWAY, age_of, still_waiting
 
@@ -63,7 +64,7 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
         return True
     try:
         with kept(message, clock):
-            receipt = _deliver(message, settings) or ""
+            receipt = _deliver(message, settings, now) or ""
     except DeliveryError as error:
         logger.warning("Not delivered to %s: %s", message.recipient, error)
         _note_failure(message, error, lane, settings, clock())
@@ -88,15 +89,22 @@ def _route_of(message: Message, settings: AlertSettings) -> Route | None:
     return min(reaching, key=lambda route: message.recipient not in route.recipients, default=None)
 
 
-def _deliver(message: Message, settings: AlertSettings) -> str | None:
+def _deliver(message: Message, settings: AlertSettings, now: datetime) -> str | None:
     route = _route_of(message, settings)
     try:
         return _send_by(route, message)
     except DeliveryError as error:
         if error.fault is Fault.MISSING:
             # Others are told in place of a team whose alarm has failed. It is tried again for as long as it matters.
-            error.fault = Fault.PERMANENT if route and route.is_for_teams(message.recipient) else Fault.RECIPIENT
+            is_for_a_team = route is not None and route.is_for_teams(message.recipient)
+            error.fault = Fault.PERMANENT if is_for_a_team and not _is_edit_spreading(now) else Fault.RECIPIENT
         raise
+
+
+def _is_edit_spreading(now: datetime) -> bool:
+    """In an upgrade, an old pod gets the new route without its secret, which only its successor has."""
+    at = edited_at()
+    return at is not None and abs(now - at) < EDITS_SPREAD_WITHIN
 
 
 def _send_by(route: Route | None, message: Message) -> str | None:

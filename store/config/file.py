@@ -2,6 +2,7 @@
 
 import logging
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ def current_config() -> Config:
 def current_refusals() -> list[Refusal]:
     """Where `current_config` differs from the file."""
     return _follow_the_file().refusals
+
+
+def edited_at() -> datetime | None:
+    stamp = _follow_the_file().stamp
+    return datetime.fromtimestamp(stamp[0] / 1e9, UTC) if stamp else None
 
 
 def _follow_the_file() -> _InUse:

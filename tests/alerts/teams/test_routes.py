@@ -1,5 +1,6 @@
 """One route serves every team, by the label on its Namespace."""
 
+import os
 from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
@@ -10,6 +11,7 @@ from alerts.acknowledgements import acknowledge
 from alerts.messages.test_message import send_test
 from alerts.models import IncidentRecord, Message
 from store.accounts.viewer import COMMAND_LINE
+from store.config.file import config_path
 from tests.support.alerting import failing_pod, text_of
 from tests.support.builders import lease, merged, node
 from tests.support.call_builders import app, crashing, env
@@ -231,6 +233,23 @@ def test_a_team_with_no_key_has_the_platform_paged_until_it_gets_one(world, serv
     assert service.paged("shop") == ["trigger"]
     bring_back(world, cart)
     assert service.alerts == {}
+
+
+@pytest.mark.parametrize("comes_in_time", [True, False])
+def test_a_key_may_come_a_little_after_its_route_as_in_a_rolling_upgrade(world, service, comes_in_time):
+    routes = team_routes(service, service.keys)
+    world.configure(routes=[route for route in routes if route["name"] != "team-pagers"])
+    take_down(world)
+    (service.keys / "shop").unlink()
+
+    world.configure(routes=routes)
+    os.utime(config_path(), (world.clock().timestamp(),) * 2)
+    world.run(40)
+    if comes_in_time:
+        (service.keys / "shop").write_text(f"{KEY}shop")
+    world.run(200)
+
+    assert [bool(service.paged(team)) for team in ("shop", "platform")] == [comes_in_time, not comes_in_time]
 
 
 @pytest.mark.parametrize("is_acknowledged", [False, True])
