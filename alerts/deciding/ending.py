@@ -99,8 +99,8 @@ def _close(board: Board, incident: Incident, last: Sequence[AlarmEnd], now: date
     has_waited = is_lasting(outages) and not incident.ending
     end = now if has_waited else end_of(incident.quiet_since or now, last, outages)
     incident.ended_at, incident.stints = max(incident.opened_at, min(now, end)), ended(incident.stints, board, now)
-    for recipient, notice in incident.notices.items():
-        end_episode(incident, recipient, notice, notice.quiet_since or incident.ended_at)
+    for notice in incident.notices.values():
+        end_episode(incident, notice, notice.quiet_since or incident.ended_at)
 
 
 def _end_without_a_word(
@@ -187,9 +187,18 @@ def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd],
             yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
         elif notice.lasting and lead and lead.event_version:
             yield Entry(recipient, Reason.VANISHED, board.cluster, incident, notice, lead.event_version)
+        elif _has_moved_on(board, incident, recipient) and recipient not in terms.keeping_state:
+            yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
         elif notice.lasting and ending is not Ending.EXPIRED:
             reason = Reason.CLOSED if ending else Reason.RESOLVED
             yield Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
+
+
+def _has_moved_on(board: Board, incident: Incident, recipient: str) -> bool:
+    """Their alarm goes on in a later incident, of which they have been told. "Closed" would pass for its end."""
+    alarm = board.members.get(incident.notices[recipient].finding_id)
+    later = board.incidents.get(alarm.incident_id or "") if alarm and not alarm.gone_at else None
+    return later is not None and later is not incident and recipient in later.notices
 
 
 def last_words(board: Board, terms: Terms) -> Iterator[Entry]:

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from alerts.deciding.matching import as_their_teams, concerns, is_silenced, takes, team_of
 from alerts.deciding.state import Alarm, Board, Incident
 from alerts.deciding.timing import Terms
+from health.engine.troubles import Trouble
 from health.findings import Finding, Severity
+from health.rules.catalogue import REPORTERS
 from store.config.route_checks import TEAM
 from store.config.routes import Route
 from store.config.team_templates import for_teams
@@ -56,6 +58,11 @@ class Interest:
 
 def teams_in(alarms: Iterable[Alarm]) -> dict[str, str]:
     return {alarm.namespace or alarm.backed_by: alarm.team for alarm in alarms}
+
+
+def is_left_behind(alarm: Alarm) -> bool:
+    """A pod that can't finish terminating, as on a dead node. Its workload has an alarm of its own if it is missed."""
+    return alarm.rule == REPORTERS[Trouble.LINGERING].id and bool(alarm.caused_by)
 
 
 def audible_among(live: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:

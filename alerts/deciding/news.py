@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from alerts.deciding.interests import Interest
-from alerts.deciding.recurrence import has_flickered
+from alerts.deciding.interests import Interest, is_left_behind
+from alerts.deciding.recurrence import has_flickered, longest_gap_for, part_name, stays_after, untold_return
 from alerts.deciding.state import Alarm, Notice, Reason
 from alerts.deciding.timing import Onset, Terms
 from health.findings import Severity
@@ -17,6 +17,8 @@ class News:
     reason: Reason
     due_at: datetime
     onset: Onset
+    # If what kept coming back has now stayed, since when.
+    stayed_since: datetime | None = None
 
 
 def news_for(interest: Interest, terms: Terms) -> News | None:
@@ -26,8 +28,9 @@ def news_for(interest: Interest, terms: Terms) -> News | None:
         notice.down = down_in(interest)
     if notice and notice.is_inherited and (root := _root_worth_telling(interest, notice)):
         return News(interest, Reason.OPENED, _end_of_wait(interest, root, terms), Onset(root.rule, root.since))
-    unheard = [alarm for alarm in interest.alarms if notice is None or is_news(alarm, notice, interest)]
-    if unheard:
+    if notice and longest_gap_for(interest.incident, notice) and not untold_return(interest.incident, notice):
+        notice.causes = sorted({*notice.causes, *(alarm.cause for alarm in interest.alarms)})
+    if unheard := _unheard(interest, notice):
         first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
         due_at, onset = _end_of_wait(interest, first, terms), Onset(first.rule, first.since)
         if notice is None:
@@ -36,10 +39,30 @@ def news_for(interest: Interest, terms: Terms) -> News | None:
         if is_known_route and not any(_is_urgent(alarm, notice, interest, terms) for alarm in unheard):
             due_at = max(due_at, notice.at + settings.follow_up_after)
         return News(interest, Reason.WORSE, due_at, onset)
+    if notice and (stay := _stay_of(interest, notice)):
+        return stay
     is_critical = any(alarm.severity is Severity.CRITICAL and not alarm.is_past_event for alarm in interest.alarms)
     if notice and is_critical and settings.repeat_every and not board.is_acknowledged(interest.incident, notice):
         return News(interest, Reason.REPEAT, notice.at + settings.repeat_every, Onset("", notice.at))
     return None
+
+
+def _unheard(interest: Interest, notice: Notice | None) -> list[Alarm]:
+    if notice:
+        return [alarm for alarm in interest.alarms if is_news(alarm, notice, interest)]
+    has_recovered = interest.recipient in interest.incident.former_notices
+    return [] if has_recovered and all(map(is_left_behind, interest.alarms)) else interest.alarms
+
+
+def _stay_of(interest: Interest, notice: Notice) -> News | None:
+    """The returns of what keeps coming back are no news, so an outage that begins as one must not pass for one."""
+    incident = interest.incident
+    since = untold_return(incident, notice)
+    if since is None or all(alarm.is_past_event for alarm in interest.alarms):
+        return None
+    if any(each.at >= since and each.covers(notice) for each in interest.board.acknowledged.get(incident.id, ())):
+        return None
+    return News(interest, Reason.WORSE, since + stays_after(incident, notice), Onset("", since), stayed_since=since)
 
 
 def _root_worth_telling(interest: Interest, notice: Notice) -> Alarm | None:
@@ -66,17 +89,25 @@ def down_in(interest: Interest) -> list[str]:
 
 
 def is_news(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
-    return _is_worse(alarm, notice) or is_handed_over(alarm, notice, interest)
+    is_back_for_another_reason = untold_return(interest.incident, notice) and alarm.cause not in notice.causes
+    return _is_worse(alarm, notice) or _is_handed_over(alarm, notice, interest) or bool(is_back_for_another_reason)
 
 
-def is_handed_over(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
+def is_another_trouble(lead: Alarm, notice: Notice, interest: Interest) -> bool:
+    """Than the one that they were paged for, so that a pager must go off again."""
+    is_another_outage = notice.part and lead.is_outage and part_name(lead) != notice.part and _is_worse(lead, notice)
+    is_after_a_lull = untold_return(interest.incident, notice)
+    return _is_handed_over(lead, notice, interest) or bool(is_another_outage and is_after_a_lull)
+
+
+def _is_handed_over(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
     """Its team can't be told, which this recipient doesn't know yet."""
     return alarm.team in interest.unreached and alarm.team not in notice.stands_in_for
 
 
 def _is_urgent(alarm: Alarm, notice: Notice, interest: Interest, terms: Terms) -> bool:
     """A warning that went just before must not hold back a page, or the news of a critical outage."""
-    is_first = notice.severity is not Severity.CRITICAL or is_handed_over(alarm, notice, interest)
+    is_first = notice.severity is not Severity.CRITICAL or _is_handed_over(alarm, notice, interest)
     wakes_someone = alarm.is_outage or interest.recipient in terms.keeping_state
     return alarm.severity is Severity.CRITICAL and is_first and wakes_someone
 

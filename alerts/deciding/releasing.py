@@ -1,13 +1,14 @@
 """End an incident for one recipient while it goes on for others: their part has recovered, or has changed team."""
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import cache
 
 from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, has_stayed_quiet, is_out_of_sight, quiet_needed
-from alerts.deciding.interests import concerned_with, interests_in, teams_in
-from alerts.deciding.matching import Recipients
+from alerts.deciding.interests import concerned_with, interests_in, is_left_behind, teams_in
+from alerts.deciding.matching import Recipients, as_their_teams
 from alerts.deciding.recurrence import end_episode, longest_gap_for
-from alerts.deciding.state import Acknowledged, Alarm, Board, Entry, Incident, Notice, Reason
+from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason
 from alerts.deciding.timing import Terms
 from health.engine.endings import CONFIRM_WITHIN, Ending
 
@@ -26,30 +27,38 @@ def release_recipients(boards: Sequence[Board], terms: Terms) -> list[Entry]:
 def _released_from(
     incident: Incident, live: list[Alarm], routed: Recipients, board: Board, terms: Terms
 ) -> Iterator[Entry]:
-    teams, concerned = teams_in(live), None
+    teams = teams_in(live)
+    concerned = cache(lambda: _concerned(incident, live, board, terms))
+    taken = cache(lambda: _taken(incident, live, board, terms))
     for recipient, notice in list(incident.notices.items()):
         # They hear of its end with everybody else, unless it is held open for returns that have not been theirs.
-        if incident.quiet_since and not (incident.longest_gap and notice.is_part):
+        if incident.quiet_since and not (incident.longest_gap and notice.part):
             continue
         moved = {namespace for namespace, team in notice.teams.items() if teams.get(namespace, team) != team}
         if not moved and notice.finding_id not in board.ends:
-            _go_on(incident, recipient, notice, terms.now)
+            _go_on(incident, notice, terms.now)
             continue
         if moved:
-            _void_acknowledgements(incident, board, _names_one_of(moved))
-        concerned = _concerned(incident, live, board, terms) if concerned is None else concerned
-        if theirs := concerned.get(recipient):
-            _go_on(incident, recipient, notice, terms.now)
+            _void_acknowledgements_for(moved, incident, board)
+        theirs = concerned().get(recipient, [])
+        # A team that was told of an outage hears of its end, whatever else the cause has left.
+        is_over_with_outage = bool(notice.part and notice.down and not moved)
+        if is_over_with_outage:
+            theirs = [alarm for alarm in theirs if not is_left_behind(alarm)]
+        if theirs and (not is_over_with_outage or recipient in taken()):
+            _go_on(incident, notice, terms.now)
             _forget(moved, notice, theirs, board)
         elif routed.include(recipient, notice):
-            ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, recipient, board, terms)
+            # Whoever has the cause is told what it cost, so its symptoms get some time to clear, as lesser alarms do.
+            least = CONFIRM_WITHIN if theirs or notice.namespaces is None else timedelta()
+            ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, notice, least, board, terms)
             if ending is not None:
                 yield _release(incident, recipient, ending, board, terms.now)
 
 
-def _go_on(incident: Incident, recipient: str, notice: Notice, now: datetime) -> None:
-    if notice.quiet_since and longest_gap_for(incident, recipient, notice):
-        end_episode(incident, recipient, notice, notice.quiet_since)
+def _go_on(incident: Incident, notice: Notice, now: datetime) -> None:
+    if notice.quiet_since and notice.part and longest_gap_for(incident, notice):
+        end_episode(incident, notice, notice.quiet_since)
         notice.since = now
     notice.quiet_since = None
 
@@ -58,21 +67,21 @@ def _release(incident: Incident, recipient: str, ending: Ending, board: Board, n
     notice = incident.notices.pop(recipient)
     if ending is not Ending.REASSIGNED:
         incident.former_notices[recipient] = notice
-        end_episode(incident, recipient, notice, notice.quiet_since or now)
+        end_episode(incident, notice, notice.quiet_since or now)
     # If their part fails again, that is news.
-    _void_acknowledgements(incident, board, lambda each: each.covers(notice))
+    board.void_acknowledgements(incident, lambda each: bool(each.namespaces) and each.covers(notice))
     reason = Reason.CLOSED if ending else Reason.RESOLVED
     return Entry(recipient, reason, board.cluster, incident, notice, notice.version, ending=ending)
 
 
-def _names_one_of(namespaces: set[str]) -> Callable[[Acknowledged], bool]:
-    return lambda each: not namespaces.isdisjoint(each.namespaces or ())
+def _void_acknowledgements_for(namespaces: set[str], incident: Incident, board: Board) -> None:
+    board.void_acknowledgements(incident, lambda each: not namespaces.isdisjoint(each.namespaces or ()))
 
 
-def _void_acknowledgements(incident: Incident, board: Board, is_void: Callable[[Acknowledged], bool]) -> None:
-    """Only those that a team gave."""
-    if given := board.acknowledged.get(incident.id):
-        board.acknowledged[incident.id] = [each for each in given if not (each.namespaces and is_void(each))]
+def _taken(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> set[str]:
+    """The recipients for whom some alarm is grave enough, even if it is silenced."""
+    alarms = [alarm for alarm in live if not is_left_behind(alarm)]
+    return {each.recipient for each in interests_in(incident, [*alarms, *as_their_teams(alarms)], board, terms)}
 
 
 def _concerned(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> dict[str, list[Alarm]]:
@@ -94,9 +103,10 @@ def _forget(moved: set[str], notice: Notice, theirs: list[Alarm], board: Board) 
         notice.finding_id, notice.version = lead.id, lead.version
 
 
-def _ending_of_their_part(incident: Incident, recipient: str, board: Board, terms: Terms) -> Ending | None:
+def _ending_of_their_part(
+    incident: Incident, notice: Notice, least: timedelta, board: Board, terms: Terms
+) -> Ending | None:
     """None while it is not sure. Then they hear of its end when the others do."""
-    notice = incident.notices[recipient]
     lead = board.members.get(notice.finding_id)
     has_vanished = lead is not None and lead.is_event
     if notice.finding_id not in board.ends or not notice.lasting or has_vanished:
@@ -110,9 +120,7 @@ def _ending_of_their_part(incident: Incident, recipient: str, board: Board, term
         board.wake(terms.now + terms.poll_interval)
     if ending and ending not in CHOSEN_ENDINGS:
         return None
-    needed = quiet_needed(longest_gap_for(incident, recipient, notice), ending, terms)
-    # Whoever has the cause is told what it cost, so its symptoms get some time to clear as well.
-    needed = needed if notice.namespaces is not None else max(needed, CONFIRM_WITHIN)
+    needed = max(least, quiet_needed(longest_gap_for(incident, notice), ending, terms))
     return ending if has_stayed_quiet(board, since + needed, terms) else None
 
 

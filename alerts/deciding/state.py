@@ -1,6 +1,6 @@
 """What a decision reads and changes. Times are on our own clock, except a finding's `since`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -101,11 +101,14 @@ class Notice(Struct):
     teams: dict[str, str] = {}
     # Since when none of the incident's alarms has been theirs, while others keep it open.
     quiet_since: datetime | None = None
-    # Whether the cause lies outside their namespaces, and when their alarms began or last came back.
-    is_part: bool = False
+    # Empty unless the cause lies outside their namespaces. Then it names their trouble, so that its return is known.
+    part: str = ""
+    # When their alarms began, or their part last came back.
     since: datetime | None = None
     # The teams that could not be told, and in whose place they were.
     stands_in_for: list[str] = []
+    # For what keeps coming back, the causes that its alarms had at the times that they were told of.
+    causes: list[str] = []
 
 
 class Acknowledged(NamedTuple):
@@ -136,7 +139,7 @@ class Stint(Struct, frozen=True, omit_defaults=True):
 
 
 class Episode(Struct, frozen=True, array_like=True):
-    """One time that a recipient's part of an incident was in trouble."""
+    """One time that an incident, or a team's part of it, had alarms."""
 
     began_at: datetime
     ended_at: datetime
@@ -180,7 +183,7 @@ class Incident(Struct):
     returns: list[datetime] = []
     # By recipient, for those who have been told that their part is over.
     former_notices: dict[str, Notice] = {}
-    # By recipient whose part it is, the times before the present one, in this incident and earlier ones. Newest first.
+    # By `Notice.part`, the times before the present one, newest first. Those of a part go back to earlier incidents.
     episodes: dict[str, list[Episode]] = {}
     # When it first was critical. `severity` can be lowered again.
     critical_at: datetime | None = None
@@ -257,6 +260,10 @@ class Board:
     def is_acknowledged(self, incident: Incident, notice: Notice) -> bool:
         return any(each.covers(notice) for each in self.acknowledged.get(incident.id, ()))
 
+    def void_acknowledgements(self, incident: Incident, is_void: Callable[[Acknowledged], bool]) -> None:
+        if given := self.acknowledged.get(incident.id):
+            self.acknowledged[incident.id] = [each for each in given if not is_void(each)]
+
     def roots_of(self, alarm: Alarm) -> list[Alarm]:
         """Nearest first."""
         return roots_of(alarm, self.alarms)
@@ -296,6 +303,8 @@ class Entry:
     new_trouble: Alarm | None = None
     # By team, why it could not be told, so that this recipient is told in its place.
     unreached: Mapping[str, str] = field(default_factory=dict)
+    # If what kept coming back has now stayed, since when.
+    stayed_since: datetime | None = None
 
 
 def worst(alarms: list[Alarm]) -> Severity:

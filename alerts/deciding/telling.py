@@ -6,7 +6,8 @@ from datetime import datetime
 
 from alerts.deciding.holding import held_until, openings_awaited_in_silence, within_hours
 from alerts.deciding.interests import Interest, audible_among, interests_in
-from alerts.deciding.news import News, down_in, is_handed_over, is_news, news_for, workloads_in
+from alerts.deciding.news import News, down_in, is_another_trouble, is_news, news_for, workloads_in
+from alerts.deciding.recurrence import part_name
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Terms, all_have_company
 from health.rules.nodes.running_out import RUNNING_OUT
@@ -62,16 +63,17 @@ def _follow_the_root(interest: Interest) -> None:
     notice = interest.incident.notices.get(interest.recipient)
     if notice and (told := interest.board.alarms.get(notice.finding_id)):
         roots = interest.board.roots_of(told)
-        notice.is_part = notice.is_part or _is_caused_elsewhere(interest, roots)
+        notice.part = notice.part or _part_of(interest, told, roots)
         for root in roots:
             if not root.is_past_event and any(root is alarm for alarm in interest.alarms):
                 notice.finding_id, notice.version = root.id, root.version
 
 
-def _is_caused_elsewhere(interest: Interest, roots: list[Alarm]) -> bool:
-    if not roots or interest.namespaces is None:
-        return False
-    return (roots[-1].namespace or roots[-1].backed_by) not in interest.namespaces
+def _part_of(interest: Interest, lead: Alarm, roots: list[Alarm]) -> str:
+    """Empty if the cause is theirs too."""
+    if not roots or interest.namespaces is None or (roots[-1].namespace or roots[-1].backed_by) in interest.namespaces:
+        return ""
+    return part_name(lead)
 
 
 def _split(items: list[News], terms: Terms) -> tuple[list[News], list[News]]:
@@ -102,9 +104,13 @@ def _record(item: News, now: datetime) -> Entry:
     others = [alarm for alarm in alarms if alarm is not lead]
     lasting = next((alarm for alarm in alarms if not alarm.is_past_event), None)
     roots = board.roots_of(lead)
-    is_part = _is_caused_elsewhere(interest, roots) or (earlier is not None and earlier.is_part)
+    part = (earlier.part if earlier else "") or _part_of(interest, lead, roots)
+    is_anew = earlier is not None and bool(item.stayed_since or is_another_trouble(lead, earlier, interest))
+    if earlier and (item.stayed_since or (is_anew and part)):
+        # It was given to an earlier time. A team's return leaves that of the whole as it is.
+        board.void_acknowledgements(incident, lambda each: each.covers(earlier) and bool(each.namespaces or not part))
     # Whoever acknowledges a team's own incident as critical has seen that, even if its mail is still to come.
-    is_as_grave = earlier is not None and (earlier.severity is worst(alarms) or not is_part)
+    is_as_grave = earlier is not None and not is_anew and (earlier.severity is worst(alarms) or not part)
     notice = incident.notices[interest.recipient] = Notice(
         at=now,
         severity=worst(alarms),
@@ -119,17 +125,18 @@ def _record(item: News, now: datetime) -> Entry:
         teams=interest.teams,
         severity_at=earlier.severity_at if earlier and is_as_grave else now,
         was_foreseen=all(alarm.rule == RUNNING_OUT.id for alarm in interest.alarms),
-        is_part=is_part,
+        part=part,
         since=earlier.since if earlier else min(board.members[alarm.id].waiting_since for alarm in alarms),
         stands_in_for=sorted({*interest.unreached, *(earlier.stands_in_for if earlier else ())}),
+        causes=earlier.causes if earlier else [],
     )
     incident.standing = Standing.TOLD
     # Decide again at once, so that the reminder and follow-up timers are set from this message.
     board.wake(now)
     is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
-    new = lead if is_new or (earlier and is_handed_over(lead, earlier, interest)) else None
+    new = lead if is_new or is_anew else None
     told = (interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, roots)
-    return Entry(*told, new_trouble=new, unreached=interest.unreached)
+    return Entry(*told, new_trouble=new, unreached=interest.unreached, stayed_since=item.stayed_since)
 
 
 def _spend_events(board: Board, untold: set[str], terms: Terms) -> None:

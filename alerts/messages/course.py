@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from alerts.deciding.recurrence import held_open_for, longest_gap_for
+from alerts.deciding.recurrence import episodes_before, held_open_for, longest_gap_for
 from alerts.deciding.state import Entry, Reason
 from alerts.history.story import Story
 from alerts.models import IncidentEvent, IncidentRecord
@@ -15,13 +15,15 @@ _MOST_NOTES = 3
 
 
 def has_happened_before(entry: Entry) -> bool:
-    return entry.recipient in entry.incident.episodes if entry.notice.is_part else bool(entry.incident.earlier)
+    return bool(episodes_before(entry.incident, entry.notice) if entry.notice.part else entry.incident.earlier)
 
 
 def history_of(entry: Entry) -> str:
     """Sentences to put after the facts of an alarm, each with the full stop before it."""
-    sentences = _history_of_their_part(entry) if entry.notice.is_part else _history_of_the_whole(entry)
-    if gap := longest_gap_for(entry.incident, entry.recipient, entry.notice):
+    sentences = _history_of_their_part(entry) if entry.notice.part else _history_of_the_whole(entry)
+    if entry.stayed_since:
+        sentences.append(f"This time it has not cleared: it has been back since {format_time(entry.stayed_since)}")
+    elif gap := longest_gap_for(entry.incident, entry.notice):
         quiet = format_duration(held_open_for(gap))
         sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")
     return "".join(f". {each}" for each in sentences)
@@ -41,7 +43,7 @@ def _history_of_the_whole(entry: Entry) -> list[str]:
 
 
 def _history_of_their_part(entry: Entry) -> list[str]:
-    latest = entry.incident.episodes.get(entry.recipient, [])[:1]
+    latest = episodes_before(entry.incident, entry.notice)[:1]
     return [f"It has happened again. The same cause last hit you until {format_time(each.ended_at)}" for each in latest]
 
 
@@ -71,11 +73,12 @@ def account_of_the_end(entry: Entry, viewpoint: Viewpoint, now: datetime) -> tup
 def _end_of_their_part(entry: Entry, story: Story) -> tuple[str, list[str]]:
     since = entry.notice.quiet_since
     if entry.reason is Reason.RESOLVED and since:
-        facts = f"Your part has recovered, with no alarm since {format_time(since)}."
+        facts = f"Your part has recovered. Its alarm ended at {format_time(since)}."
     else:
         facts = "No recovery was seen."
     losses = [loss.sentence_so_far if loss.ref in story.lacks else loss.sentence for loss in story.losses]
-    return f"{facts} The incident is still open for others.", _first_of(losses)
+    why = "in case its cause comes back" if entry.incident.quiet_since else "for others"
+    return f"{facts} The incident is still open {why}.", _first_of(losses)
 
 
 def _returns(entry: Entry) -> str:

@@ -5,10 +5,10 @@ from datetime import datetime
 from functools import cache
 
 import msgspec
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from msgspec.structs import asdict, astuple, replace
 
-from alerts.deciding.state import Alarm, AlarmEnd, Board, Incident, Member, Standing
+from alerts.deciding.state import Acknowledged, Alarm, AlarmEnd, Board, Incident, Member, Standing
 from alerts.models import (
     Acknowledgement,
     Bookmark,
@@ -122,9 +122,9 @@ class StoredBoard:
             records, 500, update_conflicts=True, unique_fields=["id"], update_fields=columns
         )
         for pk, kept in board.acknowledged.items():
-            if spent := [each.at for each in self.look.acknowledged.get(pk, ()) if each not in kept]:
-                for table in (Acknowledgement, PartAcknowledgement):
-                    table.objects.filter(incident=pk, at__in=spent, namespaces__isnull=False).delete()
+            for spent in (each for each in self.look.acknowledged.get(pk, ()) if each not in kept):
+                Acknowledgement.objects.filter(_is_stored(spent), incident=pk).delete()
+                PartAcknowledgement.objects.filter(_is_stored(spent), incident=pk).delete()
         _keep_as_former(self._leavers(outdated))
         insert_rows(MemberRecord, map(asdict, changed), cluster_id=cluster_id)
         Bookmark(
@@ -166,6 +166,10 @@ class StoredBoard:
             for ids in batches(roots):
                 alarms |= {root.id: root for root in read_alarms(current.filter(finding_id__in=ids))}
         return alarms
+
+
+def _is_stored(given: Acknowledged) -> Q:
+    return Q(at=given.at) & (Q(namespaces=given.namespaces) if given.namespaces else Q(namespaces__isnull=True))
 
 
 def read_alarms(versions: QuerySet[FindingVersion], seen_until: datetime | None = None) -> Iterator[Alarm]:

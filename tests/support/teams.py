@@ -31,13 +31,17 @@ def lose_a_node(world):
     """worker-1 dies with shop/cart and billing/ledger on it, and their alarms are told. Returns those two."""
     served = Served(world, "cart", "worker-1"), Served(world, "ledger", "worker-1", namespace="billing")
     world.run(10)
+    fail_the_node(world, *served)
+    return served
+
+
+def fail_the_node(world, *served):
     world.kill("worker-1")
     world.run(50)
     mark(world, "worker-1", "Unknown", world.seconds)
     for each in served:
         each.unready(world.seconds)
     world.run(80)
-    return served
 
 
 def mail_to(smtp, name):

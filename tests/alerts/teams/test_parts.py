@@ -4,9 +4,9 @@ import pytest
 
 from alerts.models import IncidentRecord
 from tests.support.alerting import text_of
-from tests.support.builders import merged
+from tests.support.builders import ago, merged
 from tests.support.outages import Served, mark
-from tests.support.teams import lose_a_node, mail_to, namespace, subjects_to
+from tests.support.teams import fail_the_node, lose_a_node, mail_to, namespace, subjects_to
 
 
 @pytest.fixture(autouse=True)
@@ -18,15 +18,6 @@ def move(world, served, node):
     """Its pod is well anywhere but on worker-1."""
     served.nodes = [node]
     (served.unready if node == "worker-1" else served.ready)(world.seconds)
-
-
-def fail_the_node(world, *served):
-    world.kill("worker-1")
-    world.run(50)
-    mark(world, "worker-1", "Unknown", world.seconds)
-    for each in served:
-        each.unready(world.seconds)
-    world.run(80)
 
 
 def revive_the_node(world, *served):
@@ -48,6 +39,83 @@ def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
     assert "Your part has recovered" in text_of(mail_to(smtp, "shop")[-1])
     assert [subject.split()[0] for subject in subjects_to(smtp, "pay")] == ["[WARNING]"]
     assert IncidentRecord.objects.get().ended_at is None
+
+
+@pytest.mark.parametrize("starts_in", [20, 100])
+def test_it_ends_when_its_pod_is_replaced_though_the_old_one_stays_on_the_dead_node(world, service, smtp, starts_in):
+    cart = Served(world, "cart", "worker-1", kind="Deployment")
+    world.run(10)
+    fail_the_node(world, cart)
+    world.skip(220)
+
+    evicted = {"deletionTimestamp": ago(-world.seconds - 30), "deletionGracePeriodSeconds": 30}
+    world.put(merged(world.objects["Pod", "cart-0"], {"metadata": evicted}))
+    cart.nodes = ["worker-1", "worker-2"]
+    cart.starting(world.seconds, 1)
+    world.run(starts_in)
+    cart.ready(world.seconds, 1)
+    world.run(300)
+
+    assert service.paged("shop") == ["trigger", "resolve"]
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[CRITICAL]", "Resolved:"]
+
+
+def test_a_warning_that_is_left_keeps_the_page_open_for_ten_minutes_only(world, service, smtp):
+    world.put(namespace("stock", "shop", "low"))
+    cart, shelf = Served(world, "cart", "worker-1"), Served(world, "shelf", "worker-1", namespace="stock")
+    world.run(10)
+    fail_the_node(world, cart, shelf)
+
+    move(world, cart, "worker-2")
+    world.run(20)
+    world.skip(500)
+    assert service.paged("shop") == ["trigger"]
+    world.skip(200)
+
+    assert service.paged("shop") == ["trigger", "resolve"]
+    assert not subjects_to(smtp, "shop")[-1].startswith("Resolved")
+
+
+def test_a_workload_that_stays_down_after_its_node_is_back_is_not_closed(world, service, smtp):
+    world.put(namespace("shop", "shop"))
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    fail_the_node(world, cart)
+
+    revive_the_node(world)
+    world.run(200)
+
+    assert service.paged("shop") == ["trigger"]
+    assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]"]
+
+
+def test_a_page_has_the_history_of_the_warnings_before_it(world, service, smtp):
+    world.put(namespace("shop", "shop"))
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    for _ in range(3):
+        fail_the_node(world, cart)
+        world.run(30)
+        revive_the_node(world, cart)
+
+    assert (service.paged("shop"), subjects_to(smtp, "shop")[-1].split()[0]) == (["trigger"], "[CRITICAL]")
+
+
+def test_another_workload_pages_while_the_first_is_held_open(world, service):
+    cart, search = Served(world, "cart", "worker-1"), Served(world, "search", "worker-2")
+    world.run(10)
+    for _ in range(3):
+        fail_the_node(world, cart)
+        revive_the_node(world, cart)
+    cart.nodes, search.nodes = search.nodes, cart.nodes
+    for each in (cart, search):
+        each.ready(world.seconds)
+    world.run(10)
+    before = len(service.pages)
+
+    fail_the_node(world, search)
+
+    assert service.pages[before:] == ["critical"]
 
 
 def test_one_that_keeps_coming_back_says_so_and_then_stays_open(world, service, smtp):

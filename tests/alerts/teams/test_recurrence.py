@@ -2,8 +2,10 @@
 
 import pytest
 
+from alerts.acknowledgements import acknowledge
 from alerts.models import IncidentRecord
-from tests.support.alerting import text_of
+from store.accounts.viewer import COMMAND_LINE
+from tests.support.alerting import failing_pod, text_of
 from tests.support.outages import Served
 from tests.support.teams import mail_to, namespace, subjects_to
 
@@ -57,6 +59,60 @@ def test_a_service_that_flaps_for_long_pages_once_and_fills_no_channel(world, ca
     *_, held = IncidentRecord.objects.order_by("opened_at")
     assert (IncidentRecord.objects.count(), len(held.earlier), len(held.returns)) == (3, 2, 5)
     assert "came back 5 times" in text_of(smtp.messages[-1])
+
+
+@pytest.mark.parametrize(("acknowledged", "pages"), [("never", 2), ("before", 2), ("since", 1)])
+def test_a_return_that_stays_pages_again(world, cart, service, smtp, acknowledged, pages):
+    def take_it_on(moment):
+        if moment == acknowledged:
+            acknowledge(IncidentRecord.objects.get(ended_at=None), COMMAND_LINE, world.clock())
+
+    for up in (3000, 3000, 100):
+        flap(world, cart, 120, up)
+    take_it_on("before")
+    world.skip(3000)
+
+    cart.unready(world.seconds)
+    world.run(100)
+    take_it_on("since")
+    world.skip(500)
+    assert len(service.pages) == 1
+    world.run(120)
+
+    assert len(service.pages) == pages
+    assert ("This time it has not cleared" in " ".join(text_of(smtp.messages[-1]).split())) == (pages == 2)
+    assert bool(IncidentRecord.objects.get(ended_at=None).acknowledged) == (acknowledged == "since")
+
+
+def test_long_returns_that_are_like_the_ones_before_page_no_more(world, cart, service):
+    for _ in range(6):
+        cart.unready(world.seconds)
+        world.run(100)
+        world.skip(300)
+        world.skip(500)
+        cart.ready(world.seconds)
+        world.run(100)
+        world.skip(300)
+
+    assert service.paged("shop") == ["trigger", "resolve"] * 2 + ["trigger"]
+
+
+def test_a_return_with_another_cause_is_told(world, service, smtp):
+    cart = Served(world, "cart", "worker-1", "worker-2", kind="Deployment")
+    world.run(10)
+    for _ in range(4):
+        cart.crash(world.seconds)
+        world.run(100)
+        cart.ready(world.seconds)
+        world.run(20)
+        world.skip(700)
+        world.skip(900)
+    assert kinds(smtp) == ["[WARNING]", "Resolved:"] * 2 + ["[WARNING]"]
+
+    world.put(failing_pod("cart-9", owner=("Deployment", "cart")))
+    world.run(50)
+
+    assert "image not found" in subjects_to(smtp, "shop")[-1]
 
 
 def test_it_ends_after_twice_its_longest_gap(world, cart, smtp):
