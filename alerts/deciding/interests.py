@@ -91,7 +91,8 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
         ids = {alarm.id for alarm in found[recipient].alarms}
         theirs = [alarm for alarm in audible if alarm.id in ids and team_of(alarm)]
         # A missing Slack channel wakes nobody else if the team's own pager has gone off.
-        is_awake = bool(paged & ids) and all(each.id in paged for each in theirs if each.severity is Severity.CRITICAL)
+        grave = {alarm.id for alarm in theirs if alarm.severity is Severity.CRITICAL}
+        is_awake = recipient not in terms.keeping_state and bool(paged & ids) and grave <= paged
         for stand_in in offer(_as_if_nobodys(theirs), terms.keeping_state if is_awake else ()):
             stand_in.unreached |= {alarm.team: why for alarm in theirs if stand_in.recipient != recipient}
     unrouted = _of_unrouted_teams(audible, board, terms)

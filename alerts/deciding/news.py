@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from alerts.deciding.interests import Interest, is_left_behind
-from alerts.deciding.recurrence import has_flickered, longest_gap_for, part_name, stays_after, untold_return
+from alerts.deciding.recurrence import has_flickered, longest_gap_for, part_name, return_after, stays_after
 from alerts.deciding.state import Alarm, Notice, Reason
 from alerts.deciding.timing import Onset, Terms
 from health.findings import Severity
@@ -28,7 +28,7 @@ def news_for(interest: Interest, terms: Terms) -> News | None:
         notice.down = down_in(interest)
     if notice and notice.is_inherited and (root := _root_worth_telling(interest, notice)):
         return News(interest, Reason.OPENED, _end_of_wait(interest, root, terms), Onset(root.rule, root.since))
-    if notice and longest_gap_for(interest.incident, notice) and not untold_return(interest.incident, notice):
+    if notice and longest_gap_for(interest.incident, notice) and not _is_back(interest, notice):
         notice.causes = sorted({*notice.causes, *(alarm.cause for alarm in interest.alarms)})
     if unheard := _unheard(interest, notice):
         first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
@@ -57,7 +57,7 @@ def _unheard(interest: Interest, notice: Notice | None) -> list[Alarm]:
 def _stay_of(interest: Interest, notice: Notice) -> News | None:
     """The returns of what keeps coming back are no news, so an outage that begins as one must not pass for one."""
     incident = interest.incident
-    since = untold_return(incident, notice)
+    since = return_after(notice.woken_at or notice.at, incident, notice)
     if since is None or all(alarm.is_past_event for alarm in interest.alarms):
         return None
     if any(each.at >= since and each.covers(notice) for each in interest.board.acknowledged.get(incident.id, ())):
@@ -89,15 +89,19 @@ def down_in(interest: Interest) -> list[str]:
 
 
 def is_news(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
-    is_back_for_another_reason = untold_return(interest.incident, notice) and alarm.cause not in notice.causes
-    return _is_worse(alarm, notice) or _is_handed_over(alarm, notice, interest) or bool(is_back_for_another_reason)
+    is_back_for_another_reason = _is_back(interest, notice) and alarm.cause not in notice.causes
+    return _is_worse(alarm, notice) or _is_handed_over(alarm, notice, interest) or is_back_for_another_reason
 
 
 def is_another_trouble(lead: Alarm, notice: Notice, interest: Interest) -> bool:
     """Than the one that they were paged for, so that a pager must go off again."""
     is_another_outage = notice.part and lead.is_outage and part_name(lead) != notice.part and _is_worse(lead, notice)
-    is_after_a_lull = untold_return(interest.incident, notice)
-    return _is_handed_over(lead, notice, interest) or bool(is_another_outage and is_after_a_lull)
+    return _is_handed_over(lead, notice, interest) or bool(is_another_outage and _is_back(interest, notice))
+
+
+def _is_back(interest: Interest, notice: Notice) -> bool:
+    """Since their last message."""
+    return return_after(notice.at, interest.incident, notice) is not None
 
 
 def _is_handed_over(alarm: Alarm, notice: Notice, interest: Interest) -> bool:

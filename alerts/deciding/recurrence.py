@@ -40,10 +40,10 @@ def _began_at(incident: Incident, notice: Notice) -> datetime:
     return (notice.since or notice.at) if notice.part else [incident.opened_at, *incident.returns][-1]
 
 
-def untold_return(incident: Incident, notice: Notice) -> datetime | None:
-    """When it last came back, if that was after their last message."""
+def return_after(moment: datetime, incident: Incident, notice: Notice) -> datetime | None:
+    """When it last came back, if that was later."""
     began_at = _began_at(incident, notice)
-    return began_at if began_at > notice.at else None
+    return began_at if began_at > moment and (notice.part or incident.returns) else None
 
 
 def stays_after(incident: Incident, notice: Notice) -> timedelta:

@@ -109,6 +109,8 @@ class Notice(Struct):
     stands_in_for: list[str] = []
     # For what keeps coming back, the causes that its alarms had at the times that they were told of.
     causes: list[str] = []
+    # Of the last message for which a pager goes off. A follow-up at the same severity, or a reminder, is none.
+    woken_at: datetime | None = None
 
 
 class Acknowledged(NamedTuple):

@@ -97,46 +97,65 @@ def _split(items: list[News], terms: Terms) -> tuple[list[News], list[News]]:
 def _record(item: News, now: datetime) -> Entry:
     interest, board, incident = item.interest, item.interest.board, item.interest.incident
     alarms = sorted(interest.alarms, key=board.precedence)
-    # A follow-up starts with the alarm that got worse, because the recipient already knows about the root.
     earlier, lead = incident.notices.get(interest.recipient), alarms[0]
+    # A follow-up starts with the alarm that got worse, because the recipient already knows about the root.
     if earlier and item.reason is Reason.WORSE:
         lead = max(alarms, key=lambda alarm: (is_news(alarm, earlier, interest), alarm.severity.rank))
-    others = [alarm for alarm in alarms if alarm is not lead]
     lasting = next((alarm for alarm in alarms if not alarm.is_past_event), None)
     roots = board.roots_of(lead)
-    part = (earlier.part if earlier else "") or _part_of(interest, lead, roots)
-    is_anew = earlier is not None and bool(item.stayed_since or is_another_trouble(lead, earlier, interest))
-    if earlier and (item.stayed_since or (is_anew and part)):
-        # It was given to an earlier time. A team's return leaves that of the whole as it is.
-        board.void_acknowledgements(incident, lambda each: each.covers(earlier) and bool(each.namespaces or not part))
-    # Whoever acknowledges a team's own incident as critical has seen that, even if its mail is still to come.
-    is_as_grave = earlier is not None and not is_anew and (earlier.severity is worst(alarms) or not part)
     notice = incident.notices[interest.recipient] = Notice(
         at=now,
         severity=worst(alarms),
         routes=interest.route_names,
-        lasting=lasting is not None or (earlier is not None and earlier.lasting),
+        lasting=lasting is not None,
         finding_id=(lasting or lead).id,
         version=(lasting or lead).version,
-        thread=earlier.thread if earlier else [],
+        thread=[],
         workload_count=workloads_in(interest),
         down=down_in(interest),
         namespaces=interest.namespaces,
         teams=interest.teams,
-        severity_at=earlier.severity_at if earlier and is_as_grave else now,
+        severity_at=now,
         was_foreseen=all(alarm.rule == RUNNING_OUT.id for alarm in interest.alarms),
-        part=part,
-        since=earlier.since if earlier else min(board.members[alarm.id].waiting_since for alarm in alarms),
-        stands_in_for=sorted({*interest.unreached, *(earlier.stands_in_for if earlier else ())}),
-        causes=earlier.causes if earlier else [],
+        part=_part_of(interest, lead, roots),
+        since=min(board.members[alarm.id].waiting_since for alarm in alarms),
+        stands_in_for=sorted(interest.unreached),
+        woken_at=now,
     )
+    is_new = earlier is None or _carry_on(earlier, notice, lead, item)
     incident.standing = Standing.TOLD
     # Decide again at once, so that the reminder and follow-up timers are set from this message.
     board.wake(now)
-    is_new = earlier is None or item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
-    new = lead if is_new or is_anew else None
+    others = [alarm for alarm in alarms if alarm is not lead]
     told = (interest.recipient, item.reason, board.cluster, incident, notice, lead.version, others, roots)
+    new = lead if is_new else None
     return Entry(*told, new_trouble=new, unreached=interest.unreached, stayed_since=item.stayed_since)
+
+
+def _carry_on(earlier: Notice, notice: Notice, lead: Alarm, item: News) -> bool:
+    """Keep what still holds of the earlier notice. Returns whether a pager is to open another alert."""
+    notice.thread, notice.since, notice.causes = earlier.thread, earlier.since, earlier.causes
+    notice.part, notice.lasting = earlier.part or notice.part, earlier.lasting or notice.lasting
+    notice.stands_in_for = sorted({*earlier.stands_in_for, *notice.stands_in_for})
+    if item.stayed_since or is_another_trouble(lead, earlier, item.interest):
+        _void_outdated_acknowledgements(earlier, item)
+        return True
+    # Whoever acknowledges a team's own incident as critical has seen that, even if its mail is still to come.
+    if earlier.severity is notice.severity or not notice.part:
+        notice.severity_at = earlier.severity_at
+    is_new = item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
+    if not is_new and notice.severity.rank <= earlier.severity.rank:
+        notice.woken_at = earlier.woken_at or earlier.at
+    return is_new
+
+
+def _void_outdated_acknowledgements(earlier: Notice, item: News) -> None:
+    """They were given before it came back. A team's return leaves that of the whole as it is."""
+    board, incident = item.interest.board, item.interest.incident
+    if earlier.part:
+        board.void_acknowledgements(incident, lambda each: bool(each.namespaces) and each.covers(earlier))
+    elif item.stayed_since:
+        board.void_acknowledgements(incident, lambda each: each.covers(earlier))
 
 
 def _spend_events(board: Board, untold: set[str], terms: Terms) -> None:

@@ -61,8 +61,9 @@ def test_a_service_that_flaps_for_long_pages_once_and_fills_no_channel(world, ca
     assert "came back 5 times" in text_of(smtp.messages[-1])
 
 
+@pytest.mark.parametrize("fail", [Served.unready, Served.crash], ids=["as before", "for another cause"])
 @pytest.mark.parametrize(("acknowledged", "pages"), [("never", 2), ("before", 2), ("since", 1)])
-def test_a_return_that_stays_pages_again(world, cart, service, smtp, acknowledged, pages):
+def test_a_return_that_stays_pages_again(world, cart, service, smtp, acknowledged, pages, fail):
     def take_it_on(moment):
         if moment == acknowledged:
             acknowledge(IncidentRecord.objects.get(ended_at=None), COMMAND_LINE, world.clock())
@@ -72,12 +73,12 @@ def test_a_return_that_stays_pages_again(world, cart, service, smtp, acknowledge
     take_it_on("before")
     world.skip(3000)
 
-    cart.unready(world.seconds)
+    fail(cart, world.seconds)
     world.run(100)
     take_it_on("since")
-    world.skip(500)
+    world.skip(450)
     assert len(service.pages) == 1
-    world.run(120)
+    world.run(170)
 
     assert len(service.pages) == pages
     assert ("This time it has not cleared" in " ".join(text_of(smtp.messages[-1]).split())) == (pages == 2)

@@ -278,6 +278,18 @@ def test_a_missing_channel_wakes_nobody_else_if_the_team_is_paged(world, service
     assert mail_to(smtp, "platform")
 
 
+def test_a_missing_key_pages_the_platform_even_if_alertmanager_has_the_alert(world, service):
+    feed = {"name": "feed", "match": {"team": "*"}, "alertmanager": service.channels["alertmanager"]}
+    world.configure(routes=[*team_routes(service, service.keys), feed])
+    (service.keys / "shop").unlink()
+
+    take_down(world)
+    world.run(10)
+
+    service.taken = [each for each in service.taken if isinstance(each, dict)]
+    assert service.paged("platform") == ["trigger"]
+
+
 def test_a_template_claims_no_other_address_of_its_domain(world, smtp):
     teams = {"name": "teams", "to": "{team}@example.com", "logs": True}
     world.configure(routes=[teams, {"name": "boss", "to": "boss@example.com"}])
