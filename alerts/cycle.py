@@ -72,7 +72,9 @@ def _terms(config: Config, now: datetime) -> Terms:
     keeping_state = Recipients(routes, lambda each: CHANNELS[channel_of(each)].keeps_state)
     acknowledging = Recipients(routes, lambda each: CHANNELS[channel_of(each)].takes_acknowledgements)
     undelivered = undelivered_alarms() if any(route.knows_of_teams for route in routes) else {}
-    return Terms(now, config.alerts, routes, silences, config.poll_interval, keeping_state, acknowledging, undelivered)
+    programs = Recipients(routes, lambda each: not CHANNELS[channel_of(each)].is_capped)
+    recipients = (keeping_state, acknowledging, undelivered, programs)
+    return Terms(now, config.alerts, routes, silences, config.poll_interval, *recipients)
 
 
 def _review_blindness(config: Config, now: datetime, failures: Failures) -> None:

@@ -8,7 +8,7 @@ from alerts.deciding.extent import beginning_of, end_of, ended, is_lasting, outa
 from alerts.deciding.matching import Recipients
 from alerts.deciding.recurrence import end_episode, held_open_for
 from alerts.deciding.state import AlarmEnd, Board, Entry, Incident, Reason, Standing
-from alerts.deciding.timing import Onset, Terms, all_have_company
+from alerts.deciding.timing import Onset, Terms, all_have_company, is_confirmed_at
 from health.engine.endings import CONFIRM_WITHIN, Ending
 
 Quiet = tuple[Board, Incident, Onset]
@@ -37,7 +37,7 @@ def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
             if not any(notice.lasting for notice in incident.notices.values()):
                 _end_without_a_word(board, incident, incident.quiet_since, ends, terms)
                 entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
-            elif not has_stayed_quiet(
+            elif not is_confirmed_at(
                 board, incident.quiet_since + quiet_needed(incident.longest_gap, ending, terms), terms
             ):
                 recovering.append(onset)
@@ -123,18 +123,6 @@ def quiet_needed(longest_gap: timedelta, ending: Ending, terms: Terms) -> timede
     return max(terms.settings.resolve_after, held_for)
 
 
-def has_stayed_quiet(board: Board, end: datetime, terms: Terms) -> bool:
-    """Whether `end` has come, and a poll near it confirms that. Or an unreadable cluster would look recovered."""
-    if terms.now < end:
-        board.wake(end)
-        return False
-    seen_by = end - terms.poll_slack
-    if not board.has_poll_from(seen_by):
-        board.wake_at_poll = min(seen_by, board.wake_at_poll or seen_by)
-        return False
-    return True
-
-
 def _awaits_its_workloads(
     board: Board, incident: Incident, quiet_since: datetime, last: Sequence[AlarmEnd], terms: Terms
 ) -> bool:
@@ -187,7 +175,7 @@ def _closing_entries(board: Board, incident: Incident, last: Sequence[AlarmEnd],
             yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
         elif notice.lasting and lead and lead.event_version:
             yield Entry(recipient, Reason.VANISHED, board.cluster, incident, notice, lead.event_version)
-        elif _has_moved_on(board, incident, recipient) and recipient not in terms.keeping_state:
+        elif _has_moved_on(board, incident, recipient) and recipient not in terms.programs:
             yield Entry(recipient, Reason.UNTOLD, board.cluster, incident, notice, notice.version)
         elif notice.lasting and ending is not Ending.EXPIRED:
             reason = Reason.CLOSED if ending else Reason.RESOLVED

@@ -88,7 +88,9 @@ class _IncidentIndex:
         group = top.group or key
         if group not in self.by_group:
             kept = self.by_kept_group.get(group) or (self.by_outage.get(group) if top.workload == top.ref else None)
-            if top.workload and alarm.severity is not Severity.CRITICAL and kept:
+            # The added-up downtime of what keeps coming back is critical before its root has cleared.
+            is_news = alarm.severity is Severity.CRITICAL and not (kept and self.board.incidents[kept].longest_gap)
+            if top.workload and kept and not is_news:
                 return kept
             new_id = blake2b(f"{self.board.cluster} {key} {self.now}".encode(), digest_size=10).hexdigest()
             opened_at = self.board.members[alarm.id].waiting_since
@@ -130,6 +132,9 @@ def _enrol(board: Board, alarm: Alarm, now: datetime) -> Member:
     if member is None or (member.event_at and (not alarm.is_past_event or alarm.since - member.event_at > SAME_EVENT)):
         member = board.members[alarm.id] = Member(alarm.id, None, began_at)
     elif member.gone_at and not member.is_event:
+        # An incident that is held open for its own returns must not take in what now fails for another reason.
+        if member.incident_id and board.incidents[member.incident_id].longest_gap:
+            member.incident_id = None
         member.gone_at, member.waiting_since = None, began_at
     if alarm.is_past_event and not member.is_event:
         member.event_version, member.event_at = alarm.version, alarm.since

@@ -12,6 +12,7 @@ from alerts.deciding.state import Alarm, Board, Incident
 from alerts.deciding.timing import Terms
 from health.engine.troubles import Trouble
 from health.findings import Finding, Severity
+from health.objects.workloads import StatefulSet
 from health.rules.catalogue import REPORTERS
 from store.config.route_checks import TEAM
 from store.config.routes import Route
@@ -61,8 +62,9 @@ def teams_in(alarms: Iterable[Alarm]) -> dict[str, str]:
 
 
 def is_left_behind(alarm: Alarm) -> bool:
-    """A pod that can't finish terminating, as on a dead node. Its workload has an alarm of its own if it is missed."""
-    return alarm.rule == REPORTERS[Trouble.LINGERING].id and bool(alarm.caused_by)
+    """A pod that has been replaced but can't finish terminating, as on a dead node. A StatefulSet waits for its pod."""
+    is_replaced = alarm.workload_kind not in ("", StatefulSet.kind)
+    return alarm.rule == REPORTERS[Trouble.LINGERING].id and bool(alarm.caused_by) and is_replaced
 
 
 def audible_among(live: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from alerts.deciding.interests import Interest, is_left_behind
-from alerts.deciding.recurrence import has_flickered, longest_gap_for, part_name, return_after, stays_after
+from alerts.deciding.recurrence import has_flickered, part_name
+from alerts.deciding.returns import is_back_for_another_reason, learn_what_was_told, stayed_since
 from alerts.deciding.state import Alarm, Notice, Reason
 from alerts.deciding.timing import Onset, Terms
 from health.findings import Severity
@@ -28,8 +29,10 @@ def news_for(interest: Interest, terms: Terms) -> News | None:
         notice.down = down_in(interest)
     if notice and notice.is_inherited and (root := _root_worth_telling(interest, notice)):
         return News(interest, Reason.OPENED, _end_of_wait(interest, root, terms), Onset(root.rule, root.since))
-    if notice and longest_gap_for(interest.incident, notice) and not _is_back(interest, notice):
-        notice.causes = sorted({*notice.causes, *(alarm.cause for alarm in interest.alarms)})
+    if notice:
+        learn_what_was_told(interest, notice)
+    if notice and (since := stayed_since(interest, notice, terms)):
+        return News(interest, Reason.WORSE, terms.now, Onset("", since), stayed_since=since)
     if unheard := _unheard(interest, notice):
         first = min(unheard, key=lambda alarm: (board.members[alarm.id].waiting_since, alarm.since))
         due_at, onset = _end_of_wait(interest, first, terms), Onset(first.rule, first.since)
@@ -39,8 +42,6 @@ def news_for(interest: Interest, terms: Terms) -> News | None:
         if is_known_route and not any(_is_urgent(alarm, notice, interest, terms) for alarm in unheard):
             due_at = max(due_at, notice.at + settings.follow_up_after)
         return News(interest, Reason.WORSE, due_at, onset)
-    if notice and (stay := _stay_of(interest, notice)):
-        return stay
     is_critical = any(alarm.severity is Severity.CRITICAL and not alarm.is_past_event for alarm in interest.alarms)
     if notice and is_critical and settings.repeat_every and not board.is_acknowledged(interest.incident, notice):
         return News(interest, Reason.REPEAT, notice.at + settings.repeat_every, Onset("", notice.at))
@@ -52,17 +53,6 @@ def _unheard(interest: Interest, notice: Notice | None) -> list[Alarm]:
         return [alarm for alarm in interest.alarms if is_news(alarm, notice, interest)]
     has_recovered = interest.recipient in interest.incident.former_notices
     return [] if has_recovered and all(map(is_left_behind, interest.alarms)) else interest.alarms
-
-
-def _stay_of(interest: Interest, notice: Notice) -> News | None:
-    """The returns of what keeps coming back are no news, so an outage that begins as one must not pass for one."""
-    incident = interest.incident
-    since = return_after(notice.woken_at or notice.at, incident, notice)
-    if since is None or all(alarm.is_past_event for alarm in interest.alarms):
-        return None
-    if any(each.at >= since and each.covers(notice) for each in interest.board.acknowledged.get(incident.id, ())):
-        return None
-    return News(interest, Reason.WORSE, since + stays_after(incident, notice), Onset("", since), stayed_since=since)
 
 
 def _root_worth_telling(interest: Interest, notice: Notice) -> Alarm | None:
@@ -89,19 +79,14 @@ def down_in(interest: Interest) -> list[str]:
 
 
 def is_news(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
-    is_back_for_another_reason = _is_back(interest, notice) and alarm.cause not in notice.causes
-    return _is_worse(alarm, notice) or _is_handed_over(alarm, notice, interest) or is_back_for_another_reason
+    is_changed = _is_worse(alarm, notice) or is_back_for_another_reason(alarm, notice)
+    return is_changed or _is_handed_over(alarm, notice, interest)
 
 
 def is_another_trouble(lead: Alarm, notice: Notice, interest: Interest) -> bool:
     """Than the one that they were paged for, so that a pager must go off again."""
     is_another_outage = notice.part and lead.is_outage and part_name(lead) != notice.part and _is_worse(lead, notice)
-    return _is_handed_over(lead, notice, interest) or bool(is_another_outage and _is_back(interest, notice))
-
-
-def _is_back(interest: Interest, notice: Notice) -> bool:
-    """Since their last message."""
-    return return_after(notice.at, interest.incident, notice) is not None
+    return _is_handed_over(lead, notice, interest) or bool(is_another_outage and notice.course.is_back_after(notice.at))
 
 
 def _is_handed_over(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
@@ -118,7 +103,7 @@ def _is_urgent(alarm: Alarm, notice: Notice, interest: Interest, terms: Terms) -
 
 def _is_worse(alarm: Alarm, notice: Notice) -> bool:
     is_graver = alarm.severity.rank > notice.severity.rank
-    is_new_outage = alarm.is_outage and str(alarm.ref) not in (notice.down or ())
+    is_new_outage = alarm.is_outage and str(alarm.ref) not in (*(notice.down or ()), *notice.course.known)
     has_come_true = notice.was_foreseen and alarm.rule != RUNNING_OUT.id
     return is_graver or is_new_outage or has_come_true or not (notice.lasting or alarm.is_past_event)
 

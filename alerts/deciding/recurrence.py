@@ -12,8 +12,6 @@ from health.downtime.spells import RECURS_AT, RECURS_WITHIN
 REMEMBERED_FOR = timedelta(days=7)
 _SHORTEST_GAP = timedelta(seconds=1)
 _MOST_EPISODES = 20
-# A return has come to stay once it has lasted twice as long as any before it, within these limits.
-_STAYS_AFTER = timedelta(minutes=10), timedelta(hours=1)
 
 
 def recall(incident: Incident, earlier: Sequence[EarlierIncident]) -> None:
@@ -21,7 +19,7 @@ def recall(incident: Incident, earlier: Sequence[EarlierIncident]) -> None:
     incident.earlier = [each.id for each in earlier]
     incident.longest_gap = _longest_gap(incident.opened_at, [(e.times, e.ended_at, e.longest_gap) for e in earlier])
     for part, episodes in earlier[0].episodes.items() if earlier else ():
-        if part and (recent := [each for each in episodes if incident.opened_at - each.ended_at < REMEMBERED_FOR]):
+        if recent := [each for each in episodes if incident.opened_at - each.ended_at < REMEMBERED_FOR]:
             incident.episodes[part] = recent
 
 
@@ -32,31 +30,14 @@ def part_name(lead: Alarm) -> str:
 
 def episodes_before(incident: Incident, notice: Notice) -> list[Episode]:
     """The present one may be stored already, if another recipient has been told of its end."""
-    began_at = _began_at(incident, notice)
-    return [each for each in incident.episodes.get(notice.part, ()) if each.ended_at <= began_at]
-
-
-def _began_at(incident: Incident, notice: Notice) -> datetime:
-    return (notice.since or notice.at) if notice.part else [incident.opened_at, *incident.returns][-1]
-
-
-def return_after(moment: datetime, incident: Incident, notice: Notice) -> datetime | None:
-    """When it last came back, if that was later."""
-    began_at = _began_at(incident, notice)
-    return began_at if began_at > moment and (notice.part or incident.returns) else None
-
-
-def stays_after(incident: Incident, notice: Notice) -> timedelta:
-    lengths = (each.ended_at - each.began_at for each in episodes_before(incident, notice))
-    soonest, latest = _STAYS_AFTER
-    return min(max(soonest, 2 * max(lengths, default=timedelta())), latest)
+    return [each for each in incident.episodes.get(notice.part, ()) if each.ended_at <= (notice.since or notice.at)]
 
 
 def longest_gap_for(incident: Incident, notice: Notice) -> timedelta:
     if not notice.part:
         return incident.longest_gap
     earlier = [([each.began_at], each.ended_at, timedelta()) for each in episodes_before(incident, notice)]
-    return _longest_gap(_began_at(incident, notice), earlier)
+    return _longest_gap(notice.since or notice.at, earlier)
 
 
 def _longest_gap(began_at: datetime, earlier: Sequence[tuple[list[datetime], datetime, timedelta]]) -> timedelta:
@@ -73,7 +54,6 @@ def _longest_gap(began_at: datetime, earlier: Sequence[tuple[list[datetime], dat
 def note_return(incident: Incident, now: datetime) -> None:
     """For one that has alarms. A gap that is too long to count as recurring must not double the next wait."""
     if incident.quiet_since and incident.longest_gap:
-        _add(incident, "", Episode([incident.opened_at, *incident.returns][-1], incident.quiet_since))
         incident.returns = [*incident.returns, now]
         incident.longest_gap = max(incident.longest_gap, min(now - incident.quiet_since, RECURS_WITHIN))
 
@@ -84,14 +64,9 @@ def has_flickered(incident: Incident) -> bool:
 
 
 def end_episode(incident: Incident, notice: Notice, at: datetime) -> None:
-    if notice.part:
-        _add(incident, notice.part, Episode(_began_at(incident, notice), at))
-
-
-def _add(incident: Incident, part: str, episode: Episode) -> None:
-    earlier = incident.episodes.get(part, [])
-    if not earlier or earlier[0].ended_at <= episode.began_at:
-        incident.episodes[part] = [episode, *earlier][:_MOST_EPISODES]
+    earlier = episodes_before(incident, notice)
+    if notice.part and len(earlier) == len(incident.episodes.get(notice.part, ())):
+        incident.episodes[notice.part] = [Episode(notice.since or notice.at, at), *earlier][:_MOST_EPISODES]
 
 
 def held_open_for(longest_gap: timedelta) -> timedelta:

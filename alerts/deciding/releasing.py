@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 
-from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, has_stayed_quiet, is_out_of_sight, quiet_needed
+from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, is_out_of_sight, quiet_needed
 from alerts.deciding.interests import concerned_with, interests_in, is_left_behind, teams_in
 from alerts.deciding.matching import Recipients, as_their_teams
 from alerts.deciding.recurrence import end_episode, longest_gap_for
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason
-from alerts.deciding.timing import Terms
+from alerts.deciding.timing import Terms, is_confirmed_at
 from health.engine.endings import CONFIRM_WITHIN, Ending
 
 
@@ -121,7 +121,7 @@ def _ending_of_their_part(
     if ending and ending not in CHOSEN_ENDINGS:
         return None
     needed = max(least, quiet_needed(longest_gap_for(incident, notice), ending, terms))
-    return ending if has_stayed_quiet(board, since + needed, terms) else None
+    return ending if is_confirmed_at(board, since + needed, terms) else None
 
 
 def _deciding_alarm(incident: Incident, notice: Notice, quiet_since: datetime, board: Board) -> str:

@@ -72,6 +72,22 @@ class Member(Struct):
         return self.event_version is not None
 
 
+class Course(Struct, frozen=True, omit_defaults=True):
+    """How a recipient's trouble has come and gone, at the severity that they were told of."""
+
+    # Of the last message for which a pager goes off. A follow-up at the same severity, or a reminder, is none.
+    woken_at: datetime | None = None
+    away_since: datetime | None = None
+    back_at: datetime | None = None
+    # Of the times that it has been there.
+    longest: timedelta = timedelta()
+    # The causes, and the workloads that were down, at the times that they were told of.
+    known: tuple[str, ...] = ()
+
+    def is_back_after(self, moment: datetime | None) -> bool:
+        return self.back_at is not None and moment is not None and self.back_at > moment
+
+
 class Notice(Struct):
     """What one recipient has been told of one incident."""
 
@@ -107,10 +123,7 @@ class Notice(Struct):
     since: datetime | None = None
     # The teams that could not be told, and in whose place they were.
     stands_in_for: list[str] = []
-    # For what keeps coming back, the causes that its alarms had at the times that they were told of.
-    causes: list[str] = []
-    # Of the last message for which a pager goes off. A follow-up at the same severity, or a reminder, is none.
-    woken_at: datetime | None = None
+    course: Course = Course()
 
 
 class Acknowledged(NamedTuple):
@@ -141,7 +154,7 @@ class Stint(Struct, frozen=True, omit_defaults=True):
 
 
 class Episode(Struct, frozen=True, array_like=True):
-    """One time that an incident, or a team's part of it, had alarms."""
+    """One time that a team's part of an incident had alarms."""
 
     began_at: datetime
     ended_at: datetime
@@ -185,7 +198,7 @@ class Incident(Struct):
     returns: list[datetime] = []
     # By recipient, for those who have been told that their part is over.
     former_notices: dict[str, Notice] = {}
-    # By `Notice.part`, the times before the present one, newest first. Those of a part go back to earlier incidents.
+    # By `Notice.part`, the times before the present one, in this incident and earlier ones. Newest first.
     episodes: dict[str, list[Episode]] = {}
     # When it first was critical. `severity` can be lowered again.
     critical_at: datetime | None = None

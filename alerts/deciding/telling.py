@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from alerts.deciding.holding import held_until, openings_awaited_in_silence, within_hours
 from alerts.deciding.interests import Interest, audible_among, interests_in
 from alerts.deciding.news import News, down_in, is_another_trouble, is_news, news_for, workloads_in
 from alerts.deciding.recurrence import part_name
-from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason, Standing, worst
+from alerts.deciding.returns import follow_returns
+from alerts.deciding.state import Alarm, Board, Course, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Terms, all_have_company
 from health.rules.nodes.running_out import RUNNING_OUT
 
@@ -19,6 +22,7 @@ def tell(boards: Sequence[Board], terms: Terms) -> list[Entry]:
     for board in boards:
         for incident_id, live in board.alarms_by_incident().items():
             incident, audible = board.incidents[incident_id], audible_among(live, board, terms)
+            follow_returns(incident, live, terms)
             interests = interests_in(incident, audible, board, terms)
             if live and incident.standing is not Standing.TOLD:
                 incident.standing = _standing(incident, interests, audible, terms)
@@ -120,7 +124,7 @@ def _record(item: News, now: datetime) -> Entry:
         part=_part_of(interest, lead, roots),
         since=min(board.members[alarm.id].waiting_since for alarm in alarms),
         stands_in_for=sorted(interest.unreached),
-        woken_at=now,
+        course=Course(woken_at=now),
     )
     is_new = earlier is None or _carry_on(earlier, notice, lead, item)
     incident.standing = Standing.TOLD
@@ -134,7 +138,8 @@ def _record(item: News, now: datetime) -> Entry:
 
 def _carry_on(earlier: Notice, notice: Notice, lead: Alarm, item: News) -> bool:
     """Keep what still holds of the earlier notice. Returns whether a pager is to open another alert."""
-    notice.thread, notice.since, notice.causes = earlier.thread, earlier.since, earlier.causes
+    notice.thread, notice.since = earlier.thread, earlier.since
+    notice.course = replace(earlier.course, woken_at=notice.at)
     notice.part, notice.lasting = earlier.part or notice.part, earlier.lasting or notice.lasting
     notice.stands_in_for = sorted({*earlier.stands_in_for, *notice.stands_in_for})
     if item.stayed_since or is_another_trouble(lead, earlier, item.interest):
@@ -145,7 +150,7 @@ def _carry_on(earlier: Notice, notice: Notice, lead: Alarm, item: News) -> bool:
         notice.severity_at = earlier.severity_at
     is_new = item.reason is Reason.OPENED or (notice.lasting and not earlier.lasting)
     if not is_new and notice.severity.rank <= earlier.severity.rank:
-        notice.woken_at = earlier.woken_at or earlier.at
+        notice.course = earlier.course
     return is_new
 
 

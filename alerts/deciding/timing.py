@@ -26,6 +26,8 @@ class Terms:
     acknowledging: Container[str] = ()
     # Why an alarm could not be delivered, by the Message-ID of each thread that it is in.
     undelivered: Mapping[str, str] = field(default_factory=dict)
+    # The recipients that are no people, and keep track of each incident by its id.
+    programs: Container[str] = ()
 
     @property
     def poll_slack(self) -> timedelta:
@@ -49,6 +51,18 @@ def all_have_company(ready: Iterable[Onset], unready: Iterable[Onset], within: t
     for onset in unready:
         coming[onset.rule].add(onset.at)
     return all(any(abs(at - onset.at) <= within for at in coming[onset.rule]) for onset in set(ready))
+
+
+def is_confirmed_at(board: Board, end: datetime, terms: Terms) -> bool:
+    """Whether `end` has come, and a poll near it confirms that. Or an unreadable cluster would seem unchanged."""
+    if terms.now < end:
+        board.wake(end)
+        return False
+    seen_by = end - terms.poll_slack
+    if not board.has_poll_from(seen_by):
+        board.wake_at_poll = min(seen_by, board.wake_at_poll or seen_by)
+        return False
+    return True
 
 
 def rewind_timers(board: Board, now: datetime) -> None:

@@ -22,6 +22,8 @@ from health.wordings.crash_texts import Crash, failure_line, read_crash
 NOTICED_AFTER = timedelta(minutes=1)
 # With no error to go by, a failure must follow this closely on what it is put down to.
 SOON_AFTER = timedelta(minutes=10)
+# A workload's outage and its pod's failure that are dated this close together are one.
+_SAME_ONSET = timedelta(seconds=30)
 # A program that was stopped by a signal was in the middle of something else.
 _NO_LAST_WORDS = (0, 137, 143)
 # Its command can't be found or run, so it never came to call anything.
@@ -107,8 +109,17 @@ class Complaint:
 
     def follows(self, moment: datetime | None, lag: timedelta = NOTICED_AFTER) -> bool:
         """Whether the timing alone points at what happened then, or up to `lag` earlier."""
+        if moment is None or self._is_a_relapse_from_before(moment):
+            return False
         first = min(self.since, self.earlier.since) if self.earlier else self.since
-        return moment is not None and moment - lag <= first and self.since - moment <= SOON_AFTER
+        return moment - lag <= first and self.since - moment <= SOON_AFTER
+
+    def _is_a_relapse_from_before(self, moment: datetime) -> bool:
+        """A workload that already kept losing its replicas would have failed again whatever happened then."""
+        outage = self.context.earlier.get(Trouble.DOES_NOT_SERVE, self.workload)
+        if outage is None or not outage.is_outage or outage.caused_by:
+            return False
+        return outage.since < min(moment, self.since - _SAME_ONSET)
 
     def is_alone_since(self, moment: datetime | None) -> bool:
         """Whether a pod just like it has started since then and stayed well, which clears what happened then."""

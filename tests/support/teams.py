@@ -44,6 +44,15 @@ def fail_the_node(world, *served):
     world.run(80)
 
 
+def revive_the_node(world, *served):
+    world.revive("worker-1")
+    mark(world, "worker-1", "True", world.seconds)
+    for each in served:
+        each.ready(world.seconds)
+    world.run(120)
+    world.skip(500)
+
+
 def mail_to(smtp, name):
     return [message for message in smtp.messages if message["To"] == f"{name}@example.com"]
 

@@ -6,7 +6,7 @@ from alerts.models import IncidentRecord
 from tests.support.alerting import text_of
 from tests.support.builders import ago, merged
 from tests.support.outages import Served, mark
-from tests.support.teams import fail_the_node, lose_a_node, mail_to, namespace, subjects_to
+from tests.support.teams import fail_the_node, lose_a_node, mail_to, namespace, revive_the_node, subjects_to
 
 
 @pytest.fixture(autouse=True)
@@ -18,15 +18,6 @@ def move(world, served, node):
     """Its pod is well anywhere but on worker-1."""
     served.nodes = [node]
     (served.unready if node == "worker-1" else served.ready)(world.seconds)
-
-
-def revive_the_node(world, *served):
-    world.revive("worker-1")
-    mark(world, "worker-1", "True", world.seconds)
-    for each in served:
-        each.ready(world.seconds)
-    world.run(120)
-    world.skip(500)
 
 
 def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
@@ -58,6 +49,70 @@ def test_it_ends_when_its_pod_is_replaced_though_the_old_one_stays_on_the_dead_n
 
     assert service.paged("shop") == ["trigger", "resolve"]
     assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[CRITICAL]", "Resolved:"]
+
+
+def test_it_has_not_recovered_while_a_statefulset_waits_for_its_pod(world, service, smtp):
+    cart, db = Served(world, "cart", "worker-1"), Served(world, "db", "worker-1", "worker-2", "worker-3")
+    world.run(10)
+    fail_the_node(world, cart, db)
+    evicted = {"deletionTimestamp": ago(-world.seconds - 30), "deletionGracePeriodSeconds": 30}
+    world.put(merged(world.objects["Pod", "db-0"], {"metadata": evicted}))
+    world.run(150)
+
+    move(world, cart, "worker-2")
+    world.run(20)
+    world.skip(700)
+
+    assert (service.paged("shop"), len(mail_to(smtp, "shop"))) == (["trigger"], 1)
+
+
+def test_a_webhook_hears_the_end_of_an_incident_whose_alarm_has_moved_on(world, service):
+    world.put(namespace("shop"))
+    service.use("webhook", match={"namespace": "shop"})
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    fail_the_node(world, cart)
+
+    revive_the_node(world)
+    world.run(200)
+
+    assert [post["kind"] for post in service.taken] == ["alarm", "alarm", "closed"]
+
+
+def test_a_crash_of_its_own_is_no_return_of_the_node(world, service):
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    for _ in range(3):
+        fail_the_node(world, cart)
+        revive_the_node(world, cart)
+    before = len(service.pages)
+
+    cart.crash(world.seconds)
+    world.run(60)
+
+    assert service.pages[before:] == ["critical"]
+    assert not any(IncidentRecord.objects.values_list("returns", flat=True))
+
+
+def test_a_workload_that_is_reported_only_once_its_node_is_back_pages_no_more(world, service):
+    world.put(namespace("shop", "shop"))
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    for _ in range(3):
+        fail_the_node(world, cart)
+        world.run(60)
+        revive_the_node(world, cart)
+
+    world.kill("worker-1")
+    world.run(40)
+    mark(world, "worker-1", "Unknown", world.seconds)
+    cart.unready(world.seconds)
+    world.run(20)
+    world.revive("worker-1")
+    mark(world, "worker-1", "True", world.seconds)
+    world.run(60)
+
+    assert service.paged("shop") == ["trigger"]
 
 
 def test_a_warning_that_is_left_keeps_the_page_open_for_ten_minutes_only(world, service, smtp):
@@ -101,19 +156,22 @@ def test_a_page_has_the_history_of_the_warnings_before_it(world, service, smtp):
     assert (service.paged("shop"), subjects_to(smtp, "shop")[-1].split()[0]) == (["trigger"], "[CRITICAL]")
 
 
-def test_another_workload_pages_while_the_first_is_held_open(world, service):
+def test_another_workload_pages_once_while_the_first_is_held_open(world, service):
     cart, search = Served(world, "cart", "worker-1"), Served(world, "search", "worker-2")
     world.run(10)
     for _ in range(3):
         fail_the_node(world, cart)
         revive_the_node(world, cart)
-    cart.nodes, search.nodes = search.nodes, cart.nodes
-    for each in (cart, search):
-        each.ready(world.seconds)
-    world.run(10)
+    move(world, cart, "worker-2")
     before = len(service.pages)
 
-    fail_the_node(world, search)
+    for each in (search, cart, search):
+        each.nodes = ["worker-1"]
+        each.ready(world.seconds)
+        world.run(10)
+        fail_the_node(world, each)
+        each.nodes = ["worker-2"]
+        revive_the_node(world, each)
 
     assert service.pages[before:] == ["critical"]
 

@@ -7,7 +7,7 @@ from alerts.models import IncidentRecord
 from store.accounts.viewer import COMMAND_LINE
 from tests.support.alerting import failing_pod, text_of
 from tests.support.outages import Served
-from tests.support.teams import mail_to, namespace, subjects_to
+from tests.support.teams import fail_the_node, mail_to, namespace, revive_the_node, subjects_to
 
 
 @pytest.fixture
@@ -83,6 +83,38 @@ def test_a_return_that_stays_pages_again(world, cart, service, smtp, acknowledge
     assert len(service.pages) == pages
     assert ("This time it has not cleared" in " ".join(text_of(smtp.messages[-1]).split())) == (pages == 2)
     assert bool(IncidentRecord.objects.get(ended_at=None).acknowledged) == (acknowledged == "since")
+
+
+@pytest.mark.parametrize(("lasts", "pages"), [(0, 0), (700, 1)])
+def test_a_warning_that_is_left_neither_hides_a_return_nor_makes_it_longer(world, cart, service, lasts, pages):
+    world.put(namespace("shop", "shop", "low"))
+    for _ in range(2):
+        fail_the_node(world, cart)
+        revive_the_node(world, cart)
+    fail_the_node(world, cart)
+    revive_the_node(world)
+    world.skip(300)
+    before = len(service.pages)
+
+    fail_the_node(world)
+    world.skip(lasts + 10)
+    revive_the_node(world)
+
+    assert len(service.pages) - before == pages
+
+
+def test_a_return_is_not_said_to_stay_while_the_cluster_is_out_of_sight(world, cart, service):
+    for _ in range(3):
+        flap(world, cart, 120, 200)
+    cart.unready(world.seconds)
+    world.run(100)
+
+    cart.ready(world.seconds + 20)
+    world.seconds += 700
+    world.cycle()
+    world.run(60)
+
+    assert service.paged("shop") == ["trigger"]
 
 
 def test_long_returns_that_are_like_the_ones_before_page_no_more(world, cart, service):

@@ -6,7 +6,7 @@ from alerts.models import IncidentRecord
 from tests.support.alerting import text_of
 from tests.support.builders import ago, condition, manifest, owned_by
 from tests.support.outages import Served
-from tests.support.pod_builders import pod_with, running, waiting
+from tests.support.pod_builders import HTTP_PROBE, pod_with, running, waiting
 from tests.support.teams import mail_to, namespace, subjects_to
 
 
@@ -14,11 +14,22 @@ class Cart(Served):
     """One replica, whose pod keeps its age and its container for as long as it is not replaced."""
 
     born = -3600
+    container = None
 
     def put(self, state, ready, **metadata):
         own = {"uid": f"uid-cart-{self.born}", "creationTimestamp": ago(-self.born)}
         conditions = [condition("Ready", ready, since=-self.world.seconds)]
-        self.set(0, pod_with(state, status={"conditions": conditions}), **own, **metadata)
+        self.set(
+            0,
+            pod_with(
+                state,
+                status={"conditions": conditions},
+                container=self.container,
+                unready_for=None if ready == "True" else 0,
+            ),
+            **own,
+            **metadata,
+        )
 
     def stay(self, ready, seconds, **metadata):
         self.put(running(-self.born - 1), ready, **metadata)
@@ -97,6 +108,20 @@ def test_a_critical_tier_that_is_never_well_for_long_is_paged_soon(world, cart, 
     assert service.paged("shop") == ["trigger"]
 
 
+@pytest.mark.parametrize(("flapped_before", "incidents"), [(2, 2), (0, 1)])
+def test_it_is_not_put_down_to_a_dns_outage_that_began_later(world, cart, flapped_before, incidents):
+    dns = Served(world, "coredns", "worker-2", namespace="kube-system", kind="Deployment")
+    cart.container = {"readinessProbe": HTTP_PROBE}
+    for _ in range(flapped_before):
+        cart.flap(40, 40)
+    dns.crash(world.seconds)
+    world.run(10)
+
+    cart.stay("False", 90)
+
+    assert IncidentRecord.objects.filter(ended_at=None).exclude(standing="folded").count() == incidents
+
+
 def test_a_restart_of_kubevitals_forgets_none(world, cart, service):
     for _ in range(9):
         cart.flap(50, 50)
@@ -132,16 +157,27 @@ def test_a_slow_rollout_after_quick_ones_is_judged_alone(cart, service, smtp):
     assert (service.paged("shop"), kinds(smtp)) == ([], ["[WARNING]", "Resolved:"])
 
 
-@pytest.mark.parametrize(("is_a_release", "pages"), [(True, []), (False, ["trigger"])])
-def test_slow_restarts_add_up_unless_they_are_for_a_new_revision(world, cart, service, is_a_release, pages):
-    for number in (2, 3, 4):
-        cart.stop()
-        notes = {"deployment.kubernetes.io/revision": str(number)}
-        made = owned_by("Deployment", "cart") | {"annotations": notes, "creationTimestamp": ago(-world.seconds)}
-        world.put(*[manifest("ReplicaSet", f"cart-r{number}", "shop", metadata=made)] * is_a_release)
-        cart.start(110, up=3000)
+def restart_slowly(world, cart, revision=None, was=None):
+    """As that revision, if one is given. In a rollback, it `was` an earlier one."""
+    cart.stop()
+    if revision:
+        notes = {"deployment.kubernetes.io/revision": str(revision)}
+        made = ago(3600) if was else ago(-world.seconds)
+        metadata = owned_by("Deployment", "cart") | {"annotations": notes, "creationTimestamp": made}
+        world.put(manifest("ReplicaSet", f"cart-r{was or revision}", "shop", metadata=metadata))
+    cart.start(110, up=1500)
 
-    assert service.paged("shop") == pages
+
+@pytest.mark.parametrize(
+    ("restarts", "pages"),
+    [([(), (), ()], 1), ([(), (), (2,)], 0), ([(2,), (3,), ()], 0), ([(2,), (), (), (3, 1)], 0)],
+    ids=["no release", "a release", "after releases", "a rollback"],
+)
+def test_slow_restarts_add_up_unless_they_are_for_a_release(world, cart, service, restarts, pages):
+    for each in restarts:
+        restart_slowly(world, cart, *each)
+
+    assert len(service.pages) == pages
 
 
 def test_outages_that_no_poll_finds_long_enough_for_an_alarm_add_up(world, cart, smtp):

@@ -14,7 +14,7 @@ from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
 from health.text.words import format_length
 from health.workloads.outage_timing import FIRST_SYNC, lost_readiness_at
-from health.workloads.revisions import revisions_of
+from health.workloads.revisions import Revision, revisions_of
 
 _SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
 # With the Recreate strategy, the new revision is made only once they have.
@@ -80,9 +80,15 @@ def recurrence_of(
 
 def is_being_rolled_out(workload: Workload, pods: Sequence[Pod], since: datetime, context: Context) -> bool:
     """It went down for a new revision, whose pods have yet to serve."""
-    made_at = [each.created_at for each in revisions_of(workload, context.snapshot) if each.number and each.created_at]
-    is_with_a_revision = any(-FIRST_SYNC <= at - since <= _OLD_PODS_STOP_WITHIN for at in made_at)
-    return is_with_a_revision and not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating)
+    revisions = revisions_of(workload, context.snapshot)
+    # Nothing says when a rollback was.
+    is_for_a_revision = _is_for_one_of(revisions, since) or any(each.is_reused for each in revisions[-1:])
+    return is_for_a_revision and not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating)
+
+
+def _is_for_one_of(revisions: Sequence[Revision], start: datetime) -> bool:
+    made_at = (each.created_at for each in revisions if each.number and each.created_at)
+    return any(-FIRST_SYNC <= at - start <= _OLD_PODS_STOP_WITHIN for at in made_at)
 
 
 def has_relapsed(workload: Workload, pods: Sequence[Pod], since: datetime, short: timedelta, context: Context) -> bool:
@@ -99,11 +105,13 @@ def _run_before(workload: Workload, pods: Sequence[Pod], since: datetime, contex
     births = (pod.metadata.creation_timestamp for pod in pods if not pod.is_terminating)
     # A rollout, a drain and a scaling replace the pods, so an outage that a pod has lived through was none of those.
     same_pod_since = min(filter(None, births), default=since) + FIRST_SYNC
-    next_start = since
-    for start, end, is_blamed in reversed(context.snapshot.earlier_outages.get(workload.ref, ())):
+    next_start, earlier = since, context.snapshot.earlier_outages.get(workload.ref, ())
+    revisions = revisions_of(workload, context.snapshot) if earlier else ()
+    for start, end, is_blamed in reversed(earlier):
         gap = next_start - end
         if gap > RECURS_WITHIN:
             return
-        if start < next_start and (is_blamed or (start > same_pod_since and is_dense(end - start, gap))):
+        is_a_fault = is_blamed or (start > same_pod_since and is_dense(end - start, gap))
+        if start < next_start and is_a_fault and not _is_for_one_of(revisions, start):
             yield EarlierOutage(start, min(end, next_start), is_blamed)
             next_start = start
