@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from alerts.deciding.interests import Interest, is_left_behind
-from alerts.deciding.recurrence import has_flickered, part_name
+from alerts.deciding.recurrence import has_flickered
 from alerts.deciding.returns import is_back_for_another_reason, learn_what_was_told, stayed_since
 from alerts.deciding.state import Alarm, Notice, Reason
 from alerts.deciding.timing import Onset, Terms
@@ -85,7 +85,7 @@ def is_news(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
 
 def is_another_trouble(lead: Alarm, notice: Notice, interest: Interest) -> bool:
     """Than the one that they were paged for, so that a pager must go off again."""
-    is_another_outage = notice.part and lead.is_outage and part_name(lead) != notice.part and _is_worse(lead, notice)
+    is_another_outage = notice.part and lead.is_outage and _is_worse(lead, notice)
     return _is_handed_over(lead, notice, interest) or bool(is_another_outage and notice.course.is_back_after(notice.at))
 
 

@@ -6,7 +6,7 @@ A team's part of someone else's incident has a history of its own: a node may fa
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from alerts.deciding.state import Alarm, EarlierIncident, Episode, Incident, Notice
+from alerts.deciding.state import EarlierIncident, Episode, Incident, Notice
 from health.downtime.spells import RECURS_AT, RECURS_WITHIN
 
 REMEMBERED_FOR = timedelta(days=7)
@@ -21,11 +21,6 @@ def recall(incident: Incident, earlier: Sequence[EarlierIncident]) -> None:
     for part, episodes in earlier[0].episodes.items() if earlier else ():
         if recent := [each for each in episodes if incident.opened_at - each.ended_at < REMEMBERED_FOR]:
             incident.episodes[part] = recent
-
-
-def part_name(lead: Alarm) -> str:
-    """A team's mail and its pager know a part by the same name, though the pager may not hear of each time."""
-    return f"{lead.rule} {lead.workload or lead.ref}"
 
 
 def episodes_before(incident: Incident, notice: Notice) -> list[Episode]:

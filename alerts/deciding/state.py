@@ -117,7 +117,7 @@ class Notice(Struct):
     teams: dict[str, str] = {}
     # Since when none of the incident's alarms has been theirs, while others keep it open.
     quiet_since: datetime | None = None
-    # Empty unless the cause lies outside their namespaces. Then it names their trouble, so that its return is known.
+    # Empty unless the cause lies outside their namespaces. Then it is their team, or else their namespace.
     part: str = ""
     # When their alarms began, or their part last came back.
     since: datetime | None = None

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from alerts.deciding.holding import held_until, openings_awaited_in_silence, within_hours
 from alerts.deciding.interests import Interest, audible_among, interests_in
 from alerts.deciding.news import News, down_in, is_another_trouble, is_news, news_for, workloads_in
-from alerts.deciding.recurrence import part_name
 from alerts.deciding.returns import follow_returns
 from alerts.deciding.state import Alarm, Board, Course, Entry, Incident, Notice, Reason, Standing, worst
 from alerts.deciding.timing import Terms, all_have_company
@@ -74,10 +73,15 @@ def _follow_the_root(interest: Interest) -> None:
 
 
 def _part_of(interest: Interest, lead: Alarm, roots: list[Alarm]) -> str:
-    """Empty if the cause is theirs too."""
-    if not roots or interest.namespaces is None or (roots[-1].namespace or roots[-1].backed_by) in interest.namespaces:
+    """Empty if the cause is theirs too. By team, so that its pager shares the history of its mail."""
+    board, cause_id = interest.board, interest.incident.finding_id
+    if cause := roots[-1] if roots else board.alarms.get(cause_id):
+        namespace = cause.namespace or cause.backed_by
+    elif end := board.ends.get(cause_id):
+        _, namespace, _ = end.subject
+    else:
         return ""
-    return part_name(lead)
+    return "" if interest.namespaces is None or namespace in interest.namespaces else lead.team or lead.namespace
 
 
 def _split(items: list[News], terms: Terms) -> tuple[list[News], list[News]]:

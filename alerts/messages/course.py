@@ -44,7 +44,7 @@ def _history_of_the_whole(entry: Entry) -> list[str]:
 
 def _history_of_their_part(entry: Entry) -> list[str]:
     latest = episodes_before(entry.incident, entry.notice)[:1]
-    return [f"It has happened again. The same cause last hit it until {format_time(each.ended_at)}" for each in latest]
+    return [f"It has happened again. The same cause last hit you until {format_time(each.ended_at)}" for each in latest]
 
 
 def notes_on(entry: Entry) -> list[str]:
