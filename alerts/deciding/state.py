@@ -137,8 +137,9 @@ class Acknowledged(NamedTuple):
             return False
         if self.namespaces is not None:
             return set(notice.namespaces or notice.teams or [""]) <= set(self.namespaces)
-        # Whoever took on a dead node has not taken on the outage that a team was paged for afterwards.
-        return notice.namespaces is None or (notice.severity_at or self.at) <= self.at
+        # Whoever took on a dead node has not taken on the outage that a team, or its stand-in, was paged for later.
+        is_a_teams = notice.namespaces is not None or notice.stands_in_for
+        return not is_a_teams or (notice.severity_at or self.at) <= self.at
 
 
 class Stint(Struct, frozen=True, omit_defaults=True):

@@ -262,7 +262,7 @@ def test_the_platform_is_paged_for_a_team_with_no_key_even_if_it_knows_the_cause
     world.skip(300)
     world.run(600)
 
-    assert service.paged("platform").count("trigger") == 2
+    assert service.paged("platform") == ["trigger", *["acknowledge"] * is_acknowledged, "trigger"]
     _, second = mail_to(smtp, "platform")
     assert "shop/cart" in second["Subject"]
     assert "the team shop may not have been told" in " ".join(text_of(second).split())
