@@ -34,12 +34,11 @@ def end_incidents(boards: Sequence[Board], terms: Terms) -> list[Entry]:
             ending = ending_of(board, incident.finding_id, ends)
             if _awaits_its_workloads(board, incident, incident.quiet_since, ends, terms):
                 continue
+            quiet_until = incident.quiet_since + quiet_needed(incident.longest_gap, ending, terms)
             if not any(notice.lasting for notice in incident.notices.values()):
                 _end_without_a_word(board, incident, incident.quiet_since, ends, terms)
                 entries += _closing_entries(board, incident, (), terms) if incident.ended_at else ()
-            elif not is_confirmed_at(
-                board, incident.quiet_since + quiet_needed(incident.longest_gap, ending, terms), terms
-            ):
+            elif not is_confirmed_at(board, quiet_until, terms):
                 recovering.append(onset)
             elif not _awaits_confirmation(board, incident, incident.quiet_since, ends, terms):
                 recovered.append((board, incident, onset))

@@ -1,6 +1,7 @@
 """A trouble that comes back while its incident is open is no news, unless it stays or has changed."""
 
 from datetime import datetime, timedelta
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -19,8 +20,8 @@ def follow_returns(incident: Incident, live: list[Alarm], terms: Terms) -> None:
     present = {(alarm.namespace or alarm.backed_by, alarm.severity) for alarm in live if not alarm.is_past_event}
     for notice in incident.notices.values():
         if notice.lasting and notice.teams and (notice.severity is Severity.CRITICAL or _is_held(incident, notice)):
-            severities = (severity for namespace, severity in present if namespace in notice.teams)
-            is_there = any(severity.rank >= notice.severity.rank for severity in severities)
+            severities = {notice.severity, Severity.CRITICAL}
+            is_there = not present.isdisjoint(product(notice.teams, severities))
             notice.course = _next_course(notice, terms, is_there=is_there)
 
 
