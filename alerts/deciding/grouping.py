@@ -230,16 +230,19 @@ def _describe(board: Board, incident: Incident, live: list[Alarm], now: datetime
     if worst(live) is Severity.CRITICAL and not incident.critical_at:
         is_new = not incident.alarm_count
         incident.critical_at = incident.opened_at if is_new else now
-    incident.severity, incident.alarm_count, incident.team = worst(live), len(live), board.lead_of(live).team
+    incident.severity, incident.alarm_count = worst(live), len(live)
     # Its title says what is wrong now. But a root that has recovered stays its cause, and names it again at its end.
     lead, named_by = board.lead_of(live), board.members.get(incident.finding_id)
     incident.title = lead.title
     # An eviction gives way to a trouble that lasts. A node that was deleted is still why its workloads are down.
     is_passing = named_by is not None and named_by.is_event and not _is_of_a_node(incident, board)
     if (named_by.gone_at is None or is_passing) if named_by else is_rooted:
-        incident.finding_id, incident.rule = lead.id, lead.rule
+        incident.finding_id, incident.rule, incident.team = lead.id, lead.rule, lead.team
         offset = timedelta() if lead.rule == CLUSTER_BLIND.id else board.clock_offset
         incident.began_at = beginning_of(incident.opened_at, lead.since - offset)
+    elif cause := board.ends.get(incident.finding_id):
+        # What a cause has left behind for another team doesn't make it theirs.
+        incident.team = lead.team if lead.namespace == cause.subject[1] else incident.team
 
 
 def _is_of_a_node(incident: Incident, board: Board) -> bool:

@@ -163,6 +163,20 @@ def test_what_keeps_coming_back_is_counted_across_shifts_and_while_it_is_held_op
     assert "5 times, 4 of them in this shift" in text_of(ada, PAGE, "recurring")
 
 
+@pytest.mark.parametrize(("up", "times"), [(40, [5]), (10, [])])
+def test_a_service_that_flaps_under_one_alarm_keeps_coming_back(world, ada, up, times):
+    cart = Served(world, "cart", "worker-1")
+    world.run(20)
+    for _ in range(5):
+        cart.crash(world.seconds)
+        world.run(50)
+        cart.ready(world.seconds)
+        world.run(up)
+
+    assert IncidentRecord.objects.get().returns == []
+    assert [each["times"] for each in ada.get(JSON).json()["recurring"]["results"]] == times
+
+
 def test_a_maintenance_window_is_listed_from_a_day_before(world, ada):
     for days, reason in ((0, "Tonight"), (3, "Later")):
         hours = {"days": f"{NOW + timedelta(days=days):%a}", "from": "22:00", "to": "23:00"}

@@ -1,6 +1,5 @@
 """The one query behind a handover's page, Markdown and JSON. Each part is cut short, however much happened."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,8 +10,8 @@ from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
 from alerts.deciding.state import Standing
+from alerts.history.handover.recurring import times_by_latest
 from alerts.history.handover.shift import Shift
-from alerts.history.review.incidents import UNFOLDED
 from alerts.history.story import Story
 from alerts.models import IncidentEvent, IncidentRecord, Silence
 from alerts.notes import may_read
@@ -24,7 +23,7 @@ from health.downtime.wording import Lack, in_brief
 from health.text.parts import Text
 from store.queries.clusters import Sight, cluster_statuses
 from store.queries.downtime import Loss
-from store.queries.parameters import TimeRange, as_parameter
+from store.queries.parameters import TimeRange
 
 T = TypeVar("T")
 
@@ -102,7 +101,7 @@ class Handover:
 
 def handover_of(shift: Shift) -> Handover:
     viewpoint, counted_since = shift.viewpoint, min(shift.span.start, shift.span.end - _LOOKING_BACK)
-    lacks, times = lacks_of_incidents(viewpoint), _times_by_latest(shift, counted_since)
+    lacks, times = lacks_of_incidents(viewpoint), times_by_latest(shift, counted_since)
     opened, ended, recurring = map(_first, (_open_ids(shift, lacks), _ended_ids(shift), list(times)))
     # All at once, as wording them for a team is the costly step.
     shown = visible_incidents(viewpoint).filter(pk__in=[*opened.rows, *ended.rows, *recurring.rows])
@@ -181,17 +180,3 @@ def _of_its_teams(shift: Shift, silences: list[SilenceAhead]) -> list[SilenceAhe
     return [
         each for each in silences if could_cover(each.silence) and (not each.incident or each.incident.pk in theirs)
     ]
-
-
-def _times_by_latest(shift: Shift, since: datetime) -> dict[str, tuple[int, int]]:
-    """For each trouble that came back in the shift, how often it came in all and in the shift. The most come first."""
-    lately = IncidentRecord.objects.filter(Q(closed_at=None) | Q(closed_at__gte=shift.span.start))
-    again = lately.exclude(earlier=[], returns=[]).values("group")
-    rows = shift.incidents(since=as_parameter(since), standing=UNFOLDED).filter(group__in=again).order_by("opened_at")
-    onsets: defaultdict[str, list[datetime]] = defaultdict(list)
-    latest = {}
-    for pk, group, opened_at, returns in rows.values_list("pk", "group", "opened_at", "returns"):
-        onsets[group] += [at for at in (opened_at, *map(datetime.fromisoformat, returns)) if at >= since]
-        latest[group] = pk
-    counts = ((len(ats), sum(at >= shift.span.start for at in ats), latest[group]) for group, ats in onsets.items())
-    return {pk: (in_all, in_shift) for in_all, in_shift, pk in sorted(counts, reverse=True) if in_all > 1 and in_shift}

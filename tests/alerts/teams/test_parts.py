@@ -144,6 +144,17 @@ def test_a_workload_that_stays_down_after_its_node_is_back_is_not_closed(world, 
     assert [subject.split()[0] for subject in subjects_to(smtp, "shop")] == ["[WARNING]", "[CRITICAL]"]
 
 
+def test_what_a_node_leaves_behind_does_not_make_its_incident_a_teams(world):
+    world.put(namespace("shop", "shop", "low"))
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    fail_the_node(world, cart)
+
+    revive_the_node(world)
+
+    assert IncidentRecord.objects.get(ended_at=None).team == ""
+
+
 def test_a_page_has_the_history_of_the_warnings_before_it(world, service, smtp):
     world.put(namespace("shop", "shop"))
     cart = Served(world, "cart", "worker-1")
