@@ -69,12 +69,17 @@ def follow_without_sending(cluster: Cluster, now: datetime) -> None:
 def _terms(config: Config, now: datetime) -> Terms:
     silences = [silence.matchers for silence in silences_in_force(now)]
     routes = all_routes(config.alerts, settings.ALERT_TO)
-    keeping_state = Recipients(routes, lambda each: CHANNELS[channel_of(each)].keeps_state)
-    acknowledging = Recipients(routes, lambda each: CHANNELS[channel_of(each)].takes_acknowledgements)
-    undelivered = undelivered_alarms() if any(route.knows_of_teams for route in routes) else {}
-    programs = Recipients(routes, lambda each: not CHANNELS[channel_of(each)].is_capped)
-    recipients = (keeping_state, acknowledging, undelivered, programs)
-    return Terms(now, config.alerts, routes, silences, config.poll_interval, *recipients)
+    return Terms(
+        now,
+        config.alerts,
+        routes,
+        silences,
+        config.poll_interval,
+        keeping_state=Recipients(routes, lambda each: CHANNELS[channel_of(each)].keeps_state),
+        acknowledging=Recipients(routes, lambda each: CHANNELS[channel_of(each)].takes_acknowledgements),
+        programs=Recipients(routes, lambda each: not CHANNELS[channel_of(each)].is_capped),
+        undelivered=undelivered_alarms() if any(route.knows_of_teams for route in routes) else {},
+    )
 
 
 def _review_blindness(config: Config, now: datetime, failures: Failures) -> None:

@@ -2,9 +2,7 @@
 
 from datetime import datetime
 
-from msgspec.structs import replace
-
-from alerts.deciding.matching import as_their_teams, takes
+from alerts.deciding.matching import as_if_nobodys, takes, with_teams_copies
 from alerts.deciding.state import Standing
 from alerts.models import IncidentRecord, MemberRecord
 from alerts.state.load_and_save import namespace_labels_of, read_alarms
@@ -19,12 +17,11 @@ def held_until(incident: IncidentRecord, now: datetime) -> datetime | None:
     if incident.standing != Standing.OUT_OF_HOURS:
         return None
     members = MemberRecord.objects.filter(incident=incident).values("finding_id")
-    alarms = list(read_alarms(FindingVersion.objects.filter(CURRENT, OPEN, finding_id__in=members)))
-    alarms += as_their_teams(alarms)
+    alarms = with_teams_copies(list(read_alarms(FindingVersion.objects.filter(CURRENT, OPEN, finding_id__in=members))))
     routes = current_config().alerts.routes
     labels = namespace_labels_of(incident.cluster_id) if any(each.reads_namespace_labels for each in routes) else {}
     # What no route takes as a team's goes to the routes for what has no team.
-    for offered in (alarms, [replace(alarm, team="") for alarm in alarms]):
+    for offered in (alarms, as_if_nobodys(alarms)):
         openings = [
             route.hours.next_from(now)
             for route in routes

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from alerts.deciding.matching import as_their_teams, is_silenced
+from alerts.deciding.matching import as_their_teams, is_silenced, with_teams_copies
 from alerts.deciding.state import Alarm, Standing
 from alerts.models import IncidentRecord, Silence
 from alerts.models.silences import silences_in_force
@@ -130,7 +130,7 @@ def _readers_alarms(by_id: Mapping[str, Alarm], scope: Scope) -> list[_Rooted]:
     """A team that has no alarm of its own in an incident, as when it only lost replicas, gets a shared root's."""
     alarms = [each for each in by_id.values() if each.severity.is_alarm]
     if scope.namespaces is not None:
-        own = [each for each in (*alarms, *as_their_teams(alarms)) if scope.has_namespace(each.namespace)]
+        own = [each for each in with_teams_copies(alarms) if scope.has_namespace(each.namespace)]
         alarms = own or [each for each in alarms if not each.caused_by and each.namespace in {"", *SYSTEM_NAMESPACES}]
     return [(each, roots_of(each, by_id)) for each in alarms]
 

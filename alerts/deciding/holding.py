@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from alerts.deciding.interests import Interest, interests_in
-from alerts.deciding.matching import as_their_teams
+from alerts.deciding.matching import with_teams_copies
 from alerts.deciding.news import News
 from alerts.deciding.state import Alarm, Board, Incident, worst
 from alerts.deciding.timing import Terms
@@ -39,6 +39,6 @@ def openings_awaited_in_silence(
     heard, before = {alarm.id for alarm in audible}, terms.now - terms.settings.wait - _SPENT_WITHIN
     events = (alarm for alarm in live if alarm.is_past_event and not alarm.has_recovered and alarm.id not in heard)
     waiting = [alarm for alarm in events if board.members[alarm.id].waiting_since < before]
-    interests = interests_in(incident, [*waiting, *as_their_teams(waiting)], board, terms) if waiting else ()
+    interests = interests_in(incident, with_teams_copies(waiting), board, terms) if waiting else ()
     untold = (each for each in interests if each.recipient not in incident.notices)
     return [opening for each in untold if (opening := held_until(each, terms.now))]

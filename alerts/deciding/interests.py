@@ -5,9 +5,14 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from msgspec.structs import replace
-
-from alerts.deciding.matching import as_their_teams, concerns, is_silenced, takes, team_of
+from alerts.deciding.matching import (
+    as_if_nobodys,
+    concerns,
+    is_silenced,
+    takes,
+    team_of,
+    with_teams_copies,
+)
 from alerts.deciding.state import Alarm, Board, Incident
 from alerts.deciding.timing import Terms
 from health.engine.troubles import Trouble
@@ -68,7 +73,7 @@ def is_left_behind(alarm: Alarm) -> bool:
 
 
 def audible_among(live: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:
-    alarms = [*live, *as_their_teams(live)]
+    alarms = with_teams_copies(live)
     if not terms.silences:
         return alarms
     return [each for each in alarms if not is_silenced(terms.silences, board.cluster, each, board.roots_of(each))]
@@ -95,26 +100,22 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
         # A missing Slack channel wakes nobody else if the team's own pager has gone off.
         grave = {alarm.id for alarm in theirs if alarm.severity is Severity.CRITICAL}
         is_awake = recipient not in terms.keeping_state and bool(paged & ids) and grave <= paged
-        for stand_in in offer(_as_if_nobodys(theirs), terms.keeping_state if is_awake else ()):
+        for stand_in in offer(as_if_nobodys(theirs), terms.keeping_state if is_awake else ()):
             stand_in.unreached |= {alarm.team: why for alarm in theirs if stand_in.recipient != recipient}
     unrouted = _of_unrouted_teams(audible, board, terms)
-    for stand_in in offer(_as_if_nobodys(unrouted)):
+    for stand_in in offer(as_if_nobodys(unrouted)):
         stand_in.unreached |= {alarm.team: "No route takes its alarms." for alarm in unrouted}
     return list(found.values())
 
 
 def concerned_with(live: list[Alarm], board: Board, terms: Terms) -> dict[str, list[Alarm]]:
     """By recipient, those that their routes are about, even if silenced or not grave enough for them."""
-    alarms = [*live, *as_their_teams(live)]
-    alarms += _as_if_nobodys(_of_unrouted_teams(alarms, board, terms))
+    alarms = with_teams_copies(live)
+    alarms += as_if_nobodys(_of_unrouted_teams(alarms, board, terms))
     found: defaultdict[str, list[Alarm]] = defaultdict(list)
     for _, recipient, theirs, _ in _deliveries(alarms, concerns, board, terms):
         found[recipient] += (board.alarms[each.id] for each in theirs)
     return found
-
-
-def _as_if_nobodys(alarms: list[Alarm]) -> list[Alarm]:
-    return [replace(alarm, team="") for alarm in alarms]
 
 
 def _of_unrouted_teams(alarms: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:

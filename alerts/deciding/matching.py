@@ -92,6 +92,15 @@ def as_their_teams(findings: Iterable[_F]) -> list[_F]:
     return [replace(each, namespace=each.backed_by) for each in findings if each.backed_by]
 
 
+def with_teams_copies(findings: Sequence[_F]) -> list[_F]:
+    return [*findings, *as_their_teams(findings)]
+
+
+def as_if_nobodys(findings: Iterable[_F]) -> list[_F]:
+    """The routes for what has no team match these copies."""
+    return [replace(each, team="") for each in findings]
+
+
 def takes(route: Route, cluster: str, finding: Finding, namespace_labels: Mapping[str, str]) -> bool:
     about = (cluster, finding, namespace_labels)
     return matches(route.match, *about) and not is_excluded(route, *about)

@@ -84,7 +84,7 @@ def is_news(alarm: Alarm, notice: Notice, interest: Interest) -> bool:
 
 
 def is_another_trouble(lead: Alarm, notice: Notice, interest: Interest) -> bool:
-    """Than the one that they were paged for, so that a pager must go off again."""
+    """Whether it differs from what they were paged for, so that a pager must go off again."""
     is_another_outage = notice.part and lead.is_outage and _is_worse(lead, notice)
     return _is_handed_over(lead, notice, interest) or bool(is_another_outage and notice.course.is_back_after(notice.at))
 
@@ -103,9 +103,13 @@ def _is_urgent(alarm: Alarm, notice: Notice, interest: Interest, terms: Terms) -
 
 def _is_worse(alarm: Alarm, notice: Notice) -> bool:
     is_graver = alarm.severity.rank > notice.severity.rank
-    is_new_outage = alarm.is_outage and str(alarm.ref) not in (*(notice.down or ()), *notice.course.known)
+    is_new_outage = alarm.is_outage and not _was_given_as_down(str(alarm.ref), notice)
     has_come_true = notice.was_foreseen and alarm.rule != RUNNING_OUT.id
     return is_graver or is_new_outage or has_come_true or not (notice.lasting or alarm.is_past_event)
+
+
+def _was_given_as_down(workload: str, notice: Notice) -> bool:
+    return workload in (notice.down or ()) or workload in notice.course.known
 
 
 def _end_of_wait(interest: Interest, alarm: Alarm, terms: Terms) -> datetime:

@@ -25,14 +25,14 @@ def recall(incident: Incident, earlier: Sequence[EarlierIncident]) -> None:
 
 def episodes_before(incident: Incident, notice: Notice) -> list[Episode]:
     """The present one may be stored already, if another recipient has been told of its end."""
-    return [each for each in incident.episodes.get(notice.part, ()) if each.ended_at <= (notice.since or notice.at)]
+    return [each for each in incident.episodes.get(notice.part, ()) if each.ended_at <= notice.began_at]
 
 
 def longest_gap_for(incident: Incident, notice: Notice) -> timedelta:
     if not notice.part:
         return incident.longest_gap
     earlier = [([each.began_at], each.ended_at, timedelta()) for each in episodes_before(incident, notice)]
-    return _longest_gap(notice.since or notice.at, earlier)
+    return _longest_gap(notice.began_at, earlier)
 
 
 def _longest_gap(began_at: datetime, earlier: Sequence[tuple[list[datetime], datetime, timedelta]]) -> timedelta:
@@ -61,7 +61,7 @@ def has_flickered(incident: Incident) -> bool:
 def end_episode(incident: Incident, notice: Notice, at: datetime) -> None:
     earlier = episodes_before(incident, notice)
     if notice.part and len(earlier) == len(incident.episodes.get(notice.part, ())):
-        incident.episodes[notice.part] = [Episode(notice.since or notice.at, at), *earlier][:_MOST_EPISODES]
+        incident.episodes[notice.part] = [Episode(notice.began_at, at), *earlier][:_MOST_EPISODES]
 
 
 def held_open_for(longest_gap: timedelta) -> timedelta:

@@ -6,7 +6,7 @@ from functools import cache
 
 from alerts.deciding.ending import CHOSEN_ENDINGS, ending_of, is_out_of_sight, quiet_needed
 from alerts.deciding.interests import concerned_with, interests_in, is_left_behind, teams_in
-from alerts.deciding.matching import Recipients, as_their_teams
+from alerts.deciding.matching import Recipients, with_teams_copies
 from alerts.deciding.recurrence import end_episode, longest_gap_for
 from alerts.deciding.state import Alarm, Board, Entry, Incident, Notice, Reason
 from alerts.deciding.timing import Terms, is_confirmed_at
@@ -81,7 +81,7 @@ def _void_acknowledgements_for(namespaces: set[str], incident: Incident, board: 
 def _taken(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> set[str]:
     """The recipients for whom some alarm is grave enough, even if it is silenced."""
     alarms = [alarm for alarm in live if not is_left_behind(alarm)]
-    return {each.recipient for each in interests_in(incident, [*alarms, *as_their_teams(alarms)], board, terms)}
+    return {each.recipient for each in interests_in(incident, with_teams_copies(alarms), board, terms)}
 
 
 def _concerned(incident: Incident, live: list[Alarm], board: Board, terms: Terms) -> dict[str, list[Alarm]]:

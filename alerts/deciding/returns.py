@@ -37,7 +37,7 @@ def _next_course(notice: Notice, terms: Terms, *, is_there: bool) -> Course:
         return course
     if terms.now - course.away_since < terms.settings.resolve_after:
         return replace(course, away_since=None)
-    lasted = course.away_since - (course.back_at or notice.since or notice.at)
+    lasted = course.away_since - (course.back_at or notice.began_at)
     return replace(course, away_since=None, back_at=terms.now, longest=max(course.longest, lasted))
 
 

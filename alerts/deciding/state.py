@@ -125,6 +125,11 @@ class Notice(Struct):
     stands_in_for: list[str] = []
     course: Course = Course()
 
+    @property
+    def began_at(self) -> datetime:
+        """A notice from an earlier release has no `since`."""
+        return self.since or self.at
+
 
 class Acknowledged(NamedTuple):
     severity: Severity

@@ -12,7 +12,7 @@ from health.objects.meta import Ref
 
 # No namespace has this name, so no limited reader is shown a quote from it.
 NO_TEAM = "?"
-# Nor this. It marks a command that changes a node, which is not for a limited reader to run.
+# No namespace has this name either. It marks a command that changes a node, which is not for a limited reader to run.
 PLATFORM_TEAM = "!"
 
 

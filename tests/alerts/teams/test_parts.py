@@ -20,6 +20,17 @@ def move(world, served, node):
     (served.unready if node == "worker-1" else served.ready)(world.seconds)
 
 
+def hit_a_standard_tier_three_times(world, longer_by):
+    world.put(namespace("shop", "shop"))
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    for _ in range(3):
+        fail_the_node(world, cart)
+        world.run(longer_by)
+        revive_the_node(world, cart)
+    return cart
+
+
 def test_a_teams_page_ends_with_its_own_part(world, service, smtp):
     cart, _ = lose_a_node(world)
 
@@ -95,13 +106,7 @@ def test_a_crash_of_its_own_is_no_return_of_the_node(world, service):
 
 
 def test_a_workload_that_is_reported_only_once_its_node_is_back_pages_no_more(world, service):
-    world.put(namespace("shop", "shop"))
-    cart = Served(world, "cart", "worker-1")
-    world.run(10)
-    for _ in range(3):
-        fail_the_node(world, cart)
-        world.run(60)
-        revive_the_node(world, cart)
+    cart = hit_a_standard_tier_three_times(world, longer_by=60)
 
     world.kill("worker-1")
     world.run(40)
@@ -156,13 +161,7 @@ def test_what_a_node_leaves_behind_does_not_make_its_incident_a_teams(world):
 
 
 def test_a_page_has_the_history_of_the_warnings_before_it(world, service, smtp):
-    world.put(namespace("shop", "shop"))
-    cart = Served(world, "cart", "worker-1")
-    world.run(10)
-    for _ in range(3):
-        fail_the_node(world, cart)
-        world.run(30)
-        revive_the_node(world, cart)
+    hit_a_standard_tier_three_times(world, longer_by=30)
 
     assert (service.paged("shop"), subjects_to(smtp, "shop")[-1].split()[0]) == (["trigger"], "[CRITICAL]")
 

@@ -28,6 +28,13 @@ def read(client, route="api-incident"):
     return client.get(reverse(route, args=[IncidentRecord.objects.get().pk]))
 
 
+def crash_the_cart(world):
+    cart = Served(world, "cart", "worker-1")
+    world.run(10)
+    cart.crash(world.seconds)
+    world.run(60)
+
+
 def reminded(smtp):
     return [name for name in ("shop", "pay", "platform") if any("Still open" in s for s in subjects_to(smtp, name))]
 
@@ -76,10 +83,7 @@ def test_taking_on_the_node_covers_the_pages_so_far_but_not_a_later_one(world, s
 
 
 def test_a_teams_acknowledgement_does_not_pass_to_the_next_team(world, service, people):
-    cart = Served(world, "cart", "worker-1")
-    world.run(10)
-    cart.crash(world.seconds)
-    world.run(60)
+    crash_the_cart(world)
     post(people["ann"], "api-acknowledgement")
     world.run(10)
 
@@ -124,10 +128,7 @@ def test_a_part_that_fails_again_is_not_acknowledged_already(world, service, peo
 def test_a_teams_acknowledgement_of_its_own_incident_covers_a_route_for_everything(world, service, settings, people):
     settings.ALERT_TO = ["all@example.com"]
     service.use("pagerduty")
-    cart = Served(world, "cart", "worker-1")
-    world.run(10)
-    cart.crash(world.seconds)
-    world.run(60)
+    crash_the_cart(world)
 
     post(people["ann"], "api-acknowledgement")
     world.run(10)

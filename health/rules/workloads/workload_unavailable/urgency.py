@@ -17,7 +17,7 @@ from health.workloads.outage_timing import FIRST_SYNC, lost_readiness_at
 from health.workloads.revisions import Revision, revisions_of
 
 _SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
-# With the Recreate strategy, the new revision is made only once they have.
+# With the Recreate strategy, the new revision is made only once the old pods have stopped.
 _OLD_PODS_STOP_WITHIN = timedelta(minutes=2)
 
 
@@ -83,7 +83,12 @@ def is_being_rolled_out(workload: Workload, pods: Sequence[Pod], since: datetime
     revisions = revisions_of(workload, context.snapshot)
     # Nothing says when a rollback was.
     is_for_a_revision = _is_for_one_of(revisions, since) or any(each.is_reused for each in revisions[-1:])
-    return is_for_a_revision and not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating)
+    return is_for_a_revision and not _has_stopped_serving(pods, context)
+
+
+def _has_stopped_serving(pods: Sequence[Pod], context: Context) -> bool:
+    """Whether a pod that is to stay was Ready, and no longer is."""
+    return any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating)
 
 
 def _is_for_one_of(revisions: Sequence[Revision], start: datetime) -> bool:
@@ -94,7 +99,7 @@ def _is_for_one_of(revisions: Sequence[Revision], start: datetime) -> bool:
 def has_relapsed(workload: Workload, pods: Sequence[Pod], since: datetime, short: timedelta, context: Context) -> bool:
     """A pod that served has stopped by itself, soon after an outage that raised no alarm or was at most `short`."""
     last = next(_run_before(workload, pods, since, context), None)
-    if last is None or not any(lost_readiness_at(pod, context) for pod in pods if not pod.is_terminating):
+    if last is None or not _has_stopped_serving(pods, context):
         return False
     start, end, is_blamed = last
     return (end - start <= short or not is_blamed) and is_dense(end - start, gap=since - end)
