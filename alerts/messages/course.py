@@ -22,7 +22,7 @@ def history_of(entry: Entry) -> str:
     """Sentences to put after the facts of an alarm, each with the full stop before it."""
     sentences = _history_of_their_part(entry) if entry.notice.part else _history_of_the_whole(entry)
     if entry.stayed_since:
-        sentences.append(f"This time it has not cleared: it has been back since {format_time(entry.stayed_since)}")
+        sentences.append(f"This time it has not cleared: its alarm opened at {format_time(entry.stayed_since)}")
     elif gap := longest_gap_for(entry.incident, entry.notice):
         quiet = format_duration(held_open_for(gap))
         sentences.append(f"As it keeps coming back, it stays open as one incident until it has been quiet for {quiet}")

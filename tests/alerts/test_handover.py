@@ -177,6 +177,20 @@ def test_a_service_that_flaps_under_one_alarm_keeps_coming_back(world, ada, up, 
     assert [each["times"] for each in ada.get(JSON).json()["recurring"]["results"]] == times
 
 
+def test_a_gap_in_the_polls_does_not_make_two_outages_of_one(world, ada):
+    cart = Served(world, "cart", "worker-1")
+    world.run(20)
+    for _ in range(2):
+        crash_for(world, cart, 80)
+    cart.crash(world.seconds)
+    world.run(80)
+
+    world.skip(600)
+    world.run(20)
+
+    assert [each["times"] for each in ada.get(JSON).json()["recurring"]["results"]] == [3]
+
+
 def test_a_maintenance_window_is_listed_from_a_day_before(world, ada):
     for days, reason in ((0, "Tonight"), (3, "Later")):
         hours = {"days": f"{NOW + timedelta(days=days):%a}", "from": "22:00", "to": "23:00"}

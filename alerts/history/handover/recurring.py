@@ -37,15 +37,16 @@ def times_by_latest(shift: Shift, since: datetime) -> dict[str, tuple[int, int]]
 def _repeated_outages(shift: Shift, since: datetime) -> dict[str, list[datetime]]:
     """By group, when its workload lost every replica. One that flaps quickly has a single alarm through all of them."""
     spells = restricted(DowntimeSpell.objects.all(), shift.viewpoint.viewer.scope).exclude(group="")
-    spells = spells.filter(cluster__in=shift.viewpoint.clusters, available=0, is_watched=True)
+    spells = spells.filter(cluster__in=shift.viewpoint.clusters, available=0)
     in_shift = spells.filter(Q(end__gte=shift.span.start.timestamp()) | Q(end=None)).values("group", "key")
     groups = set(in_shift.annotate(count=Count("pk")).filter(count__gte=RECURS_AT).values_list("group", flat=True))
     starts: defaultdict[tuple[str, str], list[datetime]] = defaultdict(list)
     ends: dict[tuple[str, str], float] = {}
     for batch in batches(groups):
         rows = spells.filter(group__in=batch, start__gte=since.timestamp()).order_by("start")
-        for group, key, start, end in rows.values_list("group", "key", "start", "end"):
-            if start - ends.get((group, key), 0) >= _SECONDS_TO_BE_BACK:
+        for group, key, start, end, is_watched in rows.values_list("group", "key", "start", "end", "is_watched"):
+            # A time in which kubevitals was not looking continues an outage, and begins none.
+            if is_watched and start - ends.get((group, key), 0) >= _SECONDS_TO_BE_BACK:
                 starts[group, key].append(datetime.fromtimestamp(start, UTC))
             ends[group, key] = end or start
     most_last = sorted(starts.items(), key=lambda each: len(each[1]))
