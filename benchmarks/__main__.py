@@ -5,7 +5,7 @@ from importlib import import_module
 
 NAMES = (
     *("dead_node", "check", "crashing", "calls", "large", "pages", "fleet", "growth", "usage", "forecasts"),
-    *("wait", "explain", "upgrade"),
+    *("wait", "explain", "upgrade", "checks"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -8,7 +8,7 @@ from zlib import crc32
 from msgspec import Raw
 from msgspec.structs import replace
 
-from health.checks.problems import MOST_STEPS
+from health.checks.problems import MOST_STEPS, TOO_COSTLY
 from health.objects.custom_kinds import is_custom
 from health.objects.custom_reading import conditions_in
 from health.objects.decode import parse_leniently
@@ -34,7 +34,9 @@ def checked(spec: KindSpec, checks: Iterable[Check]) -> KindSpec:
 
 class _Tester:
     def __init__(self, spec: KindSpec, checks: list[Check]) -> None:
-        self._spec, self._checks = spec, checks
+        from health.checks.answers import Answers
+
+        self._spec, self._checks, self._answers = spec, checks, Answers()
         self._steps_left = {each.id: _STEPS_AT_FIRST for each in checks}
 
     def read(self, data: bytes | Raw) -> KubeObject:
@@ -52,18 +54,12 @@ class _Tester:
         return {**whole} if is_custom(spec.kind) else {**whole, "apiVersion": spec.api_version, "kind": spec.kind}
 
     def _outcome(self, check: Check, obj: KubeObject, fields: dict[str, Any]) -> CheckOutcome | None:
-        from health.checks.expression import TOO_COSTLY, ExpressionError, Run, holds
-
         if self._steps_left[check.id] < 0:
             return CheckOutcome(check.id, error=TOO_COSTLY)
-        run = Run(MOST_STEPS)
-        try:
-            if not holds(check.when, fields, run):
-                return None
-        except ExpressionError as error:
-            return CheckOutcome(check.id, error=str(error))
-        finally:
-            self._steps_left[check.id] += _STEPS_FOR_EACH - (MOST_STEPS - run.steps_left)
+        holds, error, steps = self._answers.of(check.when, fields)
+        self._steps_left[check.id] += _STEPS_FOR_EACH - steps
+        if not holds:
+            return CheckOutcome(check.id, error=error) if error else None
         named = check.when.replace("'", '"')
         changes = (
             each.last_transition_time for each in conditions_in(fields.get("status")) if f'"{each.type}"' in named

@@ -16,7 +16,8 @@ from celpy.celparser import CELParseError, CELParser
 from celpy.evaluation import Activation, CELEvalError, Evaluator, base_functions
 from lark import Tree
 
-TOO_COSTLY = "it takes too many steps"
+from health.checks.problems import TOO_COSTLY
+
 _LONGEST = 4000
 _MACROS = ("all", "exists", "exists_one", "filter", "map")
 # With one child, these only stand for the grammar's levels of precedence.
@@ -83,6 +84,12 @@ class Run:
     fault: str = ""
 
 
+def unwrapped(tree: Tree[Any]) -> Tree[Any]:
+    while len(tree.children) == 1 and tree.data in _LEVELS:
+        tree = tree.children[0]
+    return tree
+
+
 class _Evaluator(Evaluator):
     """Counts its steps, and tells a missing field from a fault."""
 
@@ -97,9 +104,7 @@ class _Evaluator(Evaluator):
         return [self.visit(child) if isinstance(child, Tree) else child for child in tree.children]
 
     def visit(self, tree: Tree[Any]) -> Any:
-        while tree.data in _LEVELS and len(tree.children) == 1:
-            tree = tree.children[0]
-        run, errors_before = self._run, self._run.errors
+        tree, run, errors_before = unwrapped(tree), self._run, self._run.errors
         try:
             value = super().visit(tree)
         except _TooCostlyError:

@@ -9,6 +9,7 @@ from health.objects.other_kinds import OTHER_SPECS
 from health.policy import Check, Policy
 
 MOST_STEPS = 20_000
+TOO_COSTLY = "it takes too many steps"
 # By their names in `kind`. Only some Events and Leases are read.
 CHECKABLE = {
     spec.full_name: spec for spec in (SPECS | OTHER_SPECS).values() if spec.resource not in ("events", "leases")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from health.checks import answers
+from health.checks.answers import Answers
 from health.checks.expression import ExpressionError, Run, holds
 
 ENV = [{"name": f"FROM_SECRET_{number}"} for number in range(60)] + [{"name": "PASSWORD", "value": "hunter2"}]
@@ -26,6 +28,14 @@ ANSWERS = {
     "object.spec.env.filter(e, has(e.value)).map(e, e.name) == ['PASSWORD']": True,
     "object.spec.env.all(e, size(e.name) > 3)": True,
     "object.spec.env.all(e, e.value == 'other')": False,
+    "object.spec.env.exists(object, object.name == 'PASSWORD') && object.spec.replicas == 3": True,
+    "object.spec.env.exists(e, [object.metadata].exists(e, e.name == 'web'))": True,
+    "object.spec.env.filter(e, e.name == 'PASSWORD')[0].value == 'hunter2'": True,
+    "object.spec.env.map(e, e)[60].value == 'hunter2'": True,
+    "object.spec.env.exists_one(e, size(e) == 2)": True,
+    "object.metadata.exists(key, key == 'labels') && object.metadata.name == 'web'": True,
+    "(object.spec).replicas == 3 && .object.metadata.name == 'web'": True,
+    "object['spec'].replicas == 3 && size(object) == 2": True,
     # A field is missing.
     "object.status.conditions.exists(c, c.type == 'Ready')": False,
     "!object.status.conditions.exists(c, c.type == 'Ready')": False,
@@ -62,6 +72,7 @@ ERRORS = {
 @pytest.mark.parametrize(("source", "answer"), ANSWERS.items())
 def test_answers(source, answer):
     assert holds(source, OBJECT, Run(20_000)) is answer
+    assert Answers().of(source, OBJECT)[:2] == (answer, "")
 
 
 @pytest.mark.parametrize(("source", "words"), ERRORS.items())
@@ -69,3 +80,16 @@ def test_an_error_is_told_without_any_value(source, words):
     with pytest.raises(ExpressionError, match=words) as raised:
         holds(source, OBJECT, Run(20_000))
     assert "hunter2" not in str(raised.value)
+    assert Answers().of(source, OBJECT)[:2] == (False, str(raised.value))
+
+
+def test_objects_that_agree_in_what_is_read_are_evaluated_once(monkeypatch):
+    evaluated = []
+    monkeypatch.setattr(answers, "holds", lambda *given: evaluated.append(given) or holds(*given))
+    known, restarts = Answers(), [0, 9, 0, 9, 0, 9.0, "9"]
+    pods = [{"status": {"all": [{"id": number, "restarts": each}]}} for number, each in enumerate(restarts)]
+
+    found = [known.of("object.status.all.exists(c, c.restarts == 9)", pod).holds for pod in pods]
+
+    assert found == [False, True, False, True, False, True, False]
+    assert len(evaluated) == 4
