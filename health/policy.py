@@ -136,7 +136,7 @@ class Policy:
 
         self._labels_of: Callable[[str], Mapping[str, str]] = lambda namespace: {}
         self._entries: dict[str, list[NamespaceSettings]] = {}
-        self._named_rules = {rule for scope in scopes for rule in scope.rules}
+        self._named_rules = {rule for scope in scopes for rule in scope.rules} | self.checks.keys()
 
     def knowing(self, labels_of: Callable[[str], Mapping[str, str]]) -> "Policy":
         """The same, for one poll, with a way to look up a Namespace's labels."""
@@ -159,8 +159,6 @@ class Policy:
 
     def settings(self, rule: str, namespace: str = "") -> list[RuleSettings]:
         """Weakest first."""
-        if not self.namespaces and rule not in self._named_rules:
-            return []
         found = [scope.rules[rule] for scope in self.scopes if rule in scope.rules]
         for entry in self.entries_for(namespace):
             # Turning a namespace on again must not turn on a rule that is off everywhere.
@@ -170,6 +168,8 @@ class Policy:
         return found
 
     def is_enabled(self, rule: str, namespace: str = "") -> bool:
+        if not self.namespaces and rule not in self._named_rules:
+            return True
         for settings in reversed(self.settings(rule, namespace)):
             if settings.enabled is not None:
                 return settings.enabled
@@ -179,6 +179,8 @@ class Policy:
         return any(self.is_enabled(rule, each) for each in ("", *self.namespaces))
 
     def severity(self, rule: str, cause: str, namespace: str, default: Severity) -> Severity:
+        if not self.namespaces and rule not in self._named_rules:
+            return default
         severity = default
         for settings in self.settings(rule, namespace):
             chosen = settings.severity.get(cause) if isinstance(settings.severity, dict) else settings.severity
@@ -194,6 +196,8 @@ class Policy:
 
     def tuning_of(self, rule: str, subject: Ref) -> str:
         """A checksum of the settings that move the line between well and unwell. Empty if all are the defaults."""
+        if subject.kind != "Node" and not self.namespaces and rule not in self._named_rules:
+            return ""
         tuning: list[object] = [self.thresholds(rule, subject.namespace)]
         if check := self.checks.get(rule):
             tuning += [check.kind, check.when]

@@ -73,6 +73,8 @@ def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) ->
 def _calls_by_its_words(complaint: Complaint, known: list[Service]) -> list[Call]:
     """For when it gives no address."""
     crash, line = complaint.crash, complaint.line
+    if not (known or crash):
+        return []
     words = set(re.findall(r"[\w-]+", line.lower())) if crash or not is_its_own_error(line) else set()
     if mentioned := [Call(each, is_named=crash is not None) for each in known if each.name in words]:
         return mentioned

@@ -30,6 +30,7 @@ _NO_LAST_WORDS = (0, 137, 143)
 _NEVER_RAN = (126, 127, 132)
 
 
+@once_per(lambda pod: pod.controller)
 def template_of(pod: Pod, context: Context) -> PodTemplate | None:
     """Only templates keep what a pod calls and reads."""
     for ref in (pod.controller, context.snapshot.top_owner(pod)):
@@ -45,7 +46,7 @@ def last_words_of(run: Terminated | None, log: str | None) -> str:
     return log if log and not read_crash(run.output) and (read_crash(log) or not run.output) else run.output
 
 
-@dataclass(frozen=True)
+@dataclass
 class Complaint:
     pod: Pod
     # Of the container that fails.
@@ -56,14 +57,11 @@ class Complaint:
     earlier: Finding | None
     context: Context
 
-    @property
-    def crash(self) -> Crash | None:
-        return read_crash(self.words) if self.words else None
-
-    @cached_property
-    def line(self) -> str:
-        """In which it says that it fails. Empty if it says nothing of the kind."""
-        return failure_line(self.words) if self.words else ""
+    def __post_init__(self) -> None:
+        self.controller = self.pod.controller
+        self.crash: Crash | None = read_crash(self.words) if self.words else None
+        # In which it says that it fails. Empty if it says nothing of the kind.
+        self.line = failure_line(self.words) if self.words else ""
 
     @property
     def is_silent(self) -> bool:
@@ -75,12 +73,10 @@ class Complaint:
     def workload(self) -> Ref:
         return self.context.snapshot.top_owner(self.pod) or self.pod.ref
 
-    @cached_property
+    @property
     def container(self) -> TemplateContainer:
         """An empty one if its template is not known."""
-        template, name = template_of(self.pod, self.context), self.status.name
-        containers = template.spec.all_containers if template else ()
-        return next((each for each in containers if each.name == name), None) or TemplateContainer(name=name)
+        return _container_in_template(self, self.context)
 
     @property
     def is_waiting(self) -> bool:
@@ -125,6 +121,18 @@ class Complaint:
         """Whether a pod just like it has started since then and stayed well, which clears what happened then."""
         started = _latest_good_start(self.pod, self.context)
         return moment is not None and started is not None and started > moment
+
+
+def container_mark(complaint: Complaint) -> tuple[Ref | None, str]:
+    """Equal for the same container of one controller's pods, which have one template."""
+    return complaint.controller, complaint.status.name
+
+
+@once_per(container_mark)
+def _container_in_template(complaint: Complaint, context: Context) -> TemplateContainer:
+    template, name = template_of(complaint.pod, context), complaint.status.name
+    containers = template.spec.all_containers if template else ()
+    return next((each for each in containers if each.name == name), None) or TemplateContainer(name=name)
 
 
 @once_per(revision_mark)

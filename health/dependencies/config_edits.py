@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from health.dependencies.blame import Blame, certainty_if
-from health.dependencies.complaints import Complaint, template_of
+from health.dependencies.complaints import Complaint, container_mark, template_of
 from health.dependencies.onsets import steady_start
 from health.dependencies.releases import Release, release_behind
 from health.engine.context import Context
@@ -83,6 +83,11 @@ def edits_read_by(containers: Iterable[TemplateContainer], pod: Pod, context: Co
     return sorted(edits, key=lambda pair: pair[0].at, reverse=True)
 
 
+@once_per(container_mark)
+def edits_of(complaint: Complaint, context: Context) -> list[tuple[Edit, str]]:
+    return edits_read_by([complaint.container], complaint.pod, context)
+
+
 def with_unknown_edits(template: PodTemplate | None, namespace: str, context: Context) -> list[Ref]:
     """The ConfigMaps that it reads, and that are not read here or come without their `managedFields`."""
     config_maps = context.snapshot.all(ConfigMap)
@@ -93,7 +98,8 @@ def with_unknown_edits(template: PodTemplate | None, namespace: str, context: Co
 def edited_config(complaint: Complaint) -> Blame | None:
     if complaint.crash and complaint.crash.detail in _NOT_FROM_A_SETTING:
         return None
-    edits = edits_read_by([complaint.container], complaint.pod, complaint.context)
+    if not (edits := edits_of(complaint, complaint.context)):
+        return None
     fitting = [(edit, bool(path) and path != "/" and path in complaint.line) for edit, path in edits]
     for edit, is_named in sorted(fitting, key=lambda pair: not pair[1]):
         if _is_to_blame(edit, is_named, complaint):
@@ -154,7 +160,7 @@ def _has_met(edit: Edit, complaint: Complaint) -> bool:
     started = server_time(
         complaint.pod, complaint.status.running_since or (run.started_at if run else None), complaint.context
     )
-    is_mounted = any(mount for _, mount in edits_read_by([complaint.container], complaint.pod, complaint.context))
+    is_mounted = any(mount for _, mount in edits_of(complaint, complaint.context))
     has_restarted = started is not None and started >= edit.at
     return (is_mounted and complaint.since - edit.at <= _RELOADED_WITHIN) or (
         has_restarted and complaint.follows(edit.at)

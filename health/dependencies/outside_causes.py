@@ -1,16 +1,15 @@
 """Look beyond a failing pod for its cause. The three rules that find a program failing all do it in this one way."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from health.dependencies.blame import Blame
 from health.dependencies.calls import called_by
 from health.dependencies.cluster_dns import stopped_dns
-from health.dependencies.complaints import Complaint, last_words_of
-from health.dependencies.config_edits import edited_config, edits_read_by
+from health.dependencies.complaints import Complaint, container_mark, last_words_of
+from health.dependencies.config_edits import edited_config, edits_of
 from health.dependencies.denied_calls import denied_call
 from health.dependencies.full_volumes import full_volume
 from health.dependencies.releases import release_behind
@@ -23,6 +22,7 @@ from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.objects.pod import Pod
 from health.pods.candidates import earlier_on
+from health.pods.memo import once_per
 from health.text.parts import NOTHING, Text
 from health.text.saying import joined, listed, say
 
@@ -51,8 +51,8 @@ def looking_outside(judge: _Judge, trouble: Trouble) -> _Judge:
         if verdict.facts.log and complaint.earlier and complaint.earlier.facts.blames:
             # It fails on, though what that log complained of is mended. Forgetting the log has it read again.
             is_stale = verdict.facts.log == complaint.earlier.facts.log
-            verdict = replace(verdict, facts=structs.replace(verdict.facts, log=None)) if is_stale else verdict
-        ruled_out = NOTHING if complaint.crash else _ruled_out(complaint)
+            verdict = replace(verdict, facts=replace(verdict.facts, log=None)) if is_stale else verdict
+        ruled_out = NOTHING if complaint.crash else _ruled_out(complaint, context)
         return replace(verdict, evidence=[*verdict.evidence, ruled_out]) if ruled_out else verdict
 
     return judge_and_look
@@ -106,22 +106,17 @@ def _blaming(verdict: Verdict, facts: Facts, blames: list[Blame], complaint: Com
         evidence=[*(say("Another cause would fit too: {rival}.", rival=each) for each in rivals), *verdict.evidence],
         remedy=remedy,
         explained_by=[*blame.roots, *verdict.explained_by],
-        facts=structs.replace(facts, blames=blame.on),
+        facts=replace(facts, blames=blame.on),
     )
 
 
-def _ruled_out(complaint: Complaint) -> Text:
-    """The same for all pods of a revision, so it is worked out once."""
-    pod, context = complaint.pod, complaint.context
-    key = (_ruled_out, pod.controller, complaint.status.name)
-    if key not in context.remembered:
-        services = called_by([complaint.container], pod.namespace, context.snapshot)
-        serving = [each for each in services if (state := serving_of(each, context)) and state.ready]
-        edits = [edit for edit, _ in edits_read_by([complaint.container], pod, context)]
-        clauses = [
-            say("what it calls has Ready pods ({it})", it=listed(serving, named="kind")) if serving else NOTHING,
-            say("the last change to its ConfigMaps was at {at}", at=edits[0].at) if edits else NOTHING,
-        ]
-        context.remembered[key] = say("Looked at: {it}.", it=joined(clauses, "; ")) if any(clauses) else NOTHING
-    line: Text = context.remembered[key]
-    return line
+@once_per(container_mark)
+def _ruled_out(complaint: Complaint, context: Context) -> Text:
+    services = called_by([complaint.container], complaint.pod.namespace, context.snapshot)
+    serving = [each for each in services if (state := serving_of(each, context)) and state.ready]
+    edits = [edit for edit, _ in edits_of(complaint, context)]
+    clauses = [
+        say("what it calls has Ready pods ({it})", it=listed(serving, named="kind")) if serving else NOTHING,
+        say("the last change to its ConfigMaps was at {at}", at=edits[0].at) if edits else NOTHING,
+    ]
+    return say("Looked at: {it}.", it=joined(clauses, "; ")) if any(clauses) else NOTHING

@@ -4,7 +4,9 @@ from datetime import datetime
 
 from health.engine.context import Context
 from health.nodes.kubelet_liveness import is_silent, last_sign, lease_silent_since, quiet_nodes
+from health.objects.meta import Ref
 from health.objects.node import Node
+from health.pods.memo import once_per
 
 
 def away_nodes(context: Context) -> dict[str, datetime]:
@@ -31,6 +33,12 @@ def down_nodes(away: dict[str, datetime], context: Context) -> dict[str, datetim
         if since := min(filter(None, times), default=None):
             down[node.name] = since
     return down
+
+
+@once_per()
+def workloads_on(node: str, context: Context) -> set[Ref]:
+    snapshot = context.snapshot
+    return set(filter(None, map(snapshot.top_owner, snapshot.pods_on(node))))
 
 
 def back_at(name: str, since: datetime, context: Context) -> datetime:

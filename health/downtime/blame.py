@@ -6,14 +6,17 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from health.dependencies.onsets import onset_of
+from health.downtime.away_nodes import workloads_on
 from health.downtime.spells import Spell
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble
-from health.findings import Finding
+from health.findings import Finding, workload_key
 from health.objects.meta import Ref
+from health.pods.candidates import pod_in
 
 _OF_A_NODE = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF)
 _OF_A_WORKLOAD = (Trouble.CANNOT_CREATE_PODS, Trouble.BAD_ROLLOUT)
+_OF_A_POD = {*POD_TROUBLES, Trouble.EVICTED}
 _COMES_AND_GOES = (Trouble.CONTAINER_FAILS, Trouble.PROBE_FAILS)
 # How much the date of an eviction, or of the start of a crash loop, may be off from that of the loss.
 _LEEWAY = timedelta(minutes=1)
@@ -44,14 +47,14 @@ class Blame:
             return min(spell.start, tie.since - SAME_LOSS)
         # A pod is back for a moment after each of its first crashes, before it is known to be in a loop.
         failing = (each for each in self._of_pods.get(spell.subject, ()) if each.trouble in _COMES_AND_GOES)
-        pods = (self._context.snapshot.pods.get(each.ref.key) for each in failing if each.group == tie.group)
+        pods = (pod_in(each, self._context.snapshot) for each in failing if each.group == tie.group)
         onsets = [onset - _LEEWAY for pod in pods if pod and (onset := onset_of(pod, self._context))]
         return min([spell.start if onsets and tie.kind == "Pod" else min(spell.outage, spell.start), *onsets])
 
     def _suspects(self, spell: Spell) -> Iterator[Finding]:
         own = self._about(spell.subject, Trouble.DOES_NOT_SERVE)
         # Its own finding may not know yet of a node that has just fallen silent, or may name an earlier one.
-        if not self._is_stranded(spell):
+        if own and not self._is_stranded(spell):
             yield from (finding for finding in own if finding.is_outage == (not spell.available))
         yield from self._about(Ref("Node", "", spell.node), *_OF_A_NODE)
         yield from own
@@ -60,9 +63,7 @@ class Blame:
             yield from self._about(spell.subject, *_OF_A_WORKLOAD)
 
     def _is_stranded(self, spell: Spell) -> bool:
-        snapshot = self._context.snapshot
-        pods = snapshot.pods_on(spell.node) if spell.node in self._away else ()
-        return any(snapshot.top_owner(pod) == spell.subject for pod in pods)
+        return spell.node in self._away and spell.subject in workloads_on(spell.node, self._context)
 
     def _about(self, subject: Ref, *troubles: Trouble) -> list[Finding]:
         found = (self._context.found.get(trouble, subject) for trouble in troubles)
@@ -70,14 +71,14 @@ class Blame:
 
     def _on_its_pods(self, spell: Spell) -> list[Finding]:
         """Those of the group that most are in come first."""
-        pods, telling = self._context.snapshot.pods, []
+        telling = []
         for finding in self._of_pods.get(spell.subject, ()):
-            pod = pods.get(finding.ref.key)
             if finding.is_past_event:
                 is_telling = finding.node == spell.node and finding.since >= spell.outage - _LEEWAY
             elif spell.end:
                 is_telling = finding.node == spell.node and finding.trouble in _COMES_AND_GOES
             else:
+                pod = pod_in(finding, self._context.snapshot)
                 # A pod that is stuck on its way out has long been replaced, unless its name is needed.
                 is_telling = pod is not None and not pod.is_serving and (pod.is_stateful or not pod.is_terminating)
             telling += [finding] if is_telling else []
@@ -93,9 +94,9 @@ class Blame:
         return {finding.id: finding for finding in self._findings}
 
     @cached_property
-    def _of_pods(self) -> dict[Ref | None, list[Finding]]:
+    def _of_pods(self) -> dict[Ref, list[Finding]]:
         by_workload = defaultdict(list)
         for finding in self._findings:
-            if finding.trouble in POD_TROUBLES or finding.trouble is Trouble.EVICTED:
-                by_workload[finding.workload].append(finding)
+            if finding.trouble in _OF_A_POD:
+                by_workload[workload_key(finding)].append(finding)
         return by_workload

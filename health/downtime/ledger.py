@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from health.downtime.away_nodes import away_nodes, back_at, down_nodes
+from health.downtime.away_nodes import away_nodes, back_at, down_nodes, workloads_on
 from health.downtime.blame import SAME_LOSS, Blame
 from health.downtime.counting import Count, Counting
 from health.downtime.record import Record
@@ -14,10 +14,11 @@ from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
 from health.text.words import one_line
-from health.workloads.long_running import long_running
+from health.workloads.long_running import LongRunning
 from health.workloads.owners import other_workloads, workload_at
 
 _log = logging.getLogger(__name__)
+_SHORT = LongRunning(where=lambda each: each.available < each.desired)
 
 
 class Ledger:
@@ -57,15 +58,13 @@ class Ledger:
         yield from (Ref("Node", "", name) for name in self._counting.down)
         yield from (workload for workload, turns in snapshot.turns.items() if turns)
         yield from self._on_nodes_that_turned
-        yield from (each.ref for each in long_running(context) if each.available < each.desired)
+        yield from (each.ref for each in _SHORT.found(context))
         yield from (each.ref for each in other_workloads(context, also=()))
 
     @cached_property
     def _on_nodes_that_turned(self) -> set[Ref]:
-        snapshot = self._context.snapshot
-        nodes = self._away.keys() ^ snapshot.history.away_nodes.keys()
-        pods = (pod for node in nodes for pod in snapshot.pods_on(node))
-        return {owner for pod in pods if (owner := snapshot.top_owner(pod))}
+        nodes = self._away.keys() ^ self._context.snapshot.history.away_nodes.keys()
+        return {owner for node in nodes for owner in workloads_on(node, self._context)}
 
     def _follow_node(self, record: Record) -> None:
         context, name = self._context, record.subject.name

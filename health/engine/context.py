@@ -37,6 +37,10 @@ class Context:
         thresholds: L = self.remembered[key]
         return thresholds
 
+    def close(self) -> None:
+        """Much of what it remembers refers back to it, and would wait long for the garbage collector."""
+        self.remembered.clear()
+
     def cannot_check(self, what: str) -> None:
         """Every reader is shown it, so it names no object in a namespace."""
         if what not in self.not_checked:

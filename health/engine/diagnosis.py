@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from health.blind_spots import blind_spots
 from health.downtime.ledger import Ledger
@@ -19,8 +20,8 @@ from health.engine.outcomes import Outcomes
 from health.engine.rule import Rule
 from health.engine.symptom_throttle import STORM, SymptomThrottle
 from health.engine.teams import with_teams
-from health.findings import SEVERITY_RANKS, Finding
-from health.nodes.kubelet_liveness import is_silent, quiet_nodes
+from health.findings import Finding
+from health.nodes.kubelet_liveness import silent_nodes
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.rules.catalogue import rules_for
@@ -83,11 +84,17 @@ def diagnose(
     downtime = Ledger(findings, context).carry_on()
     findings = with_teams(with_impact(findings, downtime, context), context)
     if not is_storm:
-        findings.sort(key=lambda f: (-SEVERITY_RANKS[f.severity], f.since, f.rule, f.namespace, f.name))
-    silent_nodes = {node.name for node in quiet_nodes(context) if is_silent(node.name, context)}
+        findings.sort(key=lambda f: (-f.severity.rank, f.since, f.rule, f.namespace, f.name))
+    silent = silent_nodes(context) & snapshot.nodes.keys()
     not_checked = [*blind_spots(snapshot, rules), *context.not_checked]
-    if is_partial:
-        return Diagnosis(findings, not_checked, silent_nodes, advice_notes, downtime)
-    outcomes = Outcomes(context, {each.id: each for each in findings})
-    endings = (outcomes.of_just_ended(), outcomes.now_settled(), outcomes.still_unconfirmed())
-    return Diagnosis(findings, not_checked, silent_nodes, advice_notes, downtime, *endings)
+    diagnosis = Diagnosis(findings, not_checked, silent, advice_notes, downtime)
+    if not is_partial:
+        outcomes = Outcomes(context, {each.id: each for each in findings})
+        diagnosis = replace(
+            diagnosis,
+            endings=outcomes.of_just_ended(),
+            settled=outcomes.now_settled(),
+            unconfirmed=outcomes.still_unconfirmed(),
+        )
+    context.close()
+    return diagnosis

@@ -1,33 +1,43 @@
 """Findings by rule and object. A rule asks for its own by its id, and for another's by the trouble that it reports."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import groupby
+from operator import attrgetter
 
 from health.engine.troubles import Trouble, TroubleOf
-from health.findings import Finding
+from health.findings import Finding, subject_key
 from health.objects.meta import Ref
 
 
 class FindingIndex:
     def __init__(self, findings: Iterable[Finding] = ()) -> None:
         self._by_rule: dict[str, dict[Ref, Finding]] = {}
-        for finding in findings:
-            self._put(finding)
+        # What the rules that have yet to run report.
+        self.to_come: set[Trouble | None] = set()
+        for _, of_one_rule in groupby(findings, attrgetter("rule")):
+            self._put(list(of_one_rule))
 
     def get(self, rule: str, subject: Ref) -> Finding | None:
-        return self._of(rule).get(subject)
+        return (self._by_rule.get(rule) or self.by_subject(rule)).get(subject)
 
     def all(self, rule: str) -> Collection[Finding]:
-        return self._of(rule).values()
+        return self.by_subject(rule).values()
 
-    def _of(self, rule: str) -> dict[Ref, Finding]:
+    def by_subject(self, rule: str) -> Mapping[Ref, Finding]:
+        if rule in self.to_come:
+            raise LookupError(f"{rule!r} is not known yet: it is missing from the `after` of the rule that asks")
         return self._by_rule.get(rule) or {}
 
-    def _put(self, finding: Finding) -> None:
-        of_rule = self._by_rule.get(finding.rule)
-        if of_rule is None:
-            of_rule = self._by_rule[finding.rule] = self._by_rule[finding.trouble or finding.rule] = {}
-        of_rule[finding.ref] = finding
+    def _put(self, findings: list[Finding]) -> None:
+        """All are of one rule."""
+        self._table_for(findings[0]).update(zip(map(subject_key, findings), findings, strict=True))
+
+    def _table_for(self, finding: Finding) -> dict[Ref, Finding]:
+        table = self._by_rule.get(finding.rule)
+        if table is None:
+            table = self._by_rule[finding.rule] = self._by_rule[finding.trouble or finding.rule] = {}
+        return table
 
 
 class FoundSoFar(FindingIndex):
@@ -39,12 +49,9 @@ class FoundSoFar(FindingIndex):
         self.explainers: defaultdict[TroubleOf, list[Finding]] = defaultdict(list)
         # Troubles whose finding would open now, but for the time that kubelets get after the API server was away.
         self.postponed: set[TroubleOf] = set()
-        # What the rules that have yet to run report.
-        self.to_come: set[Trouble | None] = set()
 
     def add(self, finding: Finding, explains: Iterable[TroubleOf]) -> None:
-        self._put(finding)
-        self.by_id[finding.id] = finding
+        self._table_for(finding)[subject_key(finding)] = self.by_id[finding.id] = finding
         for trouble in explains:
             self.explainers[trouble].append(finding)
 
@@ -52,8 +59,3 @@ class FoundSoFar(FindingIndex):
         """The finding that reports it, and those that explain it."""
         own, others = self.get(*trouble), self.explainers.get(trouble, [])
         return [own, *others] if own else others
-
-    def _of(self, rule: str) -> dict[Ref, Finding]:
-        if rule in self.to_come:
-            raise LookupError(f"{rule!r} is not known yet: it is missing from the `after` of the rule that asks")
-        return self._by_rule.get(rule) or {}

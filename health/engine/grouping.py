@@ -25,9 +25,8 @@ def grouped(
     """The findings with their `caused_by` and `group` filled in. A symptom is in the group of its uppermost root."""
     by_id = {finding.id: finding for finding in findings}
 
-    outages = {
-        each.ref: each.id for each in by_id.values() if each.trouble is Trouble.DOES_NOT_SERVE and each.id in roots
-    }
+    does_not_serve = Trouble.DOES_NOT_SERVE
+    outages = {each.ref: each.id for each in by_id.values() if each.trouble is does_not_serve and each.id in roots}
 
     @cache
     def top_of(finding_id: str) -> str:

@@ -11,7 +11,7 @@ from health.downtime.wording import Lack, left_unnamed, losses_line, with_counts
 from health.engine.chain import chain_line, chain_of
 from health.engine.context import Context
 from health.engine.grouping import roots_of
-from health.findings import Finding
+from health.findings import Finding, workload_key
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref, ref_from_tuple
 from health.objects.workloads import DaemonSet, Job
@@ -32,18 +32,19 @@ def with_impact(findings: Iterable[Finding], downtime: Downtime, context: Contex
     def top_from(root_id: str) -> Finding:
         return [by_id[root_id], *roots_of(by_id[root_id], by_id)][-1]
 
+    by_root = defaultdict(list)
     for finding in by_id.values():
-        top = top_from(finding.caused_by) if finding.caused_by in by_id else finding
-        if top is not finding:
-            symptoms[top.id].append(finding)
+        by_root[finding.caused_by].append(finding)
+    for root_id, explained in by_root.items():
+        if root_id in by_id:
+            symptoms[top_from(root_id).id] += explained
+    for top_id, explained in symptoms.items():
+        if workloads := _workloads_in(by_id[top_id], explained):
+            touched[top_id] = workloads
+    for finding in by_id.values():
         if finding.kind == "Node" and finding.severity.is_alarm:
             # Pods that a node took with it have no finding of their own for the first minutes.
-            touched[top.id].update(_stranded_on(finding.name, context))
-        elif top is not finding and not (top.kind == "Pod" and top.workload == finding.workload):
-            workloads = touched[top.id]
-            for each in (top, finding):
-                if each.workload_name:
-                    workloads.add(ref_from_tuple((each.workload_kind, each.namespace, each.workload_name)))
+            touched[top_from(finding.id).id].update(_stranded_on(finding.name, context))
     for workload, tie in downtime.ties.items():
         if by_id[tie].kind == "Node" and workload.kind != "Node":
             touched[top_from(tie).id].add(workload)
@@ -55,6 +56,14 @@ def with_impact(findings: Iterable[Finding], downtime: Downtime, context: Contex
     ]
 
 
+def _workloads_in(top: Finding, symptoms: list[Finding]) -> set[Ref]:
+    """Not for a pod that explains only its own workload."""
+    keys = {workload_key(each) for each in symptoms if not (each.kind == "Node" and each.severity.is_alarm)}
+    if top.kind == "Pod":
+        keys = {key for key in keys if (key if key[2] else None) != top.workload}
+    return {ref_from_tuple(key) for key in (*keys, workload_key(top)) if key[2]} if keys else set()
+
+
 def _stranded_on(node: str, context: Context) -> Iterator[Ref]:
     for pod in context.snapshot.pods_on(node) if is_silent(node, context) else ():
         if not pod.is_finished and (owner := context.snapshot.top_owner(pod)) and owner.kind != DaemonSet.kind:
@@ -63,9 +72,13 @@ def _stranded_on(node: str, context: Context) -> Iterator[Ref]:
 
 def _chain(root: Finding, symptoms: list[Finding]) -> Text:
     """Left out where the root's own words, or the line about its workloads, say as much."""
-    # The pods of a workload that have one root are one link, and a storm has very many.
+    # A workload's pods are one link, and a storm has very many. Nodes that have one root all lead to the same depth.
+    above_nodes = {each.id: (each.caused_by,) for each in symptoms if each.kind == "Node"}
     fewer = {
-        (each.caused_by, each.workload) if each.kind == "Pod" and each.workload else each.id: each for each in symptoms
+        (above_nodes.get(each.caused_by or "", each.caused_by), workload_key(each))
+        if each.kind == "Pod" and each.workload_name
+        else each.id: each
+        for each in symptoms
     }
     explaining = {each.caused_by for each in symptoms}
     links = chain_of([root, *fewer.values(), *(each for each in symptoms if each.id in explaining)])

@@ -13,9 +13,10 @@ from health.engine.symptom_throttle import SymptomThrottle
 from health.engine.tiers import WorkloadTier, declared_tier
 from health.engine.troubles import RootOfMost
 from health.findings import Finding, Severity, finding_id, title_for
+from health.objects.index import BY_IGNORED_RULES
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS, RULES
-from health.text.storing import Texts
+from health.text.storing import stored
 from health.text.words import count_of, one_line
 from health.util.progress import OnProgress, reporting
 
@@ -27,6 +28,7 @@ class Judging:
 
     def __init__(self, context: Context, throttle: SymptomThrottle | None, on_progress: OnProgress) -> None:
         self._context, self._throttle, self._on_progress = context, throttle, on_progress
+        self._can_be_muted = context.policy.mutes and bool(context.snapshot.indexed(BY_IGNORED_RULES))
         # By id, for each finding that was judged and not carried over.
         self.clues: dict[str, Clues] = {}
 
@@ -41,17 +43,18 @@ class Judging:
             self._report(f"{rule.id} failed", error)
             self.keep_earlier(rule)
             return
+        resting = self._throttle.resting(rule.id) if self._throttle else {}
         for candidate in reporting(candidates, self._on_progress):
             subject = candidate.ref
-            if self._throttle and (resting := self._throttle.resting(rule.id, subject)):
-                context.found.add(resting, rule.explains(resting, context))
+            if standing := resting.get(subject):
+                context.found.add(standing, rule.explains(standing, context))
                 continue
             try:
                 verdict = rule.judge(candidate, context)
                 if verdict is None:
                     continue
                 if verdict is not UNDECIDED:
-                    self._open(rule, finding_from(rule, subject, verdict, context), verdict)
+                    self._open(rule, subject, verdict)
                     continue
             except Exception as error:
                 failed, first_failure = failed + 1, first_failure or (subject, error)
@@ -74,15 +77,16 @@ class Judging:
         if self._is_wanted(finding):
             self._context.found.add(finding, rule.explains(finding, self._context))
 
-    def _open(self, rule: Rule[Any], finding: Finding, verdict: Verdict) -> None:
+    def _open(self, rule: Rule[Any], subject: Ref, verdict: Verdict) -> None:
+        context, postponed = self._context, self._context.found.postponed
+        finding = finding_from(rule, subject, verdict, context)
         if not self._is_wanted(finding):
             return
-        context, postponed = self._context, self._context.found.postponed
         if postponed and self._must_wait(finding, verdict):
             # A symptom that opened before its root would be mailed as an incident of its own. So would its symptoms.
             postponed.update([finding.trouble_of] if rule.reports else [], rule.explains(finding, context))
         else:
-            self.clues[finding.id] = Clues(verdict.explained_by, is_dated=verdict.since is not None)
+            self.clues[finding.id] = Clues(verdict.explained_by, verdict.since is not None)
             context.found.add(finding, rule.explains(finding, context))
 
     def _must_wait(self, finding: Finding, verdict: Verdict) -> bool:
@@ -92,16 +96,19 @@ class Judging:
         return is_new and not self._context.found.postponed.isdisjoint(suspects)
 
     def _is_wanted(self, finding: Finding) -> bool:
-        policy = self._context.policy
-        is_muted = policy.mutes and is_ignored(finding, self._context.snapshot)
-        return policy.is_enabled(finding.rule, finding.namespace) and not is_muted
+        if self._can_be_muted and is_ignored(finding, self._context.snapshot):
+            return False
+        return self._context.policy.is_enabled(finding.rule, finding.namespace)
 
 
 def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Context) -> Finding:
     snapshot, cause = context.snapshot, rule.causes[verdict.cause]
     facts = verdict.facts or rule.facts()
-    obj, earlier = snapshot.get(subject), context.earlier.get(rule.id, subject)
-    workload = verdict.workload or (snapshot.top_owner(obj) if obj else None)
+    earlier, workload, labels = context.earlier.get(rule.id, subject), verdict.workload, verdict.labels
+    if not (workload and labels):
+        obj = snapshot.get(subject)
+        workload = workload or (snapshot.top_owner(obj) if obj else None)
+        labels = labels or (obj.metadata.labels if obj else earlier.labels if earlier else {})
     since, is_past_event = verdict.since or context.now, cause.past_event_of == subject.kind
     # An open finding keeps its start as its cause moves on. Each past event has a time of its own.
     if earlier and (verdict.since is None or (earlier.since < since and not is_past_event)):
@@ -110,15 +117,15 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         facts = replace(facts, tuning=tuning)
     if verdict.becomes:
         facts = replace(facts, becomes=finding_id(snapshot.cluster, REPORTERS[verdict.becomes].id, subject))
-    title = rule.title_of(verdict.cause, verdict.detail)
-    certainty = cause.details.get(verdict.detail or "", cause).certainty
+    known = cause.details.get(verdict.detail or "", cause)
+    title, certainty = known.title, known.certainty
     if why := verdict.owing_to:
         certainty = why.certainty or certainty
         title += f" ({RULES[why.rule].title_of(why.cause, why.detail)})"
     severity = context.policy.severity(rule.id, verdict.cause, subject.namespace, verdict.severity)
     if severity is Severity.CRITICAL and declared_tier(workload or subject, snapshot) == WorkloadTier.LOW:
         severity = Severity.WARNING
-    texts = Texts(verdict.summary, verdict.evidence, verdict.remedy).stored()
+    summary, evidence, remedy, marks = stored(verdict.summary, verdict.evidence, verdict.remedy)
     return Finding(
         id=finding_id(snapshot.cluster, rule.id, subject),
         rule=rule.id,
@@ -135,13 +142,13 @@ def finding_from(rule: Rule[Any], subject: Ref, verdict: Verdict, context: Conte
         node=verdict.node or (subject.name if subject.kind == "Node" else ""),
         since=since,
         title=title_for(subject, workload, title),
-        summary=texts.summary,
-        evidence=texts.evidence,
-        remedy=texts.remedy,
-        marks=texts.marks,
+        summary=summary,
+        evidence=evidence,
+        remedy=remedy,
+        marks=marks,
         workload_kind=workload.kind if workload else "",
         workload_name=workload.name if workload else "",
         backed_by=verdict.backed_by,
-        labels=verdict.labels or (obj.metadata.labels if obj else earlier.labels if earlier else {}),
+        labels=labels,
         facts=facts,
     )

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from health.engine.context import Context
 from health.engine.troubles import REPORTING_LAG, Layer, RootOfMost, Shown, Suspect
 from health.findings import Finding
 
 
-class Clues(NamedTuple):
+class Clues(Struct, frozen=True, gc=False):
     """What a verdict says about where its root may be."""
 
     suspects: Sequence[Suspect]
@@ -24,14 +25,17 @@ def choose_roots(context: Context, clues: Mapping[str, Clues], layers: Mapping[s
     `layers` is by rule.
     """
     links, found = _Links(context, clues, layers), context.found
-    for finding in found.by_id.values():
-        if finding.id in clues:
-            candidates = links.first_accounting_for(finding, clues[finding.id].suspects)
+    by_id, explained = found.by_id, {trouble for trouble, _ in found.explainers}
+    for finding in by_id.values():
+        if own := clues.get(finding.id):
+            candidates = links.first_accounting_for(finding, own.suspects)
         else:
-            candidates = [found.by_id[finding.caused_by]] if finding.caused_by in found.by_id else []
-        if finding.trouble and (explainers := found.explainers.get((finding.trouble, finding.ref))):
+            candidates = [by_id[finding.caused_by]] if finding.caused_by in by_id else []
+        if finding.trouble in explained and (explainers := found.explainers.get(finding.trouble_of)):
             candidates = [*candidates, *links.in_time(explainers, finding)]
-        links.link(finding, sorted(candidates, key=lambda root: layers[root.rule]) if candidates[1:] else candidates)
+        if len(candidates) > 1:
+            candidates = sorted(candidates, key=lambda root: layers[root.rule])
+        links.link(finding, candidates)
     # Votes come last, as they count the links of others.
     for finding_id, each in clues.items():
         for vote in each.suspects:
@@ -45,6 +49,7 @@ class _Links:
         self._found, self._earlier, self._layers = context.found, context.earlier, layers
         self._undated = {finding_id for finding_id, each in clues.items() if not each.is_dated}
         self.roots: dict[str, str] = {}
+        self._explaining: set[str] = set()
 
     def first_accounting_for(self, symptom: Finding, suspects: Iterable[Suspect]) -> list[Finding]:
         for suspect in suspects:
@@ -65,13 +70,11 @@ class _Links:
         return root.ref == symptom.ref or (earlier is not None and earlier.caused_by == root.id)
 
     def link(self, finding: Finding, candidates: Iterable[Finding]) -> None:
-        """To the first that would not close a circle."""
+        """To the first that would not close a circle, which it can only do if it explains something itself."""
         for root in candidates:
-            above: str | None = root.id
-            while above and above != finding.id:
-                above = self.roots.get(above)
-            if not above:
+            if root.id != finding.id and not (finding.id in self._explaining and finding.id in self._above(root.id)):
                 self.roots[finding.id] = root.id
+                self._explaining.add(root.id)
                 return
 
     def winners(self, vote: RootOfMost, symptom: Finding) -> Iterator[Finding]:

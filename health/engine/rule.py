@@ -7,6 +7,8 @@ from enum import Enum
 from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
+
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Layer, Suspect, Trouble, TroubleOf
@@ -36,8 +38,7 @@ UNDECIDED = Undecided.UNDECIDED
 CUSTOM_KINDS, OTHER_OWNERS = "any custom kind", "any other owner"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
+class Verdict(Struct, frozen=True, kw_only=True, gc=False):
     """Its texts give times, never ages: a text that changes is stored again as a new version."""
 
     cause: str

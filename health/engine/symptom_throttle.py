@@ -29,26 +29,23 @@ class SymptomThrottle:
         self._turns = TURNS
         while len(context.snapshot.open_findings) > self._turns * _MOST_IN_A_TURN:
             self._turns *= 2
-        self._due_turns = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
-        self._steady_roots: dict[str, bool] = {}
+        self._due = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
 
-    def resting(self, rule: str, subject: Ref) -> Finding | None:
-        """The earlier finding, if it need not be judged in this poll."""
-        earlier = self._context.earlier.get(rule, subject)
-        if earlier is None or earlier.caused_by is None or earlier.kind == "Node" or subject in self._changed:
-            return None
-        if int(earlier.id[:4], 16) % self._turns in self._due_turns or not self._is_steady(earlier.caused_by):
-            return None
-        return earlier
+    def resting(self, rule: str) -> dict[Ref, Finding]:
+        """By subject, the rule's earlier findings that need not be judged in this poll."""
+        earlier, changed, turns, due = self._context.earlier.by_subject(rule), self._changed, self._turns, self._due
+        steady = set(filter(self._is_steady, {each.caused_by for each in earlier.values()}))
+        return {
+            subject: each
+            for subject, each in earlier.items()
+            if each.caused_by in steady and each.kind != "Node" and subject not in changed
+            if int(each.id[:4], 16) % turns not in due
+        }
 
-    def _is_steady(self, root_id: str) -> bool:
-        if root_id not in self._steady_roots:
-            before = self._context.snapshot.open_findings.get(root_id)
-            now = self._context.found.by_id.get(root_id)
-            self._steady_roots[root_id] = bool(
-                before and now and (before.cause, before.severity) == (now.cause, now.severity)
-            )
-        return self._steady_roots[root_id]
+    def _is_steady(self, root_id: str | None) -> bool:
+        before = self._context.snapshot.open_findings.get(root_id or "")
+        now = self._context.found.by_id.get(root_id or "")
+        return bool(before and now and (before.cause, before.severity) == (now.cause, now.severity))
 
 
 def _turns_between(previous: datetime, now: datetime, turns: int) -> set[int]:

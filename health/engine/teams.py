@@ -13,16 +13,19 @@ from health.objects.meta import Ref
 def with_teams(findings: Iterable[Finding], context: Context) -> list[Finding]:
     @cache
     def team_of(name: str) -> str | None:
+        if not name:
+            return ""
         namespace = context.snapshot.get(Ref("Namespace", "", name))
         return namespace.metadata.labels.get(context.policy.team_label, "") if namespace else None
 
-    def labelled(finding: Finding) -> Finding:
-        namespace = finding.namespace or finding.backed_by
-        team = team_of(namespace) if namespace else ""
+    def labelled(finding: Finding, team: str | None) -> Finding:
         if team is None:
             # A Namespace that has gone, or can't be read, has not changed hands.
             earlier = context.snapshot.open_findings.get(finding.id)
             team = earlier.team if earlier else ""
         return finding if team == finding.team else replace(finding, team=team)
 
-    return [labelled(finding) for finding in findings]
+    return [
+        each if (team := team_of(each.namespace or each.backed_by)) == each.team else labelled(each, team)
+        for each in findings
+    ]

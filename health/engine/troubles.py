@@ -7,6 +7,7 @@ that it may be `explained_by`. `health.engine.linking` then chooses each finding
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from enum import IntEnum, StrEnum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from health.objects.meta import Ref
@@ -136,10 +137,11 @@ def shown(troubles: Iterable[TroubleOf]) -> list[Shown]:
     return [Shown(*each) for each in troubles]
 
 
-def on_node(node: str, *troubles: Trouble) -> list[TroubleOf]:
+@lru_cache(maxsize=16_384)
+def on_node(node: str, *troubles: Trouble) -> Sequence[TroubleOf]:
     """None for a pod that has no node."""
     ref = Ref("Node", "", node)
-    return [Shown(each, ref) if each is Trouble.KUBELET_AWAY else (each, ref) for each in troubles] if node else []
+    return tuple(Shown(each, ref) if each is Trouble.KUBELET_AWAY else (each, ref) for each in troubles if node)
 
 
 def cut_off(cluster: Ref, zone: str) -> list[Shown]:

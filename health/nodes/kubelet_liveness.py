@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
-from health.engine.context import Context
+from health.engine.context import Context, once_per_poll
 from health.engine.rule import facts_of
 from health.engine.thresholds import Thresholds
 from health.engine.troubles import Trouble
@@ -52,6 +52,18 @@ class NodeDownFacts(Facts, frozen=True):
 
 def is_silent(node_name: str, context: Context) -> bool:
     """Whether its kubelet has stopped reporting. If so, the statuses of its pods are out of date."""
+    return node_name in silent_nodes(context)
+
+
+@once_per_poll
+def silent_nodes(context: Context) -> set[str]:
+    """With those whose Lease has outlived their Node."""
+    snapshot = context.snapshot
+    names = [*(node.name for node in quiet_nodes(context)), *(snapshot.heartbeats.keys() - snapshot.nodes.keys())]
+    return {name for name in names if _has_stopped_reporting(name, context)}
+
+
+def _has_stopped_reporting(node_name: str, context: Context) -> bool:
     node = context.snapshot.nodes.get(node_name)
     if node is not None:
         return node.ready_status == "Unknown" or lease_silent_since(node, context) is not None
@@ -64,6 +76,7 @@ def silence_limit(node_name: str, context: Context) -> timedelta:
     return context.thresholds(NodeDownThresholds).lease_silent + (beat.extra_wait if beat else timedelta())
 
 
+@once_per_poll
 def quiet_nodes(context: Context) -> list[Node]:
     """The nodes that aren't Ready or whose Lease looks old. All others are up."""
     snapshot = context.snapshot

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from health.engine.context import Context, once_per_poll
 from health.nodes.leases import Heartbeat, heartbeat_of
 from health.objects.control_plane import LeaderLease
-from health.objects.pod import Pod
+from health.objects.index import Subset
+from health.objects.pod import PENDING_PODS, Pod
 
 _SCHEDULER = "default-scheduler"
 _API_SERVERS = ("apiserver-", "kube-apiserver-")
@@ -57,17 +58,22 @@ def _is_for_the_scheduler(pod: Pod) -> bool:
     return pod.spec.scheduler_name == _SCHEDULER and not pod.spec.scheduling_gates and not pod.is_mirror
 
 
+def _has_no_answer(pod: Pod) -> bool:
+    is_answered = pod.node or pod.condition("PodScheduled") or pod.status.nominated_node_name
+    return not is_answered and _is_for_the_scheduler(pod)
+
+
+_UNANSWERED = Subset(Pod, where=_has_no_answer, within=PENDING_PODS)
+
+
 @once_per_poll
 def unseen_pods(context: Context) -> list[Pod]:
     """Those that wait for the default scheduler, and have no answer from it."""
     return [
         pod
-        for pod in context.snapshot.pods_on("")
-        if pod.status.phase == "Pending"
-        and _is_for_the_scheduler(pod)
-        and not (pod.is_terminating or pod.condition("PodScheduled") or pod.status.nominated_node_name)
+        for pod in context.snapshot.indexed(_UNANSWERED).values()
         # In a bundle, the events can be newer than the pods.
-        and not any(event.reason in _ANSWERS for event in context.snapshot.events_about(pod))
+        if not any(event.reason in _ANSWERS for event in context.snapshot.events_about(pod))
     ]
 
 

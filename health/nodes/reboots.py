@@ -65,7 +65,7 @@ def nodes_that_may_have_rebooted(since: datetime, context: Context) -> set[str]:
 def _shown_by_containers(node: str, context: Context) -> Reboot | None:
     snapshot = context.snapshot
     signs, pods = snapshot.indexed(_LAST_SIGNS), snapshot.pods_on(node)
-    if not any(pod.key in signs for pod in pods):
+    if not (signs and any(pod.key in signs for pod in pods)):
         return None
     ends = [
         _End(run.finished_at, pod, status)

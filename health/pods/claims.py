@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Trouble, TroubleOf
 from health.objects.event import Event
+from health.objects.index import Subset
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, Pod
 from health.objects.storage import PersistentVolumeClaim
@@ -19,6 +20,11 @@ def claim_names_by_volume(pod: Pod) -> dict[str, str]:
         for volume in pod.spec.volumes
         if volume.persistent_volume_claim or volume.ephemeral
     }
+
+
+_PENDING_WITH_CLAIMS = Subset(
+    Pod, where=lambda pod: not pod.spec.scheduling_gates and claim_names_by_volume(pod), within=PENDING_PODS
+)
 
 
 def claims_of(pod: Pod, context: Context) -> list[PersistentVolumeClaim]:
@@ -36,10 +42,9 @@ def is_unbound(claim: PersistentVolumeClaim) -> bool:
 @once_per_poll
 def pods_by_unbound_claim(context: Context) -> dict[Ref, list[Pod]]:
     waiting = defaultdict(list)
-    for pod in context.snapshot.indexed(PENDING_PODS).values():
-        if pod.spec.volumes and not pod.spec.scheduling_gates:
-            for claim in filter(is_unbound, claims_of(pod, context)):
-                waiting[claim.ref].append(pod)
+    for pod in context.snapshot.indexed(_PENDING_WITH_CLAIMS).values():
+        for claim in filter(is_unbound, claims_of(pod, context)):
+            waiting[claim.ref].append(pod)
     return dict(waiting)
 
 

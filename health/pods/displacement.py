@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Shown, Trouble, TroubleOf
-from health.findings import Finding
+from health.findings import Finding, workload_key
 from health.nodes.kubelet_liveness import is_silent
+from health.objects.index import Index, Subset
 from health.objects.meta import Ref
 from health.objects.node import Node
 from health.objects.pod import TERMINATING_PODS, Pod
@@ -22,18 +23,19 @@ _NODE_TROUBLES = (Trouble.KUBELET_AWAY, Trouble.MARKED_AS_OFF, Trouble.SHORT_OF_
 TAINTS_OF_TROUBLE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 # Limits the work when a whole zone is down.
 MOST_TROUBLED_NODES = 50
+# The scheduler and quotas ignore finished pods.
+_LEAVING = Subset(Pod, where=lambda pod: not pod.is_finished, within=TERMINATING_PODS)
+_LEAVING_BY_CONTROLLER = Index(Pod, keys=lambda pod: (pod.controller,), within=_LEAVING)
+_LEAVING_BY_NODE = Index(Pod, keys=lambda pod: (pod.spec.node_name,), within=_LEAVING)
 
 
 @once_per_poll
 def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
-    """Terminating pods that still use resources.
-
-    The scheduler and quotas ignore finished pods, so those are left out.
-    """
-    groups = defaultdict(list)
-    for pod in context.snapshot.indexed(TERMINATING_PODS).values():
-        if not pod.is_finished and (owner := context.snapshot.top_owner(pod)):
-            groups[owner].append(pod)
+    """Terminating pods that still use resources."""
+    groups: defaultdict[Ref, list[Pod]] = defaultdict(list)
+    for pods in context.snapshot.indexed(_LEAVING_BY_CONTROLLER).values():
+        if owner := context.snapshot.top_owner(next(iter(pods.values()))):
+            groups[owner] += pods.values()
     return dict(groups)
 
 
@@ -48,10 +50,10 @@ def displacing_alarms(context: Context) -> dict[Ref, list[TroubleOf]]:
     """For each workload, an alarm on a node that its pods are leaving or were evicted from."""
     nodes: defaultdict[Ref, set[str]] = defaultdict(set)
     for owner, pods in terminating_by_workload(context).items():
-        nodes[owner].update(pod.node for pod in pods)
+        nodes[owner].update([pod.spec.node_name for pod in pods])
     for eviction in context.snapshot.ledger.entries():
-        if workload := eviction.workload:
-            nodes[workload].add(eviction.node)
+        if eviction.workload_kind:
+            nodes[workload_key(eviction)].add(eviction.node)
     alarms = {name: alarms_on([name], context)[:1] for name in set().union(*nodes.values())}
     return {owner: next(filter(None, map(alarms.get, sorted(names))), []) for owner, names in nodes.items()}
 
@@ -104,21 +106,19 @@ def scheduler_refusal(pod: Pod) -> str:
 
 def terminating_in_the_way(pod: Pod, context: Context) -> list[Pod]:
     """The terminating pods that an unscheduled pod waits for."""
+    if not (by_node := _terminating_by_node(context)):
+        return []
     if nominated := pod.status.nominated_node_name:
-        return _terminating_by_node(context).get(nominated, [])
-    return _work_out_blockers(pod, context) if _terminating_by_node(context) else []
+        return by_node.get(nominated, [])
+    return _work_out_blockers(pod, context)
 
 
 @once_per_poll
 def _terminating_by_node(context: Context) -> dict[str, list[Pod]]:
     """Terminating pods by node, for the nodes that could take a new pod once those are gone."""
-    groups = defaultdict(list)
-    for pod in context.snapshot.indexed(TERMINATING_PODS).values():
-        if not pod.is_finished:
-            groups[pod.node].append(pod)
-    nodes = context.snapshot.nodes
+    groups, nodes = context.snapshot.indexed(_LEAVING_BY_NODE), context.snapshot.nodes
     return {
-        name: groups[name]
+        name: list(groups[name].values())
         for name in sorted(groups)
         if name in nodes and not nodes[name].spec.unschedulable and not is_silent(name, context)
     }

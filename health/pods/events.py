@@ -1,6 +1,6 @@
 """Choose an event, and quote it as evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from health.engine.context import Context
 from health.objects.event import Event
@@ -10,8 +10,10 @@ from health.text.saying import quote, say
 from health.text.words import count_of
 
 
-def latest_event(events: Iterable[Event], context: Context) -> Event | None:
-    return max(events, key=lambda event: (context.snapshot.last_seen(event) or context.now, event.name), default=None)
+def latest_event(events: Collection[Event], context: Context) -> Event | None:
+    if not events:
+        return None
+    return max(events, key=lambda event: (context.snapshot.last_seen(event) or context.now, event.name))
 
 
 def last_event(about: KubeObject, context: Context, *reasons: str) -> Event | None:

@@ -1,14 +1,14 @@
 """What is known about one particular failure, beyond its cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from health.findings import Certainty
 from health.text.parts import NOTHING, Text
 
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
+class Explanation(Struct, frozen=True, gc=False):
     detail: str | None = None
     # A clause for the summary.
     why: Text = NOTHING

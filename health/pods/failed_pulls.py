@@ -38,13 +38,12 @@ class GoodPull(NamedTuple):
 def failed_pulls(context: Context) -> dict[str, list[FailedPull]]:
     """By registry, the oldest first."""
     pulls = defaultdict(list)
-    for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS):
-        if finding.cause == "image-pull":
-            image, message = pod.container(finding.facts.container).image, finding.facts.message
-            error = read_pull_error(message, image)
-            # The finding's detail was read from the whole message, of which it keeps only a part.
-            failure = failure_of(pod, finding.since, context, finding.detail or error.detail or "", message)
-            pulls[registry_of(image)].append(FailedPull(pod, image, error, failure))
+    for pod, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, where=lambda f: f.cause == "image-pull"):
+        image, message = pod.container(finding.facts.container).image, finding.facts.message
+        error = read_pull_error(message, image)
+        # The finding's detail was read from the whole message, of which it keeps only a part.
+        failure = failure_of(pod, finding.since, context, finding.detail or error.detail or "", message)
+        pulls[registry_of(image)].append(FailedPull(pod, image, error, failure))
     return {host: sorted(each, key=lambda pull: (pull.failure.since, pull.pod.key)) for host, each in pulls.items()}
 
 

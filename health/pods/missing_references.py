@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from health.engine.context import Context, once_per_poll
 from health.objects.event import Event
+from health.objects.index import Subset
 from health.objects.meta import Ref
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Workload
@@ -56,6 +58,16 @@ class _Lack(NamedTuple):
     is_pull_secret: bool = False
 
 
+def _may_lack_something(pod: Pod) -> bool:
+    if not pod.node:
+        return bool(_named_in(scheduler_refusal(pod), pod.namespace))
+    waits = [status.state.waiting for status in pod.all_statuses]
+    return any(wait and wait.reason != "CrashLoopBackOff" for wait in waits)
+
+
+_MAY_LACK_SOMETHING = Subset(Pod, where=_may_lack_something, within=UNREADY_PODS)
+
+
 @once_per_poll
 def needs_by_object(context: Context) -> dict[Ref, list[Need]]:
     """The oldest need of each comes first."""
@@ -64,7 +76,7 @@ def needs_by_object(context: Context) -> dict[Ref, list[Need]]:
         for each in refusals(context).values()
         if each.reason.cause == "reference" and each.reason.culprit
     ]
-    for pod in context.snapshot.indexed(UNREADY_PODS).values():
+    for pod in context.snapshot.indexed(_MAY_LACK_SOMETHING).values():
         for lack in _lacks_of(pod, context):
             owner = context.snapshot.top_owner(pod) or pod.ref
             since = _since(pod, lack, context)
@@ -78,32 +90,33 @@ def needs_by_object(context: Context) -> dict[Ref, list[Need]]:
 def _lacks_of(pod: Pod, context: Context) -> Iterator[_Lack]:
     if not pod.node:
         # The scheduler's answer stays on the pod for a moment after the claim is made.
-        yield from (each for each in _named_in(scheduler_refusal(pod), pod) if not context.snapshot.get(each.absent))
+        yield from _still_absent(scheduler_refusal(pod), pod, context)
+        return
+    if on_silent_node(pod, context):
         return
     waits = [status.state.waiting for status in pod.all_statuses if status.state.waiting]
-    if not waits or on_silent_node(pod, context):
-        return
     for wait in waits:
         if wait.reason in ("CreateContainerConfigError", "RunContainerError"):
-            yield from _named_in(wait.message, pod)
+            yield from _named_in(wait.message, pod.namespace)
     if has_not_begun(pod):
         for event in _set_up_failures(pod, context):
-            yield from (each for each in _named_in(event.message, pod) if not context.snapshot.get(each.absent))
+            yield from _still_absent(event.message, pod, context)
             yield from _keys_of_volume(event.message, pod, context)
     elif pod.spec.image_pull_secrets and any("ImagePull" in wait.reason for wait in waits):
         yield from _pull_secrets(pod, context)
 
 
-def _named_in(message: str, pod: Pod) -> Iterator[_Lack]:
-    if not message:
-        return
-    namespace = elsewhere[1] if (elsewhere := _ELSEWHERE.search(message)) else pod.namespace
-    for kind, name in _NOT_FOUND.findall(message):
-        yield _Lack(Ref(_KINDS[kind.lower()], namespace, name), "", message)
-    for key, kind, name in _NO_ENV_KEY.findall(message):
-        yield _Lack(Ref(_KINDS[kind.lower()], namespace, name), key, message)
-    if absent := absent_object(message, namespace):
-        yield _Lack(absent, "", message)
+def _still_absent(message: str, pod: Pod, context: Context) -> list[_Lack]:
+    return [each for each in _named_in(message, pod.namespace) if not context.snapshot.get(each.absent)]
+
+
+@lru_cache(maxsize=1024)
+def _named_in(message: str, own_namespace: str) -> tuple[_Lack, ...]:
+    namespace = elsewhere[1] if (elsewhere := _ELSEWHERE.search(message)) else own_namespace
+    lacks = [(Ref(_KINDS[kind.lower()], namespace, name), "") for kind, name in _NOT_FOUND.findall(message)]
+    lacks += [(Ref(_KINDS[kind.lower()], namespace, name), key) for key, kind, name in _NO_ENV_KEY.findall(message)]
+    lacks += [(absent, "")] if (absent := absent_object(message, namespace)) else []
+    return tuple(_Lack(absent, key, message) for absent, key in lacks)
 
 
 def _set_up_failures(pod: Pod, context: Context) -> list[Event]:

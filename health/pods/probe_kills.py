@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from health.engine.context import Context, once_per_poll
-from health.engine.rule import facts_of
 from health.engine.troubles import Trouble
 from health.facts import Facts
 from health.objects.container import ContainerStatus, Terminated
@@ -59,9 +58,11 @@ def killed_pod_keys(context: Context) -> list[str]:
 
 def announced_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
     """The kills that `Killing` events report."""
+    if not (events := context.snapshot.events_about(pod)):
+        return None
     kills = {
         event.name: (event, match[2])
-        for event in context.snapshot.events_about(pod)
+        for event in events
         if event.reason == "Killing" and (match := _KILL.search(event.message)) and match[1] == status.name
     }
     event = latest_event([event for event, _ in kills.values()], context)
@@ -82,6 +83,8 @@ def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKil
     if remembered and (kills is None or kills.latest <= remembered.latest + STAMP_SLACK):
         kills = remembered
     run = status.last_run
+    if kills is None and not (run and run.exit_code in STOPPED_ON_REQUEST):
+        return None
     ended = server_time(pod, run.finished_at, context) if run else None
     if run is None or ended is None or run.reason in NEVER_A_PROBE:
         return kills
@@ -100,8 +103,11 @@ def probe_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKil
 
 def may_hide_a_kill(pod: Pod, status: ContainerStatus, context: Context) -> bool:
     """Whether a probe could have ended its last run with no event to show for it."""
-    container, run = pod.container(status.name), status.last_run
-    if not (container.liveness_probe or container.startup_probe) or not run or run.exit_code not in STOPPED_ON_REQUEST:
+    run = status.last_run
+    if not (run and run.exit_code in STOPPED_ON_REQUEST):
+        return False
+    container = pod.container(status.name)
+    if not (container.liveness_probe or container.startup_probe):
         return False
     return not context.snapshot.knows("Event") or _is_throttled(pod, context.snapshot.events_about(pod))
 
@@ -132,7 +138,9 @@ def _kill_before(
 
 
 def _remembered_kills(pod: Pod, status: ContainerStatus, context: Context) -> ProbeKills | None:
-    facts = facts_of(earlier_on(Trouble.PROBE_FAILS, pod, context), ProbeFacts)
+    if (earlier := earlier_on(Trouble.PROBE_FAILS, pod, context)) is None:
+        return None
+    facts = earlier.facts_as(ProbeFacts)
     if facts.container != status.name or facts.killed_at is None:
         return None
     return ProbeKills(status.name, facts.probe, facts.killed_at, facts.killed_before_at, facts.exit_code)

@@ -51,6 +51,8 @@ def restarts_between(
     old: Pod | None, new: Pod, snapshot: Snapshot, last_look: datetime | None, now: datetime
 ) -> Iterator[Restart]:
     """`old` is how the pod was at `last_look`, or None if it has been made since."""
+    if not new.restarts:
+        return
     before = {status.name: status.restart_count for status in old.all_statuses} if old else {}
     for status in new.all_statuses:
         if (count := status.restart_count - before.get(status.name, 0)) <= 0:

@@ -1,7 +1,7 @@
 """What a shared cause asks about a failing pod: whose it is, and since when it fails."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from health.dependencies.onsets import onset_of
 from health.engine.context import Context
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
 from health.findings import Finding
-from health.objects.meta import Ref, object_key
+from health.nodes.kubelet_liveness import silent_nodes
+from health.objects.meta import Ref
 from health.objects.pod import Pod
-from health.pods.status import on_silent_node
+from health.pods.candidates import pod_in
 from health.text.parts import Text
 from health.text.saying import listed, quote, say
 from health.text.words import count_of
@@ -34,13 +35,14 @@ def failure_of(pod: Pod, since: datetime, context: Context, cause: str = "", err
     return Failure(pod.ref, context.snapshot.top_owner(pod) or pod.ref, pod.node, since, cause, error)
 
 
-def pods_with_findings(context: Context, *troubles: Trouble) -> Iterator[tuple[Pod, Finding]]:
+def pods_with_findings(
+    context: Context, *troubles: Trouble, where: Callable[[Finding], object]
+) -> Iterator[tuple[Pod, Finding]]:
     """Those whose status is up to date."""
-    pods = context.snapshot.pods
+    silent, snapshot = silent_nodes(context), context.snapshot
     for trouble in troubles:
-        for finding in context.found.all(trouble):
-            pod = pods.get(object_key(finding.namespace, finding.name))
-            if pod and not (pod.node and on_silent_node(pod, context)):
+        for finding in [each for each in context.found.all(trouble) if each.node not in silent and where(each)]:
+            if (pod := pod_in(finding, snapshot)) and pod.spec.node_name not in silent:
                 yield pod, finding
 
 

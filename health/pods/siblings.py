@@ -19,7 +19,7 @@ from health.text.saying import say
 
 # A younger pod may only be Ready because its liveness probe has yet to give up.
 _STEADY_AFTER = timedelta(minutes=5)
-_Revision = tuple[Ref | None, str]
+_REVISION_LABEL = "controller-revision-hash"
 
 
 class Siblings:
@@ -48,34 +48,38 @@ class Siblings:
         return not pod.is_settled and has_alarm(pod.ref, self._context)
 
     @cached_property
+    def _ready_on(self) -> set[str]:
+        return {pod.node for pod in self.pods if pod.is_ready}
+
+    @cached_property
     def _unready_on(self) -> set[str]:
         return {pod.node for pod in self.pods if not (pod.is_ready or pod.is_finished)}
 
     def trait_where_unready(self, node: str, least: int) -> Trait | None:
         """What sets `node`, and the others where they are not Ready, apart from the nodes where they are."""
-        if node not in self._unready_on:
+        if not self._ready_on or node not in self._unready_on:
             return None
         if least not in self._traits:
-            ready_on = {pod.node for pod in self.pods if pod.is_ready}
-            self._traits[least] = shared_trait(self._unready_on, ready_on, self._context, least)
+            self._traits[least] = shared_trait(self._unready_on, self._ready_on, self._context, least)
         return self._traits[least]
 
 
-def revision_mark(pod: Pod) -> _Revision:
-    return pod.controller, pod.metadata.labels.get("controller-revision-hash", "")
+def revision_mark(pod: Pod) -> tuple[Ref | None, str]:
+    return pod.controller, pod.metadata.labels.get(_REVISION_LABEL, "")
 
 
 def siblings_of(pod: Pod, context: Context) -> Siblings:
     """The pod itself is among them. Static pods have none: they share their Node as an owner, and are not alike."""
-    return _by_revision(pod.controller, context)[revision_mark(pod)]
+    mark = revision_mark(pod)
+    return _by_revision(mark[0], context)[mark[1]]
 
 
 @once_per()
-def _by_revision(controller: Ref | None, context: Context) -> defaultdict[_Revision, Siblings]:
-    groups: defaultdict[_Revision, Siblings] = defaultdict(lambda: Siblings(context))
+def _by_revision(controller: Ref | None, context: Context) -> defaultdict[str, Siblings]:
+    groups: defaultdict[str, Siblings] = defaultdict(lambda: Siblings(context))
     for each in context.snapshot.children_of(controller) if controller and controller.kind != "Node" else ():
         if isinstance(each, Pod) and each.node and not (each.is_terminating or on_silent_node(each, context)):
-            groups[revision_mark(each)].pods.append(each)
+            groups[each.metadata.labels.get(_REVISION_LABEL, "")].pods.append(each)
     return groups
 
 

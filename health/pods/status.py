@@ -2,27 +2,19 @@
 
 from datetime import datetime
 
-from health.engine.context import Context, once_per_poll
-from health.nodes.kubelet_liveness import is_silent
+from health.engine.context import Context
+from health.nodes.kubelet_liveness import silent_nodes
 from health.objects.pod import Pod
 
 
 def on_silent_node(pod: Pod, context: Context) -> bool:
     """Whether the pod's kubelet has stopped reporting. If so, the pod's status is out of date."""
-    silences, node = _silences(context), pod.spec.node_name
-    if node not in silences:
-        silences[node] = is_silent(node, context)
-    return silences[node]
-
-
-@once_per_poll
-def _silences(context: Context) -> dict[str, bool]:
-    return {}
+    return pod.spec.node_name in silent_nodes(context)
 
 
 def server_time(pod: Pod, moment: datetime | None, context: Context) -> datetime | None:
     """A time from the pod's status, on the API server's clock."""
-    return moment and context.snapshot.server_time(pod.node, moment)
+    return moment and context.snapshot.server_time(pod.spec.node_name, moment)
 
 
 def readiness_changed_at(pod: Pod, context: Context) -> datetime | None:

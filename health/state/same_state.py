@@ -10,6 +10,7 @@ from health.objects.config_map import ConfigMap
 from health.objects.custom_resource import CustomResource, CustomStatus
 from health.objects.meta import KubeObject
 from health.objects.node import Node
+from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
 from health.workloads.custom_status import Ailment, Standing, standing_of
 
@@ -19,6 +20,8 @@ _WOBBLE = 0.1
 
 
 def is_same_state(old: KubeObject, new: KubeObject, snapshot: Snapshot) -> bool:
+    if isinstance(old, Pod) and isinstance(new, Pod) and old.status != new.status:
+        return False
     if old == new or _essentials(old, snapshot) == _essentials(new, snapshot):
         return not isinstance(new, HorizontalPodAutoscaler) or _has_like_load(old, new)
     return False

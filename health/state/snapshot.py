@@ -1,7 +1,7 @@
 """One cluster at one moment, with the recent past that rules need."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Any, TypeVar, cast
@@ -14,9 +14,9 @@ from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
 from health.objects.custom_kinds import as_owner
 from health.objects.custom_resource import CustomResource
 from health.objects.event import EVENTS_BY_OBJECT, EVENTS_BY_REASON, Event
-from health.objects.index import BY_CONTROLLER, BaseIndex, Contents, Table
+from health.objects.index import BY_CONTROLLER, BaseIndex, Computed, Contents, Table
 from health.objects.kinds import KINDS, type_of
-from health.objects.meta import KubeObject, Ref
+from health.objects.meta import KubeObject, Ref, object_key, ref_from_tuple
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.objects.pod import PODS_BY_NODE, Pod
 from health.objects.service import Service
@@ -34,6 +34,8 @@ _KeptIndex = tuple[BaseIndex[Any, Any], Table, list["_KeptIndex"]]
 # Counts as a missing kind when only some namespaces are read.
 OTHER_PODS = "other namespaces' Pod"
 _ALWAYS_BUILT: tuple[BaseIndex[Any, Any], ...] = (PODS_BY_NODE, BY_CONTROLLER, EVENTS_BY_OBJECT)
+# For each kind that stands between a workload and its pods: that workload.
+_TOP_OWNERS = [Computed(kind, value=lambda between: between.controller or between.ref) for kind in (ReplicaSet, Job)]
 # What a controller adds to its own name to name a pod.
 _RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
 
@@ -100,6 +102,7 @@ class Snapshot:
         self._pods_by_node = self.indexed(PODS_BY_NODE)
         self._by_controller = self.indexed(BY_CONTROLLER)
         self._events_by_object = self.indexed(EVENTS_BY_OBJECT)
+        self._top_owners = {index.kind.kind: self.indexed(index) for index in _TOP_OWNERS}
 
     def fork(self) -> "Snapshot":
         """A copy in which a what-if can put and remove objects. All else is shared, and must not be changed."""
@@ -200,8 +203,9 @@ class Snapshot:
         return next(map(self.custom_controller, self.children_of(workload)), None)
 
     def get(self, ref: Ref) -> KubeObject | None:
-        objects = self._objects.get(ref.kind)
-        return objects.get(ref.key) if objects else None
+        kind, namespace, name = ref
+        objects = self._objects.get(kind)
+        return objects.get(object_key(namespace, name)) if objects else None
 
     def knows(self, kind: str) -> bool:
         """Whether an absent object of this kind can be taken to be gone."""
@@ -227,28 +231,32 @@ class Snapshot:
         """Everything that owns an object here, whether or not it is here itself."""
         return self._by_controller.keys()
 
-    def pods_of(self, owner: Ref) -> Iterator[Pod]:
+    def pods_of(self, owner: Ref) -> list[Pod]:
         """Its own pods, and those of its ReplicaSets or Jobs."""
+        pods: list[Pod] = []
         for child in self.children_of(owner):
             if isinstance(child, Pod):
-                yield child
-            elif isinstance(child, ReplicaSet | Job):
-                yield from (pod for pod in self.children_of(child.ref) if isinstance(pod, Pod))
+                pods.append(child)
+            elif child.kind in self._top_owners:
+                pods += [pod for pod in self.children_of(child.ref) if isinstance(pod, Pod)]
+        return pods
 
     def top_owner(self, obj: KubeObject) -> Ref | None:
         """The workload that people know an object by, such as a pod's Deployment or CronJob."""
-        owner = obj.controller
-        if owner is None or owner.kind == "Node":
+        metadata = obj.metadata
+        for owner in metadata.owner_references:
+            if owner.controller:
+                break
+        else:
             return None
-        if owner.kind not in ("ReplicaSet", "Job"):
-            return owner
-        if between := self.get(owner):
-            return between.controller or owner
-        # Without the ReplicaSet, its name still gives the Deployment away.
-        deployment, _, suffix = owner.name.rpartition("-")
-        if deployment and suffix == obj.metadata.labels.get("pod-template-hash"):
-            return Ref("Deployment", owner.namespace, deployment)
-        return owner
+        if (above := self._top_owners.get(owner.kind)) is not None:
+            if top := above.get(object_key(metadata.namespace, owner.name)):
+                return top
+            # Without the ReplicaSet, its name still gives the Deployment away.
+            deployment, _, suffix = owner.name.rpartition("-")
+            if deployment and suffix == metadata.labels.get("pod-template-hash"):
+                return Ref("Deployment", metadata.namespace, deployment)
+        return None if owner.kind == "Node" else ref_from_tuple((owner.kind, metadata.namespace, owner.name))
 
     def top_owner_by_name(self, pod: Ref) -> Ref | None:
         """For a pod that has gone, as its events outlive it."""
@@ -261,9 +269,10 @@ class Snapshot:
 
     def events_about(self, obj: KubeObject) -> list[Event]:
         """Leaves out the events of an earlier pod with the same name."""
-        if obj.ref not in self._events_by_object:
+        metadata = obj.metadata
+        if not (by_key := self._events_by_object.get((obj.kind, metadata.namespace, metadata.name))):  # type: ignore[call-overload]
             return []
-        events = self._events_by_object[obj.ref].values()
+        events = by_key.values()
         if isinstance(obj, Pod) and obj.uid:
             return [event for event in events if event.involved_object.uid in ("", obj.uid, obj.kubelet_uid)]
         return list(events)

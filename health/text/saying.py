@@ -8,7 +8,7 @@ from string import Formatter
 
 from health.objects.custom_kinds import is_custom
 from health.objects.event import Event
-from health.objects.meta import KubeObject, Ref
+from health.objects.meta import KubeObject, Ref, object_key
 from health.text.parts import NO_TEAM, NOTHING, Command, Name, Part, Quote, Text, Time, with_words
 from health.text.shortening import shortened
 from health.text.words import format_time
@@ -27,6 +27,8 @@ def say(template: str, /, **values: Text | Ref | KubeObject | datetime | str | f
 
     Any other noun works like `claim`. It goes inside the placeholder because it is replaced along with the name.
     """
+    if not values:
+        return _fixed(template)
     parts: list[Part] = []
     for words, key, spec in _pieces(template):
         if words:
@@ -48,17 +50,30 @@ def say(template: str, /, **values: Text | Ref | KubeObject | datetime | str | f
     return Text(tuple(parts))
 
 
+@lru_cache(maxsize=4096)
+def _fixed(template: str) -> Text:
+    return our_words(template.format())
+
+
 @cache
 def _pieces(template: str) -> list[tuple[str, str | None, str]]:
     return [(words, key, spec or "") for words, key, spec, _ in Formatter().parse(template)]
 
 
-@lru_cache(maxsize=4096)
 def _name(ref: Ref, spec: str) -> Name:
-    noun = spec.removesuffix("name")
-    name = ref.key if noun == spec else ref.name
-    noun = noun.rstrip()
-    return Name(f"{ref.kind if noun == 'kind' else noun} {name}" if noun else name, ref)
+    return Name(_words_for(ref, spec), ref)
+
+
+def _words_for(ref: Ref, spec: str) -> str:
+    kind, namespace, name = ref
+    noun, is_short = _read_spec(spec)
+    name = name if is_short else object_key(namespace, name)
+    return f"{kind if noun == 'kind' else noun} {name}" if noun else name
+
+
+@cache
+def _read_spec(spec: str) -> tuple[str, bool]:
+    return spec.removesuffix("name").rstrip(), spec.endswith("name")
 
 
 def our_words(words: str) -> Text:
@@ -68,12 +83,14 @@ def our_words(words: str) -> Text:
 
 def quote(source: Ref | KubeObject, words: str, limit: int = 400) -> Text:
     """Anything that was read from `source`, other than its name. Only who may see that object is shown it."""
+    if not words:
+        return NOTHING
     # The events of nodes and volumes are filed under `default`, but can be about anyone's pods.
-    namespace = (source.about.namespace or NO_TEAM) if isinstance(source, Event) else namespace_of(source.ref)
+    namespace = (source.about.namespace or NO_TEAM) if isinstance(source, Event) else namespace_of(source)
     # So can the status of a custom resource that has no namespace.
-    if not namespace and is_custom(source.ref.kind):
+    if not namespace and is_custom(source.kind):
         namespace = NO_TEAM
-    return Text((Quote(shortened(words, limit), namespace),)) if words else NOTHING
+    return Text((Quote(shortened(words, limit), namespace),))
 
 
 def command(*arguments: str, namespace: str = "") -> Text:
@@ -83,11 +100,11 @@ def command(*arguments: str, namespace: str = "") -> Text:
 
 def quoting(source: Ref | KubeObject, step: Text) -> Text:
     """For a command about nodes that holds something read from `source`, such as the label that a pod asks for."""
-    return Text((Command(step.plain, namespace_of(source.ref)),))
+    return Text((Command(step.plain, namespace_of(source)),))
 
 
-def namespace_of(ref: Ref) -> str:
-    return ref.name if ref.kind == "Namespace" else ref.namespace
+def namespace_of(obj: Ref | KubeObject) -> str:
+    return obj.name if obj.kind == "Namespace" else obj.namespace
 
 
 def names_a(kind: str, text: Text) -> bool:
@@ -102,9 +119,10 @@ def joined(texts: Iterable[Text], separator: str = ", ") -> Text:
 
 def listed(items: Iterable[Text | Ref | KubeObject], most: int = 5, named: str = "") -> Text:
     """`a, b and 3 more`, sorted so that the same items always give the same text. `named` is as in a placeholder."""
-    texts = [item if isinstance(item, Text) else Text((_name(item.ref, named),)) for item in items]
-    shown = joined(sorted(texts, key=lambda text: text.plain)[:most])
-    return shown if len(texts) <= most else say("{shown} and {more:,} more", shown=shown, more=len(texts) - most)
+    every = [item if isinstance(item, Text) else item.ref for item in items]
+    first = sorted(every, key=lambda item: item.plain if isinstance(item, Text) else _words_for(item, named))[:most]
+    shown = joined([item if isinstance(item, Text) else Text((_name(item, named),)) for item in first])
+    return shown if len(every) <= most else say("{shown} and {more:,} more", shown=shown, more=len(every) - most)
 
 
 def with_aside(text: Text, aside: Text) -> Text:

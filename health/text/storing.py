@@ -7,6 +7,7 @@ form must rewrite the marks too.
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -39,22 +40,36 @@ class Texts(NamedTuple):
     remedy: Sequence[Text] = ()
 
     def stored(self) -> Stored:
-        """Each text becomes one line of limited length. Empty lines are dropped."""
-        summary, first_marks = _line(self.summary, _LONGEST_SUMMARY)
-        evidence, steps, marks = [], [], [first_marks]
-        for text in self.evidence:
-            line, its_marks = _line(text, _LONGEST_LINE)
-            if line:
-                # The pods of one node or workload repeat these.
-                evidence.append(intern(line))
-                marks.append(its_marks)
-        for text in self.remedy:
-            # Only a command gets the prompt, so text from a cluster can't pass itself off as one.
-            line, its_marks = _line(text, _LONGEST_COMMAND) if text.is_command else _line(text, _LONGEST_LINE, PROMPT)
-            if line:
-                steps.append(PROMPT + line if text.is_command else line)
-                marks.append(its_marks)
-        return Stored(summary, tuple(evidence), intern("\n".join(steps)), json.encode(marks).decode())
+        return Stored(*stored(*self))
+
+
+def stored(summary: Text, evidence: Sequence[Text], remedy: Sequence[Text]) -> tuple[str, tuple[str, ...], str, str]:
+    """The fields of `Stored`. Each text becomes one line of limited length. Empty lines are dropped."""
+    first, first_marks = _line(summary, _LONGEST_SUMMARY)
+    lines: list[str] = []
+    steps: list[str] = []
+    marks = [first_marks]
+    for kept, texts, as_stored in ((lines, evidence, _line_of_evidence), (steps, remedy, _step)):
+        for text in texts:
+            if text.parts and (pair := as_stored(text.parts))[0]:
+                kept.append(pair[0])
+                marks.append(pair[1])
+    return first, tuple(lines), intern("\n".join(steps)), json.encode(marks).decode()
+
+
+# The pods of one node or workload repeat most of their lines, and so come to share them in memory.
+@lru_cache(maxsize=8192)
+def _line_of_evidence(parts: tuple[Part, ...]) -> tuple[str, list[_Mark]]:
+    return _line(Text(parts), _LONGEST_LINE)
+
+
+@lru_cache(maxsize=8192)
+def _step(parts: tuple[Part, ...]) -> tuple[str, list[_Mark]]:
+    # Only a command gets the prompt, so text from a cluster can't pass itself off as one.
+    if not (text := Text(parts)).is_command:
+        return _line(text, _LONGEST_LINE, PROMPT)
+    line, marks = _line(text, _LONGEST_COMMAND)
+    return line and PROMPT + line, marks
 
 
 def texts_from(summary: str, evidence: Sequence[str], remedy: str, marks: str) -> Texts:

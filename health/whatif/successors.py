@@ -133,7 +133,7 @@ class Successors:
         made = (each.metadata.creation_timestamp for each in self._siblings(pod))
         return hook.since is not None and all(at < hook.since for at in made if at)
 
-    def _siblings(self, pod: Pod) -> Iterator[Pod]:
+    def _siblings(self, pod: Pod) -> list[Pod]:
         """Itself too."""
         return self._snapshot.pods_of(pod.controller or pod.ref)
 

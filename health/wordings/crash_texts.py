@@ -125,6 +125,7 @@ def last_statements(text: str) -> tuple[str, ...]:
     return tuple(lines[place][:LONGEST_LINE] for place in statements(lines))
 
 
+@lru_cache(maxsize=1024)
 def failure_line(text: str) -> str:
     """The line that gives a known reason, or else the last that speaks of a failure. Empty if none does."""
     if crash := read_crash(text):
@@ -142,11 +143,13 @@ def is_an_answer(line: str) -> bool:
     return re.search(r"database system is|\b50[0234] [a-z]|status code:? 50\d", line, re.I) is not None
 
 
-def ports_meant(line: str) -> set[int]:
+@lru_cache(maxsize=1024)
+def ports_meant(line: str) -> frozenset[int]:
     """The usual ports of the kinds of server that it speaks of."""
-    return {port for words, ports in _SERVERS.items() if re.search(words, line, re.I) for port in ports}
+    return frozenset(port for words, ports in _SERVERS.items() if re.search(words, line, re.I) for port in ports)
 
 
+@lru_cache(maxsize=1024)
 def is_its_own_error(line: str) -> bool:
     return is_a_bug(line) or _OWN_ERROR.search(line) is not None
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import POD_TROUBLES, Trouble, TroubleOf
@@ -17,10 +18,10 @@ from health.wordings.crash_texts import failure_line
 
 def pods_of(workload: Ref, context: Context) -> list[Pod]:
     """By name. In a dump without ReplicaSets, a Deployment's pods are known by their owner's name."""
-    pods = list(context.snapshot.pods_of(workload))
+    pods = context.snapshot.pods_of(workload)
     if not pods and workload.kind == "Deployment" and not context.snapshot.children_of(workload):
         pods = _pods_of_unread_replica_sets(context).get(workload, [])
-    return sorted(pods, key=lambda pod: pod.name)
+    return sorted(pods, key=attrgetter("metadata.name"))
 
 
 @once_per_poll
@@ -35,11 +36,12 @@ def _pods_of_unread_replica_sets(context: Context) -> dict[Ref, list[Pod]]:
 
 def findings_on(pods: Iterable[Pod], context: Context, troubles: Sequence[Trouble] = POD_TROUBLES) -> list[Finding]:
     """The most telling finding on each pod. Alarms come first, and among them the fault that most pods have."""
+    tables = [table for trouble in troubles if (table := context.found.by_subject(trouble))]
     found = []
-    for ref in [pod.ref for pod in pods]:
-        for trouble in troubles:
-            if finding := context.found.get(trouble, ref):
-                found.append(finding)
+    for ref in [pod.ref for pod in pods] if tables else ():
+        for table in tables:
+            if ref in table:
+                found.append(table[ref])
                 break
     alike = Counter((finding.rule, finding.cause) for finding in found)
     return sorted(

@@ -10,6 +10,7 @@ from health.engine.thresholds import Thresholds
 from health.findings import Severity
 from health.objects.cron_job import CronJob
 from health.objects.event import Event
+from health.objects.index import Subset
 from health.objects.meta import Condition, KubeObject, Ref
 from health.objects.pod import Pod
 from health.objects.workloads import DaemonSet, Deployment, Job, ReplicaSet, Workload
@@ -97,10 +98,10 @@ def controller_says(reason: Reason | None) -> Text:
 
 def _in_conditions(events: dict[Ref, list[Event]], context: Context) -> Iterator[Refusal]:
     snapshot = context.snapshot
-    replica_sets = [each for each in snapshot.all(ReplicaSet).values() if each.status.conditions]
+    replica_sets = list(snapshot.indexed(_REFUSED_REPLICA_SETS).values())
     # The newest revision is the one that a rollout waits for.
     replica_sets.sort(key=lambda each: each.metadata.creation_timestamp or context.now, reverse=True)
-    for workload in (*replica_sets, *snapshot.all(Deployment).values()):
+    for workload in (*replica_sets, *snapshot.indexed(_REFUSED_DEPLOYMENTS).values()):
         if (failure := _failure_of(workload)) and workload.desired and not workload.is_terminating:
             # The condition keeps the first error. Once that is mended, only events give the next one.
             event, since = latest_event(events.get(workload.ref, ()), context), failure.last_transition_time
@@ -118,6 +119,9 @@ def _failure_of(workload: Workload) -> Condition | None:
         ):
             return each
     return None
+
+
+_REFUSED_REPLICA_SETS, _REFUSED_DEPLOYMENTS = Subset(ReplicaSet, _failure_of), Subset(Deployment, _failure_of)
 
 
 def _known_as(controller: KubeObject) -> Ref:

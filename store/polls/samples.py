@@ -30,7 +30,7 @@ def _or_below_zero(value: int | None) -> int:
 
 def _figures(mirror: Mirror, server_now: datetime) -> dict[str, int]:
     snapshot = mirror.snapshot
-    severities = Counter([finding.severity.value for finding in snapshot.open_findings.values()])
+    severities = Counter[str]([finding.severity for finding in snapshot.open_findings.values()])
     rules = Counter([finding.rule for finding in snapshot.open_findings.values()])
     figures = {"critical": severities["critical"], "warning": severities["warning"]}
     if snapshot.knows("Node"):

@@ -17,7 +17,7 @@ from health.pods.evictions import Eviction, completed
 from health.state.absorb import Delta
 from health.state.snapshot import OTHER_PODS
 from health.usage.readings import NodeReadings
-from store.bulk import Row, batches, insert_rows
+from store.bulk import ROWS_PER_WRITE, Row, batches, insert_rows
 from store.labels import labels_as_text
 from store.models import (
     EvictionRecord,
@@ -33,6 +33,7 @@ from store.models.versions import CURRENT, Versioned
 from store.polls.change_ledger import write_changes
 from store.polls.mirror import Mirror
 from store.polls.rows import OBJECT_TABLES, TABLES, NodeExtras, finding_row, object_row
+from store.queries.dialects import is_one_of
 
 _OfAKind = TypeVar("_OfAKind", Ref, KubeObject)
 
@@ -41,8 +42,8 @@ EVICTION_DETAILS = ["uid", "node", "message", "workload_kind", "workload_name", 
 
 
 def close_versions(table: type[Versioned], cluster_id: int, column: str, keys: Iterable[str], at: datetime) -> None:
-    for batch in batches(keys):
-        table._default_manager.filter(CURRENT, cluster=cluster_id, **{f"{column}__in": batch}).update(valid_to=at)
+    for batch in batches(keys, ROWS_PER_WRITE):
+        table._default_manager.filter(CURRENT, is_one_of(column, batch), cluster=cluster_id).update(valid_to=at)
 
 
 def close_predecessor(cluster_id: int, at: datetime) -> None:
@@ -130,8 +131,8 @@ def write_ledgers(mirror: Mirror, delta: Delta, at: datetime) -> None:
     insert_rows(ProbeFailureRecord, map(asdict, delta.probe_failures), **common)
     insert_rows(RestartRecord, map(asdict, delta.restarts), **common)
     insert_rows(TerminationRecord, map(asdict, delta.terminations), **common)
-    for batch in batches(delta.evictions):
-        stored = EvictionRecord.objects.filter(cluster=mirror.cluster_id, eviction_id__in=batch)
+    for batch in batches(delta.evictions, ROWS_PER_WRITE):
+        stored = EvictionRecord.objects.filter(is_one_of("eviction_id", batch), cluster=mirror.cluster_id)
         known = {record.eviction_id: record for record in stored}
         updated = []
         for eviction_id, record in known.items():

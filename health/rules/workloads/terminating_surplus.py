@@ -105,12 +105,9 @@ def judge(deployment: Deployment, context: Context) -> Verdict | None:
 
 
 def _blocks_scheduling(leaving: list[Pod], staying: list[Pod], context: Context) -> Surplus | None:
-    keys = {pod.key for pod in leaving}
-    waiting = [
-        pod
-        for pod in staying
-        if not pod.node and any(blocker.key in keys for blocker in terminating_in_the_way(pod, context))
-    ]
+    blocked = [(pod, found) for pod in staying if not pod.node and (found := terminating_in_the_way(pod, context))]
+    keys = {pod.key for pod in leaving} if blocked else set()
+    waiting = [pod for pod, blockers in blocked if any(blocker.key in keys for blocker in blockers)]
     if not waiting:
         return None
     since = min(filter(None, (pod.metadata.creation_timestamp for pod in waiting)), default=None)

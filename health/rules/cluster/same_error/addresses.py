@@ -13,7 +13,7 @@ from health.engine.commands import logs
 from health.engine.context import Context
 from health.engine.rule import Cause
 from health.engine.troubles import Trouble
-from health.findings import Certainty
+from health.findings import Certainty, Finding
 from health.objects.meta import Ref
 from health.objects.service import Service
 from health.pods.explanation import Explanation
@@ -40,11 +40,14 @@ _SQL_PORTS = {1433, 1521, 3306, 5432, 6432, 26257, 27017}
 _OUTSIDE = "Address"
 
 
+def _is_open(finding: Finding) -> bool:
+    return finding.detail in _FAILURES and bool(finding.facts.program) and not finding.facts.blames
+
+
 def _groups(context: Context) -> Iterator[Group]:
     found = []
-    for _, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS):
-        is_open = finding.detail in _FAILURES and finding.facts.program and not finding.facts.blames
-        if is_open and (complaint := complaint_in(finding, context)) and (crash := complaint.crash):
+    for _, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, where=_is_open):
+        if (complaint := complaint_in(finding, context)) and (crash := complaint.crash):
             release = release_behind(complaint)
             if not (release and release.may_bring_a_host):
                 found.append((complaint, crash.detail, _things_meant(complaint, crash)))

@@ -9,6 +9,7 @@ from health.engine.commands import describe
 from health.engine.context import Context
 from health.engine.rule import Cause
 from health.engine.troubles import Trouble
+from health.findings import workload_key
 from health.nodes.lifecycle import REMOVAL_TAINTS
 from health.nodes.start_up_taints import remover_of
 from health.objects.meta import Ref
@@ -16,7 +17,7 @@ from health.objects.pod import Pod
 from health.pods.displacement import TAINTS_OF_TROUBLE, barring_alarm, displacing_alarms, scheduler_refusal
 from health.pods.explanation import Explanation
 from health.pods.memo import once_per
-from health.pods.shared_failures import Failure, failure_of, pods_with_findings
+from health.pods.shared_failures import failure_of, pods_with_findings
 from health.rules.cluster.same_error.groups import Group, Source
 from health.text.saying import listed, quote, say
 from health.whatif.needs import likeness, refusal, untolerated
@@ -24,22 +25,22 @@ from health.wordings.scheduler import read_refusal
 
 
 def _groups(context: Context) -> Iterator[Group]:
-    by_key = defaultdict(list)
-    for pod, finding in pods_with_findings(context, Trouble.PENDING):
-        if finding.detail == "taint" and not pod.node and (pod.spec.priority or 0) >= 0:
-            failure = failure_of(pod, finding.since, context)
-            if key := _lasting_taint(pod, failure, context):
-                by_key[key].append(failure)
+    by_key, snapshot = defaultdict(list), context.snapshot
+    displaced = displacing_alarms(context) if context.found.all(Trouble.PENDING) and snapshot.knows("Node") else {}
+    for pod, finding in pods_with_findings(
+        context, Trouble.PENDING, where=lambda each: each.detail == "taint" and not displaced.get(workload_key(each))
+    ):
+        if not pod.node and (pod.spec.priority or 0) >= 0 and (key := _lasting_taint(pod, context)):
+            by_key[key].append(failure_of(pod, finding.since, context))
     for key, failures in by_key.items():
         # An autoscaler may yet add a node without it, which the pods' own findings allow for.
         yield Group(Ref("Taint", "", key), failures, is_public=True, is_lasting=False)
 
 
-def _lasting_taint(pod: Pod, failure: Failure, context: Context) -> str:
+def _lasting_taint(pod: Pod, context: Context) -> str:
     if not context.snapshot.knows("Node"):
         return _named_by_the_scheduler(pod)
-    has_root = displacing_alarms(context).get(failure.workload) or barring_alarm(pod, context)
-    return "" if has_root else _only_obstacle(pod, context)
+    return "" if barring_alarm(pod, context) else _only_obstacle(pod, context)
 
 
 def _named_by_the_scheduler(pod: Pod) -> str:

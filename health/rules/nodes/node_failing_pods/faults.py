@@ -170,8 +170,8 @@ class _Inquiry:
         suspects = [
             as_suspect(pod, finding, self.context)
             for pod, finding in self.troubled[name]
-            if pod.ref not in explained
-            if could_be_the_nodes(pod, finding, self.context) and self._does_well_elsewhere(pod)
+            if self._does_well_elsewhere(pod) and pod.ref not in explained
+            if could_be_the_nodes(pod, finding, self.context)
         ]
         alarming = [suspect for suspect in suspects if suspect.finding.severity.is_alarm]
         if earlier and any(suspect.finding.id in _symptoms(self.context)[earlier.id] for suspect in alarming):
@@ -186,6 +186,8 @@ class _Inquiry:
     def _does_well_elsewhere(self, pod: Pod) -> bool:
         """For a pod on a crowded node, so that the answer is the same for all of its siblings."""
         siblings = siblings_of(pod, self.context)
+        if not siblings.healthy:
+            return False
         if id(siblings) not in self._contrasts:
             healthy = sum(count for node, count in siblings.healthy.items() if node not in siblings.failing)
             failing = sum(count for node, count in siblings.failing.items() if node not in self.crowded)

@@ -64,16 +64,17 @@ def pointing_failures(context: Context) -> dict[str, list[Failure]]:
     return by_node
 
 
-def _unexplained(context: Context, *troubles: Trouble) -> Iterator[tuple[Pod, Finding]]:
-    """Not those that are put down to something that they need."""
-    return ((pod, finding) for pod, finding in pods_with_findings(context, *troubles) if not finding.facts.blames)
+def _is_unexplained(finding: Finding) -> bool:
+    """It is on a node, and is not put down to something that it needs."""
+    return finding.node != "" and not finding.facts.blames
 
 
 def _in_control_plane(context: Context) -> Iterator[Failure]:
     by_node: defaultdict[str, dict[str, Failure]] = defaultdict(dict)
-    for pod, finding in pods_with_findings(context, Trouble.PROBE_FAILS, Trouble.CONTAINER_FAILS):
-        is_part = pod.is_mirror and pod.name.startswith(_CONTROL_PLANE)
-        if is_part and finding.severity.is_alarm and finding.cause != "image-pull":
+    for pod, finding in pods_with_findings(
+        context, Trouble.PROBE_FAILS, Trouble.CONTAINER_FAILS, where=lambda each: each.name.startswith(_CONTROL_PLANE)
+    ):
+        if pod.is_mirror and finding.severity.is_alarm and finding.cause != "image-pull":
             by_node[pod.node][pod.name] = failure_of(
                 pod, failing_since(pod, finding, context), context, "control-plane"
             )
@@ -132,7 +133,10 @@ def _cause_in(event: Event) -> str:
 
 
 def _in_findings(context: Context) -> Iterator[Failure]:
-    for pod, finding in _unexplained(context, Trouble.CONTAINER_FAILS, Trouble.LACKS_A_VOLUME, Trouble.LINGERING):
+    troubles = (Trouble.CONTAINER_FAILS, Trouble.LACKS_A_VOLUME, Trouble.LINGERING)
+    for pod, finding in pods_with_findings(
+        context, *troubles, where=lambda each: each.cause != "crash-loop" and _is_unexplained(each)
+    ):
         cause, error = _pointed_at(pod, finding, context)
         if cause:
             yield failure_of(pod, finding.since, context, cause, error)
@@ -160,10 +164,10 @@ def _last_said(pod: Pod, reasons: tuple[str, ...], context: Context) -> str:
 def troubled_pods(context: Context) -> dict[str, list[tuple[Pod, Finding]]]:
     """By node, each with its most telling finding."""
     firsts: dict[str, tuple[Pod, Finding]] = {}
-    for pod, finding in _unexplained(context, *POD_TROUBLES):
-        before = firsts.get(pod.key)
-        if pod.node and (before is None or finding.severity.rank > before[1].severity.rank):
-            firsts[pod.key] = pod, finding
+    for pod, finding in pods_with_findings(context, *POD_TROUBLES, where=_is_unexplained):
+        before = firsts.get(key := pod.key)
+        if before is None or finding.severity.rank > before[1].severity.rank:
+            firsts[key] = pod, finding
     by_node = defaultdict(list)
     for key in sorted(firsts):
         by_node[firsts[key][0].node].append(firsts[key])

@@ -23,9 +23,10 @@ def failing_by_version(troubled: Mapping[str, list[tuple[Pod, Finding]]], contex
         return {}
     split: defaultdict[Siblings, list[tuple[Pod, Finding]]] = defaultdict(list)
     for pod, finding in (pair for name, pairs in troubled.items() if name in nodes for pair in pairs):
-        if finding.severity.is_alarm and _may_follow_a_version(pod, finding, context):
-            split[siblings_of(pod, context)].append((pod, finding))
-    contrasting = [siblings for siblings in split if siblings.healthy and siblings.failing]
+        siblings = siblings_of(pod, context)
+        if finding.severity.is_alarm and siblings.healthy and _may_follow_a_version(pod, finding, context):
+            split[siblings].append((pod, finding))
+    contrasting = [siblings for siblings in split if siblings.failing]
     by_version = defaultdict(list)
     for siblings in contrasting:
         for version in _versions_apart(siblings, context):

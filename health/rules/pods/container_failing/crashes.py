@@ -1,7 +1,8 @@
 """Why a program keeps exiting, from what it wrote, where it fails, and its exit code."""
 
-from dataclasses import replace
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from health.dependencies.blame import certainty_if
 from health.dependencies.calls import service_at

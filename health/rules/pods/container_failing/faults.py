@@ -1,9 +1,10 @@
 """Why one container does not start or stay up, from its status and the wording of its runtime."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
+
+from msgspec import Struct
 
 from health.engine.context import Context
 from health.engine.thresholds import Thresholds
@@ -83,8 +84,7 @@ _DECRYPTION = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(Struct, frozen=True, gc=False):
     cause: str
     status: ContainerStatus
     since: datetime | None = None
@@ -103,6 +103,8 @@ def memory_limit(pod: Pod, container: str) -> int | None:
 
 
 def fault_of(pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context) -> Fault | None:
+    if not (status.state.waiting or status.last_run):
+        return None
     fault = (
         _cannot_start(pod, status, limits, context)
         or _cannot_restart(pod, status, limits, context)
@@ -117,7 +119,7 @@ def _cannot_start(
     pod: Pod, status: ContainerStatus, limits: ContainerFailingThresholds, context: Context
 ) -> Fault | None:
     waiting = status.state.waiting
-    if waiting is None or pod.is_finished:
+    if waiting is None or waiting.reason == "CrashLoopBackOff" or pod.is_finished:
         return None
     events = context.snapshot.events_about(pod)
     earlier = earlier_on(limits.rule, pod, context)
@@ -149,14 +151,14 @@ def _cannot_restart(
 ) -> Fault | None:
     """A pod that loses its sandbox, as in a reboot, stays Running while a broken network plugin refuses it another."""
     run = status.last_run
-    if pod.status.phase != "Running" or run is None or _has_completed(pod, status, run):
+    if pod.status.phase != "Running" or run is None or not (events := context.snapshot.events_about(pod)):
         return None
-    if any(other.state.running for other in pod.all_statuses):
+    if _has_completed(pod, status, run) or any(other.state.running for other in pod.all_statuses):
         return None
     snapshot, ended = context.snapshot, server_time(pod, run.finished_at, context)
     steps = [
         event
-        for event in snapshot.events_about(pod)
+        for event in events
         if event.reason in SANDBOX_FAILURES + AFTER_SANDBOX
         and (seen := snapshot.last_seen(event))
         and (not ended or seen >= ended)
@@ -184,7 +186,8 @@ def _is_down_to_a_reboot(
     pod: Pod, status: ContainerStatus, run: Terminated, limits: ContainerFailingThresholds, context: Context
 ) -> bool:
     """The reboot ended the run, or the run failed as the node came up and the next one is ready."""
-    reboot, ended = last_reboot(pod.node, context), server_time(pod, run.finished_at, context)
+    reboot = last_reboot(pod.node, context)
+    ended = server_time(pod, run.finished_at, context) if reboot else None
     if reboot is None or ended is None or run.reason == "OOMKilled":
         return False
     earlier = earlier_on(limits.rule, pod, context)
@@ -254,9 +257,11 @@ def _cannot_stay_up(
 
 def _has_completed(pod: Pod, status: ContainerStatus, run: Terminated) -> bool:
     """It exited with 0 and is not meant to run again."""
+    if run.exit_code:
+        return False
     is_init = status in pod.status.init_container_statuses
     policy = pod.container(status.name).restart_policy or ("OnFailure" if is_init else pod.spec.restart_policy)
-    return run.exit_code == 0 and policy != "Always"
+    return policy != "Always"
 
 
 def _is_looping(
@@ -293,6 +298,8 @@ def _hook_failed(pod: Pod, status: ContainerStatus, run: Terminated, context: Co
 
     The kubelet then kills the container, and its status shows an ordinary exit.
     """
+    if not context.snapshot.events_with_reason("FailedPostStartHook"):
+        return False
     began = server_time(pod, run.started_at, context)
     return began is not None and any(
         event.reason == "FailedPostStartHook"

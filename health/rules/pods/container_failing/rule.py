@@ -11,9 +11,9 @@ from health.engine.rule import UNDECIDED, Cause, Detail, Rule, Undecided, Verdic
 from health.engine.troubles import Trouble, on_node
 from health.facts import Facts
 from health.findings import Certainty, Severity
-from health.objects.pod import UNREADY_PODS, Pod
+from health.objects.pod import Pod
 from health.objects.workloads import Job
-from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
+from health.pods.candidates import UNREADY_ON_NODES, earlier_on, exited_lately, pods_to_judge
 from health.pods.explanation import Explanation
 from health.pods.log_tails import is_read_error
 from health.pods.probe_kills import may_hide_a_kill
@@ -156,7 +156,7 @@ def candidates(context: Context) -> list[Pod]:
     return pods_to_judge(
         ContainerFailingThresholds.rule,
         context,
-        [key for key, pod in context.snapshot.indexed(UNREADY_PODS).items() if pod.node],
+        context.snapshot.indexed(UNREADY_ON_NODES).keys(),
         exited_lately(context, ContainerFailingThresholds, lambda limits: limits.recent),
         exited_lately(context, ContainerFailingThresholds, longest_quiet, LAST_REPEATS),
     )
@@ -176,7 +176,7 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     faults = [fault for status in pod.all_statuses if (fault := fault_of(pod, status, limits, context))]
     if not faults:
         return UNDECIDED if _is_trying_again(pod, context) else None
-    fault = min(faults, key=lambda fault: list(CAUSES).index(fault.cause))
+    fault = min(faults, key=lambda fault: list(CAUSES).index(fault.cause)) if faults[1:] else faults[0]
     # A container that never starts uses up none of its Job's retries.
     retries_remain = is_jobs and not _is_blocked(fault) and not (job and true_condition(job, "Failed", "FailureTarget"))
     name, since, log = fault.status.name, _since(pod, fault, context), _log_of(pod, fault, context)

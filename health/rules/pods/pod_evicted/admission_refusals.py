@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from health.engine.context import Context
 from health.engine.rule import Detail
-from health.objects.meta import Ref
+from health.objects.meta import Ref, object_key
 from health.objects.pod import Pod
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation
@@ -82,7 +82,7 @@ def _detail_of(eviction: Eviction) -> str | None:
 
 def pod_of(eviction: Eviction, context: Context) -> Pod | None:
     """None if it is gone, even if another has its name now."""
-    pod = context.snapshot.pods.get(eviction.ref.key)
+    pod = context.snapshot.pods.get(object_key(eviction.namespace, eviction.name))
     return pod if pod and pod.uid == eviction.uid else None
 
 

@@ -1,8 +1,9 @@
 """`pod-evicted`. It reads the ledger, since the pod itself is often gone."""
 
 import re
-from datetime import timedelta
-from functools import partial
+from datetime import datetime, timedelta
+from functools import cache, partial
+from operator import attrgetter
 from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
@@ -14,6 +15,7 @@ from health.findings import Certainty, Severity
 from health.objects.meta import Ref
 from health.pods.evictions import Eviction
 from health.pods.explanation import Explanation
+from health.pods.memo import once_per
 from health.rules.pods.pod_evicted.admission_refusals import (
     ADMISSION_DETAILS,
     explain_refusal,
@@ -100,13 +102,18 @@ _CONDITION = re.compile(r"had condition: \[([^\]]+)\]")
 
 def candidates(context: Context) -> list[Eviction]:
     """One for each pod name. A routine eviction of its successor does not hide an alarming one."""
-    recent = [
-        eviction
-        for eviction in context.snapshot.ledger.entries()
-        if context.now - eviction.at <= context.thresholds(PodEvictedThresholds, eviction.namespace).shown_for
-    ]
-    recent.sort(key=lambda eviction: (_is_alarming(eviction, context), eviction.at, eviction.id))
-    return list({eviction.ref: eviction for eviction in recent}.values())
+
+    @cache
+    def oldest_shown(namespace: str) -> datetime:
+        return context.now - context.thresholds(PodEvictedThresholds, namespace).shown_for
+
+    by_pod: dict[tuple[str, str], Eviction] = {}
+    recent = [each for each in context.snapshot.ledger.entries() if each.at >= oldest_shown(each.namespace)]
+    for each in sorted(recent, key=attrgetter("at", "id")):
+        before = by_pod.get(key := (each.namespace, each.name))
+        if before is None or _is_alarming(each, context) or not _is_alarming(before, context):
+            by_pod[key] = each
+    return list(by_pod.values())
 
 
 def judge(eviction: Eviction, context: Context) -> Verdict:
@@ -127,7 +134,7 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
         evidence.append(say("No controller owns this pod, so nothing replaces it."))
     remedy = [*(known.steps or [CAUSES["node-shutdown" if met_a_shutdown else eviction.cause].step])]
     if eviction.cause in ("node-pressure", "admission", "taint") and eviction.node:
-        remedy.append(describe(node, context))
+        remedy.append(_describe_node(node, context))
     elif eviction.cause == "storage-limit":
         remedy.append(describe(eviction.workload or eviction.ref, context))
     return Verdict(
@@ -144,6 +151,9 @@ def judge(eviction: Eviction, context: Context) -> Verdict:
         workload=eviction.workload,
         labels=eviction.labels,
     )
+
+
+_describe_node = once_per()(describe)
 
 
 def _node_troubles(eviction: Eviction) -> tuple[Trouble, ...]:

@@ -101,12 +101,10 @@ def judge(pod: Pod, context: Context) -> Verdict | None:
         return None
     is_overdue = context.now - since > _patience(pod, wait, limits, context)
     is_filler = not pod.node and (pod.spec.priority or 0) < 0
-    summary = say(
-        "{pod:Pod} has not started on {node}: {why}" if pod.node else "{pod:Pod} can't be scheduled: {why}",
-        pod=pod,
-        node=pod.node_ref,
-        why=wait.why,
-    )
+    if pod.node:
+        summary = say("{pod:Pod} has not started on {node}: {why}", pod=pod, node=pod.node_ref, why=wait.why)
+    else:
+        summary = say("{pod:Pod} can't be scheduled: {why}", pod=pod, why=wait.why)
     return Verdict(
         cause=wait.cause,
         detail=wait.detail,

@@ -19,6 +19,7 @@ from health.objects.pod import TERMINATING_PODS, Pod
 from health.objects.workloads import StatefulSet
 from health.pods.candidates import earlier_on
 from health.pods.events import event_line, latest_event
+from health.pods.memo import once_per
 from health.pods.status import on_silent_node
 from health.rules.pods.pod_stuck_terminating.finalizers import finalizer_steps, webhook_evidence, webhooks_on_updates
 from health.rules.pods.pod_stuck_terminating.network_mounts import hangs_on_its_mount, network_mount_of
@@ -104,10 +105,9 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         return None
     if earlier and not context.snapshot.knows("Node") and earlier.cause in ("node-down", "node-gone"):
         return UNDECIDED
-    failures = [event for event in context.snapshot.events_about(pod) if event.reason in STOP_FAILURES]
-    failure = latest_event([event for event in failures if event.reason == "FailedKillPod"] or failures, context)
+    failure = _failure_to_stop(pod, context)
     cause = _cause(pod, failure, earlier, context)
-    finalizers = quote(pod, some_of(pod.metadata.finalizers))
+    finalizers = quote(pod, some_of(pod.metadata.finalizers)) if cause == "finalizer" else NOTHING
     mount = network_mount_of(pod, context) if cause in ("network-mount", "unknown") else NOTHING
     hint = _hint(failure, context)
     reason = say(REASONS[cause], node=pod.node_ref, finalizers=finalizers, hint=hint, mount=mount or "a network mount")
@@ -135,6 +135,11 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
     )
 
 
+def _failure_to_stop(pod: Pod, context: Context) -> Event | None:
+    failures = [event for event in context.snapshot.events_about(pod) if event.reason in STOP_FAILURES]
+    return latest_event([event for event in failures if event.reason == "FailedKillPod"] or failures, context)
+
+
 def _hint(failure: Event | None, context: Context) -> str:
     if failure:
         return (
@@ -149,8 +154,8 @@ def _cause(pod: Pod, failure: Event | None, earlier: Finding | None, context: Co
     silent = on_silent_node(pod, context)
     kill_error = failure.message if failure and failure.reason == "FailedKillPod" else ""
     # Until the kubelet's last delete sets the grace period to 0, removing a finalizer frees nothing.
-    cannot_stop = kill_error or (node and node.has_runtime_fault and not pod.is_finished)
-    kubelet_is_stuck = cannot_stop and pod.metadata.deletion_grace_period_seconds and not (gone or silent)
+    cannot_stop = not (gone or silent) and (kill_error or (node and node.has_runtime_fault and not pod.is_finished))
+    kubelet_is_stuck = cannot_stop and pod.metadata.deletion_grace_period_seconds
     if pod.metadata.finalizers and not kubelet_is_stuck and _has_stopped(pod, status_is_stale=gone or silent):
         return "finalizer"
     if gone or silent:
@@ -180,8 +185,7 @@ def _running(pod: Pod) -> list[str]:
 
 
 def _blocked_stateful_set(pod: Pod, context: Context) -> Ref | None:
-    owner = pod.controller
-    if owner is None or not pod.is_stateful:
+    if not (pod.is_stateful and (owner := pod.controller)):
         return None
     # We don't read custom kinds, so we can't tell that one has stopped wanting the pod.
     if owner.kind != StatefulSet.kind:
@@ -195,21 +199,29 @@ def _evidence(pod: Pod, cause: str, failure: Event | None, context: Context) -> 
     deadline, grace = pod.metadata.deletion_timestamp or context.now, pod.metadata.deletion_grace_period_seconds
     yield say("It should have been gone by {at} (deletionGracePeriodSeconds: {grace}).", at=deadline, grace=grace or 0)
     running = quote(pod, some_of(_running(pod)))
-    yield say("Last reported as running: {names}." if running else "No container is running.", names=running)
+    yield say("Last reported as running: {names}.", names=running) if running else say("No container is running.")
     for finalizer in pod.metadata.finalizers:
         owner = FINALIZER_OWNERS.get(finalizer, "its controller")
         yield say("Finalizer {name} is removed by {owner}.", name=quote(pod, finalizer), owner=owner)
-    node = context.snapshot.nodes.get(pod.node)
-    if cause != "finalizer" and node and (complaint := node.complaint):
-        yield say("{node:Node} is not ready: {complaint}", node=node, complaint=quote(node, complaint))
+    if cause != "finalizer":
+        yield _complaint_of(pod.node, context)
     if failure:
         yield event_line(failure, context)
-    if claims := [Ref("PersistentVolumeClaim", pod.namespace, name) for name in pod.claim_names]:
+    if names := pod.claim_names:
+        claims = [Ref("PersistentVolumeClaim", pod.namespace, name) for name in names]
         yield say("It holds the volume claims {claims}.", claims=listed(claims, named="name"))
     if cause == "unknown":
         yield say("Its UID is {uid}.", uid=quote(pod, pod.uid))
         if not context.snapshot.knows("Node"):
             yield say("Nodes could not be read, so its node may be down.")
+
+
+@once_per()
+def _complaint_of(name: str, context: Context) -> Text:
+    node = context.snapshot.nodes.get(name)
+    if node is None or not node.complaint:
+        return NOTHING
+    return say("{node:Node} is not ready: {complaint}", node=node, complaint=quote(node, node.complaint))
 
 
 def _remedy(pod: Pod, cause: str, webhooks: list[Ref], context: Context) -> list[Text]:
@@ -231,6 +243,7 @@ def _remedy(pod: Pod, cause: str, webhooks: list[Ref], context: Context) -> list
     return [action, *log, describe(pod.node_ref if cause == "runtime" else pod.ref, context)]
 
 
+@once_per(lambda pod: pod.node)
 def _release_from_silent_node(pod: Pod, context: Context) -> list[Text]:
     node = context.snapshot.nodes.get(pod.node)
     if node and node.taint(OUT_OF_SERVICE_TAINT):

@@ -17,12 +17,12 @@ from health.findings import Certainty, Finding, Severity
 from health.nodes.status import changed_at
 from health.objects.container import ContainerStatus, Probe
 from health.objects.event import Event
-from health.objects.pod import UNREADY_PODS, Pod
-from health.pods.candidates import earlier_on, exited_lately, pods_to_judge
+from health.objects.pod import Pod
+from health.pods.candidates import UNREADY_ON_NODES, earlier_on, exited_lately, pods_to_judge
 from health.pods.events import event_line, latest_event
 from health.pods.explanation import Explanation
 from health.pods.probe_failures import budget_of
-from health.pods.probe_kills import ProbeFacts, ProbeKills, killed_pod_keys, probe_kills
+from health.pods.probe_kills import STOPPED_ON_REQUEST, ProbeFacts, ProbeKills, killed_pod_keys, probe_kills
 from health.pods.recovery import up_since
 from health.pods.siblings import contrast_line
 from health.pods.status import on_silent_node, readiness_changed_at, server_time
@@ -136,7 +136,7 @@ def candidates(context: Context) -> list[Pod]:
     return pods_to_judge(
         ProbeFailingThresholds.rule,
         context,
-        [key for key, pod in context.snapshot.indexed(UNREADY_PODS).items() if pod.node],
+        context.snapshot.indexed(UNREADY_ON_NODES).keys(),
         killed_pod_keys(context),
         [event.about.key for event in unhealthy if "Liveness" in event.message],
         exited_lately(context, ProbeFailingThresholds, lambda limits: limits.kill_window),
@@ -150,9 +150,11 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         return UNDECIDED
     limits = context.thresholds(ProbeFailingThresholds, pod.namespace)
     earlier = earlier_on(limits.rule, pod, context)
+    has_traces = earlier or context.snapshot.events_about(pod)
     failings = [
         failing
         for status in pod.all_statuses
+        if has_traces or _may_show_a_probe(status)
         for find in (_restarts, _stalled_start, _unreadiness)
         if (failing := find(pod, status, limits, context))
     ]
@@ -195,6 +197,12 @@ def judge(pod: Pod, context: Context) -> Verdict | Undecided | None:
         explained_by=[(Trouble.HUNG, pod.ref), *on_node(pod.node, Trouble.KUBELET_AWAY)],
         facts=replace(_facts(pod, kills, known, back_at), program="" if known.detail in _OWN_FAULTS else status.name),
     )
+
+
+def _may_show_a_probe(status: ContainerStatus) -> bool:
+    """By its status alone: it runs and is not ready, or its last run may have been stopped."""
+    is_held_back = status.state.running is not None and not (status.ready and status.started is not False)
+    return is_held_back or (status.last_run is not None and status.last_run.exit_code in STOPPED_ON_REQUEST)
 
 
 def _facts(pod: Pod, kills: ProbeKills | None, known: Explanation, back_at: datetime | None) -> ProbeFacts:

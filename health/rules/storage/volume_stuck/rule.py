@@ -14,9 +14,9 @@ from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
-from health.objects.pod import PENDING_PODS, Pod
+from health.objects.pod import Pod
 from health.objects.storage import PersistentVolumeClaim
-from health.pods.candidates import earlier_on
+from health.pods.candidates import UNREADY_ON_NODES, earlier_on
 from health.pods.claims import (
     claim_names_by_volume,
     claims_of,
@@ -220,7 +220,9 @@ VOLUME_STUCK = Rule[Pod](
     causes=_CAUSES,
     thresholds=_Thresholds,
     needs=("Pod",),
-    candidates=lambda context: [pod for pod in context.snapshot.indexed(PENDING_PODS).values() if pod.node],
+    candidates=lambda context: [
+        pod for pod in context.snapshot.indexed(UNREADY_ON_NODES).values() if pod.status.phase == "Pending"
+    ],
     judge=_judge,
     reports=Trouble.LACKS_A_VOLUME,
     after=(Trouble.KUBELET_AWAY,),

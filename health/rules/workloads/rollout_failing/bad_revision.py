@@ -1,6 +1,6 @@
 """Whether a revision fails where the one before would not. Only then can an undo help."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from health.dependencies.config_edits import Edit, edits_read_by, is_part_of, well_since, with_unknown_edits
 from health.dependencies.onsets import GOOD_RUN, has_been_ready, onset_of
@@ -28,13 +28,18 @@ _MAY_BE_EDITED = "It also reads {it}, whose edits are not known. If the error is
 def bad_revision(
     rollout: Rollout, limits: RolloutFailingThresholds, context: Context, *, was_bad: bool
 ) -> Account | None:
+    if rollout.before is None:
+        return None
     new, pods = rollout.new, {pod.name: pod for pod in rollout.new.pods}
-    blamed = [
-        each for each in rollout.findings if each.severity.is_alarm and _could_be_its_doing(each, rollout, context)
-    ]
+    alarms = [each for each in rollout.findings if each.severity.is_alarm]
+    if not (rollout.before.pods or was_bad):
+        alarming = (pods[each.name] for each in alarms)
+        if not any(_is_soon(onset_of(pod, context), rollout, limits) for pod in alarming):
+            return None
+    blamed = [each for each in alarms if _could_be_its_doing(each, rollout, context)]
     if not (was_bad or rollout.old_pods):
         blamed = [each for each in blamed if not _has_started_well(pods[each.name], each, rollout, context)]
-    if rollout.before is None or not blamed:
+    if not blamed:
         return None
     failing = sorted((pods[each.name] for each in blamed), key=lambda pod: pod.name)
     trait = where_it_fails(blamed, new.pods, context)
@@ -42,7 +47,7 @@ def bad_revision(
         return None
     since = min(filter(None, (onset_of(pod, context) for pod in failing)), default=None)
     if not rollout.before.pods and not was_bad:
-        is_soon = since and rollout.began_at and since - rollout.began_at <= limits.soon_after
+        is_soon = _is_soon(since, rollout, limits)
         if not is_soon or (not rollout.good and was_never_available(rollout.workload, list(new.pods), context)):
             return None
     first = blamed[0]
@@ -61,6 +66,10 @@ def bad_revision(
     advice = [step for step in mending if not step.is_command] if first.certainty is Certainty.SHOWN else []
     instead = [say("To mend it instead:"), *advice] if advice else []
     return Account("bad-revision", since, why, [*look, *steps, *instead], (), Certainty.LIKELY)
+
+
+def _is_soon(since: datetime | None, rollout: Rollout, limits: RolloutFailingThresholds) -> bool:
+    return bool(since and rollout.began_at and since - rollout.began_at <= limits.soon_after)
 
 
 def _could_be_its_doing(finding: Finding, rollout: Rollout, context: Context) -> bool:

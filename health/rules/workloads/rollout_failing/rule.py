@@ -6,8 +6,8 @@ from health.engine.context import Context
 from health.engine.rule import OTHER_OWNERS, UNDECIDED, Cause, Rule, Undecided, Verdict
 from health.engine.troubles import POD_TROUBLES, Layer, RootOfMost, Trouble, TroubleOf, shown
 from health.facts import Facts
-from health.findings import Finding, Severity
-from health.objects.meta import Ref
+from health.findings import Finding, Severity, workload_key
+from health.objects.meta import ref_from_tuple
 from health.objects.owner import Owner
 from health.objects.workloads import Workload
 from health.pods.recovery import all_up_since
@@ -22,7 +22,7 @@ from health.rules.workloads.rollout_failing.stalls import (
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
 from health.text.words import count_of
-from health.workloads.long_running import long_running
+from health.workloads.long_running import LongRunning
 from health.workloads.owners import other_workloads, owner_says, workload_at
 from health.workloads.pod_findings import (
     last_words,
@@ -58,9 +58,8 @@ def _candidates(context: Context) -> list[Workload]:
     # A finding that has a root was carried over from an earlier poll. If that root is a rollout, the next line adds it.
     findings = [f for trouble in POD_TROUBLES for f in context.found.all(trouble) if not f.caused_by]
     findings += context.earlier.all(RolloutFailingThresholds.rule)
-    troubled = {(f.workload_kind, f.namespace, f.workload_name) for f in findings}
-    built_in = [each for each in long_running(context) if _may_be_rolling(each) or (troubled and each.ref in troubled)]
-    others = other_workloads(context, also=(Ref(*each) for each in troubled))
+    troubled = list(map(ref_from_tuple, set(map(workload_key, findings))))
+    built_in, others = _ROLLING.found(context, also=troubled), other_workloads(context, also=troubled)
     return built_in + [each for each in others if isinstance(each, Owner) and each.has_replica_sets]
 
 
@@ -72,6 +71,9 @@ def _may_be_rolling(workload: Workload) -> bool:
         return True
     progress = workload.condition("Progressing") if workload.available < wanted else None
     return workload.available < wanted and not (progress and progress.reason == "NewReplicaSetAvailable")
+
+
+_ROLLING = LongRunning(where=_may_be_rolling)
 
 
 def _judge(workload: Workload, context: Context) -> Verdict | Undecided | None:

@@ -55,7 +55,7 @@ def _has_waited(pod: Pod, limit: timedelta, context: Context) -> bool:
 
 
 def deadlock(rollout: Rollout, limits: RolloutFailingThresholds, context: Context) -> Account | None:
-    for pod in rollout.new.pods:
+    for pod in rollout.new.pods if rollout.old_pods else ():
         if (holder := volume_holder(pod, rollout, context)) and _has_waited(pod, limits.deadlocked, context):
             why = say("the new pod needs a ReadWriteOnce volume that the old pod keeps until the new one is Ready")
             step = say(

@@ -1,10 +1,12 @@
 """`workload-unavailable`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import ceil
 from typing import Annotated, ClassVar
+
+from msgspec.structs import replace
 
 from health.dependencies.blamers import missed_workloads, roots_of_most
 from health.dependencies.cluster_dns import is_cluster_dns
@@ -32,7 +34,7 @@ from health.text.saying import listed, our_words, quote, say, with_aside
 from health.text.words import count_of
 from health.wordings.refusals import Reason
 from health.workloads import outage_timing as timing
-from health.workloads.long_running import long_running
+from health.workloads.long_running import LongRunning
 from health.workloads.owners import describe_workload, other_workloads, owner_says, replicas_of
 from health.workloads.pod_findings import (
     findings_on,
@@ -124,16 +126,12 @@ class _Outage:
         return self.wanted - self.serving >= self.replicas_in(share)
 
 
+_SHORT = LongRunning(where=lambda each: each.available < each.desired or (not each.desired and is_cluster_dns(each)))
+
+
 def candidates(context: Context) -> list[Workload]:
     earlier = {finding.ref for finding in context.earlier.all(WorkloadUnavailableThresholds.rule)}
-    built_in = [
-        each
-        for each in long_running(context)
-        if each.available < each.desired
-        or (earlier and each.ref in earlier)
-        or (not each.desired and is_cluster_dns(each))
-    ]
-    return built_in + other_workloads(context, also=earlier)
+    return _SHORT.found(context, also=earlier) + other_workloads(context, also=earlier)
 
 
 def judge(workload: Workload, context: Context) -> Verdict | Undecided | None:

@@ -74,6 +74,8 @@ def with_outlook(
 ) -> tuple[Obstacle, Outlook | None]:
     """The outlook is given only if it takes the obstacle's place. `before` is that of the poll before."""
     event = autoscalers_word(pod, context)
+    if not (event or before):
+        return obstacle, None
     # It passes over a full or paused group without asking whether the pod would fit there. Only a try shows that.
     was_chosen = before in (Outlook.COMING, *_FAILURES) or last_event(pod, context, *ADDING) is not None
     outlook = read_outlook(event.reason, event.message, was_chosen=was_chosen) if event else before

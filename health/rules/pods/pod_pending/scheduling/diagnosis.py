@@ -1,5 +1,6 @@
 """A pod's obstacle: from the objects where they agree with the scheduler, and otherwise from its message."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from zlib import crc32
 
@@ -41,7 +42,12 @@ class PendingFacts(Facts, frozen=True):
 @dataclass
 class _Poll:
     narrowing: Narrowing | None = None
-    by_shape: dict[tuple[object, ...], Obstacle | None] = field(default_factory=dict)
+    # By the scheduler's message and the namespace, and then by what else matters.
+    by_shape: defaultdict[tuple[str, str], dict[object, Obstacle | None]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    # Each with whether it was worked out from the objects.
+    by_likeness: dict[tuple[object, ...], tuple[Obstacle, bool]] = field(default_factory=dict)
 
 
 @once_per_poll
@@ -57,10 +63,18 @@ def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Conte
     """
     said, facts = crc32(message.encode()), facts_of(earlier, PendingFacts)
     kept = facts.obstacle if facts.said == said else None
-    fresh = None if kept and not _is_refresh(context) else _from_objects(pod, message, context)
-    if obstacle := fresh or kept:
+    if kept and not _is_refresh(context):
+        return kept, PendingFacts(said=said, obstacle=kept)
+    # Replicas share one answer.
+    answers, key = _this_poll(context).by_likeness, (likeness(pod), message, *pod.claim_names)
+    if key not in answers:
+        fresh = _from_objects(pod, message, context)
+        answers[key] = fresh or obstacle_in(read_refusal(message), pod, context), fresh is not None
+    obstacle, is_fresh = answers[key]
+    if is_fresh or kept:
+        obstacle = kept if kept and not is_fresh else obstacle
         return obstacle, PendingFacts(said=said, obstacle=obstacle)
-    return obstacle_in(read_refusal(message), pod, context), PendingFacts()
+    return obstacle, PendingFacts()
 
 
 def _is_refresh(context: Context) -> bool:
@@ -74,19 +88,15 @@ def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
     if not (context.snapshot.knows("Node") and context.snapshot.nodes):
         return obstacle_in(refusal, pod, context)
     narrowing = poll.narrowing = poll.narrowing or Narrowing(context)
+    by_shape = poll.by_shape[message, pod.namespace]
+    if narrowing.visits > _MOST_VISITS and not by_shape:
+        return None
     needs = narrowing.fit.needs_of(pod)
     # Labels differ between the pods of a StatefulSet or an indexed Job, and mostly play no part.
     is_avoided = refusal.gives("anti-affinity", "either-affinity")
     minds_other_pods = needs.ports or pod.affinity_terms or pod.anti_affinity_terms or hard_spreads(pod) or is_avoided
-    shape = (
-        message,
-        pod.namespace,
-        needs.node_filter,
-        needs.requests,
-        *pod.claim_names,
-        minds_other_pods and likeness(pod),
-    )
-    if shape not in poll.by_shape:
+    shape = (needs.node_filter, needs.requests, *pod.claim_names, minds_other_pods and likeness(pod))
+    if shape not in by_shape:
         if narrowing.visits > _MOST_VISITS:
             return None
         details = [detail_for(reason, pod) for reason in refusal.reasons]
@@ -94,8 +104,8 @@ def _from_objects(pod: Pod, message: str, context: Context) -> Obstacle | None:
         is_sound = ours and _agrees(ours, refusal, details, len(context.snapshot.nodes))
         if not context.snapshot.knows(OTHER_PODS):
             is_sound = is_sound and ours and ours.is_lasting and ours.detail not in _ABOUT_OTHER_PODS
-        poll.by_shape[shape] = ours if is_sound else replace(obstacle_in(refusal, pod, context), is_lasting=False)
-    return poll.by_shape[shape]
+        by_shape[shape] = ours if is_sound else replace(obstacle_in(refusal, pod, context), is_lasting=False)
+    return by_shape[shape]
 
 
 def _agrees(ours: Obstacle, refusal: Refusal, details: list[str], nodes_read: int) -> bool:

@@ -76,8 +76,7 @@ def _too_large(refusal: Refusal, pod: Pod) -> Obstacle:
     return Obstacle(detail_of(names[0]), why, (step, doubt) if refusal.gives("taint") else (step,), is_lasting=True)
 
 
-def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[Text, ...]:
-    """The first says what the pod asks for, and may be empty."""
+def _about_its_claims(reason: Reason, pod: Pod, context: Context) -> tuple[Text, ...]:
     look = kubectl(context, "describe", "persistentvolumeclaim", *pod.claim_names, namespace=pod.namespace)
     names = listed([claim_of(pod, name) for name in pod.claim_names], 3, "name")
     claims = names and say("claim {names}", names=names)
@@ -93,8 +92,14 @@ def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[Text, .
         case "volume-zone":
             step = "Its volume is tied to one zone or node. Give it a usable node there. The claim names the volume:"
             return claims, our_words(step), look
-        case "attachments":
-            return claims, say("The nodes have as many disks attached as they can take. Add a node, or a larger one.")
+    return claims, say("The nodes have as many disks attached as they can take. Add a node, or a larger one.")
+
+
+def _asks_and_steps(reason: Reason, pod: Pod, context: Context) -> tuple[Text, ...]:
+    """The first says what the pod asks for, and may be empty."""
+    match reason.kind:
+        case "claim-in-use" | "claim-missing" | "claim" | "volume-zone" | "attachments":
+            return _about_its_claims(reason, pod, context)
         case "devices":
             step = "No node has the devices that it claims free. Check its claims and the device driver:"
             return NOTHING, our_words(step), kubectl(context, "get", "resourceclaims", namespace=pod.namespace)
