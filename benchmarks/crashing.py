@@ -7,38 +7,23 @@ from msgspec.json import encode
 
 from benchmarks import objects
 from benchmarks.check import CHECK
-from benchmarks.harness import cost_of, report, scratch_folder
+from benchmarks.harness import Subject, cost_of, heading, report, scratch_folder
 from benchmarks.objects import Json
-from benchmarks.replay_server import stamp
+from health.rules.catalogue import RULES
 
 PODS = 50_000
 NODES = PODS // objects.PODS_PER_NODE + 1
 
 
-def crashing(pod: Json) -> Json:
-    status = pod["status"]
-    run = {"exitCode": 1, "reason": "Error", "startedAt": stamp(65), "finishedAt": stamp(60)}
-    message = f"back-off 5m0s restarting failed container=app pod={pod['metadata']['name']}"
-    status["containerStatuses"][0] |= {
-        "ready": False,
-        "started": False,
-        "restartCount": 12,
-        "state": {"waiting": {"reason": "CrashLoopBackOff", "message": message}},
-        "lastState": {"terminated": run},
-    }
-    status["conditions"][2:4] = [objects.condition(kind, "False", stamp(60)) for kind in ("Ready", "ContainersReady")]
-    return pod
-
-
 def write_dump(path: Path, *, is_crashing: bool) -> Path:
     workloads = range(PODS // objects.REPLICAS)
-    lost = {"status": {"replicas": objects.REPLICAS, "updatedReplicas": objects.REPLICAS}} if is_crashing else {}
+    lost = objects.unavailable if is_crashing else dict
     pods = (objects.pod(number, NODES) for number in range(PODS))
     kinds = {
         "Node": map(objects.node, range(NODES)),
-        "Deployment": (objects.deployment(number) | lost for number in workloads),
-        "ReplicaSet": (objects.replica_set(number) | lost for number in workloads),
-        "Pod": map(crashing, pods) if is_crashing else pods,
+        "Deployment": map(lost, map(objects.deployment, workloads)),
+        "ReplicaSet": map(lost, map(objects.replica_set, workloads)),
+        "Pod": map(objects.crashing, pods) if is_crashing else pods,
     }
     return write_items(path, kinds)
 
@@ -58,10 +43,17 @@ def write_items(path: Path, kinds: Mapping[str, Iterable[Json]]) -> Path:
 
 
 def main() -> None:
-    print(f"check, offline: {PODS:,} crashing pods, and as many healthy ones")
+    heading(f"check, offline: {PODS:,} crashing pods, and as many healthy ones")
     with scratch_folder() as folder:
         healthy = cost_of([*CHECK, write_dump(folder / "healthy.json", is_crashing=False)])
-        failing = cost_of([*CHECK, write_dump(folder / "crashing.json", is_crashing=True)])
+        dump = write_dump(folder / "crashing.json", is_crashing=True)
+        failing = cost_of([*CHECK, dump])
+        others = {rule: {"enabled": False} for rule in RULES if rule != "container-failing"}
+        (config := folder / "one-rule.yaml").write_bytes(encode({"rules": others}))
+        least = None if Subject.is_earlier else cost_of(["env", f"KUBEVITALS_CONFIG={config}", *CHECK, dump])
     for name, cost in (("healthy", healthy), ("crashing", failing)):
-        print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
+        report(f"{name}: CPU", cost.cpu, "s")
+        report(f"{name}: peak memory", cost.peak_mib, "MiB")
     report("crashing / healthy, CPU", failing.cpu / healthy.cpu, "x", 2)
+    if least:
+        report("the same with no rule but container-failing", least.cpu / healthy.cpu, "x")

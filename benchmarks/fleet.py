@@ -10,7 +10,7 @@ from statistics import median
 
 import psycopg
 
-from benchmarks.harness import Replay, postgres, report, scratch_folder
+from benchmarks.harness import Replay, heading, postgres, report, scratch_folder
 from tests.support.data_servers import Redis
 from tests.support.instance import Instance
 from tests.support.processes import eventually
@@ -42,7 +42,7 @@ def watch_polls(database: str, replay: Replay, seconds: float) -> tuple[list[lis
 
 def measure(count: int) -> float:
     """Returns the memory of the largest of that many workers."""
-    print(f"{CLUSTERS} clusters of {NODES} nodes and {NODES * 30:,} pods, Redis and PostgreSQL; workers: {count}")
+    heading(f"{CLUSTERS} clusters of {NODES} nodes and {NODES * 30:,} pods, Redis and PostgreSQL; workers: {count}")
     with postgres() as server, scratch_folder() as folder, Replay(folder, NODES, CLUSTERS) as replay:
         database, redis = server.new_database(), Redis(folder)
         config = {"clusters": [{"name": name} for name in replay.names]}
@@ -78,6 +78,7 @@ def measure(count: int) -> float:
     # Each task has a session of its own, so nearly all of them have ended and are counted.
     report("cores used by PostgreSQL", cores[-1])
     report("clusters that one worker core holds", CLUSTERS / sum(cores[:-1]))
+    report("cores that the workers would use for 250", 250 * sum(cores[:-1]) / CLUSTERS, most=1)
     report("memory of the largest worker", memory, "MiB")
     return memory
 

@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from unittest import mock
 
 import urllib3
 import yaml
@@ -18,6 +19,26 @@ from tests.support.data_servers import Postgres
 from tests.support.processes import ROOT, Process, eventually, free_port, is_listening
 
 MIB = 2**20
+
+
+class Subject:
+    """The code that is measured, and the figures that an earlier revision got."""
+
+    folder: Path = ROOT
+    is_earlier = False
+    revision = ""
+    figures: ClassVar[dict[tuple[str, str], float]] = {}
+    heading = ""
+
+
+@contextmanager
+def measuring(revision: str, folder: Path) -> Iterator[None]:
+    print(f"At {revision}:", flush=True)
+    Subject.folder, Subject.is_earlier, Subject.revision = folder, True, revision
+    with mock.patch.dict(os.environ, PYTHONPATH=str(folder)):
+        yield
+    Subject.folder, Subject.is_earlier = ROOT, False
+    print("Now:", flush=True)
 
 
 class Cost(NamedTuple):
@@ -33,7 +54,9 @@ def cost_of(argv: Sequence[object], runs: int = 3) -> Cost:
     costs = []
     for _ in range(runs):
         started = time.monotonic()
-        process = subprocess.Popen([str(part) for part in argv], env=environment, stdout=subprocess.DEVNULL, cwd=ROOT)
+        process = subprocess.Popen(
+            [str(part) for part in argv], env=environment, stdout=subprocess.DEVNULL, cwd=Subject.folder
+        )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         # `check` exits 1 when it finds something.
@@ -43,9 +66,26 @@ def cost_of(argv: Sequence[object], runs: int = 3) -> Cost:
     return sorted(costs)[runs // 2]
 
 
-def report(what: str, value: float, unit: str = "", most: float | None = None) -> None:
-    verdict = "" if most is None else f"{'ok  ' if value <= most else 'MISS'} (at most {most:g})"
-    print(f"  {what:<72}{value:>10.{3 if value < 2 else 1}f} {unit:<4} {verdict}", flush=True)
+def heading(text: str) -> None:
+    """Under two headings, figures may have the same name."""
+    Subject.heading = text
+    print(text, flush=True)
+
+
+def report(what: str, value: float, unit: str = "", most: float | None = None, *, share: float | None = None) -> None:
+    """`most` is the aim. `share` is the aim as a share of the earlier revision's figure."""
+    line = f"  {what:<72}{value:>10.{3 if value < 2 else 1}f} {unit:<4}"
+    if Subject.is_earlier:
+        Subject.figures[Subject.heading, what] = value
+    else:
+        line += _verdict(value, most)
+        if before := Subject.figures.get((Subject.heading, what)):
+            line += f" {value / before:.2f} of {Subject.revision}'s{_verdict(value / before, share)}"
+    print(line, flush=True)
+
+
+def _verdict(value: float, most: float | None) -> str:
+    return "" if most is None else f" {'ok  ' if value <= most else 'MISS'} (at most {most:g})"
 
 
 @contextmanager
@@ -67,10 +107,10 @@ def postgres() -> Iterator[Any]:
 class Replay:
     """A running `benchmarks.replay_server`."""
 
-    def __init__(self, folder: Path, nodes: int, clusters: int = 1) -> None:
+    def __init__(self, folder: Path, nodes: int, clusters: int = 1, callers: int = 0) -> None:
         port, authority = free_port(), folder / "replay-ca.crt"
         self.url = f"https://127.0.0.1:{port}"
-        argv = [sys.executable, "-m", "benchmarks.replay_server", nodes, port, authority]
+        argv = [sys.executable, "-m", "benchmarks.replay_server", nodes, callers, port, authority]
         self.process = Process(argv, folder / "replay.log", cwd=ROOT)
         self.names = [f"bench-{number}" for number in range(clusters)]
         self.kubeconfig = folder / "replay.conf"
@@ -104,7 +144,7 @@ class MeasuredWorker:
     def __init__(self, environment: Mapping[str, str]) -> None:
         argv = [sys.executable, "-m", "benchmarks.measured_worker"]
         self._process = subprocess.Popen(
-            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment, cwd=ROOT
+            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment, cwd=Subject.folder
         )
 
     def do(self, action: str) -> Cost:

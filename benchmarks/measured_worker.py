@@ -14,6 +14,8 @@ def main() -> None:
     start_django(migrate=True)
     from alerts.cycle import run_cycle
     from health.objects.kinds import SPECS
+    from health.policy import RuleSettings
+    from health.rules.catalogue import RULES
     from store.config import Config
     from store.polls.cluster_sync import sync_clusters
     from workers.client.connection import Connection
@@ -24,8 +26,8 @@ def main() -> None:
     target, poller = target_for("", Config()), Poller()
     cluster_id = sync_clusters({target.name: target.context})[target.name]
 
-    def poll() -> None:
-        if not poller.poll(cluster_id, target, Config()):
+    def poll(config: Config) -> None:
+        if not poller.poll(cluster_id, target, config):
             raise RuntimeError("the poll failed")
 
     def fetch_and_decode() -> None:
@@ -34,7 +36,13 @@ def main() -> None:
             for _ in list_pages(connection, spec):
                 pass
 
-    actions = {"poll": poll, "fetch": fetch_and_decode, "alerts": run_cycle}
+    no_rule = Config(rules=dict.fromkeys(RULES, RuleSettings(enabled=False)))
+    actions = {
+        "poll": lambda: poll(Config()),
+        "poll with no rule": lambda: poll(no_rule),
+        "fetch": fetch_and_decode,
+        "alerts": run_cycle,
+    }
     for line in sys.stdin:
         cpu, wall = time.process_time(), time.monotonic()
         actions[line.strip()]()

@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable
+from copy import deepcopy
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +18,10 @@ CLAIMING_WORKLOADS = 20
 LONG_AGO = "2026-01-05T09:00:00Z"
 
 _pod_managers: list[Json] = []
+
+
+def stamp(seconds_ago: float = 0) -> str:
+    return f"{datetime.now(UTC) - timedelta(seconds=seconds_ago):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def digest(seed: object, length: int = 64) -> str:
@@ -190,8 +196,42 @@ def replica_set(workload: int) -> Json:
     namespace, service = place_of(workload)
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": service, "uid": uid(service), "controller": True}
     return deployment(workload) | {
-        "metadata": metadata(f"{service}-{digest(service, 10)}", namespace, ownerReferences=[owner])
+        "metadata": metadata(
+            f"{service}-{digest(service, 10)}",
+            namespace,
+            ownerReferences=[owner],
+            annotations={"deployment.kubernetes.io/revision": "1"},
+        )
     }
+
+
+def crashing(pod: Json, seconds_ago: float = 60, restarts: int = 12, said: str = "") -> Json:
+    status, ended = pod["status"], stamp(seconds_ago)
+    run = {"exitCode": 1, "reason": "Error", "startedAt": stamp(seconds_ago + 5), "finishedAt": ended}
+    run |= {"message": said} if said else {}
+    message = f"back-off 5m0s restarting failed container=app pod={pod['metadata']['name']}"
+    status["containerStatuses"][0] |= {
+        "ready": False,
+        "started": False,
+        "restartCount": restarts,
+        "state": {"waiting": {"reason": "CrashLoopBackOff", "message": message}},
+        "lastState": {"terminated": run},
+    }
+    status["conditions"][2:4] = [condition(kind, "False", ended) for kind in ("Ready", "ContainersReady")]
+    return pod
+
+
+def unavailable(workload: Json) -> Json:
+    return workload | {"status": {"replicas": REPLICAS, "updatedReplicas": REPLICAS}}
+
+
+def calling(workload: Json) -> Json:
+    """Its template names the first workload's Service."""
+    namespace, name = place_of(0)
+    variable = {"name": "DATABASE_URL", "value": f"postgres://app@{name}.{namespace}.svc:80/shop"}
+    caller = deepcopy(workload)
+    caller["spec"]["template"]["spec"]["containers"][0]["env"].append(variable)
+    return caller
 
 
 def makers(nodes: int) -> dict[str, tuple[int, Callable[[int], Json]]]:

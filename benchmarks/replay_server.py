@@ -7,8 +7,10 @@ import asyncio
 import gzip
 import ssl
 import sys
+import time
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import trustme
@@ -16,19 +18,18 @@ from aiohttp import web
 from msgspec.json import encode
 
 from benchmarks import objects, surroundings
-from benchmarks.objects import Json
+from benchmarks.objects import Json, stamp
 from health.objects.node import NODE_LEASE
 from workers.reading.list_pages import PAGE_SIZE
 
 KEPT_ROUNDS = 50
-
-
-def stamp(seconds_ago: float = 0) -> str:
-    return f"{datetime.now(UTC) - timedelta(seconds=seconds_ago):%Y-%m-%dT%H:%M:%SZ}"
+REFUSED = "dial tcp {1}.{0}.svc:80: connect: connection refused".format(*objects.place_of(0))
 
 
 class ReplayedCluster:
-    def __init__(self, nodes: int) -> None:
+    def __init__(self, nodes: int, callers: int = 0) -> None:
+        """The first workload is a database, which the next `callers` call."""
+        self.callers = callers
         self.nodes, self.pods = nodes, nodes * objects.PODS_PER_NODE
         self.version = 1
         self.watch_seconds = 1.0
@@ -37,13 +38,16 @@ class ReplayedCluster:
         self.sent: Counter[str] = Counter()
         self.changes: defaultdict[str, list[tuple[int, bytes]]] = defaultdict(list)
         self.generations: Counter[int] = Counter()
-        self.next_pod = 0
+        self.next_pod, self.restarts = 0, 2
+        self.waiting: set[asyncio.Event] = set()
         self.pages: dict[str, list[tuple[bytes, int]]] = {}
-        for resource, (count, make) in (objects.makers(nodes) | surroundings.makers(nodes)).items():
+        self.makers = objects.makers(nodes) | surroundings.makers(nodes)
+        for resource, (count, _) in self.makers.items():
             starts = range(0, count, PAGE_SIZE)
             self.pages[resource] = [
                 self._page(
-                    [make(n) for n in range(start, min(count, start + PAGE_SIZE))], page + 1 < len(starts) and page + 1
+                    [self._make(resource, n) for n in range(start, min(count, start + PAGE_SIZE))],
+                    page + 1 < len(starts) and page + 1,
                 )
                 for page, start in enumerate(starts)
             ]
@@ -86,6 +90,17 @@ class ReplayedCluster:
                 self._change("pods", "MODIFIED", stuck)
                 self._change("pods", "ADDED", waiting)
 
+    def crash(self, share: float) -> None:
+        """That share of the pods of the database and its callers. With all, their workloads lose every replica."""
+        workloads = range(self.callers + 1)
+        self.restarts += 1
+        for number in range(0, len(workloads) * objects.REPLICAS, round(1 / share)):
+            seconds_ago, said = (90, "") if number < objects.REPLICAS else (70, REFUSED)
+            seconds_ago = seconds_ago if share == 1 else 0
+            self._change("pods", "MODIFIED", objects.crashing(self._pod(number), seconds_ago, self.restarts, said))
+        for resource, number in product(("deployments", "replicasets"), workloads if share == 1 else ()):
+            self._change(resource, "MODIFIED", objects.unavailable(self._make(resource, number)))
+
     async def control(self, request: web.Request) -> web.Response:
         orders = await request.json()
         self.watch_seconds = orders.get("watch_seconds", self.watch_seconds)
@@ -93,6 +108,10 @@ class ReplayedCluster:
             self.churn(orders["churn"])
         if orders.get("kill"):
             self.kill(orders["kill"])
+        if "crash" in orders:
+            self.crash(orders["crash"])
+        for watch in self.waiting:
+            watch.set()
         sent, self.sent = self.sent, Counter()
         return web.json_response(sent)
 
@@ -117,15 +136,25 @@ class ReplayedCluster:
     async def _watch(self, request: web.Request, resource: str) -> web.StreamResponse:
         response = web.StreamResponse()
         await response.prepare(request)
-        since = int(request.query["resourceVersion"])
-        for version, line in list(self.changes[resource]):
-            if version > since:
-                self.sent.update(wire_bytes=len(line), json_bytes=len(line))
-                await response.write(line)
-        # Only pods and nodes ever change, and those are watched for a second at a time.
-        asked = int(request.query["timeoutSeconds"])
-        await asyncio.sleep(asked if asked > 1 else self.watch_seconds)
+        since, asked = int(request.query["resourceVersion"]), int(request.query["timeoutSeconds"])
+        seconds = asked if asked > 1 else self.watch_seconds
+        ends_at, ordered = time.monotonic() + seconds, asyncio.Event()
+        self.waiting.add(ordered)
+        with suppress(TimeoutError, ConnectionError):
+            while True:
+                ordered.clear()
+                for version, line in [each for each in self.changes[resource] if each[0] > since]:
+                    self.sent.update(wire_bytes=len(line), json_bytes=len(line))
+                    await response.write(line)
+                    since, ends_at = version, max(ends_at, time.monotonic() + self.watch_seconds)
+                await asyncio.wait_for(ordered.wait(), ends_at - time.monotonic())
+        self.waiting.remove(ordered)
         return response
+
+    def _make(self, resource: str, number: int) -> Json:
+        made = self.makers[resource][1](number)
+        is_a_caller = resource in ("deployments", "replicasets") and 0 < number <= self.callers
+        return objects.calling(made) if is_a_caller else made
 
     def _pod(self, number: int) -> Json:
         return objects.pod(number, self.nodes, self.generations[number])
@@ -147,8 +176,8 @@ class ReplayedCluster:
         return gzip.compress(body, compresslevel=1), len(body)
 
 
-def main(nodes: int, port: int, authority_file: Path) -> None:
-    cluster = ReplayedCluster(nodes)
+def main(nodes: int, callers: int, port: int, authority_file: Path) -> None:
+    cluster = ReplayedCluster(nodes, callers)
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(authority_file)
@@ -158,4 +187,4 @@ def main(nodes: int, port: int, authority_file: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
+    main(int(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))

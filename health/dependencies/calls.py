@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from health.dependencies.complaints import Complaint
+from health.dependencies.complaints import Complaint, container_mark
+from health.engine.context import Context
 from health.objects.digests import digest_of
 from health.objects.index import Index
 from health.objects.service import Service
 from health.objects.template import TemplateContainer
+from health.pods.memo import once_per
 from health.state.snapshot import Snapshot
 from health.wordings.crash_texts import is_its_own_error, last_statements, ports_meant
 from health.wordings.hosts import Address, addresses_in, service_names
@@ -43,6 +45,12 @@ def called_by(containers: Iterable[TemplateContainer], namespace: str, snapshot:
     return _services((mark for container in containers for mark in container.hosts), namespace, snapshot)
 
 
+@once_per(container_mark)
+def services_named_by(complaint: Complaint, context: Context) -> list[Service]:
+    """In its template."""
+    return called_by([complaint.container], complaint.pod.namespace, context.snapshot)
+
+
 def service_at(address: Address, namespace: str, snapshot: Snapshot) -> Service | None:
     marks = [address.host] if address.is_ip else map(digest_of, service_names(address.host))
     return next(iter(_services(marks, namespace, snapshot)), None)
@@ -57,12 +65,14 @@ def _services(marks: Iterable[str], namespace: str, snapshot: Snapshot) -> list[
 def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) -> list[Call]:
     """The calls whose failing could be what it complains of. None if its error is about something else."""
     crash, snapshot, namespace = complaint.crash, complaint.context.snapshot, complaint.pod.namespace
-    if crash and crash.detail not in details:
+    if crash is None:
+        return _calls_by_its_words(complaint, services_named_by(complaint, complaint.context))
+    if crash.detail not in details:
         return []
-    addresses = crash.addresses if crash else ()
+    addresses = crash.addresses
     if named := [Call(it, True, at.port) for at in addresses if (it := service_at(at, namespace, snapshot))]:
         return named
-    known = called_by([complaint.container], namespace, snapshot)
+    known = services_named_by(complaint, complaint.context)
     if other := next((each for each in addresses if each.is_surely_one), None):
         # A headless Service's name leads straight to a pod's address.
         direct = [each for each in known if each.is_headless and other.is_ip and not other.is_loopback]
@@ -75,7 +85,7 @@ def _calls_by_its_words(complaint: Complaint, known: list[Service]) -> list[Call
     crash, line = complaint.crash, complaint.line
     if not (known or crash):
         return []
-    words = set(re.findall(r"[\w-]+", line.lower())) if crash or not is_its_own_error(line) else set()
+    words = set(re.findall(r"[\w-]+", line.lower())) if crash or (line and not is_its_own_error(line)) else set()
     if mentioned := [Call(each, is_named=crash is not None) for each in known if each.name in words]:
         return mentioned
     if not (crash or complaint.is_silent):

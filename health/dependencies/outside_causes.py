@@ -6,7 +6,7 @@ from functools import wraps
 from msgspec.structs import replace
 
 from health.dependencies.blame import Blame
-from health.dependencies.calls import called_by
+from health.dependencies.calls import services_named_by
 from health.dependencies.cluster_dns import stopped_dns
 from health.dependencies.complaints import Complaint, container_mark, last_words_of
 from health.dependencies.config_edits import edited_config, edits_of
@@ -112,7 +112,7 @@ def _blaming(verdict: Verdict, facts: Facts, blames: list[Blame], complaint: Com
 
 @once_per(container_mark)
 def _ruled_out(complaint: Complaint, context: Context) -> Text:
-    services = called_by([complaint.container], complaint.pod.namespace, context.snapshot)
+    services = services_named_by(complaint, context)
     serving = [each for each in services if (state := serving_of(each, context)) and state.ready]
     edits = [edit for edit, _ in edits_of(complaint, context)]
     clauses = [

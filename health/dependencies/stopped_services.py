@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 
 from health.dependencies.blame import Blame, certainty_if
 from health.dependencies.calls import Call, called_by, calls_that_fit, service_at
@@ -51,12 +52,11 @@ def _blame(call: Call, serving: Serving, complaint: Complaint) -> Blame | None:
     own = Shown(Trouble.NO_ENDPOINTS, service.ref)
     if not serving.ready:
         since = serving.since if serving.workloads or serving.pods else changed_at(service, context)
-        if not _stopped_first(call, serving._replace(since=since), complaint):
+        if not _stopped_first(call, serving if since is serving.since else serving._replace(since=since), complaint):
             return None
-        state = say("has had no Ready pod since {at}", at=since) if since else say("has no Ready pod")
-        start = listed(serving.workloads or [service.ref], named="kind")
-        blame = _on(call, complaint, state, [say("Start with {it}.", it=start), NO_ROLLBACK], [*serving.roots, own])
-        return blame._replace(is_passing=_come_up_together(serving, complaint))
+        why, steps = _not_serving((service, since), context)
+        is_passing = _come_up_together(serving, complaint)
+        return Blame(service.ref, certainty_if(call.is_named), why, steps, [*serving.roots, own], is_passing)
     if _leads_astray(call, serving, complaint):
         steps = [say("Start with the ports of {it:kind}.", it=service), NO_ROLLBACK]
         return _on(call, complaint, say("sends to a port that its pods don't declare"), steps, [own])
@@ -67,13 +67,27 @@ def _blame(call: Call, serving: Serving, complaint: Complaint) -> Blame | None:
     return None
 
 
+@once_per(lambda outage: (outage[0].ref, outage[1]))
+def _not_serving(outage: tuple[Service, datetime | None], context: Context) -> tuple[Text, list[Text]]:
+    """The clause and the steps that all its callers get."""
+    service, since = outage
+    serving = serving_of(service, context)
+    state = say("has had no Ready pod since {at}", at=since) if since else say("has no Ready pod")
+    start = listed((serving and serving.workloads) or [service.ref], named="kind")
+    return _it_calls(service, state), [say("Start with {it}.", it=start), NO_ROLLBACK]
+
+
+def _it_calls(service: Service, state: Text) -> Text:
+    return say("it calls {service:kind}, which {state}", service=service, state=state)
+
+
 def _come_up_together(serving: Serving, complaint: Complaint) -> bool:
     """The parts of a new install start at once, and callers crash until what they call has started too."""
     context, caller = complaint.context, complaint.context.snapshot.get(complaint.workload)
     if not (caller and serving.pods and complaint.trouble is Trouble.CONTAINER_FAILS):
         return False
     earliest = ((serving.ready and serving.since) or context.now) - _INSTALLED_WITHIN
-    made = (each.metadata.creation_timestamp for each in (caller, *serving.pods))
+    made = (each.metadata.creation_timestamp for each in chain([caller], serving.pods))
     return all(at and at >= earliest for at in made) and all(map(_starts_smoothly, serving.pods))
 
 
@@ -83,8 +97,7 @@ def _starts_smoothly(pod: Pod) -> bool:
 
 
 def _on(call: Call, complaint: Complaint, state: Text, steps: list[Text], roots: Sequence[Shown]) -> Blame:
-    why = say("it calls {service:kind}, which {state}", service=call.service, state=state)
-    return Blame(call.service.ref, certainty_if(call.is_named), why, steps, roots)
+    return Blame(call.service.ref, certainty_if(call.is_named), _it_calls(call.service, state), steps, roots)
 
 
 def once_it_is_back(complaint: Complaint) -> Text:

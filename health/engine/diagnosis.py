@@ -25,7 +25,7 @@ from health.nodes.kubelet_liveness import silent_nodes
 from health.objects.meta import Ref
 from health.policy import Policy
 from health.rules.catalogue import rules_for
-from health.state.snapshot import OTHER_PODS, Snapshot
+from health.state.snapshot import Snapshot
 from health.util.progress import OnProgress, unreported
 
 
@@ -60,24 +60,17 @@ def diagnose(
     `changed` holds the objects that changed since the diagnosis before, and allows the `SymptomThrottle`. `rules`
     are by default those that the policy leaves on; with others, no finding is given an ending.
     """
-    context = Context(snapshot, now, policy)
     is_partial = rules is not None
     rules = rules_for(policy) if rules is None else rules
     is_storm = changed is not None and len(snapshot.open_findings) > STORM
-    judging = Judging(context, SymptomThrottle(context, changed or ()) if is_storm else None, on_progress)
-    context.found.to_come = {rule.reports for rule in rules}
-    advice_notes: list[str] = []
-    for rule in rules:
-        noted = len(context.not_checked)
-        context.found.to_come.discard(rule.reports)
-        if rule.needs_every_pod and not snapshot.knows(OTHER_PODS):
-            continue
-        if not all(snapshot.knows(kind) for kind in rule.needs) or (rule.costly and skip_costly):
-            judging.keep_earlier(rule)
-        else:
-            judging.apply(rule)
-        if rule.costly:
-            advice_notes += context.not_checked[noted:]
+    for is_trusting in (True, False):
+        context = Context(snapshot, now, policy)
+        throttle = SymptomThrottle(context, changed or (), is_trusting=is_trusting) if is_storm else None
+        judging = Judging(context, throttle, on_progress)
+        advice_notes = judging.apply_all(rules, skip_costly=skip_costly)
+        if not (throttle and throttle.has_trusted_wrongly()):
+            break
+        context.close()
     roots = choose_roots(context, judging.clues, {rule.id: rule.layer for rule in rules})
     advice_rules = {rule.id for rule in rules if rule.costly}
     findings = grouped(snapshot.cluster, context.found.by_id.values(), roots, advice_rules)

@@ -1,6 +1,7 @@
 """Run rules over their candidates, and turn their verdicts into findings."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from health.findings import Finding, Severity, finding_id, title_for
 from health.objects.index import BY_IGNORED_RULES
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS, RULES
+from health.state.snapshot import OTHER_PODS
 from health.text.storing import stored
 from health.text.words import count_of, one_line
 from health.util.progress import OnProgress, reporting
@@ -32,7 +34,25 @@ class Judging:
         # By id, for each finding that was judged and not carried over.
         self.clues: dict[str, Clues] = {}
 
-    def apply(self, rule: Rule[Any]) -> None:
+    def apply_all(self, rules: Sequence[Rule[Any]], *, skip_costly: bool) -> list[str]:
+        """Returns what the costly ones could not check."""
+        context, snapshot = self._context, self._context.snapshot
+        context.found.to_come = {rule.reports for rule in rules}
+        advice_notes: list[str] = []
+        for rule in rules:
+            noted = len(context.not_checked)
+            context.found.to_come.discard(rule.reports)
+            if rule.needs_every_pod and not snapshot.knows(OTHER_PODS):
+                continue
+            if not all(snapshot.knows(kind) for kind in rule.needs) or (rule.costly and skip_costly):
+                self._keep_earlier(rule)
+            else:
+                self._apply(rule)
+            if rule.costly:
+                advice_notes += context.not_checked[noted:]
+        return advice_notes
+
+    def _apply(self, rule: Rule[Any]) -> None:
         """One odd object must not hide the findings on all others, so any error is reported and passed over."""
         context, failed = self._context, 0
         # Only the first is kept: an error holds on to every frame that it passed through.
@@ -41,7 +61,7 @@ class Judging:
             candidates = list(rule.candidates(context))
         except Exception as error:
             self._report(f"{rule.id} failed", error)
-            self.keep_earlier(rule)
+            self._keep_earlier(rule)
             return
         resting = self._throttle.resting(rule.id) if self._throttle else {}
         for candidate in reporting(candidates, self._on_progress):
@@ -69,7 +89,7 @@ class Judging:
         _log.error("%s", one_line(what + where), exc_info=error)
         self._context.cannot_check(f"{what} ({type(error).__name__}); the log has the error")
 
-    def keep_earlier(self, rule: Rule[Any]) -> None:
+    def _keep_earlier(self, rule: Rule[Any]) -> None:
         for finding in self._context.earlier.all(rule.id):
             self._keep(rule, finding)
 

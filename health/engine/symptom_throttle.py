@@ -4,7 +4,7 @@ from collections.abc import Container
 from datetime import datetime
 
 from health.engine.context import Context
-from health.findings import Finding
+from health.findings import Finding, Severity
 from health.objects.meta import Ref
 
 # Open findings in one cluster.
@@ -23,29 +23,45 @@ class SymptomThrottle:
     events change shows by the first poll after the turns have come round.
     """
 
-    def __init__(self, context: Context, changed: Container[Ref]) -> None:
-        self._context = context
-        self._changed = changed
+    def __init__(self, context: Context, changed: Container[Ref], *, is_trusting: bool) -> None:
+        self._context, self._changed, self._is_trusting = context, changed, is_trusting
         self._turns = TURNS
         while len(context.snapshot.open_findings) > self._turns * _MOST_IN_A_TURN:
             self._turns *= 2
         self._due = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
+        self._rules_done: set[str] = set()
+        self._trusted: set[str] = set()
 
     def resting(self, rule: str) -> dict[Ref, Finding]:
-        """By subject, the rule's earlier findings that need not be judged in this poll."""
+        """By subject, the rule's earlier findings that need not be judged in this poll. Ask as the rule begins."""
         earlier, changed, turns, due = self._context.earlier.by_subject(rule), self._changed, self._turns, self._due
-        steady = set(filter(self._is_steady, {each.caused_by for each in earlier.values()}))
+        steady = {root for root in {each.caused_by for each in earlier.values()} if root and self._may_be_steady(root)}
+        self._rules_done.add(rule)
+        self._trusted |= steady
         return {
             subject: each
             for subject, each in earlier.items()
             if each.caused_by in steady and each.kind != "Node" and subject not in changed
             if int(each.id[:4], 16) % turns not in due
+            # An outage turns critical by time alone, and that pages someone.
+            if not each.is_outage or each.severity is Severity.CRITICAL
         }
 
-    def _is_steady(self, root_id: str | None) -> bool:
-        before = self._context.snapshot.open_findings.get(root_id or "")
-        now = self._context.found.by_id.get(root_id or "")
-        return bool(before and now and (before.cause, before.severity) == (now.cause, now.severity))
+    def has_trusted_wrongly(self) -> bool:
+        """Ask once all rules have run. If so, they must run again, with no trust."""
+        return not all(map(self._is_steady, self._trusted))
+
+    def _may_be_steady(self, root_id: str) -> bool:
+        """A root that is judged after its symptoms, as a database is after its callers' pods, is taken on trust."""
+        if (before := self._context.snapshot.open_findings.get(root_id)) is None:
+            return False
+        if before.rule in self._rules_done or not self._is_trusting:
+            return self._is_steady(root_id)
+        return before.ref not in self._changed
+
+    def _is_steady(self, root_id: str) -> bool:
+        before, now = self._context.snapshot.open_findings[root_id], self._context.found.by_id.get(root_id)
+        return now is not None and (before.cause, before.severity) == (now.cause, now.severity)
 
 
 def _turns_between(previous: datetime, now: datetime, turns: int) -> set[int]:

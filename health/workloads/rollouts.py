@@ -156,7 +156,7 @@ def _good_and_before(
 def closed_gates(pod: Pod) -> list[str]:
     """The readiness gates that alone keep the pod from being Ready."""
     statuses = pod.status.container_statuses
-    if pod.is_ready or not statuses or not all(status.ready for status in statuses):
+    if not (pod.spec.readiness_gates and statuses) or pod.is_ready or not all(status.ready for status in statuses):
         return []
     gates = [gate.condition_type for gate in pod.spec.readiness_gates]
     return [gate for gate in gates if not ((condition := pod.condition(gate)) and condition.is_true)]

@@ -5,7 +5,9 @@ import pytest
 from health.engine import diagnosis
 from health.policy import Policy
 from health.state.absorb import absorb
+from tests.support import call_builders as calls
 from tests.support.builders import NOW, ago, condition, findings_in, lease, listed, node, pod, snapshot_of
+from tests.support.pod_builders import LIVE_NODE
 
 UNREACHABLE = {"conditions": [condition("Ready", "Unknown", since=600)]}
 STUCK = {"deletionTimestamp": ago(300), "deletionGracePeriodSeconds": 30}
@@ -64,3 +66,46 @@ def test_at_any_interval_each_symptom_is_judged_by_the_first_poll_after_two_minu
                 judged_at[finding.name] = seconds
 
         assert [name for name, at in judged_at.items() if seconds - at >= 120] == []
+
+
+CALLERS = [item for n in range(20) for item in calls.app(f"shop/web{n}", calls.crashing(200, calls.REFUSED))]
+
+
+def polled(monkeypatch, threshold, *database_pods):
+    """The findings while the database is down, and at the next poll, when it has these pods."""
+    monkeypatch.setattr(diagnosis, "STORM", threshold)
+    snapshot = snapshot_of(*LIVE_NODE, *calls.database(calls.crashing(250)), *CALLERS)
+    before = findings_in(snapshot)
+    now = NOW + timedelta(seconds=10)
+    changed = absorb(snapshot, listed(*LIVE_NODE, *calls.database(*database_pods), *CALLERS), now).current
+    after = diagnosis.diagnose(snapshot, now, Policy(), changed=changed).findings
+    return before, {(finding.rule, finding.name): finding for finding in after}
+
+
+def test_callers_rest_although_their_root_is_judged_after_them(monkeypatch):
+    before, after = polled(monkeypatch, 10, calls.crashing(250))
+
+    assert after == before
+    resting = [key for key in after if key[0] == "container-failing" and after[key] is before[key]]
+    assert len(resting) >= 15
+
+
+def test_an_outage_that_may_turn_critical_never_rests(monkeypatch):
+    before, after = polled(monkeypatch, 10, calls.crashing(250))
+
+    warnings = [key for key, each in before.items() if each.is_outage and each.caused_by and each.severity == "warning"]
+    assert len(warnings) == 20
+    assert [key for key in warnings if after[key] is before[key]] == []
+
+
+def test_when_such_a_root_ends_its_callers_are_judged_as_without_the_throttle(monkeypatch):
+    # Only the pod says so: the Deployment's status trails it.
+    status = {"availableReplicas": 0}
+    database = calls.database
+    monkeypatch.setattr(calls, "database", lambda pod: [database(pod)[0] | {"status": status}, *database(pod)[1:]])
+
+    _, throttled = polled(monkeypatch, 10, calls.well(since=5))
+    _, thorough = polled(monkeypatch, 10_000, calls.well(since=5))
+
+    assert "has served again" in throttled["container-failing", "web0-r1-0"].summary
+    assert throttled == thorough

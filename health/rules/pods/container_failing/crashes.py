@@ -85,6 +85,8 @@ def explain_crash(pod: Pod, container: str, run: Terminated, log: str, context: 
 def _other_cpu(pod: Pod, run: Terminated, crash: Crash | None, context: Context) -> Explanation | None:
     siblings = siblings_of(pod, context)
     trait = siblings.trait_where_unready(pod.node, 1 if crash or run.exit_code in _CANNOT_EXECUTE else 2)
+    if not (trait or crash):
+        return None
     is_at_once = bool(run.started_at and run.finished_at and run.finished_at - run.started_at <= _AT_ONCE)
     if trait and trait.name == "architecture" and (crash or is_at_once):
         step = "Publish the image for this architecture too, or keep the pod off it with a kubernetes.io/arch selector."
