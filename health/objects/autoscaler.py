@@ -160,8 +160,9 @@ def _cpu_at(percent: int | None) -> tuple[Metric, ...]:
 
 
 def _listed_in(annotation: str, shape: type[tuple[T, ...]]) -> tuple[T, ...]:
-    with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(annotation or "[]", type=shape)
+    if annotation:
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(annotation, type=shape)
     return ()
 
 

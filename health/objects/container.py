@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from health.objects.digests import digest_of
 from health.objects.meta import Fields, ResourceList, Time, WithMessage
 from health.objects.security import ContainerSecurity
-from health.objects.sharing import share_fields
+from health.objects.sharing import SharedFields
 
 # With these reasons the message is the program's own last output.
 PROGRAM_EXITS = frozenset({"", "Completed", "Error", "OOMKilled"})
@@ -19,6 +19,7 @@ LOST = ("Unknown", "ContainerStatusUnknown")
 GOOD_RUN = timedelta(minutes=5)
 # The kubelet's own limit.
 _LONGEST_OUTPUT = 4096
+_SHARED_STATUS = SharedFields("name", "resources", "allocated_resources")
 
 
 class Resources(Fields, frozen=True):
@@ -146,18 +147,23 @@ class ContainerState(Fields, frozen=True):
     terminated: Terminated | None = None
 
 
+_NO_STATE = ContainerState()
+
+
 class ContainerStatus(Fields, frozen=True):
     name: str = ""
     ready: bool = False
     started: bool | None = None
     restart_count: int = 0
     state: ContainerState = ContainerState()
-    last_state: ContainerState = ContainerState()
+    last_state: ContainerState = _NO_STATE
     resources: Resources | None = None
     allocated_resources: ResourceList = {}
 
     def __post_init__(self) -> None:
-        share_fields(self, "resources", "allocated_resources")
+        _SHARED_STATUS.share(self)
+        if self.last_state == _NO_STATE:
+            force_setattr(self, "last_state", _NO_STATE)
 
     @property
     def last_run(self) -> Terminated | None:

@@ -4,6 +4,7 @@ Such a kind is written with its group, as kubectl takes it: `Job.batch.volcano.s
 """
 
 import re
+from functools import lru_cache
 
 # Owners of any other kind keep their plain name, such as `Rollout`.
 BUILT_IN_OWNERS = frozenset(
@@ -35,6 +36,7 @@ def is_custom_resource_name(name: str) -> bool:
     return re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", name) is not None and is_custom(name)
 
 
+@lru_cache(maxsize=1024)
 def with_custom_group(kind: str, api_version: str) -> str:
     group = api_version.rpartition("/")[0]
     return f"{kind}.{group}" if is_custom_group(group) else kind

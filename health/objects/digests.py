@@ -1,13 +1,13 @@
 """Env values and commands are never kept. A keyed hash of each is, which tells only whether two of them differ."""
 
-import secrets
+import os
 from functools import cache
 from hashlib import blake2b
 
 import msgspec
 
 # A process that stores nothing needs no lasting key.
-_key = secrets.token_bytes(32)
+_key = os.urandom(32)
 _KEY_MARK_LENGTH = 4
 _DIGEST_BYTES = 6
 
@@ -20,11 +20,19 @@ def use_key(secret: str) -> None:
 
 def digest_of(value: object) -> str:
     """It starts with a mark of the key that made it."""
-    return key_mark() + blake2b(msgspec.json.encode(value), key=_key, digest_size=_DIGEST_BYTES).hexdigest()
+    mark, blank = _made_from(_key)
+    hashed = blank.copy()
+    hashed.update(msgspec.json.encode(value))
+    return mark + hashed.hexdigest()
+
+
+def fingerprint_of(value: object) -> bytes:
+    """Long enough to stand for the value in a cache, which then need not hold it."""
+    return blake2b(msgspec.json.encode(value), key=_key, digest_size=16).digest()
 
 
 def key_mark() -> str:
-    return _mark_of(_key)
+    return _made_from(_key)[0]
 
 
 def differ(one: str, other: str) -> bool:
@@ -35,5 +43,7 @@ def differ(one: str, other: str) -> bool:
 
 
 @cache
-def _mark_of(key: bytes) -> str:
-    return blake2b(key=key, digest_size=_DIGEST_BYTES).hexdigest()[:_KEY_MARK_LENGTH]
+def _made_from(key: bytes) -> tuple[str, blake2b]:
+    """Its mark, and a hash of nothing to copy."""
+    blank = blake2b(key=key, digest_size=_DIGEST_BYTES)
+    return blank.hexdigest()[:_KEY_MARK_LENGTH], blank

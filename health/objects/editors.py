@@ -1,5 +1,8 @@
 """Who last wrote each field of an object's spec, from its `managedFields`."""
 
+from functools import lru_cache
+from sys import intern
+
 from msgspec import field
 from msgspec.structs import force_setattr
 
@@ -17,10 +20,13 @@ class _OwnedFields(Fields, frozen=True):
     binary_data: _Unread | None = field(default=None, name="f:binaryData")
 
 
+_NOTHING_OWNED = _OwnedFields()
+
+
 class _ManagedFields(Fields, frozen=True):
     manager: str = ""
     time: Time | None = None
-    owned: _OwnedFields = field(default=_OwnedFields(), name="fieldsV1")
+    owned: _OwnedFields = field(default=_NOTHING_OWNED, name="fieldsV1")
 
 
 class Editor(Fields, frozen=True):
@@ -33,6 +39,11 @@ class Editor(Fields, frozen=True):
     fields: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=1024)
+def _field_names(*keys: str) -> tuple[str, ...]:
+    return tuple([key[2:] for key in keys if key.startswith("f:")])
+
+
 class EditedMetadata(Metadata, frozen=True):
     """For the kinds whose changes matter."""
 
@@ -41,11 +52,12 @@ class EditedMetadata(Metadata, frozen=True):
     editors: tuple[Editor, ...] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.managed_fields:
             editors = tuple(
-                Editor(entry.manager, entry.time, tuple(key[2:] for key in entry.owned.spec if key.startswith("f:")))
+                Editor(intern(entry.manager), entry.time, _field_names(*entry.owned.spec))
                 for entry in self.managed_fields
-                if entry.owned != _OwnedFields()
+                if entry.owned != _NOTHING_OWNED
             )
             force_setattr(self, "editors", editors)
             force_setattr(self, "managed_fields", ())

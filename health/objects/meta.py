@@ -11,12 +11,14 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from health.objects.custom_kinds import as_owner, with_custom_group
+from health.objects.sharing import SharedFields
 from health.text.redaction import redacted
 
 Time = Annotated[datetime, Meta(tz=True)]
 # The API writes quantities as strings; hand-written YAML has plain numbers.
 Quantity = str | int | float
 ResourceList = dict[str, Quantity]
+_SHARED_METADATA = SharedFields("namespace", "labels", "annotations", "owner_references")
 _PLAIN_WORD = re.compile(r"[\w./][\w./-]*")
 
 
@@ -137,6 +139,9 @@ class Metadata(Fields, frozen=True):
     finalizers: tuple[str, ...] = ()
     # Ours, not the API's.
     checks: tuple[CheckOutcome, ...] = field(default=(), name="kubevitals/checks")
+
+    def __post_init__(self) -> None:
+        _SHARED_METADATA.share(self)
 
 
 class Condition(WithMessage, frozen=True):

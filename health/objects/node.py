@@ -147,6 +147,9 @@ class FieldManager(Fields, frozen=True):
 class LeaseMetadata(Metadata, frozen=True):
     managed_fields: tuple[FieldManager, ...] = ()
 
+    def __post_init__(self) -> None:
+        """Shares nothing: Leases are read anew at each poll, and not kept."""
+
 
 class LeaseSpec(Fields, frozen=True):
     acquire_time: Time | None = None

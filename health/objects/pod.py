@@ -1,6 +1,7 @@
 """The Pod."""
 
 from datetime import datetime
+from sys import intern
 from typing import ClassVar
 
 from msgspec import field
@@ -12,7 +13,7 @@ from health.objects.index import Computed, Index, Subset
 from health.objects.meta import Condition, Fields, KubeObject, Ref, ResourceList, Time, WithMessage, find_condition
 from health.objects.placement import Affinity, PodAffinityTerm, Toleration, TopologySpread
 from health.objects.security import PodSecurity
-from health.objects.sharing import share_fields, share_strings
+from health.objects.sharing import SharedFields
 from health.objects.spec import KindSpec, Need
 from health.objects.storage import NfsSource
 
@@ -20,6 +21,13 @@ CRITICAL_PRIORITY = 2_000_000_000
 # Once true, these say nothing that the container statuses don't.
 START_UP_CONDITIONS = frozenset({"Initialized", "PodReadyToStartContainers"})
 _NO_SECURITY = PodSecurity()
+# Those that replicas share, and that a template has in the same form.
+PLAIN_SPEC_FIELDS = (
+    *("node_selector", "affinity", "tolerations", "topology_spread_constraints", "priority_class_name", "overhead"),
+    *("restart_policy", "scheduler_name", "service_account_name", "image_pull_secrets", "security_context"),
+)
+_SHARED_SPEC = SharedFields("containers", "init_containers", "volumes", *PLAIN_SPEC_FIELDS)
+_SHARED_STATUS = SharedFields("phase", "qos_class", "resources", "allocated_resources")
 
 
 class ClaimSource(Fields, frozen=True):
@@ -100,8 +108,8 @@ class PodSpec(Fields, frozen=True):
         if self.security_context == _NO_SECURITY:
             force_setattr(self, "security_context", None)
         force_setattr(self, "volumes", tuple([volume for volume in self.volumes if volume.holds_data]))
-        share_fields(self, "containers", "init_containers", "node_selector", "affinity", "tolerations", "volumes")
-        share_fields(self, "topology_spread_constraints", "image_pull_secrets", "security_context")
+        force_setattr(self, "node_name", intern(self.node_name))
+        _SHARED_SPEC.share(self)
 
 
 class DeviceRequest(Fields, frozen=True):
@@ -132,20 +140,16 @@ class PodStatus(WithMessage, frozen=True):
         super().__post_init__()
         telling = [c for c in self.conditions if c.type not in START_UP_CONDITIONS or c.status != "True"]
         force_setattr(self, "conditions", tuple(telling))
-        share_strings(self, "phase", "qos_class")
+        _SHARED_STATUS.share(self)
         for condition in telling:
-            share_strings(condition, "type", "status")
+            force_setattr(condition, "type", intern(condition.type))
+            force_setattr(condition, "status", intern(condition.status))
 
 
 class Pod(KubeObject, frozen=True):
     kind: ClassVar[str] = "Pod"
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
-
-    def __post_init__(self) -> None:
-        share_fields(self.metadata, "labels", "annotations", "owner_references")
-        share_strings(self.metadata, "namespace")
-        share_strings(self.spec, "node_name", "restart_policy", "scheduler_name", "service_account_name")
 
     def condition(self, condition_type: str) -> Condition | None:
         return find_condition(self.status.conditions, condition_type)

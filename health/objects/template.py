@@ -1,20 +1,26 @@
 """A workload's pod template. It keeps more than a pod does, so that two revisions can be compared."""
 
 from collections.abc import Iterable
+from sys import intern
 from typing import Any
 
 from msgspec import convert, field
 from msgspec.structs import force_setattr
 
 from health.objects.container import Container
-from health.objects.digests import digest_of
+from health.objects.digests import digest_of, fingerprint_of
 from health.objects.meta import Fields
-from health.objects.pod import LocalSource, NamedEntry, PodSpec, Volume
+from health.objects.pod import PLAIN_SPEC_FIELDS, LocalSource, NamedEntry, PodSpec, Volume
 from health.objects.security import ContainerSecurity
-from health.objects.sharing import share_fields
+from health.objects.sharing import SharedFields, with_room
 from health.wordings.hosts import addresses_in, hosts_in_variable, service_names
 
 _MOST_HOSTS = 50
+_SHARED_CONTAINER = SharedFields(
+    *("name", "resources", "ports", "env_from", "volume_mounts", "security_context"),
+    *("liveness_probe", "readiness_probe", "startup_probe", "lifecycle"),
+)
+_SHARED_SPEC = SharedFields("containers", "init_containers", "volumes", *PLAIN_SPEC_FIELDS)
 
 
 def _marks_of(hosts: Iterable[str]) -> tuple[str, ...]:
@@ -43,16 +49,28 @@ class ValueSource(Fields, frozen=True):
 class EnvVariable(Fields, frozen=True):
     name: str = ""
     value_from: ValueSource | None = None
-    # Read only to make the digest, and the hosts, which its container then takes over.
+    # Read only for its container to make the digest, and its own `hosts`.
     value: Any = None
     digest: str = ""
-    hosts: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        if self.value is not None:
-            force_setattr(self, "digest", digest_of(self.value))
-            force_setattr(self, "hosts", _marks_of(hosts_in_variable(self.name, str(self.value))))
-            force_setattr(self, "value", None)
+
+_Environment = tuple[tuple[EnvVariable, ...], tuple[str, ...]]
+# The revisions of a workload mostly have the same variables, and so do sidecars.
+_environments: dict[bytes, _Environment] = {}
+
+
+def _without_values(env: tuple[EnvVariable, ...]) -> _Environment:
+    """With the marks of the hosts that those named."""
+    key = fingerprint_of(env)
+    if known := _environments.get(key):
+        return known
+    kept, marks = [], list[str]()
+    for each in env:
+        name, value = intern(each.name), each.value
+        kept.append(EnvVariable(name, each.value_from, None, each.digest if value is None else digest_of(value)))
+        if value is not None and (hosts := hosts_in_variable(name, str(value))):
+            marks += _marks_of(hosts)
+    return with_room(_environments).setdefault(key, (tuple(kept), tuple(marks)))
 
 
 class EnvSource(Fields, frozen=True):
@@ -84,21 +102,21 @@ class TemplateContainer(Container, frozen=True):
     hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if marks := [
-            *(mark for each in self.env for mark in each.hosts),
-            *_marks_of(_hosts_in(self.command, self.args)),
-        ]:
+        env, marks = _without_values(self.env) if self.env else ((), ())
+        force_setattr(self, "env", env)
+        if self.command is not None or self.args is not None:
+            marks += _marks_of(_hosts_in(self.command, self.args))
+            for name in ("command", "args"):
+                if value := getattr(self, name):
+                    force_setattr(self, f"{name}_digest", digest_of(value))
+                force_setattr(self, name, None)
+        if marks:
             force_setattr(self, "hosts", tuple(sorted({*marks, *self.hosts})))
-            for each in self.env:
-                force_setattr(each, "hosts", ())
-        for name in ("command", "args"):
-            if value := getattr(self, name):
-                force_setattr(self, f"{name}_digest", digest_of(value))
-            force_setattr(self, name, None)
         if (security := self.security_context) and not self.security_context_digest:
             force_setattr(self, "security_context_digest", digest_of(security))
         kept = convert(security, ContainerSecurity) if self.security_context_digest and security is not None else None
         force_setattr(self, "security_context", kept)
+        _SHARED_CONTAINER.share(self)
 
     @property
     def config_map_references(self) -> list[Reference]:
@@ -143,7 +161,7 @@ class TemplateSpec(PodSpec, frozen=True):
 
     def __post_init__(self) -> None:
         """Unlike a pod, it keeps every volume. A Deployment shares these with its newest ReplicaSet."""
-        share_fields(self, "containers", "init_containers", "tolerations", "volumes")
+        _SHARED_SPEC.share(self)
 
     @property
     def all_containers(self) -> tuple[TemplateContainer, ...]:

@@ -5,8 +5,11 @@ from typing import ClassVar
 from health.objects.editors import EditedMetadata
 from health.objects.meta import Condition, Fields, KubeObject, LabelSelector, find_condition
 from health.objects.pod import NamedEntry
+from health.objects.sharing import SharedFields
 from health.objects.spec import KindSpec, Need
 from health.objects.template import PodTemplate
+
+_SHARED_SPEC = SharedFields("selector", "strategy", "update_strategy")
 
 
 class RollingUpdate(Fields, frozen=True):
@@ -80,6 +83,9 @@ class WorkloadSpec(Fields, frozen=True):
     active_deadline_seconds: int | None = None
     template: PodTemplate | None = None
     update_strategy: UpdateStrategy = UpdateStrategy()
+
+    def __post_init__(self) -> None:
+        _SHARED_SPEC.share(self)
 
 
 class WorkloadStatus(Fields, frozen=True):

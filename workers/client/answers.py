@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import msgspec
 import urllib3
-from isal import isal_zlib
+from isal import igzip_lib
 from urllib3 import exceptions
 
 from health.text.words import one_line
@@ -20,7 +20,6 @@ _REFUSAL_SECONDS = 5
 LARGEST_ANSWER = 512 * 2**20
 LARGEST_LINE = 16 * 2**20
 READ_SIZE = 2**18
-_GZIP_FORMAT = 31
 CAUSES = {401: "unauthorized", 403: "forbidden"}
 
 
@@ -62,10 +61,14 @@ class AnswerReader:
 
     def _inflated(self, packed: bytes) -> bytes:
         """With urllib3's zlib, this would be a fifth of a `check`."""
-        inflater = isal_zlib.decompressobj(wbits=_GZIP_FORMAT)
+        inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+        # A buffer that has to grow costs twice as much as the inflating.
+        stated_size = min(int.from_bytes(packed[-4:], "little"), LARGEST_ANSWER)
         try:
-            body = inflater.decompress(packed, LARGEST_ANSWER + 1)
-        except isal_zlib.error as error:  # type: ignore[misc]
+            body = inflater.decompress(packed, stated_size + 1)
+            if not inflater.eof:
+                body += inflater.decompress(b"", LARGEST_ANSWER + 1 - len(body))
+        except igzip_lib.IsalError as error:  # type: ignore[misc]
             raise self._unreachable("its answer is damaged") from error
         self._refuse_beyond(LARGEST_ANSWER, len(body))
         if not inflater.eof:
