@@ -1,7 +1,5 @@
 """The cluster's DNS, which nearly every pod needs, and the failures that its outage explains."""
 
-import re
-
 from health.dependencies.blame import Blame, certainty_if
 from health.dependencies.complaints import NOTICED_AFTER, Complaint
 from health.dependencies.serving import Serving, serving_from
@@ -9,6 +7,7 @@ from health.dependencies.stopped_services import NO_ROLLBACK, once_it_is_back
 from health.engine.context import Context, once_per_poll
 from health.objects.workloads import DaemonSet, Deployment, Workload
 from health.text.saying import say
+from health.util import lazy_re as re
 from health.wordings.crash_texts import is_an_answer
 from health.workloads.pod_findings import pods_of
 

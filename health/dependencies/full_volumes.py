@@ -1,6 +1,5 @@
 """Put a pod's failure down to a volume claim that has no room left."""
 
-import re
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -12,6 +11,7 @@ from health.objects.storage import PersistentVolumeClaim
 from health.text.saying import say
 from health.usage.claim_fills import claim_fills
 from health.usage.readings import Fill
+from health.util import lazy_re as re
 
 # A file system refuses writes a little before it is full to the last byte.
 _FULL = 0.99

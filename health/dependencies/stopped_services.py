@@ -1,6 +1,5 @@
 """Put a pod's failure down to a Service that it calls, and that has stopped serving or doesn't exist."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import chain
@@ -22,6 +21,7 @@ from health.objects.service import Service
 from health.pods.memo import once_per
 from health.text.parts import Text
 from health.text.saying import listed, say
+from health.util import lazy_re as re
 from health.wordings.crash_texts import read_crash
 from health.wordings.hosts import service_names
 from health.wordings.lookups import is_unanswered_lookup

@@ -4,7 +4,6 @@ PyYAML parses. Its own builder is not used: it overflows the C stack on deep nes
 and keeps a node for every scalar of a dump that may be gigabytes long.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import yaml
 
 from health.dumps.limits import ALIAS_ALLOWANCE, ALIAS_EXPANSION, DEEPEST_YAML, MalformedError
+from health.util import lazy_re as re
 
 Place = tuple[str | int, ...]
 # Gets each value with its place and line once it is complete, and returns what to keep of it.

@@ -1,6 +1,5 @@
 """Tell whether a file that can't be parsed matters, from the `kind` and `apiVersion` of the objects in it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import repeat
@@ -8,6 +7,7 @@ from itertools import repeat
 from health.dumps.documents import HEAD
 from health.dumps.files import Data
 from health.dumps.kind_detection import GROUPS, qualified_kind
+from health.util import lazy_re as re
 
 _API_FIELD = re.compile(rb"\b(?:apiVersion|resourceVersion|creationTimestamp|podRef)\b")
 _JSON_TOKEN = re.compile(rb'"(kind|apiVersion)"\s*:\s*"([\w./-]+)"|"(?:[^"\\\n]|\\.)*+"?|([\[{])|([\]}])')

@@ -1,6 +1,5 @@
 """Sort the documents of a dump into objects and readings."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
@@ -21,6 +20,7 @@ from health.objects.kinds import KINDS, SPECS
 from health.objects.meta import KubeObject
 from health.objects.other_kinds import OTHER_SPECS
 from health.policy import Check
+from health.util import lazy_re as re
 
 T = TypeVar("T", bound=KubeObject)
 # Tools write these for "no time" and "never". Any arithmetic on them overflows.

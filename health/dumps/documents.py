@@ -1,6 +1,5 @@
 """Cut a file into its JSON or YAML documents, leaving each list's items unparsed."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from msgspec import Raw
 from health.dumps.files import Data, line_at
 from health.dumps.limits import MalformedError
 from health.objects.meta import Fields
+from health.util import lazy_re as re
 
 _JSON_START = re.compile(rb"\{|\[\s*[\[{\]\"]")
 _JSON_INSIDE = re.compile(rb'[,}\]]|"\w+": ')

@@ -11,6 +11,7 @@ from health.objects.meta import KubeObject
 from health.objects.node import NODE_LEASE_NAMESPACE, Lease, Node
 from health.objects.pod import Pod
 from health.text.words import format_duration, some_of
+from health.util.times import PLAUSIBLE_YEARS
 
 # Kubernetes calls a silent node Unknown within a minute. So one that it doesn't has a Lease no older than that,
 # and a status no older than the five minutes between reports more.
@@ -21,7 +22,6 @@ API_SERVER_LEASES = ("apiserver-", "kube-apiserver-")
 CONTROL_PLANE_LEASES = (*API_SERVER_LEASES, "kube-controller-manager", "kube-scheduler")
 CONTROL_PLANE_LEASE_AGE = timedelta(seconds=15)
 SERVER = ""
-PLAUSIBLE_YEARS = range(2000, 3000)
 
 
 def newest_observation(contents: Contents, *, several_files: bool) -> tuple[datetime | None, list[str]]:

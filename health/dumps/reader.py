@@ -1,7 +1,6 @@
 """From paths to a snapshot."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +30,7 @@ from health.state.absence import Absence
 from health.state.absorb import KindUpdate, absorb
 from health.state.snapshot import Snapshot
 from health.text.words import count_of, one_line, some_of
+from health.util import lazy_re as re
 from health.util.quantity import format_amount
 
 STANDARD_INPUT = "-"

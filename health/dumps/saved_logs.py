@@ -1,11 +1,11 @@
 """Container logs in a dump, as `kubectl cluster-info dump`, Troubleshoot and must-gather lay them out."""
 
-import re
 from pathlib import PurePosixPath
 
 from health.dumps.files import Data
 from health.pods.log_tails import BYTES_READ, is_read_error, last_lines, tail_of
 from health.state.snapshot import Snapshot
+from health.util import lazy_re as re
 
 _START = re.compile(rb"^==== START logs for container (\S+) of pod (\S+/\S+) ====\r?\n", re.MULTILINE)
 _END = b"==== END logs for container "

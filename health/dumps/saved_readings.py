@@ -1,6 +1,5 @@
 """Kubelet answers and metrics in a dump. They are matched to nodes once all objects are read."""
 
-import re
 from pathlib import PurePath
 
 from msgspec import Raw
@@ -12,6 +11,7 @@ from health.state.snapshot import Snapshot
 from health.usage.following import followed
 from health.usage.formats import parse_configz, parse_probe_metrics, parse_summary, usage_from_metrics
 from health.usage.readings import NodeReadings, NodeUsage, ProbeCounter
+from health.util import lazy_re as re
 
 PROBE_METRICS_START = re.compile(rb"\s*(?:# (?:HELP|TYPE) (?:prober_|process_start_time_seconds)|prober_probe_)")
 

@@ -1,8 +1,7 @@
 """The pods that give a node its pod network, its devices and its storage."""
 
-import re
-
 from health.objects.pod import Pod
+from health.util import lazy_re as re
 
 # No field says what a DaemonSet is for, so it is known by its name.
 _AGENTS = {

@@ -1,6 +1,5 @@
 """What a Node says about its own coming and going."""
 
-import re
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +8,7 @@ from health.objects.placement import Taint
 from health.objects.pod import Pod
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 
 # Only those that mean "going down now". kured's taint and annotation mark a node that waits for its turn, and AWS's
 # rebalance taint can stay for days: for those, it is the cordon and the drain that count.

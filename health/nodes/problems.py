@@ -1,6 +1,5 @@
 """The faults that a node's conditions and events report, and what they suggest about an outage."""
 
-import re
 from datetime import datetime, timedelta
 
 from health.engine.context import Context
@@ -11,6 +10,7 @@ from health.objects.meta import Condition
 from health.objects.node import Node
 from health.text.parts import Text
 from health.text.saying import say
+from health.util import lazy_re as re
 from health.util.quantity import amounts_of, format_amount
 
 # Only known faults: a vendor's other conditions may be harmless, or good when True.

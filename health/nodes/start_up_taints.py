@@ -1,6 +1,5 @@
 """Taints that a node joins with, and that a controller removes once it has prepared the node."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from health.pods.memo import once_per
 from health.pods.status import readiness_changed_at
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 from health.util.quantity import amounts_of
 from health.whatif.needs import likeness, refusal, requests_in_spec
 from health.wordings.scheduler import read_refusal

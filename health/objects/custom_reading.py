@@ -1,6 +1,5 @@
 """From a custom resource's JSON to what is kept of it. It goes by conventions, and any field may have any shape."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -14,6 +13,7 @@ from health.objects.decode import convert_object, parse_leniently
 from health.objects.meta import Time
 from health.objects.spec import KindSpec
 from health.text.redaction import redacted
+from health.util import lazy_re as re
 from health.wordings.status_words import is_bad_state, tells_of_fault
 
 _MOST_ITEMS = 30

@@ -1,6 +1,5 @@
 """The Event, in the shape of core/v1."""
 
-import re
 from datetime import datetime
 from typing import ClassVar
 
@@ -11,6 +10,7 @@ from health.objects.index import Index
 from health.objects.meta import Fields, KubeObject, Ref, Time
 from health.objects.spec import KindSpec, Need
 from health.text.redaction import redacted
+from health.util import lazy_re as re
 
 # The kubelet quotes the command of a probe that times out, and of a hook that fails. It may hold a password.
 _QUOTED_COMMAND = re.compile(

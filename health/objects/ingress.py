@@ -1,6 +1,5 @@
 """The Ingress. Dumps of clusters before 1.22 have an older shape, which is read into the present one."""
 
-import re
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
@@ -11,6 +10,7 @@ from health.objects.editors import EditedMetadata
 from health.objects.index import Index, Subset
 from health.objects.meta import Annotations, Fields, KubeObject, Ref
 from health.objects.spec import KindSpec
+from health.util import lazy_re as re
 
 # With this port, AWS's controller takes the "Service" for the name of an action in an annotation.
 _ACTION_PORT = "use-annotation"

@@ -1,6 +1,5 @@
 """What all kinds have in common."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
@@ -13,6 +12,7 @@ from msgspec.structs import force_setattr
 from health.objects.custom_kinds import as_owner, with_custom_group
 from health.objects.sharing import SharedFields
 from health.text.redaction import redacted
+from health.util import lazy_re as re
 
 Time = Annotated[datetime, Meta(tz=True)]
 # The API writes quantities as strings; hand-written YAML has plain numbers.

@@ -1,6 +1,5 @@
 """The Node and the Lease that carries its heartbeat."""
 
-import re
 from typing import ClassVar
 
 from msgspec import field
@@ -9,6 +8,7 @@ from health.objects.editors import EditedMetadata
 from health.objects.meta import Condition, Fields, KubeObject, Metadata, ResourceList, Time, find_condition
 from health.objects.placement import Taint
 from health.objects.spec import KindSpec, Need
+from health.util import lazy_re as re
 
 NODE_LEASE_NAMESPACE = "kube-node-lease"
 CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"

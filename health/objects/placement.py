@@ -1,8 +1,7 @@
 """The fields that say where a pod may run."""
 
-import re
-
 from health.objects.meta import Fields, LabelSelector, Requirement, Time
+from health.util import lazy_re as re
 
 # Unlike a node selector, a toleration compares no number that has a plus sign or a leading zero.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")

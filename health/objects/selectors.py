@@ -1,9 +1,8 @@
 """Label selectors, as `kubectl -l` takes them."""
 
-import re
-
 from health.objects.meta import Requirement
 from health.text.words import one_line
+from health.util import lazy_re as re
 
 MOST_TERMS = 100
 

@@ -1,6 +1,5 @@
 """Pulls that fail, by registry, and whether the registry or one node is to blame."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -12,6 +11,7 @@ from health.objects.pod import Pod
 from health.pods.memo import once_per
 from health.pods.shared_failures import Failure, failure_of, pods_with_findings
 from health.pods.status import server_time
+from health.util import lazy_re as re
 from health.wordings.pull_errors import PullError, read_pull_error, registry_of, repository_of
 
 # These can also come from one node's own resolver, route or trusted certificates.

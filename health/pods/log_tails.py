@@ -1,6 +1,5 @@
 """The end of a crashed container's log: which ones are worth reading, and what is kept of one."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -12,6 +11,7 @@ from health.findings import Finding
 from health.state.snapshot import Snapshot
 from health.text.redaction import redacted
 from health.text.shortening import shortened
+from health.util import lazy_re as re
 from health.wordings.crash_texts import failure_line
 from health.wordings.log_lines import LONGEST_LINE, statements, unwrapped
 

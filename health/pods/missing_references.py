@@ -1,6 +1,5 @@
 """The objects that pods need and that are not there. Only errors tell: no Secret is ever read."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -17,6 +16,7 @@ from health.pods.claims import has_not_begun
 from health.pods.displacement import scheduler_refusal
 from health.pods.events import last_event, latest_event
 from health.pods.status import on_silent_node
+from health.util import lazy_re as re
 from health.wordings.pull_errors import read_pull_error
 from health.wordings.refusals import absent_object
 from health.workloads.outage_timing import pod_down_since

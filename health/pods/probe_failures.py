@@ -1,6 +1,5 @@
 """Failed probes, counted from `Unhealthy` events."""
 
-import re
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -10,6 +9,7 @@ from health.objects.event import Event
 from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
 from health.text.words import one_line
+from health.util import lazy_re as re
 
 _FAILURE = re.compile(r"(Liveness|Readiness|Startup) probe (?:failed|errored)")
 # Longer than a delayed first write, and shorter than an event's life.

@@ -1,6 +1,5 @@
 """When the kubelet killed a container for failing a probe. The container's status alone never says so."""
 
-import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -15,6 +14,7 @@ from health.pods.events import latest_event
 from health.pods.probe_failures import failed_probe
 from health.pods.status import server_time
 from health.text.parts import NOTHING, Text
+from health.util import lazy_re as re
 from health.wordings.probe_errors import read_probe_error
 
 # The kubelet writes this many events about a pod, and then one in five minutes.

@@ -1,6 +1,5 @@
 """What a shared cause asks about a failing pod: whose it is, and since when it fails."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from health.pods.candidates import pod_in
 from health.text.parts import Text
 from health.text.saying import listed, quote, say
 from health.text.words import count_of
+from health.util import lazy_re as re
 
 _SANDBOX_ID = re.compile(r"\b(?<!sha256:)[0-9a-f]{64}\b")
 

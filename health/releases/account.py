@@ -1,6 +1,5 @@
 """Why a release fails or waits, whether that is the release's own doing, and what to do."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,6 +15,7 @@ from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.text.parts import Text
 from health.text.words import some_of
+from health.util import lazy_re as re
 from health.wordings.scale_ups import Outlook
 from health.workloads.revisions import Revision
 from health.workloads.rollouts import Rollout

@@ -1,6 +1,5 @@
 """Which workloads a release is made of."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -12,6 +11,7 @@ from health.objects.template import PodTemplate
 from health.objects.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
 from health.state.snapshot import Snapshot
 from health.text.words import some_of
+from health.util import lazy_re as re
 from health.workloads.job_runs import failure_of, true_condition
 
 RELEASED_KINDS = tuple(each.kind for each in (Deployment, StatefulSet, DaemonSet, Job))

@@ -1,7 +1,5 @@
 """Which changes to an object are worth a new version. Controllers rewrite some objects every few seconds."""
 
-import re
-
 from msgspec.structs import replace
 
 from health.dependencies.config_edits import READERS
@@ -12,6 +10,7 @@ from health.objects.meta import KubeObject
 from health.objects.node import Node
 from health.objects.pod import Pod
 from health.state.snapshot import Snapshot
+from health.util import lazy_re as re
 from health.workloads.custom_status import Ailment, Standing, standing_of
 
 # A request's id, a time or a count, which differs at each try.

@@ -1,6 +1,5 @@
 """One cluster at one moment, with the recent past that rules need."""
 
-import re
 from collections.abc import Collection, Mapping
 from copy import copy
 from datetime import datetime, timedelta
@@ -27,6 +26,7 @@ from health.state.absence import Absence
 from health.state.recent_past import History
 from health.state.service_index import ServiceIndex
 from health.usage.readings import NodeReadings
+from health.util import lazy_re as re
 
 T = TypeVar("T", bound=KubeObject)
 # An index, what it holds, and the indexes declared `within` it. A plain tuple is the fastest to unpack.

@@ -1,11 +1,11 @@
 """Markdown in which text from clusters and users stays text."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from health.text.parts import Command, Name, Quote, Text
 from health.text.words import one_line, printable
+from health.util import lazy_re as re
 
 # Marks that could start markup, a mention, or a link that a renderer makes by itself.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!$]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")

@@ -4,8 +4,9 @@ The same shapes occur in plain errors, whose words a diagnosis needs: `fetch tok
 `tests/health/text/test_redaction.py` has examples of both.
 """
 
-import re
 from functools import lru_cache
+
+from health.util import lazy_re as re
 
 MASK = "***"
 # Every name of a secret holds one of these, in lower case.

@@ -4,12 +4,12 @@ A bare password looks like any other word, and stays. The patterns are our own b
 source code: detect-secrets misses most of the forms that programs print.
 """
 
-import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
 from health.text import named_secrets
 from health.text.named_secrets import MASK
+from health.util import lazy_re as re
 
 _LOGIN = re.compile(
     r"(?<![a-z0-9+])(?P<scheme>[a-z][a-z0-9+]{0,30}:(?://|\\/\\/))"

@@ -1,9 +1,10 @@
 """Putting cluster text, times and counts into sentences."""
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+
+from health.util import lazy_re as re
 
 # Control characters, line separators and the bidirectional overrides that could disguise a command.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")

@@ -1,9 +1,10 @@
 """Durations as people write them in configuration and URLs: `45s`, `5m`, `1h30m` or `7d`."""
 
-import re
 from datetime import timedelta
 
 import durationpy
+
+from health.util import lazy_re as re
 
 LONGEST = timedelta(days=3650)
 

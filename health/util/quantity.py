@@ -1,11 +1,11 @@
 """Kubernetes quantities: `100m`, `1.5Gi`, `1e3`."""
 
 import math
-import re
 from fractions import Fraction
 from functools import lru_cache
 
 from health.objects.meta import Quantity, ResourceList
+from health.util import lazy_re as re
 
 # Amounts are whole millicores for cpu and whole units (bytes, pods, devices) otherwise, as in the scheduler.
 Amounts = dict[str, int]

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+PLAUSIBLE_YEARS = range(2000, 3000)
+
 
 def parse_written_time(text: str) -> datetime:
     """ISO 8601, or as we print it. A time with no zone is UTC, as all of Kubernetes' are."""

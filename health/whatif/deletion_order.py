@@ -1,6 +1,5 @@
 """The order in which the ReplicaSet controller deletes pods."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -8,6 +7,7 @@ from functools import cmp_to_key
 from typing import NamedTuple
 
 from health.objects.pod import Pod
+from health.util import lazy_re as re
 
 PHASE_ORDER = {"Unknown": 1, "Running": 2}
 # The controller refuses a leading plus or zero, but not a zero after a minus.

@@ -1,10 +1,10 @@
 """Why a program gave up, from the last lines that it wrote. It knows the wordings of the common languages."""
 
-import re
 from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from health.util import lazy_re as re
 from health.wordings.hosts import Address, addresses_in
 from health.wordings.log_lines import LONGEST_LINE, statements, unwrapped
 from health.wordings.lookups import LOOKUP_FAILED, host_looked_up

@@ -4,10 +4,10 @@ Each layer puts its own words before the error that it got: `failed to authorize
 outer clauses say what was being tried, and only the innermost says what went wrong.
 """
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from health.util import lazy_re as re
 from health.wordings.lookups import LOOKUP_FAILED
 
 # Patterns read no further, so that no text makes them slow.

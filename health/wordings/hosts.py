@@ -1,8 +1,9 @@
 """The hosts that a setting, a command or an error names, and the Services that those could be."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from health.util import lazy_re as re
 
 _HOST = r"[a-z0-9][a-z0-9-]{0,62}(?:\.[a-z0-9][a-z0-9-]{0,62}){0,8}"
 _END = r"\.?(?![\w-]|\.\w)"

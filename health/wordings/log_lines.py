@@ -1,6 +1,5 @@
 """What a program said in its log, without what wraps it (times, colours, JSON) and without the frames of its traces."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import msgspec
 
 from health.text.redaction import redacted
+from health.util import lazy_re as re
 
 LONGEST_LINE = 2000
 # Not counting the frames of traces.

@@ -1,6 +1,6 @@
 """A failed DNS lookup, as the common languages, C libraries and mount helpers word it."""
 
-import re
+from health.util import lazy_re as re
 
 # For a table of wordings. "Resolve" and "lookup" alone are not enough: images and placeholders are resolved too.
 LOOKUP_FAILED = (

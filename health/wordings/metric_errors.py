@@ -1,10 +1,10 @@
 """Why a HorizontalPodAutoscaler says that it can't get its metric."""
 
-import re
 from typing import NamedTuple
 
 from health.objects.meta import Condition
 from health.usage.readings import METRICS_API
+from health.util import lazy_re as re
 
 _APIS = {
     "FailedGetResourceMetric": METRICS_API,

@@ -1,8 +1,8 @@
 """Which errors point at the node rather than at the pod, across runtimes and network plugins."""
 
-import re
 from functools import lru_cache
 
+from health.util import lazy_re as re
 from health.wordings.error_chains import LONGEST_ERROR, Wording, innermost
 from health.wordings.lookups import LOOKUP_FAILED
 

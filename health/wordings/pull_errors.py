@@ -1,9 +1,9 @@
 """Why an image can't be pulled, from the wordings of containerd, CRI-O, Docker and the registries behind them."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from health.util import lazy_re as re
 from health.wordings.error_chains import LONGEST_ERROR, Reading, Wording, innermost
 from health.wordings.lookups import LOOKUP_FAILED
 from health.wordings.node_errors import FILESYSTEM_FAILS, NODE_WORDINGS

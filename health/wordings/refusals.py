@@ -1,12 +1,12 @@
 """What the API server means when it refuses to create a pod, across versions, vendors and policy engines."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from health.objects.meta import Ref
 from health.text.parts import Text
 from health.text.saying import joined, quote, say
+from health.util import lazy_re as re
 from health.wordings.error_chains import LONGEST_ERROR
 
 

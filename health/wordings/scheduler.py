@@ -1,10 +1,10 @@
 """The reasons that the scheduler gives for refusing a pod. Their wording varies with its version."""
 
-import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from health.objects.node import CONTROL_PLANE_ROLES
+from health.util import lazy_re as re
 
 Kind = Literal[
     "anti-affinity", "attachments", "claim", "claim-in-use", "claim-missing", "cordoned", "devices", "either-affinity",

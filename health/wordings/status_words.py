@@ -1,7 +1,8 @@
 """The words in which operators say how a custom resource is: in phases, condition types, reasons and messages."""
 
-import re
 from functools import lru_cache
+
+from health.util import lazy_re as re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _FAULT = re.compile(

@@ -1,6 +1,5 @@
 """What a custom resource's status says of its health, by the conventions that operators share."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from enum import Enum, auto
@@ -10,6 +9,7 @@ from health.objects.custom_kinds import plain_kind
 from health.objects.custom_resource import CustomCondition, CustomResource
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 from health.wordings.status_words import (
     in_words,
     is_bad_state,

@@ -1,6 +1,5 @@
 """Runs of Jobs that neither end nor fail."""
 
-import re
 from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from health.objects.meta import Ref
 from health.objects.pod import UNREADY_PODS, Pod
 from health.objects.workloads import Job
 from health.pods.status import on_silent_node, server_time
+from health.util import lazy_re as re
 from health.workloads.job_runs import completion_of, failure_of, jobs_of, scheduled_runs
 from health.workloads.schedules import overdue_run
 

@@ -1,6 +1,5 @@
 """How the runs of Jobs and CronJobs ended."""
 
-import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from health.engine.context import Context, once_per_poll
 from health.objects.cron_job import CronJob
 from health.objects.meta import Condition, Ref
 from health.objects.workloads import Job
+from health.util import lazy_re as re
 
 # By the reason that the Job controller gives, in its condition and in its event.
 FAILURE_CAUSES = {

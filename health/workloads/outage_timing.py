@@ -1,6 +1,5 @@
 """When a workload lost its replicas, and whether it ever had them."""
 
-import re
 from datetime import datetime, timedelta
 
 from health.engine.context import Context, once_per_poll
@@ -17,6 +16,7 @@ from health.pods.status import on_silent_node, readiness_changed_at, server_time
 from health.pods.terminations import deletion_requested_at
 from health.text.parts import NOTHING, Text
 from health.text.saying import say
+from health.util import lazy_re as re
 
 # The default of old API versions, which stays in Deployments made through them.
 NO_DEADLINE = 2**31 - 1

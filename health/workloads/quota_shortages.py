@@ -1,6 +1,5 @@
 """What a ResourceQuota has run out of, and who lacks it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from health.objects.workloads import Workload
 from health.pods.missing_references import needs_by_object
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 from health.util.quantity import Amounts, amounts_of, format_amount
 from health.workloads.long_running import long_running
 from health.workloads.refusals import lacks_pods, refusals

@@ -3,7 +3,6 @@
 A workload must have the container that does that part of the work, and bear the driver's name as no other does.
 """
 
-import re
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal, NamedTuple
@@ -18,6 +17,7 @@ from health.pods.memo import once_per
 from health.pods.status import on_silent_node, server_time
 from health.text.parts import Text
 from health.text.saying import say
+from health.util import lazy_re as re
 from health.workloads.pod_findings import pods_of
 
 Role = Literal["provisioner", "attacher", "node plugin"]

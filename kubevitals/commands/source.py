@@ -9,13 +9,11 @@ from datetime import UTC, datetime
 
 from msgspec import ValidationError, convert
 
-from health.dumps.observed_time import PLAUSIBLE_YEARS
-from health.dumps.reader import read_dump
 from health.errors import InputError
 from health.policy import Policy
 from health.state.snapshot import Snapshot
 from health.text.words import one_line, some_of
-from health.util.times import parse_written_time
+from health.util.times import PLAUSIBLE_YEARS, parse_written_time
 from store.config import NamespaceName
 from store.config.file import load_config
 
@@ -78,6 +76,8 @@ def read_source(
         return Source(snapshot, now, config.policy_for(snapshot.cluster, namespaces), snapshot.notes)
     if arguments.kubeconfig:
         raise InputError("give either dump files or --kubeconfig, not both")
+    from health.dumps.reader import read_dump
+
     progress = ProgressLine()
     context = arguments.context or ""
     policy = config.policy_for(context)

@@ -1,6 +1,5 @@
 """A time that comes back every week, such as office hours or a maintenance window."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from functools import lru_cache
@@ -10,6 +9,7 @@ from msgspec import field
 
 from health.policy import Section
 from health.text.words import one_line
+from health.util import lazy_re as re
 from store.config.route_checks import as_tuple
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -1,11 +1,12 @@
 """Checks on the values in alert routes. Each raises `ValueError`."""
 
-import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeVar
 from urllib.parse import urlsplit
+
+from health.util import lazy_re as re
 
 _T = TypeVar("_T")
 _ADDRESS = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)

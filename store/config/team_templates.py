@@ -1,6 +1,5 @@
 """`{team}` in a route's destinations. Whoever can label a Namespace chooses its value, so it must lead nowhere else."""
 
-import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import TypeVar, cast
@@ -9,6 +8,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from health.util import lazy_re as re
 from store.config.route_checks import SECRET_REFERENCE, TEAM
 
 _T = TypeVar("_T")

@@ -1,6 +1,5 @@
 """From the text of `kubevitals.yaml` to a `Config`, or to one line that says what is wrong and where."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from health.dumps.files import first_garbled_line, read_data
 from health.dumps.limits import MalformedError
 from health.errors import InputError
 from health.policy import Check
+from health.util import lazy_re as re
 from health.util.quantity import MIB
 from store.config import Config
 from store.config.misreadings import Misreadings

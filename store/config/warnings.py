@@ -1,12 +1,12 @@
 """Settings that load, but can never match or work."""
 
-import re
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from health.text.words import one_line, some_of
+from health.util import lazy_re as re
 from store.config import Config
 from store.config.route_checks import as_tuple
 from store.config.routes import NO_MATCH, Match, Route

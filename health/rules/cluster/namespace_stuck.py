@@ -1,12 +1,10 @@
 """`namespace-stuck`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
 
-from health.dumps.observed_time import PLAUSIBLE_YEARS
 from health.engine.commands import kubectl
 from health.engine.context import Context, once_per_poll
 from health.engine.rule import Cause, Rule, Verdict
@@ -20,6 +18,8 @@ from health.objects.meta import Condition, Ref
 from health.objects.pod import TERMINATING_PODS, Pod
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
+from health.util import lazy_re as re
+from health.util.times import PLAUSIBLE_YEARS
 from health.workloads.backends import outages_behind
 
 

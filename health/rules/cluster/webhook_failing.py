@@ -1,6 +1,5 @@
 """`webhook-failing`."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
@@ -19,6 +18,7 @@ from health.state.snapshot import OTHER_PODS
 from health.text.parts import NOTHING, Text
 from health.text.saying import as_sentence, listed, say, with_aside
 from health.text.words import count_of
+from health.util import lazy_re as re
 from health.workloads.backends import behind, is_well
 from health.workloads.pod_findings import findings_on, summaries_of, troubles_in
 from health.workloads.refusals import RETRY, Refusal, RefusalThresholds, refusals, refusals_by_culprit, workloads_named

@@ -1,6 +1,5 @@
 """`quota-exhausted`."""
 
-import re
 from datetime import datetime
 from typing import ClassVar
 
@@ -16,6 +15,7 @@ from health.pods.displacement import terminating_by_workload
 from health.pods.requests import load_of
 from health.text.parts import Text
 from health.text.saying import joined, listed, quote, say
+from health.util import lazy_re as re
 from health.workloads.quota_shortages import (
     Shortage,
     as_it_stands,

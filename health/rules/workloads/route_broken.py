@@ -1,6 +1,5 @@
 """`route-broken`."""
 
-import re
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 from typing import Annotated, ClassVar
@@ -22,6 +21,7 @@ from health.objects.service import Service
 from health.pods.events import event_line, latest_event
 from health.text.parts import NOTHING, Text
 from health.text.saying import as_sentence, listed, quote, say
+from health.util import lazy_re as re
 
 
 class _Thresholds(Thresholds, frozen=True):

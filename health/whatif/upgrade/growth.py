@@ -1,13 +1,12 @@
 """Whether a workload can be given another replica by hand, and through which object."""
 
-import re
-
 from health.objects.autoscaler import HorizontalPodAutoscaler
 from health.objects.index import Index
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.workloads import Workload
 from health.state.snapshot import Snapshot
+from health.util import lazy_re as re
 
 _SCALABLE = ("Deployment", "ReplicaSet")
 _BY_TARGET = Index(HorizontalPodAutoscaler, keys=lambda each: (each.target,))

@@ -1,6 +1,5 @@
 """Workloads whose pods one policy, webhook, Pod Security level or LimitRange refuses."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,6 +11,7 @@ from health.pods.explanation import Explanation
 from health.pods.shared_failures import Failure
 from health.rules.cluster.same_error.groups import Group, Source
 from health.text.saying import say
+from health.util import lazy_re as re
 from health.workloads.refusals import Refusal, refusals
 
 # What differs from pod to pod in one policy's answer: quoted values, paths and images, and numbers.

@@ -1,6 +1,5 @@
 """Why one container does not start or stay up, from its status and the wording of its runtime."""
 
-import re
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
@@ -19,6 +18,7 @@ from health.pods.memory_kills import node_ran_out_at
 from health.pods.probe_kills import probe_kills
 from health.pods.status import server_time
 from health.rules.pods.container_failing.rhythm import Rhythm, rhythm_of
+from health.util import lazy_re as re
 from health.util.quantity import MIB, amounts_of
 from health.wordings.node_errors import TOO_LITTLE_MEMORY
 from health.wordings.start_errors import start_detail

@@ -1,7 +1,5 @@
 """Why a placeholder image was never replaced. Istio's gateways have `auto`, for its injector to fill in."""
 
-import re
-
 from health.engine.commands import kubectl
 from health.engine.context import Context
 from health.objects.control_plane import MutatingWebhookConfiguration, Namespace, Webhook
@@ -9,6 +7,7 @@ from health.objects.pod import Pod
 from health.pods.explanation import Explanation
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, quote, say
+from health.util import lazy_re as re
 
 _PLACEHOLDER = re.compile(r"(docker\.io/(library/)?)?auto(:latest)?")
 _POD_LABEL, _NAMESPACE_LABEL, _REVISION_LABEL = "sidecar.istio.io/inject", "istio-injection", "istio.io/rev"

@@ -1,6 +1,5 @@
 """`container-failing`."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -36,6 +35,7 @@ from health.text.parts import NOTHING, Text
 from health.text.saying import joined, our_words, quote, say
 from health.text.shortening import shortened
 from health.text.words import count_of, format_duration
+from health.util import lazy_re as re
 from health.util.quantity import format_amount
 from health.wordings.crash_texts import failure_line
 from health.wordings.node_errors import TOO_LITTLE_MEMORY

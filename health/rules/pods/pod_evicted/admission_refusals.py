@@ -1,6 +1,5 @@
 """Why a kubelet refused a pod that was bound to its node."""
 
-import re
 from datetime import timedelta
 
 from health.engine.context import Context
@@ -12,6 +11,7 @@ from health.pods.explanation import Explanation
 from health.text.parts import NOTHING
 from health.text.saying import our_words, quote, say
 from health.text.words import some_of
+from health.util import lazy_re as re
 from health.util.quantity import format_amount
 
 ADMISSION_DETAILS = {

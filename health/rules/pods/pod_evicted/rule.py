@@ -1,6 +1,5 @@
 """`pod-evicted`. It reads the ledger, since the pod itself is often gone."""
 
-import re
 from datetime import datetime, timedelta
 from functools import cache, partial
 from operator import attrgetter
@@ -24,6 +23,7 @@ from health.rules.pods.pod_evicted.admission_refusals import (
 )
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 
 
 class PodEvictedThresholds(Thresholds, frozen=True):

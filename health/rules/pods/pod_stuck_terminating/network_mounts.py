@@ -1,7 +1,5 @@
 """A process that waits for a file server can't be killed, and its volume can't be unmounted."""
 
-import re
-
 from health.engine.context import Context
 from health.objects.pod import Pod
 from health.objects.storage import NfsSource, PersistentVolume, PersistentVolumeClaim
@@ -10,6 +8,7 @@ from health.pods.events import last_event
 from health.pods.memo import once_per
 from health.text.parts import NOTHING, Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 
 # By the name of a CSI driver or a storage class.
 _FILE_SYSTEMS = {

@@ -1,6 +1,5 @@
 """Why a probe fails: because of how it is set up, or because of the program."""
 
-import re
 from dataclasses import dataclass
 
 from health.engine.commands import kubectl
@@ -20,6 +19,7 @@ from health.rules.pods.probe_failing.cpu_use import share_of_cpu_limit
 from health.text.parts import NOTHING, Text
 from health.text.saying import our_words, quote, say
 from health.text.words import some_of
+from health.util import lazy_re as re
 from health.util.quantity import amounts_of, format_amount
 from health.wordings.probe_errors import ProbeError, read_probe_error
 

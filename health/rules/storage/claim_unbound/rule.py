@@ -1,6 +1,5 @@
 """`claim-unbound`."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
@@ -23,6 +22,7 @@ from health.pods.events import event_line, latest_event
 from health.rules.storage.claim_unbound.static_volumes import Nearest, nearest_volume
 from health.text.parts import NOTHING, Text
 from health.text.saying import listed, our_words, quote, say
+from health.util import lazy_re as re
 from health.workloads.storage_drivers import driver_part
 
 

@@ -1,6 +1,5 @@
 """What keeps a volume from a pod that has a node, and the next step for each fault."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from health.pods.claims import claim_names_by_volume
 from health.pods.displacement import alarms_on
 from health.text.parts import Text
 from health.text.saying import our_words, quote, say
+from health.util import lazy_re as re
 from health.whatif.needs import refusal
 from health.wordings.lookups import LOOKUP_FAILED
 from health.workloads.storage_drivers import driver_part

@@ -1,6 +1,5 @@
 """`volume-stuck`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
@@ -39,6 +38,7 @@ from health.rules.storage.volume_stuck.faults import (
 )
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.util import lazy_re as re
 
 
 class _Thresholds(Thresholds, frozen=True):

@@ -1,6 +1,5 @@
 """What an ailing custom resource depends on, and what depends on it."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -12,6 +11,7 @@ from health.objects.custom_resource import CUSTOM_BY_NAME, CustomResource, Menti
 from health.objects.index import Index
 from health.objects.meta import Ref
 from health.objects.workloads import DaemonSet, Deployment, StatefulSet
+from health.util import lazy_re as re
 from health.wordings.status_words import is_an_echo
 from health.workloads.custom_status import Ailment, has_overall_condition
 from health.workloads.pod_findings import findings_on, pods_of
