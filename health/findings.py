@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from health.engine.troubles import Trouble, TroubleOf
 from health.facts import NO_FACTS, Facts
 from health.objects.meta import Ref, ref_from_tuple
-from health.text.storing import Texts, references_in, texts_from
+from health.text.parts import Text
+from health.text.storing import Texts, references_in, summary_from, texts_from
 from health.text.words import one_line
 
 
@@ -127,6 +128,10 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def texts(self) -> Texts:
         return texts_from(self.summary, self.evidence, self.remedy, self.marks)
+
+    @property
+    def summary_text(self) -> Text:
+        return summary_from(self.summary, self.marks)
 
     @property
     def impact(self) -> str:

@@ -10,10 +10,11 @@ from health.dependencies.serving import serving_at
 from health.engine.commands import logs
 from health.engine.context import Context, once_per_poll
 from health.engine.troubles import Shown, Trouble
-from health.findings import Certainty, Finding
+from health.findings import Certainty, Finding, subject_key
 from health.objects.meta import Ref
 from health.objects.service import Service
 from health.objects.workloads import DaemonSet, Deployment
+from health.pods.candidates import pod_in
 from health.pods.memo import once_per
 from health.text.parts import Text
 from health.text.saying import listed
@@ -58,7 +59,7 @@ def blamers_of(kind: str, context: Context) -> Mapping[Ref, Blamers]:
     """By the object of this kind that they blame. A rule that asks comes `after` the `PROGRAM_TROUBLES`."""
     found = defaultdict(list)
     for finding in (each for trouble in PROGRAM_TROUBLES for each in context.found.all(trouble)):
-        if (blamed := finding.facts.blames) and blamed.kind == kind and finding.ref.key in context.snapshot.pods:
+        if (blamed := finding.facts.blames) and blamed.kind == kind and pod_in(finding, context.snapshot):
             found[blamed].append(finding)
     return {ref: Blamers(sorted(findings, key=_order)) for ref, findings in found.items()}
 
@@ -86,4 +87,4 @@ def roots_of_most(findings: Sequence[Finding], context: Context) -> Sequence[Sho
 
 
 def _order(finding: Finding) -> tuple[bool, bool, Ref]:
-    return not finding.severity.is_alarm, finding.certainty is not Certainty.SHOWN, finding.ref
+    return not finding.severity.is_alarm, finding.certainty is not Certainty.SHOWN, subject_key(finding)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from health.dependencies.complaints import Complaint, container_mark
+from health.dependencies.complaints import Complaint, container_mark, wording_mark
 from health.engine.context import Context
 from health.objects.digests import digest_of
 from health.objects.index import Index
@@ -64,15 +64,17 @@ def _services(marks: Iterable[str], namespace: str, snapshot: Snapshot) -> list[
 
 def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) -> list[Call]:
     """The calls whose failing could be what it complains of. None if its error is about something else."""
-    crash, snapshot, namespace = complaint.crash, complaint.context.snapshot, complaint.pod.namespace
-    if crash is None:
-        return _calls_by_its_words(complaint, services_named_by(complaint, complaint.context))
-    if crash.detail not in details:
-        return []
-    addresses = crash.addresses
+    is_about_a_call = complaint.crash is None or complaint.crash.detail in details
+    return _calls_meant(complaint, complaint.context) if is_about_a_call else []
+
+
+@once_per(wording_mark)
+def _calls_meant(complaint: Complaint, context: Context) -> list[Call]:
+    snapshot, namespace = context.snapshot, complaint.pod.namespace
+    addresses = complaint.crash.addresses if complaint.crash else ()
     if named := [Call(it, True, at.port) for at in addresses if (it := service_at(at, namespace, snapshot))]:
         return named
-    known = services_named_by(complaint, complaint.context)
+    known = services_named_by(complaint, context)
     if other := next((each for each in addresses if each.is_surely_one), None):
         # A headless Service's name leads straight to a pod's address.
         direct = [each for each in known if each.is_headless and other.is_ip and not other.is_loopback]
@@ -83,9 +85,7 @@ def calls_that_fit(complaint: Complaint, details: Iterable[str] = UNANSWERED) ->
 def _calls_by_its_words(complaint: Complaint, known: list[Service]) -> list[Call]:
     """For when it gives no address."""
     crash, line = complaint.crash, complaint.line
-    if not (known or crash):
-        return []
-    words = set(re.findall(r"[\w-]+", line.lower())) if crash or (line and not is_its_own_error(line)) else set()
+    words = set(re.findall(r"[\w-]+", line.lower())) if crash or not is_its_own_error(line) else set()
     if mentioned := [Call(each, is_named=crash is not None) for each in known if each.name in words]:
         return mentioned
     if not (crash or complaint.is_silent):

@@ -128,6 +128,11 @@ def container_mark(complaint: Complaint) -> tuple[Ref | None, str]:
     return complaint.controller, complaint.status.name
 
 
+def wording_mark(complaint: Complaint) -> tuple[object, ...]:
+    """Equal for those that also say the same."""
+    return *container_mark(complaint), complaint.pod.namespace, complaint.trouble, complaint.words, complaint.is_silent
+
+
 @once_per(container_mark)
 def _container_in_template(complaint: Complaint, context: Context) -> TemplateContainer:
     template, name = template_of(complaint.pod, context), complaint.status.name

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from health.dependencies.blame import Blame, certainty_if
 from health.dependencies.calls import Call, calls_that_fit
 from health.dependencies.cluster_dns import could_be_a_lookup, dns_serving
-from health.dependencies.complaints import NOTICED_AFTER, Complaint
+from health.dependencies.complaints import NOTICED_AFTER, Complaint, wording_mark
 from health.dependencies.network_policies import (
     Denial,
     denial_between,
@@ -17,11 +17,14 @@ from health.dependencies.network_policies import (
 )
 from health.dependencies.serving import serving_of
 from health.dependencies.stopped_services import NO_ROLLBACK
+from health.engine.context import Context
 from health.engine.troubles import Shown, Trouble
 from health.objects.network_policy import POLICIES_BY_NAMESPACE, NetworkPolicy
 from health.objects.service import ServicePort
+from health.pods.memo import once_per
 from health.text.parts import Text
 from health.text.saying import quote, say
+from health.whatif.needs import likeness
 from health.wordings.crash_texts import is_an_answer
 from health.wordings.hosts import Address, service_names
 from health.wordings.lookups import is_answered_lookup
@@ -56,7 +59,7 @@ def denied_to(complaint: Complaint) -> Denied | None:
     timing has to point at it too."""
     if not complaint.context.snapshot.indexed(POLICIES_BY_NAMESPACE) or is_an_answer(complaint.line):
         return None
-    for denied in _denials(complaint):
+    for denied in _denials_of_replicas(complaint, complaint.context):
         at = written_at(denied.policy)
         if complaint.is_alone_since(at):
             continue
@@ -66,6 +69,11 @@ def denied_to(complaint: Complaint) -> Denied | None:
         if is_needed or complaint.follows(at) or complaint.has_blamed(denied.policy.ref):
             return denied
     return None
+
+
+@once_per(lambda complaint: (wording_mark(complaint), likeness(complaint.pod), complaint.pod.is_ready))
+def _denials_of_replicas(complaint: Complaint, context: Context) -> list[Denied]:
+    return list(_denials(complaint))
 
 
 def _denials(complaint: Complaint) -> Iterator[Denied]:

@@ -41,7 +41,8 @@ def terminating_by_workload(context: Context) -> dict[Ref, list[Pod]]:
 
 def alarms_on(nodes: Iterable[str], context: Context, troubles: Iterable[Trouble] = _NODE_TROUBLES) -> list[TroubleOf]:
     """These troubles of the nodes, if they are alarms. A planned removal is not, so it is no other finding's root."""
-    found = (context.found.get(each, Ref("Node", "", node)) for node in sorted(set(nodes)) for each in troubles)
+    tables = [table for each in troubles if (table := context.found.by_subject(each))]
+    found = (table.get(Ref("Node", "", node)) for node in (sorted(set(nodes)) if tables else ()) for table in tables)
     return [finding.trouble_of for finding in found if finding and finding.severity.is_alarm]
 
 

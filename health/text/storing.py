@@ -84,6 +84,10 @@ def texts_from(summary: str, evidence: Sequence[str], remedy: str, marks: str) -
     return Texts(texts[0], texts[1 : 1 + len(evidence)], texts[1 + len(evidence) :])
 
 
+def summary_from(summary: str, marks: str) -> Text:
+    return Text(tuple(_parts_of(summary, json.decode(marks)[0])) if marks else (Quote(summary, NO_TEAM),))
+
+
 def references_in(marks: str) -> list[Ref]:
     """The objects that the texts name, in that order."""
     named = (mark[3:] for line in json.decode(marks or "[]") for mark in line if mark[2] == "n")

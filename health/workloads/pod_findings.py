@@ -55,12 +55,12 @@ def troubles_in(findings: Iterable[Finding]) -> list[TroubleOf]:
 
 def in_its_words(finding: Finding) -> Text:
     """A pod's summary as a clause about its workload, without the pod's name."""
-    return as_clause(without_name(finding.texts.summary, finding.ref, "a pod"))
+    return as_clause(without_name(finding.summary_text, finding.ref, "a pod"))
 
 
 def summaries_of(findings: Iterable[Finding]) -> list[Text]:
     """As lines of evidence."""
-    return [as_sentence(finding.texts.summary) for finding in findings]
+    return [as_sentence(finding.summary_text) for finding in findings]
 
 
 def last_words(pods: Iterable[Pod], unless_in: Iterable[Text] = ()) -> Text:

@@ -294,7 +294,7 @@ def _evidence(fault: NodeFault, spread: _Spread, context: Context) -> Iterator[T
             name=quote(fault.node, name),
         )
     if fault.agent:
-        yield say("{fault}. That agent is healthy on other nodes.", fault=fault.agent.finding.texts.summary)
+        yield say("{fault}. That agent is healthy on other nodes.", fault=fault.agent.finding.summary_text)
     if fault.broken_agent:
         yield say("{agent:Its agent} is failing, which is the likely reason.", agent=fault.broken_agent)
     if told := next((failure for failure in fault.pointing if failure.error), None):

@@ -14,6 +14,7 @@ from health.nodes.remedies import list_pods
 from health.objects.container import Terminated
 from health.objects.pod import Pod
 from health.pods.explanation import Explanation
+from health.pods.memo import once_per
 from health.pods.siblings import siblings_of
 from health.rules.pods.container_failing.faults import memory_limit
 from health.text.parts import NOTHING, Text
@@ -77,7 +78,7 @@ def explain_crash(pod: Pod, container: str, run: Terminated, log: str, context: 
     if crash and crash.detail == "port-in-use":
         return _port_conflict(pod, container, crash, line, context)
     if crash and crash.detail != "architecture":
-        why, step = _in_words(crash, pod, context)
+        why, step = _in_words((crash, pod), context)
         return Explanation(crash.detail, why, [step], [line])
     return _other_cpu(pod, run, crash, context) or _by_exit_code(pod, container, run)
 
@@ -101,8 +102,10 @@ def _other_cpu(pod: Pod, run: Terminated, crash: Crash | None, context: Context)
     return Explanation("architecture", _OTHER_CPU, [our_words(step)], evidence)
 
 
-def _in_words(crash: Crash, pod: Pod, context: Context) -> tuple[Text, Text]:
+@once_per(lambda crashed: (crashed[0], crashed[1].namespace))
+def _in_words(crashed: tuple[Crash, Pod], context: Context) -> tuple[Text, Text]:
     """The clause for the summary, and the step to take."""
+    crash, pod = crashed
     target = quote(pod, crash.target)
     if crash.detail == "credentials":
         return say("its credentials are refused{user}", user=target and say(" (user {name})", name=target)), say(

@@ -359,7 +359,7 @@ def _node_alarms(outage: _Outage, since: datetime, context: Context) -> list[Tro
 def _verdict(
     outage: _Outage, severity: Severity, since: datetime, excuse: str, harmless: Text, context: Context
 ) -> Verdict:
-    workload, findings = outage.workload, outage.findings
+    workload, findings, postponed = outage.workload, outage.findings, context.found.postponed
     node_alarms = _node_alarms(outage, since, context)
     refusal = creation_refusal(workload, context) if outage.missing else None
     lacks_pods = not node_alarms and outage.missing >= max(len(findings), 1)
@@ -396,7 +396,7 @@ def _verdict(
             *([(Trouble.CANNOT_CREATE_PODS, workload.ref)] if lacks_pods else []),
             *shown(node_alarms),
             # After an API server outage, it waits for the word on its pods' nodes.
-            *context.found.postponed.intersection((Trouble.KUBELET_AWAY, pod.node_ref) for pod in outage.down),
+            *(postponed and postponed.intersection((Trouble.KUBELET_AWAY, pod.node_ref) for pod in outage.down)),
             *roots_of_most(findings, context),
             RootOfMost(troubles_in(findings), below=Layer.POD),
         ],
