@@ -31,6 +31,8 @@ COMMANDS = {
     "user": "manage users, and print sign-in links",
     "completion": "print the script that completes these commands in your shell",
 }
+# Nearly all that these make is in use until they end.
+_ANSWER_ONCE = ("check", "explain", "whatif", "wait")
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,13 +40,13 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
-def _collect_garbage_rarely() -> None:
+def _collect_garbage_rarely(command: str = "") -> None:
     """A cluster is millions of objects with no cycles among them, which the default goes through again and again."""
-    gc.set_threshold(20_000, 10, 200)
+    gc.set_threshold(1_000_000 if command in _ANSWER_ONCE else 20_000, 10, 200)
 
 
 def main() -> NoReturn:
-    _collect_garbage_rarely()
+    _collect_garbage_rarely(*sys.argv[1:2])
     try:
         code = dispatch(sys.argv[1:])
         sys.stdout.flush()

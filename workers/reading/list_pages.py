@@ -59,9 +59,11 @@ def current_version(connection: Connection, spec: KindSpec, namespace: str = "")
 def list_pages(connection: Connection, spec: KindSpec, size: int = PAGE_SIZE, namespace: str = "") -> Iterator[Page]:
     query: dict[str, str] = {}
     while True:
-        answer = connection.get(spec.path(namespace), patience=None, limit=size, **query)
-        metadata, objects, unreadable = _decode_page(answer.body, spec)
-        yield Page(objects, unreadable, metadata.resource_version, answer.date)
+        body, date = connection.get(spec.path(namespace), patience=None, limit=size, **query)
+        metadata, objects, unreadable = _decode_page(body, spec)
+        # So that the next page can have its memory.
+        del body
+        yield Page(objects, unreadable, metadata.resource_version, date)
         if not metadata.continue_token:
             return
         query = {"continue": metadata.continue_token}
