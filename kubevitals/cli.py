@@ -1,9 +1,11 @@
 """The `kubevitals` command."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
@@ -46,6 +48,24 @@ def _collect_garbage_rarely(command: str = "") -> None:
 
 
 def main() -> NoReturn:
+    code = exit_code()
+    if sys.argv[1:2] and sys.argv[1] in _ANSWER_ONCE:
+        atexit.register(_leave, code)
+    # Or Python would look through everything once more as it ends.
+    gc.freeze()
+    sys.exit(code)
+
+
+def _leave(code: int) -> NoReturn:
+    """Python would go on to free every module and object, one by one."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, OSError):
+            stream.flush()
+    os._exit(code)
+
+
+def exit_code() -> int:
+    """Runs the command."""
     _collect_garbage_rarely(*sys.argv[1:2])
     try:
         code = dispatch(sys.argv[1:])
@@ -67,9 +87,7 @@ def main() -> NoReturn:
         # Python's own exit code would be 1, which means a finding.
         sys.excepthook(*sys.exc_info())
         code = 2
-    # Or Python would look through everything once more as it ends.
-    gc.freeze()
-    sys.exit(code)
+    return code
 
 
 def dispatch(argv: list[str]) -> int:

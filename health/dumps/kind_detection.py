@@ -9,6 +9,7 @@ from msgspec import Raw
 from health.objects.kinds import SPECS
 from health.objects.meta import Fields
 from health.usage.readings import METRICS_API
+from health.util import lazy_re as re
 
 # Custom resources reuse these names: Longhorn has a Node, and Volcano a Job.
 GROUPS = {spec.served_as or kind: {spec.group, "events.k8s.io", "extensions"} for kind, spec in SPECS.items()} | {
@@ -33,6 +34,8 @@ class _Header(Fields, frozen=True):
     api_version: Any = None
 
 
+# Spares a pass over the whole item.
+_AS_KUBECTL_STARTS = re.compile(rb'\{\s*"apiVersion": ?"([\w./-]+)",\s*"kind": ?"(\w+)",')
 _HEADER = msgspec.json.Decoder(_Header)
 _FIELDS = msgspec.json.Decoder(dict[str, Raw] | None)
 
@@ -50,6 +53,8 @@ def qualified_kind(kind: str, api_version: object) -> str:
 
 def kind_of(item: Raw) -> str:
     """Empty if it is no Kubernetes object."""
+    if start := _AS_KUBECTL_STARTS.match(item):
+        return qualified_kind(start[2].decode(), start[1].decode())
     try:
         header = _HEADER.decode(item)
         if header.kind and isinstance(header.kind, str):

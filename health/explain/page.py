@@ -1,8 +1,9 @@
 """The page about one object, and its form as JSON."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from health.change_ledger.entries import ChangeEntry
 from health.findings import Finding, reference_fields
@@ -34,8 +35,7 @@ class Advice(NamedTuple):
     steps: list[Text]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Page:
+class Page(Struct, frozen=True, kw_only=True):
     cluster: str
     as_of: datetime
     subject: Ref

@@ -1,6 +1,6 @@
 """An object with what belongs to it: its owner, its parts and its pods."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from health.explain.records import PodRow, Records, pod_row
 from health.findings import Finding
@@ -16,8 +16,7 @@ from health.state.snapshot import Snapshot
 _MOST_BACKENDS = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Struct, frozen=True):
     ref: Ref
     # None if it is known only through its pods or its findings.
     obj: KubeObject | None

@@ -1,7 +1,8 @@
 """How an object's findings hang together with the rest: what causes them, what they cause, and what is merely near."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from health.engine.grouping import roots_of
 from health.engine.troubles import Trouble
@@ -12,8 +13,7 @@ from health.findings import Finding
 _LONGEST_CHAIN = 12
 
 
-@dataclass(frozen=True, slots=True)
-class Ties:
+class Ties(Struct, frozen=True):
     # The worst first, and among those, causes before their symptoms.
     own: list[Finding]
     # From the first of `own` up to its root. With no alarm of its own, from a dead node that it has a pod on.

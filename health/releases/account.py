@@ -1,9 +1,10 @@
 """Why a release fails or waits, whether that is the release's own doing, and what to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+
+from msgspec import Struct
 
 from health.dependencies.calls import UNANSWERED, called_by
 from health.engine.context import Context
@@ -40,8 +41,7 @@ class Fault(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
+class Account(Struct, frozen=True):
     # From the release's symptom to its root.
     chain: Sequence[Finding]
     # The one that says most.

@@ -16,6 +16,7 @@ from health.objects.pod import Pod
 from health.objects.service import Service
 from health.objects.workloads import Job, Workload
 from health.pods.scale_ups import autoscalers_word, has_only_fixed_machines, is_in_a_cloud
+from health.releases.progress import STARTING
 from health.releases.quota_room import stays_over_quota
 from health.wordings.pull_errors import read_pull_error
 from health.workloads.job_runs import completion_of, failure_of
@@ -26,8 +27,6 @@ from health.workloads.rollouts import Rollout, is_crowded_out, volume_holder
 _RESTARTS, _RESTARTS_WHILE_CALLING = 2, 4
 # For an error that may be a blip.
 _A_WHILE = timedelta(minutes=1)
-# How long something that it needs may take to start.
-_STARTING = timedelta(minutes=5)
 # For an autoscaler to answer. They look for pending pods every 10 s. In a known cloud one is likely, and may be slow.
 _SHORT_TURN, _TURN, _TURN_IN_A_CLOUD = timedelta(seconds=4), timedelta(seconds=15), timedelta(minutes=1)
 # A pod's own limit has had so many evicted within this time.
@@ -90,7 +89,7 @@ def job_it_may_need(finding: Finding, jobs: Iterable[Job], context: Context) -> 
     def came_too_late(job: Job) -> bool:
         if completion := completion_of(job):
             return began <= (completion.last_transition_time or began)
-        return not failure_of(job) and context.now - (job.metadata.creation_timestamp or context.now) < _STARTING
+        return not failure_of(job) and context.now - (job.metadata.creation_timestamp or context.now) < STARTING
 
     return next(filter(came_too_late, jobs), None)
 
@@ -151,7 +150,7 @@ def _keeps_crashing(
 def _is_starting(serving: Serving, context: Context, callers: Collection[Ref]) -> bool:
     for pod in serving.pods:
         began = max(filter(None, (pod.metadata.creation_timestamp, serving.since)), default=context.now)
-        if context.now - began < _STARTING and pod.ref not in callers and not pod.is_finished:
+        if context.now - began < STARTING and pod.ref not in callers and not pod.is_finished:
             findings = findings_on([pod], context)
             if not (findings and is_hopeless(findings[0], None, context, callers)):
                 return True

@@ -21,12 +21,21 @@ _AT_ONCE = Scope(
 )
 
 
+def unjudged(snapshot: Snapshot, now: datetime, namespaces: Collection[str]) -> Context:
+    """With no findings. They only say why a release is not healthy, so this is enough to see that it is."""
+    return Context(snapshot, now, _policy(namespaces))
+
+
+def _policy(namespaces: Collection[str]) -> Policy:
+    """What users have turned off or muted is about pages, so it does not count here."""
+    return Policy(_AT_ONCE, watch_namespaces=namespaces, mutes=False)
+
+
 def judged(snapshot: Snapshot, now: datetime, namespaces: Collection[str]) -> Context:
-    """With all findings in `found`. What users have turned off or muted is about pages, so it does not count here."""
-    policy = Policy(_AT_ONCE, watch_namespaces=namespaces, mutes=False)
-    findings = diagnose(snapshot, now, policy, skip_costly=True).findings
+    """With all findings in `found`."""
+    findings = diagnose(snapshot, now, _policy(namespaces), skip_costly=True).findings
     snapshot.open_findings = {finding.id: finding for finding in findings}
-    context = Context(snapshot, now, policy)
+    context = unjudged(snapshot, now, namespaces)
     for finding in findings:
         context.found.add(_without_impact(finding), ())
     return context

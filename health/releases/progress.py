@@ -13,7 +13,8 @@ from health.workloads.revisions import Revision
 from health.workloads.rollouts import Rollout, rollout_of
 
 REVISION_KINDS = {"Deployment": "ReplicaSet", "StatefulSet": "ControllerRevision", "DaemonSet": "ControllerRevision"}
-_STARTING = timedelta(minutes=5)
+# How long a pod, or something that it needs, may take to start.
+STARTING = timedelta(minutes=5)
 
 
 class Progress(NamedTuple):
@@ -76,7 +77,7 @@ def _is_past_its_deadline(workload: Workload, revision: Revision | None, context
     if revision is None:
         return True
     # What held it up may have been mended since.
-    earliest = max(condition.last_transition_time or context.now, context.now - _STARTING)
+    earliest = max(condition.last_transition_time or context.now, context.now - STARTING)
     starts = (each.running_since for pod in revision.pods for each in pod.all_statuses if not each.ready)
     return f'"{revision.name}"' in condition.message and not any(at and at > earliest for at in starts)
 

@@ -1,18 +1,16 @@
 """A rollout in a tight quota is refused at every step, and still gets there as its old pods go."""
 
-from datetime import timedelta
-
 from health.engine.context import Context
 from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.quota import ResourceQuota
 from health.objects.workloads import Workload
 from health.pods.requests import load_of
+from health.releases.progress import STARTING
 from health.workloads.pod_findings import findings_on
 from health.workloads.quota_shortages import Shortage, as_it_stands, resource_of, shortages_in
 from health.workloads.refusals import refusals
 
-_STARTING = timedelta(minutes=5)
 _OF_PODS = ("pods", "cpu", "memory", "ephemeral-storage")
 
 
@@ -47,5 +45,5 @@ def _may_free_room(pod: Pod, context: Context) -> bool:
     if pod.is_ready and not pod.is_run_by("Job"):
         owner = context.snapshot.get(pod.controller) if pod.controller else None
         return isinstance(owner, Workload) and owner.status.ready_replicas > owner.available
-    is_young = context.now - (pod.metadata.creation_timestamp or context.now) < _STARTING
+    is_young = context.now - (pod.metadata.creation_timestamp or context.now) < STARTING
     return is_young and not any(each.severity.is_alarm for each in findings_on([pod], context))

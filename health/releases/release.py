@@ -1,9 +1,10 @@
 """Follow one workload's release from look to look, to a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+
+from msgspec import Struct
 
 from health.engine.context import Context
 from health.engine.troubles import Trouble
@@ -30,8 +31,7 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     workload: Ref
     verdict: Verdict
     # Where it stands, as a clause.

@@ -1,13 +1,18 @@
 """Every rule, in the order of the manual."""
 
-from collections.abc import Iterable
+from collections import UserDict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 from health.checks.rule import rule_of
 from health.engine.ordering import in_running_order
 from health.engine.rule import Rule
+from health.engine.troubles import Trouble
 from health.policy import Check, Policy
+
+K = TypeVar("K")
 
 _PLACES = (
     "cluster.cluster_blind:CLUSTER_BLIND",
@@ -57,15 +62,28 @@ _PLACES = (
     "workloads.probe_risk:PROBE_RISK",
     "cluster.no_failover_room:NO_FAILOVER_ROOM",
 )
-_LISTED: list[Rule[Any]] = [resolve_name(f"health.rules.{place}") for place in _PLACES]
-# The built-in ones, by id. `with_checks` adds the user's own. To run them, ask `rules_for`.
-RULES = {rule.id: rule for rule in in_running_order(_LISTED)}
-REPORTERS = {rule.reports: rule for rule in _LISTED if rule.reports}
+
+
+class _Table(UserDict[K, Rule[Any]]):
+    """Importing the rules is a third of a command's start, so that waits until one is asked for."""
+
+    def __init__(self, key: Callable[[Rule[Any]], K | None]) -> None:
+        self._key = key
+
+    @cached_property
+    def data(self) -> dict[K, Rule[Any]]:  # type: ignore[override]
+        rules = in_running_order([resolve_name(f"health.rules.{place}") for place in _PLACES])
+        return {key: rule for rule in rules if (key := self._key(rule))}
+
+
+# The built-in ones, by id and in running order. `with_checks` adds the user's own. To run them, ask `rules_for`.
+RULES: Mapping[str, Rule[Any]] = _Table(lambda rule: rule.id)
+REPORTERS: Mapping[Trouble, Rule[Any]] = _Table(lambda rule: rule.reports)
 
 
 def with_checks(checks: Iterable[Check]) -> dict[str, Rule[Any]]:
     """By id, in running order. No rule asks for the findings of a check, so those come last."""
-    return RULES | {check.id: rule_of(check) for check in checks if check.id not in RULES}
+    return dict(RULES) | {check.id: rule_of(check) for check in checks if check.id not in RULES}
 
 
 def rules_for(policy: Policy) -> tuple[Rule[Any], ...]:

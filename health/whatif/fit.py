@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from health.objects.node import Node
 from health.objects.pod import Pod
@@ -16,8 +17,7 @@ from health.whatif.volume_ties import volume_ties
 CHOICE_SEARCH = 4
 
 
-@dataclass(slots=True)
-class _Known:
+class _Known(Struct):
     """An answer about all hosts, as of so many of their changes."""
 
     hosts: list[Host]

@@ -5,8 +5,9 @@ Each is about *domains*: the nodes that have the same value for one label, such 
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, MutableMapping
-from dataclasses import dataclass, field
 from typing import ClassVar
+
+from msgspec import Struct, field
 
 from health.objects.node import Node
 from health.objects.placement import PodAffinityTerm, TopologySpread
@@ -17,8 +18,7 @@ from health.whatif.needs import (
 )
 
 
-@dataclass(slots=True)
-class Apart:
+class Apart(Struct):
     """Anti-affinity: it may not share a domain with these pods."""
 
     reason: ClassVar[str] = "pod anti-affinity"
@@ -45,8 +45,7 @@ class Apart:
             del self.holders[domain]
 
 
-@dataclass(slots=True)
-class Together:
+class Together(Struct):
     """Affinity: it must share a domain with a pod that it selects."""
 
     reason: ClassVar[str] = "pod affinity"
@@ -64,8 +63,7 @@ class Together:
             _shift(self.domains, domain, sign)
 
 
-@dataclass(slots=True)
-class Area:
+class Area(Struct):
     """The nodes whose pods count for a spread, and how many of them each domain has."""
 
     key: str
@@ -79,8 +77,7 @@ class Area:
             _shift(self.domains, node.metadata.labels[self.key], sign)
 
 
-@dataclass(slots=True)
-class Spread:
+class Spread(Struct):
     """No domain may get more than `maxSkew` pods ahead of the emptiest."""
 
     reason: ClassVar[str] = "topology spread"

@@ -1,10 +1,9 @@
 """What a pod's replacement asks of a node."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from health.objects.control_plane import Namespace
 from health.objects.meta import LabelSelector
@@ -48,8 +47,7 @@ def from_device_classes(pod: Pod) -> list[str]:
     return sorted({each.resource_name for each in claim.request_mappings}) if claim else []
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Needs:
+class Needs(Struct, frozen=True, eq=False):
     """What a pod needs from a node. Identical replicas share one, and `pod` is the first of them."""
 
     pod: Pod

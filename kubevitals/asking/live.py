@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from health.engine.diagnosis import Diagnosis
-from health.errors import InputError
 from health.explain.builder import findings_for, page_about
 from health.explain.naming import NoSuchObjectError, Question
 from health.explain.page import Page
@@ -117,7 +116,7 @@ class LiveCluster:
         try:
             yield
         except ClusterError as error:
-            raise InputError(f"cluster {self._target.name} ({error.cause}): {error}") from error
+            raise error.for_a_command(self._target.name) from error
 
 
 def _records_of(follower: Follower, diagnosis: Diagnosis) -> SnapshotRecords:

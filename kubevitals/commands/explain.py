@@ -1,19 +1,16 @@
 """`kubevitals explain`: everything about one object, as a page to paste."""
 
 import argparse
-import sys
 from contextlib import closing
 from typing import Any
 
-from health.explain.builder import page_about
 from health.explain.markdown import as_markdown
 from health.explain.naming import Question
 from health.explain.page import Page, page_fields
 from health.objects.typed_names import typed_names
 from health.text.words import printable
-from kubevitals.asking.dumps import records_in
 from kubevitals.asking.options import add_server_options, check_server_options
-from kubevitals.commands.output import print_json
+from kubevitals.commands.output import print_json, print_text
 from kubevitals.commands.source import PATHS_HELP, add_source_options, namespace_name
 
 INTERMIXED = True
@@ -38,13 +35,12 @@ def run(arguments: argparse.Namespace) -> int:
         fields = _from_server(question, arguments)
         markdown = str(fields.pop("markdown"))
     else:
-        page = page_about(question, records_in(paths, arguments)) if paths else _from_cluster(question, arguments)
+        page = _from_dumps(question, paths, arguments) if paths else _from_cluster(question, arguments)
         fields, markdown = page_fields(page), as_markdown(page)
     if arguments.output == "json":
         print_json(fields)
     else:
-        encoding = sys.stdout.encoding or "utf-8"
-        print("\n".join(map(printable, markdown.splitlines())).encode(encoding, errors="replace").decode(encoding))
+        print_text("\n".join(map(printable, markdown.splitlines())))
     return 0
 
 
@@ -59,6 +55,13 @@ def _from_server(question: Question, arguments: argparse.Namespace) -> dict[str,
 
     where = {"cluster": arguments.cluster, "at": arguments.at and arguments.at.isoformat()}
     return Server(arguments.server).get("explain", ("health", "markdown"), **question._asdict(), **where)
+
+
+def _from_dumps(question: Question, paths: list[str], arguments: argparse.Namespace) -> Page:
+    from health.explain.builder import page_about
+    from kubevitals.asking.dumps import records_in
+
+    return page_about(question, records_in(paths, arguments))
 
 
 def _from_cluster(question: Question, arguments: argparse.Namespace) -> Page:

@@ -30,6 +30,12 @@ def print_json(report: object) -> None:
     print(msgspec.json.format(json.dumps(msgspec.to_builtins(report))))
 
 
+def print_text(text: str) -> None:
+    """With `?` for what the output's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, errors="replace").decode(encoding))
+
+
 class Screen:
     def __init__(self) -> None:
         is_terminal = sys.stdout.isatty()
@@ -73,6 +79,4 @@ class Screen:
                 self.text(entry, indent=2, lead="- ")
 
     def _write(self, line: str, style: str) -> None:
-        encoding = sys.stdout.encoding or "utf-8"
-        line = line.encode(encoding, errors="replace").decode(encoding)
-        print(f"\x1b[{STYLES[style]}m{line}\x1b[0m" if style and self.has_colour else line)
+        print_text(f"\x1b[{STYLES[style]}m{line}\x1b[0m" if style and self.has_colour else line)

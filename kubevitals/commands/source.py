@@ -4,10 +4,9 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from msgspec import ValidationError, convert
+from msgspec import Struct, ValidationError, convert
 
 from health.errors import InputError
 from health.policy import Policy
@@ -20,8 +19,7 @@ from store.config.file import load_config
 PATHS_HELP = "dump files or folders, or - for standard input (default: the live cluster)"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     snapshot: Snapshot
     now: datetime
     policy: Policy

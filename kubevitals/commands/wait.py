@@ -5,7 +5,6 @@ import time
 from datetime import timedelta
 from itertools import count
 
-from health.errors import InputError
 from health.releases.release import Standing, Verdict
 from health.util.durations import parse_duration
 from kubevitals.commands.source import add_cluster_options, namespace_name
@@ -66,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
             progress.clear()
             watch.cluster.close()
     except ClusterError as error:
-        raise InputError(f"cluster {target.name} ({error.cause}): {error}") from error
+        raise error.for_a_command(target.name) from error
     verdict = _verdict_on(standings)
     notes += watch.not_checked(is_healthy=verdict is Verdict.HEALTHY)
     print_verdict(verdict, standings, notes, watch.cluster.now, time.monotonic() - began, arguments.output)

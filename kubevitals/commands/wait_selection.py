@@ -4,7 +4,6 @@ import argparse
 import platform
 from collections.abc import Mapping
 
-from health.dumps.manifests import manifests_in
 from health.errors import InputError
 from health.objects.custom_kinds import is_custom
 from health.objects.meta import Ref, Requirement
@@ -37,6 +36,8 @@ def _named(templates: Mapping[Ref, PodTemplate | None]) -> Selection:
 
 
 def _in_manifests(paths: list[str], namespace: str) -> tuple[Selection, list[str]]:
+    from health.dumps.manifests import manifests_in
+
     workloads, others = {}, []
     for ref, template in manifests_in(paths):
         if template and template.spec.containers and is_custom(ref.kind):

@@ -91,6 +91,16 @@ def test_a_good_release_passes_beside_a_broken_neighbour_and_only_its_namespace_
     assert lists == ["deployments", "events", "pods", "replicasets"]
 
 
+def test_a_finished_release_needs_no_rules_and_no_reader_of_dumps(releases, shop):
+    releases.serve(shop, "web")
+    argv = [sys.executable, "-X", "importtime", *COMMAND[1:], "--kubeconfig", releases.reader, "-n", shop, "deploy/web"]
+
+    done = subprocess.run(argv, capture_output=True, text=True, check=True)
+
+    assert done.stdout.splitlines()[-1].startswith("Healthy")
+    assert re.findall(r"health\.(?:rules\.pods|dumps)\S*", done.stderr) == []
+
+
 def test_a_crash_loop_comes_with_its_log_as_plain_text(releases, shop, wait, proxy):
     proxy.inject(answer(200, b"starting\n\x1b[2Jfatal: password=hunter2 is not a port\n"), "/log?")
     releases.serve(shop, "web")

@@ -3,12 +3,13 @@
 import contextlib
 import io
 import json
+import sys
 from typing import NamedTuple
 from unittest.mock import patch
 
 import pytest
 
-from kubevitals.cli import main
+from kubevitals.cli import exit_code
 
 
 class Run(NamedTuple):
@@ -30,7 +31,7 @@ def kubevitals(*arguments, piped=b""):
         contextlib.redirect_stderr(errors),
         pytest.raises(SystemExit) as stopped,
     ):
-        main()
+        sys.exit(exit_code())
     return Run(stopped.value.code, output.getvalue(), errors.getvalue())
 
 

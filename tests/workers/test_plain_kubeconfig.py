@@ -118,3 +118,4 @@ def test_doctor_loads_the_package_and_a_plain_check_does_not(control_plane, monk
     run = subprocess.run([*command, control_plane.kubeconfig], capture_output=True, text=True, timeout=120)
 
     assert (run.returncode, " kubernetes.config\n" in run.stderr) == (0, is_imported), run.stdout
+    assert is_imported or " health.dumps" not in run.stderr

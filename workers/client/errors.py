@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from health.errors import InputError
 from health.text.redaction import redacted
 
 
@@ -13,3 +14,6 @@ class ClusterError(Exception):
         self.cause = cause
         self.status = status
         self.retry_after = retry_after
+
+    def for_a_command(self, cluster: str, hint: str = "") -> InputError:
+        return InputError(f"cluster {cluster} ({self.cause}): {self}{hint}")

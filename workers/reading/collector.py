@@ -106,7 +106,7 @@ class Collector:
             cursors={name: cursor for name, cursor in self._cursors.items() if name in self._readers}
             | {name: reader.cursor for name, reader in watched.items()},
             watch_proofs={name: reader.proof for name, reader in self._readers.items() if reader.proof},
-            shapes=self._shapes | {reader.kind: shape_of(reader.spec) for reader in watched.values()},
+            shapes=self._shapes | {reader.kind: self._shape_of(reader.spec) for reader in watched.values()},
             missing=unread | self._missing.reasons(self._specs.values()),
             absences=self._missing.absences(),
             refusals=self._missing.refusals(),
@@ -155,7 +155,7 @@ class Collector:
         for namespace in self._namespaces if self._is_by_namespace(kind) else [""]:
             name = f"{kind}/{namespace}".removesuffix("/")
             cursor = self._cursors.get(name, "")
-            reread = bool(cursor) and self._shapes.get(kind) != shape_of(spec)
+            reread = bool(cursor) and self._shapes.get(kind) != self._shape_of(spec)
             reader = KindReader(
                 self._connection,
                 spec,
@@ -167,6 +167,10 @@ class Collector:
                 standing=self._standing,
             )
             yield name, reader
+
+    def _shape_of(self, spec: KindSpec) -> str:
+        """A command has no objects that another release has read."""
+        return "" if self._snapshot.is_one_look else shape_of(spec)
 
     def _is_by_namespace(self, kind: str) -> bool:
         return bool(self._namespaces) and self._specs[kind].is_in_any_namespace

@@ -6,7 +6,6 @@ from datetime import datetime
 from itertools import islice
 
 from health.engine.diagnosis import diagnose
-from health.errors import InputError
 from health.pods.log_tails import unread_runs
 from health.state.snapshot import Snapshot
 from store.config import Config
@@ -55,7 +54,7 @@ def read_cluster(
     except ClusterError as error:
         needs_a_hint = error.cause == "forbidden" and not target.namespaces
         hint = ". With rights in only some namespaces, use `check -n NAMESPACE`" if needs_a_hint else ""
-        raise InputError(f"cluster {target.name} ({error.cause}): {error}{hint}") from error
+        raise error.for_a_command(target.name, hint) from error
     finally:
         follower.close()
     return snapshot, follower.now

@@ -11,9 +11,9 @@ from health.objects.kinds import SPECS
 from health.objects.service import SERVICE
 from health.objects.workloads import Job
 from health.pods.log_tails import FailedRun, failed_run_in
-from health.releases.judging import judged
+from health.releases.judging import judged, unjudged
 from health.releases.reach import complaints_in, first_kinds, kinds_around, namespaces_called
-from health.releases.release import Release, Standing
+from health.releases.release import Release, Standing, Verdict
 from health.releases.selection import Selection
 from health.state.snapshot import Snapshot
 from health.text.words import some_of
@@ -31,7 +31,7 @@ class ReleaseWatch:
     def __init__(self, target: Target, selection: Selection, stable_for: timedelta) -> None:
         self.cluster = cluster = NamespaceWatch(target, selection.namespaces)
         self._logs, self._runs_read = LogReader(is_quiet=True), set[FailedRun]()
-        self._kinds = selection.kinds
+        self._kinds, self._has_looked = selection.kinds, False
         try:
             cluster.add_kinds(first_kinds(selection.kinds))
             # By labels, it makes do with the kinds that it may read.
@@ -59,13 +59,22 @@ class ReleaseWatch:
 
     def look(self) -> list[Standing]:
         """No verdict is given on less than could be read about it."""
+        cluster = self.cluster
+        if not self._has_looked:
+            self._has_looked = True
+            standings = self._standings(unjudged(cluster.snapshot, cluster.now, cluster.namespaces))
+            if all(each.verdict is Verdict.HEALTHY for each in standings):
+                return standings
         while True:
-            context = judged(self.cluster.snapshot, self.cluster.now, self.cluster.namespaces)
-            jobs = [job for each in self._releases if isinstance(job := context.snapshot.get(each.ref), Job)]
-            standings = [release.look(context, jobs) for release in self._releases]
+            context = judged(cluster.snapshot, cluster.now, cluster.namespaces)
+            standings = self._standings(context)
             chains = [finding for each in standings if each.account for finding in each.account.chain]
             if not (self._read_logs(chains) | self._read_around(chains, context)):
                 return standings
+
+    def _standings(self, context: Context) -> list[Standing]:
+        jobs = [job for each in self._releases if isinstance(job := context.snapshot.get(each.ref), Job)]
+        return [release.look(context, jobs) for release in self._releases]
 
     def _read_logs(self, findings: Sequence[Finding]) -> bool:
         """Of each new crash, since the first may have been for another reason."""

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
@@ -17,8 +18,7 @@ _RETRY_SECONDS = 6 * 3600
 _ASKED_AT_EACH_POLL = ("Node", "Pod", "Event")
 
 
-@dataclass(slots=True)
-class StandingWatch:
+class StandingWatch(Struct):
     stream: OpenStream
     # How far it has been read.
     cursor: str

@@ -155,6 +155,6 @@ def test_a_costly_check_is_given_up_after_some_objects(run):
 
 def test_the_library_is_not_loaded_without_a_check(tmp_path):
     (tmp_path / "kubevitals.yaml").write_text("poll_interval: 5s")
-    script = "import sys, atexit; atexit.register(lambda: print('celpy' in sys.modules)); import kubevitals.__main__"
+    script = "import sys; from kubevitals.cli import exit_code; exit_code(); print('celpy' in sys.modules)"
     command = [sys.executable, "-c", script, "check", saved(tmp_path, node())]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.endswith("\nFalse\n")

@@ -23,8 +23,7 @@ def test_every_pattern_of_ours_compiles():
         for module in walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
 
-    # Not all are module attributes. A command that ran before has frozen them out of sight.
-    gc.unfreeze()
+    # Not all are module attributes.
     patterns = [each for each in gc.get_objects() if type(each) is lazy_re.LazyPattern]
 
     assert len(patterns) > 150
