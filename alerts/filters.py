@@ -65,7 +65,7 @@ def _lead_columns(reader: Scope | None, at: datetime | None) -> dict[str, Coales
     }
 
 
-class IncidentFilter(StrictFilterSet):
+class IncidentListFilter(StrictFilterSet):
     state = OneOf(
         {"open": Q(is_over=False), "ended": Q(is_over=True), "all": Q()},
         default="open",
@@ -85,15 +85,25 @@ class IncidentFilter(StrictFilterSet):
         """A rewound list goes by what was known of each incident at that time."""
         at = time_from(self.data, "at")
         worst = Case(When(_has_passed("critical_at", at), then=Value("critical")), default=Value("warning"))
-        known = queryset.alias(
-            is_over=_has_passed("closed_at", at), worst_severity=worst, **_lead_columns(limited_reader_of(queryset), at)
-        )
+        leads = _lead_columns(limited_reader_of(queryset), at) if self.needs_leads() else {}
+        known = queryset.alias(is_over=_has_passed("closed_at", at), worst_severity=worst, **leads)
         return super().filter_queryset(known)
+
+    def needs_leads(self) -> bool:
+        """For a team's viewer, those columns take longer to build than the rest takes to run."""
+        return bool(self.form.cleaned_data.get("rule") or self.form.cleaned_data.get("cause"))
 
     def filtered(self) -> Rows:
         if not self.errors and (self.form.cleaned_data["since"] or self.form.cleaned_data["until"]):
             self.form.cleaned_data["state"] = self.form.cleaned_data["state"] or "all"
         return super().filtered()
+
+
+class IncidentFilter(IncidentListFilter):
+    """Its rows can always be asked for their `lead_rule` and `lead_cause`."""
+
+    def needs_leads(self) -> bool:
+        return True
 
 
 class MessageFilter(StrictFilterSet):

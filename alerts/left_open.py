@@ -37,7 +37,7 @@ def close_alerts(record: IncidentRecord, viewer: Viewer, now: datetime) -> None:
 
 
 def has_mended_incidents(terms: Terms) -> bool:
-    return bool(terms.keeping_state) and _mended(terms.now).exists()
+    return bool(terms.keeping_state) and _left_open(terms.now).exists() and _mended(terms.now).exists()
 
 
 def resolve_mended_incidents(terms: Terms) -> None:
@@ -54,10 +54,14 @@ def _mended(now: datetime) -> QuerySet[IncidentRecord]:
     outcome = Subquery(runs.exclude(outcome="").order_by("-valid_from").values("outcome")[:1])
     is_well = Q(ending=Ending.RECOVERED) | Q(workload_kind="Job", outcome="Complete")
     recovered = lead.alias(outcome=outcome).filter(is_well, resolved_at__isnull=False)
+    # The same finding on a cluster that has taken the name says nothing of the one before.
+    return _left_open(now).exclude(ending=Ending.CLUSTER_REPLACED).filter(Exists(recovered))
+
+
+def _left_open(now: datetime) -> QuerySet[IncidentRecord]:
     # Naming the clusters lets the database use its index on (cluster, ended_at).
     lately = IncidentRecord.objects.filter(cluster__in=Cluster.objects.all(), ended_at__gt=now - _WATCHED_FOR)
-    # The same finding on a cluster that has taken the name says nothing of the one before.
-    return lately.exclude(left_open=[]).exclude(ending=Ending.CLUSTER_REPLACED).filter(Exists(recovered))
+    return lately.exclude(left_open=[])
 
 
 def _end_alerts(record: IncidentRecord, ending: Ending, now: datetime) -> list[str]:

@@ -24,7 +24,7 @@ def ids_worst_first(rows: QuerySet[Any], viewpoint: Viewpoint, lacks: Mapping[st
     if limited_reader_of(rows):
         keys = (
             (each.pk, badge_of(each, viewpoint), each.alarm_count, each.opened_at, each.quiet_since)
-            for each in rows.defer("notices")
+            for each in rows.defer("notices", "former_notices", "episodes", "earlier").prefetch_related(None)
         )
     places = {
         pk: (bool(quiet and not viewpoint.at), incident_order(Severity(severity).rank, lacks[pk], size, opened_at, pk))

@@ -96,7 +96,8 @@ def incidents_by_group(viewpoint: Viewpoint) -> dict[str, str]:
 
 def lacks_of_incidents(viewpoint: Viewpoint) -> Mapping[str, list[Lack]]:
     """By any incident's id, the workloads that it has down or short."""
-    return lacks_by_incident(viewpoint, incidents_by_group(viewpoint))
+    # Only the spells are limited to the viewer. Finding the incidents that they may see would cost far more.
+    return lacks_by_incident(viewpoint, incidents_by_group(viewpoint.of_all_namespaces))
 
 
 def incidents_of_spells(viewpoint: Viewpoint, spells: Collection[DowntimeSpell]) -> dict[int, str]:

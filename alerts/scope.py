@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import DateTimeField, Exists, OuterRef, Q, QuerySet
+from django.db.models import DateTimeField, Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from alerts.models import IncidentRecord
@@ -14,6 +14,7 @@ from health.findings import Severity
 from store.models import FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+from store.queries.dialects import is_one_of
 from store.queries.incidents import SEVERITIES
 from store.queries.viewpoint import Viewpoint
 from store.scope.findings import their_own
@@ -32,13 +33,18 @@ def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
 
 
 def _concerning(scope: Scope) -> Q:
-    return IncidentRecord.having_a_finding(their_own(scope)) | IncidentRecord.having_a_loss(scope.covering())
+    # This says nothing that `their_own` doesn't, but lets an index pass over the other teams' part of a group.
+    could_be_theirs = scope.covering() | Q(namespace="")
+    theirs = could_be_theirs & their_own(scope)
+    return IncidentRecord.having_a_finding(theirs) | IncidentRecord.having_a_loss(scope.covering())
 
 
 def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet[FindingVersion]:
     """One that follows from another of the reader's own comes after the rest."""
-    follows_their_own = Exists(FindingVersion.objects.filter(scope.covering(), finding_id=OuterRef("caused_by")))
-    return findings.alias(is_later=follows_their_own).order_by("is_later", "-severity_rank", "-valid_from")
+    own_root = FindingVersion.objects.filter(scope.covering(), finding_id=OuterRef("caused_by"))
+    # PostgreSQL may answer an EXISTS by reading all that the reader has ever had.
+    is_later = Coalesce(Subquery(own_root.values(one=Value(1))[:1]), 0)
+    return findings.alias(is_later=is_later).order_by("is_later", "-severity_rank", "-valid_from")
 
 
 def findings_while_open() -> QuerySet[FindingVersion]:
@@ -48,12 +54,14 @@ def findings_while_open() -> QuerySet[FindingVersion]:
 
 
 def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
-    earlier = {pk for incident in incidents for pk in incident.earlier}
+    # A column that was not loaded is left empty, as Django would load it later just as it is stored.
+    earlier = {pk for incident in incidents for pk in vars(incident).setdefault("earlier", [])}
     known = _ids_among(earlier, _concerning(scope)) if earlier else set()
     its_lead = Q(finding_id=OuterRef("finding_id"))
     its_findings = findings_while_open().filter(Q(IsOfItsGroups()) | Q(group=OuterRef("group")) | its_lead)
-    is_wholly_theirs = Exists(findings_while_open().filter(its_lead)) & ~Exists(its_findings.exclude(scope.covering()))
-    own = _ids_among([incident.pk for incident in incidents], is_wholly_theirs)
+    is_led_by_theirs = Exists(findings_while_open().filter(its_lead, scope.covering()))
+    own = _ids_among([incident.pk for incident in incidents], Q(is_led_by_theirs))
+    own = _ids_among(own, ~Q(Exists(its_findings.exclude(scope.covering())))) if own else own
     for incident in incidents:
         incident.key, incident.is_shared = "", incident.pk not in own
         incident.earlier = [pk for pk in incident.earlier if pk in known]
@@ -89,7 +97,7 @@ class _Seen(NamedTuple):
 def _visible_findings_of(incidents: Sequence[IncidentRecord], scope: Scope) -> Iterator[list[_Seen]]:
     """For each in turn, foremost first. One query serves them all, as they often share their groups."""
     groups = [{incident.group, *(stint["group"] for stint in incident.stints)} for incident in incidents]
-    theirs = Q(group__in=set().union(*groups)) | Q(finding_id__in={incident.finding_id for incident in incidents})
+    theirs = is_one_of("group", set().union(*groups)) | is_one_of("finding_id", {each.finding_id for each in incidents})
     is_late_enough = CURRENT | Q(valid_to__gt=min(incident.opened_at for incident in incidents))
     findings = restricted(FindingVersion.objects.filter(theirs, OPEN, is_late_enough), scope)
     rows = list(map(_Seen._make, foremost_first(findings, scope).values_list(*_Seen._fields)))

@@ -10,7 +10,7 @@ from tests.support.processes import ROOT
 
 NAMES = (
     *("dead_node", "check", "crashing", "calls", "large", "pages", "fleet", "growth", "usage", "forecasts"),
-    *("wait", "explain", "upgrade", "checks"),
+    *("wait", "explain", "upgrade", "checks", "teams"),
 )
 # These measure another revision's code on today's data.
 COMPARED = ("check", "crashing", "large", "fleet")

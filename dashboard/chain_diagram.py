@@ -1,6 +1,7 @@
 """An incident's chain as a tree of boxes, for `parts/chain.html`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from health.engine.chain import Link
 from health.findings import Finding, Severity
@@ -11,7 +12,7 @@ _DEEPEST = 5
 _MOST_IN_SIGHT = 8
 
 
-@dataclass(slots=True)
+@dataclass
 class Box:
     subject: Ref
     # The finding that gives its cause, and its worst severity.
@@ -32,7 +33,7 @@ class Box:
     def leaves(self) -> list["Box"]:
         return [box for box in self._in_order[:_MOST_IN_SIGHT] if not box.below]
 
-    @property
+    @cached_property
     def folded(self) -> list["Box"]:
         """With all that is below them."""
         rest = self._in_order[_MOST_IN_SIGHT:]
@@ -40,7 +41,7 @@ class Box:
             rest += box.below
         return rest
 
-    @property
+    @cached_property
     def _in_order(self) -> list["Box"]:
         return sorted(self.below, key=lambda box: (not box.below, -box.severity.rank, box.subject.key))
 

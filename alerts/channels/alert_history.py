@@ -1,5 +1,7 @@
 """What the outbox holds about one alert of a service that keeps state. All its messages have the same `alert_key`."""
 
+from itertools import takewhile
+
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from alerts.models import Message
@@ -22,9 +24,9 @@ def alarms_before(message: Message) -> list[str]:
     """The bodies that opened and updated its alert, oldest first. The key may have served an earlier incident."""
     if not message.alert_key:
         return []
-    earlier = messages_about(message.recipient, message.alert_key)
-    last_ending = earlier.filter(kind__in=Message.ENDINGS).values_list("pk", flat=True).last()
-    return list(earlier.filter(kind=Message.Kind.ALARM, pk__gt=last_ending or 0).values_list("text", flat=True))
+    earlier = messages_about(message.recipient, message.alert_key).values_list("kind", "text")
+    since_its_end = takewhile(lambda row: row[0] not in Message.ENDINGS, reversed(list(earlier)))
+    return [text for kind, text in since_its_end if kind == Message.Kind.ALARM][::-1]
 
 
 def is_free(recipient: str, key: str) -> bool:

@@ -32,6 +32,7 @@ TURN_SECONDS = 4
 FEWEST_ATTEMPTS = 10
 # Each kubelet takes its own time, up to about this, to give its pods an edited ConfigMap.
 EDITS_SPREAD_WITHIN = timedelta(minutes=2)
+_FIRST_READ = 10
 
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
@@ -54,10 +55,11 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
     waiting = still_waiting("due_at", now, max(settings.longest_retry, CLAIM_LENGTH))
     if not lane.exclude(waiting).exists():
         return False
-    # One query, so that no other sender's claim comes between reading a message and finding it due.
-    pending = list(lane.defer("text", "html").annotate(is_waiting=waiting).order_by("pk"))
-    due = {each.pk for each in pending if not (each.is_waiting or _may_be_of_a_newer_route(each, settings, now))}
-    message = next_to_send(pending, due, now)
+    # An untried one among the oldest goes before any later one, so a long lane need not be read for each message.
+    oldest = Q(pk__in=lane.order_by("pk").values("pk")[:_FIRST_READ]) | ~Q(sender="")
+    message = _next_among(lane.filter(oldest), waiting, settings, now)
+    if message is None or message.attempts:
+        message = _next_among(lane, waiting, settings, now)
     if message is None:
         return False
     if not claim(message, now):
@@ -75,6 +77,13 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
         )
         logger.info("Sent to %s: %s", message.recipient, message.subject)
     return True
+
+
+def _next_among(lane: QuerySet[Message], waiting: Q, settings: AlertSettings, now: datetime) -> Message | None:
+    # One query, so that no other sender's claim comes between reading a message and finding it due.
+    pending = list(lane.defer("text", "html").annotate(is_waiting=waiting).order_by("pk"))
+    due = {each.pk for each in pending if not (each.is_waiting or _may_be_of_a_newer_route(each, settings, now))}
+    return next_to_send(pending, due, now)
 
 
 def _may_be_of_a_newer_route(message: Message, settings: AlertSettings, now: datetime) -> bool:

@@ -13,7 +13,7 @@ from alerts.deciding.timing import Terms, rewind_timers
 def decide(boards: Sequence[Board], terms: Terms) -> list[Entry]:
     """What to send now. The boards are left as they are to be stored along with it."""
     for board in boards:
-        board.wake_at = board.wake_at_poll = None
+        board.begin_decision()
         rewind_timers(board, terms.now)
         regroup(board, terms.settings, terms.now)
     # A page is closed before the next is opened, in case two teams share a pager.

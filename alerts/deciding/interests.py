@@ -1,7 +1,7 @@
 """Which of an incident's alarms are whose to hear of."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -16,14 +16,10 @@ from alerts.deciding.matching import (
 from alerts.deciding.state import Alarm, Board, Incident
 from alerts.deciding.timing import Terms
 from health.engine.troubles import Trouble
-from health.findings import Finding, Severity
+from health.findings import Severity
 from health.objects.workloads import StatefulSet
 from health.rules.catalogue import REPORTERS
-from store.config.route_checks import TEAM
 from store.config.routes import Route
-from store.config.team_templates import for_teams
-
-_Test = Callable[[Route, str, Finding, Mapping[str, str]], bool]
 
 
 @dataclass(slots=True)
@@ -39,9 +35,12 @@ class Interest:
     namespaces: list[str] | None = field(default_factory=list)
     # By team, why it could not be told, so that this recipient is told in its place.
     unreached: dict[str, str] = field(default_factory=dict)
+    ids: set[str] = field(default_factory=set)
 
     def add(self, route: Route, alarms: list[Alarm], *, is_by_namespace: bool) -> None:
-        self.alarms = list({each.id: self.board.alarms[each.id] for each in (*self.alarms, *alarms)}.values())
+        new = dict.fromkeys([each.id for each in alarms if each.id not in self.ids])
+        self.alarms += map(self.board.alarms.__getitem__, new)
+        self.ids.update(new)
         self.routes.append(route)
         if is_by_namespace and self.namespaces is not None:
             self.namespaces = sorted({*self.namespaces, *(each.namespace for each in alarms)})
@@ -84,7 +83,7 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
     found: dict[str, Interest] = {}
 
     def offer(alarms: list[Alarm], skipping: Container[str] = ()) -> Iterator[Interest]:
-        for route, recipient, theirs, is_by_namespace in _deliveries(alarms, takes, board, terms):
+        for route, recipient, theirs, is_by_namespace in terms.router.deliveries(alarms, takes, board):
             if recipient not in skipping:
                 interest = found.get(recipient) or found.setdefault(recipient, Interest(board, incident, recipient))
                 interest.add(route, theirs, is_by_namespace=is_by_namespace)
@@ -94,9 +93,11 @@ def interests_in(incident: Incident, audible: list[Alarm], board: Board, terms: 
     lost = {recipient: why for recipient in own if (why := _why_unreached(found[recipient], terms))}
     working_pagers = [found[each] for each in own if lost and each not in lost and each in terms.keeping_state]
     paged = {alarm.id for each in working_pagers for alarm in each.alarms}
+    # Of the two copies of an alarm, only one has a team.
+    of_teams = {alarm.id: (place, alarm) for place, alarm in enumerate(audible if lost else ()) if team_of(alarm)}
     for recipient, why in lost.items():
-        ids = {alarm.id for alarm in found[recipient].alarms}
-        theirs = [alarm for alarm in audible if alarm.id in ids and team_of(alarm)]
+        ids = found[recipient].ids
+        theirs = [alarm for _, alarm in sorted(of_teams[each] for each in ids if each in of_teams)]
         # A missing Slack channel wakes nobody else if the team's own pager has gone off.
         grave = {alarm.id for alarm in theirs if alarm.severity is Severity.CRITICAL}
         is_awake = recipient not in terms.keeping_state and bool(paged & ids) and grave <= paged
@@ -113,36 +114,19 @@ def concerned_with(live: list[Alarm], board: Board, terms: Terms) -> dict[str, l
     alarms = with_teams_copies(live)
     alarms += as_if_nobodys(_of_unrouted_teams(alarms, board, terms))
     found: defaultdict[str, list[Alarm]] = defaultdict(list)
-    for _, recipient, theirs, _ in _deliveries(alarms, concerns, board, terms):
+    for _, recipient, theirs, _ in terms.router.deliveries(alarms, concerns, board):
         found[recipient] += (board.alarms[each.id] for each in theirs)
     return found
 
 
 def _of_unrouted_teams(alarms: list[Alarm], board: Board, terms: Terms) -> list[Alarm]:
     """Those that would reach nobody, as after a mistyped label."""
-    if not any(each.team for route in terms.routes for each in route.exclusions):
+    if not terms.router.leaves_out_teams:
         return []
-    teams = {team for team in set(map(team_of, alarms)) if team and not any(r.provides_for(team) for r in terms.routes)}
-    theirs = [alarm for alarm in alarms if team_of(alarm) in teams]
-    taken = {alarm.id for _, _, matched, _ in _deliveries(theirs, concerns, board, terms) for alarm in matched}
+    teams = {team for team in set(map(team_of, alarms)) if team and not terms.router.provides_for(team)}
+    theirs = [alarm for alarm in alarms if team_of(alarm) in teams] if teams else []
+    taken = {alarm.id for each in terms.router.deliveries(theirs, concerns, board) for alarm in each.alarms}
     return [alarm for alarm in theirs if alarm.id not in taken]
-
-
-def _deliveries(
-    alarms: list[Alarm], test: _Test, board: Board, terms: Terms
-) -> Iterator[tuple[Route, str, list[Alarm], bool]]:
-    """A route, one of its recipients, the alarms for them, and whether they were chosen by namespace."""
-    for route in terms.routes:
-        matched = [a for a in alarms if test(route, board.cluster, a, board.namespace_labels.get(a.namespace, {}))]
-        for template in route.recipients if matched else ():
-            if TEAM not in template:
-                yield route, template, matched, route.match.is_by_namespace
-                continue
-            by_team = defaultdict(list)
-            for alarm in matched:
-                by_team[team_of(alarm)].append(alarm)
-            for team, theirs in by_team.items():
-                yield from ((route, recipient, theirs, True) for recipient in for_teams(template, [team]))
 
 
 def _why_unreached(interest: Interest, terms: Terms) -> str:

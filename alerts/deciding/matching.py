@@ -49,11 +49,11 @@ class Matchers:
 
 
 def is_silenced(silences: Iterable[Matchers], cluster: str, finding: Finding, roots: Sequence[Finding] = ()) -> bool:
+    # Whoever may silence only their own namespace must not silence what its fault does to others.
     return any(
-        silence.cover(cluster, finding)
-        # Whoever may silence only their own namespace must not silence what its fault does to others.
-        or (fits(finding.namespace, silence.namespace) and any(silence.cover_symptoms_of(cluster, r) for r in roots))
+        silence.cover(cluster, finding) or any(silence.cover_symptoms_of(cluster, root) for root in roots)
         for silence in silences
+        if fits(finding.namespace, silence.namespace)
     )
 
 

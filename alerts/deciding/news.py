@@ -5,7 +5,7 @@ from datetime import datetime
 
 from alerts.deciding.interests import Interest, is_left_behind
 from alerts.deciding.recurrence import has_flickered
-from alerts.deciding.returns import is_back_for_another_reason, learn_what_was_told, stayed_since
+from alerts.deciding.returns import is_back_for_another_reason, is_in_sorted, learn_what_was_told, stayed_since
 from alerts.deciding.state import Alarm, Notice, Reason
 from alerts.deciding.timing import Onset, Terms
 from health.findings import Severity
@@ -109,7 +109,7 @@ def _is_worse(alarm: Alarm, notice: Notice) -> bool:
 
 
 def _was_given_as_down(workload: str, notice: Notice) -> bool:
-    return workload in (notice.down or ()) or workload in notice.course.known
+    return is_in_sorted(workload, notice.down or ()) or is_in_sorted(workload, notice.course.known)
 
 
 def _end_of_wait(interest: Interest, alarm: Alarm, terms: Terms) -> datetime:

@@ -1,5 +1,6 @@
 """End an incident for one recipient while it goes on for others: their part has recovered, or has changed team."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache
@@ -13,21 +14,32 @@ from alerts.deciding.timing import Terms, is_confirmed_at
 from health.engine.endings import CONFIRM_WITHIN, Ending
 
 
+class _Ends:
+    """The ids of a board's ended alarms, so that no team goes through those of all others."""
+
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        self.by_subject: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for finding_id, end in board.ends.items():
+            self.by_subject[end.subject].append(finding_id)
+        self.unseen = [finding_id for finding_id, end in board.ends.items() if is_out_of_sight(end)]
+
+
 def release_recipients(boards: Sequence[Board], terms: Terms) -> list[Entry]:
     routed = Recipients(terms.routes)
-    return [
-        entry
-        for board in boards
-        for incident_id, live in board.alarms_by_incident().items()
-        if board.incidents[incident_id].notices
-        for entry in _released_from(board.incidents[incident_id], live, routed, board, terms)
-    ]
+    entries: list[Entry] = []
+    for board in boards:
+        ends = _Ends(board)
+        for incident_id, live in board.alarms_by_incident().items():
+            if board.incidents[incident_id].notices:
+                entries += _released_from(board.incidents[incident_id], live, routed, ends, terms)
+    return entries
 
 
 def _released_from(
-    incident: Incident, live: list[Alarm], routed: Recipients, board: Board, terms: Terms
+    incident: Incident, live: list[Alarm], routed: Recipients, ends: _Ends, terms: Terms
 ) -> Iterator[Entry]:
-    teams = teams_in(live)
+    board, teams = ends.board, teams_in(live)
     concerned = cache(lambda: _concerned(incident, live, board, terms))
     taken = cache(lambda: _taken(incident, live, board, terms))
     for recipient, notice in list(incident.notices.items()):
@@ -51,7 +63,7 @@ def _released_from(
         elif routed.include(recipient, notice):
             # Whoever has the cause is told what it cost, so its symptoms get some time to clear, as lesser alarms do.
             least = CONFIRM_WITHIN if theirs or notice.namespaces is None else timedelta()
-            ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, notice, least, board, terms)
+            ending = Ending.REASSIGNED if moved else _ending_of_their_part(incident, notice, least, ends, terms)
             if ending is not None:
                 yield _release(incident, recipient, ending, board, terms.now)
 
@@ -104,16 +116,17 @@ def _forget(moved: set[str], notice: Notice, theirs: list[Alarm], board: Board) 
 
 
 def _ending_of_their_part(
-    incident: Incident, notice: Notice, least: timedelta, board: Board, terms: Terms
+    incident: Incident, notice: Notice, least: timedelta, ends: _Ends, terms: Terms
 ) -> Ending | None:
     """None while it is not sure. Then they hear of its end when the others do."""
+    board = ends.board
     lead = board.members.get(notice.finding_id)
     has_vanished = lead is not None and lead.is_event
     if notice.finding_id not in board.ends or not notice.lasting or has_vanished:
         return None
     since = notice.quiet_since = notice.quiet_since or terms.now
     # Their other alarms are forgotten before they are told, so the notice goes by the one that decides from now on.
-    notice.finding_id = _deciding_alarm(incident, notice, since, board)
+    notice.finding_id = _deciding_alarm(incident, notice, since, ends)
     ending = ending_of(board, notice.finding_id, ())
     if ending is Ending.UNCONFIRMED and terms.now < since + CONFIRM_WITHIN:
         # A confirmation adds no version of a finding, so nothing else would bring a new decision.
@@ -124,14 +137,15 @@ def _ending_of_their_part(
     return ending if is_confirmed_at(board, since + needed, terms) else None
 
 
-def _deciding_alarm(incident: Incident, notice: Notice, quiet_since: datetime, board: Board) -> str:
+def _deciding_alarm(incident: Incident, notice: Notice, quiet_since: datetime, ends: _Ends) -> str:
     """The id of the one whose ending is that of their part, as in `ending_of`."""
-    finding_id, end = notice.finding_id, board.ends[notice.finding_id]
+    board, finding_id = ends.board, notice.finding_id
+    end = board.ends[finding_id]
     if end.ending is Ending.SUPERSEDED:
-        later = (pk for pk, its in board.ends.items() if its.subject == end.subject and its.ending is not end.ending)
+        later = (pk for pk in ends.by_subject[end.subject] if board.ends[pk].ending is not end.ending)
         finding_id = next(later, finding_id)
     if board.ends[finding_id].ending is not Ending.RECOVERED:
         return finding_id
-    unseen = (pk for pk, its in board.ends.items() if is_out_of_sight(its) and its.subject[1] in notice.teams)
+    unseen = (pk for pk in ends.unseen if board.ends[pk].subject[1] in notice.teams)
     members = (member for pk in unseen if (member := board.members.get(pk)) and member.incident_id == incident.id)
     return next((each.finding_id for each in members if each.gone_at and each.gone_at >= quiet_since), finding_id)

@@ -1,5 +1,7 @@
 """A trouble that comes back while its incident is open is no news, unless it stays or has changed."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import product
 
@@ -50,7 +52,12 @@ def learn_what_was_told(interest: Interest, notice: Notice) -> None:
 
 def is_back_for_another_reason(alarm: Alarm, notice: Notice) -> bool:
     course = notice.course
-    return bool(course.known) and course.is_back_after(notice.at) and alarm.cause not in course.known
+    return bool(course.known) and course.is_back_after(notice.at) and not is_in_sorted(alarm.cause, course.known)
+
+
+def is_in_sorted(wanted: str, names: Sequence[str]) -> bool:
+    place = bisect_left(names, wanted)
+    return place < len(names) and names[place] == wanted
 
 
 def stayed_since(interest: Interest, notice: Notice, terms: Terms) -> datetime | None:

@@ -81,7 +81,7 @@ class Course(Struct, frozen=True, omit_defaults=True):
     back_at: datetime | None = None
     # Of the times that it has been there.
     longest: timedelta = timedelta()
-    # The causes, and the workloads that were down, at the times that they were told of.
+    # The causes, and the workloads that were down, at the times that they were told of. Sorted.
     known: tuple[str, ...] = ()
 
     def is_back_after(self, moment: datetime | None) -> bool:
@@ -104,7 +104,7 @@ class Notice(Struct):
     is_inherited: bool = False
     # How many workloads the messages covered.
     workload_count: int = 1
-    # The workloads that they gave as down. None in a notice from a release that didn't keep this.
+    # The workloads that they gave as down, sorted. None in a notice from a release that didn't keep this.
     down: list[str] | None = None
     is_acknowledged: bool = False
     # Whether all that it told of was still to come.
@@ -271,6 +271,13 @@ class Board:
     clock_offset: timedelta = timedelta()
     # Read only if a route asks for them.
     namespace_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What one decision has worked out, by an alarm's id.
+    _roots: dict[str, list[Alarm]] = field(default_factory=dict)
+    _precedences: dict[str, tuple[int, int, bool, datetime, str]] = field(default_factory=dict)
+
+    def begin_decision(self) -> None:
+        self.wake_at = self.wake_at_poll = None
+        self._roots, self._precedences = {}, {}
 
     def wake(self, at: datetime) -> None:
         self.wake_at = min(at, self.wake_at or at)
@@ -287,13 +294,21 @@ class Board:
 
     def roots_of(self, alarm: Alarm) -> list[Alarm]:
         """Nearest first."""
-        return roots_of(alarm, self.alarms)
+        # Those with the same nearest root have the same roots, unless those run in a circle.
+        nearest = self.alarms.get(alarm.caused_by or "")
+        if nearest is None:
+            return []
+        if (roots := self._roots.get(nearest.id)) is None:
+            roots = self._roots[nearest.id] = [nearest, *roots_of(nearest, self.alarms)]
+        return roots_of(alarm, self.alarms) if roots[-1].caused_by in self.alarms else roots
 
     def lead_of(self, alarms: list[Alarm]) -> Alarm:
         return min(alarms, key=self.precedence)
 
     def precedence(self, alarm: Alarm) -> tuple[int, int, bool, datetime, str]:
-        return precedence(alarm, len(self.roots_of(alarm)))
+        if (known := self._precedences.get(alarm.id)) is None:
+            known = self._precedences[alarm.id] = precedence(alarm, len(self.roots_of(alarm)))
+        return known
 
     def alarms_by_incident(self) -> dict[str, list[Alarm]]:
         """Every open incident, with the alarms that are live in it."""

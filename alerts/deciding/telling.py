@@ -68,7 +68,7 @@ def _follow_the_root(interest: Interest) -> None:
         roots = interest.board.roots_of(told)
         notice.part = notice.part or _part_of(interest, told, roots)
         for root in roots:
-            if not root.is_past_event and any(root is alarm for alarm in interest.alarms):
+            if not root.is_past_event and root.id in interest.ids:
                 notice.finding_id, notice.version = root.id, root.version
 
 

@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from alerts.deciding.matching import Matchers
+from alerts.deciding.routing import Router
 from alerts.deciding.state import Board
 from store.config import AlertSettings
 from store.config.routes import Route
 from store.our_clock import timer_start
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Terms:
     now: datetime
     settings: AlertSettings
@@ -28,6 +30,10 @@ class Terms:
     undelivered: Mapping[str, str] = field(default_factory=dict)
     # The recipients that are no people, and keep track of each incident by its id.
     programs: Container[str] = ()
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self.routes)
 
     @property
     def poll_slack(self) -> timedelta:

@@ -175,10 +175,14 @@ class Story:
     @cached_property
     def lacks(self) -> dict[Ref, Lack]:
         """The workloads that it has down or short now."""
-        spells = () if self.is_over else lasting_spells(self.viewpoint).filter(self.incident.its_downtime)
-        return {spell.ref: Lack(spell.ref, spell.available, spell.desired) for spell in spells}
+        if self.is_over:
+            return {}
+        spells = lasting_spells(self.viewpoint).filter(self.incident.its_downtime)
+        rows = spells.values_list("kind", "namespace", "name", "available", "desired")
+        lacks = (Lack(Ref(*names), available, desired) for *names, available, desired in rows)
+        return {lack.workload: lack for lack in lacks}
 
-    @property
+    @cached_property
     def caveats(self) -> list[Text]:
         """What its figures can't say."""
         lines = [

@@ -112,7 +112,7 @@ def _messages(story: Story) -> Iterator[Happening]:
     messages = visible_messages(story.viewpoint.viewer).filter(Q(message_id__in=told) | Q(message_id__in=firsts))
     if story.viewpoint.at:
         messages = messages.filter(created_at__lte=story.viewpoint.at)
-    for message in messages.defer("text"):
+    for message in messages.values_list("pk", "state", "recipient", "subject", "created_at", named=True):
         state = "Sent" if message.state == Message.State.SENT else f"Not sent ({message.state})"
         text = f"{state} to {message.recipient}: {message.subject}"
         tone = "info" if message.state == Message.State.SENT else _UNSENT

@@ -5,15 +5,17 @@ is restored in mid-incident comes to the same key again, and an alert that we ha
 page for a later outage.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import chain, count
 
 from django.db.models import Q
 
 from alerts.channels.alert_history import is_free, is_routed
-from alerts.deciding.state import Alarm, Entry, Notice
-from alerts.messages.onset import onset_of
+from alerts.deciding.state import Alarm, Entry, Incident, Notice
+from alerts.messages.onset import onsets_of
+from alerts.messages.sources import Sources
 from alerts.models import IncidentEvent, Message
 from store.config.routes import channel_of
 from store.models import Cluster
@@ -30,9 +32,25 @@ def keys_of(entry: Entry) -> list[str]:
     return keys
 
 
-def new_key(entry: Entry, lead: Alarm) -> str:
+def keys_of_troubles(entries: Iterable[Entry], sources: Sources) -> dict[tuple[str, str], str]:
+    """For `new_key`, by the ids of an incident and of the new trouble in it."""
+    by_cluster: defaultdict[str, list[tuple[Incident, Alarm]]] = defaultdict(list)
+    for entry in entries:
+        if entry.new_trouble:
+            by_cluster[entry.cluster].append((entry.incident, entry.new_trouble))
+    keys = {}
+    for name, troubles in by_cluster.items():
+        cluster = sources.cluster(name)
+        onsets = onsets_of((lead for _, lead in troubles), cluster)
+        for incident, lead in troubles:
+            keys[incident.id, lead.id] = f"{_digest(cluster, incident, lead)}-{onsets[lead.id]:%Y%m%dT%H%M%S}"
+    return keys
+
+
+def new_key(entry: Entry, of_its_trouble: str) -> str:
     """A pager would add it to an alert that is still open under the same key, and page nobody."""
-    keys = chain(_from_before_a_rename(entry), _from_the_cluster(entry, lead))
+    numbered = (f"{of_its_trouble}-{number}" for number in count(2))
+    keys = chain(_from_before_a_rename(entry), [of_its_trouble], numbered)
     return next(key for key in keys if is_free(entry.recipient, key))
 
 
@@ -44,17 +62,13 @@ def _keys_in(notice: Notice) -> list[str]:
 def _from_before_a_rename(entry: Entry) -> Iterator[str]:
     """A route that was renamed still leads to the same pager."""
     for recipient, notice in entry.incident.notices.items():
-        is_alike = channel_of(recipient) == channel_of(entry.recipient) and notice.namespaces == entry.notice.namespaces
+        is_alike = notice.namespaces == entry.notice.namespaces and channel_of(recipient) == channel_of(entry.recipient)
         if is_alike and not entry.notice.thread and not is_routed(recipient):
             yield from _keys_in(notice)[-1:] or [entry.incident.id]
 
 
-def _from_the_cluster(entry: Entry, lead: Alarm) -> Iterator[str]:
-    cluster = Cluster.objects.get(name=entry.cluster, demo=False)
+def _digest(cluster: Cluster, incident: Incident, lead: Alarm) -> str:
     # Installations often share a cluster's name. And of one incident, a team is paged for its workload and someone
     # else for the node, which are two alerts.
-    what = (cluster.identity, entry.incident.group or entry.incident.id, str(lead.workload or lead.ref))
-    digest = blake2b("\0".join(what).encode(errors="replace"), digest_size=10).hexdigest()
-    dated = f"{digest}-{onset_of(lead, cluster):%Y%m%dT%H%M%S}"
-    yield dated
-    yield from (f"{dated}-{number}" for number in count(2))
+    what = (cluster.identity, incident.group or incident.id, str(lead.workload or lead.ref))
+    return blake2b("\0".join(what).encode(errors="replace"), digest_size=10).hexdigest()

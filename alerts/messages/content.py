@@ -2,13 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
+
+from msgspec.structs import replace
 
 from alerts.deciding.state import Alarm, Entry, Reason
 from alerts.messages.course import account_of_the_end, has_happened_before, history_of, notes_on
 from alerts.messages.letter import Letter, Line, Section, link
+from alerts.messages.sources import Reader, Sources
 from alerts.models import Message
 from health.engine.chain import link_subject
 from health.engine.endings import ENDINGS
@@ -16,14 +19,10 @@ from health.findings import Finding, Severity
 from health.text.saying import say
 from health.text.scoping import LEFT_OUT
 from health.text.words import count_of, format_time, one_line, some_of
-from store.accounts.viewer import COMMAND_LINE, Viewer
 from store.config.file import current_config
 from store.config.links import links_for
 from store.models import FindingVersion
-from store.queries.changes import changes_before
 from store.queries.parameters import as_parameter
-from store.queries.viewpoint import Viewpoint
-from store.scope.rows import restricted
 
 MOST_IN_FULL = 6
 MOST_IN_FULL_OF_A_RULE = 2
@@ -57,7 +56,8 @@ class _Told:
 
     @classmethod
     def of(cls, entry: Entry, versions: Mapping[int, FindingVersion]) -> Self:
-        roots = [versions[root.version].as_finding() for root in entry.roots if root.version in versions]
+        seen = (versions[root.version] for root in entry.roots if root.version in versions)
+        roots = [replace(root.as_subject(), summary=root.summary) for root in seen]
         version = versions.get(entry.version)
         return cls(entry, version.as_finding(), roots, version.valid_from) if version else cls(entry, None, roots, None)
 
@@ -98,7 +98,7 @@ def kind_of(entry: Entry) -> Message.Kind:
     return KINDS.get(entry.reason, Message.Kind.ALARM)
 
 
-def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
+def incident_letter(entries: Sequence[Entry], sources: Sources) -> Letter:
     """All entries are of one kind and for one recipient."""
     ordered = sorted(entries, key=lambda e: (-e.notice.severity.rank, -len(e.others), e.incident.opened_at, e.version))
     in_full, in_brief = _by_length(ordered)
@@ -107,17 +107,15 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     # A namespace of one name may be another team's in the next cluster.
     readers = {name: _reader_of([entry for entry in entries if entry.cluster == name]) for name in clusters}
     versions: dict[int, FindingVersion] = {}
-    for reader in {reader.namespaces: reader for reader in readers.values()}.values():
-        theirs = [entry for entry in shown if readers[entry.cluster].namespaces == reader.namespaces]
-        wanted = [version for entry in theirs for version in (entry.version, *(root.version for root in entry.roots))]
-        versions |= restricted(FindingVersion.objects.all(), reader.scope).in_bulk(wanted)
+    for reader in set(readers.values()):
+        versions |= sources.versions(reader, [entry for entry in shown if readers[entry.cluster] == reader])
     described = [_Told.of(entry, versions) for entry in shown]
     return Letter(
         kind=kind_of(shown[0]),
         subject=_subject(described, entries, clusters),
         clusters=clusters,
-        sections=[_section(told, readers[told.entry.cluster], now) for told in described[: len(in_full)]],
-        places=_places_of(entries) if all(reader.namespaces for reader in readers.values()) else frozenset(),
+        sections=[_section(told, readers[told.entry.cluster], sources) for told in described[: len(in_full)]],
+        places=_places_of(entries) if all(readers.values()) else frozenset(),
         lines=[_headline(told, told.title + _again(told.entry)) for told in described[len(in_full) :]],
         left_out=len(entries) - len(shown),
         incidents=[_as_data(told) for told in described],
@@ -125,11 +123,10 @@ def incident_letter(entries: Sequence[Entry], now: datetime) -> Letter:
     )
 
 
-def _reader_of(entries: Sequence[Entry]) -> Viewer:
+def _reader_of(entries: Sequence[Entry]) -> Reader:
     """A team's message names no more than a member of that team could see."""
     limits = [entry.notice.namespaces for entry in entries]
-    namespaces = None if None in limits else frozenset(each for limit in limits for each in limit or ())
-    return replace(COMMAND_LINE, namespaces=namespaces)
+    return None if None in limits else frozenset(each for limit in limits for each in limit or ())
 
 
 def _places_of(entries: Sequence[Entry]) -> frozenset[tuple[str, str]]:
@@ -194,28 +191,28 @@ def _headline(told: _Told, what: str) -> Line:
     return Line(told.tag, one_line(f"{entry.cluster}: {REMARKS.get(entry.reason, '')}{what}{ending}", 400), told.url)
 
 
-def _section(told: _Told, viewer: Viewer, now: datetime) -> Section:
+def _section(told: _Told, reader: Reader, sources: Sources) -> Section:
     entry, finding = told.entry, told.finding
     headline = _headline(told, finding.summary if finding and not told.has_ended else told.title)
     cluster_url, incident_url = link("clusters", entry.cluster), link("incidents", entry.incident.id)
-    viewpoint = Viewpoint(viewer, None, [entry.cluster])
     if told.has_ended:
-        facts, losses = account_of_the_end(entry, viewpoint, now)
+        facts, losses = account_of_the_end(entry, reader, sources)
         facts += f" Last reported: {finding.summary}." if finding else ""
         return Section(headline, facts, cluster_url, impact=losses, incident_url=incident_url)
     if finding is None:
         return Section(headline, f"{entry.incident.rule}, since {format_time(entry.incident.opened_at)}", cluster_url)
+    notes = notes_on(entry, sources)
     counts = Counter(alarm.rule for alarm in entry.others)
     began = f"{'at' if finding.is_past_event else 'since'} {format_time(finding.since)}"
     related, everything = _related(entry), [finding, *entry.others]
-    changes = changes_before(viewpoint, everything, finding.since) if entry.reason is Reason.OPENED else []
+    changes = sources.changes(reader, entry.cluster, everything) if entry.reason is Reason.OPENED else []
     roots = [_line(root, root.title if LEFT_OUT in root.summary else root.summary) for root in told.roots]
     return Section(
         headline=headline,
-        facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{history_of(entry)}",
-        impact=[*_unreached(entry), *notes_on(entry), *(line for line in (finding.impact, finding.chain) if line)],
+        facts=f"{finding.rule}, cause {finding.hedged_cause}, {began}{history_of(entry, sources)}",
+        impact=[*_unreached(entry), *notes, *(line for line in (finding.impact, finding.chain) if line)],
         changes=[f"{format_time(change.at)}: {change.sentence}" for change in changes[:_MOST_CHANGES]],
-        links=links_for(current_config(), entry.cluster, finding, now),
+        links=links_for(current_config(), entry.cluster, finding, sources.now),
         incident_url=incident_url,
         finding_ids=[each.id for each in everything[:_MOST_SEARCHED_FOR_LOGS]],
         cluster_url=cluster_url,

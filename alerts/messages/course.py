@@ -1,26 +1,22 @@
 """What a message says of an incident's course: that it has happened before, what people noted, and what it cost."""
 
-from datetime import datetime
-
 from alerts.deciding.recurrence import episodes_before, held_open_for, longest_gap_for
 from alerts.deciding.state import Entry, Reason
 from alerts.history.story import Story
-from alerts.models import IncidentEvent, IncidentRecord
+from alerts.messages.sources import Reader, Sources
 from health.engine.endings import Ending
 from health.text.words import count_of, format_duration, format_length, format_time, one_line
-from store.queries.viewpoint import Viewpoint
 
 _MOST_LOSSES = 8
-_MOST_NOTES = 3
 
 
 def has_happened_before(entry: Entry) -> bool:
     return bool(episodes_before(entry.incident, entry.notice) if entry.notice.part else entry.incident.earlier)
 
 
-def history_of(entry: Entry) -> str:
+def history_of(entry: Entry, sources: Sources) -> str:
     """Sentences to put after the facts of an alarm, each with the full stop before it."""
-    sentences = _history_of_their_part(entry) if entry.notice.part else _history_of_the_whole(entry)
+    sentences = _history_of_their_part(entry) if entry.notice.part else _history_of_the_whole(entry, sources)
     if entry.stayed_since:
         sentences.append(f"This time it has not cleared: its alarm opened at {format_time(entry.stayed_since)}")
     elif gap := longest_gap_for(entry.incident, entry.notice):
@@ -29,10 +25,9 @@ def history_of(entry: Entry) -> str:
     return "".join(f". {each}" for each in sentences)
 
 
-def _history_of_the_whole(entry: Entry) -> list[str]:
+def _history_of_the_whole(entry: Entry, sources: Sources) -> list[str]:
     incident, sentences = entry.incident, []
-    last = IncidentRecord.objects.filter(group=incident.group).exclude(pk=incident.id).order_by("opened_at")
-    ending, ended_at = last.values_list("ending", "ended_at").last() or ("", None)
+    ending, ended_at = sources.end_of_the_last(incident)
     if ended_at and Ending(ending).is_unseen:
         sentences.append(f"It was reported before, and closed without a recovery at {format_time(ended_at)} ({ending})")
     elif incident.earlier:
@@ -47,21 +42,18 @@ def _history_of_their_part(entry: Entry) -> list[str]:
     return [f"It has happened again. The same cause last hit you until {format_time(each.ended_at)}" for each in latest]
 
 
-def notes_on(entry: Entry) -> list[str]:
-    """The latest that are for everyone, as they may have been written before this recipient was told."""
-    notes = IncidentEvent.objects.filter(incident=entry.incident.id, notify=True).order_by("-at", "-pk")[:_MOST_NOTES]
-    return [f"Note from {each.author}, {format_time(each.at)}: {one_line(each.text, 600)}" for each in notes][::-1]
+def notes_on(entry: Entry, sources: Sources) -> list[str]:
+    """They may have been written before this recipient was told."""
+    notes = sources.notes(entry.incident)
+    return [f"Note from {each.author}, {format_time(each.at)}: {one_line(each.text, 600)}" for each in notes]
 
 
-def account_of_the_end(entry: Entry, viewpoint: Viewpoint, now: datetime) -> tuple[str, list[str]]:
+def account_of_the_end(entry: Entry, reader: Reader, sources: Sources) -> tuple[str, list[str]]:
     """How it ended, and a line for each workload or node that was down or short."""
-    (cluster_id,) = viewpoint.clusters
-    # Its end is stored along with the message.
-    record = IncidentRecord.of(entry.incident, cluster_id)
-    if entry.recipient not in entry.incident.notices:
-        return _end_of_their_part(entry, Story(record, viewpoint))
-    record.ended_at, record.closed_at = record.ended_at or now, record.closed_at or now
-    story = Story(record, viewpoint)
+    has_ended = entry.recipient in entry.incident.notices
+    story = sources.story(reader, entry, has_ended=has_ended)
+    if not has_ended:
+        return _end_of_their_part(entry, story)
     start, end, length = story.span.start, story.span.end, format_length(story.span.length.total_seconds())
     opening = "It has recovered. It" if entry.reason is Reason.RESOLVED else "No recovery was seen. The alarm"
     facts = [f"{opening} lasted {length}, from {format_time(start)} until {format_time(end)}."]

@@ -1,9 +1,8 @@
 """Put messages in the outbox, within each recipient's hourly cap. The cap is for alarms, not for their endings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import datetime, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 
 from django.db.models import Q, QuerySet
@@ -11,19 +10,19 @@ from django.db.models import Q, QuerySet
 from alerts.channels.catalogue import CHANNELS
 from alerts.deciding.matching import Recipients
 from alerts.deciding.state import Entry, Reason
-from alerts.messages.alert_keys import keys_of, new_key
+from alerts.messages.alert_keys import keys_of, keys_of_troubles, new_key
 from alerts.messages.content import MOST_LINES, incident_letter, kind_of
+from alerts.messages.hourly_cap import HOUR, HourlyCap
 from alerts.messages.letter import Letter, Line
 from alerts.messages.logs import with_logs
 from alerts.messages.rendering import render
+from alerts.messages.sources import Sources
 from alerts.models import IncidentEvent, Message
 from health.findings import Severity
-from health.text.words import count_of, format_time
+from health.text.words import count_of
 from store.bulk import batches
 from store.config.routes import channel_of
 from store.our_clock import still_waiting
-
-HOUR = timedelta(hours=1)
 
 
 def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs: Recipients) -> None:
@@ -39,32 +38,35 @@ def post(entries: Sequence[Entry], hourly_cap: int, now: datetime, wanting_logs:
         apart = thread if channel.batches else entry.incident.id
         # An ending that has to wait for its alarm takes no other ending along.
         shared[entry.recipient, kind_of(entry), apart, _awaited(entry, unheard)].append(entry)
+    sources, cap = Sources(now), HourlyCap(hourly_cap, {recipient for recipient, *_ in shared}, now)
+    troubles = keys_of_troubles((entry for entry in entries if _keeps_state(entry.recipient)), sources)
+    events: list[IncidentEvent] = []
     for (recipient, _, _, awaited), together in shared.items():
-        letter = incident_letter(together, now)
+        letter = incident_letter(together, sources)
         if all(wanting_logs.include(recipient, entry.notice) for entry in together):
             letter = with_logs(letter)
         if _keeps_state(recipient):
-            messages = _for_each_alert(letter, together[0], now)
+            messages = _for_each_alert(letter, together[0], troubles, now)
         else:
-            messages = [_for_a_reader(letter, together, hourly_cap, now)]
+            messages = [_for_a_reader(letter, together, cap, now)]
         for message in messages:
             if awaited and awaited.state == Message.State.HELD:
                 message.state, message.due_at = Message.State.HELD, awaited.due_at
             message.save()
             told = {"at": now, "kind": IncidentEvent.Kind.MESSAGE, "text": message.message_id}
-            events = (IncidentEvent(incident_id=entry.incident.id, **told) for entry in together)
-            IncidentEvent.objects.bulk_create(events, 1000)
+            events += (IncidentEvent(incident_id=entry.incident.id, **told) for entry in together)
+    IncidentEvent.objects.bulk_create(events, 1000)
 
 
 def _keeps_state(recipient: str) -> bool:
     return CHANNELS[channel_of(recipient)].keeps_state
 
 
-def _for_a_reader(letter: Letter, entries: list[Entry], hourly_cap: int, now: datetime) -> Message:
+def _for_a_reader(letter: Letter, entries: list[Entry], cap: HourlyCap, now: datetime) -> Message:
     recipient = entries[0].recipient
     references = list(dict.fromkeys(earlier for entry in entries for earlier in entry.notice.thread))
     if letter.kind == Message.Kind.ALARM and CHANNELS[channel_of(recipient)].is_capped:
-        message = _capped(letter, recipient, references, hourly_cap, now)
+        message = cap.message_for(letter, recipient, references)
     else:
         message = render(letter, recipient, now, references)
     for entry in entries:
@@ -72,10 +74,12 @@ def _for_a_reader(letter: Letter, entries: list[Entry], hourly_cap: int, now: da
     return message
 
 
-def _for_each_alert(letter: Letter, entry: Entry, now: datetime) -> list[Message]:
+def _for_each_alert(
+    letter: Letter, entry: Entry, troubles: Mapping[tuple[str, str], str], now: datetime
+) -> list[Message]:
     """An alarm opens an alert or updates the latest. An acknowledgement or an ending is for all of the incident's."""
     if entry.new_trouble:
-        keys = [new_key(entry, entry.new_trouble)]
+        keys = [new_key(entry, troubles[entry.incident.id, entry.new_trouble.id])]
     else:
         keys = keys_of(entry)[-1:] if letter.kind == Message.Kind.ALARM else keys_of(entry)
     _stop_refreshing(entry.recipient, keys)
@@ -86,7 +90,8 @@ def _for_each_alert(letter: Letter, entry: Entry, now: datetime) -> list[Message
 
 
 def _stop_refreshing(recipient: str, keys: list[str]) -> None:
-    Message.objects.filter(alert_key__in=keys, recipient=recipient, is_refreshed=True).update(is_refreshed=False)
+    if CHANNELS[channel_of(recipient)].refresh_every:
+        Message.objects.filter(alert_key__in=keys, recipient=recipient, is_refreshed=True).update(is_refreshed=False)
 
 
 def overflow_due(now: datetime) -> QuerySet[Message]:
@@ -129,29 +134,3 @@ def _awaited(entry: Entry, unheard: dict[str, Message]) -> Message | None:
     thread = entry.notice.thread
     is_untold = kind_of(entry) != Message.Kind.ALARM and thread and all(first in unheard for first in thread)
     return unheard[thread[0]] if is_untold else None
-
-
-def _capped(letter: Letter, recipient: str, references: list[str], hourly_cap: int, now: datetime) -> Message:
-    is_critical = letter.severity is Severity.CRITICAL
-    times = list(_counted(recipient, now, is_critical=is_critical).values_list("created_at", flat=True)[:hourly_cap])
-    room_at = min(times, default=now) + HOUR
-    footnote = ""
-    if len(times) == hourly_cap - 1:
-        footnote = (
-            f"This reaches your cap of {hourly_cap} an hour for {'critical' if is_critical else 'non-critical'} "
-            f"messages. Any more alarms of that kind before {format_time(room_at)} will come then, in one summary."
-        )
-    message = render(replace(letter, footnote=footnote), recipient, now, references)
-    if len(times) == hourly_cap:
-        message.state, message.due_at = Message.State.HELD, room_at
-    return message
-
-
-def _counted(recipient: str, now: datetime, *, is_critical: bool) -> QuerySet[Message]:
-    """Latest first. Critical mail is counted apart, so that a run of warnings can't hold back a dead node."""
-    recent = Message.objects.filter(recipient=recipient, created_at__gt=now - HOUR, created_at__lte=now).order_by("-pk")
-    # A summary starts a new hour. Otherwise each mail that turned an hour old would let another summary through.
-    summary = recent.filter(kind=Message.Kind.SUMMARY).values_list("pk", flat=True).first()
-    critical = Q(severity=Severity.CRITICAL)
-    counted = recent.filter(critical if is_critical else ~critical, kind=Message.Kind.ALARM, pk__gt=summary or 0)
-    return counted.exclude(state__in=[Message.State.HELD, Message.State.SUMMARIZED])

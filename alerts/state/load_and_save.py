@@ -23,7 +23,7 @@ from alerts.state.earlier_incidents import earlier_incidents
 from alerts.state.outages import groups_that_took_over, outages_during
 from health.engine.endings import Ending
 from health.engine.troubles import Trouble
-from health.facts import Facts
+from health.facts import NO_FACTS, Facts
 from health.findings import Severity
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS
@@ -187,11 +187,13 @@ def read_alarms(versions: QuerySet[FindingVersion], seen_until: datetime | None 
             labels=labels_of(label_text),
             summary="",
             began_at=valid_from if seen_until and opened_at <= seen_until else opened_at,
-            facts=Facts(
-                group_key=str(group_key or ""), down=tuple(map(Ref._make, down or ())), has_chain=bool(has_chain)
-            ),
+            facts=_facts_from(group_key, down, has_chain) if group_key or down or has_chain else NO_FACTS,
             **dict(zip(PLAIN_COLUMNS, values, strict=True)),
         )
+
+
+def _facts_from(group_key: object, down: list[list[str]] | None, has_chain: object) -> Facts:
+    return Facts(group_key=str(group_key or ""), down=tuple(map(Ref._make, down or ())), has_chain=bool(has_chain))
 
 
 def namespace_labels_of(cluster_id: int) -> dict[str, dict[str, str]]:

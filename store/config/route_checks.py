@@ -34,7 +34,11 @@ def as_tuple(value: _T | tuple[_T, ...]) -> tuple[_T, ...]:
 
 def fits(value: str, patterns: str | tuple[str, ...]) -> bool:
     """With no pattern, anything does. With one, an empty value never does."""
-    return not patterns or (bool(value) and any(fnmatchcase(value, pattern) for pattern in as_tuple(patterns)))
+    if not patterns or not value:
+        return not patterns
+    if isinstance(patterns, str):
+        return fnmatchcase(value, patterns)
+    return any(fnmatchcase(value, pattern) for pattern in patterns)
 
 
 def check_address(address: str) -> None:

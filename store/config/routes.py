@@ -34,6 +34,7 @@ class Match(Section, frozen=True):
 
 # No cluster's name is empty.
 NO_MATCH = Match(cluster=("",))
+_EXCLUDING_NOTHING = (Match(), NO_MATCH)
 
 
 class PagerDuty(Section, frozen=True):
@@ -150,7 +151,7 @@ class Route(Section, frozen=True):
 
     @property
     def exclusions(self) -> list[Match]:
-        return [match for match in as_tuple(self.exclude) if match not in (Match(), NO_MATCH)]
+        return [match for match in as_tuple(self.exclude) if match not in _EXCLUDING_NOTHING]
 
     @property
     def reads_namespace_labels(self) -> bool:
