@@ -9,7 +9,7 @@ from benchmarks.harness import measuring, scratch_folder
 from tests.support.processes import ROOT
 
 NAMES = (
-    *("dead_node", "check", "crashing", "calls", "large", "pages", "fleet", "growth", "usage", "forecasts"),
+    *("dead_node", "check", "crashing", "calls", "scaling", "large", "pages", "fleet", "growth", "usage", "forecasts"),
     *("wait", "explain", "upgrade", "checks", "teams"),
 )
 # These measure another revision's code on today's data.

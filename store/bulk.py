@@ -29,6 +29,7 @@ def batches(items: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
 def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object) -> None:
     """All rows have the same keys in the same order. `common` gives the columns that are the same in each.
 
+    A text column may be given as the bytes of JSON, which PostgreSQL takes as they are.
     `rows` is read during the write, so it must not query this database.
     """
     remaining = iter(rows)
@@ -36,8 +37,11 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
     if first is None:
         return
     fields = {field.attname: field for field in model._meta.concrete_fields}
-    adapters = [(place, adapt) for place, name in enumerate(first) if (adapt := _adapter(fields[name]))]
-    is_text = [isinstance(fields[name], models.TextField | models.CharField) for name in first]
+    texts = {name for name in first if isinstance(fields[name], models.TextField | models.CharField)}
+    encoded = {name for name in texts if isinstance(first[name], bytes)}
+    adapters = [(place, each) for place, name in enumerate(first) if (each := _adapter(fields[name], name in encoded))]
+    is_text = [name in texts - encoded for name in first]
+    types = ["bytea" if name in encoded else _binary_type(fields[name]) for name in (*first, *common)]
     constants = [fields[name].get_db_prep_save(value, connection) for name, value in common.items()]
 
     def values_of(row: Row) -> list[Any]:
@@ -60,7 +64,7 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row], **common: object
             batch = chain([head], islice(remaining, ROWS_PER_WRITE - 1))
             if connection.vendor == "postgresql":
                 with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
-                    copy.set_types([_binary_type(fields[name]) for name in (*first, *common)])
+                    copy.set_types(types)
                     for row in batch:
                         copy.write_row(values_of(row))
             else:
@@ -72,7 +76,9 @@ def _binary_type(field: "models.Field[Any, Any]") -> str:
     return "text" if isinstance(field, models.JSONField | models.CharField) else str(field.db_type(connection))
 
 
-def _adapter(field: "models.Field[Any, Any]") -> Callable[[Any], object] | None:
+def _adapter(field: "models.Field[Any, Any]", is_encoded: bool) -> Callable[[Any], object] | None:
+    if is_encoded:
+        return None if connection.vendor == "postgresql" else bytes.decode
     if isinstance(field, models.JSONField):
         # The binary form of `jsonb` is its text after a version byte.
         version = "\x01" if connection.vendor == "postgresql" else ""

@@ -19,7 +19,7 @@ from health.dependencies.serving import serving_of
 from health.dependencies.stopped_services import NO_ROLLBACK
 from health.engine.context import Context
 from health.engine.troubles import Shown, Trouble
-from health.objects.network_policy import POLICIES_BY_NAMESPACE, NetworkPolicy
+from health.objects.network_policy import NetworkPolicy
 from health.objects.service import ServicePort
 from health.pods.memo import once_per
 from health.text.parts import Text
@@ -57,7 +57,7 @@ def denied_call(complaint: Complaint) -> Blame | None:
 def denied_to(complaint: Complaint) -> Denied | None:
     """Some network plugins enforce no policy, and others have kinds of their own that allow more. So the error or the
     timing has to point at it too."""
-    if not complaint.context.snapshot.indexed(POLICIES_BY_NAMESPACE) or is_an_answer(complaint.line):
+    if not complaint.context.snapshot.all(NetworkPolicy) or is_an_answer(complaint.line):
         return None
     for denied in _denials_of_replicas(complaint, complaint.context):
         at = written_at(denied.policy)
@@ -86,7 +86,7 @@ def _denials(complaint: Complaint) -> Iterator[Denied]:
             yield denied
     addresses = crash.addresses if crash and crash.detail == "dependency" and not calls else ()
     for address in filter(_is_outside, addresses[:1]):
-        if denial := denial_of_leaving(pod, address, complaint.context.snapshot, may_be_a_pod=_is_private(address)):
+        if denial := denial_of_leaving(pod, address, complaint.context, may_be_a_pod=_is_private(address)):
             yield Denied(denial.policy, "egress", quote(pod, str(address)), [address.port] * bool(address.port), True)
 
 
@@ -102,27 +102,27 @@ def _is_private(address: Address) -> bool:
 
 
 def _of_dns(complaint: Complaint) -> Denial | None:
-    pod, snapshot, serving = complaint.pod, complaint.context.snapshot, dns_serving(complaint.context)
+    pod, context, serving = complaint.pod, complaint.context, dns_serving(complaint.context)
     if not (serving and serving.ready):
-        return denial_of_any_dns(pod, snapshot)
+        return denial_of_any_dns(pod, context)
     denials = [
-        denial_between(pod, each, port, snapshot) for each in serving.ready[:_MOST_CALLEES] for port in _DNS_PORTS
+        denial_between(pod, each, port, context) for each in serving.ready[:_MOST_CALLEES] for port in _DNS_PORTS
     ]
     return denials[0] if all(denials) else None
 
 
 def _of_call(call: Call, complaint: Complaint) -> Denied | None:
-    service, pod, snapshot = call.service, complaint.pod, complaint.context.snapshot
+    service, pod, context = call.service, complaint.pod, complaint.context
     serving, callee = serving_of(service, complaint.context), say("{service:kind}", service=service)
     if serving is None:
         # The API server, say. The policy goes by its real address and port, which we don't know.
         # Others have no selector because an operator chooses their pods.
         may_be_a_pod = service.key != "default/kubernetes" and service.spec.type != "ExternalName"
-        denial = denial_of_leaving(pod, Address(service.name), snapshot, may_be_a_pod=may_be_a_pod)
+        denial = denial_of_leaving(pod, Address(service.name), context, may_be_a_pod=may_be_a_pod)
         return Denied(denial.policy, "egress", callee, [], True) if denial and call.is_named else None
     ports = [each for each in service.spec.ports if each.port == call.port] or service.spec.ports
     callees = [each for each in serving.ready[:_MOST_CALLEES] if each is not pod]
-    denials = [denial_between(pod, each, port, snapshot) for each in callees for port in ports]
+    denials = [denial_between(pod, each, port, context) for each in callees for port in ports]
     if not (denials and all(denials) and (denial := denials[0])):
         return None
     cause: Literal["ingress", "egress"] = "egress" if denial.direction == "Egress" else "ingress"

@@ -1,14 +1,19 @@
 """Which NetworkPolicy denies a connection, by that API's rules. What can't be told counts as allowed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from ipaddress import ip_address, ip_network
 from typing import Literal, NamedTuple
 
-from health.objects.network_policy import POLICIES_BY_NAMESPACE, Allowance, NetworkPolicy, Peer, PolicyPort
+from health.engine.context import Context
+from health.objects.index import Index
+from health.objects.network_policy import Allowance, NetworkPolicy, Peer, PolicyPort
 from health.objects.pod import Pod
 from health.objects.service import ServicePort, declared_ports
+from health.pods.memo import once_per
 from health.state.snapshot import Snapshot
+from health.whatif.needs import Label, required_label
 from health.wordings.hosts import Address
 
 Direction = Literal["Ingress", "Egress"]
@@ -21,26 +26,43 @@ class Denial(NamedTuple):
     direction: Direction
 
 
+class _Isolation(NamedTuple):
+    """The policies that select one pod, in one direction."""
+
+    latest: NetworkPolicy
+    # Under what each of their peers needs, so that a connection is held against only a few.
+    rules: Mapping[Label, list[Allowance]]
+
+
+_BY_LABEL = Index(NetworkPolicy, keys=lambda policy: ((policy.namespace, required_label(policy.spec.pod_selector)),))
+
+
 def written_at(policy: NetworkPolicy) -> datetime | None:
     times = (policy.metadata.creation_timestamp, *(editor.at for editor in policy.metadata.editors))
     return max(filter(None, times), default=None)
 
 
-def denial_between(caller: Pod, callee: Pod, port: ServicePort, snapshot: Snapshot) -> Denial | None:
+def denial_between(caller: Pod, callee: Pod, port: ServicePort, context: Context) -> Denial | None:
     # Network plugins differ on pods that use their node's network.
     if caller.spec.host_network or callee.spec.host_network:
         return None
 
     def allows(peers: Iterable[Peer], ports: Iterable[PolicyPort], namespace: str, other: Pod) -> bool:
-        has_peer = not peers or any(_admits(peer, namespace, other, snapshot) for peer in peers)
+        has_peer = not peers or any(_admits(peer, namespace, other, context.snapshot) for peer in peers)
         return has_peer and (not ports or any(_opens(each, port, callee) for each in ports))
 
-    return _denial(
-        caller, "Egress", lambda rule: allows(rule.destinations, rule.ports, caller.namespace, callee), snapshot
-    ) or _denial(callee, "Ingress", lambda rule: allows(rule.sources, rule.ports, callee.namespace, caller), snapshot)
+    def may_leave(rule: Allowance) -> bool:
+        return allows(rule.destinations, rule.ports, caller.namespace, callee)
+
+    def may_enter(rule: Allowance) -> bool:
+        return allows(rule.sources, rule.ports, callee.namespace, caller)
+
+    return _denial(caller, "Egress", may_leave, context, callee) or _denial(
+        callee, "Ingress", may_enter, context, caller
+    )
 
 
-def denial_of_leaving(caller: Pod, to: Address, snapshot: Snapshot, *, may_be_a_pod: bool) -> Denial | None:
+def denial_of_leaving(caller: Pod, to: Address, context: Context, *, may_be_a_pod: bool) -> Denial | None:
     """For an address with no known pod behind it. Outside the cluster, only a block of addresses can match."""
 
     def allows(rule: Allowance) -> bool:
@@ -49,21 +71,49 @@ def denial_of_leaving(caller: Pod, to: Address, snapshot: Snapshot, *, may_be_a_
         has_peer = has_peer or (may_be_a_pod and len(blocks) < len(rule.destinations))
         return has_peer and (not rule.ports or not to.port or any(_spans(each, to.port) for each in rule.ports))
 
-    return _denial(caller, "Egress", allows, snapshot)
+    return _denial(caller, "Egress", allows, context)
 
 
-def denial_of_any_dns(caller: Pod, snapshot: Snapshot) -> Denial | None:
+def denial_of_any_dns(caller: Pod, context: Context) -> Denial | None:
     """For when the DNS pods are not known."""
-    return _denial(caller, "Egress", lambda rule: not rule.ports or any(map(_may_be_dns, rule.ports)), snapshot)
+    return _denial(caller, "Egress", lambda rule: not rule.ports or any(map(_may_be_dns, rule.ports)), context)
 
 
-def _denial(pod: Pod, direction: Direction, allows: Callable[[Allowance], bool], snapshot: Snapshot) -> Denial | None:
-    policies = snapshot.indexed(POLICIES_BY_NAMESPACE).get(pod.namespace, {}).values()
-    isolating = [each for each in policies if _isolates(each, direction, pod.metadata.labels)]
-    rules = (rule for each in isolating for rule in (each.spec.egress if direction == "Egress" else each.spec.ingress))
-    if not isolating or pod.spec.host_network or any(map(allows, rules)):
+def _denial(
+    pod: Pod, direction: Direction, allows: Callable[[Allowance], bool], context: Context, peer: Pod | None = None
+) -> Denial | None:
+    """`peer` is the pod at the other end, if one is known."""
+    if pod.spec.host_network or (isolation := _isolation_of((pod, direction), context)) is None:
         return None
-    return Denial(max(isolating, key=lambda each: (str(written_at(each) or ""), each.name)), direction)
+    labels = isolation.rules if peer is None else [None, *peer.metadata.labels.items(), (_NAME_LABEL, peer.namespace)]
+    rules = (rule for label in labels for rule in isolation.rules.get(label, ()))
+    return None if any(map(allows, rules)) else Denial(isolation.latest, direction)
+
+
+@once_per(lambda side: (side[0].namespace, *side[0].metadata.labels.items(), side[1]))
+def _isolation_of(side: tuple[Pod, Direction], context: Context) -> _Isolation | None:
+    (pod, direction), by_label = side, context.snapshot.indexed(_BY_LABEL)
+    labels = pod.metadata.labels
+    policies = (each for label in (None, *labels.items()) for each in by_label.get((pod.namespace, label), {}).values())
+    if not (isolating := [each for each in policies if _isolates(each, direction, labels)]):
+        return None
+    rules = defaultdict(list)
+    for rule in (
+        rule for each in isolating for rule in (each.spec.egress if direction == "Egress" else each.spec.ingress)
+    ):
+        for label in set(map(_needed_of, rule.destinations if direction == "Egress" else rule.sources)) or [None]:
+            rules[label].append(rule)
+    return _Isolation(max(isolating, key=lambda each: (str(written_at(each) or ""), each.name)), rules)
+
+
+def _needed_of(peer: Peer) -> Label:
+    """A label without which no pod is admitted. Of a namespace's labels only its name is sure to be known."""
+    if peer.ip_block:
+        return None
+    of_namespace = required_label(peer.namespace_selector)
+    return required_label(peer.pod_selector) or (
+        of_namespace if of_namespace and of_namespace[0] == _NAME_LABEL else None
+    )
 
 
 def _isolates(policy: NetworkPolicy, direction: Direction, labels: Mapping[str, str]) -> bool:

@@ -1,10 +1,10 @@
 """An incident as a chain from its root to its symptoms, in which a workload and its pods are one link."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from health.engine.grouping import precedence, roots_of
+from health.engine.grouping import depths_in, precedence
 from health.findings import Finding, Severity
 from health.objects.custom_kinds import is_custom, plain_kind
 from health.objects.meta import Ref
@@ -38,21 +38,28 @@ def link_subject(finding: Finding) -> Ref:
 def chain_of(findings: Iterable[Finding]) -> list[Link]:
     """Each link comes after the one that explains it."""
     by_id = {finding.id: finding for finding in findings}
-    roots = {each.id: roots_of(each, by_id) for each in by_id.values()}
+    depths = depths_in(by_id)
     members: defaultdict[Ref, list[Finding]] = defaultdict(list)
 
     def order(finding: Finding) -> tuple[object, ...]:
         """A workload's own finding says more than that of one of its pods."""
-        depth, *rest = precedence(finding, len(roots[finding.id]))
+        depth, *rest = precedence(finding, depths[finding.id])
         return depth, finding.kind == "Pod", *rest
 
     for finding in sorted(by_id.values(), key=order):
         members[link_subject(finding)].append(finding)
     links: dict[Ref, Link] = {}
     for subject, own in members.items():
-        above = next((each for each in map(link_subject, roots[own[0].id]) if each in links), None)
+        above = next(
+            (each for each in map(link_subject, _upwards(own[0], depths[own[0].id], by_id)) if each in links), None
+        )
         links[subject] = Link(subject, own, above, links[above].depth + 1 if above else 0)
     return list(links.values())
+
+
+def _upwards(finding: Finding, depth: int, by_id: Mapping[str, Finding]) -> Iterator[Finding]:
+    for _ in range(depth):
+        yield (finding := by_id[finding.caused_by or ""])
 
 
 def _name_of(link: Link) -> Text:

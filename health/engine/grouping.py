@@ -19,6 +19,22 @@ _F = TypeVar("_F", bound=Finding)
 OLD = timedelta(days=1)
 
 
+class Tops:
+    """The uppermost root of each finding, at a cost that doesn't grow with the chain. `roots` may gain entries."""
+
+    def __init__(self, roots: Mapping[str, str]) -> None:
+        self._roots = roots
+        self._shortcuts: dict[str, str] = {}
+
+    def of(self, finding_id: str) -> str:
+        passed = []
+        while finding_id in self._roots:
+            passed.append(finding_id)
+            finding_id = self._shortcuts.get(finding_id) or self._roots[finding_id]
+        self._shortcuts.update(dict.fromkeys(passed[:-1], finding_id))
+        return finding_id
+
+
 def grouped(
     cluster: str, findings: Iterable[Finding], roots: Mapping[str, str], advice_rules: Container[str] = ()
 ) -> list[Finding]:
@@ -28,15 +44,11 @@ def grouped(
     does_not_serve = Trouble.DOES_NOT_SERVE
     outages = {each.ref: each.id for each in by_id.values() if each.trouble is does_not_serve and each.id in roots}
 
-    @cache
-    def top_of(finding_id: str) -> str:
-        while finding_id in roots:
-            finding_id = roots[finding_id]
-        return finding_id
+    top_of = Tops(roots).of
 
     @cache
-    def group_below(top_id: str) -> str:
-        top = by_id[top_id]
+    def group_below(root_id: str) -> str:
+        top = by_id[top_of(root_id)]
         # With no cause of its own to tell, a pod's trouble stays with its workload's outage.
         if top.cause == "unknown" and top.kind == "Pod" and top.workload in outages:
             top = by_id[top_of(outages[top.workload])]
@@ -47,7 +59,7 @@ def grouped(
     result = []
     for finding in by_id.values():
         root = roots.get(finding.id)
-        group = group_below(top_of(root or finding.id))
+        group = group_below(root or finding.id)
         is_same = root == finding.caused_by and group == finding.group
         result.append(finding if is_same else replace(finding, caused_by=root, group=group))
     return result
@@ -79,6 +91,20 @@ def roots_of(finding: _F, by_id: Mapping[str, _F]) -> list[_F]:
     while (root := by_id.get(last.caused_by or "")) and root.id not in chain:
         last = chain[root.id] = root
     return [*chain.values()][1:]
+
+
+def depths_in(by_id: Mapping[str, Finding]) -> dict[str, int]:
+    """For each, how many `roots_of` it has."""
+    depths: dict[str, int] = {}
+    for finding in by_id.values():
+        unknown: dict[str, None] = {}
+        at = finding.id
+        while at in by_id and at not in depths and at not in unknown:
+            unknown[at] = None
+            at = by_id[at].caused_by or ""
+        for depth, each in enumerate(reversed(unknown), depths.get(at, -1) + 1):
+            depths[each] = depth
+    return depths
 
 
 def finding_order(rank: Any, is_past_event: Any, has_no_chain: Any, since: Any, name: Any) -> tuple[Any, ...]:
@@ -115,7 +141,7 @@ def by_incident(findings: Iterable[Finding], spells: Iterable[Spell] = ()) -> li
         )
 
     by_id = {finding.id: finding for finding in findings}
-    groups = defaultdict(list)
-    for finding in sorted(by_id.values(), key=lambda finding: precedence(finding, len(roots_of(finding, by_id)))):
+    groups, depths = defaultdict(list), depths_in(by_id)
+    for finding in sorted(by_id.values(), key=lambda finding: precedence(finding, depths[finding.id])):
         groups[finding.group or finding.id].append(finding)
     return sorted(groups.values(), key=order)

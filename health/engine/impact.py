@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from health.downtime.spells import Downtime, Spell
 from health.downtime.wording import Lack, left_unnamed, losses_line, with_counts
 from health.engine.chain import chain_line, chain_of
 from health.engine.context import Context
-from health.engine.grouping import roots_of
+from health.engine.grouping import Tops
 from health.findings import Finding, workload_key
 from health.nodes.kubelet_liveness import is_silent
 from health.objects.meta import Ref, ref_from_tuple
@@ -23,31 +22,28 @@ from health.workloads.owners import workload_at
 
 
 def with_impact(findings: Iterable[Finding], downtime: Downtime, context: Context) -> list[Finding]:
-    """The findings must have their `caused_by` and `group`."""
+    """The findings must be as `grouped` returns them."""
     by_id = {finding.id: finding for finding in findings}
     touched: defaultdict[str, set[Ref]] = defaultdict(set)
     symptoms: defaultdict[str, list[Finding]] = defaultdict(list)
 
-    @cache
-    def top_from(root_id: str) -> Finding:
-        return [by_id[root_id], *roots_of(by_id[root_id], by_id)][-1]
-
     by_root = defaultdict(list)
     for finding in by_id.values():
         by_root[finding.caused_by].append(finding)
+    top_of = Tops({each.id: each.caused_by for each in by_id.values() if each.caused_by}).of
     for root_id, explained in by_root.items():
-        if root_id in by_id:
-            symptoms[top_from(root_id).id] += explained
+        if root_id:
+            symptoms[top_of(root_id)] += explained
     for top_id, explained in symptoms.items():
         if workloads := _workloads_in(by_id[top_id], explained):
             touched[top_id] = workloads
     for finding in by_id.values():
         if finding.kind == "Node" and finding.severity.is_alarm:
             # Pods that a node took with it have no finding of their own for the first minutes.
-            touched[top_from(finding.id).id].update(_stranded_on(finding.name, context))
+            touched[top_of(finding.id)].update(_stranded_on(finding.name, context))
     for workload, tie in downtime.ties.items():
         if by_id[tie].kind == "Node" and workload.kind != "Node":
-            touched[top_from(tie).id].add(workload)
+            touched[top_of(tie)].add(workload)
     return [
         _described(finding, touched[finding.id], _chain(finding, symptoms[finding.id]), downtime, context)
         if finding.id in touched or finding.id in symptoms or finding.facts.has_impact or finding.facts.has_chain

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from health.engine.context import Context
+from health.engine.grouping import Tops
 from health.engine.troubles import REPORTING_LAG, Layer, RootOfMost, Shown, Suspect
 from health.findings import Finding
 
@@ -49,6 +50,7 @@ class _Links:
         self._found, self._earlier, self._layers = context.found, context.earlier, layers
         self._undated = {finding_id for finding_id, each in clues.items() if not each.is_dated}
         self.roots: dict[str, str] = {}
+        self._tops = Tops(self.roots)
         self._explaining: set[str] = set()
 
     def first_accounting_for(self, symptom: Finding, suspects: Iterable[Suspect]) -> list[Finding]:
@@ -70,9 +72,9 @@ class _Links:
         return root.ref == symptom.ref or (earlier is not None and earlier.caused_by == root.id)
 
     def link(self, finding: Finding, candidates: Iterable[Finding]) -> None:
-        """To the first that would not close a circle, which it can only do if it explains something itself."""
+        """To the first that would not close a circle, as one would that leads up to `finding`."""
         for root in candidates:
-            if root.id != finding.id and not (finding.id in self._explaining and finding.id in self._above(root.id)):
+            if (self._tops.of(root.id) if finding.id in self._explaining else root.id) != finding.id:
                 self.roots[finding.id] = root.id
                 self._explaining.add(root.id)
                 return

@@ -75,6 +75,9 @@ class Outcomes:
         if own not in (None, Ending.UNCONFIRMED):
             return own
         symptoms = self._symptoms[finding.id]
+        # The farthest first, or a long chain would overflow the stack.
+        for each in reversed(self._unsettled_below(finding)):
+            self._ending_of(each)
         endings = {self._ending_of(each) for each in symptoms}
         if own is None and self._wellness.is_shown_to_work(finding, symptoms, Ending.RECOVERED in endings):
             return Ending.RECOVERED
@@ -86,6 +89,12 @@ class Outcomes:
             return Ending.BYPASSED if own is None else Ending.UNCONFIRMED
         # What ended all its symptoms, such as the deletion of their workload, has ended it too.
         return min(endings, key=list(Ending).index)
+
+    def _unsettled_below(self, root: Finding) -> list[Finding]:
+        below = [root]
+        for finding in below:
+            below += [each for each in self._symptoms.get(finding.id, ()) if each.id not in self._known]
+        return below[1:]
 
     @cached_property
     def _symptoms(self) -> defaultdict[str | None, list[Finding]]:

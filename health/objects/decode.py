@@ -36,8 +36,8 @@ def convert_object(object_type: type[T], fields: object) -> T:
         raise UnreadableObjectError(f"{object_type.__name__}: {error}") from error
 
 
-def encode_object(obj: KubeObject) -> str:
-    return msgspec.json.encode(obj).decode()
+def encode_object(obj: KubeObject) -> bytes:
+    return msgspec.json.encode(obj)
 
 
 def parse_leniently(data: bytes | str | msgspec.Raw) -> object:

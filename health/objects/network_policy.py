@@ -5,7 +5,6 @@ from typing import ClassVar
 from msgspec import field
 
 from health.objects.editors import EditedMetadata
-from health.objects.index import Index
 from health.objects.meta import Fields, KubeObject, LabelSelector
 from health.objects.spec import KindSpec
 
@@ -64,8 +63,6 @@ class NetworkPolicy(KubeObject, frozen=True):
     metadata: EditedMetadata
     spec: PolicySpec = PolicySpec()
 
-
-POLICIES_BY_NAMESPACE = Index(NetworkPolicy, keys=lambda policy: (policy.namespace,))
 
 NETWORK_POLICY = KindSpec(
     NetworkPolicy,

@@ -6,9 +6,8 @@ from msgspec import Struct, msgpack
 
 from health.objects.container import Container, ContainerStatus
 from health.objects.pod import Pod
+from health.objects.sharing import with_room
 from health.util.quantity import Amounts, amounts_of
-
-CACHE_SIZE = 20_000
 
 
 class Footprint(Struct, frozen=True):
@@ -40,9 +39,7 @@ def footprint(pod: Pod) -> Footprint:
     key = msgpack.encode((asked, len(spec.containers), reported, pod_level, infeasible, status.resize))
     known = _footprints.get(key)
     if known is None:
-        if len(_footprints) > CACHE_SIZE:
-            _footprints.clear()
-        known = _footprints[key] = _work_out_footprint(pod, infeasible)
+        known = with_room(_footprints)[key] = _work_out_footprint(pod, infeasible)
     return known
 
 

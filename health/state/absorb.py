@@ -99,13 +99,13 @@ def absorb(
 
 def _corrected(obj: KubeObject) -> KubeObject:
     """Done on the way in, so that rules, ledgers and pages all have one count."""
-    return with_true_restarts(obj) if isinstance(obj, Pod) else obj
+    return with_true_restarts(obj) if isinstance(obj, Pod) and obj.status.phase != "Running" else obj
 
 
 def _is_made_since(obj: KubeObject, last_look: datetime | None) -> bool:
     """As opposed to only new to us, as in a first list."""
     created = obj.metadata.creation_timestamp
-    return created is not None and last_look is not None and created >= last_look.replace(microsecond=0)
+    return last_look is not None and created is not None and created >= last_look.replace(microsecond=0)
 
 
 def _forget_harmless_service_changes(snapshot: Snapshot) -> None:
@@ -129,6 +129,7 @@ class _Absorber:
         self.now = now
         self.first_poll = first_poll
         self.pods_last_read_at = snapshot.history.pods_last_read_at or snapshot.previous_poll_at
+        self._unsettled = snapshot.indexed(UNSETTLED_PODS)
         self.delta = Delta()
         self.departed_pods: dict[str, Pod] = {}
         self.edits: list[Edit] = []
@@ -215,7 +216,7 @@ class _Absorber:
         self.snapshot.history.observe(old, new, self.now)
 
     def _observe_pod(self, old: Pod | None, pod: Pod, *, gone: bool) -> None:
-        if pod.key not in self.snapshot.indexed(UNSETTLED_PODS) and not gone:
+        if not gone and pod.key not in self._unsettled:
             return
         self._enter(eviction_of_pod(pod, self.snapshot, self.now, gone=gone))
         if (gone or pod.is_terminating) and not (old and old.is_terminating):

@@ -102,7 +102,7 @@ class Crash(NamedTuple):
     addresses: tuple[Address, ...] = ()
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def read_crash(text: str) -> Crash | None:
     """`text` is a termination message or the end of a log. None unless its last lines give a known reason."""
     lines, has_own_error = last_statements(text), False
@@ -125,7 +125,7 @@ def last_statements(text: str) -> tuple[str, ...]:
     return tuple(lines[place][:LONGEST_LINE] for place in statements(lines))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def failure_line(text: str) -> str:
     """The line that gives a known reason, or else the last that speaks of a failure. Empty if none does."""
     if crash := read_crash(text):

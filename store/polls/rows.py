@@ -1,5 +1,6 @@
 """The columns of each kind's versions."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from health.objects.workloads import Workload
 from health.pods.requests import NodeLoad, footprint
 from health.state.snapshot import Snapshot
 from health.util.quantity import amounts_of
-from health.whatif.needs import port_bindings
+from health.whatif.needs import likeness, port_bindings
 from store.bulk import Row
 from store.labels import labels_as_text
 from store.models import EventVersion, NodeState, NodeVersion, ObjectVersion, OtherVersion, PodVersion, WorkloadVersion
@@ -40,46 +41,54 @@ class NodeExtras(NamedTuple):
     load: NodeLoad | None = None
 
 
-def object_row(obj: KubeObject, snapshot: Snapshot, extras: NodeExtras | None) -> Row:
+def object_rows(objects: Iterable[KubeObject], snapshot: Snapshot, extras: Mapping[str, NodeExtras]) -> Iterator[Row]:
+    """`extras` is by node."""
+    alike: tuple[object, ...] = ()
+    of_replicas: Row = {}
+    for obj in objects:
+        if not isinstance(obj, Pod):
+            yield _row(obj) | _own_columns(obj, extras) | {"label_text": labels_as_text(obj.metadata.labels)}
+            continue
+        # Replicas are listed one after another.
+        if alike != (alike := likeness(obj)):
+            of_replicas = _replica_columns(obj, snapshot)
+        yield {**_row(obj), **_pod_columns(obj), **of_replicas}
+
+
+def _row(obj: KubeObject) -> Row:
     metadata = obj.metadata
-    row: Row = {
+    return {
         "key": f"{obj.kind}/{obj.key}",
         "kind": obj.kind,
         "namespace": metadata.namespace,
         "name": metadata.name,
         "uid": metadata.uid,
         "created_at": metadata.creation_timestamp,
-        "label_text": labels_as_text(metadata.labels),
         "body": encode_object(obj),
     }
-    if isinstance(obj, Pod):
-        row |= _pod_columns(obj, snapshot.top_owner(obj))
-    elif isinstance(obj, Node):
-        row |= _node_columns(obj, extras or NodeExtras())
-    elif isinstance(obj, Event):
-        row["about"] = str(obj.about)[:LONGEST_REFERENCE]
-    elif isinstance(obj, Workload):
+
+
+def _own_columns(obj: KubeObject, extras: Mapping[str, NodeExtras]) -> Row:
+    if isinstance(obj, Node):
+        return _node_columns(obj, extras.get(obj.name) or NodeExtras())
+    if isinstance(obj, Event):
+        return {"about": str(obj.about)[:LONGEST_REFERENCE]}
+    if isinstance(obj, Workload):
         owner = obj.controller or Ref("", "", "")
-        row |= {"desired": obj.desired, "available": obj.available, "outcome": _outcome(obj)}
-        row |= {"owner_kind": owner.kind, "owner_name": owner.name[:LONGEST_REFERENCE]}
-    return row
+        counts = {"desired": obj.desired, "available": obj.available, "outcome": _outcome(obj)}
+        return counts | {"owner_kind": owner.kind, "owner_name": owner.name[:LONGEST_REFERENCE]}
+    return {}
 
 
 def finding_row(finding: Finding, opened_at: datetime, resolved_at: datetime | None = None) -> Row:
     row = msgspec.structs.asdict(finding)
-    del row["id"], row["labels"], row["trouble"]
-    return row | {
-        "finding_id": finding.id,
-        "name": finding.name[:LONGEST_REFERENCE],
-        "severity": finding.severity.value,
-        "severity_rank": finding.severity.rank,
-        "certainty": finding.certainty.value if finding.certainty else "",
-        "detail": finding.detail or "",
-        "caused_by": finding.caused_by or "",
-        "label_text": labels_as_text(finding.labels),
-        "opened_at": opened_at,
-        "resolved_at": resolved_at,
-    }
+    del row["labels"], row["trouble"]
+    row["finding_id"], row["name"] = row.pop("id"), finding.name[:LONGEST_REFERENCE]
+    row["severity"], row["severity_rank"] = str(finding.severity), finding.severity.rank
+    row["certainty"], row["detail"] = str(finding.certainty or ""), finding.detail or ""
+    row["caused_by"], row["label_text"] = finding.caused_by or "", labels_as_text(finding.labels)
+    row["opened_at"], row["resolved_at"] = opened_at, resolved_at
+    return row
 
 
 def node_state(node: Node, silent_since: datetime | None) -> NodeState:
@@ -99,7 +108,7 @@ def _outcome(workload: Workload) -> str:
     return next((ending for ending in ("Failed", "Complete") if ending in met), "")
 
 
-def _pod_columns(pod: Pod, workload: Ref | None) -> Row:
+def _pod_columns(pod: Pod) -> Row:
     requests = footprint(pod).requests
     return {
         "node": pod.node,
@@ -108,10 +117,17 @@ def _pod_columns(pod: Pod, workload: Ref | None) -> Row:
         "ready": pod.is_ready,
         "restarts": pod.restarts,
         "deletion_at": pod.metadata.deletion_timestamp,
-        "workload_kind": workload.kind if workload else "",
-        "workload_name": workload.name[:LONGEST_REFERENCE] if workload else "",
         "cpu_requests": requests.get("cpu", 0),
         "memory_requests": requests.get("memory", 0),
+    }
+
+
+def _replica_columns(pod: Pod, snapshot: Snapshot) -> Row:
+    workload = snapshot.top_owner(pod)
+    return {
+        "label_text": labels_as_text(pod.metadata.labels),
+        "workload_kind": workload.kind if workload else "",
+        "workload_name": workload.name[:LONGEST_REFERENCE] if workload else "",
         "repels_others": bool(pod.anti_affinity_terms),
         "repels_other_namespaces": any(term.namespaces or term.namespace_selector for term in pod.anti_affinity_terms),
         "holds_host_port": bool(port_bindings(pod)),

@@ -32,7 +32,7 @@ from store.models import (
 from store.models.versions import CURRENT, Versioned
 from store.polls.change_ledger import write_changes
 from store.polls.mirror import Mirror
-from store.polls.rows import OBJECT_TABLES, TABLES, NodeExtras, finding_row, object_row
+from store.polls.rows import OBJECT_TABLES, TABLES, NodeExtras, finding_row, object_rows
 from store.queries.dialects import is_one_of
 
 _OfAKind = TypeVar("_OfAKind", Ref, KubeObject)
@@ -67,7 +67,7 @@ def write_objects(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: date
     current = [*filter(None, delta.current.values()), *restated]
     for objects, valid_to in ((delta.last_states, at), (current, None)):
         for table, members in _by_table(objects).items():
-            rows = (object_row(obj, mirror.snapshot, extras.get(obj.name)) for obj in members)
+            rows = object_rows(members, mirror.snapshot, extras)
             insert_rows(table, rows, cluster_id=mirror.cluster_id, valid_from=at, valid_to=valid_to)
     return extras
 
@@ -76,7 +76,7 @@ def _by_table(items: Iterable[_OfAKind]) -> dict[type[ObjectVersion], list[_OfAK
     """Leaves out the kinds that are not stored."""
     by_table = defaultdict(list)
     for item in items:
-        if table := OtherVersion if is_extra(item.kind) else TABLES.get(item.kind):
+        if table := TABLES.get(item.kind) or (OtherVersion if is_extra(item.kind) else None):
             by_table[table].append(item)
     return by_table
 

@@ -78,7 +78,7 @@ def test_a_lone_word_is_a_host_only_where_one_belongs(container, expected):
 def test_no_value_is_kept_and_the_calls_outlast_storing():
     deployment = typed(cart(well(), container=env(API_HOST="hunter2", DB_HOST="db.data"))[0])
 
-    stored = encode_object(deployment)
+    stored = encode_object(deployment).decode()
 
     assert "hunter2" not in stored
     assert "db.data" not in stored

@@ -90,4 +90,4 @@ def test_none_of_its_data_is_kept():
     applied = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}}
     whole = merged(edited(), {"data": {"key": "hunter2"}, "metadata": applied | {"creationTimestamp": ago(1)}})
 
-    assert "hunter2" not in encode_object(typed(whole))
+    assert b"hunter2" not in encode_object(typed(whole))

@@ -4,11 +4,26 @@ from datetime import timedelta
 
 import pytest
 
+from health.engine.context import Context
 from health.engine.diagnosis import diagnose
+from health.engine.outcomes import Outcomes
 from health.policy import NodeSettings, Policy, RuleSettings, Scope
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
-from tests.support.builders import NOW, ago, condition, lease, listed, manifest, merged, node, owned_by
+from tests.support import call_builders as calls
+from tests.support.builders import (
+    NOW,
+    ago,
+    condition,
+    findings_in,
+    lease,
+    listed,
+    manifest,
+    merged,
+    node,
+    owned_by,
+    snapshot_of,
+)
 from tests.support.pod_builders import OF_WEB, cases, deployment, exited, pod_with, running, terminating, waiting
 
 
@@ -196,3 +211,17 @@ def test_a_cron_job_that_missed_its_run(change, ending):
     late = manifest("CronJob", "backup", "shop", spec=spec, status={"lastScheduleTime": ago(7200)})
 
     assert ending_after([late], [merged(late, change)], rule="job-failed") == ending
+
+
+def test_a_chain_of_any_length_ends_unconfirmed_while_no_link_is_well():
+    items = []
+    for number in range(400):
+        said = calls.REFUSED.replace("db.data", f"app-{number - 1}.shop") if number else ""
+        items += [*calls.app(f"shop/app-{number}", calls.crashing(200, said)), calls.service(f"shop/app-{number}")]
+    snapshot = snapshot_of(node(), lease(), *items)
+    alarms = [each for each in findings_in(snapshot).values() if each.severity.is_alarm and each.namespace]
+
+    endings = Outcomes(Context(snapshot, NOW, Policy()), still_open={}).of_just_ended()
+
+    assert len({each.group for each in alarms}) == 1
+    assert {endings[each.id] for each in alarms} == {"unconfirmed"}

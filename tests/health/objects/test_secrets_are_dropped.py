@@ -36,7 +36,7 @@ def test_env_commands_and_annotations_do_not_survive(kind, odd_field):
     )
 
     decoded = decode_object(KINDS[kind], json.dumps(item))
-    stored = encode_object(decoded)
+    stored = encode_object(decoded).decode()
 
     assert SECRET not in stored + repr(decoded)
     assert "probe-risk" in stored
@@ -80,7 +80,7 @@ def test_every_message_of_every_kind_is_masked_as_it_is_read():
         fields = with_every_message(msgspec.inspect.type_info(struct), f"amqp://app:{SECRET}@mq") or {}
         item = json.dumps(fields | {"metadata": {"name": "web"}})
 
-        stored = encode_object(decode_object(struct, item))
+        stored = encode_object(decode_object(struct, item)).decode()
 
         assert (kind, stored.count("amqp://app:***@mq"), SECRET in stored) == (kind, item.count(SECRET), False)
         having_messages |= {kind} if fields else set()

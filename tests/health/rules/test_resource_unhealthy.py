@@ -150,7 +150,7 @@ def test_only_names_and_flags_of_the_spec_are_kept_and_the_status_is_bounded_and
     spec = {"password": "hunter2", "issuerRef": {"name": "ca", "token": "hunter2"}}
     annotations = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
     status = with_conditions(*conditions, token="hunter2")
-    kept = encode_object(typed(widget(status, spec=spec, metadata={"annotations": annotations})))
+    kept = encode_object(typed(widget(status, spec=spec, metadata={"annotations": annotations}))).decode()
     assert ("hunter2" in kept, '"ca"' in kept, len(kept) < 50_000) == (False, True, True)
 
 

@@ -101,5 +101,5 @@ def test_ingresses_with_the_same_error_are_one_incident():
 def test_a_redirect_is_stored_without_its_address():
     read = typed(noted("permanent-redirect", "https://example.com/?token=hunter2"))
 
-    assert "hunter2" not in encode_object(read)
+    assert b"hunter2" not in encode_object(read)
     assert list(decode_object(type(read), encode_object(read)).routes) == []
