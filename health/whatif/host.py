@@ -28,29 +28,42 @@ def shortage_of(resource: str) -> str:
 class _Neighbours:
     """A node's pods and their anti-affinity terms, by label."""
 
-    __slots__ = ("pods", "ports", "terms")
+    __slots__ = ("_pods", "_ports", "_terms", "_unindexed")
 
     def __init__(self) -> None:
-        self.ports: list[HostPort] = []
-        self.pods: defaultdict[Label, list[Pod]] = defaultdict(list)
-        self.terms: defaultdict[Label, list[tuple[Pod, PodAffinityTerm]]] = defaultdict(list)
+        self._terms: defaultdict[Label, list[tuple[Pod, PodAffinityTerm]]] = defaultdict(list)
+        # Few newcomers have a host port or an anti-affinity, and only those need the next two.
+        self._unindexed: list[Pod] = []
+        self._ports: list[HostPort] = []
+        self._pods: defaultdict[Label, list[Pod]] = defaultdict(list)
 
-    def add(self, pod: Pod) -> None:
-        self.ports += port_bindings(pod)
-        for label in (None, *pod.metadata.labels.items()):
-            self.pods[label].append(pod)
-        for term in hostname_anti_affinity(pod):
-            self.terms[required_label(term.label_selector)].append((pod, term))
+    def add(self, pods: list[Pod]) -> None:
+        self._unindexed += pods
+        for pod in pods:
+            for term in hostname_anti_affinity(pod) if pod.spec.affinity and not pod.is_finished else ():
+                self._terms[required_label(term.label_selector)].append((pod, term))
+
+    def _index(self) -> None:
+        while self._unindexed:
+            if not (pod := self._unindexed.pop()).is_finished:
+                self._ports += port_bindings(pod)
+                for label in (None, *pod.metadata.labels.items()):
+                    self._pods[label].append(pod)
+
+    def hold_a_port_of(self, needs: Needs) -> bool:
+        self._index()
+        return any(mine.clashes_with(theirs) for mine in needs.ports for theirs in self._ports)
 
     def repel(self, needs: Needs) -> bool:
         """Anti-affinity works both ways: a pod that is there can also keep the newcomer away."""
         pod = needs.pod
         for term in needs.avoids:
-            for other in self.pods.get(required_label(term.label_selector), ()):
+            self._index()
+            for other in self._pods.get(required_label(term.label_selector), ()):
                 if selects(term, pod, other):
                     return True
-        for label in (None, *pod.metadata.labels.items()) if self.terms else ():
-            for other, term in self.terms.get(label, ()):
+        for label in (None, *pod.metadata.labels.items()) if self._terms else ():
+            for other, term in self._terms.get(label, ()):
                 if selects(term, other, pod):
                     return True
         return False
@@ -87,10 +100,10 @@ class Host:
             self._neighbours = _Neighbours()
             self._unindexed += self._residents
         neighbours = self._neighbours
-        while self._unindexed:
-            if not (pod := self._unindexed.pop()).is_finished:
-                neighbours.add(pod)
-        if needs.ports and any(mine.clashes_with(theirs) for mine in needs.ports for theirs in neighbours.ports):
+        if self._unindexed:
+            neighbours.add(self._unindexed)
+            self._unindexed = []
+        if needs.ports and neighbours.hold_a_port_of(needs):
             return "host port in use"
         return "pod anti-affinity" if neighbours.repel(needs) and HOSTNAME in self.node.metadata.labels else ""
 

@@ -1,9 +1,10 @@
 """The pod that an owner makes from its template, in place of one that goes."""
 
-from dataclasses import dataclass
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from health.objects.container import Container, Resources
@@ -21,7 +22,10 @@ _MERGED_APART = ("containers", "init_containers", "volumes", "tolerations", "nod
 _SIDES = ("requests", "limits")
 _NO_RESOURCES = Resources()
 _container_fields = attrgetter(*Container.__struct_fields__)
-_SET_WHOLE = [name for name in PodSpec.__struct_fields__ if name not in _MERGED_APART]
+# These follow from its RuntimeClass and PriorityClass.
+_KEPT = ("overhead", "priority")
+_SET_WHOLE = [name for name in PodSpec.__struct_fields__ if name not in (*_MERGED_APART, *_KEPT)]
+_whole_fields = attrgetter(*_SET_WHOLE)
 
 
 class Templates(NamedTuple):
@@ -61,8 +65,7 @@ def next_revision(pod: Pod, owner: StatefulSet) -> str:
     return owner.status.current_revision if is_held_back else owner.status.update_revision
 
 
-@dataclass(frozen=True)
-class Remake:
+class Remake(Struct, frozen=True):
     """What the old pod has beyond its own template was added when it was admitted, and would be added again."""
 
     pod: Pod
@@ -83,9 +86,8 @@ class Remake:
         for name in ("containers", "init_containers"):
             fields[name] = self._containers(getattr(own, name), getattr(before, name, None), getattr(after, name))
         if self.templates.new:
-            fields |= {name: _whole(name, own, before, after) for name in _SET_WHOLE}
-            # These follow from its RuntimeClass and PriorityClass.
-            fields |= {"overhead": own.overhead, "priority": own.priority}
+            differing = compress(_SET_WHOLE, map(ne, _whole_fields(own), _whole_fields(after)))
+            fields |= {name: _whole(name, own, before, after) for name in differing}
             fields["node_selector"] = _entries(own.node_selector, (before or own).node_selector, after.node_selector)
             added = [each for each in own.tolerations if each not in (before or own).tolerations]
             fields["tolerations"] = (*after.tolerations, *(each for each in added if each not in after.tolerations))
@@ -102,6 +104,8 @@ class Remake:
         self, own: tuple[Container, ...], before: tuple[Container, ...] | None, after: tuple[Container, ...]
     ) -> tuple[Container, ...]:
         """Injected ones keep their place, which decides what an init container adds to the pod's requests."""
+        if len(own) == len(after) and before in (None, after) and all(map(self._is_as_written, own, after)):
+            return own
         ran, was, will = ({each.name: each for each in some or ()} for some in (own, before, after))
         is_known = before is not None
         names = [name for name in ran | will if name in will or (is_known and name not in was)]

@@ -80,7 +80,8 @@ class _Filed(Generic[_L]):
         asked = (pod, answer)
         for place in product((namespace, None), (None, *labels.items())):
             self._asked[place].append(asked)
-            answer += [limit for test, limit in self._tests.get(place, ()) if test(pod)]
+            if place in self._tests:
+                answer += [limit for test, limit in self._tests[place] if test(pod)]
         return answer
 
 

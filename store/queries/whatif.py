@@ -39,7 +39,7 @@ from health.whatif.successors import Successors, references_of, witness_for
 from health.whatif.templating import templates_of
 from health.whatif.upgrade import DEFAULT_BATCH, UpgradePlan, check_sizes, nodes_to_upgrade, plan_upgrade
 from health.workloads.departures import revision_name
-from store.bulk import BATCH_SIZE, batches
+from store.bulk import batches
 from store.models import NodeReading, NodeVersion, ObjectVersion, OtherVersion, PodVersion, WorkloadVersion
 from store.models.versions import CURRENT
 from store.polls.rows import TABLES
@@ -191,7 +191,7 @@ class _ClusterPart:
         snapshot, pods = self.snapshot, self.viewpoint.pods_to_narrow()
         owners: set[_Workload] = set()
         for batch in batches(going):
-            leaving = pods.filter(node__in=batch).order_by()
+            leaving = self._by_index(PodVersion).filter(node__in=batch)
             self.add(leaving)
             owned = leaving.exclude(workload_kind__in=("", "DaemonSet"))
             owners.update(owned.values_list("workload_kind", "namespace", "workload_name").distinct())
@@ -227,12 +227,12 @@ class _ClusterPart:
 
         All are loaded of a StatefulSet, whose pods wait for each other, and of a workload that has no such pod.
         """
-        pods = self._pods_by_workload()
+        pods = self._by_index(PodVersion)
         siblings: defaultdict[_Workload, list[int]] = defaultdict(list)
         newest: dict[_Workload, tuple[datetime, int]] = {}
         columns = ("workload_kind", "namespace", "workload_name", "pk", "node", "ready", "deletion_at", "created_at")
         # Two plain lists find some rows too many, but cost far less than a condition for each namespace.
-        for batch in map(set, batches(workloads, BATCH_SIZE // 2)):
+        for batch in map(set, batches(workloads, CONDITIONS_AT_ONCE)):
             _, namespaces, names = map(set, zip(*batch, strict=True))
             rows = pods.filter(namespace__in=namespaces, workload_name__in=names).values_list(*columns)
             for kind, namespace, name, pk, node, ready, deletion_at, created_at in rows:
@@ -242,13 +242,13 @@ class _ClusterPart:
                         newest[workload] = max(newest.get(workload, (created_at, pk)), (created_at, pk))
         needed = [pk for each, pks in siblings.items() for pk in ([newest[each][1]] if each in newest else pks)]
         self._add_found(needed)
-        self._add_any(self.viewpoint.versions(WorkloadVersion), _belonging_to(workloads, "owner"))
+        self._add_any(self._by_index(WorkloadVersion), _belonging_to(workloads, "owner"))
 
-    def _pods_by_workload(self) -> QuerySet[Any]:
-        """For long lists of workloads, where SQLite would rather scan the cluster's pods for each list."""
+    def _by_index(self, table: type[ObjectVersion]) -> QuerySet[Any]:
+        """For long lists of names, where SQLite would rather scan the cluster's rows for each list."""
         at, (cluster,) = self.viewpoint.at, self.viewpoint.clusters
-        pods = PodVersion.objects.alias(home=cluster_for_lookups()).filter(home=cluster).order_by()
-        return restricted(pods.filter(CURRENT if at is None else valid_at_by_columns(at)), self.viewpoint.viewer.scope)
+        rows = table._default_manager.alias(home=cluster_for_lookups()).filter(home=cluster).order_by()
+        return restricted(rows.filter(CURRENT if at is None else valid_at_by_columns(at)), self.viewpoint.viewer.scope)
 
     def _add_what_makes_and_admits(self, moving: Collection[Pod], namespaces: list[str]) -> None:
         snapshot = self.snapshot
@@ -318,7 +318,10 @@ class _ClusterPart:
     def _add_named(self, refs: Collection[Ref]) -> None:
         """They are all in one table."""
         for batch in batches(ref for ref in refs if str(ref) not in self._keys):
-            self.add(self.viewpoint.versions(TABLES[batch[0].kind]).filter(key__in=[str(ref) for ref in batch]))
+            table = TABLES[batch[0].kind]
+            # That one has no index of its keys.
+            rows = self.viewpoint.versions(table) if table is OtherVersion else self._by_index(table)
+            self.add(rows.filter(key__in=[str(ref) for ref in batch]))
 
     def _add_any(self, versions: QuerySet[ObjectVersion], conditions: Iterable[Q]) -> None:
         for batch in batches(conditions, CONDITIONS_AT_ONCE):
