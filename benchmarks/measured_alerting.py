@@ -25,8 +25,7 @@ from tests.support.builders import NOW, lease, node
 from tests.support.stored import store_poll
 
 IDLE_CYCLES = 20
-_PATHS = ("/alerts/", "/alerts/?state=all", "/api/v1/incidents/?state=all", "/handover/", "/api/v1/handover/")
-_PATHS_OF_ONE = ("/incidents/{}/", "/api/v1/incidents/{}/", "/api/v1/incidents/{}/report/")
+_PATHS = ("/alerts/", "/alerts/?state=all", "/handover/", "/incidents/{}/", "/api/v1/incidents/{}/")
 
 
 class Play:
@@ -59,13 +58,15 @@ class Play:
             action()
         self.figures[name] = (time.process_time() - started) / times
 
-    def outage(self, *outage: Any) -> None:
+    def outage(self, *outage: Any, browsing: bool) -> None:
         self.poll(*outage, Moment(0, -86400, is_broken=False))
         self.decide()
         for now in (960, 1000):
             self.poll(*outage, Moment(now, 900, is_broken=True))
         connection.cursor().execute("ANALYZE")
         self.measure("deciding and writing the alarms", lambda: (self.decide(), self.decide(45)))
+        if not Message.objects.exists():
+            raise RuntimeError("nobody was told")
         self.figures["messages"] = Message.objects.count()
         self.figures["messages to all"] = Message.objects.filter(recipient="all@example.com").count()
         self.measure("sending the mail", self.send)
@@ -73,8 +74,8 @@ class Play:
         Bookmark.objects.update(findings_changed_at=self.clock())
         self.measure("deciding again, with no news", self.decide)
         self.measure("an idle cycle", lambda: run_cycle(self.clock), IDLE_CYCLES)
-        connection.cursor().execute("ANALYZE")
-        self.browse()
+        if browsing:
+            self.browse()
         self.poll(*outage, Moment(1100, 1090, is_broken=False))
         self.decide()
         self.poll(*outage, Moment(1500, 1090, is_broken=False))
@@ -87,12 +88,13 @@ class Play:
         self.measure("an idle cycle", lambda: run_cycle(self.clock), IDLE_CYCLES)
 
     def browse(self) -> None:
-        """Each figure is the best of three, in seconds of wall time."""
+        """Each figure is the better of two, in seconds of wall time."""
+        connection.cursor().execute("ANALYZE")
         for viewer, teams in (("all teams", None), ("1 team", 1), ("40 teams", 40)):
             browser = browser_of(person(viewer.replace(" ", "-"), teams=teams and [*map(team_name, range(teams))]))
             incident = browser.get("/api/v1/incidents/").json()["results"][0]["id"]
-            for path in (*_PATHS, *_PATHS_OF_ONE):
-                self.figures[f"{viewer}: {path}"] = min(_time_of(browser, path.format(incident)) for _ in range(3))
+            for path in _PATHS:
+                self.figures[f"{viewer}: {path}"] = min(_time_of(browser, path.format(incident)) for _ in range(2))
 
 
 def _time_of(browser: Any, path: str) -> float:
@@ -102,9 +104,9 @@ def _time_of(browser: Any, path: str) -> float:
     return time.perf_counter() - started
 
 
-def main(name: str, size: int) -> None:
+def main(name: str, size: int, *, browsing: bool) -> None:
     logging.disable(logging.INFO)
     play = Play()
     with patch("django.utils.timezone.now", play.clock), override_settings(ALLOWED_HOSTS=["testserver"]):
-        play.quiet(size) if name == "quiet" else play.outage(name, size)
+        play.quiet(size) if name == "quiet" else play.outage(name, size, browsing=browsing)
     print(json.dumps(play.figures | {"peak MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
