@@ -13,6 +13,7 @@ from api.base import ApiView
 from api.parameters import CLUSTER
 from health.findings import Severity
 from store.queries.clusters import ClusterStatus, Sight, cluster_statuses
+from store.queries.incidents import SEVERITIES
 from store.queries.viewpoint import Viewpoint
 
 CLUSTER_GAUGES = {
@@ -45,10 +46,11 @@ class FleetCollector(Collector):
         yield from (self._findings(), totals, *gauges.values())
 
     def _findings(self) -> GaugeMetricFamily:
-        labels = ("rule", "cause", "severity")
-        gauge = _gauge("findings", "Open findings.", *labels)
-        groups = self.viewpoint.open_findings().order_by("cluster", *labels).values_list("cluster", *labels)
-        for cluster_id, rule, cause, severity, count in groups.annotate(Count("pk")):
+        gauge = _gauge("findings", "Open findings.", "rule", "cause", "severity")
+        # An index has all of these columns.
+        groups = self.viewpoint.open_findings().order_by().values_list("cluster", "rule", "cause", "severity_rank")
+        counts = ((*group, SEVERITIES[rank], count) for *group, rank, count in groups.annotate(Count("kind")))
+        for cluster_id, rule, cause, severity, count in sorted(counts):
             gauge.add_metric([self.viewpoint.clusters[cluster_id].name, rule, cause, severity], count)
         return gauge
 

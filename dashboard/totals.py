@@ -22,10 +22,12 @@ class Total(NamedTuple):
     text: str
 
 
-def totals_of(visit: Visit, page: Page[Any]) -> list[Total]:
+def totals_of(visit: Visit, page: Page[Any], size: int | None = None) -> list[Total]:
+    """A page that has added its rows up for a chart gives their `size`, so that they are not read again."""
     rows = page.source
     if isinstance(rows, QuerySet):
-        return [_count(_size_of(rows, page)), *(_ready(visit, rows) if rows.model is NodeVersion else ())]
+        count = _count(_size_of(rows, page) if size is None else size)
+        return [count, *(_ready(visit, rows) if rows.model is NodeVersion else ())]
     if rows and isinstance(rows[0], MachineShape):
         return _headrooms(rows)
     return [] if rows is None else [_count(len(rows))]

@@ -43,7 +43,7 @@ class PodList(ListView):
     parameters = (CLUSTER, AT, CHART_RANGE)
 
     def rows(self) -> QuerySet[PodVersion]:
-        return self.viewpoint.pods().defer("body")
+        return self.viewpoint.pods_to_list().defer("body")
 
 
 class PodDetail(DetailView):

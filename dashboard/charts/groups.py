@@ -30,6 +30,11 @@ def bars_wanted(visit: Visit, usually: int) -> int:
     return _MOST_BARS if visit.parameters.get("bars") == "all" else usually
 
 
+def is_drawn(visit: Visit, place: int) -> bool:
+    """Whether `largest_groups` may draw the bar with so many before it. The rest are only counted, and need no link."""
+    return place < bars_wanted(visit, _MOST_TIED)
+
+
 def cut_to(chart: Chart, shown: int, total: int, which: str) -> Chart:
     if shown >= total:
         return chart
@@ -53,8 +58,6 @@ def bars_by_object(
     for cluster_id, *names, amount in tally(named, "cluster", *columns, total=total, most=_MOST_BARS + 1):
         cluster = visit.viewpoint.clusters[cluster_id].name
         label = "/".join(names) + (f" ({cluster})" if visit.has_many_clusters else "")
-        # The rest are only counted.
-        is_shown = len(bars) < bars_wanted(visit, _MOST_TIED)
-        url = address(cluster=cluster, **dict(zip(columns, names, strict=True))) if is_shown else ""
+        url = address(cluster=cluster, **dict(zip(columns, names, strict=True))) if is_drawn(visit, len(bars)) else ""
         bars.append(Bar(label, int(amount), url))
     return bars

@@ -25,9 +25,8 @@ def changes(visit: Visit) -> Content:
         visit, ChangeFilter, visit.within_range(visit.viewpoint.changes()), "kind", "namespace", "name", "by"
     )
     span = watched_range(visit)
-    chart = tally_chart(
-        visit, "Changes and incidents", tally_over_time(content["rows"], "kind", span, Count("*")), "changes", "kind"
-    )
+    over_time = tally_over_time(content["rows"], "kind", span, Count("*"))
+    chart = tally_chart(visit, "Changes and incidents", over_time, "changes", "kind")
     incidents = visible_incidents(visit.viewpoint).filter(opened_at__range=(span.start, span.end))
     whose = {name: ",".join(visit.filters.get(name, ())) for name in ("namespace", "team")}
     incidents = IncidentFilter({"state": "all", **whose}, incidents).filtered()[: MOST_MARKS + 1]
@@ -36,7 +35,7 @@ def changes(visit: Visit) -> Content:
         chart = replace(
             chart, note=f"{chart.note}. Of the filters, only the namespace and the team narrow the incidents"
         )
-    return content | {"charts": [marked(chart, "Incident", "critical", marks)]}
+    return content | {"charts": [marked(chart, "Incident", "critical", marks)], "list_size": over_time.in_all}
 
 
 def changes_of(visit: Visit, subject: Ref) -> Content:

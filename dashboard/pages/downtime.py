@@ -7,7 +7,7 @@ from operator import attrgetter
 from alerts.queries import incidents_of_spells
 from dashboard.charts.bars import Bar
 from dashboard.charts.chart import Chart
-from dashboard.charts.groups import largest_groups
+from dashboard.charts.groups import is_drawn, largest_groups
 from dashboard.listing import listing
 from dashboard.page_context import Content, Visit, page
 from dashboard.totals import Total
@@ -26,6 +26,7 @@ def downtime(visit: Visit) -> Content:
     sums, gaps = sums_of(content["rows"]), unwatched_in(viewpoint, visit.time_range)[:_MOST_GAPS]
     workloads, nodes = [each for each in sums if each.namespace], [each for each in sums if not each.namespace]
     return content | {
+        "list_size": sum(each.spells for each in sums),
         "more_totals": list(_totals(visit, content["rows"], workloads, nodes)),
         "incidents": incidents_of_spells(viewpoint, list(content["page"])),
         "unwatched": [(viewpoint.clusters[gap.cluster_id], gap) for gap in gaps],
@@ -50,11 +51,13 @@ def _totals(visit: Visit, spells: Spells, workloads: Sequence[Sums], nodes: Sequ
 
 
 def _longest(visit: Visit, title: str, sums: Sequence[Sums], state: str) -> Chart:
-    bars, tone = [], "warning" if state == "short" else "critical"
+    bars: list[Bar] = []
+    tone = "warning" if state == "short" else "critical"
     for each in nlargest(_MOST_BARS, (each for each in sums if getattr(each, state)), key=attrgetter(state)):
         cluster, seconds = visit.viewpoint.clusters[each.cluster].name, getattr(each, state)
         own = {"cluster": cluster, "kind": each.kind, "namespace": each.namespace, "name": each.name, "state": state}
-        url = visit.link_to_part("downtime", **{name: value for name, value in own.items() if value})
+        filters = {name: value for name, value in own.items() if value}
+        url = visit.link_to_part("downtime", **filters) if is_drawn(visit, len(bars)) else ""
         label = f"{each.namespace}/{each.name}".lstrip("/") + (f" ({cluster})" if visit.has_many_clusters else "")
         bars.append(Bar(label, seconds, url, tone, format_length(seconds)))
     return largest_groups(visit, title, bars, when_empty="None in this time range.")

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Aggregate, Count, QuerySet, Sum
 
 from dashboard.charts.bars import Bar, bar_chart, grouped_bar_chart
-from dashboard.charts.chart import Chart, fill, series_index
+from dashboard.charts.chart import fill, series_index
 from dashboard.charts.groups import bars_by, bars_by_object, largest_groups
 from dashboard.charts.time import tally_chart, watched_range
 from dashboard.charts.trends import terminating_chart
@@ -74,24 +74,23 @@ def evictions(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.evictions())
     content = listing(visit, EvictionFilter, records, "cause", "namespace", "node")
     by_node = bars_by_object(visit, content["rows"], ("node",), partial(visit.link_to_part, "evictions"))
-    charts = _charts(visit, content["rows"], "evictions", "Evictions over time", "cause", Count("*"))
-    return content | {"charts": [*charts, largest_groups(visit, "By node", by_node, when_empty=NONE_IN_RANGE)]}
+    content |= _added_up(visit, content["rows"], "evictions", "Evictions over time", "cause", Count("*"))
+    content["charts"].append(largest_groups(visit, "By node", by_node, when_empty=NONE_IN_RANGE))
+    return content
 
 
 @page("probes.html", needs=("Event",))
 def probes(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.probe_failures())
     content = listing(visit, ProbeFailureFilter, records, "probe", "namespace", "node")
-    return content | {"charts": _charts(visit, content["rows"], "probes", "Failures over time", "probe", Sum("count"))}
+    return content | _added_up(visit, content["rows"], "probes", "Failures over time", "probe", Sum("count"))
 
 
 @page("restarts.html", needs=("Pod",))
 def restarts(visit: Visit) -> Content:
     records = visit.within_range(visit.viewpoint.records(RestartRecord))
     content = listing(visit, RestartFilter, records, "reason", "namespace", "node")
-    return content | {
-        "charts": _charts(visit, content["rows"], "restarts", "Restarts over time", "reason", Sum("count"))
-    }
+    return content | _added_up(visit, content["rows"], "restarts", "Restarts over time", "reason", Sum("count"))
 
 
 def _still_terminating(
@@ -116,8 +115,8 @@ def _why_waiting(visit: Visit, pod: PodVersion, pods: Page[PodVersion]) -> str:
     return f"Not known to be stuck: {'past its deadline, with no finding' if is_overdue else 'within its grace period'}"
 
 
-def _charts(visit: Visit, rows: QuerySet[Any], url_name: str, title: str, column: str, total: Aggregate) -> list[Chart]:
-    """Over time, by `column`, and by workload. A pod that has no workload stands for itself."""
+def _added_up(visit: Visit, rows: QuerySet[Any], url_name: str, title: str, column: str, total: Aggregate) -> Content:
+    """Charts over time, by `column`, and by workload. A pod that has no workload stands for itself."""
     address = partial(visit.link_to_part, url_name)
     over_time = tally_over_time(rows, column, watched_range(visit), total)
     by_column = [
@@ -126,10 +125,11 @@ def _charts(visit: Visit, rows: QuerySet[Any], url_name: str, title: str, column
     ]
     by_workload = bars_by_object(visit, rows, ("namespace", "workload_name"), address, total)
     by_workload += bars_by_object(visit, rows.filter(workload_name=""), ("namespace", "name"), address, total)
-    return [
+    charts = [
         tally_chart(visit, title, over_time, url_name, column),
         *(
             largest_groups(visit, heading, bars, when_empty=NONE_IN_RANGE)
             for heading, bars in ((f"By {column}", by_column), ("By workload", by_workload))
         ),
     ]
+    return {"charts": charts, "list_size": over_time.in_all}

@@ -25,7 +25,7 @@ MOST_EVICTIONS = 10
 @page("pods.html", needs=("Pod",))
 def pods(visit: Visit) -> Content:
     content = listing(
-        visit, PodFilter, visit.viewpoint.pods(), "troubled", "phase", "team", "namespace", "node", "selector"
+        visit, PodFilter, visit.viewpoint.pods_to_list(), "troubled", "phase", "team", "namespace", "node", "selector"
     )
     return content | {"charts": trend_charts(visit, "Pending and terminating pods")}
 

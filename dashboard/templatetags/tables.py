@@ -29,7 +29,7 @@ def export(context: RequestContext, list_address: str = "", *, is_filtered_here:
 
 @register.inclusion_tag("parts/list_totals.html", takes_context=True)
 def list_totals(context: RequestContext, page: Page[Any], more: Sequence[Total] = ()) -> dict[str, object]:
-    return {"totals": [*totals_of(context["visit"], page), *more]}
+    return {"totals": [*totals_of(context["visit"], page, context.get("list_size")), *more]}
 
 
 @register.inclusion_tag("parts/field.html", takes_context=True)

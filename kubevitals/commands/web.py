@@ -3,6 +3,7 @@
 import logging
 import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -66,7 +67,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return get_wsgi_application()
+        application = get_wsgi_application()
+        # Imports every page before the processes fork, or each one's first visitor would wait for that.
+        import_module(settings.ROOT_URLCONF)
+        return application
 
 
 def _mask_log(_server: object) -> None:

@@ -68,7 +68,12 @@ class FindingVersion(Versioned):
         indexes = [
             *Versioned.Meta.indexes,
             models.Index(fields=["finding_id", "valid_from"], name="finding_timeline"),
-            models.Index(fields=["cluster", "severity_rank"], condition=CURRENT & OPEN, name="finding_open"),
+            # Its columns have few values, so it stays small. In a storm it spares reading every finding.
+            models.Index(
+                fields=["cluster", "severity_rank", "kind", "rule", "cause"],
+                condition=CURRENT & OPEN,
+                name="finding_open",
+            ),
             models.Index(fields=["-severity_rank", "since", "finding_id"], condition=CURRENT, name="finding_order"),
             models.Index(fields=["caused_by"], name="finding_root"),
             models.Index(fields=["group"], name="finding_group"),

@@ -63,11 +63,17 @@ class ProbeFailureRecord(PodRecord):
     count = models.BigIntegerField()
     message = models.TextField()
 
+    class Meta(PodRecord.Meta):
+        indexes = [*PodRecord.Meta.indexes, models.Index(fields=["namespace", "at"], name="probefailure_namespace")]
+
 
 class RestartRecord(PodRecord):
     container = models.TextField()
     count = models.BigIntegerField()
     reason = models.TextField()
+
+    class Meta(PodRecord.Meta):
+        indexes = [*PodRecord.Meta.indexes, models.Index(fields=["namespace", "at"], name="restart_namespace")]
 
 
 class TerminationRecord(PodRecord):
@@ -81,7 +87,10 @@ class TerminationRecord(PodRecord):
 
     class Meta(PodRecord.Meta):
         indexes = [
-            *PodRecord.Meta.indexes,
+            # With this a rewound list is counted without reading its rows, of which this ledger has the most.
+            models.Index(fields=["cluster", "at", "recorded_at"], name="terminationrecord_time"),
+            *PodRecord.Meta.indexes[1:],
+            models.Index(fields=["namespace", "at"], name="termination_namespace"),
             models.Index(fields=["seconds", "at"], name="termination_length"),
             models.Index(fields=["kubelet_version", "at"], name="termination_kubelet"),
             models.Index(

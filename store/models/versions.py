@@ -17,6 +17,8 @@ from store.models.clusters import Cluster
 CURRENT = Q(valid_to__isnull=True)
 # At the end of an index, these find the versions of one moment without reading the others.
 _PERIOD = ["valid_to", "valid_from"]
+# Lets PostgreSQL find a text by its start, whatever the database's collation.
+_BY_PREFIX = "text_pattern_ops"
 
 
 class Versioned(models.Model):
@@ -83,6 +85,9 @@ class NodeState(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+SILENT_NODES = Q(silent_since__isnull=False) | Q(state=NodeState.UNREACHABLE.value)
+
+
 class NodeVersion(ObjectVersion):
     """There is also a new version when the node falls silent or speaks again, and when its load changes."""
 
@@ -117,7 +122,11 @@ class NodeVersion(ObjectVersion):
     load_json = models.TextField()
 
     class Meta(ObjectVersion.Meta):
-        indexes = [*Versioned.Meta.indexes, models.Index(fields=["key", "valid_from"], name="nodeversion_history")]
+        indexes = [
+            *Versioned.Meta.indexes,
+            models.Index(fields=["key", "valid_from"], opclasses=[_BY_PREFIX, ""], name="nodeversion_history"),
+            models.Index(fields=_PERIOD, condition=SILENT_NODES, name="nodeversion_silent"),
+        ]
 
     @cached_property
     def load(self) -> NodeLoad | None:
@@ -146,7 +155,7 @@ class PodVersion(ObjectVersion):
         indexes = [
             *Versioned.Meta.indexes,
             models.Index(fields=["key", "valid_from"], name="podversion_history"),
-            models.Index(fields=["name"], opclasses=["text_pattern_ops"], name="podversion_name"),
+            models.Index(fields=["name"], opclasses=[_BY_PREFIX], name="podversion_name"),
             models.Index(fields=["node", *_PERIOD], name="podversion_node"),
             models.Index(fields=["namespace", "workload_name", *_PERIOD], name="podversion_workload"),
             models.Index(fields=_PERIOD, condition=Q(repels_others=True), name="podversion_repelling"),
@@ -170,7 +179,8 @@ class WorkloadVersion(ObjectVersion):
         indexes = [
             *Versioned.Meta.indexes,
             models.Index(fields=["key", "valid_from"], name="workloadversion_history"),
-            models.Index(fields=["namespace", "owner_name"], name="workloadversion_owner"),
+            models.Index(fields=["name"], opclasses=[_BY_PREFIX], name="workloadversion_name"),
+            models.Index(fields=["namespace", "owner_name"], opclasses=[_BY_PREFIX] * 2, name="workloadversion_owner"),
         ]
 
 

@@ -13,7 +13,7 @@ from health.objects.service import Service
 from health.objects.workloads import Workload
 from store.labels import labels_from_text
 from store.models import OtherVersion, WorkloadVersion
-from store.queries.dialects import holds_text
+from store.queries.dialects import has_in_long_text
 from store.queries.replicas import UNFINISHED, owned_by
 from store.queries.selectors import selected_by
 from store.queries.viewpoint import Viewpoint
@@ -139,7 +139,7 @@ def _incoming(viewpoint: Viewpoint, services: list[Ref]) -> list[Call]:
         return []
     marks = {service: (mark_of("", service.name), mark_of(service.namespace, service.name)) for service in services}
     naming = (
-        holds_text("body", anywhere) | (Q(namespace=service.namespace) & holds_text("body", near))
+        has_in_long_text("body", anywhere) | (Q(namespace=service.namespace) & has_in_long_text("body", near))
         for service, (near, anywhere) in marks.items()
     )
     # A Deployment has its own template. Any other owner is known by what it has made, while that runs.

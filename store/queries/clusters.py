@@ -1,12 +1,15 @@
 """Each cluster's health, and how current and complete its data is."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 
+from health.findings import Severity
 from health.objects.kinds import SPECS, without_optional
 from health.rules.cluster.cluster_blind import ANOTHER_CLUSTER
 from health.state.absence import Absence
@@ -29,20 +32,81 @@ class Sight(StrEnum):
     REMOVED = "removed"
 
 
+class _Nodes(NamedTuple):
+    size: int = 0
+    ready: int = 0
+    pods: int = 0
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """By cluster. Each is read when it is first asked for: most pages only need to know how current their data is."""
+
+    viewpoint: Viewpoint
+
+    @cached_property
+    def findings(self) -> Counter[tuple[int, int]]:
+        """By the rank of their severity, which an index has."""
+        groups = (
+            self.viewpoint.open_findings().order_by().values_list("cluster", "severity_rank").annotate(Count("kind"))
+        )
+        return Counter({(cluster_id, rank): count for cluster_id, rank, count in groups})
+
+    @cached_property
+    def nodes(self) -> dict[int, _Nodes]:
+        ready, pods = Count("pk", filter=Q(state=NodeState.READY)), Sum("pod_count", default=0)
+        groups = self.viewpoint.versions(NodeVersion).values_list("cluster")
+        return {pk: _Nodes(*sums) for pk, *sums in groups.annotate(size=Count("pk"), ready=ready, pods=pods)}
+
+    @cached_property
+    def pods(self) -> Counter[int]:
+        if self.viewpoint.viewer.namespaces is None:
+            return Counter({pk: nodes.pods for pk, nodes in self.nodes.items()})
+        return Counter(
+            dict(self.viewpoint.pods().filter(PLACED).order_by().values_list("cluster").annotate(Count("pk")))
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class ClusterStatus:
     cluster: Cluster
     sight: Sight
     # The time of the data that is shown; None if there is none.
     data_at: datetime | None
-    critical: int
-    warning: int
-    info: int
-    # None if unknown.
-    nodes: int | None
-    nodes_ready: int | None
-    # Unfinished pods on those nodes.
-    pods: int | None
+    _counts: _Counts
+
+    @property
+    def critical(self) -> int:
+        return self._counts.findings[self.cluster.pk, Severity.CRITICAL.rank]
+
+    @property
+    def warning(self) -> int:
+        return self._counts.findings[self.cluster.pk, Severity.WARNING.rank]
+
+    @property
+    def info(self) -> int:
+        return self._counts.findings[self.cluster.pk, Severity.INFO.rank]
+
+    @property
+    def nodes(self) -> int | None:
+        """None if unknown, as for the next two."""
+        return self._nodes and self._nodes.size
+
+    @property
+    def nodes_ready(self) -> int | None:
+        return self._nodes and self._nodes.ready
+
+    @property
+    def pods(self) -> int | None:
+        """Unfinished pods on those nodes."""
+        return self._counts.pods[self.cluster.pk] if self._nodes and "Pod" not in self.cluster.missing else None
+
+    @property
+    def _nodes(self) -> _Nodes | None:
+        if self.data_at is None:
+            return None
+        has_none = self.sight is not Sight.REMOVED and "Node" not in self.cluster.missing
+        return self._counts.nodes.get(self.cluster.pk, _Nodes() if has_none else None)
 
     @property
     def name(self) -> str:
@@ -63,46 +127,11 @@ class ClusterStatus:
 
 
 def cluster_statuses(viewpoint: Viewpoint) -> list[ClusterStatus]:
-    severities: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    findings = viewpoint.open_findings().order_by().values_list("cluster", "severity").annotate(Count("pk"))
-    for cluster_id, severity, count in findings:
-        severities[cluster_id][severity] = count
-    states: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    pods: Counter[int] = Counter()
-    nodes = viewpoint.versions(NodeVersion).values_list("cluster", "state").annotate(Count("pk"), Sum("pod_count"))
-    for cluster_id, state, count, pod_count in nodes:
-        states[cluster_id][state] = count
-        pods[cluster_id] += pod_count or 0
-    if viewpoint.viewer.namespaces is not None:
-        own = viewpoint.pods().filter(PLACED).order_by()
-        pods = Counter(dict(own.values_list("cluster").annotate(Count("pk"))))
-    gaps = _gaps_around(viewpoint)
-
-    statuses = []
-    for pk, cluster in viewpoint.clusters.items():
-        sight, data_at = _sight_of(cluster, viewpoint, gaps.get(pk), has_nodes=pk in states)
-        has_data = data_at is not None and (sight is not Sight.REMOVED or pk in states)
-        knows_nodes = has_data and (pk in states or "Node" not in cluster.missing)
-        statuses.append(
-            ClusterStatus(
-                cluster=cluster,
-                sight=sight,
-                data_at=data_at,
-                critical=severities[pk]["critical"],
-                warning=severities[pk]["warning"],
-                info=severities[pk]["info"],
-                nodes=states[pk].total() if knows_nodes else None,
-                nodes_ready=states[pk][NodeState.READY] if knows_nodes else None,
-                pods=pods[pk] if knows_nodes and "Pod" not in cluster.missing else None,
-            )
-        )
-    return statuses
-
-
-def sight_of(cluster: Cluster, viewpoint: Viewpoint) -> tuple[Sight, datetime | None]:
-    """As in its `ClusterStatus`, with the time of its data, but without counting anything."""
-    has_nodes = viewpoint.at is None or viewpoint.versions(NodeVersion).filter(cluster=cluster).exists()
-    return _sight_of(cluster, viewpoint, _gaps_around(viewpoint).get(cluster.pk), has_nodes=has_nodes)
+    gaps, counts = _gaps_around(viewpoint), _Counts(viewpoint)
+    return [
+        ClusterStatus(cluster, *_sight_of(cluster, counts, gaps.get(pk)), counts)
+        for pk, cluster in viewpoint.clusters.items()
+    ]
 
 
 def gaps_in(viewpoint: Viewpoint, time_range: TimeRange) -> QuerySet[Gap]:
@@ -126,16 +155,15 @@ def _gaps_around(viewpoint: Viewpoint) -> dict[int, Gap]:
     return {gap.cluster_id: gap for gap in viewpoint.rows(Gap).filter(start__lt=viewpoint.at, end__gt=viewpoint.at)}
 
 
-def _sight_of(
-    cluster: Cluster, viewpoint: Viewpoint, gap: Gap | None, *, has_nodes: bool
-) -> tuple[Sight, datetime | None]:
+def _sight_of(cluster: Cluster, counts: _Counts, gap: Gap | None) -> tuple[Sight, datetime | None]:
+    viewpoint = counts.viewpoint
     at, last_seen = viewpoint.at, cluster.last_seen
     if not viewpoint.is_watched(cluster):
         return Sight.REMOVED, last_seen
     if last_seen is None:
         return Sight.WAITING, None
     if at is not None and at < last_seen:
-        if not has_nodes:
+        if cluster.pk not in counts.nodes:
             return Sight.WAITING, None
         return (Sight.STALE, gap.start) if gap else (Sight.LIVE, at)
     is_known_stale = at is None and (cluster.overdue_since or cluster.error_cause == ANOTHER_CLUSTER)

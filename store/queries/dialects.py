@@ -6,15 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection
-from django.db.models import BigIntegerField, BooleanField, Expression, F, Func, Q, QuerySet, Value
-from django.db.models.expressions import RawSQL
-from django.db.models.functions import Cast, StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db.models import BigIntegerField, BooleanField, Expression, F, Func, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Cast, Coalesce, StrIndex
+from django.db.models.lookups import GreaterThan, Lookup
 
 from store.models.versions import CURRENT, Versioned
 
 # The alias that `sorted_after_filtering` puts first. It is the same for every row.
 UNINDEXED = "never"
+_MOST_LOOKED_UP = 50
 
 
 def valid_at(moment: datetime) -> Q:
@@ -61,14 +61,45 @@ def holds_text(column: str, text: str) -> Q:
     """
     if connection.vendor == "postgresql":
         return Q((f"{column}__contains", text))
+    return has_in_long_text(column, text)
+
+
+def has_in_long_text(column: str, text: str) -> Q:
+    """As `holds_text`, for a body. PostgreSQL finds a position several times faster than it matches a pattern."""
     return Q(GreaterThan(StrIndex(column, Value(text)), 0))
 
 
 def is_one_of(column: str, values: Collection[str]) -> Q:
-    """SQLite limits the parameters of a query, so it gets them all as one."""
+    """With all the values as one parameter. SQLite limits their number, and Django is slow to prepare each of many."""
+    return Q(_IsOneOf(F(column), sorted(values))) if values else Q(pk__in=[])
+
+
+def is_one_of_many(column: str, values: Collection[str]) -> Q:
+    """As `is_one_of`, but a long list is hidden from the planner, which would read each value's whole history."""
+    if len(values) <= _MOST_LOOKED_UP:
+        return is_one_of(column, values)
+    return Q(_IsOneOf(Coalesce(column, Value(""), output_field=TextField()), sorted(values)))
+
+
+class _IsOneOf(Lookup[Any]):
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        if connection.vendor == "postgresql":
+            return f"{column} = ANY(%s::text[])", (*parameters, self.rhs)
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, json.dumps(self.rhs))
+
+
+def is_among(column: str, values: QuerySet[Any]) -> Q:
+    """Only for looking rows up: PostgreSQL would test any one row against each value in turn.
+
+    The subquery is run first. Within a join, the period at the end of the column's index would go unused.
+    """
     if connection.vendor == "postgresql":
-        return Q((f"{column}__in", sorted(values)))
-    return Q((f"{column}__in", RawSQL("SELECT value FROM json_each(%s)", [json.dumps(sorted(values))])))
+        listed = Subquery(values, template="ANY(ARRAY(%(subquery)s))")
+        return Q(Func(F(column), listed, function="", arg_joiner=" = ", output_field=BooleanField()))
+    return Q((f"{column}__in", values))
 
 
 def nullable_columns(rows: QuerySet[Any]) -> set[str]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from django.db.models import Case, F, FloatField, Q, QuerySet, Sum, Value, When
+from django.db.models import Case, Count, F, FloatField, Q, QuerySet, Sum, Value, When
 from django.db.models.functions import Coalesce, Greatest, Least
 
 from health.downtime.wording import Lack
@@ -63,11 +63,14 @@ class Sums(NamedTuple):
     down: float
     short: float
     unknown: float
+    spells: int
 
 
 def sums_of(spells: Spells) -> list[Sums]:
     by_state = {state: Sum("seconds", filter=wanted, default=0.0) for state, wanted in STATES.items()}
-    return list(map(Sums._make, spells.order_by().values_list(*Sums._fields[:4]).annotate(**by_state)))
+    return list(
+        map(Sums._make, spells.order_by().values_list(*Sums._fields[:4]).annotate(**by_state, spells=Count("*")))
+    )
 
 
 def lasting_spells(viewpoint: Viewpoint) -> Spells:

@@ -24,7 +24,7 @@ from health.text.words import format_duration
 from store.config.file import current_config
 from store.models import EventVersion, FindingVersion, NodeVersion, ObjectVersion, OtherVersion, WorkloadVersion
 from store.polls.rows import TABLES
-from store.queries.clusters import Sight, sight_of
+from store.queries.clusters import Sight, cluster_statuses
 from store.queries.dialects import holds_text, is_one_of
 from store.queries.parameters import ParameterError
 from store.queries.replicas import UNFINISHED
@@ -53,7 +53,8 @@ class StoredRecords:
             raise ParameterError("cluster", f"name exactly one cluster; you may see {known}")
         (cluster,) = watched
         self._viewpoint = viewpoint if len(clusters) == 1 else viewpoint.narrowed_to(cluster.name)
-        sight, data_at = sight_of(cluster, self._viewpoint)
+        (status,) = cluster_statuses(self._viewpoint)
+        sight, data_at = status.sight, status.data_at
         if data_at is None:
             raise InputError("there is no data of that cluster for that time")
         age, ahead = format_duration(viewpoint.moment - data_at), timedelta(seconds=cluster.clock_offset_seconds)
@@ -74,7 +75,6 @@ class StoredRecords:
         )
         self._snapshot = Snapshot(cluster.name, cluster.context)
         self._snapshot.missing = cluster.missing
-        # For a limited reader, its conditions take longer to build than to run.
         self._open_findings = self._viewpoint.open_findings()
         self._loaded: set[Ref] = set()
         # By a finding's id. A poll that lands meanwhile closes that version, but leaves it as it is.

@@ -38,7 +38,8 @@ class StrictFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         if isinstance(self.data, MultiValueDict):
             self._refuse_typos()
         rows: Rows = self.qs
-        is_narrowed = any(value is not None for name, value in self.form.cleaned_data.items() if name != "ordering")
+        given = self.form.cleaned_data.items()
+        is_narrowed = any(value not in (None, "all") for name, value in given if name != "ordering")
         return sorted_after_filtering(rows) if is_narrowed else rows
 
     def _refuse_typos(self) -> None:

@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 
 from store.models.versions import Versioned
 from store.queries.dialects import UNINDEXED, nullable_columns
-from store.queries.trouble_ranks import CALM, TROUBLE
+from store.queries.trouble_ranks import CALM, KNOWN_TROUBLE, TROUBLE
 
 
 class SortKey(NamedTuple):
@@ -74,7 +74,7 @@ def _read_by_trouble(
     rows: QuerySet[Any], keys: list[SortKey], position: list[object] | None, skip: int, size: int, *, backwards: bool
 ) -> list[Any]:
     """Sorts only the few troubled rows. The others are all of one rank, so an index has them in order."""
-    troubled = rows.filter(is_troubled=True)
+    troubled = rows.filter(is_troubled=True).alias(**{TROUBLE: F(KNOWN_TROUBLE)})
     # Cast, as PostgreSQL reads a bare number in ORDER BY as the place of a column.
     calm = rows.filter(CALM).alias(**{TROUBLE: Cast(Value(0), IntegerField())})
     parts = [troubled, calm] if keys[0].descending != backwards else [calm, troubled]

@@ -48,12 +48,14 @@ def deleted_workloads(viewpoint: Viewpoint, words: str, most: int) -> list[Objec
     """A CronJob's runs are many, and come last."""
     workloads = viewpoint.rows(WorkloadVersion).exclude(kind="ReplicaSet", owner_kind="Deployment")
     cron_jobs = viewpoint.rows(OtherVersion).filter(kind="CronJob")
-    lasting: list[ObjectVersion] = [
-        *_deleted(viewpoint, workloads.exclude(owner_kind="CronJob"), WorkloadFilter, words, most),
-        *_deleted(viewpoint, cron_jobs, WorkloadFilter, words, most),
-    ]
+    latest = _deleted(viewpoint, workloads, WorkloadFilter, words, most)
+    runs = [row for row in latest if row.owner_kind == "CronJob"]
+    if runs and len(latest) == most:
+        latest = _deleted(viewpoint, workloads.exclude(owner_kind="CronJob"), WorkloadFilter, words, most)
+    lasting: list[ObjectVersion] = [row for row in latest if row not in runs]
+    lasting += _deleted(viewpoint, cron_jobs, WorkloadFilter, words, most)
     lasting.sort(key=lambda row: row.valid_to or viewpoint.moment, reverse=True)
-    return [*lasting, *_deleted(viewpoint, workloads.filter(owner_kind="CronJob"), WorkloadFilter, words, most)][:most]
+    return [*lasting, *runs][:most]
 
 
 def other_workloads(viewpoint: Viewpoint, words: str, pods: Iterable[PodVersion], most: int) -> list[Found]:
@@ -80,8 +82,11 @@ def as_found(viewpoint: Viewpoint, row: ObjectVersion) -> Found:
 def _deleted(viewpoint: Viewpoint, rows: QuerySet[V], filters: type[StrictFilterSet], words: str, most: int) -> list[V]:
     """The last state of those that have gone and match the words, the latest to go first."""
     closed = rows.filter(valid_to__lte=viewpoint.moment).defer("body").order_by("-valid_to")
-    its_own = viewpoint.past_versions(rows.model).filter(key=OuterRef("key"), cluster=OuterRef("cluster"))
-    matching = filters({"search": words}, closed).filtered().exclude(Exists(its_own.filter(pk__gt=OuterRef("pk"))))
+    versions = viewpoint.of_all_namespaces.past_versions(rows.model)
+    its_own = versions.filter(key=OuterRef("key"), cluster=OuterRef("cluster"))
+    # Versions follow one another in time, and so the index finds the next one at once.
+    later = its_own.filter(valid_from__gte=OuterRef("valid_to"), pk__gt=OuterRef("pk"))
+    matching = filters({"search": words}, closed).filtered().exclude(Exists(later))
     matching = matching.annotate(
         was_polled=Exists(its_own.filter(valid_to=OuterRef("valid_to"), valid_from__lt=F("valid_to")))
     )
@@ -89,13 +94,16 @@ def _deleted(viewpoint: Viewpoint, rows: QuerySet[V], filters: type[StrictFilter
     edge = all_closed.values_list("valid_to", flat=True)[_SEARCHED_IN_FULL:].first()
     found = list((matching.filter(valid_to__gte=edge) if edge else matching)[:most])
     if edge and len(found) < most and (name := name_in(words)):
-        found += matching.filter(_named_like(rows.model, name), valid_to__lt=edge)[: most - len(found)]
+        found += _named_like(matching.filter(valid_to__lt=edge), name)[: most - len(found)]
     return found
 
 
-def _named_like(table: type[ObjectVersion], name: str) -> Q:
+def _named_like(rows: QuerySet[V], name: str) -> QuerySet[V]:
     """Beyond the latest versions, only what an index can answer is asked."""
-    if table is PodVersion:
-        return Q(name__startswith=name)
-    keys = table._default_manager.filter(key__contains=f"/{name}").values_list("key", flat=True).distinct()
-    return Q(key__in=list(keys[:_MOST_OLD_NAMES]))
+    every, named = rows.model._default_manager.all(), Q(name__startswith=name)
+    if rows.model is PodVersion:
+        # Too many to sort are read from the latest on, until there are enough.
+        is_common = every.filter(named)[_SEARCHED_IN_FULL:].exists()
+        return rows.filter(named).order_by("-valid_to") if is_common else rows.filter(named)
+    named = Q(key__startswith=f"Node/{name}") if rows.model is NodeVersion else named | Q(namespace__startswith=name)
+    return rows.filter(key__in=list(every.filter(named).values_list("key", flat=True).distinct()[:_MOST_OLD_NAMES]))

@@ -32,6 +32,10 @@ class TallyOverTime:
     # For each value of the column, the total in each step that has any.
     totals: dict[str, dict[datetime, int]]
 
+    @property
+    def in_all(self) -> int:
+        return sum(sum(steps.values()) for steps in self.totals.values())
+
 
 @dataclass(frozen=True, slots=True)
 class Durations:

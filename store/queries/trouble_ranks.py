@@ -9,7 +9,8 @@ from django.db.models.functions import Concat, RowNumber
 
 from health.findings import Severity
 from store.models import FindingVersion, NodeState, NodeVersion, PodVersion, WorkloadVersion
-from store.models.versions import Versioned
+from store.models.versions import SILENT_NODES, Versioned
+from store.queries.dialects import is_among
 from store.queries.impacts import MOST_IMPACT, node_impact, owners_impact, workload_impact
 
 Findings = QuerySet[FindingVersion]
@@ -18,13 +19,17 @@ Findings = QuerySet[FindingVersion]
 RANK = "own_rank"
 # The alias to sort by: the severity, and within it the impact. It is 0 wherever the rank is.
 TROUBLE = "trouble"
+# The same for a row that is known to be troubled, which spares working out its rank twice.
+KNOWN_TROUBLE = "known_trouble"
 WORST_FIRST = f"-{TROUBLE}"
 # Not "equal to 0", which PostgreSQL would take to be rare, and so sort all rows rather than follow an index.
 CALM = Q((f"{RANK}__lt", 1))
 RANKS_AS_CRITICAL = Q((f"{TROUBLE}__gte", 3 * MOST_IMPACT))
-SILENT_NODES = Q(silent_since__isnull=False) | Q(state=NodeState.UNREACHABLE)
 
 _ALARM_RANKS = {Severity.CRITICAL: 3, Severity.WARNING: 2}
+_HAS_A_RANK = Q((f"{RANK}__gt", 0))
+_MANY_PODS = 10_000
+_KINDS: dict[type[Versioned], str] = {NodeVersion: "Node", PodVersion: "Pod"}
 _UNSETTLED_PODS = Q(deletion_at__isnull=False) | (Q(ready=False) & ~Q(phase="Succeeded"))
 
 
@@ -45,11 +50,16 @@ def ranked_pods(
 ) -> QuerySet[PodVersion]:
     """`few` are the same pods, in the form that is quick for finding a few of them."""
     silent = nodes.filter(SILENT_NODES)
-    is_unheard = Q(ready=True, node__in=silent.values("name")) & is_on_one_of(silent)
+    is_unheard = Q(ready=True) & is_on_one_of(silent)
+    on_silent_nodes = is_among("node", silent.values("name")) & is_unheard
     # Each of these can be read through an index. Joined by OR, they would make the database read every pod.
     unsettled, *others = (
         few.filter(condition).values("pk")
-        for condition in (_UNSETTLED_PODS, is_unheard, Q(_has_alarm(PodVersion, findings), key__in=_keys(findings)))
+        for condition in (
+            _UNSETTLED_PODS,
+            on_silent_nodes,
+            Q(_has_alarm(PodVersion, findings), key__in=_keys(findings)),
+        )
     )
     is_troubled = Q(pk__in=unsettled.union(*others, all=True))
     # A troubled pod is as bad as the outage of its workload, whatever its own alarm says.
@@ -57,9 +67,20 @@ def ranked_pods(
     critical = findings.filter(severity_rank=Severity.CRITICAL.rank)
     in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
     severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
-    ranked = _ranked(pods, findings, _UNSETTLED_PODS | is_unheard, owners_impact(workloads), severity)
+    is_unwell = _UNSETTLED_PODS | (Q(node__in=silent.values("name")) & is_unheard)
+    ranked = _ranked(pods, findings, is_unwell, owners_impact(workloads), severity)
     narrowed: QuerySet[PodVersion] = ranked.alias(is_troubled=is_troubled)
     return narrowed
+
+
+def are_many_unsettled(few: QuerySet[PodVersion]) -> bool:
+    return few.filter(_UNSETTLED_PODS)[_MANY_PODS:].exists()
+
+
+def with_trouble_by_rank(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Its `is_troubled` reads every row, and needs no index."""
+    ranked: QuerySet[Any] = rows.alias(is_troubled=_HAS_A_RANK)
+    return ranked
 
 
 def is_on_one_of(nodes: QuerySet[Any]) -> Q:
@@ -84,16 +105,24 @@ def _ranked(
 ) -> QuerySet[Any]:
     alarms = [When(_has_alarm(rows.model, findings, [severity]), then=rank) for severity, rank in _ALARM_RANKS.items()]
     rank = Case(*alarms, When(is_unwell, then=1), default=0)
-    trouble = Case(When(CALM, then=0), default=(severity or F(RANK)) * MOST_IMPACT + impact)
-    ranked: QuerySet[Any] = rows.alias(**{RANK: rank}).alias(is_troubled=Q((f"{RANK}__gt", 0)), **{TROUBLE: trouble})
+    aliases: dict[str, Any] = {
+        RANK: rank,
+        "is_troubled": _HAS_A_RANK,
+        KNOWN_TROUBLE: (severity or F(RANK)) * MOST_IMPACT + impact,
+        TROUBLE: Case(When(CALM, then=0), default=KNOWN_TROUBLE),
+    }
+    ranked: QuerySet[Any] = rows.alias(**aliases)
     return ranked
 
 
 def _has_alarm(table: type[Versioned], findings: Findings, severities: Collection[Severity] = _ALARM_RANKS) -> Exists:
     kind, name = _naming_columns(table)
     same = {"home": "cluster", kind: "kind", "namespace": "namespace", name: "name"}
-    ranks = [severity.rank for severity in severities]
-    return Exists(findings.filter(severity_rank__in=ranks, **{ours: OuterRef(its) for ours, its in same.items()}))
+    wanted: dict[str, object] = {ours: OuterRef(its) for ours, its in same.items()}
+    # Told the kind, the database need not go through a storm's pods for a node's alarms.
+    if table in _KINDS:
+        wanted[kind] = _KINDS[table]
+    return Exists(findings.filter(severity_rank__in=[severity.rank for severity in severities], **wanted))
 
 
 def _naming_columns(table: type[Versioned]) -> tuple[str, str]:
@@ -103,4 +132,5 @@ def _naming_columns(table: type[Versioned]) -> tuple[str, str]:
 
 def _keys(findings: Findings) -> QuerySet[Any]:
     key = Concat("kind", Value("/"), "namespace", Value("/"), "name", output_field=TextField())
-    return findings.filter(kind="Pod").order_by().values_list(key)
+    alarms = findings.filter(kind="Pod", severity_rank__in=[severity.rank for severity in _ALARM_RANKS])
+    return alarms.order_by().values_list(key)

@@ -29,9 +29,16 @@ from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
-from store.queries.dialects import cluster_for_lookups, valid_at, valid_at_by_columns
+from store.queries.dialects import cluster_for_lookups, sorted_after_filtering, valid_at, valid_at_by_columns
 from store.queries.impacts import finding_impact
-from store.queries.trouble_ranks import is_on_one_of, ranked_nodes, ranked_pods, ranked_workloads
+from store.queries.trouble_ranks import (
+    are_many_unsettled,
+    is_on_one_of,
+    ranked_nodes,
+    ranked_pods,
+    ranked_workloads,
+    with_trouble_by_rank,
+)
 from store.scope.rows import restricted
 
 M = TypeVar("M", bound=Model)
@@ -71,13 +78,15 @@ class Viewpoint:
             clusters = clusters.filter(name__in=self.viewer.scope.clusters)
         return {c.pk: c for c in clusters if not self.cluster_names or c.name in self.cluster_names}
 
-    @property
+    @cached_property
     def of_all_namespaces(self) -> "Viewpoint":
         """For working out an answer. What is shown of it must be narrowed again."""
         viewer = self.viewer
         if viewer.namespaces is None:
             return self
-        return replace(self, viewer=Viewer(viewer.name, viewer.role, viewer.scope.clusters))
+        wider = replace(self, viewer=Viewer(viewer.name, viewer.role, viewer.scope.clusters))
+        vars(wider)["clusters"] = self.clusters
+        return wider
 
     def has_namespace(self, namespace: str) -> bool:
         """In each of its clusters, so narrow to one first."""
@@ -95,7 +104,7 @@ class Viewpoint:
 
     def rows(self, table: type[M]) -> QuerySet[M]:
         """Every row that the viewer may see, whatever its time."""
-        return restricted(table._default_manager.filter(cluster__in=list(self.clusters)), self.viewer.scope)
+        return self._visible(table).filter(cluster__in=list(self.clusters))
 
     def versions(self, table: type[V]) -> QuerySet[V]:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
@@ -106,13 +115,22 @@ class Viewpoint:
         return self._shown(PodVersion, CURRENT if self.at is None else valid_at_by_columns(self.at))
 
     def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
-        return restricted(table._default_manager.filter(valid, cluster__in=self._shown_clusters), self.viewer.scope)
+        return self._visible(table).filter(valid, cluster__in=self._shown_clusters)
 
     def _to_look_up(self, table: type[V]) -> QuerySet[V]:
         """As `versions`, for a subquery that matches a name, and its `home` to the outer row's cluster."""
-        rows: QuerySet[Any] = table._default_manager.alias(home=cluster_for_lookups())
-        valid = CURRENT if self.at is None else valid_at(self.at)
-        return restricted(rows.filter(valid, home__in=self._shown_clusters), self.viewer.scope)
+        rows: QuerySet[Any] = self._visible(table).alias(home=cluster_for_lookups())
+        return rows.filter(CURRENT if self.at is None else valid_at(self.at), home__in=self._shown_clusters)
+
+    def _visible(self, table: type[M]) -> QuerySet[M]:
+        """Built once for a table, as a limited reader's conditions take longer to build than to run."""
+        if table not in self._visible_by_table:
+            self._visible_by_table[table] = restricted(table._default_manager.all(), self.viewer.scope)
+        return self._visible_by_table[table]
+
+    @cached_property
+    def _visible_by_table(self) -> dict[type[Model], QuerySet[Any]]:
+        return {}
 
     @property
     def _shown_clusters(self) -> list[int]:
@@ -120,7 +138,8 @@ class Viewpoint:
 
     @property
     def _alarms(self) -> QuerySet[FindingVersion]:
-        return self._to_look_up(FindingVersion).filter(OPEN)
+        """For ranking. Whoever may see a node, a pod or a workload may see its alarms, so these need no limit."""
+        return self.of_all_namespaces._to_look_up(FindingVersion).filter(OPEN)  # noqa: SLF001
 
     def past_versions(self, table: type[V]) -> QuerySet[V]:
         """Every state up to this time, oldest first."""
@@ -148,6 +167,11 @@ class Viewpoint:
 
     def pods(self) -> QuerySet[PodVersion]:
         return self._pods.all()
+
+    def pods_to_list(self) -> QuerySet[PodVersion]:
+        """As `pods`. In a storm, one pass over all of them finds the troubled ones sooner than indexes do."""
+        is_storm = are_many_unsettled(self.of_all_namespaces.pods_to_narrow())
+        return with_trouble_by_rank(self._pods) if is_storm else self.pods()
 
     def workloads(self) -> QuerySet[WorkloadVersion]:
         """Leaves out the ReplicaSets that only stand between a Deployment and its pods."""
@@ -186,7 +210,9 @@ class Viewpoint:
     def _pods(self) -> QuerySet[PodVersion]:
         nodes, workloads = self._to_look_up(NodeVersion), self._to_look_up(WorkloadVersion)
         pods = ranked_pods(self.versions(PodVersion), self.pods_to_narrow(), nodes, workloads, self._alarms)
-        return pods.alias(has_node=is_on_one_of(nodes)).order_by("key", "cluster")
+        pods = pods.alias(has_node=is_on_one_of(nodes)).order_by("key", "cluster")
+        # In the order of an index, the whole history of other teams' pods would come before their own.
+        return sorted_after_filtering(pods) if self.at and self.viewer.namespaces is not None else pods
 
 
 def _share(resource: str) -> Cast:

@@ -9,7 +9,7 @@ from functools import cached_property
 from django.db.models import Q
 from django.db.models.lookups import Exact
 
-from store.queries.dialects import cluster_for_lookups, is_one_of
+from store.queries.dialects import cluster_for_lookups, is_one_of_many
 from store.queries.teams import Holding
 
 
@@ -69,14 +69,14 @@ class Scope:
         """Its namespaces as a condition on a column, and on `cluster`, which is a key unless `by_cluster_name`."""
         if self.namespaces is None:
             return Q()
-        condition = Q((f"{column}__in", sorted(self.namespaces.difference(self._globs))))
+        condition = is_one_of_many(column, self.namespaces.difference(self._globs))
         for glob in self._globs:
             start, _, rest = glob.partition("*")
             by_pattern = Q((f"{column}__regex", f"^{glob.replace('*', '.*')}$"))
             condition |= by_pattern if rest else Q((f"{column}__startswith", start))
         for (pk, name), held in self._held.items():
             is_there = Q(cluster=name) if by_cluster_name else Q(Exact(cluster_for_lookups(), pk))
-            condition |= is_there & is_one_of(column, held)
+            condition |= is_there & is_one_of_many(column, held)
         return condition & ~Q((column, ""))
 
     def within(self, limit: "Scope") -> "Scope":

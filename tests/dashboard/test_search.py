@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -60,3 +61,25 @@ def test_a_node_that_went_long_ago_is_found(reader, monkeypatch):
     store_poll()
 
     assert "old-one" in text_of(reader, "/search/", "deleted-nodes", search="old")
+
+
+@pytest.mark.parametrize("words", ["old", "sho"])
+def test_a_workload_that_went_long_ago_is_found_by_its_name_or_namespace(reader, monkeypatch, words):
+    monkeypatch.setattr(search, "_SEARCHED_IN_FULL", 1)
+    store_then_delete(manifest("Deployment", "old-one", "shop"))
+    store_poll(node(), lease(), manifest("Deployment", "a", "db"), manifest("Deployment", "b", "db"))
+    store_poll(node(), lease())
+
+    assert "old-one" in text_of(reader, "/search/", "deleted-workloads", search=words)
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_a_cron_jobs_runs_come_after_a_workload_that_went_before_them(reader, count):
+    store_then_delete(manifest("Deployment", "old-one", "shop"))
+    runs = [manifest("Job", f"old-{n}", "shop", metadata=owned_by("CronJob", "nightly")) for n in range(count)]
+    store_poll(node(), lease(), *runs)
+    store_poll(node(), lease())
+
+    kinds = re.findall(r"(\w+) old-", text_of(reader, "/search/", "deleted-workloads", search="old"))
+
+    assert kinds == ["Deployment", *["Job"] * count][:10]

@@ -1,10 +1,14 @@
 """One order on every list: severity, then impact."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard.links import as_parameter
 from store.models import FindingVersion
+from store.queries import trouble_ranks
+from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import html_of, names_on
 from tests.dashboard.test_trouble import badges, raise_alarm
 from tests.support.builders import condition, lease, manifest, node, owned_by, pod
@@ -57,6 +61,23 @@ def ailing(db):
 )
 def test_severity_comes_first_and_then_impact(reader, ailing, url, filters, names, is_rewound):
     assert names_on(reader, url, at=as_parameter(timezone.now()) if is_rewound else "", **filters) == names
+
+
+@pytest.mark.parametrize("filters", [{}, {"troubled": "true"}, {"troubled": "true", "ordering": "name"}])
+def test_in_a_storm_the_same_pods_are_listed_from_one_pass(reader, ailing, monkeypatch, filters):
+    usual = names_on(reader, "/pods/", **filters)
+    monkeypatch.setattr(trouble_ranks, "_MANY_PODS", 5)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert names_on(reader, "/pods/", **filters) == usual
+    assert not any("UNION" in query["sql"] for query in queries)
+
+
+@pytest.mark.parametrize("others", [0, 60])
+def test_a_limited_reader_gets_that_order_when_rewound(ailing, others):
+    limited = browser_of(person("bo", namespaces=["shop", *(f"team-{number}" for number in range(others))]))
+
+    assert names_on(limited, "/pods/", at=as_parameter(timezone.now())) == PODS
 
 
 def test_the_api_has_that_order_from_page_to_page(reader, ailing):

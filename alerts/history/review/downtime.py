@@ -1,24 +1,38 @@
 """How long workloads, nodes and pools were down."""
 
+from collections import defaultdict
+
 from alerts.history.review.figures import Section
-from alerts.history.review.period import Review
+from alerts.history.review.period import Key, Review, Totals
 from store.queries.downtime import DowntimeFilter, seconds_by, spells_in
 
-
-def workload_downtime(review: Review) -> list[Section]:
-    return [_longest(review, "Workloads by downtime", "workloads", ("namespace", "kind", "name"))]
+_COLUMNS = ("cluster", "namespace", "kind", "name", "pool")
 
 
-def node_downtime(review: Review) -> list[Section]:
+def downtime_sections(review: Review) -> list[Section]:
+    """Of workloads, of nodes and of pools. They share one pass over each period."""
+    filters = {"state": "down", "namespace": ",".join(review.namespaces)}
+    periods = [
+        seconds_by(DowntimeFilter(filters, spells_in(review.viewpoint, span)).filtered(), *_COLUMNS)
+        for span in review.periods
+    ]
+
+    def longest(title: str, of: str, *columns: str) -> Section:
+        totals = [_added_up(each, of, columns) for each in periods]
+        return review.worst(title, totals, columns, "seconds", "downtime", {"of": of, "state": "down"})
+
     return [
-        _longest(review, "Nodes by time down", "nodes", ("name",)),
-        _longest(review, "Pools by their nodes' time down", "nodes", ("pool",)),
+        longest("Workloads by downtime", "workloads", "namespace", "kind", "name"),
+        longest("Nodes by time down", "nodes", "name"),
+        longest("Pools by their nodes' time down", "nodes", "pool"),
     ]
 
 
-def _longest(review: Review, title: str, of: str, columns: tuple[str, ...]) -> Section:
-    which = {"of": of, "state": "down"}
-    filters = which | {"namespace": ",".join(review.namespaces)}
-    periods = (DowntimeFilter(filters, spells_in(review.viewpoint, span)) for span in (review.span, review.earlier))
-    totals = [seconds_by(each.filtered().exclude(**{columns[-1]: ""}), "cluster", *columns) for each in periods]
-    return review.worst(title, [*totals], columns, "seconds", "downtime", which)
+def _added_up(seconds: Totals, of: str, columns: tuple[str, ...]) -> Totals:
+    totals: defaultdict[Key, float] = defaultdict(float)
+    for key, amount in seconds.items():
+        row = dict(zip(_COLUMNS, key, strict=True))
+        is_node = (row["kind"], row["namespace"]) == ("Node", "")
+        if is_node == (of == "nodes") and row[columns[-1]]:
+            totals[row["cluster"], *(row[column] for column in columns)] += amount
+    return totals

@@ -1,7 +1,8 @@
 """The Review's tables, and the figures in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
@@ -37,21 +38,34 @@ class Figure:
         return [in_words(each, self.unit) for each in (self.value, self.before)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Section:
     title: str
-    # The worst first.
-    figures: Sequence[Figure]
-    # The values of the rows that there is no room for.
-    rest: Sequence[float] = ()
+    # Of all its rows, the worst first.
+    values: Sequence[float | None]
+    # Makes the figure of the row at a place. There can be thousands of rows, of which few are shown.
+    figure_at: Callable[[int], Figure]
+    most: int | None = None
+
+    @classmethod
+    def of(cls, title: str, figures: Sequence[Figure]) -> "Section":
+        return cls(title, [each.value for each in figures], figures.__getitem__)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return [self.figure_at(place) for place in range(len(self.values[: self.most]))]
+
+    @property
+    def rest(self) -> list[float]:
+        """The values of the rows that there is no room for."""
+        return [value or 0 for value in self.values[len(self.figures) :]]
 
     @property
     def id(self) -> str:
         return slugify(self.title)
 
     def cut(self, most: int = MOST_FIGURES) -> "Section":
-        rest = [each.value or 0 for each in self.figures[most:]]
-        return replace(self, figures=self.figures[:most], rest=[*rest, *self.rest])
+        return replace(self, most=most)
 
     @property
     def left_out(self) -> str:

@@ -24,7 +24,7 @@ _Room = tuple[int, str, str]
 
 def pool_headroom(review: Review) -> list[Section]:
     figures = sorted(_figures(review), key=lambda each: (each.value, each.label))
-    return [Section("Pools with the least headroom", figures)]
+    return [Section.of("Pools with the least headroom", figures)]
 
 
 def _figures(review: Review) -> Iterator[Figure]:

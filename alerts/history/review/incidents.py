@@ -21,7 +21,7 @@ _COUNTED = {"state": "all", "standing": UNFOLDED}
 
 
 def incident_sections(review: Review) -> list[Section]:
-    periods = [(_incidents(review, span), span) for span in (review.span, review.earlier)]
+    periods = [(_incidents(review, span), span) for span in review.periods]
     kinds = [list(rows.values_list(F("lead_rule"), F("lead_cause"), F("worst_severity"))) for rows, _ in periods]
     causes = [Counter[Key](row[:2] for row in rows) for rows in kinds]
     critical = [sum(row[2] == Severity.CRITICAL for row in rows) for rows in kinds]
@@ -45,7 +45,7 @@ def incident_sections(review: Review) -> list[Section]:
         wait("acknowledge"),
         wait("recover"),
     ]
-    return [Section("Incidents", totals), ranked("Incidents by cause", causes[0], of_cause)]
+    return [Section.of("Incidents", totals), ranked("Incidents by cause", causes[0], of_cause)]
 
 
 def _incidents(review: Review, span: TimeRange) -> QuerySet[Any]:

@@ -57,6 +57,11 @@ class Review:
         return max([self._kept_since, *starts]) <= self.earlier.start
 
     @property
+    def periods(self) -> list[TimeRange]:
+        """Its own and, if that is known, the one before."""
+        return [self.span, self.earlier] if self.knows_earlier else [self.span]
+
+    @property
     def _kept_since(self) -> datetime:
         return self.viewpoint.present - min(current_config().retention.findings, current_config().retention.ledger)
 
@@ -72,7 +77,7 @@ class Review:
         return rows.filter(namespace__in=self.namespaces) if self.namespaces else rows
 
     def figure(self, label: str, values: list[Any], unit: str, page: str, **parameters: object) -> Figure:
-        """`values` are for the period, and the one before."""
+        """`values` are for its `periods`."""
         before = values[1] if self.knows_earlier else None
         return Figure(label, values[0], before, unit, page, self.filters(self.span) | parameters)
 
@@ -115,4 +120,4 @@ def review_from(viewpoint: Viewpoint, parameters: Parameters) -> Review:
 def ranked(title: str, totals: Totals, figure_of: Callable[[Key], Figure]) -> Section:
     """A figure for each total that is not zero, the highest first."""
     keys = sorted((key for key in totals if totals[key]), key=lambda key: (-totals[key], key))
-    return Section(title, [figure_of(key) for key in keys])
+    return Section(title, [totals[key] for key in keys], lambda place: figure_of(keys[place]))

@@ -40,7 +40,7 @@ def _totals(review: Review, groups: QuerySet[Any], total: Aggregate) -> list[Tot
         groups.filter(at__gte=span.start, at__lte=span.end),
         groups.filter(at__gte=review.earlier.start, at__lt=span.start),
     )
-    return [{row[:-1]: row[-1] for row in rows.annotate(sum=total)} for rows in periods]
+    return [{row[:-1]: row[-1] for row in rows.annotate(sum=total)} for rows in periods[: len(review.periods)]]
 
 
 def _by_workload(
