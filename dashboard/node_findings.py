@@ -7,6 +7,7 @@ from django.db.models.functions import Concat
 
 from dashboard.page_context import Visit
 from store.models import FindingVersion
+from store.queries.dialects import in_outer_cluster
 from store.queries.filter_types import MOST_VALUES
 from store.queries.filters import FindingFilter, NodeFilter
 
@@ -25,9 +26,7 @@ def node_findings(visit: Visit, **filters: str) -> NodeFindings:
         return NodeFindings(rows, dict(filters))
     nodes = NodeFilter(visit.parameters, viewpoint.nodes()).filtered().order_by()
     on_a_node = Exists(
-        nodes.filter(
-            cluster=OuterRef("cluster"), key=Concat(Value("Node/"), OuterRef("name"), output_field=TextField())
-        )
+        nodes.filter(in_outer_cluster(), key=Concat(Value("Node/"), OuterRef("name"), output_field=TextField()))
     )
     rows = rows.filter(on_a_node | Q(kind="Cluster", cluster__in=nodes.values("cluster")))
     found = list(rows.values_list("cluster", "name")[:MOST_VALUES])

@@ -6,9 +6,22 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection
-from django.db.models import BigIntegerField, BooleanField, Expression, F, Func, Q, QuerySet, Subquery, TextField, Value
+from django.db.models import (
+    BigIntegerField,
+    BooleanField,
+    DateTimeField,
+    Expression,
+    F,
+    Func,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+)
 from django.db.models.functions import Cast, Coalesce, StrIndex
-from django.db.models.lookups import GreaterThan, Lookup
+from django.db.models.lookups import Exact, GreaterThan, LessThanOrEqual, Lookup
 
 from store.models.versions import CURRENT, Versioned
 
@@ -17,10 +30,20 @@ UNINDEXED = "never"
 _MOST_LOOKED_UP = 50
 
 
+class EpochSeconds(Func):
+    output_field = BigIntegerField()
+    template = "FLOOR(DATE_PART('epoch', %(expressions)s))::bigint"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        # Without the fraction, which it would round.
+        template = "CAST(STRFTIME('%%%%s', SUBSTR(%(expressions)s, 1, 19)) AS INTEGER)"
+        return self.as_sql(compiler, connection, template=template)
+
+
 def valid_at(moment: datetime) -> Q:
     """The versions that were valid at `moment`.
 
-    On PostgreSQL this uses the index on the whole period. An index on its start or its end alone would still leave half
+    This uses the index on the whole period. An index on its start or its end alone would still leave half
     the history to be read.
     """
     if connection.vendor == "postgresql":
@@ -31,7 +54,12 @@ def valid_at(moment: datetime) -> Q:
 
 def valid_at_by_columns(moment: datetime) -> Q:
     """As `valid_at`, for the indexes that end in a version's two times."""
-    return Q(valid_from__lte=moment) & (CURRENT | Q(valid_to__gt=moment))
+    if connection.vendor == "postgresql":
+        return Q(valid_from__lte=moment) & (CURRENT | Q(valid_to__gt=moment))
+    # Word for word as in SQLite's index on the period. The plus keeps it from using the one on the start alone.
+    end = Func("valid_to", template="COALESCE(%(expressions)s, '9999')", output_field=DateTimeField())
+    start = Func("valid_from", template="+%(expressions)s", output_field=DateTimeField())
+    return Q(GreaterThan(end, moment), LessThanOrEqual(start, moment))
 
 
 def sorted_after_filtering(rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -51,6 +79,18 @@ def cluster_for_lookups() -> Expression | F:
     SQLite has no statistics, and would use an index that starts with the cluster, which has all that cluster's rows.
     """
     return F("cluster") if connection.vendor == "postgresql" else Cast("cluster", BigIntegerField())
+
+
+def in_outer_cluster() -> Q:
+    """For such a subquery."""
+    return Q(Exact(cluster_for_lookups(), OuterRef("cluster")))
+
+
+def in_clusters(ids: list[int]) -> Q:
+    """SQLite is told that this holds of most rows, or it would take a cluster to be as rare as a name."""
+    if connection.vendor == "postgresql" or not ids:
+        return Q(cluster__in=ids)
+    return Q(Func(Q(cluster__in=ids), template="likelihood(%(expressions)s, 0.9)", output_field=BooleanField()))
 
 
 def holds_text(column: str, text: str) -> Q:

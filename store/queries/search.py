@@ -8,6 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from health.objects.meta import Ref
 from store.models import NodeVersion, ObjectVersion, OtherVersion, PodVersion, WorkloadVersion
+from store.queries.dialects import in_outer_cluster
 from store.queries.filter_types import StrictFilterSet
 from store.queries.filters import WORKLOAD_KINDS, NodeFilter, PodFilter, WorkloadFilter
 from store.queries.viewpoint import Viewpoint
@@ -83,7 +84,7 @@ def _deleted(viewpoint: Viewpoint, rows: QuerySet[V], filters: type[StrictFilter
     """The last state of those that have gone and match the words, the latest to go first."""
     closed = rows.filter(valid_to__lte=viewpoint.moment).defer("body").order_by("-valid_to")
     versions = viewpoint.of_all_namespaces.past_versions(rows.model)
-    its_own = versions.filter(key=OuterRef("key"), cluster=OuterRef("cluster"))
+    its_own = versions.filter(in_outer_cluster(), key=OuterRef("key"))
     # Versions follow one another in time, and so the index finds the next one at once.
     later = its_own.filter(valid_from__gte=OuterRef("valid_to"), pk__gt=OuterRef("pk"))
     matching = filters({"search": words}, closed).filtered().exclude(Exists(later))

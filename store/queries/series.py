@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import BigIntegerField, F, Func, Max
+from django.db.models import F, Max
 
 from store.config.file import current_config
 from store.models import Sample
 from store.polls.samples import SAMPLE_SECONDS
+from store.queries.dialects import EpochSeconds
 from store.queries.parameters import TimeRange
 from store.queries.viewpoint import Viewpoint
 
@@ -45,14 +46,6 @@ class Bucket(NamedTuple):
     sampled_until: int
     clusters: int
     values: Sequence[int | None]
-
-
-class EpochSeconds(Func):
-    output_field = BigIntegerField()
-    template = "FLOOR(DATE_PART('epoch', %(expressions)s))::bigint"
-
-    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        return self.as_sql(compiler, connection, template="CAST(STRFTIME('%%%%s', %(expressions)s) AS INTEGER)")
 
 
 def series_of(

@@ -3,15 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from typing import Any
 
 from django.db.models import Aggregate, Count, Min, QuerySet
-from django.db.models.functions import Ceil, Trunc
+from django.db.models.functions import Ceil
 
 from store.models import TerminationRecord
 from store.models.ledgers import IN_SAMPLE, SAMPLE_ONE_IN
+from store.queries.dialects import EpochSeconds
 from store.queries.parameters import TimeRange
 
 MOST_GROUPS = 10
@@ -58,11 +59,13 @@ def tally(
 
 def tally_over_time(rows: QuerySet[Any], column: str, span: TimeRange, total: Aggregate) -> TallyOverTime:
     unit, step = next((unit, step) for unit, step, longest in STEPS if span.length <= longest)
-    groups = rows.annotate(step=Trunc("at", unit)).values_list(column, "step").annotate(total=total)
+    seconds = int(step.total_seconds())
+    # Django's own way to cut a time short would call Python for each row on SQLite.
+    groups = rows.annotate(step=EpochSeconds("at") / seconds).values_list(column, "step").annotate(total=total)
     totals: defaultdict[str, dict[datetime, int]] = defaultdict(dict)
     # Asked for an order, PostgreSQL would sort the rows rather than the few groups.
-    for value, start, amount in sorted(groups.order_by()):
-        totals[value][start] = int(amount)
+    for value, number, amount in sorted(groups.order_by()):
+        totals[value][datetime.fromtimestamp(number * seconds, UTC)] = int(amount)
     return TallyOverTime(unit, step, dict(totals))
 
 

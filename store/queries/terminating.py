@@ -12,6 +12,7 @@ from store.config.file import current_config
 from store.models import FindingVersion, PodVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
+from store.queries.dialects import in_outer_cluster
 from store.queries.filters import PodFilter
 from store.queries.parameters import Parameters
 from store.queries.series import Series
@@ -23,7 +24,7 @@ _MOST_VERSIONS = 20_000
 
 def stuck_among(viewpoint: Viewpoint, pods: QuerySet[PodVersion]) -> QuerySet[FindingVersion]:
     key = Concat(Value("Pod/"), OuterRef("namespace"), Value("/"), OuterRef("name"), output_field=TextField())
-    return viewpoint.open_findings().filter(Exists(pods.filter(cluster=OuterRef("cluster"), key=key)), rule=STUCK)
+    return viewpoint.open_findings().filter(Exists(pods.filter(in_outer_cluster(), key=key)), rule=STUCK)
 
 
 def terminating_series(viewpoint: Viewpoint, filters: Parameters, sampled: Series) -> Series:

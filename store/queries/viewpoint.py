@@ -29,7 +29,13 @@ from store.models.findings import OPEN
 from store.models.ledgers import PodRecord
 from store.models.versions import CURRENT, Versioned
 from store.polls.rows import TABLES
-from store.queries.dialects import cluster_for_lookups, sorted_after_filtering, valid_at, valid_at_by_columns
+from store.queries.dialects import (
+    cluster_for_lookups,
+    in_clusters,
+    sorted_after_filtering,
+    valid_at,
+    valid_at_by_columns,
+)
 from store.queries.impacts import finding_impact
 from store.queries.trouble_ranks import (
     are_many_unsettled,
@@ -104,7 +110,7 @@ class Viewpoint:
 
     def rows(self, table: type[M]) -> QuerySet[M]:
         """Every row that the viewer may see, whatever its time."""
-        return self._visible(table).filter(cluster__in=list(self.clusters))
+        return self._visible(table).filter(in_clusters(list(self.clusters)))
 
     def versions(self, table: type[V]) -> QuerySet[V]:
         """The state at this time. A removed cluster's last state is out of date, so it shows only if asked for."""
@@ -115,7 +121,7 @@ class Viewpoint:
         return self._shown(PodVersion, CURRENT if self.at is None else valid_at_by_columns(self.at))
 
     def _shown(self, table: type[V], valid: Q) -> QuerySet[V]:
-        return self._visible(table).filter(valid, cluster__in=self._shown_clusters)
+        return self._visible(table).filter(valid, in_clusters(self._shown_clusters))
 
     def _to_look_up(self, table: type[V]) -> QuerySet[V]:
         """As `versions`, for a subquery that matches a name, and its `home` to the outer row's cluster."""
