@@ -6,9 +6,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks import objects, surroundings
-from benchmarks.harness import cost_of, report, scratch_folder
+from benchmarks.harness import Cost, Subject, cost_of, report, scratch_folder
 from health.objects.kinds import SPECS
 from tests.support.control_plane import ControlPlane
 from tests.support.lab import Lab, pods_path
@@ -24,6 +25,9 @@ config.load_kube_config(sys.argv[1])
 assert client.CoreV1Api().list_pod_for_all_namespaces().items
 """
 SERVER_SET = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
+RUNS = 7
+# The earlier revision's tree, if there is one. Its check takes turns with ours, on the same server.
+_earlier: list[Path] = []
 
 
 def as_submitted(obj: objects.Json) -> objects.Json:
@@ -55,6 +59,16 @@ def fill(lab: Any) -> None:
         lab.add_node(objects.node_name(number), **as_submitted(objects.node(number)))
 
 
+def checks_in_turn(kubeconfig: Path) -> list[Cost]:
+    """Ours, and then the earlier revision's: the run of each with the median CPU time."""
+    runs: dict[Path, list[Cost]] = {tree: [] for tree in (Subject.folder, *_earlier)}
+    for _ in range(RUNS):
+        for tree, costs in runs.items():
+            with patch.object(Subject, "folder", tree):
+                costs.append(cost_of([*CHECK, "--kubeconfig", kubeconfig], runs=1))
+    return [sorted(costs)[RUNS // 2] for costs in runs.values()]
+
+
 def live(folder: Path) -> None:
     print(f"check, live: {NODES} nodes and {NODES * objects.PODS_PER_NODE:,} pods on a real API server")
     api = ControlPlane(folder)
@@ -64,7 +78,7 @@ def live(folder: Path) -> None:
         fill(lab)
         served = json.dumps(api.get("/api/v1/pods", limit=1)["items"][0], separators=(",", ":"))
         report("size of a pod as served", len(served) / 1000, "KB")
-        ours = cost_of([*CHECK, "--kubeconfig", api.kubeconfig])
+        ours, *earlier = checks_in_turn(api.kubeconfig)
         kubectl = cost_of(
             [program("kubectl"), "--kubeconfig", api.kubeconfig, "--cache-dir", folder, "get", "pods", "-A"]
         )
@@ -74,8 +88,10 @@ def live(folder: Path) -> None:
         api.stop()
     for name, cost in (("kubevitals check", ours), ("kubectl get pods -A", kubectl), ("the client's models", models)):
         print(f"  {name:<48}{cost.cpu:>8.2f} s CPU{cost.wall:>8.2f} s wall{cost.peak_mib:>7.0f} MiB peak")
-    report("check / kubectl, CPU", ours.cpu / kubectl.cpu, "x", 0.3)
-    report("check / kubectl, memory", ours.peak_mib / kubectl.peak_mib, "x", 0.25)
+    report("check / kubectl, CPU", ours.cpu / kubectl.cpu, "x")
+    for cost in earlier:
+        report(f"check / {Subject.revision}'s check, CPU", ours.cpu / cost.cpu, "x", 0.75)
+    report("check / kubectl, memory", ours.peak_mib / kubectl.peak_mib, "x", 0.2)
     report("check / the client's models, CPU", ours.cpu / models.cpu, "x", 0.25)
 
 
@@ -95,4 +111,7 @@ def offline(folder: Path) -> None:
 def main() -> None:
     with scratch_folder() as folder:
         offline(folder)
-        live(folder)
+        if Subject.is_earlier:
+            _earlier.append(Subject.folder)
+        else:
+            live(folder)

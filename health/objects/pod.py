@@ -141,9 +141,14 @@ class PodStatus(WithMessage, frozen=True):
         telling = [c for c in self.conditions if c.type not in START_UP_CONDITIONS or c.status != "True"]
         force_setattr(self, "conditions", tuple(telling))
         _SHARED_STATUS.share(self)
+        earlier = started = self.start_time
         for condition in telling:
             force_setattr(condition, "type", intern(condition.type))
             force_setattr(condition, "status", intern(condition.status))
+            # It is scheduled as it starts, and Ready as its containers are.
+            at = condition.last_transition_time
+            earlier = started if at == started else earlier if at == earlier else at
+            force_setattr(condition, "last_transition_time", earlier)
 
 
 class Pod(KubeObject, frozen=True):

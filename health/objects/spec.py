@@ -58,7 +58,7 @@ class KindSpec:
     def read(self, data: bytes | Raw) -> KubeObject:
         """Each object that arrives, from a cluster or a dump, passes here. Raises `UnreadableObjectError`.
 
-        Only a list of a kind with no `reader` is decoded in one go instead.
+        Only a list or a watch of a kind with no `reader` is decoded in one go instead.
         """
         return self.reader(data) if self.reader else decode_object(self.type, data)
 

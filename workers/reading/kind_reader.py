@@ -6,12 +6,14 @@ A watch can be broken and only look quiet, so one that delivers nothing new for 
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from health.objects.custom_kinds import is_custom
-from health.objects.decode import UnreadableObjectError
+from health.objects.decode import DECODE_ERRORS, UnreadableObjectError, decoder_for
 from health.objects.event import ROUTINE_REASONS, Event
 from health.objects.kinds import EVENT_SUBJECTS
 from health.objects.meta import KubeObject
@@ -36,9 +38,15 @@ LIST_ATTEMPTS = 3
 GONE = 410
 
 
-class WatchLine(msgspec.Struct):
+T = TypeVar("T")
+
+
+class WatchLine(msgspec.Struct, Generic[T]):
     type: str
-    object: msgspec.Raw
+    object: T
+
+
+_AnyLine = WatchLine[msgspec.Raw]
 
 
 def is_at_least(version: str, other: str) -> bool:
@@ -241,7 +249,7 @@ class KindReader:
             if lines is None or time.monotonic() > deadline:
                 return False
             for line in lines:
-                self._take(decode_answer(line, WatchLine), changes)
+                self._take(line, changes)
             watch.cursor = self.cursor
             wait = 0 if is_at_least(self.cursor, goal) else QUIET_SECONDS
         return True
@@ -253,7 +261,7 @@ class KindReader:
             query: dict[str, str | int] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
             try:
                 for line in self._connection.lines(self._path, resourceVersion=self.cursor, **query):
-                    self._take(decode_answer(line, WatchLine), changes)
+                    self._take(line, changes)
                     heard_at = time.monotonic()
             except ClusterError as error:
                 # A backlog too long for one request would otherwise fail every poll at the same place.
@@ -265,7 +273,23 @@ class KindReader:
                 return True
         return False
 
-    def _take(self, line: WatchLine, changes: list[Change]) -> None:
+    def _take(self, text: bytes, changes: list[Change]) -> None:
+        line = self._decode_in_one_pass(text) or self._decode_odd_line(text)
+        if line:
+            self.cursor = line.object.metadata.resource_version or self.cursor
+            if _is_wanted(line.object):
+                changes.append(Change(line.object, deleted=line.type == "DELETED"))
+
+    def _decode_in_one_pass(self, text: bytes) -> WatchLine[KubeObject] | None:
+        try:
+            line = self._decoder and self._decoder.decode(text)
+        except DECODE_ERRORS:
+            return None
+        return line if line and line.type not in ("ERROR", "BOOKMARK") else None
+
+    def _decode_odd_line(self, text: bytes) -> WatchLine[KubeObject] | None:
+        """If it has no object for us, this moves the cursor past it."""
+        line = decode_answer(text, _AnyLine)
         if line.type == "ERROR":
             status = decode_answer(line.object, Status)
             raise ClusterError(
@@ -273,15 +297,15 @@ class KindReader:
             )
         if line.type != "BOOKMARK":
             try:
-                obj = self.spec.read(line.object)
+                return WatchLine(line.type, self.spec.read(line.object))
             except UnreadableObjectError:
                 self.unreadable += 1
-            else:
-                self.cursor = obj.metadata.resource_version or self.cursor
-                if _is_wanted(obj):
-                    changes.append(Change(obj, deleted=line.type == "DELETED"))
-                return
         self.cursor = decode_answer(line.object, AnyObject).metadata.resource_version or self.cursor
+        return None
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[WatchLine[KubeObject]] | None:
+        return None if self.spec.reader else decoder_for(WatchLine[self.spec.type])  # type: ignore[name-defined]
 
 
 def _is_wanted(obj: KubeObject) -> bool:
