@@ -1,7 +1,10 @@
 """Every page and API list of the largest cluster, with a week of history, through gunicorn on PostgreSQL."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 from urllib.parse import urlencode
@@ -25,9 +28,23 @@ OTHER_PAGES = ("changes", "restarts", "downtime", "review", "alerts")
 LISTS = ("clusters", "nodes", "pods", "workloads", "findings", "evictions", "probe-failures", "terminations")
 OTHER_LISTS = ("reservations", "series", "changes", "restarts", "downtime", "review", "leases", "versions")
 LEDGER_PAGES = ("terminations", "evictions", "probes", "restarts", "changes", "downtime")
+NAMESPACES_OF_A_TEAM = 5
+# Each has the namespace of the pod and the workload that are looked at.
+TEAMS_OF_VIEWERS = {"one-team": range(50, 51), "forty-teams": range(20, 60)}
+STORM_NODES = NODES // 3
+
+Address = tuple[str, dict[str, str]]
 
 
-def paths(finding: str, incident: str) -> list[tuple[str, dict[str, str]]]:
+def main_paths() -> list[Address]:
+    """For the smaller rounds: limited viewers, and a storm."""
+    namespace, service = objects.place_of(7500)
+    lists = ("findings", "nodes", "pods", "workloads", "terminations", "downtime", "review", "api/v1/pods")
+    objects_pages = (f"nodes/{CLUSTER}/{objects.node_name(7)}", f"workloads/{CLUSTER}/{namespace}/Deployment/{service}")
+    return [("/", {}), *((f"/{page}/", {}) for page in (*lists, *objects_pages))]
+
+
+def paths(finding: str, incident: str) -> list[Address]:
     pod = objects.pod(75_001, NODES)["metadata"]
     namespace, service = objects.place_of(7500)
     pages = [
@@ -56,6 +73,8 @@ def paths(finding: str, incident: str) -> list[tuple[str, dict[str, str]]]:
         *((path, {}) for path in pages),
         *((path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed),
         ("/search/", {"search": "matches-nothing"}),
+        ("/search/", {"search": service}),
+        ("/api/v1/upgrades/", {}),
         ("/workloads/", {"degraded": "true"}),
         *((f"/{page}/", {"range": "7d"}) for page in (f"clusters/{CLUSTER}", *LEDGER_PAGES)),
         ("/api/v1/terminations/", {"ordering": "-seconds"}),
@@ -106,30 +125,38 @@ def measure(session: requests.Session, url: str, count: int = REQUESTS) -> tuple
     return quantiles(times[2:], n=20, method="inclusive")[-1], len(response.content) / 1000
 
 
-def browse(instance: Any) -> None:
+def add_teams(connection: Any) -> None:
+    connection.execute(
+        "UPDATE store_otherversion SET label_text = label_text || 'team=squad-' || substr(name, 6)::int / %s || ','"
+        " WHERE kind = 'Namespace' AND name ~ '^team-[0-9]+$'",
+        [NAMESPACES_OF_A_TEAM],
+    )
+
+
+def signed_in(instance: Any, *user_command: str) -> requests.Session:
     session = requests.Session()
-    link = next(word for word in instance.call("user", "link", "admin").stdout.split() if "/sign-in/" in word)
+    link = next(word for word in instance.call("user", *user_command).stdout.split() if "/sign-in/" in word)
     session.get(link, timeout=120)
-    finding = session.get(f"{instance.url}/api/v1/findings/?state=all", timeout=120).json()["results"][0]["id"]
-    incident = session.get(f"{instance.url}/api/v1/incidents/?state=open", timeout=120).json()["results"][0]["id"]
-    rewound = {"at": f"{datetime.now(UTC) - timedelta(days=3):%Y-%m-%dT%H:%M:%SZ}"}
-    baseline, _ = measure(session, f"{instance.url}/readyz")
-    print(f"  {'p95 in ms':<72}{'now':>8}{'rewound':>9}{'KB':>6}")
+    return session
+
+
+def browse(session: requests.Session, site: str, addresses: list[Address], *, rewinds: bool = True) -> None:
+    rewound = [{"at": f"{datetime.now(UTC) - timedelta(days=3):%Y-%m-%dT%H:%M:%SZ}"}] if rewinds else []
+    baseline, _ = measure(session, f"{site}/readyz")
+    print(f"  {'p95 in ms':<72}{'KB':>6}{'now':>9}{'rewound' if rewinds else '':>9}")
     times, largest, too_slow = [], 0.0, 0
-    for path, query in paths(finding, incident):
+    for path, query in addresses:
         # A plan takes seconds.
         count = 2 if "plan" in query else REQUESTS
-        (now, size), (then, _) = (
-            measure(session, f"{instance.url}{path}?{urlencode(query | at)}", count) for at in ({}, rewound)
+        own, sizes = zip(
+            *(measure(session, f"{site}{path}?{urlencode(query | at)}", count) for at in ({}, *rewound)), strict=True
         )
-        print(
-            f"  {(path + '?' + urlencode(query)).removesuffix('?')[:70]:<72}{now:>8.0f}{then:>9.0f}{size:>6.0f}",
-            flush=True,
-        )
-        times += [now, then]
+        address = f"{path}?{urlencode(query)}".removesuffix("?")
+        print(f"  {address[:70]:<72}{sizes[0]:>6.0f}{''.join(f'{taken:>9.0f}' for taken in own)}", flush=True)
+        times += own
         target = max(TARGET_MS, *(ms * (name in query) for name, ms in _OWN_TARGETS_MS.items()))
-        too_slow += sum(taken > target for taken in (now, then))
-        largest = max(largest, size)
+        too_slow += sum(taken > target for taken in own)
+        largest = max(largest, sizes[0])
     report("median p95", median(times), "ms")
     report("median p95 / that of /readyz", median(times) / baseline, "x")
     report("slowest p95", max(times), "ms")
@@ -137,27 +164,65 @@ def browse(instance: Any) -> None:
     report("largest answer", largest, "KB", 500)
 
 
+def polled(folder: Path, database: str, dead_nodes: int) -> Any:
+    with Replay(folder, NODES) as replay:
+        instance = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database)
+        with MeasuredWorker(instance.environment) as worker:
+            worker.do("poll")
+            replay.order(kill=dead_nodes)
+            worker.do("poll")
+            worker.do("alerts")
+    return instance
+
+
+@contextmanager
+def serving(instance: Any) -> Iterator[requests.Session]:
+    """Gives an admin's session."""
+    # Nothing polls from here on, and the cluster must not turn stale or blind.
+    instance.configure({"poll_interval": "1h", "rules": {"cluster-blind": {"enabled": False}}})
+    instance.environment["KUBEVITALS_BASE_URL"] = instance.url
+    web = instance.start("web", "--port", instance.port)
+    try:
+        eventually(lambda: is_listening(instance.port))
+        yield signed_in(instance, "link", "admin")
+    finally:
+        web.stop()
+
+
+def browse_a_week(instance: Any) -> None:
+    with serving(instance) as admin:
+        finding, incident = (
+            admin.get(f"{instance.url}/api/v1/{query}", timeout=120).json()["results"][0]["id"]
+            for query in ("findings/?state=all", "incidents/?state=open")
+        )
+        browse(admin, instance.url, paths(finding, incident))
+        for name, teams in TEAMS_OF_VIEWERS.items():
+            print(f"The main pages for a viewer of {len(teams) * NAMESPACES_OF_A_TEAM} namespaces, through teams")
+            viewer = signed_in(instance, "create", name, "--role=viewer", *(f"--team=squad-{team}" for team in teams))
+            browse(viewer, instance.url, main_paths())
+
+
+def browse_a_storm(instance: Any) -> None:
+    print(f"The main pages with {STORM_NODES:,} of those nodes dead, and no history")
+    with serving(instance) as admin:
+        browse(admin, instance.url, main_paths(), rewinds=False)
+
+
 def main() -> None:
     print(f"Pages and API lists: {NODES:,} nodes and {NODES * objects.PODS_PER_NODE:,} pods, with a week of history")
     with postgres() as server, scratch_folder() as folder:
         database = server.new_database()
-        with Replay(folder, NODES) as replay:
-            instance = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database)
-            with MeasuredWorker(instance.environment) as worker:
-                worker.do("poll")
-                replay.order(kill=20)
-                worker.do("poll")
-                worker.do("alerts")
+        instance = polled(folder, database, dead_nodes=20)
         with psycopg.connect(database, autocommit=True) as connection:
             for table, rows in add_a_week(connection).items():
                 report(f"rows in {table}", rows / 1000, "k")
             add_an_upgrade(connection)
-        # Nothing polls from here on, and the cluster must not turn stale or blind.
-        instance.configure({"poll_interval": "1h", "rules": {"cluster-blind": {"enabled": False}}})
-        instance.environment["KUBEVITALS_BASE_URL"] = instance.url
-        web = instance.start("web", "--port", instance.port)
-        try:
-            eventually(lambda: is_listening(instance.port))
-            browse(instance)
-        finally:
-            web.stop()
+            add_teams(connection)
+        browse_a_week(instance)
+    with postgres() as server, scratch_folder() as folder:
+        database = server.new_database()
+        instance = polled(folder, database, dead_nodes=STORM_NODES)
+        with psycopg.connect(database, autocommit=True) as connection:
+            # As autovacuum does within minutes.
+            connection.execute("VACUUM ANALYZE")
+        browse_a_storm(instance)
