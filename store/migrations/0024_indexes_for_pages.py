@@ -38,6 +38,10 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["start"], name="downtime_start"),
         ),
         migrations.AddIndex(
+            model_name="downtimespell",
+            index=models.Index(condition=models.Q(("available", 0)), fields=["end"], name="downtime_down"),
+        ),
+        migrations.AddIndex(
             model_name="findingversion",
             index=models.Index(
                 condition=models.Q(("valid_to__isnull", True), ("resolved_at__isnull", True)),

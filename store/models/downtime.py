@@ -43,6 +43,7 @@ class DowntimeSpell(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["cluster", "end", "start"], name="downtime_end"),
+            models.Index(fields=["end"], condition=Q(available=0), name="downtime_down"),
             models.Index(fields=["start"], name="downtime_start"),
             models.Index(fields=["key", "start"], name="downtime_subject"),
             models.Index(fields=["group", "blamed_at"], name="downtime_group"),
