@@ -2,7 +2,9 @@
 absence.
 """
 
+from copy import copy
 from datetime import datetime
+from functools import lru_cache
 
 from django.db import transaction
 
@@ -54,8 +56,12 @@ def _is_newly_overdue(cluster: Cluster, config: Config, now: datetime) -> bool:
     return looks_stale(cluster.last_seen or cluster.watched_since, now, config)
 
 
+# Each cluster is judged every few seconds, and making its indexes was most of the cost.
+_empty_snapshot = lru_cache(maxsize=1024)(Snapshot)
+
+
 def _context_of(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Context:
-    snapshot = Snapshot(cluster.name, cluster.context)
+    snapshot = copy(_empty_snapshot(cluster.name, cluster.context))
     snapshot.open_findings = {earlier.id: earlier} if earlier else {}
     return Context(snapshot, now, config.policy_for(cluster.name))
 
