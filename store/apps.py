@@ -23,5 +23,6 @@ def _set_up_postgresql(connection: BaseDatabaseWrapper, **_: object) -> None:
 
         connection.connection.adapters.register_loader("timestamptz", TimestampLoader)
         # On large tables it would spend longer compiling a page's query than running it.
-        connection.connection.execute("SET jit = off")
-        connection.connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_AFTER_SECONDS}s'")
+        connection.connection.execute(
+            f"SET jit = off; SET idle_in_transaction_session_timeout = '{FROZEN_AFTER_SECONDS}s'"
+        )

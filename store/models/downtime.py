@@ -46,7 +46,7 @@ class DowntimeSpell(models.Model):
             models.Index(fields=["end"], condition=Q(available=0), name="downtime_down"),
             models.Index(fields=["start"], name="downtime_start"),
             models.Index(fields=["key", "start"], name="downtime_subject"),
-            models.Index(fields=["group", "blamed_at"], name="downtime_group"),
+            models.Index(fields=["group", "namespace", "blamed_at"], name="downtime_group"),
         ]
 
     def __str__(self) -> str:

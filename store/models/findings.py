@@ -76,7 +76,7 @@ class FindingVersion(Versioned):
             ),
             models.Index(fields=["-severity_rank", "since", "finding_id"], condition=CURRENT, name="finding_order"),
             models.Index(fields=["caused_by"], name="finding_root"),
-            models.Index(fields=["group"], name="finding_group"),
+            models.Index(fields=["group", "namespace"], name="finding_group"),
             models.Index(fields=["name"], name="finding_object"),
             models.Index(fields=["workload_name"], name="finding_workload"),
         ]

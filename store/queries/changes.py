@@ -50,14 +50,8 @@ def changes_before(viewpoint: Viewpoint, findings: Sequence[Finding], began: dat
 
     A symptom of another workload's fault is passed over: a reader would take its harmless release for the cause.
     """
-    findings = findings[:_MOST_OBJECTS]
-    known = _with_roots(findings)
-    suspects = [
-        each
-        for each in findings
-        if all(_may_be_its_doing(root, each) for root in (findings[0], *roots_of(each, known)))
-    ]
-    return changes_on(viewpoint, suspects, began - JUST_BEFORE, began + _SEEN_LATE)
+    suspects = _suspects_among(findings[:_MOST_OBJECTS])
+    return changes_on(viewpoint, suspects, began - JUST_BEFORE, began + _SEEN_LATE) if suspects else []
 
 
 def _may_be_its_doing(root: Finding, symptom: Finding) -> bool:
@@ -68,14 +62,20 @@ def _may_be_its_doing(root: Finding, symptom: Finding) -> bool:
     return root.namespace in ("", symptom.namespace) and not is_another
 
 
-def _with_roots(findings: Sequence[Finding]) -> dict[str, Finding]:
-    """By id. The roots are read whoever asks, and must not be shown."""
+def _suspects_among(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Roots are read only as far up as they can matter. They are read whoever asks, and must not be shown."""
     known, asked = {finding.id: finding for finding in findings}, {None, *(finding.id for finding in findings)}
-    while wanted := {finding.caused_by for finding in known.values()} - asked:
+    suspects = [each for each in findings if _may_be_its_doing(findings[0], each)]
+    while True:
+        chains = [(each, roots_of(each, known)) for each in suspects]
+        chains = [(each, roots) for each, roots in chains if all(_may_be_its_doing(root, each) for root in roots)]
+        suspects = [each for each, _ in chains]
+        wanted = {(roots[-1] if roots else each).caused_by for each, roots in chains} - asked
+        if not wanted:
+            return suspects
         asked |= wanted
-        roots = FindingVersion.objects.filter(CURRENT, finding_id__in=wanted)
-        known |= {root.finding_id: root.as_subject() for root in roots}
-    return known
+        rows = FindingVersion.objects.filter(CURRENT, finding_id__in=wanted).defer("evidence", "remedy", "facts")
+        known |= {root.finding_id: root.as_subject() for root in rows}
 
 
 def changes_on(viewpoint: Viewpoint, findings: Sequence[Finding], start: datetime, end: datetime) -> list[ChangeRecord]:
