@@ -10,11 +10,18 @@ from store.queries.parameters import TIME_FORMS
 CLUSTER = OpenApiParameter("cluster", many=True, description="Only this cluster. Repeat it for several.")
 AT = OpenApiParameter("at", description=f"Answer as of an earlier moment: {TIME_FORMS}.")
 FORMAT = OpenApiParameter("format", enum=["json", "csv"], description="`csv` exports the whole list, not a page.")
-TIME_RANGE = (
-    OpenApiParameter("range", description="How far back from the end, such as `30m` or `7d`. The default is `6h`."),
-    OpenApiParameter("since", description=f"The start, in place of `range`: {TIME_FORMS}."),
-    OpenApiParameter("until", description=f"The end, by default `at` or now: {TIME_FORMS}."),
-)
+
+
+def time_range(default: str = "6h") -> tuple[OpenApiParameter, ...]:
+    how_far = f"How far back from the end, such as `30m` or `7d`. The default is `{default}`."
+    return (
+        OpenApiParameter("range", description=how_far),
+        OpenApiParameter("since", description=f"The start, in place of `range`: {TIME_FORMS}."),
+        OpenApiParameter("until", description=f"The end, by default `at` or now: {TIME_FORMS}."),
+    )
+
+
+TIME_RANGE = time_range()
 LEDGER_RANGE = OpenApiParameter(
     "range", description="How far back from `until` or now, such as `7d`, in place of `since`."
 )

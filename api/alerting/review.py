@@ -12,7 +12,7 @@ from alerts.history.review.sections import sections_of
 from alerts.messages.letter import link
 from api.base import ApiView, wants_csv
 from api.export import csv_response
-from api.parameters import AT, CLUSTER, FORMAT, TIME_RANGE
+from api.parameters import AT, CLUSTER, FORMAT, time_range
 from api.resources.fields import Answer, TextOrNull
 from store.queries.parameters import ParameterError, value_of
 
@@ -54,7 +54,7 @@ class ReviewDetail(ApiView):
     parameters = (
         CLUSTER,
         AT,
-        *TIME_RANGE,
+        *time_range(default="7d"),
         OpenApiParameter("namespace", description="Names, with commas between."),
         OpenApiParameter("section", description="Only the section with this `id`."),
         FORMAT,

@@ -245,4 +245,7 @@ class KubeObject(Fields, frozen=True):
     @property
     def full_controller_kind(self) -> str:
         """With its group, if it is custom."""
-        return next((each.full_kind or each.kind for each in self.metadata.owner_references if each.controller), "")
+        for owner in self.metadata.owner_references:
+            if owner.controller:
+                return owner.full_kind or owner.kind
+        return ""

@@ -15,12 +15,16 @@ from health.objects.workloads import Workload
 
 
 def shape_of(spec: KindSpec) -> str:
-    # An event that was passed over before is as absent from the store as a field that was.
-    kept_events = (sorted(EVENT_SUBJECTS), sorted(ROUTINE_REASONS)) if spec.type is Event else ()
     # The hosts that a template names are kept as digests, which a new key can't match.
     key = key_mark() if issubclass(spec.type, Workload) else ""
-    described = (spec.path(), spec.revision, _described(spec.type), kept_events, key)
-    return sha256(repr(described).encode()).hexdigest()[:16]
+    # An event that was passed over before is as absent from the store as a field that was.
+    kept_events = (frozenset(EVENT_SUBJECTS), frozenset(ROUTINE_REASONS)) if spec.type is Event else ()
+    return _hashed(spec.path(), spec.revision, spec.type, kept_events, key)
+
+
+@cache
+def _hashed(path: str, revision: int, struct: type, kept: tuple[frozenset[str], ...], key: str) -> str:
+    return sha256(repr((path, revision, _described(struct), tuple(map(sorted, kept)), key)).encode()).hexdigest()[:16]
 
 
 @cache

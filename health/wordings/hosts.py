@@ -1,6 +1,7 @@
 """The hosts that a setting, a command or an error names, and the Services that those could be."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from health.util import lazy_re as re
@@ -68,11 +69,17 @@ def addresses_in(text: str) -> Iterator[Address]:
             yield Address(host, port, is_ip or bool(port) or way == "url" or (way == "after" and "." in host))
 
 
+@lru_cache(maxsize=4096)
+def _meaning_of(name: str) -> tuple[bool, bool]:
+    return bool(_NAMES_OTHERS.search(name)), bool(_HOLDS_A_HOST.search(name))
+
+
 def hosts_in_variable(name: str, value: str) -> list[str]:
     """A lone word is a host only where the variable's name says so: `POSTGRES_USER=postgres` calls nothing."""
-    if _NAMES_OTHERS.search(name):
+    names_others, holds_a_host = _meaning_of(name)
+    if names_others:
         return []
-    if _WORDS.fullmatch(value[:_LONGEST_TEXT]) and (_HOLDS_A_HOST.search(name) or name.lower() == value):
+    if (holds_a_host or name.lower() == value) and _WORDS.fullmatch(value[:_LONGEST_TEXT]):
         return re.split("[ ,;]+", value)
     return [address.host for address in addresses_in(value)] if "." in value or ":" in value or "=" in value else []
 

@@ -11,7 +11,7 @@ from health.objects.typed_names import typed_names
 from health.text.words import printable
 from kubevitals.asking.options import add_server_options, check_server_options
 from kubevitals.commands.output import print_json, print_text
-from kubevitals.commands.source import PATHS_HELP, add_source_options, namespace_name
+from kubevitals.commands.source import AT_HELP, PATHS_HELP, add_source_options, namespace_name
 
 INTERMIXED = True
 USAGE = """%(prog)s KIND/NAME [-n NAMESPACE] [PATH...]
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = USAGE
     parser.add_argument("words", nargs="+", metavar="KIND/NAME, PATH", help=f"such as deploy/web; then {PATHS_HELP}")
     parser.add_argument("-n", "--namespace", type=namespace_name, help="default: the context's, or else `default`")
-    add_source_options(parser, formats=("markdown", "json"))
+    add_source_options(parser, formats=("markdown", "json"), at_help=f"{AT_HELP}, or with --server")
     add_server_options(parser)
 
 

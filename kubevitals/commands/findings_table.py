@@ -1,7 +1,7 @@
 """Findings for a terminal: the worst incident first, each with its other findings beneath its cause."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from health.downtime.spells import Spell
@@ -33,34 +33,50 @@ class FindingsTable:
         # What is printed beneath each finding. Beneath None is the first finding of each incident.
         self.by_root: defaultdict[str | None, list[Finding]] = defaultdict(list)
         by_id = {finding.id: finding for finding in findings}
+        placings = []
         for lead, *rest in by_incident(findings, spells):
             starts = [finding.since for finding in (lead, *rest) if finding.severity.is_alarm]
             self.by_root[_OLD if starts and now - max(starts) > OLD else None].append(lead)
             placed = {lead.id}
             for finding in rest:
                 root = by_id.get(finding.caused_by or "", lead)
-                self.by_root[root.id if root.id in placed else lead.id].append(finding)
+                above = root.id if root.id in placed else lead.id
+                self.by_root[above].append(finding)
                 placed.add(finding.id)
+                placings.append((above, finding.id))
+        # A root is as urgent as its worst symptom.
+        self._worst_under = {finding.id: finding.severity.rank for finding in findings}
+        for root, finding in reversed(placings):
+            self._worst_under[root] = max(self._worst_under[root], self._worst_under[finding])
 
-    def print(self, root: str | None = None, depth: int = 0) -> None:
+    def print(self) -> None:
+        self._print_beneath(None)
+        if _OLD in self.by_root:
+            self.screen.blank()
+            self.screen.text("Broken for over a day", style="heading")
+            self._print_beneath(_OLD)
+
+    def _print_beneath(self, top: str | None) -> None:
+        """With a stack of its own, as a chain may be of any length."""
+        levels = [self._print_level(top, 0)]
+        while levels:
+            if printed := next(levels[-1], None):
+                levels.append(self._print_level(printed.id, len(levels)))
+            else:
+                levels.pop()
+
+    def _print_level(self, root: str | None, depth: int) -> Iterator[Finding]:
+        """Pauses after each finding that it prints in full."""
         groups: defaultdict[tuple[object, ...], list[Finding]] = defaultdict(list)
-        for finding in sorted(self.by_root.get(root, ()), key=lambda finding: -self._worst_under(finding)):
-            groups[finding.rule, finding.full_cause, finding.severity, self._worst_under(finding)].append(finding)
+        for finding in sorted(self.by_root.get(root, ()), key=lambda finding: -self._worst_under[finding.id]):
+            groups[finding.rule, finding.full_cause, finding.severity, self._worst_under[finding.id]].append(finding)
         for alike in groups.values():
             shown = alike if self.show_all or len(alike) <= SHOWN_ALIKE + 1 else alike[:SHOWN_ALIKE]
             for finding in shown:
                 self._print_finding(finding, depth)
-                self.print(finding.id, depth + 1)
+                yield finding
             if rest := alike[len(shown) :]:
                 self._print_rest(rest, depth)
-        if root is None and _OLD in self.by_root:
-            self.screen.blank()
-            self.screen.text("Broken for over a day", style="heading")
-            self.print(_OLD)
-
-    def _worst_under(self, finding: Finding) -> int:
-        """A root is as urgent as its worst symptom."""
-        return max([finding.severity.rank, *map(self._worst_under, self.by_root.get(finding.id, ()))])
 
     def _print_heading(self, finding: Finding, subject: str, depth: int) -> int:
         """Returns the indent of what follows."""

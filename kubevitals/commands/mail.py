@@ -10,7 +10,9 @@ from store.config.route_checks import check_address
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     test = actions.add_parser("test", help="send a test message, and exit with 1 if any is not accepted")
-    test.add_argument("addresses", nargs="*", metavar="ADDRESS", help="default: every route's addresses and webhook")
+    test.add_argument(
+        "addresses", nargs="*", metavar="ADDRESS", help="default: every route's recipients, on all channels"
+    )
     test.add_argument("--team", default="", help="only to this team's own destinations")
 
 

@@ -16,6 +16,7 @@ from health.util.times import PLAUSIBLE_YEARS, parse_written_time
 from store.config import NamespaceName
 from store.config.file import load_config
 
+AT_HELP = "for dumps (default: their newest observation)"
 PATHS_HELP = "dump files or folders, or - for standard input (default: the live cluster)"
 
 
@@ -31,11 +32,11 @@ def add_cluster_options(parser: argparse.ArgumentParser, context_help: str = "th
     parser.add_argument("--context", help=context_help)
 
 
-def add_source_options(parser: argparse.ArgumentParser, formats: Sequence[str] = ("table", "json")) -> None:
+def add_source_options(
+    parser: argparse.ArgumentParser, formats: Sequence[str] = ("table", "json"), at_help: str = AT_HELP
+) -> None:
     add_cluster_options(parser, "the kubeconfig context; with dumps, the name to use in remedies")
-    parser.add_argument(
-        "--at", type=_parse_time, metavar="TIME", help="for dumps (default: their newest observation), or with --server"
-    )
+    parser.add_argument("--at", type=_parse_time, metavar="TIME", help=at_help)
     parser.add_argument("-o", "--output", choices=formats, default=formats[0])
 
 

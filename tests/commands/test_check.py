@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from kubevitals.commands.source import ProgressLine
+from tests.support import call_builders as calls
 from tests.support.builders import ago, condition, event, lease, node, pod
 from tests.support.command_line import kubectl_json, kubevitals, saved
 from tests.support.placement import needing
@@ -210,3 +211,15 @@ def test_a_namespace_that_the_dump_does_not_have_is_an_error(tmp_path):
 
     assert kubevitals("check", dump, "-n", HEALTHY[2]["metadata"]["namespace"]).code == 0
     assert kubevitals("check", dump, "-n", "shpo") == (2, "", f"kubevitals: there is no namespace shpo in {dump}\n")
+
+
+def test_a_chain_of_any_length_is_printed_to_its_end(tmp_path):
+    items = [node(), lease()]
+    for number in range(1100):
+        said = calls.REFUSED.replace("db.data", f"app-{number - 1}.shop") if number else ""
+        items += [*calls.app(f"shop/app-{number}", calls.crashing(200, said)), calls.service(f"shop/app-{number}")]
+
+    run = kubevitals("check", saved(tmp_path, *items))
+
+    assert (run.code, run.errors) == (1, "")
+    assert "Deployment/shop/app-1099 " in run.output

@@ -3,6 +3,7 @@
 A watch can be broken and only look quiet, so one that delivers nothing new for a while is checked against a list.
 """
 
+import dataclasses
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -145,7 +146,8 @@ class KindReader:
         """The list's version, that of its newest object, and the keys of the known objects that it lacks."""
         version, newest = "", self.cursor
         unlisted = {key for key, obj in self._known.items() if self.namespace in ("", obj.namespace)}
-        for page in list_pages(self._connection, self.spec, namespace=self.namespace):
+        only_metadata = dataclasses.replace(self.spec, type=KubeObject, reader=None)
+        for page in list_pages(self._connection, only_metadata, namespace=self.namespace):
             version = page.version
             # An object that can't be read can't be told from one that is gone.
             unlisted.difference_update(list(unlisted) if page.unreadable else (obj.key for obj in page.objects))
