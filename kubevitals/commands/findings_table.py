@@ -46,8 +46,8 @@ class FindingsTable:
                 placings.append((above, finding.id))
         # A root is as urgent as its worst symptom.
         self._worst_under = {finding.id: finding.severity.rank for finding in findings}
-        for root, finding in reversed(placings):
-            self._worst_under[root] = max(self._worst_under[root], self._worst_under[finding])
+        for above, below in reversed(placings):
+            self._worst_under[above] = max(self._worst_under[above], self._worst_under[below])
 
     def print(self) -> None:
         self._print_beneath(None)
