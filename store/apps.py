@@ -7,6 +7,13 @@ from health.objects.digests import use_key
 
 # A process that has held a lock for this long, and done nothing, loses it.
 FROZEN_AFTER_SECONDS = 60
+_POSTGRESQL_SETTINGS = (
+    # On large tables it would spend longer compiling a page's query than running it.
+    "SET jit = off;"
+    # Times can be read in no other style.
+    "SET DateStyle = ISO;"
+    f"SET idle_in_transaction_session_timeout = '{FROZEN_AFTER_SECONDS}s'"
+)
 
 
 class StoreConfig(AppConfig):
@@ -22,7 +29,4 @@ def _set_up_postgresql(connection: BaseDatabaseWrapper, **_: object) -> None:
         from store.timestamps import TimestampLoader
 
         connection.connection.adapters.register_loader("timestamptz", TimestampLoader)
-        # On large tables it would spend longer compiling a page's query than running it.
-        connection.connection.execute(
-            f"SET jit = off; SET idle_in_transaction_session_timeout = '{FROZEN_AFTER_SECONDS}s'"
-        )
+        connection.connection.execute(_POSTGRESQL_SETTINGS)
