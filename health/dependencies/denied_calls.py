@@ -113,7 +113,7 @@ def _of_dns(complaint: Complaint) -> Denial | None:
 
 def _of_call(call: Call, complaint: Complaint) -> Denied | None:
     service, pod, context = call.service, complaint.pod, complaint.context
-    serving, callee = serving_of(service, complaint.context), say("{service:kind}", service=service)
+    serving, callee = serving_of(service, context), say("{service:kind}", service=service)
     if serving is None:
         # The API server, say. The policy goes by its real address and port, which we don't know.
         # Others have no selector because an operator chooses their pods.

@@ -13,11 +13,10 @@ from health.objects.pod import Pod
 from health.objects.service import ServicePort, declared_ports
 from health.pods.memo import once_per
 from health.state.snapshot import Snapshot
-from health.whatif.needs import Label, required_label
+from health.whatif.needs import NAMESPACE_NAME, Label, asks_beyond_the_name, required_label
 from health.wordings.hosts import Address
 
 Direction = Literal["Ingress", "Egress"]
-_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 class Denial(NamedTuple):
@@ -85,7 +84,7 @@ def _denial(
     """`peer` is the pod at the other end, if one is known."""
     if pod.spec.host_network or (isolation := _isolation_of((pod, direction), context)) is None:
         return None
-    labels = isolation.rules if peer is None else [None, *peer.metadata.labels.items(), (_NAME_LABEL, peer.namespace)]
+    labels = [None, *peer.metadata.labels.items(), (NAMESPACE_NAME, peer.namespace)] if peer else isolation.rules
     rules = (rule for label in labels for rule in isolation.rules.get(label, ()))
     return None if any(map(allows, rules)) else Denial(isolation.latest, direction)
 
@@ -97,23 +96,19 @@ def _isolation_of(side: tuple[Pod, Direction], context: Context) -> _Isolation |
     policies = (each for label in (None, *labels.items()) for each in by_label.get((pod.namespace, label), {}).values())
     if not (isolating := [each for each in policies if _isolates(each, direction, labels)]):
         return None
-    rules = defaultdict(list)
-    for rule in (
-        rule for each in isolating for rule in (each.spec.egress if direction == "Egress" else each.spec.ingress)
-    ):
-        for label in set(map(_needed_of, rule.destinations if direction == "Egress" else rule.sources)) or [None]:
+    rules, is_egress = defaultdict(list), direction == "Egress"
+    for rule in (rule for each in isolating for rule in (each.spec.egress if is_egress else each.spec.ingress)):
+        for label in set(map(_label_needed_by, rule.destinations if is_egress else rule.sources)) or [None]:
             rules[label].append(rule)
     return _Isolation(max(isolating, key=lambda each: (str(written_at(each) or ""), each.name)), rules)
 
 
-def _needed_of(peer: Peer) -> Label:
+def _label_needed_by(peer: Peer) -> Label:
     """A label without which no pod is admitted. Of a namespace's labels only its name is sure to be known."""
     if peer.ip_block:
         return None
-    of_namespace = required_label(peer.namespace_selector)
-    return required_label(peer.pod_selector) or (
-        of_namespace if of_namespace and of_namespace[0] == _NAME_LABEL else None
-    )
+    by_name = None if asks_beyond_the_name(peer.namespace_selector) else required_label(peer.namespace_selector)
+    return required_label(peer.pod_selector) or by_name
 
 
 def _isolates(policy: NetworkPolicy, direction: Direction, labels: Mapping[str, str]) -> bool:
@@ -130,8 +125,8 @@ def _admits(peer: Peer, namespace: str, pod: Pod, snapshot: Snapshot) -> bool:
     if (selector := peer.namespace_selector) is None:
         return pod.namespace == namespace
     labels = snapshot.labels_of_namespace(pod.namespace)
-    asked = {*selector.match_labels, *(each.key for each in selector.match_expressions)}
-    return selector.matches({_NAME_LABEL: pod.namespace, **labels}) or not (labels or asked <= {_NAME_LABEL})
+    cannot_be_told = not labels and asks_beyond_the_name(selector)
+    return cannot_be_told or selector.matches({NAMESPACE_NAME: pod.namespace, **labels})
 
 
 def _opens(allowed: PolicyPort, port: ServicePort, callee: Pod) -> bool:

@@ -38,10 +38,12 @@ class SymptomThrottle:
         steady = {root for root in {each.caused_by for each in earlier.values()} if root and self._may_be_steady(root)}
         self._rules_done.add(rule)
         self._trusted |= steady
+        # A workload changes when a pod begins or ceases to serve, even if no status of its own says so.
+        turned = self._context.snapshot.turns
         return {
             subject: each
             for subject, each in earlier.items()
-            if each.caused_by in steady and each.kind != "Node" and subject not in changed
+            if each.caused_by in steady and each.kind != "Node" and subject not in changed and not turned.get(subject)
             if int(each.id[:4], 16) % turns not in due
             # An outage turns critical by time alone, and that pages someone.
             if not each.is_outage or each.severity is Severity.CRITICAL

@@ -20,7 +20,7 @@ def use_key(secret: str) -> None:
 
 def digest_of(value: object) -> str:
     """It starts with a mark of the key that made it."""
-    mark, blank = _made_from(_key)
+    mark, blank = _mark_and_blank_hash(_key)
     hashed = blank.copy()
     hashed.update(msgspec.json.encode(value))
     return mark + hashed.hexdigest()
@@ -32,7 +32,7 @@ def fingerprint_of(value: object) -> bytes:
 
 
 def key_mark() -> str:
-    return _made_from(_key)[0]
+    return _mark_and_blank_hash(_key)[0]
 
 
 def differ(one: str, other: str) -> bool:
@@ -43,7 +43,7 @@ def differ(one: str, other: str) -> bool:
 
 
 @cache
-def _made_from(key: bytes) -> tuple[str, blake2b]:
-    """Its mark, and a hash of nothing to copy."""
+def _mark_and_blank_hash(key: bytes) -> tuple[str, blake2b]:
+    """Copying a keyed hash is cheaper than making one."""
     blank = blake2b(key=key, digest_size=_DIGEST_BYTES)
     return blank.hexdigest()[:_KEY_MARK_LENGTH], blank

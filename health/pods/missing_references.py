@@ -23,10 +23,11 @@ from health.workloads.outage_timing import pod_down_since
 from health.workloads.refusals import refusals
 
 _KINDS = {"secret": "Secret", "configmap": "ConfigMap", "persistentvolumeclaim": "PersistentVolumeClaim"}
-_NOT_FOUND = re.compile(r'(?<![\w.])(secret|configmap|persistentvolumeclaim)s? "([^"]+)" not found', re.IGNORECASE)
+# Without `?a`, IGNORECASE also takes some letters beyond ASCII, and such a word is not in `_KINDS`.
+_NOT_FOUND = re.compile(r'(?<![\w.])(?a:(secret|configmap|persistentvolumeclaim))s? "([^"]+)" not found', re.IGNORECASE)
 # A CSI driver's Secret need not be in the pod's namespace.
 _ELSEWHERE = re.compile(r"secret \S+ in the namespace (\S+)")
-_NO_ENV_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", re.IGNORECASE)
+_NO_ENV_KEY = re.compile(r"couldn't find key (\S+) in (?a:(Secret|ConfigMap)) \S+/(\S+)", re.IGNORECASE)
 _NO_FILE_KEY = re.compile(r"references non-existent (secret|config) key: ([\w.-]+)")
 _VOLUME = re.compile(r'for volume "([^"]+)"')
 _NO_PULL_SECRETS = re.compile(r"Unable to retrieve some image pull secrets \(([^)]*)\)")

@@ -98,6 +98,8 @@ def likeness(pod: Pod) -> tuple[object, ...]:
         id(spec.tolerations),
         id(spec.topology_spread_constraints),
         spec.priority,
+        spec.host_network,
+        spec.scheduler_name,
         pod.status.extended_resource_claim_status is None,
         id(metadata.labels) if metadata.labels else 0,
         id(spec.node_selector) if spec.node_selector else 0,
@@ -142,7 +144,11 @@ def required_label(selector: LabelSelector | None) -> Label:
 
 
 def reads_namespace_labels(term: PodAffinityTerm) -> bool:
-    selector = term.namespace_selector
+    return asks_beyond_the_name(term.namespace_selector)
+
+
+def asks_beyond_the_name(selector: LabelSelector | None) -> bool:
+    """For a selector of namespaces."""
     keys = {*selector.match_labels, *(each.key for each in selector.match_expressions)} if selector else set()
     return bool(keys - {NAMESPACE_NAME})
 

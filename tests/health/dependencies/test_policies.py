@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import ago, manifest
+from tests.support.builders import ago, manifest, merged
 from tests.support.call_builders import app, born, causes, crashing, database, diagnosed, env, unready, well
 from tests.support.pod_builders import cases
 
@@ -48,6 +48,10 @@ POLICIES = {
         [letting_in({"namespaceSelector": {"matchLabels": {"a": "b"}}})],
         None,
     ),
+    "wants a name and a label, and namespaces are not read": (
+        [letting_in({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "pay", "team": "b"}}})],
+        None,
+    ),
     "lets a block of addresses in": ([letting_in({"ipBlock": {"cidr": "10.0.0.0/8"}})], None),
     "opens another port": ([letting_in(SHOP, ports=[{"port": 80}])], "ingress shown"),
     "opens it for UDP": ([letting_in(SHOP, ports=[{"port": 5432, "protocol": "UDP"}])], "ingress shown"),
@@ -90,3 +94,15 @@ def test_the_error_or_the_timing_must_point_at_it_too(pod, item, expected):
 
 def test_a_policy_that_denies_a_healthy_pods_call_is_no_finding():
     assert causes(diagnosed(*database(well()), *app("shop/cart", well(), container=env(DB="db.data")), WALL)) == []
+
+
+@pytest.mark.parametrize("on_the_node", ["first", "second"])
+def test_a_pod_on_its_nodes_network_is_told_from_its_twin(on_the_node):
+    twins = [
+        merged(crashing(590, TIMED_OUT), {"metadata": {"name": name}, "spec": {"hostNetwork": name == on_the_node}})
+        for name in ("first", "second")
+    ]
+
+    findings = diagnosed(*database(well()), *twins, WALL)
+
+    assert [name for name in ("first", "second") if not findings["container-failing", name].caused_by] == [on_the_node]

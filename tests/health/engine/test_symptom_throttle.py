@@ -6,7 +6,19 @@ from health.engine import diagnosis
 from health.policy import Policy
 from health.state.absorb import absorb
 from tests.support import call_builders as calls
-from tests.support.builders import NOW, ago, condition, findings_in, lease, listed, node, pod, snapshot_of
+from tests.support.builders import (
+    NOW,
+    ago,
+    condition,
+    findings_in,
+    lease,
+    listed,
+    merged,
+    node,
+    owned_by,
+    pod,
+    snapshot_of,
+)
 from tests.support.pod_builders import LIVE_NODE
 
 UNREACHABLE = {"conditions": [condition("Ready", "Unknown", since=600)]}
@@ -109,3 +121,27 @@ def test_when_such_a_root_ends_its_callers_are_judged_as_without_the_throttle(mo
 
     assert "has served again" in throttled["container-failing", "web0-r1-0"].summary
     assert throttled == thorough
+
+
+def test_a_workload_that_loses_its_last_pod_is_judged_at_once(monkeypatch):
+    """No status says so for an owner that is not read."""
+    monkeypatch.setattr(diagnosis, "STORM", 10)
+    nodes = [*LIVE_NODE, node("dead", status=UNREACHABLE), lease("dead", age=650)]
+
+    def replicas(state, on):
+        names = [f"thing{number}" for number in range(20)]
+        metadata = [{"name": f"{name}-{on}", "uid": f"{name}-{on}", **owned_by("Thing", name)} for name in names]
+        return [merged(state, {"metadata": each, "spec": {"nodeName": on}}) for each in metadata]
+
+    lost = replicas(calls.unready(600), "dead")
+    snapshot = snapshot_of(*nodes, *lost, *replicas(calls.well(), "worker-1"))
+    before = [each for each in findings_in(snapshot).values() if each.kind == "Thing"]
+    now = NOW + timedelta(seconds=10)
+    changed = absorb(snapshot, listed(*nodes, *lost, *replicas(calls.unready(0), "worker-1")), now).current
+
+    after = [
+        each for each in diagnosis.diagnose(snapshot, now, Policy(), changed=changed).findings if each.kind == "Thing"
+    ]
+
+    assert [(each.cause, bool(each.caused_by)) for each in before] == [("degraded", True)] * 20
+    assert [each.cause for each in after] == ["no-replicas"] * 20

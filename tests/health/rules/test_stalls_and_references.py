@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders import ago, findings_in, manifest, merged, owned_by, pod, snapshot_of
+from tests.support.builders import ago, condition, findings_in, manifest, merged, next_poll, owned_by, pod, snapshot_of
 from tests.support.pod_builders import cases, waiting
 from tests.support.shared_cause_builders import incidents, nodes, starting
 
@@ -97,3 +97,15 @@ def test_a_secret_that_the_kubelet_could_not_fetch_is_not_called_missing():
     state = waiting("CreateContainerConfigError", "failed to sync secret cache: timed out waiting for the condition")
 
     assert causes(found(starting("cart", "w1", state=state)), "reference-missing") == []
+
+
+@pytest.mark.parametrize("said", ['\u017fecret "a" not found', 'conf\u0131gmap "a" not found'])
+def test_letters_that_only_fold_to_a_kind_do_not_stop_a_poll(said):
+    snapshot = snapshot_of(*nodes())
+    findings_in(snapshot)
+    refused = {"conditions": [condition("PodScheduled", "False", 600, reason="Unschedulable", message=said)]}
+
+    findings = next_poll(snapshot, *nodes(), merged(unscheduled("web-1", 600), {"status": refused}), seconds=1)
+
+    assert ("pod-pending", "web-1") in findings
+    assert causes(findings, "reference-missing") == []

@@ -40,13 +40,13 @@ _SQL_PORTS = {1433, 1521, 3306, 5432, 6432, 26257, 27017}
 _OUTSIDE = "Address"
 
 
-def _is_open(finding: Finding) -> bool:
+def _is_an_unexplained_call(finding: Finding) -> bool:
     return finding.detail in _FAILURES and bool(finding.facts.program) and not finding.facts.blames
 
 
 def _groups(context: Context) -> Iterator[Group]:
     found = []
-    for _, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, where=_is_open):
+    for _, finding in pods_with_findings(context, Trouble.CONTAINER_FAILS, where=_is_an_unexplained_call):
         if (complaint := complaint_in(finding, context)) and (crash := complaint.crash):
             release = release_behind(complaint)
             if not (release and release.may_bring_a_host):

@@ -353,3 +353,11 @@ def test_a_slow_clock_does_not_age_a_pod_that_bypassed_the_scheduler():
     subject = creating(610, created=10, status={"startTime": ago(610)})
 
     assert finding_of(RULE, subject, on=(node(), lease(skew=-600))) is None
+
+
+def test_pods_that_differ_only_in_their_scheduler_each_name_their_own():
+    pods = [unscheduled(301, "no room", name, spec={"schedulerName": name}) for name in ("volcano", "yunikorn")]
+
+    findings = findings_in(snapshot_of(*pods))
+
+    assert [name for name in ("volcano", "yunikorn") if f"Scheduler {name}" not in findings[RULE, name].remedy] == []

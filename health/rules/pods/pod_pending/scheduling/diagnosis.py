@@ -71,9 +71,8 @@ def obstacle_for(pod: Pod, message: str, earlier: Finding | None, context: Conte
         fresh = _from_objects(pod, message, context)
         answers[key] = fresh or obstacle_in(read_refusal(message), pod, context), fresh is not None
     obstacle, is_fresh = answers[key]
-    if is_fresh or kept:
-        obstacle = kept if kept and not is_fresh else obstacle
-        return obstacle, PendingFacts(said=said, obstacle=obstacle)
+    if known := obstacle if is_fresh else kept:
+        return known, PendingFacts(said=said, obstacle=known)
     return obstacle, PendingFacts()
 
 
