@@ -65,7 +65,7 @@ def _lead_columns(reader: Scope | None, at: datetime | None) -> dict[str, Coales
     }
 
 
-class IncidentListFilter(StrictFilterSet):
+class IncidentFilter(StrictFilterSet):
     state = OneOf(
         {"open": Q(is_over=False), "ended": Q(is_over=True), "all": Q()},
         default="open",
@@ -99,7 +99,7 @@ class IncidentListFilter(StrictFilterSet):
         return super().filtered()
 
 
-class IncidentFilter(IncidentListFilter):
+class IncidentFilterWithLeads(IncidentFilter):
     """Its rows can always be asked for their `lead_rule` and `lead_cause`."""
 
     def needs_leads(self) -> bool:

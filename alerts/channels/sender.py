@@ -32,7 +32,7 @@ TURN_SECONDS = 4
 FEWEST_ATTEMPTS = 10
 # Each kubelet takes its own time, up to about this, to give its pods an edited ConfigMap.
 EDITS_SPREAD_WITHIN = timedelta(minutes=2)
-_FIRST_READ = 10
+_OLDEST_READ_FIRST = 10
 
 
 def send_due(settings: AlertSettings, clock: Callable[[], datetime]) -> None:
@@ -56,7 +56,7 @@ def _send_next(lane: QuerySet[Message], settings: AlertSettings, clock: Callable
     if not lane.exclude(waiting).exists():
         return False
     # An untried one among the oldest goes before any later one, so a long lane need not be read for each message.
-    oldest = Q(pk__in=lane.order_by("pk").values("pk")[:_FIRST_READ]) | ~Q(sender="")
+    oldest = Q(pk__in=lane.order_by("pk").values("pk")[:_OLDEST_READ_FIRST]) | ~Q(sender="")
     message = _next_among(lane.filter(oldest), waiting, settings, now)
     if message is None or message.attempts:
         message = _next_among(lane, waiting, settings, now)

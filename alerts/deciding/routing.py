@@ -12,7 +12,7 @@ from store.config.route_checks import TEAM
 from store.config.routes import Route
 from store.config.team_templates import for_teams
 
-Test = Callable[[Route, str, Finding, Mapping[str, str]], bool]
+_Test = Callable[[Route, str, Finding, Mapping[str, str]], bool]
 
 
 class Delivery(NamedTuple):
@@ -30,17 +30,17 @@ class Router:
         self._routes = routes
         matches = (match for route in routes for match in (route.match, *route.exclusions))
         self._labels = sorted({key for match in matches for key in match.labels})
-        self._places: dict[tuple[object, ...], list[int]] = {}
+        self._known_places: dict[tuple[object, ...], list[int]] = {}
         self._recipients = cache(lambda place: routes[place].recipients)
         self._for_team = cache(lambda template, team: for_teams(template, [team]))
         self.leaves_out_teams = any(each.team for route in routes for each in route.exclusions)
         self.provides_for = cache(lambda team: any(route.provides_for(team) for route in routes))
 
-    def deliveries(self, alarms: Iterable[Alarm], test: Test, board: Board) -> Iterator[Delivery]:
+    def deliveries(self, alarms: Iterable[Alarm], test: _Test, board: Board) -> Iterator[Delivery]:
         """In the order of the routes."""
         matched = defaultdict(list)
         for alarm in alarms:
-            for place in self._passing(alarm, test, board):
+            for place in self._places_of_routes(alarm, test, board):
                 matched[place].append(alarm)
         for place in sorted(matched):
             route = self._routes[place]
@@ -50,12 +50,14 @@ class Router:
                 else:
                     yield Delivery(route, template, matched[place], route.match.is_by_namespace)
 
-    def _passing(self, alarm: Alarm, test: Test, board: Board) -> list[int]:
+    def _places_of_routes(self, alarm: Alarm, test: _Test, board: Board) -> list[int]:
+        """Of those for which it passes the test. `asked` must hold all that a route can ask of an alarm."""
         labels = map(alarm.labels.get, self._labels)
         asked = (test, board.cluster, alarm.namespace, alarm.team, alarm.rule, alarm.severity, *labels)
-        if (places := self._places.get(asked)) is None:
+        if (places := self._known_places.get(asked)) is None:
             about = (board.cluster, alarm, board.namespace_labels.get(alarm.namespace, {}))
-            places = self._places[asked] = [place for place, route in enumerate(self._routes) if test(route, *about)]
+            places = [place for place, route in enumerate(self._routes) if test(route, *about)]
+            self._known_places[asked] = places
         return places
 
     def _to_each_team(self, route: Route, template: str, alarms: list[Alarm]) -> Iterator[Delivery]:

@@ -15,7 +15,7 @@ from rest_framework.response import Response
 
 from alerts.acknowledgements import LONGEST_COMMENT, acknowledge, withdraw_acknowledgement
 from alerts.deciding.state import Standing
-from alerts.filters import IncidentListFilter
+from alerts.filters import IncidentFilter
 from alerts.history.report import report_of
 from alerts.history.story import story_of
 from alerts.history.timeline import TRACKS, timeline_of
@@ -157,7 +157,7 @@ class IncidentList(ListView):
     """Alarms, grouped as they are mailed: open ones by default, newest first."""
 
     serializer_class = IncidentSerializer
-    filterset_class = IncidentListFilter
+    filterset_class = IncidentFilter
     parameters = (CLUSTER, AT)
 
     def rows(self) -> QuerySet[IncidentRecord]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from alerts.filters import IncidentListFilter
+from alerts.filters import IncidentFilter
 from alerts.history.review.figures import in_words
 from alerts.history.waits import waits_of
 from alerts.ordering import badge_of, ids_worst_first
@@ -26,7 +26,7 @@ LATEST_MESSAGES = 10
 @page("incidents.html")
 def incidents(visit: Visit) -> Content:
     viewpoint, parameters, viewer = visit.viewpoint, visit.parameters, visit.viewpoint.viewer
-    rows = IncidentListFilter(parameters, visible_incidents(viewpoint)).filtered()
+    rows = IncidentFilter(parameters, visible_incidents(viewpoint)).filtered()
     has_period = bool(value_of(parameters, "since") or value_of(parameters, "until"))
     state = value_of(parameters, "state") or ("all" if has_period else "open")
     # Of an earlier time, only the worst severity up to then is known.
@@ -43,9 +43,9 @@ def incidents(visit: Visit) -> Content:
         "incidents": [
             (each, badge_of(each, viewpoint), in_brief(lacks[each.pk]), mail_states[each.pk]) for each in found
         ],
-        "form": form_for(visit, IncidentListFilter, "severity", "rule", "team", "namespace"),
+        "form": form_for(visit, IncidentFilter, "severity", "rule", "team", "namespace"),
         "more_totals": _waits(visit, rows) if has_period else [],
-        "states": IncidentListFilter.base_filters["state"].choices,
+        "states": IncidentFilter.base_filters["state"].choices,
         "state": state,
         "latest": first_rows(visible_messages(viewer).defer("text"), LATEST_MESSAGES),
         "may_operate": viewer.has_role(Role.OPERATOR),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from django.db.models import Count
 
-from alerts.filters import IncidentListFilter
+from alerts.filters import IncidentFilter
 from alerts.queries import visible_incidents
 from dashboard.charts.marks import MOST_MARKS, Mark, marked
 from dashboard.charts.time import tally_chart, watched_range
@@ -29,7 +29,7 @@ def changes(visit: Visit) -> Content:
     chart = tally_chart(visit, "Changes and incidents", over_time, "changes", "kind")
     incidents = visible_incidents(visit.viewpoint).filter(opened_at__range=(span.start, span.end))
     whose = {name: ",".join(visit.filters.get(name, ())) for name in ("namespace", "team")}
-    incidents = IncidentListFilter({"state": "all", **whose}, incidents).filtered()[: MOST_MARKS + 1]
+    incidents = IncidentFilter({"state": "all", **whose}, incidents).filtered()[: MOST_MARKS + 1]
     marks = [Mark(each.opened_at, each.title, visit.links.to_page("incident", each.pk)) for each in incidents]
     if visit.filters.keys() - {*whose, "since", "until"}:
         chart = replace(

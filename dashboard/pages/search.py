@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from alerts.filters import IncidentListFilter
+from alerts.filters import IncidentFilter
 from alerts.queries import visible_incidents
 from dashboard.page_context import Content, Visit, page
 from dashboard.paging import Page, first_rows
@@ -57,9 +57,7 @@ def _beyond_the_lists(visit: Visit, words: str, pods: Iterable[PodVersion]) -> C
         "Deleted pods": [as_found(viewpoint, row) for row in gone_pods],
     }
     return {
-        "ended": first_rows(
-            IncidentListFilter({"search": words, "state": "ended"}, ended).filtered(), RESULTS_OF_A_KIND
-        ),
+        "ended": first_rows(IncidentFilter({"search": words, "state": "ended"}, ended).filtered(), RESULTS_OF_A_KIND),
         "others": {
             title: first_rows([(each, _last_moment_url(visit, each)) for each in rows], RESULTS_OF_A_KIND)
             for title, rows in found.items()

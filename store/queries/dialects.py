@@ -43,8 +43,8 @@ class EpochSeconds(Func):
 def valid_at(moment: datetime) -> Q:
     """The versions that were valid at `moment`.
 
-    This uses the index on the whole period. An index on its start or its end alone would still leave half
-    the history to be read.
+    This uses the index on the whole period. An index on its start or its end alone would still leave half the history
+    to be read.
     """
     if connection.vendor == "postgresql":
         interval = Func(F("valid_from"), F("valid_to"), function="tstzrange")

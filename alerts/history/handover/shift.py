@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from alerts.filters import IncidentListFilter
+from alerts.filters import IncidentFilter
 from alerts.history.review.figures import query_of
 from alerts.history.review.incidents import UNFOLDED
 from alerts.queries import visible_incidents
@@ -46,7 +46,7 @@ class Shift:
 
     def incidents(self, **filters: str) -> QuerySet[Any]:
         """As the list of incidents has them."""
-        return IncidentListFilter(self._chosen | filters, visible_incidents(self.viewpoint)).filtered()
+        return IncidentFilter(self._chosen | filters, visible_incidents(self.viewpoint)).filtered()
 
     @property
     def ended_filters(self) -> dict[str, str]:

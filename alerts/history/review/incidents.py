@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import F, QuerySet
 
 from alerts.deciding.state import Standing
-from alerts.filters import IncidentFilter
+from alerts.filters import IncidentFilterWithLeads
 from alerts.history.review.figures import Figure, Section
 from alerts.history.review.period import Key, Review, ranked
 from alerts.history.waits import waits_of
@@ -50,4 +50,5 @@ def incident_sections(review: Review) -> list[Section]:
 
 def _incidents(review: Review, span: TimeRange) -> QuerySet[Any]:
     """As the list that the figures link to has them."""
-    return IncidentFilter(review.filters(span) | _COUNTED, visible_incidents(review.viewpoint)).filtered().order_by()
+    incidents = IncidentFilterWithLeads(review.filters(span) | _COUNTED, visible_incidents(review.viewpoint))
+    return incidents.filtered().order_by()
