@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.db.models import Count
 from django.utils import timezone
 
@@ -58,10 +57,9 @@ def test_a_pod_that_went_long_ago_is_found_by_the_start_of_its_name(monkeypatch)
     assert found("report") == ["5", "4", "3"]
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize("table", [NodeVersion, PodVersion, WorkloadVersion, FindingVersion])
 def test_sqlite_rewinds_through_the_index_on_the_period(table):
-    if connection.vendor != "sqlite":
-        pytest.skip("PostgreSQL plans by its statistics")
     Cluster.objects.create(name="prod")
     viewpoint = Viewpoint(Viewer("a", Role.VIEWER), at=NOW)
 
