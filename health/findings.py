@@ -42,7 +42,6 @@ class Certainty(StrEnum):
     UNKNOWN = "unknown"
 
 
-SEVERITY_RANKS = {severity: severity.rank for severity in Severity}
 F = TypeVar("F", bound=Facts)
 
 # For keys. They are equal to a finding's `ref` and `workload`, at a fifth of the cost.

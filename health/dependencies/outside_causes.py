@@ -21,7 +21,7 @@ from health.engine.troubles import Trouble
 from health.facts import Facts
 from health.findings import Certainty, Finding, Severity
 from health.objects.pod import Pod
-from health.pods.candidates import earlier_on
+from health.pods.candidates import earlier_on, pod_in
 from health.pods.memo import once_per
 from health.text.parts import NOTHING, Text
 from health.text.saying import joined, listed, say
@@ -65,7 +65,7 @@ def _complaint(pod: Pod, trouble: Trouble, facts: Facts, context: Context) -> Co
 
 
 def complaint_in(finding: Finding, context: Context) -> Complaint | None:
-    pod = context.snapshot.pods.get(finding.ref.key)
+    pod = pod_in(finding, context.snapshot)
     is_there = pod is not None and any(each.name == finding.facts.program for each in pod.all_statuses)
     return _complaint(pod, finding.trouble, finding.facts, context) if pod and is_there and finding.trouble else None
 

@@ -14,7 +14,6 @@ from health.engine.symptom_throttle import SymptomThrottle
 from health.engine.tiers import WorkloadTier, declared_tier
 from health.engine.troubles import RootOfMost
 from health.findings import Finding, Severity, finding_id, title_for
-from health.objects.index import BY_IGNORED_RULES
 from health.objects.meta import Ref
 from health.rules.catalogue import REPORTERS, RULES
 from health.state.snapshot import OTHER_PODS
@@ -30,7 +29,6 @@ class Judging:
 
     def __init__(self, context: Context, throttle: SymptomThrottle | None, on_progress: OnProgress) -> None:
         self._context, self._throttle, self._on_progress = context, throttle, on_progress
-        self._can_be_muted = context.policy.mutes and bool(context.snapshot.indexed(BY_IGNORED_RULES))
         # By id, for each finding that was judged and not carried over.
         self.clues: dict[str, Clues] = {}
 
@@ -116,7 +114,7 @@ class Judging:
         return is_new and not self._context.found.postponed.isdisjoint(suspects)
 
     def _is_wanted(self, finding: Finding) -> bool:
-        if self._can_be_muted and is_ignored(finding, self._context.snapshot):
+        if self._context.policy.mutes and is_ignored(finding, self._context.snapshot):
             return False
         return self._context.policy.is_enabled(finding.rule, finding.namespace)
 

@@ -13,7 +13,7 @@ from health.findings import Certainty, Finding, Severity
 from health.objects.meta import Ref
 from health.rules.catalogue import RULES
 from health.text.parts import NOTHING, Text
-from health.text.storing import Stored, Texts, references_in, texts_from
+from health.text.storing import Stored, Texts, references_in, summary_from, texts_from
 from store.models.versions import CURRENT, Versioned
 
 OPEN = Q(resolved_at__isnull=True)
@@ -93,7 +93,7 @@ class FindingVersion(Versioned):
     @property
     def summary_text(self) -> Text:
         """It needs neither the evidence nor the remedy loaded."""
-        return texts_from(self.summary, (), "", self.marks).summary
+        return summary_from(self.summary, self.marks)
 
     @property
     def impact(self) -> Text:

@@ -12,13 +12,13 @@ from django.db.models.functions import RowNumber
 
 from health.downtime.wording import Lack, losses_line
 from health.engine.grouping import OLD, finding_order, incident_order
-from health.findings import SEVERITY_RANKS, Severity
+from health.findings import Severity
 from health.text.parts import Text
 from store.models import FindingVersion
 from store.queries.viewpoint import Viewpoint
 
 SYMPTOMS_SHOWN = 5
-SEVERITIES = {rank: severity for severity, rank in SEVERITY_RANKS.items()}
+SEVERITIES = {severity.rank: severity for severity in Severity}
 
 
 @dataclass(frozen=True, slots=True)
