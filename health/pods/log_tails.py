@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from health.engine.troubles import Trouble
 from health.findings import Finding
+from health.pods.candidates import pod_in
 from health.state.snapshot import Snapshot
 from health.text.redaction import redacted
 from health.text.shortening import shortened
@@ -61,7 +62,7 @@ def unread_runs(findings: Mapping[str, Finding], snapshot: Snapshot) -> Iterator
 
 def failed_run_in(finding: Finding, snapshot: Snapshot) -> FailedRun | None:
     """The latest, if the finding is about a crash."""
-    pod = snapshot.pods.get(finding.ref.key) if is_a_crash(finding) else None
+    pod = pod_in(finding, snapshot) if is_a_crash(finding) else None
     for status in pod.all_statuses if pod else ():
         if status.name == finding.facts.container:
             ended_at = status.last_run.finished_at if status.last_run else None

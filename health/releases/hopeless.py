@@ -15,6 +15,7 @@ from health.objects.meta import Ref
 from health.objects.pod import Pod
 from health.objects.service import Service
 from health.objects.workloads import Job, Workload
+from health.pods.candidates import pod_in
 from health.pods.scale_ups import autoscalers_word, has_only_fixed_machines, is_in_a_cloud
 from health.releases.progress import STARTING
 from health.releases.quota_room import stays_over_quota
@@ -80,7 +81,7 @@ def is_hopeless(finding: Finding, rollout: Rollout | None, context: Context, cal
 
 def job_it_may_need(finding: Finding, jobs: Iterable[Job], context: Context) -> Job | None:
     """A program crashes until the release's migration is through, and no error of its own need name that."""
-    pod = context.snapshot.pods.get(finding.ref.key) if finding.facts.program else None
+    pod = pod_in(finding, context.snapshot) if finding.facts.program else None
     runs = (each.last_run for each in (pod.all_statuses if pod else ()) if each.name == finding.facts.program)
     began = next((run.started_at for run in runs if run), None)
     if began is None:

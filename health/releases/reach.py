@@ -8,6 +8,7 @@ from health.dependencies.outside_causes import complaint_in
 from health.engine.context import Context
 from health.findings import Finding
 from health.objects.meta import Ref
+from health.pods.candidates import pod_in
 from health.pods.status import readiness_changed_at
 from health.releases.progress import REVISION_KINDS
 from health.releases.symptoms import USUAL_START
@@ -35,7 +36,7 @@ def kinds_around(workloads: Iterable[Ref], findings: Iterable[Finding], context:
     is_held_up = any(context.now - (readiness_changed_at(pod, context) or context.now) > USUAL_START for pod in pods)
     kinds = set(_AROUND_A_POD if is_held_up else ())
     for finding in findings:
-        pod = snapshot.pods.get(finding.ref.key) if finding.kind == "Pod" else None
+        pod = pod_in(finding, snapshot) if finding.kind == "Pod" else None
         kinds.update(_AROUND_A_POD, _AROUND_A_CLAIM if pod and pod.claim_names else ())
         kinds.update(_AROUND_A_WEBHOOK if finding.kind == "Webhook" else ())
         kinds.update({finding.kind} & _NAMED_BY_A_REFUSAL)

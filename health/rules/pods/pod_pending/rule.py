@@ -17,7 +17,7 @@ from health.findings import Certainty, Finding, Severity
 from health.nodes.leaders import is_scheduler_renewing
 from health.objects.meta import Ref, object_key
 from health.objects.pod import PENDING_PODS, TERMINATING_PODS, Pod
-from health.pods.candidates import earlier_on
+from health.pods.candidates import earlier_on, pod_in
 from health.pods.claims import held_up_by, is_multi_attach
 from health.pods.displacement import (
     alarms_on,
@@ -287,7 +287,7 @@ def _terminating_by_claim(context: Context) -> dict[str, list[Pod]]:
 
 def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
     """Pods that one reason of the autoscaler's holds are one incident, which their workloads must follow into."""
-    pod = context.snapshot.pods.get(finding.ref.key) if finding.facts.group_key else None
+    pod = pod_in(finding, context.snapshot) if finding.facts.group_key else None
     return held_up_by([pod], context, Trouble.DOES_NOT_SERVE, Trouble.BAD_ROLLOUT) if pod else ()
 
 

@@ -15,7 +15,7 @@ from health.objects.event import Event
 from health.objects.meta import KubeObject, Ref
 from health.objects.pod import Pod
 from health.objects.storage import PersistentVolumeClaim
-from health.pods.candidates import UNREADY_ON_NODES, earlier_on
+from health.pods.candidates import UNREADY_ON_NODES, earlier_on, pod_in
 from health.pods.claims import (
     claim_names_by_volume,
     claims_of,
@@ -206,7 +206,7 @@ def _fault(pod: Pod, error: _Error, claims: list[PersistentVolumeClaim], context
 
 
 def _explains(finding: Finding, context: Context) -> Iterable[TroubleOf]:
-    pod = context.snapshot.pods.get(finding.ref.key)
+    pod = pod_in(finding, context.snapshot)
     return held_up_by([pod] if pod else [], context, Trouble.DOES_NOT_SERVE)
 
 
