@@ -51,7 +51,8 @@ def measure(count: int) -> float:
             instance.call("migrate")
             workers = [instance.start("worker").popen.pid for _ in range(count)]
             with psycopg.connect(database, autocommit=True) as connection:
-                working = "SELECT count(*) FROM store_workerslot WHERE last_seen_at > joined_at"
+                # By place, since revisions name the second column differently.
+                working = "SELECT count(*) FROM store_workerslot AS slot (number, seen) WHERE seen > joined_at"
                 eventually(lambda: connection.execute(working).fetchone() == (count,), 120)
                 instance.start("beat")
                 polled = "SELECT count(polled_at) FROM store_cluster"
