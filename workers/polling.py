@@ -38,12 +38,12 @@ class Poller:
     mirror: Mirror | None = None
     busy: threading.Lock = field(default_factory=threading.Lock)
 
-    def poll(self, cluster_id: int, target: Target, config: Config) -> bool:
+    def poll(self, cluster_id: int, target: Target, config: Config, turn: str | None = None) -> bool:
         """Whether a poll was stored. It does nothing if the cluster is being polled already, here or elsewhere."""
         if not self.busy.acquire(blocking=False):
             return False
         try:
-            claim = Claim.take(cluster_id)
+            claim = Claim.take(cluster_id, turn)
             stored = claim is not None and self._poll(claim, target, config)
         finally:
             self.busy.release()

@@ -14,9 +14,9 @@ _began: dict[str, float] = {}
 _lock = threading.Lock()
 
 
-def every(seconds: float) -> dict[str, Any]:
+def every(seconds: float, **headers: str) -> dict[str, Any]:
     """The options with which to queue a task that is queued again after that long."""
-    return {"headers": {_HEADER: seconds}}
+    return {"headers": {_HEADER: seconds, **headers}}
 
 
 class RepeatedTask(Task):  # type: ignore[type-arg]

@@ -19,7 +19,7 @@ from health.text.words import some_of
 from store.config import Config
 from store.config.file import current_config
 from store.models import Cluster
-from store.polls.claims import is_due
+from store.polls.claims import is_due, turn_after
 from store.polls.cluster_sync import contexts_in_use, remove_clusters, sync_clusters
 from store.polls.placement import adopt, note_clusters, place_clusters, unwanted_clusters
 from store.upkeep import retention
@@ -55,9 +55,11 @@ def queue_polls() -> None:
     slots = place_clusters()
     # If the workers fall behind, this order lets the clusters take turns, with the dead ones last.
     due = Cluster.objects.filter(is_due(timezone.now())).order_by("failures", "attempted_at")
-    for cluster_id, name in due.values_list("pk", "name"):
+    for cluster_id, name, attempted_at in due.values_list("pk", "name", "attempted_at"):
         route = {"queue": queue_of(slots[cluster_id])} if cluster_id in slots else {}
-        poll_cluster.apply_async((cluster_id, name), **route | every(config.poll_interval.total_seconds()))
+        # In a header, since the previous release's workers would refuse another argument.
+        options = every(config.poll_interval.total_seconds(), turn=turn_after(attempted_at))
+        poll_cluster.apply_async((cluster_id, name), **route | options)
 
 
 @lru_cache(maxsize=1)
@@ -88,7 +90,7 @@ def poll_cluster(cluster_id: int, name: str) -> None:
     if target := current_targets().get(name):
         with _pollers_lock:
             poller = _pollers[name]
-        if not poller.poll(cluster_id, target, config):
+        if not poller.poll(cluster_id, target, config, (poll_cluster.request.headers or {}).get("turn")):
             return
         if own_slot:
             adopt(cluster_id, own_slot)

@@ -30,12 +30,13 @@ class Claim:
         self._renewed = time.monotonic()
 
     @classmethod
-    def take(cls, cluster_id: int) -> "Claim | None":
+    def take(cls, cluster_id: int, turn: str | None = None) -> "Claim | None":
+        """With `turn`, only if no poll has begun since `turn_after` gave that."""
         now = timezone.now()
         with transaction.atomic():
             # A poll that is storing holds the row's lock, even if its claim has run out meanwhile.
             cluster = Cluster.objects.select_for_update(skip_locked=True).filter(is_due(now), pk=cluster_id).first()
-            if cluster is None:
+            if cluster is None or turn not in (None, turn_after(cluster.attempted_at)):
                 return None
             cluster.claim, cluster.claimed_until, cluster.attempted_at = secrets.token_hex(8), now + CLAIM_LENGTH, now
             cluster.save(update_fields=["claim", "claimed_until", "attempted_at"])
@@ -76,6 +77,11 @@ class Claim:
 
     def _row(self) -> QuerySet[Cluster]:
         return Cluster.objects.filter(pk=self.cluster.pk, claim=self.cluster.claim)
+
+
+def turn_after(attempted_at: datetime | None) -> str:
+    """Names a cluster's next poll. All tasks that are queued until it begins are for that one, so none pile up."""
+    return attempted_at.isoformat() if attempted_at else ""
 
 
 def is_due(now: datetime) -> Q:
