@@ -13,9 +13,10 @@ from health.rules.catalogue import RULES
 
 PODS = 50_000
 NODES = PODS // objects.PODS_PER_NODE + 1
+_ERROR = "cannot start: open /var/lib/app/state: permission denied"
 
 
-def write_dump(path: Path, *, is_crashing: bool) -> Path:
+def write_dump(path: Path, *, is_crashing: bool, error: str = "") -> Path:
     workloads = range(PODS // objects.REPLICAS)
     lost = objects.unavailable if is_crashing else dict
     pods = (objects.pod(number, NODES) for number in range(PODS))
@@ -23,7 +24,7 @@ def write_dump(path: Path, *, is_crashing: bool) -> Path:
         "Node": map(objects.node, range(NODES)),
         "Deployment": map(lost, map(objects.deployment, workloads)),
         "ReplicaSet": map(lost, map(objects.replica_set, workloads)),
-        "Pod": map(objects.crashing, pods) if is_crashing else pods,
+        "Pod": (objects.crashing_alone(pod, error) for pod in pods) if is_crashing else pods,
     }
     return write_items(path, kinds)
 
@@ -48,12 +49,14 @@ def main() -> None:
         healthy = cost_of([*CHECK, write_dump(folder / "healthy.json", is_crashing=False)])
         dump = write_dump(folder / "crashing.json", is_crashing=True)
         failing = cost_of([*CHECK, dump])
+        talking = cost_of([*CHECK, write_dump(folder / "talking.json", is_crashing=True, error=_ERROR)])
         others = {rule: {"enabled": False} for rule in RULES if rule != "container-failing"}
         (config := folder / "one-rule.yaml").write_bytes(encode({"rules": others}))
         least = None if Subject.is_earlier else cost_of(["env", f"KUBEVITALS_CONFIG={config}", *CHECK, dump])
-    for name, cost in (("healthy", healthy), ("crashing", failing)):
+    for name, cost in (("healthy", healthy), ("crashing", failing), ("crashing, each with log lines", talking)):
         report(f"{name}: CPU", cost.cpu, "s")
         report(f"{name}: peak memory", cost.peak_mib, "MiB")
     report("crashing / healthy, CPU", failing.cpu / healthy.cpu, "x", 2)
+    report("the same if each has log lines of its own", talking.cpu / healthy.cpu, "x", 2)
     if least:
-        report("the same with no rule but container-failing", least.cpu / healthy.cpu, "x")
+        report("with no log lines, and no rule but container-failing", least.cpu / healthy.cpu, "x")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from random import Random
 from typing import Any
 
 Json = dict[str, Any]
@@ -219,6 +220,16 @@ def crashing(pod: Json, seconds_ago: float = 60, restarts: int = 12, said: str =
     }
     status["conditions"][2:4] = [condition(kind, "False", ended) for kind in ("Ready", "ContainersReady")]
     return pod
+
+
+def crashing_alone(pod: Json, error: str = "") -> Json:
+    """At its own time, and with its own count of restarts. With `error`, its last log lines are its message."""
+    name = pod["metadata"]["name"]
+    chance = Random(name)
+    seconds_ago = chance.randrange(10, 300)
+    at = f"{stamp(seconds_ago)[:-1].replace('T', ' ')},{chance.randrange(1000):03}"
+    said = error and f"{at} INFO starting on {name}\n{at} INFO reading /etc/app/config.yaml\n{at} ERROR {error}"
+    return crashing(pod, seconds_ago, chance.randrange(8, 40), said)
 
 
 def unavailable(workload: Json) -> Json:

@@ -1,8 +1,10 @@
 """What a failing pod's own state and words say about its trouble."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from health.dependencies.onsets import GOOD_RUN, has_been_ready, onset_of, steady_start
 from health.engine.context import Context
@@ -17,6 +19,7 @@ from health.pods.memo import once_per
 from health.pods.siblings import revision_mark, siblings_of
 from health.pods.status import server_time
 from health.wordings.crash_texts import Crash, failure_line, read_crash
+from health.wordings.log_lines import timeless
 
 # A Service's pods are marked not ready, and a change is dated, a little after the fact.
 NOTICED_AFTER = timedelta(minutes=1)
@@ -46,6 +49,26 @@ def last_words_of(run: Terminated | None, log: str | None) -> str:
     return log if log and not read_crash(run.output) and (read_crash(log) or not run.output) else run.output
 
 
+class _Reading(NamedTuple):
+    crash: Crash | None = None
+    # In which it says that it fails. Empty if it says nothing of the kind.
+    line: str = ""
+    # Equal for words that tell of the same calls, whenever they were written.
+    gist: Hashable = None
+
+
+_NO_WORDS = _Reading()
+
+
+@once_per()
+def _read(words: str, context: Context) -> _Reading:
+    """Several rules ask, each about every pod in turn, and a storm has more texts than the parser's cache holds."""
+    crash, line = read_crash(words), failure_line(words)
+    # The other lines count only for an error that gives no address itself.
+    others = words if crash and not any(each.is_surely_one for each in crash.addresses) else ""
+    return _Reading(crash, line, (crash and (crash.detail, crash.addresses), timeless(line), others))
+
+
 @dataclass
 class Complaint:
     pod: Pod
@@ -59,9 +82,7 @@ class Complaint:
 
     def __post_init__(self) -> None:
         self.controller = self.pod.controller
-        self.crash: Crash | None = read_crash(self.words) if self.words else None
-        # In which it says that it fails. Empty if it says nothing of the kind.
-        self.line = failure_line(self.words) if self.words else ""
+        self.crash, self.line, self.gist = _read(self.words, self.context) if self.words else _NO_WORDS
 
     @property
     def is_silent(self) -> bool:
@@ -130,7 +151,7 @@ def container_mark(complaint: Complaint) -> tuple[Ref | None, str]:
 
 def wording_mark(complaint: Complaint) -> tuple[object, ...]:
     """Equal for those that also say the same."""
-    return *container_mark(complaint), complaint.pod.namespace, complaint.trouble, complaint.words, complaint.is_silent
+    return *container_mark(complaint), complaint.pod.namespace, complaint.trouble, complaint.gist, complaint.is_silent
 
 
 @once_per(container_mark)

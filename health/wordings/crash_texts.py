@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from health.util import lazy_re as re
 from health.wordings.hosts import Address, addresses_in
-from health.wordings.log_lines import LONGEST_LINE, statements, unwrapped
+from health.wordings.log_lines import LONGEST_LINE, statements, timeless, unwrapped
 from health.wordings.lookups import LOOKUP_FAILED, host_looked_up
 
 # A line can fit several, as in "could not connect: password authentication failed". The first is the most telling.
@@ -45,7 +45,11 @@ _WORDINGS = {
     r"|server closed the connection|Client\.Timeout exceeded|upstream connect error|no healthy upstream"
     r"|503 service unavailable|database system is (starting up|shutting down|in recovery)|server selection timed? ?out",
 }
-_PATTERNS = {detail: re.compile(wording, re.I) for detail, wording in _WORDINGS.items()}
+# For a line in lower case. With `re.I` they would take three times as long.
+_PATTERNS = {
+    detail: re.compile(re.sub(r"(?<!\\)[A-Z]+", lambda capitals: capitals[0].lower(), wording))
+    for detail, wording in _WORDINGS.items()
+}
 _PASSING = re.compile(
     r"^.{0,60}?\b(WARN|WARNING|WRN|INFO|INF|DEBUG|DBG|NOTICE)\b|^[IW]\d{4} |(level\W{1,3}|\[)(warn|info|debug)"
     # A request that it served, and telemetry that it could not send.
@@ -102,21 +106,42 @@ class Crash(NamedTuple):
     addresses: tuple[Address, ...] = ()
 
 
+class _Sense(NamedTuple):
+    """Of one line."""
+
+    # The known reason that it gives.
+    detail: str | None = None
+    is_own_error: bool = False
+    # No line before it can say why the program ended.
+    clears_earlier: bool = False
+
+
 @lru_cache(maxsize=8192)
 def read_crash(text: str) -> Crash | None:
     """`text` is a termination message or the end of a log. None unless its last lines give a known reason."""
     lines, has_own_error = last_statements(text), False
     for place, line in reversed(list(enumerate(lines))):
-        if _BUG.search(line) or _NO_SUCH_DATABASE.search(line):
+        detail, is_own_error, clears_earlier = _sense_of(timeless(line))
+        if detail and (detail == "disk-full" or not has_own_error):
+            return _from_the_network(detail, lines, place) if detail in _NETWORK else _local(detail, line)
+        if clears_earlier:
             break
-        detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(line)), None)
-        if not (_PASSING.search(line) or (detail in _NETWORK and _TO_A_CLIENT.search(line))):
-            if detail and (detail == "disk-full" or not has_own_error):
-                return _from_the_network(detail, lines, place) if detail in _NETWORK else _local(detail, line)
-            has_own_error |= _OWN_ERROR.search(line) is not None
-        if _OTHER_END.search(line):
-            break
+        has_own_error |= is_own_error
     return None
+
+
+@lru_cache(maxsize=8192)
+def _sense_of(line: str) -> _Sense:
+    if _BUG.search(line) or _NO_SUCH_DATABASE.search(line):
+        return _Sense(clears_earlier=True)
+    clears_earlier = _OTHER_END.search(line) is not None
+    if _PASSING.search(line):
+        return _Sense(clears_earlier=clears_earlier)
+    lowered = line.lower()
+    detail = next((detail for detail, pattern in _PATTERNS.items() if pattern.search(lowered)), None)
+    if detail in _NETWORK and _TO_A_CLIENT.search(line):
+        return _Sense(clears_earlier=clears_earlier)
+    return _Sense(detail, _OWN_ERROR.search(line) is not None, clears_earlier)
 
 
 @lru_cache(maxsize=1024)
@@ -130,8 +155,12 @@ def failure_line(text: str) -> str:
     """The line that gives a known reason, or else the last that speaks of a failure. Empty if none does."""
     if crash := read_crash(text):
         return crash.line
-    failures = (line for line in reversed(last_statements(text)) if _FAILURE.search(line))
-    return next((line for line in failures if not _PASSING.search(line)), "")
+    return next((line for line in reversed(last_statements(text)) if _is_a_failure(timeless(line))), "")
+
+
+@lru_cache(maxsize=8192)
+def _is_a_failure(line: str) -> bool:
+    return _FAILURE.search(line) is not None and not _PASSING.search(line)
 
 
 def is_a_bug(line: str) -> bool:
@@ -161,9 +190,9 @@ def _from_the_network(detail: str, lines: tuple[str, ...], place: int) -> Crash:
         host = next(filter(None, map(host_looked_up, (line, *outers))), "")
         return Crash(detail, line, host, addresses=(Address(host.lower()),) if host else ())
     hints = takewhile(lambda each: each.startswith("\t"), lines[place + 1 :])
-    addresses = _addresses_called(" ".join([line, *map(str.strip, hints)]))
-    for outer in outers:
-        if any(each.is_surely_one for each in addresses) or _PASSING.search(outer) or not _FAILURE.search(outer):
+    addresses = _addresses_called(timeless(" ".join([line, *map(str.strip, hints)])))
+    for outer in map(timeless, outers):
+        if any(each.is_surely_one for each in addresses) or not _is_a_failure(outer):
             break
         addresses += _addresses_called(outer)
     address = next((str(each) for each in addresses if each.is_surely_one), "")
@@ -171,8 +200,9 @@ def _from_the_network(detail: str, lines: tuple[str, ...], place: int) -> Crash:
     return Crash(detail, line, target, addresses=tuple(dict.fromkeys(addresses)))
 
 
-def _addresses_called(line: str) -> list[Address]:
-    return [*addresses_in(_NOT_CALLED.sub("", line)), *([Address("localhost")] if _IN_ITS_POD.search(line) else [])]
+@lru_cache(maxsize=4096)
+def _addresses_called(line: str) -> tuple[Address, ...]:
+    return *addresses_in(_NOT_CALLED.sub("", line)), *([Address("localhost")] if _IN_ITS_POD.search(line) else [])
 
 
 def _local(detail: str, line: str) -> Crash:

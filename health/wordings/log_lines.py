@@ -15,6 +15,9 @@ _LAST_LINES = 10
 # As `kubectl logs --prefix --timestamps` and the runtime's own log files start a line.
 _PREFIX = re.compile(r"^(\[pod/\S+\] )?(\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)( std(out|err) [FP])?( |$))?")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# It begins at the first colon, which is quick to look for.
+_CLOCK = re.compile(r":(?<=(?<![\d.])\d\d:)[0-5]\d:[0-6]\d(?!\d)([.,]\d+)?")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _FRAME = re.compile(
     r"\s*+(at |from \S+:\d|File \"|(\.\.\.|…) \d+ |goroutine \d|created by \S+|#\d+ |\S+\.(go|s):\d+( \+0x.*)?$"
     r"|[\w./*()\[\]-]+\([^\"]*\)$|--- End of |Traceback \(most|During handling of|The above exception|Node\.js v\d"
@@ -43,6 +46,11 @@ def unwrapped(text: str) -> list[str]:
         lines += _lines_of(record) if record else [line]
     # A whole log is too large for the cache.
     return redacted.__wrapped__("\n".join(lines)).splitlines()
+
+
+def timeless(line: str) -> str:
+    """With zeros for the minutes and seconds of its times. Replicas then say the same, which need be read only once."""
+    return _CLOCK.sub(lambda clock: clock[0].translate(_ZEROS), line)
 
 
 def statements(lines: Sequence[str]) -> list[int]:

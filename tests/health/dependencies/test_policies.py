@@ -1,5 +1,6 @@
 import pytest
 
+from health.dependencies import denied_calls
 from tests.support.builders import ago, manifest, merged
 from tests.support.call_builders import app, born, causes, crashing, database, diagnosed, env, unready, well
 from tests.support.pod_builders import cases
@@ -106,3 +107,11 @@ def test_a_pod_on_its_nodes_network_is_told_from_its_twin(on_the_node):
     findings = diagnosed(*database(well()), *twins, WALL)
 
     assert [name for name in ("first", "second") if not findings["container-failing", name].caused_by] == [on_the_node]
+
+
+def test_policies_are_tried_once_for_replicas_that_log_the_same_error_at_their_own_times(monkeypatch):
+    tried = []
+    monkeypatch.setattr(denied_calls, "denial_between", lambda pod, *rest: tried.append(pod.name))
+    pods = [crashing(200, f"starting on pod {number}\n03:15:0{number} {TIMED_OUT}") for number in range(5)]
+    diagnosed(*database(well()), *app("shop/cart", *pods), policy("data", ingress=[]))
+    assert len(set(tried)) == 1

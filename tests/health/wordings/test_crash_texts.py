@@ -4,7 +4,9 @@ import time
 import pytest
 
 from health.pods.log_tails import last_lines, tail_of
+from health.wordings import crash_texts
 from health.wordings.crash_texts import failure_line, read_crash
+from health.wordings.hosts import addresses_in
 from tests.support.builders import findings_in, merged, snapshot_of
 from tests.support.call_builders import app, diagnosed
 from tests.support.shared_cause_builders import crashing, nodes
@@ -217,3 +219,12 @@ def test_a_termination_message_is_quoted_by_the_line_that_says_why():
     assert [line for line in of_workload.evidence if "ended with" in line] == [
         "Container app ended with the message: IllegalStateException: no licence"
     ]
+
+
+@pytest.mark.parametrize("stamp", ["2030/01/31 03:15:{:02}", "2030-01-31 03:15:07,{:03}", "E0131 03:15:07.{:06} 1"])
+def test_lines_that_differ_only_in_their_time_are_read_once(stamp, monkeypatch):
+    read = []
+    monkeypatch.setattr(crash_texts, "addresses_in", lambda line: read.append(line) or addresses_in(line))
+    lines = [f"{stamp.format(number)} dial tcp 10.0.0.12:5432: connection refused" for number in range(20)]
+    assert [(crash.line, crash.target) for crash in map(read_crash, lines)] == [(it, "10.0.0.12:5432") for it in lines]
+    assert len(read) == 1

@@ -21,6 +21,7 @@ from health.text.parts import NOTHING, Text
 from health.text.saying import our_words, quote, say
 from health.util.quantity import format_amount
 from health.wordings.crash_texts import Crash, read_crash
+from health.wordings.log_lines import timeless
 from health.wordings.lookups import is_unanswered_lookup
 
 EXIT_CODES = {
@@ -78,7 +79,7 @@ def explain_crash(pod: Pod, container: str, run: Terminated, log: str, context: 
     if crash and crash.detail == "port-in-use":
         return _port_conflict(pod, container, crash, line, context)
     if crash and crash.detail != "architecture":
-        why, step = _in_words((crash, pod), context)
+        why, step = _in_words((crash._replace(line=timeless(crash.line)), pod), context)
         return Explanation(crash.detail, why, [step], [line])
     return _other_cpu(pod, run, crash, context) or _by_exit_code(pod, container, run)
 
