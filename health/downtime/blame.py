@@ -1,7 +1,7 @@
 """Which incident a workload's shortfall belongs to. At any one time there is at most one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -25,15 +25,14 @@ SAME_LOSS = timedelta(seconds=5)
 
 
 class Blame:
-    """Of one poll. The findings must have their groups."""
+    """Of one poll. `context.found` must have their groups."""
 
-    def __init__(self, findings: Sequence[Finding], away_nodes: Container[str], context: Context) -> None:
-        self._findings, self._away, self._context = findings, away_nodes, context
-        self._incidents = {finding.group for finding in findings if finding.severity.is_alarm}
+    def __init__(self, away_nodes: Container[str], context: Context) -> None:
+        self._away, self._context = away_nodes, context
 
     def finding_for(self, spell: Spell) -> Finding | None:
         """One whose group has an alarm in it."""
-        suspects = (each for each in self._suspects(spell) if each.group in self._incidents)
+        suspects = (each for each in self._suspects(spell) if each.severity.is_alarm or each.group in self._incidents)
         return next((each for each in suspects if spell.end is None or each.since <= spell.end), None)
 
     def is_new(self, group: str) -> bool:
@@ -66,8 +65,7 @@ class Blame:
         return spell.node in self._away and spell.subject in workloads_on(spell.node, self._context)
 
     def _about(self, subject: Ref, *troubles: Trouble) -> list[Finding]:
-        found = (self._context.found.get(trouble, subject) for trouble in troubles)
-        return [self._by_id[finding.id] for finding in found if finding]
+        return [finding for trouble in troubles if (finding := self._context.found.get(trouble, subject))]
 
     def _on_its_pods(self, spell: Spell) -> list[Finding]:
         """Those of the group that most are in come first."""
@@ -90,13 +88,13 @@ class Blame:
         return {each.group for each in self._context.snapshot.open_findings.values() if each.severity.is_alarm}
 
     @cached_property
-    def _by_id(self) -> dict[str, Finding]:
-        return {finding.id: finding for finding in self._findings}
+    def _incidents(self) -> set[str]:
+        return {each.group for each in self._context.found.by_id.values() if each.severity.is_alarm}
 
     @cached_property
     def _of_pods(self) -> dict[Ref, list[Finding]]:
         by_workload = defaultdict(list)
-        for finding in self._findings:
+        for finding in self._context.found.by_id.values():
             if finding.trouble in _OF_A_POD:
                 by_workload[workload_key(finding)].append(finding)
         return by_workload

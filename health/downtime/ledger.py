@@ -1,7 +1,7 @@
 """Carry the downtime ledger on by one poll."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from health.downtime.away_nodes import away_nodes, back_at, down_nodes, workloads_on
@@ -10,7 +10,6 @@ from health.downtime.counting import Count, Counting
 from health.downtime.record import Record
 from health.downtime.spells import Downtime, Spell
 from health.engine.context import Context
-from health.findings import Finding
 from health.objects.meta import Ref
 from health.objects.workloads import Job, Workload
 from health.text.words import one_line
@@ -22,12 +21,12 @@ _SHORT = LongRunning(where=lambda each: each.available < each.desired)
 
 
 class Ledger:
-    """Of one poll. The findings must have their groups."""
+    """Of one poll. `context.found` must have their groups."""
 
-    def __init__(self, findings: Sequence[Finding], context: Context) -> None:
+    def __init__(self, context: Context) -> None:
         self._poll_before = context.snapshot.previous_poll_at or context.now
         self._away = away_nodes(context)
-        self._context, self._blame = context, Blame(findings, self._away, context)
+        self._context, self._blame = context, Blame(self._away, context)
         self._counting = Counting(context, self._away, down_nodes(self._away, context))
         self._downtime = Downtime(away_nodes=self._away)
 

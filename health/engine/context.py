@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import wraps
 from typing import Any, TypeVar
 
-from health.engine.finding_index import FindingIndex, FoundSoFar
+from health.engine.finding_index import FoundSoFar
 from health.engine.thresholds import Thresholds
 from health.objects.meta import Ref
 from health.policy import Policy
@@ -25,7 +25,7 @@ class Context:
         self.policy = policy.knowing(snapshot.labels_of_namespace)
         self.cluster = Ref("Cluster", "", snapshot.cluster or "cluster")
         # The open findings as the poll before left them.
-        self.earlier = FindingIndex(snapshot.open_findings.values())
+        self.earlier = snapshot.findings
         self.found = FoundSoFar()
         self.not_checked: list[str] = []
         self.remembered: dict[object, Any] = {}
@@ -40,6 +40,9 @@ class Context:
     def close(self) -> None:
         """Much of what it remembers refers back to it, and would wait long for the garbage collector."""
         self.remembered.clear()
+        # `found` lives on as the next poll's `earlier`.
+        self.found.awake.clear()
+        self.found.explainers.clear()
 
     def cannot_check(self, what: str) -> None:
         """Every reader is shown it, so it names no object in a namespace."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -12,14 +13,15 @@ from health.downtime.ledger import Ledger
 from health.downtime.spells import Downtime
 from health.engine.context import Context
 from health.engine.endings import Ending
-from health.engine.grouping import grouped
-from health.engine.impact import with_impact
+from health.engine.finding_index import FindingIndex
+from health.engine.grouping import form_groups
+from health.engine.impact import add_impact
 from health.engine.judging import Judging
 from health.engine.linking import choose_roots
 from health.engine.outcomes import Outcomes
 from health.engine.rule import Rule
 from health.engine.symptom_throttle import STORM, SymptomThrottle
-from health.engine.teams import with_teams
+from health.engine.teams import name_teams
 from health.findings import Finding
 from health.nodes.kubelet_liveness import silent_nodes
 from health.objects.meta import Ref
@@ -29,9 +31,8 @@ from health.state.snapshot import Snapshot
 from health.util.progress import OnProgress, unreported
 
 
-class Diagnosis(Struct, frozen=True):
-    # Worst first, except in a poll of a storm, which has no use for an order.
-    findings: list[Finding]
+class Diagnosis(Struct, frozen=True, dict=True):
+    found: FindingIndex
     not_checked: list[str]
     silent_nodes: set[str]
     # The part of `not_checked` that comes from costly rules. It still holds at the polls that skip them.
@@ -43,6 +44,11 @@ class Diagnosis(Struct, frozen=True):
     settled: dict[str, Ending] = {}
     # The next `Snapshot.unconfirmed`.
     unconfirmed: dict[str, tuple[Finding, datetime]] = {}
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Worst first."""
+        return sorted(self.found.by_id.values(), key=lambda f: (-f.severity.rank, f.since, f.rule, f.namespace, f.name))
 
 
 def diagnose(
@@ -73,16 +79,15 @@ def diagnose(
         context.close()
     roots = choose_roots(context, judging.clues, {rule.id: rule.layer for rule in rules})
     advice_rules = {rule.id for rule in rules if rule.costly}
-    findings = grouped(snapshot.cluster, context.found.by_id.values(), roots, advice_rules)
-    downtime = Ledger(findings, context).carry_on()
-    findings = with_teams(with_impact(findings, downtime, context), context)
-    if not is_storm:
-        findings.sort(key=lambda f: (-f.severity.rank, f.since, f.rule, f.namespace, f.name))
+    form_groups(snapshot.cluster, context.found, roots, advice_rules)
+    downtime = Ledger(context).carry_on()
+    add_impact(downtime, context)
+    name_teams(context)
     silent = silent_nodes(context) & snapshot.nodes.keys()
     not_checked = [*blind_spots(snapshot, rules), *context.not_checked]
-    diagnosis = Diagnosis(findings, not_checked, silent, advice_notes, downtime)
+    diagnosis = Diagnosis(context.found, not_checked, silent, advice_notes, downtime)
     if not is_partial:
-        outcomes = Outcomes(context, {each.id: each for each in findings})
+        outcomes = Outcomes(context, context.found.by_id)
         diagnosis = replace(
             diagnosis,
             endings=outcomes.of_just_ended(),

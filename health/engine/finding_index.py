@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from itertools import groupby
-from operator import attrgetter
 
 from health.engine.troubles import Trouble, TroubleOf
 from health.findings import Finding, subject_key
@@ -12,11 +10,12 @@ from health.objects.meta import Ref
 
 class FindingIndex:
     def __init__(self, findings: Iterable[Finding] = ()) -> None:
+        self.by_id: dict[str, Finding] = {}
         self._by_rule: dict[str, dict[Ref, Finding]] = {}
         # What the rules that have yet to run report.
         self.to_come: set[Trouble | None] = set()
-        for _, of_one_rule in groupby(findings, attrgetter("rule")):
-            self._put(list(of_one_rule))
+        for finding in findings:
+            self.put(finding)
 
     def get(self, rule: str, subject: Ref) -> Finding | None:
         return (self._by_rule.get(rule) or self.by_subject(rule)).get(subject)
@@ -29,15 +28,15 @@ class FindingIndex:
             raise LookupError(f"{rule!r} is not known yet: it is missing from the `after` of the rule that asks")
         return self._by_rule.get(rule) or {}
 
-    def _put(self, findings: list[Finding]) -> None:
-        """All are of one rule."""
-        self._table_for(findings[0]).update(zip(map(subject_key, findings), findings, strict=True))
-
-    def _table_for(self, finding: Finding) -> dict[Ref, Finding]:
+    def put(self, finding: Finding, subject: Ref | None = None) -> None:
+        """In place of the one with its id. `subject` is its `ref`, if that is at hand."""
         table = self._by_rule.get(finding.rule)
         if table is None:
             table = self._by_rule[finding.rule] = self._by_rule[finding.trouble or finding.rule] = {}
-        return table
+        table[subject or subject_key(finding)] = self.by_id[finding.id] = finding
+
+    def root_of(self, finding_id: str) -> str | None:
+        return self.by_id[finding_id].caused_by
 
 
 class FoundSoFar(FindingIndex):
@@ -45,14 +44,20 @@ class FoundSoFar(FindingIndex):
 
     def __init__(self) -> None:
         super().__init__()
-        self.by_id: dict[str, Finding] = {}
+        # The ids of all but the symptoms that rest, which keep their root.
+        self.awake: dict[str, None] = {}
+        self.roots_of_resting: set[str] = set()
         self.explainers: defaultdict[TroubleOf, list[Finding]] = defaultdict(list)
         # Troubles whose finding would open now, but for the time that kubelets get after the API server was away.
         self.postponed: set[TroubleOf] = set()
 
     def add(self, finding: Finding, explains: Iterable[TroubleOf]) -> None:
-        self._table_for(finding)[subject_key(finding)] = self.by_id[finding.id] = finding
-        for trouble in explains:
+        self.put(finding)
+        self.awake[finding.id] = None
+        self.note_explained(finding, explains)
+
+    def note_explained(self, finding: Finding, troubles: Iterable[TroubleOf]) -> None:
+        for trouble in troubles:
             self.explainers[trouble].append(finding)
 
     def accounting_for(self, trouble: TroubleOf) -> list[Finding]:

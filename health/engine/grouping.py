@@ -1,7 +1,7 @@
 """What an incident is: the findings with one `group`. `check`, the pages, REST, silences and messages all go by it."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import blake2b
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from health.downtime.spells import Spell
 from health.downtime.wording import Lack, impact_order
+from health.engine.finding_index import FindingIndex
 from health.engine.troubles import Trouble
 from health.findings import Finding
 
@@ -20,49 +21,49 @@ OLD = timedelta(days=1)
 
 
 class Tops:
-    """The uppermost root of each finding, at a cost that doesn't grow with the chain. `roots` may gain entries."""
+    """The uppermost root of each finding, at a cost that doesn't grow with the chain. A top may still get a root."""
 
-    def __init__(self, roots: Mapping[str, str]) -> None:
-        self._roots = roots
+    def __init__(self, root_of: Callable[[str], str | None]) -> None:
+        self._root_of = root_of
         self._shortcuts: dict[str, str] = {}
 
     def of(self, finding_id: str) -> str:
         passed = []
-        while finding_id in self._roots:
+        while above := self._shortcuts.get(finding_id) or self._root_of(finding_id):
             passed.append(finding_id)
-            finding_id = self._shortcuts.get(finding_id) or self._roots[finding_id]
+            finding_id = above
         self._shortcuts.update(dict.fromkeys(passed[:-1], finding_id))
         return finding_id
 
 
-def grouped(
-    cluster: str, findings: Iterable[Finding], roots: Mapping[str, str], advice_rules: Container[str] = ()
-) -> list[Finding]:
-    """The findings with their `caused_by` and `group` filled in. A symptom is in the group of its uppermost root."""
-    by_id = {finding.id: finding for finding in findings}
+def roots_over(found: FindingIndex, roots: Mapping[str, str | None]) -> Callable[[str], str | None]:
+    """A finding that has no entry in `roots` keeps the root that it has."""
+    return lambda finding_id: roots[finding_id] if finding_id in roots else found.root_of(finding_id)
 
-    does_not_serve = Trouble.DOES_NOT_SERVE
-    outages = {each.ref: each.id for each in by_id.values() if each.trouble is does_not_serve and each.id in roots}
 
-    top_of = Tops(roots).of
+def form_groups(
+    cluster: str, found: FindingIndex, roots: Mapping[str, str | None], advice_rules: Container[str] = ()
+) -> None:
+    """Gives the findings in `roots` that `caused_by`, and each finding the `group` of its uppermost root."""
+    by_id, root_of = found.by_id, roots_over(found, roots)
+    top_of = Tops(root_of).of
 
     @cache
     def group_below(root_id: str) -> str:
         top = by_id[top_of(root_id)]
         # With no cause of its own to tell, a pod's trouble stays with its workload's outage.
-        if top.cause == "unknown" and top.kind == "Pod" and top.workload in outages:
-            top = by_id[top_of(outages[top.workload])]
+        if top.cause == "unknown" and top.kind == "Pod" and top.workload:
+            outage = found.get(Trouble.DOES_NOT_SERVE, top.workload)
+            top = by_id[top_of(outage.id)] if outage and root_of(outage.id) else top
         # Advice and past events get a group of their own, apart from the workload's outage.
         is_aside = not top.severity.is_alarm and (top.is_past_event or top.rule in advice_rules)
         return _group_key(cluster, f"{top.rule}/{subject_of(top)}" if is_aside and top.namespace else subject_of(top))
 
-    result = []
-    for finding in by_id.values():
-        root = roots.get(finding.id)
+    for finding in list(by_id.values()):
+        root = roots.get(finding.id, finding.caused_by)
         group = group_below(root or finding.id)
-        is_same = root == finding.caused_by and group == finding.group
-        result.append(finding if is_same else replace(finding, caused_by=root, group=group))
-    return result
+        if root != finding.caused_by or group != finding.group:
+            found.put(replace(finding, caused_by=root, group=group))
 
 
 def _group_key(cluster: str, subject: str) -> str:

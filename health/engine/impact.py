@@ -1,7 +1,8 @@
 """Say on each incident's root which workloads are down or short, and by what chain, so that folding hides nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -20,36 +21,55 @@ from health.text.storing import Texts
 from health.text.words import count_of
 from health.workloads.owners import workload_at
 
+# All that decides a finding's place in a chain.
+_place_of = attrgetter("caused_by", "group", "severity", "since", "is_past_event", "workload_kind", "workload_name")
 
-def with_impact(findings: Iterable[Finding], downtime: Downtime, context: Context) -> list[Finding]:
-    """The findings must be as `grouped` returns them."""
-    by_id = {finding.id: finding for finding in findings}
+
+def add_impact(downtime: Downtime, context: Context) -> None:
+    """To `context.found`, which must have their groups."""
+    found, by_id = context.found, context.found.by_id
     touched: defaultdict[str, set[Ref]] = defaultdict(set)
     symptoms: defaultdict[str, list[Finding]] = defaultdict(list)
 
     by_root = defaultdict(list)
     for finding in by_id.values():
         by_root[finding.caused_by].append(finding)
-    top_of = Tops({each.id: each.caused_by for each in by_id.values() if each.caused_by}).of
+    top_of = Tops(found.root_of).of
     for root_id, explained in by_root.items():
         if root_id:
             symptoms[top_of(root_id)] += explained
     for top_id, explained in symptoms.items():
         if workloads := _workloads_in(by_id[top_id], explained):
             touched[top_id] = workloads
-    for finding in by_id.values():
+    # A node's findings never rest.
+    awake = [by_id[each] for each in found.awake]
+    for finding in awake:
         if finding.kind == "Node" and finding.severity.is_alarm:
             # Pods that a node took with it have no finding of their own for the first minutes.
             touched[top_of(finding.id)].update(_stranded_on(finding.name, context))
     for workload, tie in downtime.ties.items():
         if by_id[tie].kind == "Node" and workload.kind != "Node":
             touched[top_of(tie)].add(workload)
-    return [
-        _described(finding, touched[finding.id], _chain(finding, symptoms[finding.id]), downtime, context)
-        if finding.id in touched or finding.id in symptoms or finding.facts.has_impact or finding.facts.has_chain
-        else finding
-        for finding in by_id.values()
-    ]
+    stirred = _stirred_groups(awake, context) if found.roots_of_resting else None
+    for each in awake:
+        if each.id in touched or each.id in symptoms or each.facts.has_impact or each.facts.has_chain:
+            is_as_before = stirred is not None and each.group not in stirred
+            chain = _chain_in(context.earlier.by_id[each.id]) if is_as_before else _chain(each, symptoms[each.id])
+            found.put(_described(each, touched[each.id], chain, downtime, context))
+
+
+def _stirred_groups(awake: list[Finding], context: Context) -> set[str]:
+    """Those in which a finding has opened, ended or moved. Any other's chain is as it was."""
+    before = context.earlier.by_id
+    groups = {before[each].group for each in before.keys() - context.found.by_id.keys()}
+    for finding in awake:
+        if (earlier := before.get(finding.id)) is None or _place_of(earlier) != _place_of(finding):
+            groups |= {finding.group, (earlier or finding).group}
+    return groups
+
+
+def _chain_in(root: Finding) -> Text:
+    return root.texts.evidence[root.facts.has_impact] if root.facts.has_chain else NOTHING
 
 
 def _workloads_in(top: Finding, symptoms: list[Finding]) -> set[Ref]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from health.engine.context import Context
 from health.engine.ignoring import is_ignored
 from health.engine.linking import Clues
-from health.engine.rule import UNDECIDED, Rule, Verdict
+from health.engine.rule import UNDECIDED, Rule, Verdict, explains_nothing
 from health.engine.symptom_throttle import SymptomThrottle
 from health.engine.tiers import WorkloadTier, declared_tier
 from health.engine.troubles import RootOfMost
@@ -52,7 +52,7 @@ class Judging:
 
     def _apply(self, rule: Rule[Any]) -> None:
         """One odd object must not hide the findings on all others, so any error is reported and passed over."""
-        context, failed = self._context, 0
+        context, found, failed = self._context, self._context.found, 0
         # Only the first is kept: an error holds on to every frame that it passed through.
         first_failure: tuple[Ref, Exception] | None = None
         try:
@@ -65,7 +65,9 @@ class Judging:
         for candidate in reporting(candidates, self._on_progress):
             subject = candidate.ref
             if standing := resting.get(subject):
-                context.found.add(standing, rule.explains(standing, context))
+                found.put(standing, subject)
+                if rule.explains is not explains_nothing:
+                    found.note_explained(standing, rule.explains(standing, context))
                 continue
             try:
                 verdict = rule.judge(candidate, context)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from health.engine.context import Context
-from health.engine.grouping import Tops
+from health.engine.grouping import Tops, roots_over
 from health.engine.troubles import REPORTING_LAG, Layer, RootOfMost, Shown, Suspect
 from health.findings import Finding
 
@@ -19,15 +19,18 @@ class Clues(Struct, frozen=True, gc=False):
     is_dated: bool
 
 
-def choose_roots(context: Context, clues: Mapping[str, Clues], layers: Mapping[str, Layer]) -> dict[str, str]:
-    """The id of each symptom's root, by the symptom's id. No finding is its own root, however far one follows them.
+def choose_roots(context: Context, clues: Mapping[str, Clues], layers: Mapping[str, Layer]) -> dict[str, str | None]:
+    """By id, the root of each finding that doesn't rest. No finding is its own root, however far one follows them.
 
     `clues` has an entry for each finding that was judged in this poll. The others keep the root that they had.
     `layers` is by rule.
     """
-    links, found = _Links(context, clues, layers), context.found
+    found = context.found
     by_id, explained = found.by_id, {trouble for trouble, _ in found.explainers}
-    for finding in by_id.values():
+    # One that rests may have got a better root.
+    found.awake |= {picked.id: None for trouble in found.explainers if (picked := found.get(*trouble))}
+    links = _Links(context, clues, layers)
+    for finding in map(by_id.__getitem__, links.roots):
         if own := clues.get(finding.id):
             candidates = links.first_accounting_for(finding, own.suspects)
         else:
@@ -40,7 +43,7 @@ def choose_roots(context: Context, clues: Mapping[str, Clues], layers: Mapping[s
     # Votes come last, as they count the links of others.
     for finding_id, each in clues.items():
         for vote in each.suspects:
-            if isinstance(vote, RootOfMost) and finding_id not in links.roots:
+            if isinstance(vote, RootOfMost) and not links.roots[finding_id]:
                 links.link(found.by_id[finding_id], links.winners(vote, found.by_id[finding_id]))
     return links.roots
 
@@ -49,9 +52,10 @@ class _Links:
     def __init__(self, context: Context, clues: Mapping[str, Clues], layers: Mapping[str, Layer]) -> None:
         self._found, self._earlier, self._layers = context.found, context.earlier, layers
         self._undated = {finding_id for finding_id, each in clues.items() if not each.is_dated}
-        self.roots: dict[str, str] = {}
-        self._tops = Tops(self.roots)
-        self._explaining: set[str] = set()
+        self.roots: dict[str, str | None] = dict.fromkeys(context.found.awake)
+        self._root_of = roots_over(context.found, self.roots)
+        self._tops = Tops(self._root_of)
+        self._explaining = set(context.found.roots_of_resting)
 
     def first_accounting_for(self, symptom: Finding, suspects: Iterable[Suspect]) -> list[Finding]:
         for suspect in suspects:
@@ -89,6 +93,5 @@ class _Links:
                 yield root
 
     def _above(self, finding_id: str) -> Iterator[str]:
-        while finding_id in self.roots:
-            finding_id = self.roots[finding_id]
-            yield finding_id
+        while root_id := self._root_of(finding_id):
+            yield (finding_id := root_id)

@@ -26,7 +26,7 @@ class Outcomes:
         self._wellness = Wellness(context)
         self._rules = with_checks(context.policy.checks.values())
         snapshot = context.snapshot
-        self._just_ended = [each for each in snapshot.open_findings.values() if each.id not in still_open]
+        self._just_ended = [each for key, each in snapshot.open_findings.items() if key not in still_open]
         self._waiting = {
             each.id: (each, ended_at)
             for each, ended_at in snapshot.unconfirmed.values()

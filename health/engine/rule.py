@@ -100,6 +100,10 @@ class Cause:
         return our_words(self.action)
 
 
+def explains_nothing(finding: Finding, context: Context) -> Iterable[TroubleOf]:
+    return ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rule(Generic[S]):
     id: str
@@ -129,7 +133,7 @@ class Rule(Generic[S]):
     # The troubles that it asks `context.found` for. The rules that report them run first.
     after: tuple[Trouble, ...] = ()
     # What a finding of this rule explains. It may be one from an earlier poll, so go by its cause and `facts`.
-    explains: Callable[[Finding, Context], Iterable[TroubleOf]] = lambda finding, context: ()
+    explains: Callable[[Finding, Context], Iterable[TroubleOf]] = explains_nothing
     layer: Layer = Layer.POD
     # For a trouble that a Ready object can have: whether it is seen to be over. None leaves it to the object's state.
     is_mended: Callable[[Finding, Context], bool | None] = lambda finding, context: None

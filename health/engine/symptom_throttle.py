@@ -30,14 +30,13 @@ class SymptomThrottle:
             self._turns *= 2
         self._due = _turns_between(context.snapshot.previous_poll_at or context.now, context.now, self._turns)
         self._rules_done: set[str] = set()
-        self._trusted: set[str] = set()
 
     def resting(self, rule: str) -> dict[Ref, Finding]:
         """By subject, the rule's earlier findings that need not be judged in this poll. Ask as the rule begins."""
         earlier, changed, turns, due = self._context.earlier.by_subject(rule), self._changed, self._turns, self._due
         steady = {root for root in {each.caused_by for each in earlier.values()} if root and self._may_be_steady(root)}
         self._rules_done.add(rule)
-        self._trusted |= steady
+        self._context.found.roots_of_resting |= steady
         # A workload changes when a pod begins or ceases to serve, even if no status of its own says so.
         turned = self._context.snapshot.turns
         return {
@@ -51,7 +50,7 @@ class SymptomThrottle:
 
     def has_trusted_wrongly(self) -> bool:
         """Ask once all rules have run. If so, they must run again, with no trust."""
-        return not all(map(self._is_steady, self._trusted))
+        return not all(map(self._is_steady, self._context.found.roots_of_resting))
 
     def _may_be_steady(self, root_id: str) -> bool:
         """A root that is judged after its symptoms, as a database is after its callers' pods, is taken on trust."""

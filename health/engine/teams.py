@@ -1,16 +1,14 @@
 """Whose a finding is. A label on a Namespace names its team."""
 
-from collections.abc import Iterable
 from functools import cache
 
 from msgspec.structs import replace
 
 from health.engine.context import Context
-from health.findings import Finding
 from health.objects.meta import Ref
 
 
-def with_teams(findings: Iterable[Finding], context: Context) -> list[Finding]:
+def name_teams(context: Context) -> None:
     @cache
     def team_of(name: str) -> str | None:
         if not name:
@@ -18,14 +16,11 @@ def with_teams(findings: Iterable[Finding], context: Context) -> list[Finding]:
         namespace = context.snapshot.get(Ref("Namespace", "", name))
         return namespace.metadata.labels.get(context.policy.team_label, "") if namespace else None
 
-    def labelled(finding: Finding, team: str | None) -> Finding:
-        if team is None:
+    found = context.found
+    for finding in [each for each in found.by_id.values() if team_of(each.namespace or each.backed_by) != each.team]:
+        if (team := team_of(finding.namespace or finding.backed_by)) is None:
             # A Namespace that has gone, or can't be read, has not changed hands.
-            earlier = context.snapshot.open_findings.get(finding.id)
+            earlier = context.earlier.by_id.get(finding.id)
             team = earlier.team if earlier else ""
-        return finding if team == finding.team else replace(finding, team=team)
-
-    return [
-        each if (team := team_of(each.namespace or each.backed_by)) == each.team else labelled(each, team)
-        for each in findings
-    ]
+        if team != finding.team:
+            found.put(replace(finding, team=team))

@@ -33,10 +33,10 @@ def _policy(namespaces: Collection[str]) -> Policy:
 
 def judged(snapshot: Snapshot, now: datetime, namespaces: Collection[str]) -> Context:
     """With all findings in `found`."""
-    findings = diagnose(snapshot, now, _policy(namespaces), skip_costly=True).findings
-    snapshot.open_findings = {finding.id: finding for finding in findings}
+    diagnosis = diagnose(snapshot, now, _policy(namespaces), skip_costly=True)
+    snapshot.findings = diagnosis.found
     context = unjudged(snapshot, now, namespaces)
-    for finding in findings:
+    for finding in diagnosis.findings:
         context.found.add(_without_impact(finding), ())
     return context
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import replace
 
 from health.downtime.spells import EarlierOutage, Spell, Turn
+from health.engine.finding_index import FindingIndex
 from health.findings import Finding
 from health.nodes.leases import SKEW_NOISE, Heartbeat, heartbeat_of
 from health.objects.custom_kinds import as_owner
@@ -72,7 +73,8 @@ class Snapshot:
         self.readings: dict[str, NodeReadings] = {}
         # The ends of failed runs' logs that were just read, by pod key and container. Their findings then keep them.
         self.logs: dict[tuple[str, str], str] = {}
-        self.open_findings: dict[str, Finding] = {}
+        # Those that are open.
+        self.findings = FindingIndex()
         # By id, findings that ended lately while their object was not yet well, each with when that was.
         self.unconfirmed: dict[str, tuple[Finding, datetime]] = {}
         # By workload or node, its spells of downtime that have ended lately, and then the one that lasts.
@@ -88,6 +90,10 @@ class Snapshot:
         self._start_indexes()
         self.service_index = ServiceIndex()
         self._loads: dict[str, NodeLoad] = {}
+
+    @property
+    def open_findings(self) -> Mapping[str, Finding]:
+        return self.findings.by_id
 
     def _start_indexes(self, built: Mapping[BaseIndex[Any, Any], Table] | None = None) -> None:
         self._indexes: dict[BaseIndex[Any, Any], _KeptIndex] = {}

@@ -7,6 +7,7 @@ import msgspec
 
 from health.dependencies.config_edits import READERS
 from health.downtime.wording import Lack
+from health.engine.finding_index import FindingIndex
 from health.engine.grouping import by_incident
 from health.errors import InputError
 from health.explain.changes import with_revisions, with_traces
@@ -94,11 +95,11 @@ class FromCluster:
         if asked.question != "scale-down" and not snapshot.knows(OTHER_PODS):
             raise InputError("this prediction needs the pods of every namespace, and only some may be read")
         # What is broken now may keep the moved pods from starting. The next diagnosis must not go by it.
-        snapshot.open_findings = records.findings
+        snapshot.findings = FindingIndex(records.findings.values())
         try:
             prediction = _predicted(asked, snapshot, records)
         finally:
-            snapshot.open_findings = {}
+            snapshot.findings = FindingIndex()
         return shapes.prediction_answer(self._data(records), msgspec.to_builtins(prediction))
 
     def _look(self, cluster: str, namespace: str, node: str = "") -> SnapshotRecords:

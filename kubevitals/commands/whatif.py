@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from health.dumps.reader import DUMP_SUFFIXES, STANDARD_INPUT
 from health.engine.diagnosis import diagnose
+from health.engine.finding_index import FindingIndex
 from health.errors import InputError
 from health.whatif.common import ScaleDown, nodes_in_zone
 from health.whatif.disruption import VERDICTS, Disruption, drain, node_loss
@@ -138,7 +139,7 @@ def _diagnosed_source(arguments: argparse.Namespace, paths: Sequence[str]) -> So
             raise InputError(f"{path!r} is both a node and a path: write {NODE_PREFIX}{path} or ./{path}")
     # What is broken now, such as a registry or a sick node, may keep the moved pods from starting.
     findings = diagnose(source.snapshot, source.now, source.policy, skip_costly=True).findings
-    source.snapshot.open_findings = {finding.id: finding for finding in findings}
+    source.snapshot.findings = FindingIndex(findings)
     return source
 
 

@@ -10,7 +10,8 @@ from django.db import transaction
 
 from health.engine.context import Context
 from health.engine.endings import Ending
-from health.engine.grouping import grouped
+from health.engine.finding_index import FindingIndex
+from health.engine.grouping import form_groups
 from health.engine.judging import finding_from
 from health.engine.outcomes import Outcomes
 from health.findings import Finding
@@ -62,7 +63,7 @@ _empty_snapshot = lru_cache(maxsize=1024)(Snapshot)
 
 def _context_of(cluster: Cluster, earlier: Finding | None, config: Config, now: datetime) -> Context:
     snapshot = copy(_empty_snapshot(cluster.name, cluster.context))
-    snapshot.open_findings = {earlier.id: earlier} if earlier else {}
+    snapshot.findings = FindingIndex([earlier] if earlier else [])
     return Context(snapshot, now, config.policy_for(cluster.name))
 
 
@@ -83,7 +84,9 @@ def _judged(cluster: Cluster, earlier: Finding | None, config: Config, now: date
     verdict = judge(polls, context) if context.policy.is_enabled(CLUSTER_BLIND.id) else None
     if verdict is None:
         return None
-    return grouped(cluster.name, [finding_from(CLUSTER_BLIND, polls.ref, verdict, context)], {})[0]
+    context.found.put(finding_from(CLUSTER_BLIND, polls.ref, verdict, context))
+    form_groups(cluster.name, context.found, {})
+    return context.found.get(CLUSTER_BLIND.id, polls.ref)
 
 
 def _store(cluster: Cluster, version: FindingVersion | None, config: Config, now: datetime) -> None:

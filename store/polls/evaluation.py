@@ -126,10 +126,10 @@ def _diagnose_successor(
     """The rules are not shown the earlier findings. They would keep some open, which would then seem to recover."""
     diagnosis = diagnose(snapshot, now, policy, on_progress=on_progress)
     # Storing compares with these.
-    snapshot.open_findings = earlier = predecessor.open_findings
+    snapshot.findings = predecessor.findings
     return replace(
         diagnosis,
-        endings=dict.fromkeys(earlier.keys() - {each.id for each in diagnosis.findings}, Ending.CLUSTER_REPLACED),
+        endings=dict.fromkeys(snapshot.open_findings.keys() - diagnosis.found.by_id.keys(), Ending.CLUSTER_REPLACED),
         settled=dict.fromkeys(predecessor.unconfirmed, Ending.CLUSTER_REPLACED),
     )
 

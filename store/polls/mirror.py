@@ -11,6 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from health.downtime.spells import Spell
 from health.engine.diagnosis import Diagnosis
 from health.engine.endings import CONFIRM_WITHIN, Ending
+from health.engine.finding_index import FindingIndex
 from health.objects.decode import decode_object
 from health.objects.kinds import type_of
 from health.objects.meta import Ref
@@ -74,13 +75,19 @@ class Mirror:
         spells: dict[Ref, list[Spell]],
     ) -> None:
         """Note what a poll has just stored."""
-        snapshot, findings = self.snapshot, diagnosis.findings
+        snapshot = self.snapshot
         snapshot.unconfirmed, snapshot.spells = diagnosis.unconfirmed, spells
         self.generation, self.server_time = at, server_time
         self.node_extras, self.stored_history = extras, memory
-        snapshot.open_findings = {finding.id: finding for finding in findings}
-        self.opened_at = {finding.id: self.opened_at.get(finding.id, at) for finding in findings}
+        self.take_findings(diagnosis.found, at)
         snapshot.readings = {node: each for node, each in snapshot.readings.items() if node in snapshot.nodes}
+
+    def take_findings(self, found: FindingIndex, at: datetime) -> None:
+        """As all that are open, stored at that time."""
+        self.snapshot.findings = found
+        for finding_id in self.opened_at.keys() ^ found.by_id.keys():
+            if self.opened_at.pop(finding_id, None) is None:
+                self.opened_at[finding_id] = at
 
 
 def caught_up(mirror: Mirror | None, cluster: Cluster, on_progress: OnProgress = unreported) -> Mirror:
@@ -143,13 +150,15 @@ def _load_findings(mirror: Mirror, on_progress: OnProgress) -> None:
     # `cluster-blind` is kept by `store.polls.blindness`, outside polls.
     changed = FindingVersion.objects.filter(_new_since(mirror)).exclude(rule="cluster-blind")
     parts = _in_parts(changed if mirror.generation else changed.filter(OPEN), on_progress)
+    still_open = dict(mirror.snapshot.open_findings)
     for version in chain.from_iterable(parts):
         if version.resolved_at is None:
-            mirror.snapshot.open_findings[version.finding_id] = version.as_finding()
+            still_open[version.finding_id] = version.as_finding()
             mirror.opened_at[version.finding_id] = version.opened_at
         else:
-            mirror.snapshot.open_findings.pop(version.finding_id, None)
+            still_open.pop(version.finding_id, None)
             mirror.opened_at.pop(version.finding_id, None)
+    mirror.snapshot.findings = FindingIndex(still_open.values())
 
 
 def _load_unconfirmed(mirror: Mirror, cluster: Cluster, polled_at: datetime) -> None:

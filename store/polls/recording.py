@@ -8,6 +8,7 @@ import msgspec
 from django.db import transaction
 from django.db.models import F
 
+from health.engine.finding_index import FindingIndex
 from health.findings import Finding
 from health.policy import Policy
 from health.util.progress import OnProgress, unreported
@@ -45,10 +46,9 @@ def _commit_roots(claim: Claim, mirror: Mirror, roots: list[Finding], at: dateti
     """So that they are shown and sent while their symptoms are still being worked out."""
     # A new generation, so that other workers' mirrors catch up even if the rest of this poll is never stored.
     claim.update(polled_at=F("polled_at") + timedelta(microseconds=1))
-    snapshot = mirror.snapshot
-    writing.write_findings(mirror, [*snapshot.open_findings.values(), *roots], at)
-    snapshot.open_findings |= {root.id: root for root in roots}
-    mirror.opened_at |= {root.id: at for root in roots}
+    found = FindingIndex([*mirror.snapshot.open_findings.values(), *roots])
+    writing.write_findings(mirror, found.by_id, at)
+    mirror.take_findings(found, at)
 
 
 @transaction.atomic
@@ -60,7 +60,7 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     if seen.is_successor:
         writing.close_predecessor(cluster.pk, at)
     extras = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
-    writing.write_findings(mirror, diagnosis.findings, at, diagnosis.endings, seen.server_time)
+    writing.write_findings(mirror, diagnosis.found.by_id, at, diagnosis.endings, seen.server_time)
     writing.settle_endings(mirror, diagnosis.settled)
     writing.write_ledgers(mirror, evaluation.delta, at)
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)

@@ -96,20 +96,20 @@ def _node_extras(mirror: Mirror, silent_nodes: set[str]) -> dict[str, NodeExtras
 
 def write_findings(
     mirror: Mirror,
-    findings: list[Finding],
+    now: Mapping[str, Finding],
     at: datetime,
     endings: Mapping[str, str] = MappingProxyType({}),
     server_time: datetime | None = None,
 ) -> None:
-    """`server_time` is `at` on the cluster's clock."""
+    """`now` are the open findings, by id. `server_time` is `at` on the cluster's clock."""
 
     def last_row(finding: Finding) -> Row:
         opened_at, back_at = mirror.opened_at[finding.id], finding.facts.up_since
         ended_at = max(opened_at, min(at, at - (server_time - back_at))) if back_at and server_time else at
         return finding_row(finding, opened_at, ended_at) | {"ending": str(endings.get(finding.id, ""))}
 
-    before, now = mirror.snapshot.open_findings, {finding.id: finding for finding in findings}
-    changed = [new for new in findings if new is not (old := before.get(new.id)) and new != old]
+    before = mirror.snapshot.open_findings
+    changed = [new for key, new in now.items() if new is not (old := before.get(key)) and new != old]
     resolved = [before[finding_id] for finding_id in before.keys() - now.keys()]
     close_versions(FindingVersion, mirror.cluster_id, "finding_id", (f.id for f in (*changed, *resolved)), at)
     common = {"cluster_id": mirror.cluster_id, "valid_from": at}

@@ -13,6 +13,7 @@ import msgspec
 from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
+from health.engine.finding_index import FindingIndex
 from health.errors import InputError
 from health.objects.admission import PriorityClass
 from health.objects.autoscaler import HorizontalPodAutoscaler
@@ -210,7 +211,7 @@ class _ClusterPart:
         if any(map(reads_namespace_labels, terms)):
             self.add(self.viewpoint.versions(OtherVersion).filter(kind="Namespace"))
         findings = self.viewpoint.open_findings().filter(rule__in=[REPORTERS[each].id for each in TELLING_TROUBLES])
-        snapshot.open_findings = {row.finding_id: row.as_finding() for row in findings}
+        snapshot.findings = FindingIndex(row.as_finding() for row in findings)
         for name, load in self._loads.items():
             snapshot.assume_load(name, load)
 

@@ -9,6 +9,7 @@ from msgspec.structs import fields
 
 from api.resources.whatif import BatchSerializer, ConcernSerializer, UpgradeSerializer
 from health.engine.chain import link_subject
+from health.engine.finding_index import FindingIndex
 from health.explain.builder import page_about
 from health.explain.markdown import as_markdown
 from health.explain.naming import Question
@@ -48,7 +49,7 @@ def explain(client, what, **query):
 def test_the_store_gives_the_page_that_the_objects_give(case, api):
     now = datetime.fromisoformat(ANSWERS[case]["at"])
     snapshot = store_poll(*objects_of(case), server_time=now).snapshot
-    snapshot.open_findings = {}
+    snapshot.findings = FindingIndex()
     records = records_of(snapshot, now)
     records.vantage = replace(records.vantage, watched_since=now, has_history=True)
     alarms = [each for each in records.findings.values() if each.severity.is_alarm]

@@ -10,7 +10,8 @@ from kubevitals.runtime.startup import start_django
 
 def regrouped_differently():
     """The open findings whose stored group is not the one that a diagnosis would give them."""
-    from health.engine.grouping import grouped
+    from health.engine.finding_index import FindingIndex
+    from health.engine.grouping import form_groups
     from health.rules.catalogue import RULES
     from store.models import FindingVersion
 
@@ -18,16 +19,11 @@ def regrouped_differently():
     for row in FindingVersion.objects.filter(valid_to=None, resolved_at=None).select_related("cluster"):
         by_cluster[row.cluster.name].append(row.as_finding())
     advice = {rule.id for rule in RULES.values() if rule.costly}
-    return [
-        stored.summary
-        for cluster, findings in by_cluster.items()
-        for stored, fresh in zip(
-            findings,
-            grouped(cluster, findings, {f.id: f.caused_by for f in findings if f.caused_by}, advice),
-            strict=True,
-        )
-        if stored != fresh
-    ]
+    different = []
+    for cluster, findings in by_cluster.items():
+        form_groups(cluster, fresh := FindingIndex(findings), {}, advice)
+        different += [stored.summary for stored in findings if stored != fresh.by_id[stored.id]]
+    return different
 
 
 def announcements():

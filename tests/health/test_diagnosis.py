@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from health.engine.diagnosis import diagnose
+from health.engine.finding_index import FindingIndex
 from health.findings import Severity
 from health.nodes.kubelet_liveness import NodeDownThresholds
 from health.policy import NamespaceSettings, Policy, RuleSettings, Scope
@@ -112,7 +113,7 @@ def test_skipped_advice_is_kept_but_not_refreshed():
 def test_one_failing_object_hides_nothing(monkeypatch, caplog):
     snapshot, rule = watched(unreachable("odd")), RULES["node-down"]
     next_poll(snapshot, unreachable("odd"), unreachable("plain"), seconds=1)
-    snapshot.open_findings = {key: f for key, f in snapshot.open_findings.items() if f.name == "odd"}
+    snapshot.findings = FindingIndex(f for f in snapshot.open_findings.values() if f.name == "odd")
 
     def judge(subject, context):
         if subject.name == "odd":

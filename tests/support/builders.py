@@ -104,7 +104,7 @@ def findings_in(snapshot, now=NOW, policy=None):
     """Diagnose as a poll does, leaving the findings on the snapshot. Returns them by (rule, name)."""
     diagnosis = diagnose(snapshot, now, policy or Policy())
     assert [line for line in diagnosis.not_checked if " failed" in line] == []
-    snapshot.open_findings = {finding.id: finding for finding in diagnosis.findings}
+    snapshot.findings = diagnosis.found
     return {(finding.rule, finding.name): finding for finding in diagnosis.findings}
 
 

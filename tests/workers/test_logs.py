@@ -84,7 +84,7 @@ def logged(lab):
         absorb(snapshot, seen.updates, seen.server_time)
         cursors.update(seen.cursors)
         memory.shapes = seen.shapes
-        snapshot.open_findings = {f.id: f for f in diagnose(snapshot, seen.server_time, Policy()).findings}
+        snapshot.findings = diagnose(snapshot, seen.server_time, Policy()).found
         return [finding for finding in snapshot.open_findings.values() if finding.facts.log]
 
     yield poll
@@ -127,7 +127,7 @@ def test_the_kubelets_error_that_an_earlier_release_stored_is_dropped():
     items = (pod_with(waiting("CrashLoopBackOff"), exited(20), restarts=3, unready_for=100), *LIVE_NODE)
     snapshot = snapshot_of(*items)
     crash = findings_in(snapshot)["container-failing", "web-1"]
-    snapshot.open_findings[crash.id] = replace(crash, facts=Facts(uid=crash.facts.uid, container="app", log=GONE))
+    snapshot.findings.put(replace(crash, facts=Facts(uid=crash.facts.uid, container="app", log=GONE)))
 
     assert next_poll(snapshot, *items, seconds=10)["container-failing", "web-1"].facts.log is None
 

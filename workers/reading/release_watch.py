@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 
 from health.engine.context import Context
+from health.engine.finding_index import FindingIndex
 from health.errors import InputError
 from health.findings import Finding
 from health.objects.kinds import SPECS
@@ -91,7 +92,7 @@ class ReleaseWatch:
         names = {*(name for some in called for name in some), *(each.backed_by for each in findings)}
         if is_wider := self.cluster.add_namespaces(names - {""}) or has_kinds:
             # A rule keeps some of its answers from look to look, and those were given on less.
-            self.cluster.snapshot.open_findings = {}
+            self.cluster.snapshot.findings = FindingIndex()
         return is_wider
 
     @cached_property

@@ -35,7 +35,7 @@ def ending_after(before, *polls, rule, policies=None):
         has_node = any(item["kind"] == "Node" for item in items)
         absorb(snapshot, listed(*items, *([] if has_node else [node(), lease(now=now)])), now)
         diagnosis = diagnose(snapshot, now, policies[min(minute, 1)] if policies else Policy())
-        snapshot.open_findings = {each.id: each for each in diagnosis.findings}
+        snapshot.findings = diagnosis.found
         snapshot.unconfirmed = diagnosis.unconfirmed
         finding_id = finding_id or next(each.id for each in diagnosis.findings if each.rule == rule)
         if ending is None and finding_id not in snapshot.open_findings:

@@ -6,6 +6,7 @@ import pytest
 
 from health.engine.diagnosis import diagnose
 from health.engine.endings import Ending
+from health.engine.finding_index import FindingIndex
 from health.policy import Policy
 from tests.support.builders import NOW, ago, findings_in, manifest, owned_by, snapshot_of
 from tests.support.custom_builders import DATABASE, ROLLOUT, custom, instance, of, replica_set_of
@@ -91,7 +92,7 @@ def test_the_outage_keeps_the_plain_kind_joins_its_pods_and_quotes_the_owner():
 def test_how_an_owners_outage_ends(after, ending):
     outage = finding_of("workload-unavailable", *instances(), name="db")
     snapshot = snapshot_of(*LIVE_NODE, *after)
-    snapshot.open_findings = {outage.id: outage}
+    snapshot.findings = FindingIndex([outage])
     diagnosis = diagnose(snapshot, NOW, Policy())
     assert outage.id not in {each.id for each in diagnosis.findings}
     assert diagnosis.endings.get(outage.id, Ending.RECOVERED) is ending

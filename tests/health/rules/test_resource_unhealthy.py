@@ -4,6 +4,7 @@ import pytest
 
 from health.engine.diagnosis import diagnose
 from health.engine.endings import Ending
+from health.engine.finding_index import FindingIndex
 from health.objects.decode import encode_object
 from health.policy import Policy
 from tests.support.builders import NOW, ago, condition, findings_in, manifest, next_poll, snapshot_of, typed
@@ -287,7 +288,7 @@ def test_a_phase_with_no_time_is_timed_by_polls_through_its_retries():
 )
 def test_how_it_ends(after, ending):
     finding, snapshot = finding_of(RULE, widget(not_ready()), name="it"), snapshot_of(*LIVE_NODE, *after)
-    snapshot.open_findings = {finding.id: finding}
+    snapshot.findings = FindingIndex([finding])
     diagnosis = diagnose(snapshot, NOW, Policy())
     assert finding.id not in {each.id for each in diagnosis.findings}
     assert diagnosis.endings.get(finding.id, Ending.RECOVERED) is ending

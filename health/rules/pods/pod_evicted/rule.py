@@ -109,7 +109,7 @@ def candidates(context: Context) -> list[Eviction]:
 
     by_pod: dict[tuple[str, str], Eviction] = {}
     recent = [each for each in context.snapshot.ledger.entries() if each.at >= oldest_shown(each.namespace)]
-    for each in sorted(recent, key=attrgetter("at", "id")):
+    for each in sorted(recent, key=attrgetter("at")):
         before = by_pod.get(key := (each.namespace, each.name))
         if before is None or _is_alarming(each, context) or not _is_alarming(before, context):
             by_pod[key] = each

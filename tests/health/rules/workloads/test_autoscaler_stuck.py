@@ -161,7 +161,7 @@ def test_a_spike_at_a_long_held_maximum_must_last_and_its_figures_do_not_reword_
 def test_it_has_recovered_only_if_it_sees_again(after, ending):
     before, snapshot = snapshot_of(*LIVE_NODE, autoscaler(blind())), snapshot_of(*LIVE_NODE, *after)
     findings_in(before)
-    snapshot.open_findings = before.open_findings
+    snapshot.findings = before.findings
 
     assert list(diagnose(snapshot, NOW, Policy()).endings.values()) == ending
 

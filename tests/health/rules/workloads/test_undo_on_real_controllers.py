@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from health.engine.diagnosis import diagnose
+from health.engine.finding_index import FindingIndex
 from health.policy import Policy
 from health.state.absorb import absorb
 from health.state.snapshot import Snapshot
@@ -58,7 +59,7 @@ class Watcher:
         self.cursors.update(seen.cursors)
         self.memory.shapes = seen.shapes
         findings = diagnose(self.snapshot, seen.server_time, Policy()).findings
-        self.snapshot.open_findings = {finding.id: finding for finding in findings}
+        self.snapshot.findings = FindingIndex(findings)
         return {each.name: each for each in findings if (each.rule, each.cause) == ("rollout-failing", "bad-revision")}
 
 
