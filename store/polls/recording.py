@@ -1,11 +1,14 @@
-"""The second half of a poll: store what `evaluate` made of it in one transaction."""
+"""Take a poll through its steps, and store it in one transaction."""
 
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import partial
+from threading import Event
 
 import msgspec
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 
 from health.engine.finding_index import FindingIndex
@@ -18,8 +21,9 @@ from store.polls import writing
 from store.polls.claims import Claim
 from store.polls.downtime import DowntimeWriter
 from store.polls.earlier_outages import earlier_outages
-from store.polls.evaluation import LONGEST_PAUSE, Evaluation, evaluate
+from store.polls.evaluation import Evaluation, evaluate, new_roots
 from store.polls.leases import pack_heartbeats
+from store.polls.merging import HALF_STEP, LONGEST_PAUSE, Merged, merge
 from store.polls.mirror import Mirror
 from store.polls.observation import Observation
 from store.polls.samples import record_sample
@@ -35,10 +39,48 @@ def record_poll(
 ) -> None:
     """Releases the claim. If it raises, `mirror` must be dropped, and nothing was stored but a storm's roots."""
     started = time.monotonic()
-    store_ahead = partial(_commit_roots, claim, mirror)
-    evaluation = evaluate(claim.cluster, mirror, seen, policy, on_progress, poll_interval, store_ahead)
-    on_progress()
-    commit(claim, mirror, evaluation, time.monotonic() - started)
+    merged = merge(claim.cluster, mirror, seen, on_progress, poll_interval)
+    if merged.is_flood and (roots := new_roots(mirror.snapshot, seen.server_time, policy, on_progress)):
+        _commit_roots(claim, mirror, roots, merged.at - HALF_STEP)
+    judge = partial(evaluate, claim.cluster, mirror, merged, policy, on_progress)
+    # SQLite has no server to work meanwhile, and its one lock would hold up the alerts about those roots.
+    if merged.is_flood and connection.vendor == "postgresql":
+        with transaction.atomic():
+            evaluation = _judged_while(partial(_write_objects, mirror, merged), judge, on_progress)
+            _write_cluster(claim, mirror, merged, evaluation)
+            _write_the_rest(claim.cluster, mirror, merged, evaluation, started)
+    else:
+        evaluation = judge()
+        on_progress()
+        with transaction.atomic():
+            _write_cluster(claim, mirror, merged, evaluation)
+            _write_objects(mirror, merged)
+            _write_the_rest(claim.cluster, mirror, merged, evaluation, started)
+
+
+def _judged_while(write: Callable[[], None], judge: Callable[[], Evaluation], keep_claim: OnProgress) -> Evaluation:
+    """The rules run on a thread with a connection of its own, so its renewals of the claim are seen at once.
+
+    `write` must not touch the cluster's row, or they would wait for it.
+    """
+    written = Event()
+
+    def judge_and_keep_claim() -> Evaluation:
+        try:
+            evaluation = judge()
+            while not written.wait(1):
+                keep_claim()
+            return evaluation
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1, thread_name_prefix="judge") as pool:
+        judging = pool.submit(judge_and_keep_claim)
+        try:
+            write()
+        finally:
+            written.set()
+    return judging.result()
 
 
 @transaction.atomic
@@ -51,23 +93,25 @@ def _commit_roots(claim: Claim, mirror: Mirror, roots: list[Finding], at: dateti
     mirror.take_findings(found, at)
 
 
-@transaction.atomic
-def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seconds: float = 0) -> None:
-    """Releases the claim, and tells `mirror` what is now stored. If it raises, `mirror` must be dropped."""
-    cluster, seen, at, diagnosis = claim.cluster, evaluation.seen, evaluation.at, evaluation.diagnosis
-    started = time.monotonic() - evaluation_seconds
-    _write_cluster(claim, mirror, evaluation)
-    if seen.is_successor:
-        writing.close_predecessor(cluster.pk, at)
-    extras = writing.write_objects(mirror, evaluation.delta, diagnosis.silent_nodes, at)
+def _write_objects(mirror: Mirror, merged: Merged) -> None:
+    """All that needs no diagnosis."""
+    if merged.predecessor:
+        writing.close_predecessor(mirror.cluster_id, merged.at)
+    writing.write_objects(mirror, merged.delta, merged.at)
+    writing.write_ledgers(mirror, merged.delta, merged.at)
+
+
+def _write_the_rest(cluster: Cluster, mirror: Mirror, merged: Merged, evaluation: Evaluation, started: float) -> None:
+    """And tell `mirror` what is now stored."""
+    seen, at, diagnosis = merged.seen, merged.at, evaluation.diagnosis
+    extras = writing.write_nodes(mirror, merged.delta, diagnosis.silent_nodes, at)
     writing.write_findings(mirror, diagnosis.found.by_id, at, diagnosis.endings, seen.server_time)
     writing.settle_endings(mirror, diagnosis.settled)
-    writing.write_ledgers(mirror, evaluation.delta, at)
     writing.write_readings(mirror, {name: mirror.snapshot.readings[name] for name in seen.readings}, at)
     insert_rows(UsageStep, evaluation.usage_rows, cluster_id=cluster.pk)
     spells = DowntimeWriter(cluster, mirror.snapshot, seen, at).write(diagnosis.downtime)
     stored_memory = _write_memory(mirror, seen)
-    _write_gap(cluster, evaluation)
+    _write_gap(cluster, merged)
 
     mirror.advance(at, seen.server_time, diagnosis, extras, stored_memory, spells)
     mirror.snapshot.earlier_outages = earlier_outages(cluster, mirror.snapshot, at, mirror.snapshot.earlier_outages)
@@ -81,11 +125,11 @@ def commit(claim: Claim, mirror: Mirror, evaluation: Evaluation, evaluation_seco
     )
 
 
-def _write_gap(cluster: Cluster, evaluation: Evaluation) -> None:
-    seen = evaluation.seen
-    if evaluation.gap and cluster.last_seen:
+def _write_gap(cluster: Cluster, merged: Merged) -> None:
+    seen = merged.seen
+    if merged.gap and cluster.last_seen:
         start = min(filter(None, (cluster.last_seen, cluster.overdue_since, seen.behind_since, seen.our_time)))
-        Gap.objects.create(cluster=cluster, start=start, end=seen.our_time, reason=evaluation.gap)
+        Gap.objects.create(cluster=cluster, start=start, end=seen.our_time, reason=merged.gap)
     elif seen.behind_since:
         start, common = min(seen.behind_since, seen.our_time), {"cluster": cluster, "reason": Gap.Reason.WATCH_BEHIND}
         # A watch that keeps failing is one gap, not one for each poll.
@@ -94,10 +138,11 @@ def _write_gap(cluster: Cluster, evaluation: Evaluation) -> None:
             Gap.objects.create(**common, start=start, end=seen.our_time)
 
 
-def _write_cluster(claim: Claim, mirror: Mirror, evaluation: Evaluation) -> None:
-    seen = evaluation.seen
+def _write_cluster(claim: Claim, mirror: Mirror, merged: Merged, evaluation: Evaluation) -> None:
+    """Releases the claim, or fails if that is no longer ours."""
+    seen = merged.seen
     claim.update(
-        polled_at=evaluation.at,
+        polled_at=merged.at,
         seen_at=seen.our_time,
         polled_context=seen.context,
         failures=claim.failures_with("forbidden") if seen.refusal else 0,
@@ -110,7 +155,7 @@ def _write_cluster(claim: Claim, mirror: Mirror, evaluation: Evaluation) -> None
         address=seen.identity.address,
         stranger="",
         accepted="",
-        replaced_at=evaluation.at if seen.is_successor else claim.cluster.replaced_at,
+        replaced_at=merged.at if seen.is_successor else claim.cluster.replaced_at,
         server_version=seen.server_version,
         clock_offset_seconds=(seen.server_time - seen.our_time).total_seconds(),
         api_back_at=mirror.snapshot.api_back_at,

@@ -1,8 +1,10 @@
 """Write what changed in one poll. The mirror says what was stored before. No function changes its arguments."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 from types import MappingProxyType
 from typing import TypeVar
 
@@ -53,31 +55,42 @@ def close_predecessor(cluster_id: int, at: datetime) -> None:
     NodeReading.objects.filter(cluster=cluster_id).delete()
 
 
-def write_objects(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: datetime) -> dict[str, NodeExtras]:
+def write_objects(mirror: Mirror, delta: Delta, at: datetime) -> None:
+    """All but the nodes."""
+    _write_versions(mirror, delta, lambda kind: kind != "Node", {}, at)
+
+
+def write_nodes(mirror: Mirror, delta: Delta, silent_nodes: set[str], at: datetime) -> dict[str, NodeExtras]:
     """Returns what each node's current version now holds besides the Node."""
     extras = _node_extras(mirror, silent_nodes)
     # A node also gets a new version when it falls silent, speaks again, or its load changes.
-    restated = [
-        node
+    restated = {
+        node.ref: node
         for name, node in mirror.snapshot.nodes.items()
         if extras[name] != mirror.node_extras.get(name, NodeExtras()) and node.ref not in delta.current
-    ]
-    for table, refs in _by_table([*delta.superseded, *(node.ref for node in restated)]).items():
-        close_versions(table, mirror.cluster_id, "key", map(str, refs), at)
-    current = [*filter(None, delta.current.values()), *restated]
-    for objects, valid_to in ((delta.last_states, at), (current, None)):
-        for table, members in _by_table(objects).items():
-            rows = object_rows(members, mirror.snapshot, extras)
-            insert_rows(table, rows, cluster_id=mirror.cluster_id, valid_from=at, valid_to=valid_to)
+    }
+    for each in (delta, Delta(current=dict(restated), superseded=set(restated))):
+        _write_versions(mirror, each, lambda kind: kind == "Node", extras, at)
     return extras
 
 
-def _by_table(items: Iterable[_OfAKind]) -> dict[type[ObjectVersion], list[_OfAKind]]:
+def _write_versions(
+    mirror: Mirror, delta: Delta, is_wanted: Callable[[str], bool], extras: Mapping[str, NodeExtras], at: datetime
+) -> None:
+    for table, refs in _by_table(delta.superseded, is_wanted).items():
+        close_versions(table, mirror.cluster_id, "key", map(str, refs), at)
+    for objects, valid_to in ((delta.last_states, at), (filter(None, delta.current.values()), None)):
+        for table, members in _by_table(objects, is_wanted).items():
+            rows = object_rows(members, mirror.snapshot, extras)
+            insert_rows(table, rows, cluster_id=mirror.cluster_id, valid_from=at, valid_to=valid_to)
+
+
+def _by_table(items: Iterable[_OfAKind], is_wanted: Callable[[str], bool]) -> dict[type[ObjectVersion], list[_OfAKind]]:
     """Leaves out the kinds that are not stored."""
-    by_table = defaultdict(list)
-    for item in items:
-        if table := TABLES.get(item.kind) or (OtherVersion if is_extra(item.kind) else None):
-            by_table[table].append(item)
+    by_table: defaultdict[type[ObjectVersion], list[_OfAKind]] = defaultdict(list)
+    for kind, of_a_kind in groupby(items, attrgetter("kind")):
+        if is_wanted(kind) and (table := TABLES.get(kind) or (OtherVersion if is_extra(kind) else None)):
+            by_table[table] += of_a_kind
     return by_table
 
 

@@ -1,9 +1,12 @@
 """Fill the database as polls do, from `tests.support.builders` objects."""
 
+from functools import partial
+
 from django.utils import timezone
 
 from health.nodes.leases import heartbeat_of
 from health.policy import Policy
+from health.util.progress import unreported
 from store.models import Cluster
 from store.polls.claims import Claim
 from store.polls.mirror import caught_up
@@ -12,7 +15,7 @@ from store.polls.recording import record_poll
 from tests.support.builders import NOW, listed
 
 
-def store_poll(*items, cluster="prod", server_time=NOW, at=None, policy=None, mirror=None, **observed):
+def store_poll(*items, cluster="prod", server_time=NOW, at=None, policy=None, mirror=None, renews=False, **observed):
     """The cluster holds exactly `items`. `at` is our clock; it need not agree with the cluster's."""
     row, _ = Cluster.objects.get_or_create(name=cluster, demo=False, defaults={"context": cluster})
     updates = {update.kind: update for update in listed(*items)}
@@ -25,5 +28,6 @@ def store_poll(*items, cluster="prod", server_time=NOW, at=None, policy=None, mi
         **observed,
     )
     mirror = caught_up(mirror, row)
-    record_poll(Claim(row), mirror, seen, policy or Policy())
+    claim = Claim(row)
+    record_poll(claim, mirror, seen, policy or Policy(), partial(claim.renew, progress=True) if renews else unreported)
     return mirror

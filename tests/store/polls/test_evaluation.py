@@ -9,13 +9,13 @@ import pytest
 from health.policy import Policy
 from health.rules.catalogue import RULES
 from store.models import Cluster, EvictionRecord, FindingVersion, NodeVersion
-from store.polls import evaluation, writing
+from store.polls import evaluation, recording, writing
 from store.polls.claims import Claim
 from store.polls.evaluation import evaluate
 from store.polls.memory import Refusal
+from store.polls.merging import merge
 from store.polls.mirror import caught_up
 from store.polls.observation import Observation
-from store.polls.recording import commit
 from tests.support.builders import NOW, ago, event, lease, listed, node, pod
 from tests.support.stored import store_poll
 
@@ -40,14 +40,17 @@ def test_evaluating_touches_no_database_and_writers_change_nothing(django_assert
     mirror, cluster, at = poll_at(0), Cluster.objects.get(), NOW + timedelta(seconds=10)
     seen = Observation(server_time=at, our_time=at, updates=listed(node(), pod(spec=ASKING)), heartbeats={})
     with django_assert_num_queries(0):
-        evaluated = evaluate(cluster, mirror, seen, Policy())
+        merged = merge(cluster, mirror, seen)
+        evaluated = evaluate(cluster, mirror, merged, Policy())
 
     def inputs():
-        return deepcopy((evaluated.delta, mirror.node_extras, mirror.opened_at, mirror.snapshot.open_findings))
+        return deepcopy((merged.delta, mirror.node_extras, mirror.opened_at, mirror.snapshot.open_findings))
 
     before, after = inputs(), []
+    monkeypatch.setattr(recording, "merge", lambda *_: merged)
+    monkeypatch.setattr(recording, "evaluate", lambda *_: evaluated)
     monkeypatch.setattr(writing, "write_readings", lambda *_: after.append(inputs()))
-    commit(Claim(cluster), mirror, evaluated)
+    recording.record_poll(Claim(cluster), mirror, seen, Policy())
 
     assert after == [before]
     assert list(NodeVersion.objects.order_by("pk").values_list("cpu_requests", flat=True)) == [0, 4000]
