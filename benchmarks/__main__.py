@@ -1,6 +1,7 @@
 """Run the benchmarks."""
 
 import argparse
+import os
 import subprocess
 import sys
 from importlib import import_module
@@ -24,6 +25,8 @@ arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(NAMES):
     parser.error(f"no benchmark {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}")
 
+# An installed package is compiled already.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 with scratch_folder() as earlier:
     if arguments.against:
         archive = subprocess.run(["git", "archive", arguments.against], cwd=ROOT, stdout=subprocess.PIPE, check=False)

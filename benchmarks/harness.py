@@ -49,14 +49,10 @@ class Cost(NamedTuple):
 
 def cost_of(argv: Sequence[object], runs: int = 3) -> Cost:
     """Of a whole process: the run with the median CPU time."""
-    # An installed package is compiled already.
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     costs = []
     for _ in range(runs):
         started = time.monotonic()
-        process = subprocess.Popen(
-            [str(part) for part in argv], env=environment, stdout=subprocess.DEVNULL, cwd=Subject.folder
-        )
+        process = subprocess.Popen([str(part) for part in argv], stdout=subprocess.DEVNULL, cwd=Subject.folder)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         # `check` exits 1 when it finds something.

@@ -19,6 +19,11 @@ LOST = ("Unknown", "ContainerStatusUnknown")
 GOOD_RUN = timedelta(minutes=5)
 # The kubelet's own limit.
 _LONGEST_OUTPUT = 4096
+# Those that workloads often have in common.
+PLAIN_CONTAINER_FIELDS = (
+    *("name", "resources", "ports", "security_context"),
+    *("liveness_probe", "readiness_probe", "startup_probe", "lifecycle"),
+)
 _SHARED_STATUS = SharedFields("name", "resources", "allocated_resources")
 
 

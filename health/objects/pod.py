@@ -7,7 +7,7 @@ from typing import ClassVar
 from msgspec import field
 from msgspec.structs import force_setattr
 
-from health.objects.container import Container, ContainerStatus, Resources
+from health.objects.container import PLAIN_CONTAINER_FIELDS, Container, ContainerStatus, Resources
 from health.objects.custom_kinds import plain_kind
 from health.objects.index import Computed, Index, Subset
 from health.objects.meta import Condition, Fields, KubeObject, Ref, ResourceList, Time, WithMessage, find_condition
@@ -27,6 +27,7 @@ PLAIN_SPEC_FIELDS = (
     *("restart_policy", "scheduler_name", "service_account_name", "image_pull_secrets", "security_context"),
 )
 _SHARED_SPEC = SharedFields("containers", "init_containers", "volumes", *PLAIN_SPEC_FIELDS)
+_SHARED_CONTAINER = SharedFields(*PLAIN_CONTAINER_FIELDS)
 _SHARED_STATUS = SharedFields("phase", "qos_class", "resources", "allocated_resources")
 
 
@@ -109,7 +110,11 @@ class PodSpec(Fields, frozen=True):
             force_setattr(self, "security_context", None)
         force_setattr(self, "volumes", tuple([volume for volume in self.volumes if volume.holds_data]))
         force_setattr(self, "node_name", intern(self.node_name))
+        own = self.containers
         _SHARED_SPEC.share(self)
+        # Only for the first of its replicas. Workloads differ in their images, and often in little else.
+        for container in own if own is self.containers else ():
+            _SHARED_CONTAINER.share(container)
 
 
 class DeviceRequest(Fields, frozen=True):

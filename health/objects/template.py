@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import convert, field
 from msgspec.structs import force_setattr
 
-from health.objects.container import Container
+from health.objects.container import PLAIN_CONTAINER_FIELDS, Container
 from health.objects.digests import digest_of, fingerprint_of
 from health.objects.meta import Fields
 from health.objects.pod import PLAIN_SPEC_FIELDS, LocalSource, NamedEntry, PodSpec, Volume
@@ -16,10 +16,7 @@ from health.objects.sharing import SharedFields, with_room
 from health.wordings.hosts import addresses_in, hosts_in_variable, service_names
 
 _MOST_HOSTS = 50
-_SHARED_CONTAINER = SharedFields(
-    *("name", "resources", "ports", "env_from", "volume_mounts", "security_context"),
-    *("liveness_probe", "readiness_probe", "startup_probe", "lifecycle"),
-)
+_SHARED_CONTAINER = SharedFields(*PLAIN_CONTAINER_FIELDS, "env_from", "volume_mounts")
 _SHARED_SPEC = SharedFields("containers", "init_containers", "volumes", *PLAIN_SPEC_FIELDS)
 
 
