@@ -34,7 +34,7 @@ from store.polls.writing import close_versions
 
 def review_blindness(config: Config, now: datetime, cluster_id: int | None = None) -> None:
     """For one cluster or all. Safe to call from many processes at once; it writes only on a change."""
-    clusters = watched_clusters()
+    clusters = watched_clusters().defer("cursors", "watch_proofs", "missing", "not_checked")
     if cluster_id is not None:
         clusters = clusters.filter(pk=cluster_id)
     blind = FindingVersion.objects.filter(CURRENT, OPEN, rule=CLUSTER_BLIND.id, kind="Cluster")

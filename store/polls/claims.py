@@ -11,6 +11,7 @@ from django.utils import timezone
 from health.text.words import one_line
 from store.models import Cluster
 from store.our_clock import still_waiting
+from store.prepared import Prepared
 
 CLAIM_LENGTH = timedelta(seconds=15)
 RENEW_EVERY_SECONDS = 3
@@ -35,11 +36,11 @@ class Claim:
         now = timezone.now()
         with transaction.atomic():
             # A poll that is storing holds the row's lock, even if its claim has run out meanwhile.
-            cluster = Cluster.objects.select_for_update(skip_locked=True).filter(is_due(now), pk=cluster_id).first()
+            cluster = _claimable.first(cluster_id, now)
             if cluster is None or turn not in (None, turn_after(cluster.attempted_at)):
                 return None
             cluster.claim, cluster.claimed_until, cluster.attempted_at = secrets.token_hex(8), now + CLAIM_LENGTH, now
-            cluster.save(update_fields=["claim", "claimed_until", "attempted_at"])
+            cluster_row.update(cluster_id, claim=cluster.claim, claimed_until=cluster.claimed_until, attempted_at=now)
         return cls(cluster)
 
     def renew(self, *, progress: bool) -> bool:
@@ -55,12 +56,14 @@ class Claim:
 
     def update(self, **fields: object) -> None:
         """Inside a transaction this is the fence: it locks the row, and fails if the claim is no longer ours."""
-        if not self._row().update(**fields):
+        if not _claimed.update(self.cluster.pk, self.cluster.claim, **fields):
             raise ClaimLostError(self.cluster.name)
 
     def fail(self, cause: str, error: str, retry_after: timedelta = timedelta(), stranger: str = "") -> None:
         backoff = max(min(BACKOFF_STEP * self.cluster.failures, LONGEST_BACKOFF), min(retry_after, LONGEST_RETRY_AFTER))
-        self._row().update(
+        _claimed.update(
+            self.cluster.pk,
+            self.cluster.claim,
             failures=self.failures_with(cause),
             error_cause=cause,
             error=one_line(error, 500),
@@ -75,8 +78,20 @@ class Claim:
         is_first_refusal = cause == "forbidden" and self.cluster.error_cause != "forbidden"
         return 1 if is_first_refusal else self.cluster.failures + 1
 
-    def _row(self) -> QuerySet[Cluster]:
-        return Cluster.objects.filter(pk=self.cluster.pk, claim=self.cluster.claim)
+
+@Prepared
+def cluster_row(cluster_id: int) -> QuerySet[Cluster]:
+    return Cluster.objects.filter(pk=cluster_id)
+
+
+@Prepared
+def _claimable(cluster_id: int, now: datetime) -> QuerySet[Cluster]:
+    return Cluster.objects.select_for_update(skip_locked=True).filter(is_due(now), pk=cluster_id)
+
+
+@Prepared
+def _claimed(cluster_id: int, claim: str) -> QuerySet[Cluster]:
+    return Cluster.objects.filter(pk=cluster_id, claim=claim)
 
 
 def turn_after(attempted_at: datetime | None) -> str:

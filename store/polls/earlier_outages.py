@@ -22,6 +22,8 @@ def earlier_outages(
     unchanged = (subject for subject, last in down.items() if at not in (last.recorded_at, last.closed_at))
     found = {subject: known[subject] for subject in unchanged if subject in known}
     wanted = {str(subject): subject for subject in down.keys() - found.keys()}
+    if not wanted:
+        return found
     found |= {subject: [] for subject in wanted.values()}
     offset = steady_offset(cluster.clock_offset_seconds)
     outages = DowntimeSpell.objects.filter(cluster=cluster, available=0, is_watched=True)

@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 from store.models import Cluster, Sample
 from store.models.clusters import WorkerSlot
 from store.polls.cluster_sync import watched_clusters
+from store.prepared import Prepared
 
 GONE_AFTER = timedelta(seconds=8)
 # How long a worker that has gone is expected back. Until then it keeps its slot, and its clusters are not removed.
@@ -92,7 +93,12 @@ def workers_lacking(names: Collection[str]) -> tuple[dict[str, set[int]], set[in
 
 def adopt(cluster_id: int, slot: int) -> None:
     """For a worker that has polled it. If nobody else could, it stays there."""
-    Cluster.objects.filter(pk=cluster_id, worker=None).update(worker=slot)
+    _unplaced.update(cluster_id, worker=slot)
+
+
+@Prepared
+def _unplaced(cluster_id: int) -> QuerySet[Cluster]:
+    return Cluster.objects.filter(pk=cluster_id, worker=None)
 
 
 def give_up_slot(slot: int) -> None:

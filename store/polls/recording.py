@@ -9,7 +9,7 @@ from threading import Event
 
 import msgspec
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import QuerySet
 
 from health.engine.finding_index import FindingIndex
 from health.findings import Finding
@@ -18,7 +18,7 @@ from health.util.progress import OnProgress, unreported
 from store.bulk import insert_rows
 from store.models import Cluster, ClusterMemory, Gap, UsageStep
 from store.polls import writing
-from store.polls.claims import Claim
+from store.polls.claims import Claim, cluster_row
 from store.polls.downtime import DowntimeWriter
 from store.polls.earlier_outages import earlier_outages
 from store.polls.evaluation import Evaluation, evaluate, new_roots
@@ -27,6 +27,7 @@ from store.polls.merging import HALF_STEP, LONGEST_PAUSE, Merged, merge
 from store.polls.mirror import Mirror
 from store.polls.observation import Observation
 from store.polls.samples import record_sample
+from store.prepared import Prepared
 
 
 def record_poll(
@@ -87,7 +88,7 @@ def _judged_while(write: Callable[[], None], judge: Callable[[], Evaluation], ke
 def _commit_roots(claim: Claim, mirror: Mirror, roots: list[Finding], at: datetime) -> None:
     """So that they are shown and sent while their symptoms are still being worked out."""
     # A new generation, so that other workers' mirrors catch up even if the rest of this poll is never stored.
-    claim.update(polled_at=F("polled_at") + timedelta(microseconds=1))
+    claim.update(polled_at=(claim.cluster.polled_at or at) + timedelta(microseconds=1))
     found = FindingIndex([*mirror.snapshot.open_findings.values(), *roots])
     writing.write_findings(mirror, found.by_id, at)
     mirror.take_findings(found, at)
@@ -118,7 +119,8 @@ def _write_the_rest(cluster: Cluster, mirror: Mirror, merged: Merged, evaluation
     record_sample(cluster, mirror, seen.server_time, at)
     # Last, since storing a large cluster takes long enough to look like no progress.
     seconds = time.monotonic() - started
-    Cluster.objects.filter(pk=cluster.pk).update(
+    cluster_row.update(
+        cluster.pk,
         progress_at=cluster.progress_at if seen.refusal else seen.our_time + timedelta(seconds=int(seconds)),
         overdue_since=None,
         poll_seconds=seen.seconds + seconds,
@@ -167,11 +169,16 @@ def _write_cluster(claim: Claim, mirror: Mirror, merged: Merged, evaluation: Eva
     )
 
 
+@Prepared
+def _memory_row(cluster_id: int) -> QuerySet[ClusterMemory]:
+    return ClusterMemory.objects.filter(cluster=cluster_id)
+
+
 def _write_memory(mirror: Mirror, seen: Observation) -> str:
     fields: dict[str, object] = {"heartbeats": pack_heartbeats(mirror.snapshot.heartbeats, seen.server_time)}
     memory = msgspec.json.encode(mirror.memory).decode()
     if memory != mirror.stored_history:
         fields["history"] = memory
-    if not ClusterMemory.objects.filter(cluster=mirror.cluster_id).update(**fields):
+    if not _memory_row.update(mirror.cluster_id, **fields):
         ClusterMemory.objects.create(cluster_id=mirror.cluster_id, **fields)
     return memory

@@ -3,11 +3,14 @@
 from collections import Counter
 from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
+
 from health.objects.pod import PENDING_PODS, TERMINATING_PODS
 from health.state.snapshot import OTHER_PODS
 from health.util.quantity import LARGEST, amounts_of
 from store.models import Cluster, Sample
 from store.polls.mirror import Mirror
+from store.prepared import Prepared
 
 SAMPLE_SECONDS = 60
 
@@ -15,13 +18,17 @@ SAMPLE_SECONDS = 60
 def record_sample(cluster: Cluster, mirror: Mirror, server_now: datetime, at: datetime) -> None:
     """Polls share a row for a minute, which keeps their peaks, so a short spike still shows."""
     figures = _figures(mirror, server_now)
-    recent = Sample.objects.filter(cluster=cluster, at__gt=at - timedelta(seconds=SAMPLE_SECONDS))
     # The demo has only a few captures of each incident, so each is a point of its own.
-    running = None if cluster.demo else recent.order_by("at").last()
+    running = None if cluster.demo else _latest_since.first(cluster.pk, at - timedelta(seconds=SAMPLE_SECONDS))
     if running is None:
         Sample.objects.create(cluster=cluster, at=at, seconds=SAMPLE_SECONDS, **figures)
     elif peaks := {name: value for name, value in figures.items() if value > _or_below_zero(getattr(running, name))}:
         Sample.objects.filter(pk=running.pk).update(**peaks)
+
+
+@Prepared
+def _latest_since(cluster_id: int, since: datetime) -> QuerySet[Sample]:
+    return Sample.objects.filter(cluster=cluster_id, at__gt=since).order_by("-at")
 
 
 def _or_below_zero(value: int | None) -> int:

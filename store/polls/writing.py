@@ -132,8 +132,8 @@ def write_findings(
 
 def settle_endings(mirror: Mirror, endings: Mapping[str, Ending]) -> None:
     """In place: the finding ended when it did, and only our knowledge of how is new."""
-    unconfirmed = FindingVersion.objects.filter(CURRENT, cluster=mirror.cluster_id, ending=Ending.UNCONFIRMED)
     for ending in set(endings.values()):
+        unconfirmed = FindingVersion.objects.filter(CURRENT, cluster=mirror.cluster_id, ending=Ending.UNCONFIRMED)
         for batch in batches(finding_id for finding_id, each in endings.items() if each is ending):
             unconfirmed.filter(finding_id__in=batch).update(ending=ending.value)
 
