@@ -1,8 +1,10 @@
 """A hundred clusters, polled by real workers through Redis into PostgreSQL."""
 
 import os
+import subprocess
 import time
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
@@ -20,9 +22,13 @@ WARM_UP_SECONDS, MEASURED_SECONDS = 30, 60
 
 
 def usage_of(pid: int) -> tuple[float, float]:
-    """CPU seconds, those of ended children included, and resident MiB."""
+    """CPU seconds, those of its children included, and resident MiB."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    cpu = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout.split():
+        with suppress(OSError):
+            cpu += usage_of(int(child))[0]
+    return cpu, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def watch_polls(database: str, replay: Replay, seconds: float) -> tuple[list[list[datetime]], int]:
@@ -76,7 +82,6 @@ def measure(count: int) -> float:
     report("longest time between two polls", max(map(max, intervals)), "s")
     report("requests to one cluster in a minute", requests / CLUSTERS / minutes, most=90)
     report("cores used by the workers", sum(cores[:-1]))
-    # Each task has a session of its own, so nearly all of them have ended and are counted.
     report("cores used by PostgreSQL", cores[-1])
     report("clusters that one worker core holds", CLUSTERS / sum(cores[:-1]))
     report("cores that the workers would use for 250", 250 * sum(cores[:-1]) / CLUSTERS, most=1)

@@ -10,12 +10,13 @@ import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import trustme
 from aiohttp import web
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from benchmarks import objects, surroundings
 from benchmarks.objects import Json, stamp
@@ -130,6 +131,8 @@ class ReplayedCluster:
             [self._lease_page()] if request.path == NODE_LEASE.path() else self.pages.get(resource) or [self._page([])]
         )
         body, size = pages[int(request.query.get("continue", 0))]
+        if "as=PartialObjectMetadataList" in request.headers.get("Accept", ""):
+            body, size = _only_metadata(body)
         self.sent.update(wire_bytes=len(body), json_bytes=size)
         return web.Response(body=body, headers={"Content-Encoding": "gzip"})
 
@@ -174,6 +177,13 @@ class ReplayedCluster:
     def _page(self, items: list[Json], following: int = 0) -> tuple[bytes, int]:
         body = encode({"metadata": {"resourceVersion": "1", "continue": str(following or "")}, "items": items})
         return gzip.compress(body, compresslevel=1), len(body)
+
+
+@cache
+def _only_metadata(page: bytes) -> tuple[bytes, int]:
+    listed = decode(gzip.decompress(page))
+    body = encode(listed | {"items": [{"metadata": item["metadata"]} for item in listed["items"]]})
+    return gzip.compress(body, compresslevel=1), len(body)
 
 
 def main(nodes: int, callers: int, port: int, authority_file: Path) -> None:

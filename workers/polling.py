@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -20,9 +20,11 @@ from store.polls.mirror import Mirror, caught_up
 from store.polls.observation import LastPoll, Observation
 from store.polls.recording import record_poll
 from workers.client.errors import ClusterError
+from workers.database_connections import connection_lent_out
 from workers.reading.recognition import AnotherClusterError
 from workers.session import Session
 from workers.targets import Target
+from workers.threads import SideBySide
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +101,7 @@ class Poller:
     def _observe(self, claim: Claim, target: Target, mirror: Mirror, policy: Policy) -> Observation:
         """Reads on another thread, so that this one can keep the claim however long a request takes."""
         last, pages = LastPoll.of(claim.cluster, mirror.memory), 0
-        with ThreadPoolExecutor(1, thread_name_prefix="collect") as pool:
+        with connection_lent_out(), SideBySide() as pool:
             reading = pool.submit(self.session.observe, target, mirror.snapshot, last, policy)
             while wait([reading], timeout=1).not_done:
                 if claim.renew(progress=self.session.pages_read() > pages):

@@ -1,7 +1,6 @@
 """What a worker keeps about one cluster between polls, to save time. None of it is needed to go on."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from health.errors import InputError
 from health.policy import DEFAULTS, Policy
@@ -16,6 +15,7 @@ from workers.reading.recognition import recognise
 from workers.reading.standing_watches import StandingWatches
 from workers.reading.usage import UsageReader
 from workers.targets import Target
+from workers.threads import SideBySide
 
 
 class Session:
@@ -77,7 +77,7 @@ class Session:
             kubelets = answering_nodes(snapshot) if target.kubelet_stats else None
             if target.logs:
                 self.logs.start(connection, snapshot)
-            with ThreadPoolExecutor(1, thread_name_prefix="usage") as pool:
+            with SideBySide() as pool:
                 readings = pool.submit(self.usage.read, connection, snapshot, kubelets)
                 seen = collector.collect()
         except ClusterError as error:

@@ -9,6 +9,8 @@ from typing import Any
 
 from celery import Task
 
+from workers.database_connections import borrowed_connection
+
 _HEADER = "repeats_every"
 _began: dict[str, float] = {}
 _lock = threading.Lock()
@@ -28,4 +30,5 @@ class RepeatedTask(Task):  # type: ignore[type-arg]
             if key in _began and now - _began[key] < interval / 4:
                 return None
             _began[key] = now
-        return self.run(*arguments, **options)
+        with borrowed_connection():
+            return self.run(*arguments, **options)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Container
 from contextlib import closing
@@ -38,6 +39,12 @@ own_slot: int | None = None
 
 def current_targets() -> dict[str, Target]:
     return {each.name: each for each in watched_targets(current_config(), contexts_in_use(), has_open_incident)}
+
+
+@lru_cache(maxsize=1)
+def _targets_at(_second: int, _config_id: int) -> dict[str, Target]:
+    """Making them all for each poll would cost the square of the number of clusters."""
+    return current_targets()
 
 
 @shared_task(base=RepeatedTask)
@@ -87,7 +94,7 @@ def _keep_only(names: Container[str]) -> None:
 @shared_task(base=RepeatedTask)
 def poll_cluster(cluster_id: int, name: str) -> None:
     config = current_config()
-    if target := current_targets().get(name):
+    if target := _targets_at(int(time.monotonic()), id(config)).get(name):
         with _pollers_lock:
             poller = _pollers[name]
         if not poller.poll(cluster_id, target, config, (poll_cluster.request.headers or {}).get("turn")):

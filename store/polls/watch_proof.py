@@ -1,5 +1,6 @@
 """When a watch last showed that it works. One that is silent looks the same whether it is broken or has no news."""
 
+import random
 from datetime import datetime
 
 from msgspec import Struct
@@ -34,3 +35,8 @@ class WatchProof(Struct, frozen=True, omit_defaults=True):
     def wait_after_passing(self, objects: int) -> int:
         """It grows back after a failure. It grows beyond the usual only for a kind that is both large and quiet."""
         return min(2 * self.wait + 5, max(USUAL_WAIT, objects // _OBJECTS_PER_SECOND), _LONGEST_WAIT)
+
+
+def staggered(wait: int) -> int:
+    """A long wait is cut by up to a quarter, so that the lists of large kinds don't all fall into one poll."""
+    return random.randint(max(USUAL_WAIT, wait * 3 // 4), wait) if wait > USUAL_WAIT else wait

@@ -6,7 +6,7 @@ import pytest
 
 from store.accounts.viewer import Viewer
 from store.models import Cluster, EvictionRecord, Gap, Role
-from store.polls.watch_proof import WatchProof
+from store.polls.watch_proof import WatchProof, staggered
 from store.queries.clusters import cluster_statuses
 from store.queries.viewpoint import Viewpoint
 from tests.support import proxy as faults
@@ -196,6 +196,20 @@ def test_quiet_watches_are_checked_once_and_leave_no_gap(lab, proxy):
     assert (len(lists_of("jobs", proxy)), len(lists_of("pods", proxy)), Gap.objects.count()) == (1, 1, 0)
 
 
+def test_a_check_asks_only_for_metadata(lab, proxy):
+    def notes_the_kind(handler):
+        kinds.append(handler.upstream().json()["kind"])
+        faults.relay(handler)
+
+    kinds, watcher = [], watching(proxy)
+    proxy.inject(notes_the_kind, "/jobs?limit=500")
+    let_pass(61)
+
+    assert watcher.poll()
+
+    assert kinds == ["PartialObjectMetadataList"]
+
+
 def test_changes_made_during_the_check_are_no_gap_and_none_is_skipped(lab, proxy):
     def changes_first(handler):
         brief = lab.add_pod("brief", "worker-1")
@@ -230,3 +244,10 @@ def test_the_wait_between_checks_that_find_nothing(first, objects, expected):
         waits.append(WatchProof(NOW, wait=waits[-1]).wait_after_passing(objects))
 
     assert waits[1:] == expected
+
+
+@pytest.mark.parametrize(("wait", "least"), [(5, 5), (60, 60), (65, 60), (300, 225)])
+def test_only_long_waits_are_staggered_and_none_gets_longer(wait, least):
+    waits = {staggered(wait) for _ in range(5000)}
+
+    assert (min(waits), max(waits)) == (least, wait)

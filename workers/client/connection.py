@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from workers.client.errors import ClusterError
 from workers.client.kubeconfig import Endpoint
 from workers.client.open_stream import OpenStream
 from workers.client.plain_kubeconfig import plain_access
-from workers.client.transport import impersonation_headers, open_pool
+from workers.client.transport import Sockets, impersonation_headers
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 15
@@ -32,9 +33,11 @@ _ATTENDED_ATTEMPTS = 11
 _ATTENDED_WAIT_IN_ALL = timedelta(minutes=2)
 # Every kind is read at once, and usage and some custom kinds beside them.
 POOL_SIZE = len(SPECS) + 16
+_METADATA_LISTS_AT_ONCE = 4
 HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "kubevitals"}
 # With no alternative after it, so a server that can't leave out the data refuses.
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_METADATA_PREFERRED = f"{_METADATA_ONLY.format('List')}, {HEADERS['Accept']}"
 _METADATA_ONLY_PATH = re.compile(
     "|".join(f"{spec.path()}|{spec.path('[^/]+')}" for spec in SPECS.values() if spec.metadata_only)
 )
@@ -53,10 +56,11 @@ class Connection:
         self.credentials = credentials or obtain_credentials(endpoint, attended=attended)
         self._attended = attended
         self._announced_until = 0.0
+        self._metadata_turns = threading.Semaphore(_METADATA_LISTS_AT_ONCE)
         self.access = self._load_access()
         self._headers = urllib3.HTTPHeaderDict(HEADERS)
         self._headers.extend(impersonation_headers(endpoint.user))
-        self._pool = open_pool(self.access, POOL_SIZE)
+        self._sockets = Sockets(self.access, POOL_SIZE)
         self.server = urlsplit(self.access.server).netloc.rpartition("@")[2]
         self._reader = AnswerReader(self.server)
 
@@ -74,12 +78,17 @@ class Connection:
         return (plain_access if self.endpoint.is_plain else load_access)(self.endpoint, self.credentials.user)
 
     def close(self) -> None:
-        self._pool.clear()
+        self._sockets.close()
 
     def get(self, path: str, *, patience: float | None = None, **query: str | int) -> Answer:
         """`patience` shortens the timeouts, in seconds, for a request that a poll can do without."""
         with self._response(path, query, patience) as response:
             return Answer(self._reader.body(response, patience), date_of(response))
+
+    def list_metadata(self, path: str, **query: str | int) -> bytes:
+        """A list whose items may have nothing but their metadata. These take turns, which saves TLS handshakes."""
+        with self._metadata_turns, self._response(path, query, None, _METADATA_PREFERRED) as response:
+            return self._reader.body(response, None)
 
     def lines(self, path: str, **query: str | int) -> Iterator[bytes]:
         with self._response(path, query, None) as response:
@@ -102,10 +111,10 @@ class Connection:
 
     @contextmanager
     def _response(
-        self, path: str, query: dict[str, str | int], patience: float | None
+        self, path: str, query: dict[str, str | int], patience: float | None, accept: str = ""
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         with self._reader.errors_explained():
-            response = self._send(path, query, patience)
+            response = self._send(path, query, patience, accept)
             try:
                 yield response
             except BaseException:
@@ -115,8 +124,10 @@ class Connection:
             finally:
                 response.release_conn()
 
-    def _send(self, path: str, query: dict[str, str | int], patience: float | None) -> urllib3.BaseHTTPResponse:
-        url = f"{self.access.server}{path}?{urlencode(query)}".removesuffix("?")
+    def _send(
+        self, path: str, query: dict[str, str | int], patience: float | None, accept: str = ""
+    ) -> urllib3.BaseHTTPResponse:
+        target = f"{path}?{urlencode(query)}".removesuffix("?")
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=patience or SILENCE_SECONDS)
         # A request with its own patience is one that we can do without.
         keeps_trying = self._attended and patience is None
@@ -125,14 +136,14 @@ class Connection:
         # Here, so that no caller can forget it.
         if _METADATA_ONLY_PATH.fullmatch(path):
             headers["Accept"] = _METADATA_ONLY.format("" if "watch" in query else "List")
+        elif accept:
+            headers["Accept"] = accept
         if authorization := self.access.authorization():
             headers["Authorization"] = authorization
         while True:
             attempts_left -= 1
             try:
-                response = self._pool.request(
-                    "GET", url, headers=headers, timeout=timeout, retries=False, preload_content=False
-                )
+                response = self._sockets.get(target, headers, timeout)
             except exceptions.ProtocolError:
                 # A kept-alive connection can be closed just as we use it.
                 if attempts_left:

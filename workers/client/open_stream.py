@@ -17,6 +17,8 @@ class OpenStream:
         self._socket = _socket_of(response)
         # urllib3 has no public way to ask what it has read ahead.
         self._buffer = response._fp.fp  # type: ignore[attr-defined]  # noqa: SLF001
+        # If so, only the socket can have news, which is cheaper to ask.
+        self._is_drained = False
 
     @staticmethod
     def can_hold(response: BaseHTTPResponse) -> bool:
@@ -25,12 +27,16 @@ class OpenStream:
     def has_news(self, within: float = 0) -> bool:
         """Whether there is something to read. Its end and a broken connection count."""
         try:
-            return self._has_read_ahead() or wait_for_read(self._socket, within)
+            if self._is_drained and not wait_for_read(self._socket, 0):
+                return bool(within) and wait_for_read(self._socket, within)
+            self._is_drained = not self._has_read_ahead()
+            return not self._is_drained or wait_for_read(self._socket, within)
         except (OSError, ValueError):
             return True
 
     def read(self) -> list[bytes] | None:
         """None at its end. Raises `ClusterError` if it is broken."""
+        self._is_drained = False
         return next(self._batches, None)
 
     def close(self) -> None:

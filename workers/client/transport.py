@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
-from urllib3.util import create_urllib3_context
+from urllib3.util import create_urllib3_context, parse_url
 
 from workers.client.access import Access, errors_explained
 from workers.client.errors import ClusterError
@@ -21,7 +21,30 @@ from workers.client.kubeconfig import Entry
 from workers.client.proxies import proxy_from_environment
 
 
-def open_pool(access: Access, size: int) -> urllib3.PoolManager:
+class Sockets:
+    def __init__(self, access: Access, size: int) -> None:
+        self._server = access.server
+        self._manager = _open_pool(access, size)
+        self._direct: tuple[urllib3.HTTPConnectionPool, str] | None = None
+
+    def get(self, target: str, headers: urllib3.HTTPHeaderDict, timeout: urllib3.Timeout) -> urllib3.BaseHTTPResponse:
+        """`target` is a path with its query. The body is left unread, and no redirect is followed."""
+        options: dict[str, Any] = {"timeout": timeout, "retries": False, "redirect": False, "preload_content": False}
+        if self._manager.proxy:
+            return self._manager.urlopen("GET", self._server + target, headers=headers, **options)
+        # The manager would parse the URL and look this pool up each time, which is a third of a request's cost.
+        pool, prefix = self._direct = self._direct or (
+            self._manager.connection_from_url(self._server),
+            parse_url(self._server).path or "",
+        )
+        return pool.urlopen("GET", prefix + target, headers=headers, assert_same_host=False, **options)
+
+    def close(self) -> None:
+        self._direct = None
+        self._manager.clear()
+
+
+def _open_pool(access: Access, size: int) -> urllib3.PoolManager:
     """As with kubectl, a cluster's own proxy is used whatever the environment says."""
     tls = _tls_context(access)
     options: dict[str, Any] = {"maxsize": size, "ssl_context": tls, "cert_reqs": tls.verify_mode}

@@ -28,6 +28,7 @@ from workers.reading.list_pages import current_version, list_pages
 from workers.reading.missing_kinds import MissingKinds
 from workers.reading.server_version import server_version_of
 from workers.reading.standing_watches import StandingWatches
+from workers.threads import SideBySide
 
 # After a longer read, the kinds that finished first are out of date beside the Leases.
 STALE_AFTER_SECONDS = 5
@@ -204,7 +205,7 @@ class Collector:
         due = (True,) if only_news else (True, None)
         # A watch mostly waits. Lists can take turns on a few connections, which saves TLS handshakes.
         is_watching = any(reader.cursor for reader in self._readers.values())
-        with ThreadPoolExecutor(len(self._readers) if is_watching else _LISTS_AT_ONCE, "kind") as pool:
+        with SideBySide() if is_watching else ThreadPoolExecutor(_LISTS_AT_ONCE, "kind") as pool:
 
             def advance(idle: list[str]) -> dict[str, Future[None]]:
                 readers = {name: self._readers[name] for name in idle}

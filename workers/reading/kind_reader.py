@@ -3,7 +3,6 @@
 A watch can be broken and only look quiet, so one that delivers nothing new for a while is checked against a list.
 """
 
-import dataclasses
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -20,11 +19,11 @@ from health.objects.kinds import EVENT_SUBJECTS
 from health.objects.meta import KubeObject
 from health.objects.spec import KindSpec
 from health.state.absorb import Change, KindUpdate
-from store.polls.watch_proof import USUAL_WAIT, WatchProof
+from store.polls.watch_proof import USUAL_WAIT, WatchProof, staggered
 from workers.client.answers import Status
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
-from workers.reading.list_pages import AnyObject, current_version, decode_answer, list_pages
+from workers.reading.list_pages import AnyObject, current_version, decode_answer, list_pages, list_versions
 from workers.reading.standing_watches import StandingWatch, StandingWatches
 
 WATCH_SECONDS = 1
@@ -140,20 +139,16 @@ class KindReader:
             self._note_behind()
             self._list(version_at_start, wait=0)
         else:
-            self._note_listed(version, version_at_start, proof.wait_after_passing(len(self._known)))
+            self._note_listed(version, version_at_start, staggered(proof.wait_after_passing(len(self._known))))
 
     def _compare_with_list(self) -> tuple[str, str, set[str]]:
         """The list's version, that of its newest object, and the keys of the known objects that it lacks."""
-        version, newest = "", self.cursor
-        unlisted = {key for key, obj in self._known.items() if self.namespace in ("", obj.namespace)}
-        only_metadata = dataclasses.replace(self.spec, type=KubeObject, reader=None)
-        for page in list_pages(self._connection, only_metadata, namespace=self.namespace):
-            version = page.version
-            # An object that can't be read can't be told from one that is gone.
-            unlisted.difference_update(list(unlisted) if page.unreadable else (obj.key for obj in page.objects))
-            for obj in page.objects:
-                if is_at_least(obj.metadata.resource_version, newest):
-                    newest = obj.metadata.resource_version
+        version, listed = list_versions(self._connection, self.spec, self.namespace)
+        newest = max(filter(str.isdecimal, listed.values()), key=int, default="")
+        newest = newest if is_at_least(newest, self.cursor) else self.cursor
+        # An object with no name can't be told from one that is gone.
+        lacking = () if any(not key.rpartition("/")[2] for key in listed) else self._known.keys() - listed.keys()
+        unlisted = {key for key in lacking if self.namespace in ("", self._known[key].namespace)}
         return version, newest, unlisted
 
     def note_failure(self) -> None:

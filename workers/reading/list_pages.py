@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 
 from health.objects.decode import DECODE_ERRORS, UnreadableObjectError, decoder_for
-from health.objects.meta import Fields, KubeObject
+from health.objects.meta import Fields, KubeObject, object_key
 from health.objects.spec import KindSpec
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
@@ -25,6 +25,16 @@ class AnyMetadata(Fields, frozen=True):
 
 class AnyObject(Fields, frozen=True):
     metadata: AnyMetadata = AnyMetadata()
+
+
+class _Stamp(Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class _Stamped(Fields, frozen=True):
+    metadata: _Stamp = _Stamp()
 
 
 class ListMetadata(Fields, frozen=True):
@@ -67,6 +77,20 @@ def list_pages(connection: Connection, spec: KindSpec, size: int = PAGE_SIZE, na
         if not metadata.continue_token:
             return
         query = {"continue": metadata.continue_token}
+
+
+def list_versions(connection: Connection, spec: KindSpec, namespace: str) -> tuple[str, dict[str, str]]:
+    """The list's version, and that of each object by its key."""
+    query: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    while True:
+        body = connection.list_metadata(spec.path(namespace), limit=PAGE_SIZE, **query)
+        page = decode_answer(body, ListBody[_Stamped])
+        stamps = (item.metadata for item in page.items or ())
+        versions |= {object_key(each.namespace, each.name): each.resource_version for each in stamps}
+        if not page.metadata.continue_token:
+            return page.metadata.resource_version, versions
+        query = {"continue": page.metadata.continue_token}
 
 
 def _decode_page(body: bytes, spec: KindSpec) -> tuple[ListMetadata, list[KubeObject], int]:

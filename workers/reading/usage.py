@@ -3,7 +3,6 @@
 import time
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from health.usage.readings import KUBELET_SUMMARY, METRICS_API, NodeReadings
 from workers.client.connection import Connection
 from workers.client.errors import ClusterError
 from workers.reading.list_pages import decode_answer
+from workers.threads import SideBySide
 
 SHORTEST_INTERVAL_SECONDS = 60
 # metrics-server sends all pods in one answer, so a larger cluster is asked less often.
@@ -97,7 +97,7 @@ class UsageReader:
             return {}
         self._asked_at |= dict.fromkeys(chosen, now)
         self.problems.pop("kubelet", None)
-        with ThreadPoolExecutor(len(chosen), thread_name_prefix="kubelet") as pool:
+        with SideBySide() as pool:
             answers = dict(zip(chosen, pool.map(lambda name: self._ask_kubelet(connection, name), chosen), strict=True))
         return {name: replace(known.get(name, NodeReadings()), **fields) for name, fields in answers.items() if fields}
 
