@@ -54,7 +54,9 @@ class SymptomThrottle:
 
     def _may_be_steady(self, root_id: str) -> bool:
         """A root that is judged after its symptoms, as a database is after its callers' pods, is taken on trust."""
-        if (before := self._context.snapshot.open_findings.get(root_id)) is None:
+        snapshot = self._context.snapshot
+        # A root may be drawn from its symptoms, as a shared error is. It would outlast its cause if they rested.
+        if (before := snapshot.open_findings.get(root_id)) is None or snapshot.turns.get(before.workload or before.ref):
             return False
         if before.rule in self._rules_done or not self._is_trusting:
             return self._is_steady(root_id)

@@ -83,13 +83,13 @@ def test_at_any_interval_each_symptom_is_judged_by_the_first_poll_after_two_minu
 CALLERS = [item for n in range(20) for item in calls.app(f"shop/web{n}", calls.crashing(200, calls.REFUSED))]
 
 
-def polled(monkeypatch, threshold, *database_pods):
+def polled(monkeypatch, threshold, *database_pods, at_first=None, callers=CALLERS):
     """The findings while the database is down, and at the next poll, when it has these pods."""
     monkeypatch.setattr(diagnosis, "STORM", threshold)
-    snapshot = snapshot_of(*LIVE_NODE, *calls.database(calls.crashing(250)), *CALLERS)
+    snapshot = snapshot_of(*LIVE_NODE, *calls.database(at_first or calls.crashing(250)), *CALLERS)
     before = findings_in(snapshot)
     now = NOW + timedelta(seconds=10)
-    changed = absorb(snapshot, listed(*LIVE_NODE, *calls.database(*database_pods), *CALLERS), now).current
+    changed = absorb(snapshot, listed(*LIVE_NODE, *calls.database(*database_pods), *callers), now).current
     after = diagnosis.diagnose(snapshot, now, Policy(), changed=changed).findings
     return before, {(finding.rule, finding.name): finding for finding in after}
 
@@ -120,6 +120,26 @@ def test_when_such_a_root_ends_its_callers_are_judged_as_without_the_throttle(mo
     _, thorough = polled(monkeypatch, 10_000, calls.well(since=5))
 
     assert "has served again" in throttled["container-failing", "web0-r1-0"].summary
+    assert throttled == thorough
+
+
+def test_a_database_that_refused_while_ready_takes_over_all_its_callers_when_it_stops(monkeypatch):
+    before, throttled = polled(monkeypatch, 10, calls.crashing(210), at_first=calls.well())
+    _, thorough = polled(monkeypatch, 10_000, calls.crashing(210), at_first=calls.well())
+
+    assert ("same-error", "db") in before
+    assert calls.causes(throttled) == calls.causes(thorough)
+    assert len(calls.causes(throttled)) == 1
+
+
+@pytest.mark.parametrize("left", [20, 19], ids=["nothing changes", "a caller goes"])
+def test_the_chain_is_the_same_as_without_the_throttle(monkeypatch, left):
+    callers = CALLERS[: len(CALLERS) // 20 * left]
+    _, throttled = polled(monkeypatch, 10, calls.crashing(250), callers=callers)
+    _, thorough = polled(monkeypatch, 10_000, calls.crashing(250), callers=callers)
+
+    (chain,) = [each.chain for each in throttled.values() if each.chain]
+    assert f"and {left - 3} more" in chain
     assert throttled == thorough
 
 
