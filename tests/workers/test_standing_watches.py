@@ -55,6 +55,17 @@ def test_a_change_is_seen_at_the_next_poll_without_a_request(lab, proxy):
     assert not [path for _, path in proxy.requests if "/services" in path]
 
 
+def test_the_version_is_asked_for_again_only_when_a_watch_has_ended(lab, proxy):
+    watcher = watching(proxy.kubeconfig)
+    before = watcher.cluster.server_version
+    proxy.inject(faults.answer(200, {"gitVersion": "v1.99.0"}), "/version")
+    assert (watcher.poll(), watcher.cluster.server_version) == (True, before)
+
+    watcher.poller.session._standing.end("/api/v1/services")
+
+    assert (watcher.poll(), watcher.cluster.server_version) == (True, "v1.99.0")
+
+
 def test_a_watch_that_has_run_out_is_renewed_over_tls(lab, monkeypatch):
     monkeypatch.setattr(standing_watches, "LIFE_SECONDS", 3)
     watcher = watching(lab.api.kubeconfig)

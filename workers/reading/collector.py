@@ -88,8 +88,13 @@ class Collector:
         dropped = self._drop_custom_kinds()
         if self._standing:
             self._standing.read_up_to = version_at_start
-        server_version, asked_at = server_version_of(self._connection, NODE.path())
-        heartbeats, server_time = self._read_leases(asked_at)
+        # An upgrade ends the server's watches, and they end once a minute anyway.
+        is_same_server = self._standing and self._standing.have_stood_since(started)
+        server_version, asked_at = self._snapshot.server_version, None
+        if not (server_version and is_same_server):
+            server_version, asked_at = server_version_of(self._connection, NODE.path())
+        heartbeats, read_at = self._read_leases()
+        server_time = read_at or asked_at or server_version_of(self._connection, NODE.path())[1]
         readers = [reader for reader in self._readers.values() if reader.kind not in self._missing]
         watched = {name: each for name, each in self._readers.items() if each in readers and each.spec.watched}
         unread = {OTHER_PODS: "only some of the namespaces are read"} if self._namespaces else {}
@@ -231,14 +236,14 @@ class Collector:
             if self._missing.has_failed(reader.kind):
                 reader.note_failure()
 
-    def _read_leases(self, fallback_time: datetime) -> tuple[dict[str, Heartbeat], datetime]:
+    def _read_leases(self) -> tuple[dict[str, Heartbeat], datetime | None]:
         if Lease.kind in self._missing:
-            return {}, fallback_time
+            return {}, None
         try:
             pages = list(list_pages(self._connection, NODE_LEASE, LEASE_PAGE_SIZE))
         except ClusterError as error:
             self._missing.note(Lease.kind, error)
-            return {}, fallback_time
+            return {}, None
         beats = {obj.name: heartbeat_of(obj) for page in pages for obj in page.objects if isinstance(obj, Lease)}
         # All pages show the moment of the first.
         return {name: beat for name, beat in beats.items() if beat}, pages[0].date

@@ -69,6 +69,11 @@ class StandingWatches:
         watch = self._watches[path] = StandingWatch(stream, cursor, time.monotonic() + LIFE_SECONDS)
         return watch
 
+    def have_stood_since(self, moment: float) -> bool:
+        """Whether there are some, and none was opened after that time on the monotonic clock."""
+        ends = [watch.ends_at for watch in self._watches.values()]
+        return bool(ends) and max(ends) < moment + LIFE_SECONDS
+
     def give_up(self) -> None:
         """Some gateways hold an answer back until it is complete. Only short watches work through those."""
         self._next_try = time.monotonic() + _RETRY_SECONDS
