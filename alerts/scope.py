@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from django.db.models import DateTimeField, Exists, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Case, Count, DateTimeField, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 
 from alerts.models import IncidentRecord
@@ -14,7 +15,7 @@ from health.findings import Severity
 from store.models import FindingVersion
 from store.models.findings import OPEN
 from store.models.versions import CURRENT
-from store.queries.dialects import is_one_of
+from store.queries.dialects import is_one_of, without_an_index
 from store.queries.incidents import SEVERITIES
 from store.queries.viewpoint import Viewpoint
 from store.scope.findings import their_own
@@ -26,6 +27,10 @@ _UNNAMED = ("", "", "An incident in another namespace")
 
 def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     """Whatever their time."""
+    return viewpoint.built_once(IncidentRecord, partial(_incidents_of, viewpoint)).all()
+
+
+def _incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     incidents, scope = IncidentRecord.objects.filter(cluster__in=list(viewpoint.clusters)), viewpoint.viewer.scope
     if scope.namespaces is None:
         return incidents
@@ -34,9 +39,9 @@ def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
 
 def _concerning(scope: Scope) -> Q:
     # This says nothing that `their_own` doesn't, but lets an index pass over the other teams' part of a group.
-    could_be_theirs = scope.covering() | Q(namespace="")
+    could_be_theirs = scope.covering(in_a_group=True) | Q(namespace="")
     theirs = could_be_theirs & their_own(scope)
-    return IncidentRecord.having_a_finding(theirs) | IncidentRecord.having_a_loss(scope.covering())
+    return IncidentRecord.having_a_finding(theirs) | IncidentRecord.having_a_loss(scope.covering(in_a_group=True))
 
 
 def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet[FindingVersion]:
@@ -50,7 +55,8 @@ def foremost_first(findings: QuerySet[FindingVersion], scope: Scope) -> QuerySet
 def findings_while_open() -> QuerySet[FindingVersion]:
     """Of any group, in the time of an outer query's incident."""
     end = Coalesce(OuterRef("closed_at"), "valid_from", output_field=DateTimeField())
-    return FindingVersion.objects.filter(OPEN, CURRENT | Q(valid_to__gt=OuterRef("opened_at")), valid_from__lte=end)
+    is_late_enough = CURRENT | Q(valid_to__gt=OuterRef("opened_at"))
+    return FindingVersion.objects.filter(without_an_index(OPEN), is_late_enough, valid_from__lte=end)
 
 
 def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
@@ -67,61 +73,123 @@ def _word_for(incidents: Sequence[IncidentRecord], scope: Scope) -> None:
         incident.earlier = [pk for pk in incident.earlier if pk in known]
         incident.has_namespace = scope.in_cluster(incident.cluster_id).has_namespace
     if shared := [incident for incident in incidents if incident.is_shared]:
-        for incident, seen in zip(shared, _visible_findings_of(shared, scope), strict=True):
-            _narrow(incident, seen, scope.in_cluster(incident.cluster_id))
+        findings = _visible_during(shared, scope)
+        leads = _leads_of(shared, findings, scope)
+        for incident, seen in _by_incident(shared, _tallies_of(shared, findings)):
+            _narrow(incident, leads.get(incident.pk), seen, scope.in_cluster(incident.cluster_id))
 
 
 def _ids_among(ids: Collection[str], wanted: Q) -> set[str]:
     return set(IncidentRecord.objects.filter(wanted, pk__in=ids).values_list("pk", flat=True))
 
 
-class _Seen(NamedTuple):
+class _Named(NamedTuple):
     """A version of a finding that the reader may see."""
 
     finding_id: str
+    group: str
+    valid_from: datetime
+    valid_to: datetime | None
     rule: str
     title: str
+
+
+class _Tally(NamedTuple):
+    """Such versions that are alike in all that an incident is worded by. A storm has too many to load."""
+
+    # None where they need not be told apart.
+    finding_id: str | None
     group: str
+    valid_from: datetime
+    valid_to: datetime | None
     namespace: str
     backed_by: str
     team: str
     severity_rank: int
-    valid_from: datetime
-    valid_to: datetime | None
-
-    def was_open_in(self, incident: IncidentRecord) -> bool:
-        has_begun = incident.closed_at is None or self.valid_from <= incident.closed_at
-        return has_begun and (self.valid_to is None or self.valid_to > incident.opened_at)
+    size: int
 
 
-def _visible_findings_of(incidents: Sequence[IncidentRecord], scope: Scope) -> Iterator[list[_Seen]]:
-    """For each in turn, foremost first. One query serves them all, as they often share their groups."""
-    groups = [{incident.group, *(stint["group"] for stint in incident.stints)} for incident in incidents]
-    theirs = is_one_of("group", set().union(*groups)) | is_one_of("finding_id", {each.finding_id for each in incidents})
+_Seen = TypeVar("_Seen", _Named, _Tally)
+
+
+def _visible_during(incidents: Sequence[IncidentRecord], scope: Scope) -> QuerySet[FindingVersion]:
     is_late_enough = CURRENT | Q(valid_to__gt=min(incident.opened_at for incident in incidents))
-    findings = restricted(FindingVersion.objects.filter(theirs, OPEN, is_late_enough), scope)
-    rows = list(map(_Seen._make, foremost_first(findings, scope).values_list(*_Seen._fields)))
-    places = defaultdict(list)
+    return restricted(FindingVersion.objects.filter(OPEN, is_late_enough), scope)
+
+
+def _groups_of(*incidents: IncidentRecord) -> set[str]:
+    return {group for each in incidents for group in (each.group, *(stint["group"] for stint in each.stints))}
+
+
+def _leading(incidents: Sequence[IncidentRecord]) -> Q:
+    return is_one_of("finding_id", {each.finding_id for each in incidents})
+
+
+def _belonging_to(incidents: Sequence[IncidentRecord]) -> Q:
+    """One query serves them all, as they often share their groups."""
+    return is_one_of("group", _groups_of(*incidents)) | _leading(incidents)
+
+
+def _by_incident(
+    incidents: Sequence[IncidentRecord], rows: Sequence[_Seen]
+) -> Iterator[tuple[IncidentRecord, list[_Seen]]]:
+    """Each with those of its rows that were open while it was, in the order given."""
+    places: defaultdict[str | None, list[int]] = defaultdict(list)
     for place, row in enumerate(rows):
         places[row.group].append(place)
         places[row.finding_id].append(place)
-    for incident, its_groups in zip(incidents, groups, strict=True):
-        found = sorted({place for key in (*its_groups, incident.finding_id) for place in places[key]})
-        yield [rows[place] for place in found if rows[place].was_open_in(incident)]
+    for incident in incidents:
+        keys = [*_groups_of(incident), incident.finding_id]
+        found = sorted({place for key in keys for place in places[key]})
+        yield incident, [rows[place] for place in found if _was_open_in(incident, rows[place])]
 
 
-def _narrow(incident: IncidentRecord, seen: Sequence[_Seen], scope: Scope) -> None:
+def _was_open_in(incident: IncidentRecord, row: _Seen) -> bool:
+    has_begun = incident.closed_at is None or row.valid_from <= incident.closed_at
+    return has_begun and (row.valid_to is None or row.valid_to > incident.opened_at)
+
+
+def _present_in(incident: IncidentRecord, seen: Sequence[_Seen]) -> list[_Seen]:
+    """While it is open, it is about what is wrong now."""
+    return [each for each in seen if incident.closed_at or each.valid_to is None]
+
+
+def _leads_of(
+    incidents: Sequence[IncidentRecord], findings: QuerySet[FindingVersion], scope: Scope
+) -> dict[str, _Named]:
+    """By incident, its own leading finding or, failing that, the foremost that the reader may see."""
+    foremost = foremost_first(findings, scope).values_list(*_Named._fields)
+    leads = {}
+    for incident, seen in _by_incident(incidents, [*map(_Named._make, foremost.filter(_leading(incidents)))]):
+        if own := [each for each in _present_in(incident, seen) if each.finding_id == incident.finding_id]:
+            leads[incident.pk] = own[0]
+    rest = [incident for incident in incidents if incident.pk not in leads]
+    for incident, seen in _by_incident(rest, [*map(_Named._make, foremost.filter(_belonging_to(rest)))]):
+        if choices := _present_in(incident, seen) or seen:
+            leads[incident.pk] = min(choices, key=lambda each: each.finding_id != incident.finding_id)
+    return leads
+
+
+def _tallies_of(incidents: Sequence[IncidentRecord], findings: QuerySet[FindingVersion]) -> list[_Tally]:
+    matters = Q(severity_rank__gt=Severity.INFO.rank) | is_one_of("team", {each.team for each in incidents} - {""})
+    # Those that have closed count past versions too, and one finding can have several.
+    in_closed = is_one_of("group", _groups_of(*(each for each in incidents if each.closed_at)))
+    told_apart = Case(When(_leading(incidents) | in_closed, then="finding_id"))
+    rows = findings.filter(_belonging_to(incidents), matters).annotate(told_apart=told_apart)
+    return [*map(_Tally._make, rows.values_list("told_apart", *_Tally._fields[1:-1]).annotate(Count("pk")))]
+
+
+def _narrow(incident: IncidentRecord, lead: _Named | None, seen: Sequence[_Tally], scope: Scope) -> None:
     """It is named after the foremost finding that they may see, and counts only the alarms that they may see."""
-    # While it is open, it is about what is wrong now.
-    present = [each for each in seen if incident.closed_at or each.valid_to is None]
-    lead = min(present or seen, key=lambda each: each.finding_id != incident.finding_id, default=None)
+    present = _present_in(incident, seen)
     incident.finding_id, incident.rule, incident.title = (lead.finding_id, lead.rule, lead.title) if lead else _UNNAMED
     if not any(each.team == incident.team and scope.has_namespace(each.namespace or each.backed_by) for each in seen):
         incident.team = ""
     # A group's latest stint says whether its alarms have gone on to another incident.
     handed_on = {stint["group"]: stint.get("until") and not incident.closed_at for stint in incident.stints}
     alarms = [each for each in present if each.severity_rank > Severity.INFO.rank and not handed_on.get(each.group)]
-    incident.alarm_count = min(incident.alarm_count, len({each.finding_id for each in alarms}))
+    count = len({each.finding_id for each in alarms}) if incident.closed_at else sum(each.size for each in alarms)
+    incident.alarm_count = min(incident.alarm_count, count)
     worst = max((each.severity_rank for each in alarms), default=0)
     incident.visible_severity = SEVERITIES.get(min(Severity(incident.severity).rank, worst))
     own = (each.severity_rank for each in alarms if scope.has_namespace(each.namespace or each.backed_by))

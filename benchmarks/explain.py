@@ -16,15 +16,14 @@ import psycopg
 import requests
 
 from benchmarks import check, large, objects
-from benchmarks.harness import MeasuredWorker, Replay, cost_of, postgres, report, scratch_folder
-from benchmarks.pages import TARGET_MS, measure
+from benchmarks.harness import cost_of, postgres, report, scratch_folder
+from benchmarks.pages import TARGET_MS, measure, polled, serving
 from benchmarks.week import add_a_week
 from kubevitals.asking.live import FRESH_FOR_SECONDS
 from tests.support.control_plane import ControlPlane
 from tests.support.explaining import assistant
-from tests.support.instance import Instance
 from tests.support.lab import Lab, stamp
-from tests.support.processes import eventually, is_listening, program
+from tests.support.processes import program
 from workers.demo.recordings import read_recording
 
 KUBEVITALS = (sys.executable, "-m", "kubevitals")
@@ -100,24 +99,11 @@ def stored(server: Any, nodes: int) -> None:
     print(f"explain/ on PostgreSQL: {nodes:,} nodes and {nodes * objects.PODS_PER_NODE:,} pods, with a week of history")
     with scratch_folder() as folder:
         database = server.new_database()
-        with Replay(folder, nodes) as replay:
-            instance = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database)
-            with MeasuredWorker(instance.environment) as worker:
-                worker.do("poll")
-                replay.order(kill=DEAD_NODES)
-                worker.do("poll")
-                worker.do("alerts")
+        instance = polled(folder, database, DEAD_NODES, nodes)
         with psycopg.connect(database, autocommit=True) as connection:
             add_a_week(connection)
-        # Nothing polls from here on, and the cluster must not turn stale or blind.
-        instance.configure({"poll_interval": "1h", "rules": {"cluster-blind": {"enabled": False}}})
-        instance.environment["KUBEVITALS_BASE_URL"] = instance.url
-        web = instance.start("web", "--port", instance.port)
-        try:
-            eventually(lambda: is_listening(instance.port))
+        with serving(instance):
             _through_rest(instance)
-        finally:
-            web.stop()
 
 
 def _through_rest(instance: Any) -> None:

@@ -31,7 +31,10 @@ LEDGER_PAGES = ("terminations", "evictions", "probes", "restarts", "changes", "d
 NAMESPACES_OF_A_TEAM = 5
 # Each has the namespace of the pod and the workload that are looked at.
 TEAMS_OF_VIEWERS = {"one-team": range(50, 51), "forty-teams": range(20, 60)}
+ALL_TEAMS = range(100)
 STORM_NODES = NODES // 3
+# It is always about now.
+HANDOVER = "/handover/"
 
 Address = tuple[str, dict[str, str]]
 
@@ -41,7 +44,7 @@ def main_paths() -> list[Address]:
     namespace, service = objects.place_of(7500)
     lists = ("findings", "nodes", "pods", "workloads", "terminations", "downtime", "review", "api/v1/pods")
     objects_pages = (f"nodes/{CLUSTER}/{objects.node_name(7)}", f"workloads/{CLUSTER}/{namespace}/Deployment/{service}")
-    return [("/", {}), *((f"/{page}/", {}) for page in (*lists, *objects_pages))]
+    return [("/", {}), ("/alerts/", {}), (HANDOVER, {}), *((f"/{page}/", {}) for page in (*lists, *objects_pages))]
 
 
 def paths(finding: str, incident: str) -> list[Address]:
@@ -53,6 +56,7 @@ def paths(finding: str, incident: str) -> list[Address]:
         "/findings/",
         f"/findings/{finding}/",
         f"/incidents/{incident}/",
+        HANDOVER,
         "/nodes/",
         f"/nodes/{CLUSTER}/{objects.node_name(7)}/",
         "/pods/",
@@ -74,6 +78,8 @@ def paths(finding: str, incident: str) -> list[Address]:
         *((path, query) for path in ("/pods/", "/api/v1/pods/") for query in narrowed),
         ("/search/", {"search": "matches-nothing"}),
         ("/search/", {"search": service}),
+        # Every pod's name starts with it.
+        ("/search/", {"search": service.rstrip("0123456789")}),
         ("/api/v1/upgrades/", {}),
         ("/workloads/", {"degraded": "true"}),
         *((f"/{page}/", {"range": "7d"}) for page in (f"clusters/{CLUSTER}", *LEDGER_PAGES)),
@@ -148,8 +154,9 @@ def browse(session: requests.Session, site: str, addresses: list[Address], *, re
     for path, query in addresses:
         # A plan takes seconds.
         count = 2 if "plan" in query else REQUESTS
+        moments = [{}] if path == HANDOVER else [{}, *rewound]
         own, sizes = zip(
-            *(measure(session, f"{site}{path}?{urlencode(query | at)}", count) for at in ({}, *rewound)), strict=True
+            *(measure(session, f"{site}{path}?{urlencode(query | at)}", count) for at in moments), strict=True
         )
         address = f"{path}?{urlencode(query)}".removesuffix("?")
         print(f"  {address[:70]:<72}{sizes[0]:>6.0f}{''.join(f'{taken:>9.0f}' for taken in own)}", flush=True)
@@ -164,8 +171,8 @@ def browse(session: requests.Session, site: str, addresses: list[Address], *, re
     report("largest answer", largest, "KB", 500)
 
 
-def polled(folder: Path, database: str, dead_nodes: int) -> Any:
-    with Replay(folder, NODES) as replay:
+def polled(folder: Path, database: str, dead_nodes: int, nodes: int = NODES) -> Any:
+    with Replay(folder, nodes) as replay:
         instance = Instance(folder, KUBECONFIG=replay.kubeconfig, DATABASE_URL=database)
         with MeasuredWorker(instance.environment) as worker:
             worker.do("poll")
@@ -176,36 +183,41 @@ def polled(folder: Path, database: str, dead_nodes: int) -> Any:
 
 
 @contextmanager
-def serving(instance: Any) -> Iterator[requests.Session]:
-    """Gives an admin's session."""
+def serving(instance: Any) -> Iterator[None]:
     # Nothing polls from here on, and the cluster must not turn stale or blind.
     instance.configure({"poll_interval": "1h", "rules": {"cluster-blind": {"enabled": False}}})
     instance.environment["KUBEVITALS_BASE_URL"] = instance.url
     web = instance.start("web", "--port", instance.port)
     try:
         eventually(lambda: is_listening(instance.port))
-        yield signed_in(instance, "link", "admin")
+        yield
     finally:
         web.stop()
 
 
+def browse_as_a_viewer(instance: Any, name: str, teams: range, *, rewinds: bool = True) -> None:
+    print(f"The main pages for a viewer of {len(teams) * NAMESPACES_OF_A_TEAM} namespaces, through teams")
+    viewer = signed_in(instance, "create", name, "--role=viewer", *(f"--team=squad-{team}" for team in teams))
+    browse(viewer, instance.url, main_paths(), rewinds=rewinds)
+
+
 def browse_a_week(instance: Any) -> None:
-    with serving(instance) as admin:
+    with serving(instance):
+        admin = signed_in(instance, "link", "admin")
         finding, incident = (
             admin.get(f"{instance.url}/api/v1/{query}", timeout=120).json()["results"][0]["id"]
             for query in ("findings/?state=all", "incidents/?state=open")
         )
         browse(admin, instance.url, paths(finding, incident))
         for name, teams in TEAMS_OF_VIEWERS.items():
-            print(f"The main pages for a viewer of {len(teams) * NAMESPACES_OF_A_TEAM} namespaces, through teams")
-            viewer = signed_in(instance, "create", name, "--role=viewer", *(f"--team=squad-{team}" for team in teams))
-            browse(viewer, instance.url, main_paths())
+            browse_as_a_viewer(instance, name, teams)
 
 
 def browse_a_storm(instance: Any) -> None:
     print(f"The main pages with {STORM_NODES:,} of those nodes dead, and no history")
-    with serving(instance) as admin:
-        browse(admin, instance.url, main_paths(), rewinds=False)
+    with serving(instance):
+        browse(signed_in(instance, "link", "admin"), instance.url, main_paths(), rewinds=False)
+        browse_as_a_viewer(instance, "all-teams", ALL_TEAMS, rewinds=False)
 
 
 def main() -> None:
@@ -223,6 +235,7 @@ def main() -> None:
         database = server.new_database()
         instance = polled(folder, database, dead_nodes=STORM_NODES)
         with psycopg.connect(database, autocommit=True) as connection:
+            add_teams(connection)
             # As autovacuum does within minutes.
             connection.execute("VACUUM ANALYZE")
         browse_a_storm(instance)

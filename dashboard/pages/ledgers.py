@@ -40,7 +40,9 @@ def terminations(visit: Visit) -> Content:
     of_pods = {name: ",".join(values) for name, values in given.items() if name in PodFilter.base_filters}
     of_terminating = of_pods | {"terminating": "true", "ordering": "deletion_at"}
     all_stuck = partial(visit.links.to_list, "findings", rule=STUCK, **of_pods)
-    terminating = PodFilter(of_terminating, viewpoint.pods_to_narrow().order_by("key", "cluster")).filtered()
+    # This order has an index that holds only terminating pods, so there is no need to filter first.
+    terminating = PodFilter(of_terminating, viewpoint.pods_to_narrow()).filtered()
+    terminating = terminating.order_by("deletion_at", "key", "cluster")
     stuck = bars_by(stuck_among(viewpoint, terminating), "cause", all_stuck)
     durations: dict[str, list[Bar]] = {"Median": [], "90th percentile": []}
     for version, taken in durations_by(content["rows"], "kubelet_version").items():

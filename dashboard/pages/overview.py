@@ -82,7 +82,8 @@ def _without_an_alarm(visit: Visit, lacks: Mapping[str, list[Lack]], most: int) 
     quiet = visible_incidents(visit.viewpoint).filter(Q(quiet_since__isnull=False) | is_hidden, ended_at=None)
     rows = quiet.values_list("pk", "quiet_since", "longest_gap")
     waiting = [pk for pk, quiet_since, longest_gap in rows if pk in lacks or (quiet_since and longest_gap)][:most]
-    return [(incident, losses_line(lacks[incident.pk])) for incident in quiet.filter(pk__in=waiting)]
+    shown = visible_incidents(visit.viewpoint).filter(pk__in=waiting) if waiting else ()
+    return [(incident, losses_line(lacks[incident.pk])) for incident in shown]
 
 
 def _totals(visit: Visit, statuses: list[ClusterStatus]) -> dict[str, int | None]:

@@ -31,8 +31,8 @@ def search(visit: Visit) -> Content:
     lists = {
         "findings": (FindingFilter, viewpoint.findings()),
         "nodes": (NodeFilter, viewpoint.nodes()),
-        "workloads": (WorkloadFilter, viewpoint.workloads()),
-        "pods": (PodFilter, viewpoint.pods()),
+        "workloads": (WorkloadFilter, viewpoint.workloads().defer("body")),
+        "pods": (PodFilter, viewpoint.pods().defer("body")),
     }
     asked_for = name_in(words)
     results = {}

@@ -163,6 +163,12 @@ class PodVersion(ObjectVersion):
             models.Index(
                 fields=_PERIOD, condition=Q(ready=False) | Q(deletion_at__isnull=False), name="podversion_trouble"
             ),
+            # In a storm, it lists and counts them without reading them.
+            models.Index(
+                fields=["deletion_at", "key", "cluster", "namespace"],
+                condition=CURRENT & Q(deletion_at__isnull=False),
+                name="podversion_terminating",
+            ),
         ]
 
 

@@ -62,9 +62,8 @@ class _Counts:
     def pods(self) -> Counter[int]:
         if self.viewpoint.viewer.namespaces is None:
             return Counter({pk: nodes.pods for pk, nodes in self.nodes.items()})
-        return Counter(
-            dict(self.viewpoint.pods().filter(PLACED).order_by().values_list("cluster").annotate(Count("pk")))
-        )
+        placed = self.viewpoint.unranked_pods().filter(PLACED)
+        return Counter(dict(placed.values_list("cluster").annotate(Count("pk"))))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from django.db.models import (
     Expression,
     F,
     Func,
+    IntegerField,
     OuterRef,
     Q,
     QuerySet,
@@ -20,7 +21,7 @@ from django.db.models import (
     TextField,
     Value,
 )
-from django.db.models.functions import Cast, Coalesce, StrIndex
+from django.db.models.functions import Cast, StrIndex
 from django.db.models.lookups import Exact, GreaterThan, LessThanOrEqual, Lookup
 
 from store.models.versions import CURRENT, Versioned
@@ -111,24 +112,47 @@ def has_in_long_text(column: str, text: str) -> Q:
 
 def is_one_of(column: str, values: Collection[str]) -> Q:
     """With all the values as one parameter. SQLite limits their number, and Django is slow to prepare each of many."""
-    return Q(_IsOneOf(F(column), sorted(values))) if values else Q(pk__in=[])
+    return Q(_IsOneOf(F(column), _as_one_text(values))) if values else Q(pk__in=[])
 
 
 def is_one_of_many(column: str, values: Collection[str]) -> Q:
     """As `is_one_of`, but a long list is hidden from the planner, which would read each value's whole history."""
-    if len(values) <= _MOST_LOOKED_UP:
-        return is_one_of(column, values)
-    return Q(_IsOneOf(Coalesce(column, Value(""), output_field=TextField()), sorted(values)))
+    return (
+        is_one_of(column, values)
+        if len(values) <= _MOST_LOOKED_UP
+        else Q(_IsOneOfMany(F(column), _as_one_text(values)))
+    )
+
+
+def _as_one_text(values: Collection[str]) -> str:
+    """A list would be hashed by Django and encoded by the driver, value by value, each time the condition is used."""
+    if connection.vendor != "postgresql":
+        return json.dumps(sorted(values))
+    escaped = (value.replace("\\", "\\\\").replace('"', '\\"') for value in sorted(values))
+    return '{"' + '","'.join(escaped) + '"}'
 
 
 class _IsOneOf(Lookup[Any]):
     prepare_rhs = False
+    tested = "{}"
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, parameters = self.process_lhs(compiler, connection)
+        column = self.tested.format(column)
         if connection.vendor == "postgresql":
             return f"{column} = ANY(%s::text[])", (*parameters, self.rhs)
-        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, json.dumps(self.rhs))
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, self.rhs)
+
+
+class _IsOneOfMany(_IsOneOf):
+    tested = "COALESCE({}, '')"
+
+
+def without_an_index(condition: Q) -> Q:
+    """For a subquery that looks a few rows up. PostgreSQL might else read a partial index whole each time it runs."""
+    if connection.vendor == "postgresql":
+        return Q(Func(condition, template="COALESCE(%(expressions)s, FALSE)", output_field=BooleanField()))
+    return condition
 
 
 def is_among(column: str, values: QuerySet[Any]) -> Q:
@@ -140,6 +164,17 @@ def is_among(column: str, values: QuerySet[Any]) -> Q:
         listed = Subquery(values, template="ANY(ARRAY(%(subquery)s))")
         return Q(Func(F(column), listed, function="", arg_joiner=" = ", output_field=BooleanField()))
     return Q((f"{column}__in", values))
+
+
+def number_among(pairs: QuerySet[Any], key: Expression) -> Expression:
+    """The number that `pairs` has for the key, or null. They are read once, where a subquery would run for each row.
+
+    Only PostgreSQL can do this.
+    """
+    numbers = Subquery(pairs, template="(SELECT jsonb_object_agg(k, v) FROM (%(subquery)s) AS pairs (k, v))")
+    return Cast(
+        Func(numbers, key, template="(%(expressions)s)", arg_joiner=" -> ", output_field=TextField()), IntegerField()
+    )
 
 
 def nullable_columns(rows: QuerySet[Any]) -> set[str]:

@@ -2,10 +2,25 @@
 
 from typing import Any
 
-from django.db.models import Case, Expression, F, IntegerField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db import connection
+from django.db.models import (
+    Case,
+    Expression,
+    F,
+    Func,
+    IntegerField,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.functions import Cast, Coalesce, Concat, Least
 
 from store.models import NodeState
+from store.queries.dialects import number_among
 
 MOST_IMPACT = 10**7
 _STEPS = 1000
@@ -23,6 +38,18 @@ def owners_impact(workloads: QuerySet[Any]) -> Expression:
     parts = (OuterRef("workload_kind"), Value("/"), OuterRef("namespace"), Value("/"), OuterRef("workload_name"))
     owner = workloads.filter(home=OuterRef("cluster"), key=Concat(*parts, output_field=TextField()))
     return Coalesce(Subquery(owner.values_list(workload_impact())[:1]), 0)
+
+
+def owners_impact_for_many(workloads: QuerySet[Any]) -> Expression:
+    """As `owners_impact`, for when most rows need it."""
+    if connection.vendor != "postgresql":
+        return owners_impact(workloads)
+    short = workloads.filter(available__lt=F("desired")).values_list(_joined("cluster", "key"), workload_impact())
+    return Coalesce(number_among(short, _joined("cluster", "workload_kind", "namespace", "workload_name")), 0)
+
+
+def _joined(*columns: str) -> Expression:
+    return Func(Value("/"), *columns, function="CONCAT_WS", output_field=TextField())
 
 
 def node_impact() -> Expression:

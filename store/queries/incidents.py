@@ -50,6 +50,14 @@ class _Total(NamedTuple):
     size: int
     first: datetime
     first_name: str
+    criticals: int
+    alarms: int
+
+    @property
+    def least_rank_shown(self) -> int:
+        """There are enough findings of this severity or worse for its worst symptoms, even if one is its lead."""
+        at_least = {Severity.CRITICAL: self.criticals, Severity.WARNING: self.alarms}
+        return next((each for each, count in at_least.items() if count > SYMPTOMS_SHOWN), Severity.INFO).rank
 
 
 def open_incidents(
@@ -67,12 +75,15 @@ def open_incidents(
     `lacks` is by that entry or, for a group with none, by the group.
     """
     findings = viewpoint.open_findings().order_by()
+    is_alarm = Q(severity_rank__gt=Severity.INFO.rank)
     totals = findings.values_list("group", "cluster").annotate(
-        latest=Max("since", filter=Q(severity_rank__gt=Severity.INFO.rank)),
+        latest=Max("since", filter=is_alarm),
         rank=Max("severity_rank"),
         size=Count("*"),
         first=Min("since"),
         first_name=Min("name"),
+        criticals=Count("pk", filter=Q(severity_rank=Severity.CRITICAL.rank)),
+        alarms=Count("pk", filter=is_alarm),
     )
     parts: defaultdict[str, list[_Total]] = defaultdict(list)
     for total in map(_Total._make, totals.filter(rank__gt=Severity.INFO.rank)):
@@ -83,7 +94,7 @@ def open_incidents(
     old = {key for key, own in parts.items() if all(each.latest < limits[each.cluster] for each in own)}
 
     def place(key: str) -> tuple[Any, ...]:
-        groups, _, _, ranks, sizes, firsts, names = zip(*parts[key], strict=True)
+        groups, _, _, ranks, sizes, firsts, names, *_ = zip(*parts[key], strict=True)
         order = incident_order(max(ranks), lacks.get(key, []), sum(sizes), min(firsts), min(names))
         return key in old, all(group in last for group in groups), order, groups
 
@@ -93,7 +104,8 @@ def open_incidents(
     if len(leads) < sum(map(len, chosen.values())):
         # Their root is in a namespace that the viewer can't see.
         leads |= _first_of_each(in_chosen.exclude(group__in=list(leads)), 1)
-    others = _first_of_each(in_chosen.exclude(pk__in=[lead.pk for (lead,) in leads.values()]), SYMPTOMS_SHOWN)
+    worst = findings.filter(_could_be_shown([each for key in chosen for each in parts[key]]))
+    others = _first_of_each(worst.exclude(pk__in=[lead.pk for (lead,) in leads.values()]), SYMPTOMS_SHOWN)
     incidents = []
     for key, groups in chosen.items():
         # A poll may have landed since the totals were read.
@@ -102,6 +114,14 @@ def open_incidents(
             severity, size = SEVERITIES[max(each.rank for each in parts[key])], sum(each.size for each in parts[key])
             incidents.append(Incident(tops[0], severity, size - 1, symptoms, key in old, groups, lacks.get(key, [])))
     return incidents
+
+
+def _could_be_shown(totals: list[_Total]) -> Q:
+    groups = defaultdict(list)
+    for total in totals:
+        groups[total.least_rank_shown].append(total.group)
+    wanted = (Q(group__in=each, severity_rank__gte=rank) for rank, each in groups.items())
+    return Q(Q(pk__in=[]), *wanted, _connector=Q.OR)
 
 
 def _order_of(finding: FindingVersion) -> tuple[Any, ...]:

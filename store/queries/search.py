@@ -87,15 +87,19 @@ def _deleted(viewpoint: Viewpoint, rows: QuerySet[V], filters: type[StrictFilter
     its_own = versions.filter(in_outer_cluster(), key=OuterRef("key"))
     # Versions follow one another in time, and so the index finds the next one at once.
     later = its_own.filter(valid_from__gte=OuterRef("valid_to"), pk__gt=OuterRef("pk"))
-    matching = filters({"search": words}, closed).filtered().exclude(Exists(later))
+    matching = filters({"search": words}, closed).filtered()
     matching = matching.annotate(
         was_polled=Exists(its_own.filter(valid_to=OuterRef("valid_to"), valid_from__lt=F("valid_to")))
     )
     all_closed = viewpoint.rows(rows.model).filter(valid_to__lte=viewpoint.moment).order_by("-valid_to")
     edge = all_closed.values_list("valid_to", flat=True)[_SEARCHED_IN_FULL:].first()
-    found = list((matching.filter(valid_to__gte=edge) if edge else matching)[:most])
-    if edge and len(found) < most and (name := name_in(words)):
-        found += _named_like(matching.filter(valid_to__lt=edge), name)[: most - len(found)]
+    gone = matching.exclude(Exists(later))
+    if not edge:
+        return list(gone[:most])
+    # Where most of them match, this bound lets the database read all the later versions once and not look up each.
+    found = list(matching.filter(valid_to__gte=edge).exclude(Exists(later.filter(valid_from__gte=edge)))[:most])
+    if len(found) < most and (name := name_in(words)):
+        found += _named_like(gone.filter(valid_to__lt=edge), name)[: most - len(found)]
     return found
 
 

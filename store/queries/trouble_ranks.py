@@ -11,7 +11,7 @@ from health.findings import Severity
 from store.models import FindingVersion, NodeState, NodeVersion, PodVersion, WorkloadVersion
 from store.models.versions import SILENT_NODES, Versioned
 from store.queries.dialects import is_among
-from store.queries.impacts import MOST_IMPACT, node_impact, owners_impact, workload_impact
+from store.queries.impacts import MOST_IMPACT, node_impact, owners_impact, owners_impact_for_many, workload_impact
 
 Findings = QuerySet[FindingVersion]
 
@@ -47,10 +47,25 @@ def ranked_pods(
     nodes: QuerySet[NodeVersion],
     workloads: QuerySet[WorkloadVersion],
     findings: Findings,
+    *,
+    is_storm: bool,
 ) -> QuerySet[PodVersion]:
-    """`few` are the same pods, in the form that is quick for finding a few of them."""
+    """`few` are the same pods, in the form that is quick for finding a few of them.
+
+    In a storm, one pass over all of them finds the troubled ones sooner than indexes do.
+    """
     silent = nodes.filter(SILENT_NODES)
     is_unheard = Q(ready=True) & is_on_one_of(silent)
+    # A troubled pod is as bad as the outage of its workload, whatever its own alarm says.
+    owner = {"home": "cluster", "kind": "workload_kind", "namespace": "namespace", "name": "workload_name"}
+    critical = findings.filter(severity_rank=Severity.CRITICAL.rank)
+    in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
+    severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
+    is_unwell = _UNSETTLED_PODS | (Q(node__in=silent.values("name")) & is_unheard)
+    impact = owners_impact_for_many(workloads) if is_storm else owners_impact(workloads)
+    ranked = _ranked(pods, findings, is_unwell, impact, severity)
+    if is_storm:
+        return ranked
     on_silent_nodes = is_among("node", silent.values("name")) & is_unheard
     # Each of these can be read through an index. Joined by OR, they would make the database read every pod.
     unsettled, *others = (
@@ -62,25 +77,12 @@ def ranked_pods(
         )
     )
     is_troubled = Q(pk__in=unsettled.union(*others, all=True))
-    # A troubled pod is as bad as the outage of its workload, whatever its own alarm says.
-    owner = {"home": "cluster", "kind": "workload_kind", "namespace": "namespace", "name": "workload_name"}
-    critical = findings.filter(severity_rank=Severity.CRITICAL.rank)
-    in_outage = Exists(critical.filter(**{ours: OuterRef(its) for ours, its in owner.items()}))
-    severity = Case(When(in_outage, then=_ALARM_RANKS[Severity.CRITICAL]), default=F(RANK))
-    is_unwell = _UNSETTLED_PODS | (Q(node__in=silent.values("name")) & is_unheard)
-    ranked = _ranked(pods, findings, is_unwell, owners_impact(workloads), severity)
     narrowed: QuerySet[PodVersion] = ranked.alias(is_troubled=is_troubled)
     return narrowed
 
 
 def are_many_unsettled(few: QuerySet[PodVersion]) -> bool:
     return few.filter(_UNSETTLED_PODS)[_MANY_PODS:].exists()
-
-
-def with_trouble_by_rank(rows: QuerySet[Any]) -> QuerySet[Any]:
-    """Its `is_troubled` reads every row, and needs no index."""
-    ranked: QuerySet[Any] = rows.alias(is_troubled=_HAS_A_RANK)
-    return ranked
 
 
 def is_on_one_of(nodes: QuerySet[Any]) -> Q:

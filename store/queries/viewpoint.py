@@ -1,6 +1,6 @@
 """Who is looking, at which clusters, and as of when."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -43,7 +43,6 @@ from store.queries.trouble_ranks import (
     ranked_nodes,
     ranked_pods,
     ranked_workloads,
-    with_trouble_by_rank,
 )
 from store.scope.rows import restricted
 
@@ -129,9 +128,12 @@ class Viewpoint:
         return rows.filter(CURRENT if self.at is None else valid_at(self.at), home__in=self._shown_clusters)
 
     def _visible(self, table: type[M]) -> QuerySet[M]:
-        """Built once for a table, as a limited reader's conditions take longer to build than to run."""
+        return self.built_once(table, lambda: restricted(table._default_manager.all(), self.viewer.scope))
+
+    def built_once(self, table: type[M], visible: Callable[[], QuerySet[M]]) -> QuerySet[M]:
+        """The query for what they may see of a table. A limited reader's takes longer to build than to run."""
         if table not in self._visible_by_table:
-            self._visible_by_table[table] = restricted(table._default_manager.all(), self.viewer.scope)
+            self._visible_by_table[table] = visible()
         return self._visible_by_table[table]
 
     @cached_property
@@ -174,10 +176,17 @@ class Viewpoint:
     def pods(self) -> QuerySet[PodVersion]:
         return self._pods.all()
 
+    def unranked_pods(self) -> QuerySet[PodVersion]:
+        """As `pods`, for counting: their ranks take long to build."""
+        pods: QuerySet[PodVersion] = self.versions(PodVersion).alias(
+            has_node=is_on_one_of(self._to_look_up(NodeVersion))
+        )
+        return pods
+
     def pods_to_list(self) -> QuerySet[PodVersion]:
-        """As `pods`. In a storm, one pass over all of them finds the troubled ones sooner than indexes do."""
+        """As `pods`, and quicker to sort by trouble in a storm."""
         is_storm = are_many_unsettled(self.of_all_namespaces.pods_to_narrow())
-        return with_trouble_by_rank(self._pods) if is_storm else self.pods()
+        return self._ranked_pods(is_storm=True) if is_storm else self.pods()
 
     def workloads(self) -> QuerySet[WorkloadVersion]:
         """Leaves out the ReplicaSets that only stand between a Deployment and its pods."""
@@ -214,9 +223,14 @@ class Viewpoint:
 
     @cached_property
     def _pods(self) -> QuerySet[PodVersion]:
+        return self._ranked_pods(is_storm=False)
+
+    def _ranked_pods(self, *, is_storm: bool) -> QuerySet[PodVersion]:
         nodes, workloads = self._to_look_up(NodeVersion), self._to_look_up(WorkloadVersion)
-        pods = ranked_pods(self.versions(PodVersion), self.pods_to_narrow(), nodes, workloads, self._alarms)
-        pods = pods.alias(has_node=is_on_one_of(nodes)).order_by("key", "cluster")
+        pods = ranked_pods(
+            self.unranked_pods(), self.pods_to_narrow(), nodes, workloads, self._alarms, is_storm=is_storm
+        )
+        pods = pods.order_by("key", "cluster")
         # In the order of an index, the whole history of other teams' pods would come before their own.
         return sorted_after_filtering(pods) if self.at and self.viewer.namespaces is not None else pods
 

@@ -30,8 +30,8 @@ def of_teams(teams: Collection[str], reader: Scope) -> Q:
 
 def visible_findings(findings: QuerySet[Any], scope: Scope) -> QuerySet[Any]:
     """Their own, those of nodes and the cluster, and those of shared things that they depend on or stand behind."""
-    own = FindingVersion.objects.filter(scope.covering())
-    losses = DowntimeSpell.objects.filter(scope.covering(), ~Q(group=""))
+    own = FindingVersion.objects.filter(scope.covering(in_a_group=True))
+    losses = DowntimeSpell.objects.filter(scope.covering(in_a_group=True), ~Q(group=""))
     shares_their_incident = Exists(own.filter(group=OuterRef("group"))) | Exists(losses.filter(group=OuterRef("group")))
     explains_one = Q(Exists(own.filter(caused_by=OuterRef("finding_id"))))
     # SQLite tests these in the order given, and one incident can have many thousands of findings.

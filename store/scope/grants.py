@@ -1,7 +1,7 @@
 """The clusters and namespaces that someone may see."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -9,7 +9,7 @@ from functools import cached_property
 from django.db.models import Q
 from django.db.models.lookups import Exact
 
-from store.queries.dialects import cluster_for_lookups, is_one_of_many
+from store.queries.dialects import cluster_for_lookups, is_one_of, is_one_of_many
 from store.queries.teams import Holding
 
 
@@ -65,19 +65,36 @@ class Scope:
             return True
         return bool(namespace) and any(fnmatchcase(namespace, pattern) for pattern in self._globs)
 
-    def covering(self, column: str = "namespace", *, by_cluster_name: bool = False) -> Q:
-        """Its namespaces as a condition on a column, and on `cluster`, which is a key unless `by_cluster_name`."""
+    def covering(self, column: str = "namespace", *, by_cluster_name: bool = False, in_a_group: bool = False) -> Q:
+        """Its namespaces as a condition on a column, and on `cluster`, which is a key unless `by_cluster_name`.
+
+        `in_a_group` is for rows that are looked up by their group, whose index can then pass over other teams' rows.
+        """
         if self.namespaces is None:
             return Q()
-        condition = is_one_of_many(column, self.namespaces.difference(self._globs))
+        if (key := (column, by_cluster_name, in_a_group)) not in self._conditions:
+            among = is_one_of if in_a_group else is_one_of_many
+            parts = list(self._parts_covering(column, among, by_cluster_name=by_cluster_name))
+            self._conditions[key] = Q(*parts, _connector=Q.OR) if parts else Q(pk__in=[])
+        return self._conditions[key]
+
+    @cached_property
+    def _conditions(self) -> dict[tuple[str, bool, bool], Q]:
+        return {}
+
+    def _parts_covering(
+        self, column: str, among: Callable[[str, set[str]], Q], *, by_cluster_name: bool
+    ) -> Iterator[Q]:
+        """No more than are needed, as one query can hold them dozens of times. None matches an empty name."""
+        if names := set(self.namespaces or ()).difference(self._globs, [""]):
+            yield among(column, names)
         for glob in self._globs:
             start, _, rest = glob.partition("*")
             by_pattern = Q((f"{column}__regex", f"^{glob.replace('*', '.*')}$"))
-            condition |= by_pattern if rest else Q((f"{column}__startswith", start))
+            yield (by_pattern if rest else Q((f"{column}__startswith", start))) & ~Q((column, ""))
         for (pk, name), held in self._held.items():
             is_there = Q(cluster=name) if by_cluster_name else Q(Exact(cluster_for_lookups(), pk))
-            condition |= is_there & is_one_of_many(column, held)
-        return condition & ~Q((column, ""))
+            yield is_there & among(column, held - {""})
 
     def within(self, limit: "Scope") -> "Scope":
         """Two globs that only overlap give nothing, which errs on the side of too little. Places are left out."""

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from alerts import scope
 from alerts.models import IncidentRecord
+from store.models import FindingVersion
+from store.models.versions import CURRENT
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import links_in
 from tests.support.alerting import text_of
@@ -89,6 +92,20 @@ def test_many_symptoms_are_folded(world):
 
     in_sight, _, folded = chain.partition("<details>")
     assert (len(names_in(in_sight)), len(names_in(folded))) == (9, 22)
+
+
+def test_a_teams_alike_alarms_are_counted_without_being_loaded(world, monkeypatch):
+    world.add_nodes(1)
+    world.put(*database(crashing(600)))
+    world.put(*(item for n in range(30) for item in app(f"shop/app-{n}", crashing(590), container=CALLS_DB)))
+    world.run(10)
+    loaded, narrow = [], scope._narrow
+    monkeypatch.setattr(scope, "_narrow", lambda *given: loaded.append(len(given[-2])) or narrow(*given))
+
+    [incident] = browser_of(person("bo", namespaces=["shop"])).get("/alerts/").context["page"]
+
+    assert incident.alarm_count == FindingVersion.objects.filter(CURRENT, namespace="shop", severity_rank__gt=1).count()
+    assert max(loaded) < 5 < 30 <= incident.alarm_count
 
 
 def test_what_changed_just_before_leaves_out_a_new_node_and_a_callers_release(world, smtp):

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from dashboard.links import as_parameter
 from store.models import Cluster, FindingVersion
+from store.queries import incidents
 from store.queries.incidents import open_incidents
 from tests.dashboard.reading import DOWN, data_in, figure_of, html_of, text_of
 from tests.support.builders import NOW, lease, node, pod
@@ -51,6 +52,20 @@ def test_only_the_worst_symptoms_are_unfolded(db):
 
     assert incident.symptom_count == 9
     assert [one.summary for one in incident.worst_symptoms] == ["pod-7", "pod-0", "pod-1", "pod-2", "pod-3"]
+
+
+@pytest.mark.parametrize(("criticals", "ranked"), [(4, 13), (5, 5)])
+def test_milder_symptoms_are_ranked_only_if_one_may_be_shown(db, monkeypatch, criticals, ranked):
+    open_finding("node", "critical")
+    for number, severity in enumerate(["warning"] * 9 + ["critical"] * criticals + ["info"] * 3):
+        open_finding(f"pod-{number}", severity, caused_by="node")
+    sizes, first_of_each = [], incidents._first_of_each
+    monkeypatch.setattr(incidents, "_first_of_each", lambda rows, n: sizes.append(len(rows)) or first_of_each(rows, n))
+
+    (incident,) = open_incidents(viewpoint(), 0, 9)
+
+    assert [one.severity for one in incident.worst_symptoms] == ["critical"] * criticals + ["warning"] * (5 - criticals)
+    assert sizes[-1] == ranked
 
 
 def test_the_fleet_leads_with_the_worst_root(reader, first_poll):

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from alerts.history.review.period import ranked
 from dashboard import paging
+from store.queries import viewpoint
 from tests.accounts.people import browser_of, person
 from tests.dashboard.reading import html_of
 
@@ -45,3 +46,18 @@ def test_ranking_a_limited_readers_rows_needs_no_test_of_each_alarms_visibility(
 
     assert queries
     assert not any("store_downtimespell" in query for query in queries)
+
+
+def test_counting_a_limited_readers_pods_does_not_rank_them(first_poll, monkeypatch):
+    monkeypatch.delattr(viewpoint, "ranked_pods")
+
+    assert html_of(browser_of(person("bo", namespaces=["shop"])), "/")
+
+
+def test_a_reader_of_many_namespaces_looks_into_a_group_through_its_index(first_poll):
+    reader = browser_of(person("bo", namespaces=[f"team-{number}" for number in range(60)]))
+
+    queries = queries_of(reader, "/findings/", "findingversion")
+
+    assert queries
+    assert not any('COALESCE(U0."namespace"' in query for query in queries)
