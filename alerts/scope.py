@@ -109,7 +109,7 @@ class _Tally(NamedTuple):
     size: int
 
 
-_Seen = TypeVar("_Seen", _Named, _Tally)
+_Seen = TypeVar("_Seen", bound=_Named | _Tally)
 
 
 def _visible_during(incidents: Sequence[IncidentRecord], scope: Scope) -> QuerySet[FindingVersion]:

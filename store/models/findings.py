@@ -74,7 +74,8 @@ class FindingVersion(Versioned):
                 condition=CURRENT & OPEN,
                 name="finding_open",
             ),
-            models.Index(fields=["-severity_rank", "since", "finding_id"], condition=CURRENT, name="finding_order"),
+            # Within a severity, lists go by impact, which no index can hold.
+            models.Index(fields=["-severity_rank"], condition=CURRENT, name="finding_order"),
             models.Index(fields=["caused_by"], name="finding_root"),
             models.Index(fields=["group", "namespace"], name="finding_group"),
             models.Index(fields=["name"], name="finding_object"),

@@ -60,4 +60,4 @@ def test_a_reader_of_many_namespaces_looks_into_a_group_through_its_index(first_
     queries = queries_of(reader, "/findings/", "findingversion")
 
     assert queries
-    assert not any('COALESCE(U0."namespace"' in query for query in queries)
+    assert not any('"store_findingversion" U0 WHERE (COALESCE(' in query for query in queries)

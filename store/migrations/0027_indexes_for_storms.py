@@ -1,4 +1,4 @@
-"""So that the terminating pods of a storm are listed and counted without reading them."""
+"""Terminating pods are listed without being read, and the order of findings costs less to keep."""
 
 from django.db import migrations, models
 
@@ -9,6 +9,16 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RemoveIndex(
+            model_name="findingversion",
+            name="finding_order",
+        ),
+        migrations.AddIndex(
+            model_name="findingversion",
+            index=models.Index(
+                condition=models.Q(("valid_to__isnull", True)), fields=["-severity_rank"], name="finding_order"
+            ),
+        ),
         migrations.AddIndex(
             model_name="podversion",
             index=models.Index(
