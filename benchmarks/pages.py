@@ -119,10 +119,10 @@ def add_an_upgrade(connection: Any) -> None:
     connection.execute("VACUUM ANALYZE store_nodeversion, store_changerecord")
 
 
-def measure(session: requests.Session, url: str, count: int = REQUESTS) -> tuple[float, float]:
-    """The p95 in milliseconds and the size in KB, uncompressed."""
-    times = []
-    for _ in range(count + 2):
+def measure(session: requests.Session, url: str) -> tuple[float, float]:
+    """The p95 in milliseconds and the size in KB, uncompressed. What takes seconds is asked for less often."""
+    times: list[float] = []
+    while len(times) < (4 if min(times, default=0) > 2000 else REQUESTS + 2):
         started = time.perf_counter()
         response = session.get(url, timeout=120, allow_redirects=False)
         times.append(1000 * (time.perf_counter() - started))
@@ -152,12 +152,8 @@ def browse(session: requests.Session, site: str, addresses: list[Address], *, re
     print(f"  {'p95 in ms':<72}{'KB':>6}{'now':>9}{'rewound' if rewinds else '':>9}")
     times, largest, too_slow = [], 0.0, 0
     for path, query in addresses:
-        # A plan takes seconds.
-        count = 2 if "plan" in query else REQUESTS
         moments = [{}] if path == HANDOVER else [{}, *rewound]
-        own, sizes = zip(
-            *(measure(session, f"{site}{path}?{urlencode(query | at)}", count) for at in moments), strict=True
-        )
+        own, sizes = zip(*(measure(session, f"{site}{path}?{urlencode(query | at)}") for at in moments), strict=True)
         address = f"{path}?{urlencode(query)}".removesuffix("?")
         print(f"  {address[:70]:<72}{sizes[0]:>6.0f}{''.join(f'{taken:>9.0f}' for taken in own)}", flush=True)
         times += own

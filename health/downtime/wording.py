@@ -1,6 +1,6 @@
 """Which workloads are down or short, in one line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from health.objects.meta import Ref
@@ -37,7 +37,7 @@ def left_unnamed(lacks: Sequence[Lack]) -> list[tuple[Ref, int, int]]:
 
 def in_brief(lacks: Sequence[Lack]) -> Text:
     """Such as "shop/cart: 1 of 2". The worst come first."""
-    return _first_few([Name(each.words, each.workload) for each in sorted(lacks, key=lambda each: each.share)])
+    return _first_few(sorted(lacks, key=lambda each: each.share), lambda each: each.words)
 
 
 def losses_line(lacks: Sequence[Lack]) -> Text:
@@ -51,12 +51,14 @@ def losses_line(lacks: Sequence[Lack]) -> Text:
 
 def with_counts(lacks: Sequence[Lack]) -> Text:
     # The count is part of the name, so that a limited reader gets "3 Deployments in other namespaces".
-    return _first_few([Name(f"{ref.kind} {ref.key} ({has} of {wants})", ref) for ref, has, wants in lacks])
+    return _first_few(
+        lacks, lambda each: f"{each.workload.kind} {each.workload.key} ({each.available} of {each.desired})"
+    )
 
 
-def _first_few(names: Sequence[Name]) -> Text:
-    named = joined(Text((name,)) for name in names[:_MOST_NAMED])
-    more = len(names) - _MOST_NAMED
+def _first_few(lacks: Sequence[Lack], words_for: Callable[[Lack], str]) -> Text:
+    named = joined(Text((Name(words_for(each), each.workload),)) for each in lacks[:_MOST_NAMED])
+    more = len(lacks) - _MOST_NAMED
     return say("{named} and {more:,} more", named=named, more=more) if more > 0 else named
 
 
