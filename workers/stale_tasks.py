@@ -5,6 +5,7 @@ Celery's `expires` would compare the sender's clock with the worker's, which may
 
 import threading
 import time
+from math import inf
 from typing import Any
 
 from celery import Task
@@ -12,7 +13,8 @@ from celery import Task
 from workers.database_connections import borrowed_connection
 
 _HEADER = "repeats_every"
-_began: dict[str, float] = {}
+# With its turn, since a poll for an outdated one does nothing.
+_began: dict[str, tuple[float, object]] = {}
 _lock = threading.Lock()
 
 
@@ -24,11 +26,12 @@ def every(seconds: float, **headers: str) -> dict[str, Any]:
 class RepeatedTask(Task):  # type: ignore[type-arg]
     def __call__(self, *arguments: object, **options: object) -> object:
         """Does nothing if this worker has only just begun the same task."""
-        key, interval = f"{self.name}{arguments}", (self.request.headers or {}).get(_HEADER, 0)
+        key, headers = f"{self.name}{arguments}", self.request.headers or {}
         with _lock:
             now = time.monotonic()
-            if key in _began and now - _began[key] < interval / 4:
+            began, of_turn = _began.get(key, (-inf, None))
+            if now - began < headers.get(_HEADER, 0) / 4 and of_turn == headers.get("turn"):
                 return None
-            _began[key] = now
+            _began[key] = now, headers.get("turn")
         with borrowed_connection():
             return self.run(*arguments, **options)

@@ -16,7 +16,7 @@ _LAST_LINES = 10
 _PREFIX = re.compile(r"^(\[pod/\S+\] )?(\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)( std(out|err) [FP])?( |$))?")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # It begins at the first colon, which is quick to look for.
-_CLOCK = re.compile(r":(?<=(?<![\d.])\d\d:)[0-5]\d:[0-6]\d(?!\d)([.,]\d+)?")
+_CLOCK = re.compile(r":(?<=(?<![\d.])\d\d:)[0-5]\d:[0-6]\d(?!\d)([.,]\d++(?!\.\d))?")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _FRAME = re.compile(
     r"\s*+(at |from \S+:\d|File \"|(\.\.\.|…) \d+ |goroutine \d|created by \S+|#\d+ |\S+\.(go|s):\d+( \+0x.*)?$"

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 from functools import partial
 from threading import Event
@@ -15,6 +15,7 @@ from health.engine.finding_index import FindingIndex
 from health.findings import Finding
 from health.policy import Policy
 from health.util.progress import OnProgress, unreported
+from store.apps import FROZEN_AFTER_SECONDS
 from store.bulk import insert_rows
 from store.models import Cluster, ClusterMemory, Gap, UsageStep
 from store.polls import writing
@@ -69,7 +70,9 @@ def _judged_while(write: Callable[[], None], judge: Callable[[], Evaluation], ke
     def judge_and_keep_claim() -> Evaluation:
         try:
             evaluation = judge()
-            while not written.wait(1):
+            # A write that hangs must not look like progress for good.
+            give_up_at = time.monotonic() + FROZEN_AFTER_SECONDS
+            while not written.wait(1) and time.monotonic() < give_up_at:
                 keep_claim()
             return evaluation
         finally:
@@ -81,6 +84,9 @@ def _judged_while(write: Callable[[], None], judge: Callable[[], Evaluation], ke
             write()
         finally:
             written.set()
+        while wait([judging], timeout=1).not_done:
+            # PostgreSQL ends a transaction that stays idle.
+            connection.cursor().execute("SELECT 1")
     return judging.result()
 
 

@@ -94,3 +94,36 @@ def test_the_claim_is_renewed_between_the_end_of_the_rules_and_the_fence(monkeyp
 
     assert was_safe == [True]
     assert len(alarms()) > 20
+
+
+@pytest.mark.django_db(transaction=True)
+def test_rules_may_take_longer_than_a_transaction_may_be_idle(monkeypatch):
+    mirror, evaluate = store_poll(*HEALTHY), recording.evaluate
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET idle_in_transaction_session_timeout = '3s'")
+    monkeypatch.setattr(recording, "evaluate", lambda *all_of: Event().wait(4) or evaluate(*all_of))
+
+    store_poll(*STORM, mirror=mirror)
+
+    assert len(alarms()) > 20
+    connection.close()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_write_that_hangs_stops_counting_as_progress(monkeypatch):
+    mirror, write, renewed, late = store_poll(*HEALTHY), writing.write_objects, Event(), []
+    evaluate, judged = recording.evaluate, Event()
+
+    def hanging(*all_of):
+        judged.wait(30)
+        renewed.clear()
+        late.append(renewed.wait(2))
+        write(*all_of)
+
+    monkeypatch.setattr(recording, "FROZEN_AFTER_SECONDS", 0)
+    monkeypatch.setattr(claims.Claim, "renew", lambda *_, **__: renewed.set())
+    monkeypatch.setattr(recording, "evaluate", lambda *all_of: (evaluate(*all_of), judged.set())[0])
+    monkeypatch.setattr(writing, "write_objects", hanging)
+    store_poll(*STORM, mirror=mirror, renews=True)
+
+    assert late == [False]

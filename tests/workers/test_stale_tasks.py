@@ -34,3 +34,14 @@ def test_polls_that_were_queued_while_a_slow_worker_was_behind_run_once(db, monk
             arguments, headers = queue.pop(0)
             tasks.poll_cluster.apply(arguments, headers=headers, throw=True)
         assert len(polled) == polls
+
+
+def test_a_task_for_an_outdated_turn_does_not_hold_back_the_current_one(monkeypatch):
+    ran = []
+    monkeypatch.setattr(stale_tasks, "_began", {})
+    monkeypatch.setattr(tasks, "run_cycle", lambda: ran.append(turn))
+
+    for turn in ("outdated", "outdated", "current"):
+        tasks.send_alerts.apply(**stale_tasks.every(3600, turn=turn))
+
+    assert ran == ["outdated", "current"]

@@ -28,13 +28,13 @@ class AnyObject(Fields, frozen=True):
 
 
 class _Stamp(Fields, frozen=True):
-    name: str = ""
-    namespace: str = ""
-    resource_version: str = ""
+    name: str | None = None
+    namespace: str | None = None
+    resource_version: str | None = None
 
 
 class _Stamped(Fields, frozen=True):
-    metadata: _Stamp = _Stamp()
+    metadata: _Stamp | None = None
 
 
 class ListMetadata(Fields, frozen=True):
@@ -85,9 +85,9 @@ def list_versions(connection: Connection, spec: KindSpec, namespace: str) -> tup
     versions: dict[str, str] = {}
     while True:
         body = connection.list_metadata(spec.path(namespace), limit=PAGE_SIZE, **query)
-        page = decode_answer(body, ListBody[_Stamped])
-        stamps = (item.metadata for item in page.items or ())
-        versions |= {object_key(each.namespace, each.name): each.resource_version for each in stamps}
+        page = decode_answer(body, ListBody[_Stamped | None])
+        stamps = ((item and item.metadata) or _Stamp() for item in page.items or ())
+        versions |= {object_key(each.namespace, each.name or ""): each.resource_version or "" for each in stamps}
         if not page.metadata.continue_token:
             return page.metadata.resource_version, versions
         query = {"continue": page.metadata.continue_token}

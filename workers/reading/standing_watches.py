@@ -13,7 +13,8 @@ from workers.client.open_stream import OpenStream
 LIFE_SECONDS = 55
 # The API server answers a watch at once.
 _PATIENCE_SECONDS = 3
-_RETRY_SECONDS = 6 * 3600
+_FIRST_PAUSE_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 6 * 3600
 # These get a new request at each poll, so a broken connection is noticed at once.
 _ASKED_AT_EACH_POLL = ("Node", "Pod", "Event")
 
@@ -37,6 +38,7 @@ class StandingWatches:
         # The server's version at the start of the last poll. All changes up to it have arrived, or should have.
         self.read_up_to = ""
         self._next_try = 0.0
+        self._pause: float = _FIRST_PAUSE_SECONDS
 
     def at(self, path: str, cursor: str) -> StandingWatch | None:
         """The one that goes on from `cursor`. One that was read further belongs to a poll that was never stored."""
@@ -64,7 +66,10 @@ class StandingWatches:
                 raise
             stream = None
         if stream is None:
-            self.give_up()
+            # It may only have been slow for a moment. The kinds that notice in one poll count once.
+            if time.monotonic() >= self._next_try:
+                self.give_up(self._pause)
+                self._pause = min(4 * self._pause, _LONGEST_PAUSE_SECONDS)
             return None
         watch = self._watches[path] = StandingWatch(stream, cursor, time.monotonic() + LIFE_SECONDS)
         return watch
@@ -74,9 +79,9 @@ class StandingWatches:
         ends = [watch.ends_at for watch in self._watches.values()]
         return bool(ends) and max(ends) < moment + LIFE_SECONDS
 
-    def give_up(self) -> None:
+    def give_up(self, seconds: float = _LONGEST_PAUSE_SECONDS) -> None:
         """Some gateways hold an answer back until it is complete. Only short watches work through those."""
-        self._next_try = time.monotonic() + _RETRY_SECONDS
+        self._next_try = time.monotonic() + seconds
 
     def end(self, path: str) -> None:
         if watch := self._watches.pop(path, None):

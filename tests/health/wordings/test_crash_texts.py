@@ -228,3 +228,7 @@ def test_lines_that_differ_only_in_their_time_are_read_once(stamp, monkeypatch):
     lines = [f"{stamp.format(number)} dial tcp 10.0.0.12:5432: connection refused" for number in range(20)]
     assert [(crash.line, crash.target) for crash in map(read_crash, lines)] == [(it, "10.0.0.12:5432") for it in lines]
     assert len(read) == 1
+
+
+def test_an_address_after_a_time_and_a_comma_is_not_taken_for_its_fraction():
+    assert read_crash("12:30:45,10.96.0.5:5432 connection refused").target == "10.96.0.5:5432"

@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 from functools import cache, partial
-from operator import attrgetter
 from typing import Annotated, ClassVar
 
 from health.engine.commands import describe
@@ -107,12 +106,14 @@ def candidates(context: Context) -> list[Eviction]:
     def oldest_shown(namespace: str) -> datetime:
         return context.now - context.thresholds(PodEvictedThresholds, namespace).shown_for
 
+    def weight(eviction: Eviction) -> tuple[bool, datetime, str]:
+        return _is_alarming(eviction, context), eviction.at, eviction.id
+
     by_pod: dict[tuple[str, str], Eviction] = {}
-    recent = [each for each in context.snapshot.ledger.entries() if each.at >= oldest_shown(each.namespace)]
-    for each in sorted(recent, key=attrgetter("at")):
-        before = by_pod.get(key := (each.namespace, each.name))
-        if before is None or _is_alarming(each, context) or not _is_alarming(before, context):
-            by_pod[key] = each
+    for each in context.snapshot.ledger.entries():
+        if each.at >= oldest_shown(each.namespace):
+            before = by_pod.get(key := (each.namespace, each.name))
+            by_pod[key] = max(before, each, key=weight) if before else each
     return list(by_pod.values())
 
 
