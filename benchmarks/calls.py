@@ -56,23 +56,24 @@ def in_a_dump() -> None:
     report("CPU against a tenth of the callers", chained.cpu / tenth.cpu, "x", 10)
 
 
-def in_polls() -> None:
-    print("The same in polls, on PostgreSQL")
+def in_polls(*, has_rules: bool) -> None:
+    print("The same in polls, on PostgreSQL" + ("" if has_rules else ", with every rule turned off"))
+    poll = "poll" if has_rules else "poll with no rule"
     nodes = (CALLERS + 1) * objects.REPLICAS // objects.PODS_PER_NODE + 1
     with postgres() as server, scratch_folder() as folder, Replay(folder, nodes, callers=CALLERS) as replay:
         database = server.new_database()
         settings = {"KUBECONFIG": replay.kubeconfig, "DATABASE_URL": database, "KUBEVITALS_ALERT_TO": "all@example.com"}
         instance = Instance(folder, {"alerts": {"wait": "0s"}}, **settings)
         with MeasuredWorker(instance.environment | {"KUBEVITALS_CONFIG": str(folder / "kubevitals.yaml")}) as worker:
-            worker.do("poll")
-            quiet = median_low(worker.do("poll").wall for _ in range(3))
+            worker.do(poll)
+            quiet = median_low(worker.do(poll).wall for _ in range(3))
             replay.order(crash=1)
-            first, later = worker.do("poll"), []
+            first, later = worker.do(poll), []
             for _ in range(3):
                 worker.do("alerts")
                 # At the longest back-off, one pod in 30 restarts between two polls.
                 replay.order(crash=1 / 30)
-                later.append(worker.do("poll").wall)
+                later.append(worker.do(poll).wall)
         with psycopg.connect(database) as connection:
             messages = connection.execute("SELECT FROM alerts_message").rowcount
     report("a quiet poll, elapsed", quiet, "s")
@@ -83,4 +84,5 @@ def in_polls() -> None:
 
 def main() -> None:
     in_a_dump()
-    in_polls()
+    in_polls(has_rules=True)
+    in_polls(has_rules=False)

@@ -24,6 +24,12 @@ from kubernetes import client, config
 config.load_kube_config(sys.argv[1])
 assert client.CoreV1Api().list_pod_for_all_namespaces().items
 """
+UP_TO_THE_RULES = """
+import os, runpy
+from kubevitals.commands import check
+check.diagnose = lambda *_: os._exit(0)
+runpy.run_module("kubevitals", run_name="__main__")
+"""
 SERVER_SET = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
 RUNS = 7
 # The earlier revision's tree, if there is one. Its check takes turns with ours, on the same server.
@@ -60,12 +66,14 @@ def fill(lab: Any) -> None:
 
 
 def checks_in_turn(kubeconfig: Path) -> list[Cost]:
-    """Ours, and then the earlier revision's: the run of each with the median CPU time."""
-    runs: dict[Path, list[Cost]] = {tree: [] for tree in (Subject.folder, *_earlier)}
+    """Ours, ours up to the rules, and the earlier revision's: the run of each with the median CPU time."""
+    cut_short = (sys.executable, "-c", UP_TO_THE_RULES, "check")
+    rivals = [(Subject.folder, CHECK), (Subject.folder, cut_short), *((tree, CHECK) for tree in _earlier)]
+    runs: dict[tuple[Path, tuple[str, ...]], list[Cost]] = {rival: [] for rival in rivals}
     for _ in range(RUNS):
-        for tree, costs in runs.items():
+        for (tree, command), costs in runs.items():
             with patch.object(Subject, "folder", tree):
-                costs.append(cost_of([*CHECK, "--kubeconfig", kubeconfig], runs=1))
+                costs.append(cost_of([*command, "--kubeconfig", kubeconfig], runs=1))
     return [sorted(costs)[RUNS // 2] for costs in runs.values()]
 
 
@@ -78,7 +86,7 @@ def live(folder: Path) -> None:
         fill(lab)
         served = json.dumps(api.get("/api/v1/pods", limit=1)["items"][0], separators=(",", ":"))
         report("size of a pod as served", len(served) / 1000, "KB")
-        ours, *earlier = checks_in_turn(api.kubeconfig)
+        ours, reading, *earlier = checks_in_turn(api.kubeconfig)
         kubectl = cost_of(
             [program("kubectl"), "--kubeconfig", api.kubeconfig, "--cache-dir", folder, "get", "pods", "-A"]
         )
@@ -91,6 +99,7 @@ def live(folder: Path) -> None:
     report("check / kubectl, CPU", ours.cpu / kubectl.cpu, "x")
     for cost in earlier:
         report(f"check / {Subject.revision}'s check, CPU", ours.cpu / cost.cpu, "x", 0.75)
+        report("the same for only starting, fetching and decoding", reading.cpu / cost.cpu, "x")
     report("check / kubectl, memory", ours.peak_mib / kubectl.peak_mib, "x", 0.2)
     report("check / the client's models, CPU", ours.cpu / models.cpu, "x", 0.25)
 
