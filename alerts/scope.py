@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 from django.db.models import Case, Count, DateTimeField, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
@@ -27,7 +26,7 @@ _UNNAMED = ("", "", "An incident in another namespace")
 
 def incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:
     """Whatever their time."""
-    return viewpoint.built_once(IncidentRecord, partial(_incidents_of, viewpoint)).all()
+    return viewpoint.built_once(_incidents_of).all()
 
 
 def _incidents_of(viewpoint: Viewpoint) -> QuerySet[IncidentRecord]:

@@ -128,16 +128,19 @@ class Viewpoint:
         return rows.filter(CURRENT if self.at is None else valid_at(self.at), home__in=self._shown_clusters)
 
     def _visible(self, table: type[M]) -> QuerySet[M]:
-        return self.built_once(table, lambda: restricted(table._default_manager.all(), self.viewer.scope))
+        return self.built_once(Viewpoint._restricted, table)
 
-    def built_once(self, table: type[M], visible: Callable[[], QuerySet[M]]) -> QuerySet[M]:
-        """The query for what they may see of a table. A limited reader's takes longer to build than to run."""
-        if table not in self._visible_by_table:
-            self._visible_by_table[table] = visible()
-        return self._visible_by_table[table]
+    def _restricted(self, table: type[M]) -> QuerySet[M]:
+        return restricted(table._default_manager.all(), self.viewer.scope)
+
+    def built_once(self, build: Callable[..., QuerySet[M]], *arguments: object) -> QuerySet[M]:
+        """`build(self, *arguments)`. A limited reader's query takes longer to build than to run."""
+        if (key := (build, *arguments)) not in self._built:
+            self._built[key] = build(self, *arguments)
+        return self._built[key]
 
     @cached_property
-    def _visible_by_table(self) -> dict[type[Model], QuerySet[Any]]:
+    def _built(self) -> dict[tuple[object, ...], QuerySet[Any]]:
         return {}
 
     @property
