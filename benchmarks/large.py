@@ -65,6 +65,9 @@ def measure(nodes: int, database_url: str) -> dict[str, Cost]:
             one_pod = 3 / (nodes * 30)
             replay.order(churn=one_pod)
             costs[NEXT] = worker.do("poll")
+            # The one before came a minute late, so it checked every quiet watch and judged several turns of symptoms.
+            replay.order(churn=one_pod)
+            costs["the poll after that"] = worker.do("poll")
         with MeasuredWorker(environment) as restarted:
             replay.order(churn=one_pod)
             costs["poll after a restart, nodes still dead"] = restarted.do("poll")

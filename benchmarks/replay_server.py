@@ -53,6 +53,10 @@ class ReplayedCluster:
                 for page, start in enumerate(starts)
             ]
         self._leases = ("", self._page([]))
+        # Ahead of time, or the poll that first checks a quiet watch would wait for us. Pods are never quiet.
+        for resource in self.pages.keys() - {"pods"}:
+            for body, _ in self.pages[resource]:
+                _only_metadata(body)
 
     def churn(self, share: float) -> None:
         """Of the changed pods, a third are deleted, a third are their replacements and a third become Ready anew."""
